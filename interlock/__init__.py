@@ -1,0 +1,3 @@
+"""Interlock: a runtime firewall for AI agents."""
+
+__version__ = "0.1.0"

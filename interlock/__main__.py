@@ -1,0 +1,3 @@
+from interlock.cli.entry import main
+
+main()

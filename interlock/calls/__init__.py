@@ -1,0 +1,1 @@
+"""What a call would touch: its paths, destinations and programs."""

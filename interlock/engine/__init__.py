@@ -1,0 +1,1 @@
+"""The one judge for live traffic, replay and tests. It does no I/O."""

@@ -1,0 +1,1 @@
+"""Find faults in a policy."""

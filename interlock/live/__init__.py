@@ -1,0 +1,1 @@
+"""The running firewall: the only layer that enforces."""

@@ -1,0 +1,1 @@
+"""The Model Context Protocol as state machines, with no I/O."""

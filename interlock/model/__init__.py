@@ -1,0 +1,1 @@
+"""Frozen events, decisions and policy, shared by every layer."""

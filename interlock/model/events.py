@@ -1,0 +1,177 @@
+"""Everything the engine can be told.
+
+The engine reads no clock, file or socket, so time and every outside fact arrive here. `t` is seconds since
+the session started. A trace is these events, one to a line, tagged by `type`.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from interlock.model.policy import Policy
+from interlock.model.secret import HeldSecret
+from interlock.model.values import JsonObject
+
+
+class BaseEvent(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    t: float = 0.0
+
+    def __repr__(self) -> str:
+        # Fields hold raw secrets, and a repr ends up in logs.
+        return f"{type(self).__name__}(t={self.t})"
+
+
+class SessionStart(BaseEvent, frozen=True, kw_only=True, tag="start"):
+    """What the engine started from."""
+
+    policy: Policy
+    fingerprint_key: bytes = b""
+    started_at: float = 0.0
+    """Unix time at `t` = 0."""
+    user_home: str = ""
+    own_keys: tuple[str, ...] = ()
+    """Interlock's key files and folders, which no call may read."""
+    own_files: tuple[str, ...] = ()
+    """Its folder, active policy files and hook settings, which no call may change."""
+    inherited: tuple[HeldSecret, ...] = ()
+
+
+class ServerStart(BaseEvent, frozen=True, kw_only=True, tag="server"):
+    """A server, hook or wrapped command joined, with what it was configured with."""
+
+    server: str
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
+    cwd: str = ""
+    profile: str = ""
+    """The tag profile of a client's built-in tools. Only Interlock sets it, never a server."""
+
+
+class Opinion(Struct, frozen=True, omit_defaults=True):
+    """What the optional local model made of a result."""
+
+    model: str
+    injection: bool = False
+    error: str = ""
+
+
+class McpMessage(BaseEvent, frozen=True, kw_only=True, tag="mcp"):
+    """One JSON-RPC message as the server sees it: its own tool names, and ids unique on the channel."""
+
+    server: str
+    to: Literal["server", "client"]
+    message: JsonObject
+    channel: str = ""
+    """Tells apart connections that share a server id and an engine."""
+    headers: dict[str, str] = {}
+    """Client headers that travel on to the server."""
+    cwd: str = ""
+    real_paths: dict[str, str] = {}
+    """Where the call's absolute paths really lead, for those behind a symlink."""
+    opinion: Opinion | None = None
+
+
+class Approval(BaseEvent, frozen=True, kw_only=True, tag="approval"):
+    """A person's answer to the question that event number `event` raised."""
+
+    event: int
+    granted: bool
+
+
+class SocketEvent(BaseEvent, frozen=True, kw_only=True):
+    server: str
+    socket: int
+    """Names one socket for the whole session."""
+    address: str = ""
+    port: int = 0
+    protocol: Literal["tcp", "udp", "unix", "other"] = "tcp"
+    host: str = ""
+    """A name known to lead to `address`."""
+    pid: int = 0
+    program: str = ""
+    wrapped_process: bool = False
+    """The sender is the process that `exec` started, and not one of its children."""
+
+
+class Connect(SocketEvent, frozen=True, kw_only=True, tag="connect"):
+    denied: bool = False
+
+
+class Egress(SocketEvent, frozen=True, kw_only=True, tag="egress"):
+    """Bytes that a process sent, or tried to send, in order on its socket."""
+
+    payload: bytes = b""
+    via: Literal["syscall", "tls", "packet", "capture"] = "syscall"
+    syscall: str = ""
+    held: bool = False
+    """The kernel is holding these bytes until the engine has decided."""
+    unread: bool = False
+    """Bytes left that could not be read: encrypted, or a capture without payloads."""
+
+
+class SocketClose(SocketEvent, frozen=True, kw_only=True, tag="close"):
+    pass
+
+
+class FileOpen(BaseEvent, frozen=True, kw_only=True, tag="open"):
+    server: str
+    path: str
+    content: bytes | None = None
+    """None when the file was not captured."""
+    pid: int = 0
+    program: str = ""
+
+
+class Loss(BaseEvent, frozen=True, kw_only=True, tag="loss"):
+    """Events that never reached the engine."""
+
+    where: str
+    count: int
+    server: str = ""
+    egress_stopped: bool = False
+
+
+class Fault(BaseEvent, frozen=True, kw_only=True, tag="fault"):
+    """Interlock itself failed on the message before this event. `cause` holds none of its text."""
+
+    cause: str
+    server: str = ""
+
+
+class Outcome(BaseEvent, frozen=True, kw_only=True, tag="outcome"):
+    """What enforcing the decision on event number `event` really achieved."""
+
+    event: int
+    server: str = ""
+    killed: bool = False
+    bytes_left: int = 0
+
+
+class PolicyReload(BaseEvent, frozen=True, kw_only=True, tag="reload"):
+    policy: Policy
+    own_files: tuple[str, ...] = ()
+
+
+class Skipped(BaseEvent, frozen=True, kw_only=True, tag="skipped"):
+    """Stands in for a trace line that is not to be judged, so that later events keep their numbers."""
+
+    reason: str = ""
+
+
+Event: TypeAlias = (
+    SessionStart
+    | ServerStart
+    | McpMessage
+    | Approval
+    | Connect
+    | Egress
+    | SocketClose
+    | FileOpen
+    | Loss
+    | Fault
+    | Outcome
+    | PolicyReload
+    | Skipped
+)

@@ -1,0 +1,127 @@
+"""A resolved policy: presets merged, durations in seconds, sizes in bytes, paths absolute.
+
+`${NAME}` stays unexpanded, so that a policy can be shown and digested without its credentials.
+schemas/policy.schema.json describes every key; the defaults here are those of the `default` preset.
+"""
+
+import hashlib
+from enum import StrEnum
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from interlock.model.operations import Alerts, Audit, Metrics, Scope, Sensor
+from interlock.model.rules import Rules
+
+
+class Tag(StrEnum):
+    SENSITIVE_SOURCE = "sensitive_source"
+    CONFIDENTIAL = "confidential"
+    UNTRUSTED = "untrusted"
+    PUBLIC = "public"
+    EXTERNAL_SINK = "external_sink"
+    LOCAL = "local"
+    SHELL = "shell"
+
+
+class Server(Struct, frozen=True):
+    id: str
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    provides_tags: tuple[Tag, ...] = ()
+    profile: str = ""
+    hosts: tuple[str, ...] = ()
+    """Hosts to which the server may send its own configured credentials."""
+    user: str = ""
+    startup_timeout: float = 30.0
+
+
+class Transport(Struct, frozen=True):
+    mode: Literal["stdio", "http"] = "stdio"
+    listen: str = "127.0.0.1:8765"
+    tokens: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+    max_sessions: int = 256
+    idle_timeout: float = 1800.0
+    max_message_bytes: int = 64 * 1024 * 1024
+
+
+class UntrustedOrigins(Struct, frozen=True):
+    tool_results: bool = True
+
+
+class Trifecta(Struct, frozen=True):
+    leg_ttl: float = 1800.0
+    decay_after_calls: int = 32
+    content_bind_min_len: int = 16
+    max_decode_depth: int = 5
+
+
+class SecretPattern(Struct, frozen=True):
+    id: str
+    regex: str
+    hosts: tuple[str, ...] = ()
+
+
+class Secrets(Struct, frozen=True):
+    patterns: tuple[SecretPattern, ...] = ()
+    ignore: tuple[str, ...] = ()
+    """Globs of kinds and variable names that are not to be tainted."""
+    max_count: int = 50_000
+    max_bytes: int = 16 * 1024 * 1024
+
+
+class Flow(Struct, frozen=True):
+    """A wanted flow. With both `tool` and `host`, both must match."""
+
+    secret: str
+    """A glob over the secret's kind, variable name or fingerprint."""
+    tool: str = ""
+    host: str = ""
+
+
+class Waiver(Struct, frozen=True):
+    """Turns one rule off for some tools. EXFIL is never waived: that takes a `Flow`."""
+
+    rule: str
+    tool: str
+    reason: str = ""
+
+
+class Policy(Struct, frozen=True):
+    version: int = 1
+    enforcement: Literal["block", "monitor"] = "block"
+    fail_closed: bool = True
+    on_unchecked: Literal["flag", "block"] = "flag"
+    block_response: Literal["tool_error", "jsonrpc_error"] = "tool_error"
+    protect_self: bool = True
+    transport: Transport = Transport()
+    servers: tuple[Server, ...] = ()
+    profiles: dict[str, str] = {}
+    """Tag profiles by server id, for servers that `servers` does not start."""
+    tool_tags: dict[str, tuple[Tag, ...]] = {}
+    untrusted_origins: UntrustedOrigins = UntrustedOrigins()
+    trifecta: Trifecta = Trifecta()
+    secrets: Secrets = Secrets()
+    allow_flows: tuple[Flow, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    egress_allowlist: tuple[str, ...] = ()
+    model_hosts: tuple[str, ...] = ()
+    sensitive_paths: tuple[str, ...] = ()
+    rules: Rules = Rules()
+    audit: Audit = Audit()
+    metrics: Metrics = Metrics()
+    alerts: Alerts = Alerts()
+    sensor: Sensor = Sensor()
+    scope: Scope = Scope()
+
+
+def policy_digest(policy: Policy) -> str:
+    """The same for any two files that resolve to the same policy."""
+    return "sha256:" + hashlib.sha256(msgspec.json.encode(policy, order="deterministic")).hexdigest()

@@ -1,0 +1,1 @@
+"""Whether a secret's bytes moved."""

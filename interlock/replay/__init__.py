@@ -1,0 +1,1 @@
+"""Score recorded sessions under any policy."""

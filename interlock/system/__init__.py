@@ -1,0 +1,1 @@
+"""The machine: bundled data, the per-user folder and text files."""
