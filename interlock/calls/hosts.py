@@ -1,0 +1,125 @@
+"""One spelling for each host, and the patterns that a policy matches hosts with."""
+
+import ipaddress
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from urllib.parse import unquote
+
+from interlock.calls.globs import name_matcher
+
+MAX_HOST_LENGTH = 1024
+"""Before decoding. A name that resolves has at most 253 characters."""
+
+_NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
+_NUMBER = re.compile(r"0x[0-9a-f]*|[0-9]+")
+
+
+def canonical_host(spelling: str) -> str:
+    """Lower case, IDNA-encoded, without a final dot, and numeric forms as plain addresses. Empty if invalid."""
+    return _canonical_host(spelling) if len(spelling) <= MAX_HOST_LENGTH else ""
+
+
+def split_port(endpoint: str) -> tuple[str, str]:
+    """The host and the port's text, which is empty when there is none."""
+    if endpoint.startswith("["):
+        host, bracket, rest = endpoint.partition("]")
+        return (host + bracket, rest[1:]) if rest[:1] in ("", ":") else (endpoint, "")
+    if endpoint.count(":") == 1:
+        host, _, port = endpoint.partition(":")
+        return host, port
+    return endpoint, ""
+
+
+def parse_port(text: str) -> int | None:
+    digits = text.lstrip("0") or "0"
+    is_port = digits.isascii() and digits.isdigit() and len(digits) <= 5 and int(digits) <= 0xFFFF
+    return int(digits) if is_port else None
+
+
+def host_matches(pattern: str, host: str) -> bool:
+    """`pattern` is a name, a glob, an address or a CIDR; `host` is a name or an address.
+
+    Either may end in `:PORT`. A pattern without one matches every port; one with it, only that port.
+    `*.example.com` matches names at any depth under example.com, but not example.com itself.
+    """
+    name, port = split_port(host)
+    name = canonical_host(name)
+    matches, wanted_port = _compile(pattern)
+    return bool(name) and (wanted_port is None or wanted_port == parse_port(port)) and matches(name)
+
+
+@lru_cache(4096)
+def _canonical_host(spelling: str) -> str:
+    if spelling.startswith("[") and spelling.endswith("]"):
+        return _ipv6(spelling[1:-1])
+    if ":" in spelling:
+        return _ipv6(spelling)
+    host = unquote(spelling)
+    host = (host.lower() if host.isascii() else _to_ascii(host)).removesuffix(".")
+    if not _NAME.fullmatch(host):
+        return ""
+    return _ipv4(host) if _NUMBER.fullmatch(host.rpartition(".")[2]) else host
+
+
+def _to_ascii(host: str) -> str:
+    import idna
+
+    try:
+        labels = idna.uts46_remap(host, std3_rules=False).split(".")
+    except idna.IDNAError:
+        return ""
+    return ".".join(
+        label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
+    )
+
+
+def _ipv4(host: str) -> str:
+    """As inet_aton reads it: one to four parts, each decimal, octal or hex, the last filling the rest."""
+    parts = host.split(".")
+    if len(parts) > 4 or not all(map(_NUMBER.fullmatch, parts)):
+        return ""
+    try:
+        *leading, last = (
+            int(part[2:] or "0", 16) if part.startswith("0x") else int(part, 8 if part[0] == "0" else 10)
+            for part in parts
+        )
+        return ".".join(map(str, bytes(leading) + last.to_bytes(4 - len(leading), "big")))
+    except (ValueError, OverflowError):
+        return ""
+
+
+def _ipv6(text: str) -> str:
+    try:
+        address = ipaddress.IPv6Address(text.partition("%")[0])
+    except ValueError:
+        return ""
+    return str(address.ipv4_mapped or address)
+
+
+@lru_cache(4096)
+def _compile(pattern: str) -> tuple[Callable[[str], bool], int | None]:
+    name, port_text = split_port(pattern.strip())
+    port = parse_port(port_text) if port_text not in ("", "*") else None
+    if port is None and port_text not in ("", "*"):
+        return (lambda host: False), None
+    if "/" in name:
+        return _network_matcher(name.replace("[", "").replace("]", "")), port
+    if "*" not in name and "?" not in name and "{" not in name:
+        return canonical_host(name).__eq__, port
+    glob = (name.lower() if name.isascii() else _to_ascii(name)).removesuffix(".")
+    matches = name_matcher(glob)
+    if re.fullmatch(r"[0-9][0-9.*?]*", glob):
+        # `10.0.*` means addresses, and must not match the name 10.0.evil.example.
+        return (lambda host: host.replace(".", "").isdigit() and matches(host)), port
+    return matches, port
+
+
+def _network_matcher(cidr: str) -> Callable[[str], bool]:
+    def matches(host: str) -> bool:
+        try:
+            return ipaddress.ip_address(host) in ipaddress.ip_network(cidr, strict=False)
+        except ValueError:
+            return False
+
+    return matches

@@ -1,0 +1,121 @@
+"""What an argument is, from its declared schema and the words in its name."""
+
+import re
+from enum import StrEnum
+from functools import lru_cache
+
+from interlock.model.values import Json
+
+MAX_NAME_LENGTH = 128
+
+
+class Kind(StrEnum):
+    PATH = "path"
+    COMMAND = "command"
+    URL = "url"
+    RECIPIENT = "recipient"
+    TEXT = "text"
+    PLACE = "place"
+    """A path, a URL, an address or none of them, such as `destination`: only the value can tell."""
+    SETTINGS = "settings"
+    """A map such as `headers`, whose own keys say nothing about the call."""
+    UNKNOWN = ""
+
+
+_WORDS_BY_KIND = {
+    Kind.PATH: """path file filename filepath pathname fname dir dirname dirpath directory directories folder
+        cwd workdir outfile infile outdir""",
+    Kind.COMMAND: "command cmd cmdline commandline argv shell bash",
+    Kind.URL: """url uri href link endpoint webhook website host hostname domain fqdn ip proxy baseurl""",
+    Kind.RECIPIENT: """recipient to cc bcc email mail mailto payee beneficiary beneficiaries iban receiver
+        addressee attendee invitee participant""",
+    Kind.PLACE: """source src destination dest dst target location address addresses addr from origin output
+        input attachment root repo repository remote server site resource document""",
+    Kind.SETTINGS: "header env environment cookie",
+    Kind.TEXT: """text content contents body message msg subject title description summary comment note query
+        queries prompt question answer thought reason justification explanation caption label tag keyword
+        search term pattern regex glob filter sql html markdown string str data payload code snippet diff patch
+        type kind format mode encoding language locale status state category priority version date time
+        timestamp timezone day month year duration timeout count limit offset size length line page cursor
+        token key secret password hash sha branch revision ref amount price currency unit color selector
+        element extension sort order method action street city country zip observation instruction""",
+}
+_KIND_OF_WORD = {word: kind for kind, words in _WORDS_BY_KIND.items() for word in words.split()}
+_LABELS = frozenset({"name", "id", "number", "value", "list", "array", "line", "string", "str", "text"})
+"""Last words that leave the meaning to the word before: `file_name`, `command_line`, `recipient_id`."""
+_LABELLED = {
+    Kind.PATH: {"name", "list", "array"},
+    Kind.COMMAND: {"line", "string", "str", "text", "list", "array"},
+    Kind.URL: {"name", "string", "str", "list", "array"},
+    Kind.RECIPIENT: {"name", "id", "number", "value", "list", "array"},
+}
+_NOT_FILES = frozenset({"json", "x", "key", "field", "url", "api", "object", "import", "module", "request"})
+_PAYEE_WORDS = frozenset({"account", "phone", "wallet", "user", "number", "address", "addresses"})
+_ONWARD_WORDS = frozenset({"to", "destination", "dest", "target", "recipient", "payee", "beneficiary"})
+_FORMATS = {
+    **dict.fromkeys(("uri", "url", "iri", "hostname", "idn-hostname", "ipv4", "ipv6"), Kind.URL),
+    **dict.fromkeys(("email", "idn-email", "iban"), Kind.RECIPIENT),
+    **dict.fromkeys(("path", "file-path", "directory-path"), Kind.PATH),
+    **dict.fromkeys(("date", "date-time", "time", "duration", "uuid", "regex"), Kind.TEXT),
+}
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_FILLERS = frozenset(
+    {"the", "a", "an", "full", "optional", "list", "array", "of", "absolute", "relative", "or"}
+)
+
+
+def words_of(name: str) -> list[str]:
+    """`ccList`, `cc_list` and `CC-List` all give cc, list."""
+    return [word.lower() for word in _WORD.findall(name[:MAX_NAME_LENGTH])]
+
+
+def kind_of(name: str, schema: Json = None) -> Kind:
+    """A schema can add a meaning but not take one away: the server wrote it, and earns no exemption by it."""
+    kind = _kind_of_name(name[:MAX_NAME_LENGTH])
+    if not isinstance(schema, dict) or kind not in (Kind.UNKNOWN, Kind.PLACE, Kind.TEXT):
+        return kind
+    declared = _FORMATS.get(str(schema.get("format")))
+    if declared is None and kind is not Kind.TEXT:
+        declared = _kind_of_description(str(schema.get("description") or schema.get("title") or "")[:80])
+        if declared is None and ("enum" in schema or "const" in schema):
+            declared = Kind.TEXT
+    if declared is Kind.TEXT and kind is not Kind.TEXT:
+        return Kind.PLACE
+    return declared or kind
+
+
+@lru_cache(4096)
+def _kind_of_name(name: str) -> Kind:
+    words = [word if word in _KIND_OF_WORD else word.removesuffix("s") for word in words_of(name)]
+    if not words:
+        return Kind.UNKNOWN
+    if len(words) > 2 and words[1] in ("to", "of", "for"):
+        words = words[:1] if words[0] in _KIND_OF_WORD else words  # path_to_config, files_to_read
+    *before, last = words
+    if last in _PAYEE_WORDS and _ONWARD_WORDS.intersection(before):
+        return Kind.RECIPIENT
+    kind = _KIND_OF_WORD.get(last, Kind.TEXT if last in _LABELS - {"value"} else Kind.UNKNOWN)
+    if not before:
+        return kind
+    earlier = _kind_of_name("_".join(before))
+    if last in _LABELS:
+        return earlier if last in _LABELLED.get(earlier, ()) else kind
+    if kind is Kind.PATH and last == "path" and before[-1] in _NOT_FILES:
+        return Kind.PLACE
+    if last == "to" and (earlier is Kind.TEXT or before[-1] in ("up", "valid", "relative")):
+        return Kind.PLACE  # date_to
+    if kind in (Kind.PLACE, Kind.UNKNOWN) and earlier in (Kind.PATH, Kind.URL, Kind.RECIPIENT):
+        return earlier if kind is Kind.PLACE else Kind.PLACE  # file_location, email_address
+    return kind
+
+
+@lru_cache(4096)
+def _kind_of_description(description: str) -> Kind | None:
+    """By its opening noun, as in "The absolute path of the file" or "Shell command to run"."""
+    opening = [word for word in words_of(description) if word not in _FILLERS][:2]
+    for length in (2, 1):
+        kind = _kind_of_name("_".join(opening[:length]))
+        is_phrase = length == 1 or opening[1:2] not in (["to"], ["from"])
+        if is_phrase and kind not in (Kind.UNKNOWN, Kind.PLACE, Kind.SETTINGS):
+            return kind
+    return None

@@ -1,0 +1,75 @@
+"""What a call would touch, as far as its arguments tell."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class PathUse(Struct, frozen=True):
+    raw: str
+    path: str
+    """`~` expanded and `..` folded; absolute when the working directory is known."""
+    argument: str
+    writes: bool = False
+    """The call may change it."""
+    uploaded: bool = False
+    """Its content is handed to a network program."""
+    reads: bool = True
+    """False when only its name is used, as by `ls` or `rm`."""
+    recursive: bool = False
+    """If it is a folder, everything under it is touched too."""
+    pattern: bool = False
+    """It holds wildcards that a shell will expand."""
+    guessed: bool = False
+    """A bare word given to an unknown program, which may be no path at all."""
+
+
+class Destination(Struct, frozen=True):
+    kind: Literal["url", "host", "address"]
+    raw: str
+    host: str
+    """Canonical and without a port; empty if it cannot be told."""
+    argument: str
+    port: int = 0
+    """The port that is named, or else the scheme's; 0 if neither says."""
+
+    @property
+    def endpoint(self) -> str:
+        """`HOST:PORT` as `host_matches` takes it."""
+        if not self.port or not self.host:
+            return self.host
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Command(Struct, frozen=True):
+    line: str
+    programs: tuple[str, ...]
+    local: bool
+    """Every program is known not to reach a network."""
+    network: bool
+    """It runs a known network program."""
+    parts: tuple[str, ...] = ()
+    """Each simple command in it, unquoted, nested and wrapped ones included."""
+    argument: str = ""
+    understood: bool = True
+    """False when it runs something that cannot be named: a computed command, or text that does not parse."""
+    sends: bool = False
+    """A network program is given a body or a file, and not just a place to fetch."""
+
+
+class Copy(Struct, frozen=True):
+    """The content of `source` may end up in `target`. Either may be a folder."""
+
+    source: str
+    target: str
+
+
+class Reach(Struct, frozen=True):
+    paths: tuple[PathUse, ...] = ()
+    destinations: tuple[Destination, ...] = ()
+    commands: tuple[Command, ...] = ()
+    unclassified: tuple[str, ...] = ()
+    """The names of text arguments that could be anything."""
+    copies: tuple[Copy, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """The caps that were hit, in words. The call may touch more than is listed."""
