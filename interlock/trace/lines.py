@@ -1,0 +1,69 @@
+"""A trace file's lines, however it was saved, compressed or concatenated."""
+
+import codecs
+import gzip
+import io
+import re
+from collections.abc import Iterator
+from typing import cast
+
+from interlock.model.values import JsonObject, utf8
+from interlock.system.text import detect_encoding
+from interlock.trace.format import VERSION_FIELD, parse_json
+
+MAX_LINE_BYTES = 512 * 1024 * 1024
+_GZIP_MAGIC = b"\x1f\x8b"
+_HEADER_KEY = f'"{VERSION_FIELD}"'.encode()
+_HEADER_START = re.compile(rb"(?:\xef\xbb\xbf)?\{ ?" + _HEADER_KEY)
+_MAX_HEADER_BYTES = 1024 * 1024
+
+
+class LineTooLongError(Exception):
+    pass
+
+
+def is_gzip(file: io.BufferedReader) -> bool:
+    return file.peek(2)[:2] == _GZIP_MAGIC
+
+
+def read_lines(file: io.BufferedReader, *, max_bytes: int = MAX_LINE_BYTES) -> Iterator[bytes]:
+    """Each line in UTF-8, with its own ending and no byte order mark.
+
+    Raises OSError, zlib.error, EOFError for a gzip stream that stops short, and LineTooLongError.
+    """
+    source = cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if is_gzip(file) else file
+    encoding = detect_encoding(source.peek(4)[:4])
+    # Latin-1 hands bytes through untouched, so bad UTF-8 spoils its own line and no other.
+    is_utf8 = encoding.startswith("utf-8")
+    text = io.TextIOWrapper(source, "latin-1" if is_utf8 else encoding, errors="replace", newline="")
+    try:
+        while line := text.readline(max_bytes):
+            if len(line) == max_bytes:
+                raise LineTooLongError
+            yield (line.encode("latin-1") if is_utf8 else utf8(line)).removeprefix(codecs.BOM_UTF8)
+    finally:
+        if not file.closed:
+            text.detach()  # the caller closes the file
+
+
+def _as_header(line: bytes) -> JsonObject | None:
+    try:
+        fields = parse_json(line.removeprefix(codecs.BOM_UTF8))
+    except (ValueError, RecursionError):
+        return None
+    return fields if isinstance(fields, dict) and VERSION_FIELD in fields else None
+
+
+def split_header(line: bytes) -> tuple[bytes, JsonObject | None]:
+    """The part of `line` that is no header, and the header on it, if any.
+
+    Both are there when a file that did not end in a newline had another appended to it.
+    """
+    if _HEADER_KEY not in line:
+        return line, None
+    if header := _as_header(line):
+        return b"", header
+    starts = [match.start() for match in _HEADER_START.finditer(line, max(1, len(line) - _MAX_HEADER_BYTES))]
+    if starts and (header := _as_header(line[starts[-1] :])):
+        return line[: starts[-1]], header
+    return line, None
