@@ -1,0 +1,101 @@
+"""The notation of policies/catalog/formats/, from which a format's keywords, pattern and samples all come.
+
+    (sk|rk)_live_{alnum:20,24,247}
+
+Plain text and `(a|b)` are fixed. `{alphabet:least,usual,most}` is a secret field, `<alphabet:...>` a
+public one, and a single number is an exact length.
+"""
+
+import re
+import string
+from itertools import product
+
+from msgspec import Struct
+
+_ALNUM = string.ascii_letters + string.digits
+ALPHABETS = {
+    "alnum": _ALNUM,
+    "base32": string.ascii_uppercase + "234567",
+    "base64": _ALNUM + "+/",
+    "digit": string.digits,
+    "dotted": _ALNUM + "_-.",
+    "hex": string.digits + "abcdef",
+    "letter": string.ascii_letters,
+    "lower": string.ascii_lowercase + string.digits,
+    "tilde": _ALNUM + "_-.~",
+    "upper": string.ascii_uppercase + string.digits,
+    "url": _ALNUM + "_-",
+    "uuid": string.digits + "abcdef-",
+    "word": _ALNUM + "_",
+}
+_PART = re.compile(r"([{<])(\w+):([\d,]+)[}>]|([^{<]+)")
+_CHOICE = re.compile(r"\(([^)]*)\)")
+_UNMISTAKABLE_PREFIX = 7
+_LONG_FIELD = 512
+# A token may follow an escape (`\n`, `%3D`, a terminal colour), though those end in a letter or digit.
+_AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[0-9][0-9A-Fa-f])|(?<=\[[0-9]m)|(?<=[\[;][0-9][0-9]m)"
+
+
+class Field(Struct, frozen=True):
+    alphabet: str
+    least: int
+    usual: int
+    most: int
+    secret: bool
+
+
+Part = Field | tuple[str, ...]
+"""A field, or the spellings of some fixed text."""
+
+
+def parse(shape: str) -> list[Part]:
+    parts: list[Part] = []
+    for bracket, alphabet, lengths, fixed in _PART.findall(shape):
+        if fixed:
+            parts.append(_spellings(fixed))
+        else:
+            least, usual, most = (*map(int, lengths.split(",")),) * (1 if "," in lengths else 3)
+            parts.append(Field(ALPHABETS[alphabet], least, usual, most, bracket == "{"))
+    return parts
+
+
+def keywords(shape: str) -> tuple[str, ...]:
+    """The spellings of the first fixed text. Every token holds one, so nothing else is searched for."""
+    return _spellings(next(part[4] for part in _PART.finditer(shape) if part[4]))
+
+
+def lead(parts: list[Part]) -> list[Field]:
+    """The fields that come before the keyword."""
+    fields = []
+    for part in parts:
+        if not isinstance(part, Field):
+            break
+        fields.append(part)
+    return fields
+
+
+def pattern(parts: list[Part]) -> re.Pattern[bytes]:
+    """Each secret field is a group. Every repeat is bounded, so one attempt takes bounded time."""
+    first, last = parts[0], parts[-1]
+    if any(isinstance(part, Field) and part.most > _LONG_FIELD for part in parts):
+        # Or a text made of the prefix would be read to the field's end once for each repeat.
+        before = rf"(?:(?<![\w+-])|{_AFTER_ESCAPE})"
+    elif isinstance(first, Field) or min(map(len, first)) < _UNMISTAKABLE_PREFIX:
+        before = rf"(?:(?<!\w)|{_AFTER_ESCAPE})"
+    else:
+        before = ""
+    after = f"(?![{re.escape(last.alphabet)}A-Za-z0-9])" if isinstance(last, Field) else ""
+    return re.compile((before + "".join(map(_expression, parts)) + after).encode())
+
+
+def _expression(part: Part) -> str:
+    if not isinstance(part, Field):
+        return f"(?:{'|'.join(map(re.escape, part))})"
+    run = f"[{re.escape(part.alphabet)}]{{{part.least},{part.most}}}"
+    return f"({run})" if part.secret else run
+
+
+def _spellings(fixed: str) -> tuple[str, ...]:
+    if "(" not in fixed:
+        return (fixed,)
+    return tuple(map("".join, product(*(piece.split("|") for piece in _CHOICE.split(fixed)))))
