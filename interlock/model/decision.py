@@ -111,8 +111,6 @@ class Decision(Struct, frozen=True):
     """The event whose asked findings this approval withdraws."""
     activity: Activity | None = None
     new_secrets: tuple[Secret, ...] = ()
-    tainted: tuple[SecretRef, ...] = ()
-    """`new_secrets`, as they may be shown."""
     bound_length: int = 0
     """With all three legs lit, the longest run shared with untrusted content; 0 if under the setting."""
     notices: tuple[Notice, ...] = ()

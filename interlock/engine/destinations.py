@@ -1,0 +1,97 @@
+"""Where a call can send things, as far as its text tells."""
+
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+
+from msgspec import Struct, convert
+
+from interlock.calls.hosts import host_matches
+from interlock.engine.requests import Outgoing
+from interlock.engine.tags import SENSITIVE_TAGS
+from interlock.model.catalog import Catalog
+from interlock.model.policy import Policy, Tag
+
+MAX_CACHED_NAMES = 4096
+MAX_PLACE_LENGTH = 256
+MAX_NAMED_DESTINATIONS = 8
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+class Vocabulary(Struct, frozen=True):
+    sender_words: frozenset[str]
+    place_words: frozenset[str]
+    filters: frozenset[str]
+    web_clients: frozenset[str]
+
+
+@cache
+def vocabulary(catalog: Catalog) -> Vocabulary:
+    return convert(catalog.document("destinations"), Vocabulary)
+
+
+@lru_cache(MAX_CACHED_NAMES)
+def words_in(name: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in _WORD.findall(name))
+
+
+def stays_on_the_machine(call: Outgoing) -> bool:
+    reach = call.reach
+    return not reach.destinations and not reach.unchecked and all(command.local for command in reach.commands)
+
+
+def name_of_destination(call: Outgoing) -> str:
+    named = dict.fromkeys(
+        destination.raw if destination.kind == "address" else destination.host
+        for destination in call.reach.destinations[:MAX_NAMED_DESTINATIONS]
+    )
+    return ", ".join(filter(None, named)) or call.qualified_tool
+
+
+def is_local(call: Outgoing) -> bool:
+    if Tag.SHELL in call.tags:
+        commands = call.reach.commands
+        return bool(commands) and stays_on_the_machine(call)
+    return Tag.LOCAL in call.tags and Tag.EXTERNAL_SINK not in call.tags
+
+
+def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
+    """Every `HOST:PORT` that the call sends to. Empty if it names none, or may also send elsewhere."""
+    hosts = tuple(dict.fromkeys(destination.endpoint for destination in call.reach.destinations))
+    if not hosts or not all(hosts) or call.reach.unchecked:
+        return ()
+    words = vocabulary(catalog)
+    for command in call.reach.commands:
+        if not command.local and not set(command.programs) <= words.web_clients | words.filters:
+            return ()
+    return hosts
+
+
+def place_of(call: Outgoing, catalog: Catalog) -> Mapping[str, str]:
+    if not isinstance(call.arguments, dict):
+        return {}
+    place_words = vocabulary(catalog).place_words
+    not_places = {use.argument for use in call.reach.paths}
+    return {
+        name: str(value)[:MAX_PLACE_LENGTH]
+        for name, value in call.arguments.items()
+        if len(name) <= MAX_PLACE_LENGTH and name not in not_places and words_in(name) & place_words
+    }
+
+
+def why_a_sink(call: Outgoing, policy: Policy, catalog: Catalog) -> str:
+    """Why this call lights the sink leg, or nothing."""
+    reach = call.reach
+    if Tag.EXTERNAL_SINK in call.tags:
+        reason = "the tool is tagged external_sink"
+    elif any(command.network for command in reach.commands):
+        reason = "the command runs a network program"
+    elif reach.destinations and call.tags.isdisjoint(SENSITIVE_TAGS):
+        reason = "an argument is a destination"
+    else:
+        return ""
+    if policy.egress_allowlist and (hosts := known_hosts(call, catalog)):
+        listed = (any(host_matches(pattern, host) for pattern in policy.egress_allowlist) for host in hosts)
+        if all(listed):
+            return ""
+    return reason

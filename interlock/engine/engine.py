@@ -1,0 +1,168 @@
+"""`Engine.feed`: the one way in, for live traffic, replay and tests."""
+
+from msgspec.structs import replace
+
+from interlock.engine.approvals import Approvals
+from interlock.engine.findings import Scene, shown_secret, standing, to_findings
+from interlock.engine.incoming import ingest
+from interlock.engine.learning import Learnt
+from interlock.engine.outgoing import Hearing, read_outgoing
+from interlock.engine.requests import Outgoing
+from interlock.engine.sockets import SocketJudge
+from interlock.engine.state import SessionState
+from interlock.engine.verdicts import Plane, action_for, variant_for
+from interlock.model.catalog import Catalog
+from interlock.model.decision import Decision, Finding, Leg, Verdict
+from interlock.model.events import (
+    Approval,
+    Egress,
+    Event,
+    Fault,
+    McpMessage,
+    PolicyReload,
+    ServerStart,
+    SessionStart,
+    Skipped,
+    SocketEvent,
+)
+from interlock.model.policy import Policy
+from interlock.model.secret import HeldSecret, Origin, SecretRef
+from interlock.taint.source import Source
+
+
+class Engine:
+    """Judges one session. The same events under the same policy always give the same decisions.
+
+    With `as_recorded`, the policies that the events carry replace `policy` as they come.
+    """
+
+    def __init__(
+        self, policy: Policy, catalog: Catalog, *, as_recorded: bool = False, fingerprint_key: bytes = b""
+    ) -> None:
+        self._state = SessionState(policy, catalog, fingerprint_key)
+        self._as_recorded = as_recorded
+        self._approvals = Approvals()
+        self._sockets = SocketJudge(self._state)
+        self._own_keys: tuple[str, ...] = ()
+        self._previewed: Outgoing | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return self._state.policy
+
+    @property
+    def taint_size(self) -> tuple[int, int]:
+        """How many secrets are held, and their bytes."""
+        return len(self._state.store), self._state.store.size_bytes
+
+    def feed(self, event: Event) -> Decision:
+        self._state.event += 1
+        try:
+            return self._judge(event)
+        except Exception as error:
+            # Only the type: an exception's text may quote the message.
+            return self._failed(event, f"the engine raised {type(error).__name__}")
+
+    def seed(self, content: bytes, path: str) -> None:
+        """Start as if a sensitive source had just returned this file."""
+        state, origin = self._state, Origin(0, 0.0, path=path)
+        state.store.add(state.extractor.extract_bytes(content, Source(path=path)).secrets, origin)
+        state.legs.light(Leg.SENSITIVE, origin, "the session was opened with a file of secrets")
+
+    def paths_named(self, event: McpMessage) -> list[str]:
+        """The paths in a call that is about to be fed, so that the caller can resolve their symlinks."""
+        try:
+            self._previewed = read_outgoing(self._state, event)
+        except Exception:
+            # `feed` will meet the same fault, and report it.
+            return []
+        return [use.path for use in self._previewed.reach.paths]
+
+    def scrub(self, text: str) -> str:
+        return self._state.matcher.scrub(text)
+
+    def held(self) -> list[HeldSecret]:
+        return [self._state.store.get(secret_id) for secret_id in self._state.store.ids()]
+
+    def shown_secrets(self) -> list[SecretRef]:
+        return [shown_secret(self._state, secret_id) for secret_id in self._state.store.ids()]
+
+    def _judge(self, event: Event) -> Decision:
+        state = self._state
+        match event:
+            case McpMessage(to="server"):
+                return Hearing(state, self._outgoing(event)).decide(self._approvals)
+            case McpMessage():
+                return ingest(state, event)
+            case SessionStart():
+                return self._start(event)
+            case ServerStart():
+                return self._join(event)
+            case Approval():
+                return self._approvals.answer(state.event, event)
+            case PolicyReload():
+                if self._as_recorded:
+                    state.configure(event.policy)
+                state.guards.protect(state.user_home, self._own_keys, event.own_files)
+                return Decision(state.event)
+            case Fault():
+                return self._failed(event, event.cause)
+            case Skipped():
+                return Decision(state.event)
+            case _:
+                return self._sockets.judge(event)
+
+    def _outgoing(self, event: McpMessage) -> Outgoing:
+        previewed, self._previewed = self._previewed, None
+        if previewed is None or previewed.event.message is not event.message:
+            return read_outgoing(self._state, event)
+        return previewed if previewed.event is event else replace(previewed, event=event)
+
+    def _start(self, event: SessionStart) -> Decision:
+        state, learnt = self._state, Learnt()
+        if self._as_recorded:
+            state.configure(event.policy)
+        if event.fingerprint_key:
+            state.store.fingerprint_key = event.fingerprint_key
+        state.user_home, self._own_keys = event.user_home, event.own_keys
+        state.guards.protect(event.user_home, event.own_keys, event.own_files)
+        for held in event.inherited:
+            for origin in held.origins:
+                learnt.add(state, [held.secret], origin)
+                if origin.path:
+                    state.files.mark(origin.path, origin)
+        return self._report(learnt, Scene(event.t, "", "start"))
+
+    def _join(self, event: ServerStart) -> Decision:
+        state, learnt = self._state, Learnt()
+        state.add_server(event)
+        origin = Origin(state.event, event.t, event.server, configured=True)
+        learnt.add(state, state.extractor.configured(event), origin)
+        return self._report(learnt, Scene(event.t, event.server, "start"))
+
+    def _report(self, learnt: Learnt, scene: Scene) -> Decision:
+        # No message is held here, so there is nothing to stop.
+        charges = [replace(charge, stops=False) for charge in learnt.charges(self._state)]
+        return learnt.decision(
+            self._state, to_findings(self._state, scene, standing(self._state, scene, charges))
+        )
+
+    def _failed(self, event: Event, cause: str) -> Decision:
+        """Built from the policy alone, because the rest of the state may be what failed."""
+        policy = self._state.policy
+        plane = Plane.MESSAGE if isinstance(event, McpMessage | Approval | Fault) else Plane.SOCKET
+        if isinstance(event, Egress) and event.held:
+            plane = Plane.HELD_SOCKET
+        monitor = policy.enforcement == "monitor"
+        finding = Finding(
+            event=self._state.event,
+            verdict=Verdict.UNCHECKED,
+            action=action_for(Verdict.UNCHECKED, plane, stops=policy.fail_closed, monitor=monitor),
+            rule="internal-fault",
+            message=f"Interlock failed on this message: {cause}.",
+            variant=variant_for(plane if isinstance(event, SocketEvent) else Plane.MESSAGE),
+            server=getattr(event, "server", ""),
+            policy_key="fail_closed",
+            fix="fail_closed: false" if policy.fail_closed else "",
+        )
+        return Decision(self._state.event, (finding,))

@@ -1,0 +1,145 @@
+"""Turn what the layers noticed into findings: waived, scrubbed, and given their action."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interlock.calls.tools import tool_matches
+from interlock.engine.state import SessionState
+from interlock.engine.verdicts import Plane, action_for, variant_for
+from interlock.guards.objection import Objection
+from interlock.model.decision import Finding, Verdict
+from interlock.model.secret import Origin, SecretRef
+
+MAX_TEXT = 600
+MAX_EXCERPT = 200
+
+
+class Charge(Struct, frozen=True):
+    """A finding in the raw: its texts may still hold a secret."""
+
+    verdict: Verdict
+    rule: str
+    message: str
+    stops: bool
+    ask: bool = False
+    destination: str = ""
+    secret_id: int | None = None
+    chain: tuple[str, ...] = ()
+    bytes_left: int = 0
+    excerpt: str = ""
+    excerpt_origin: Origin | None = None
+    policy_key: str = ""
+    fix: str = ""
+
+
+class Scene(Struct, frozen=True):
+    """Where and when something was noticed."""
+
+    t: float
+    server: str
+    tool: str
+    plane: Plane = Plane.MESSAGE
+
+
+def from_objection(objection: Objection, *, stops: bool) -> Charge:
+    return Charge(
+        objection.verdict,
+        objection.rule,
+        objection.message,
+        stops=stops,
+        ask=objection.ask,
+        destination=objection.destination,
+        excerpt=objection.excerpt,
+        excerpt_origin=objection.origin,
+        policy_key=objection.policy_key,
+        fix=objection.fix,
+    )
+
+
+def cap_reached(state: SessionState, caps: Sequence[str]) -> Charge:
+    stops = state.policy.on_unchecked == "block"
+    return Charge(
+        Verdict.UNCHECKED,
+        "decode-cap",
+        f"Part of this could not be checked: {'; '.join(caps)}.",
+        stops=stops,
+        policy_key="on_unchecked",
+        fix="on_unchecked: flag" if stops else "",
+    )
+
+
+def standing(state: SessionState, scene: Scene, charges: Iterable[Charge]) -> list[Charge]:
+    """The gravest unwaived charge of each verdict. Beside proof of a leak, suspicion is only evidence."""
+    gravest: dict[Verdict, Charge] = {}
+    for charge in sorted(charges, key=lambda charge: (not charge.stops, charge.ask)):
+        if not is_waived(state, scene, charge):
+            gravest.setdefault(charge.verdict, charge)
+    if (
+        Verdict.EXFIL in gravest
+        and (suspicion := gravest.pop(Verdict.SUSPICIOUS, None))
+        and suspicion.excerpt
+    ):
+        gravest[Verdict.EXFIL] = replace(
+            gravest[Verdict.EXFIL], excerpt=suspicion.excerpt, excerpt_origin=suspicion.excerpt_origin
+        )
+    return [gravest[verdict] for verdict in Verdict if verdict in gravest]
+
+
+def is_waived(state: SessionState, scene: Scene, charge: Charge) -> bool:
+    return charge.verdict is not Verdict.EXFIL and any(
+        fnmatchcase(charge.rule, waiver.rule) and tool_matches(waiver.tool, scene.server, scene.tool)
+        for waiver in state.policy.waivers
+    )
+
+
+def to_findings(
+    state: SessionState, scene: Scene, charges: Sequence[Charge], *, asking: bool = False
+) -> tuple[Finding, ...]:
+    if not charges:
+        return ()
+    scrub = state.matcher.scrub
+    monitor = state.policy.enforcement == "monitor"
+    lit = state.legs.lit(scene.t, state.policy.trifecta)
+    legs = tuple(
+        replace(leg, origin=shown_origin(state, leg.origin), reason=scrub(leg.reason)) for leg in lit
+    )
+    return tuple(
+        Finding(
+            event=state.event,
+            verdict=charge.verdict,
+            action=action_for(charge.verdict, scene.plane, stops=charge.stops, monitor=monitor),
+            rule=charge.rule,
+            # Scrub before cutting: a cut could leave a piece too short to be recognised.
+            message=_cut(scrub(charge.message), MAX_TEXT),
+            variant=variant_for(scene.plane),
+            server=scene.server,
+            tool=scrub(scene.tool),
+            destination=_cut(scrub(charge.destination), MAX_TEXT),
+            secret=None if charge.secret_id is None else shown_secret(state, charge.secret_id),
+            chain=charge.chain,
+            bytes_left=charge.bytes_left,
+            legs=legs,
+            excerpt=_cut(scrub(charge.excerpt), MAX_EXCERPT),
+            excerpt_origin=charge.excerpt_origin and shown_origin(state, charge.excerpt_origin),
+            policy_key=charge.policy_key,
+            fix=scrub(charge.fix),
+            asked=asking and charge.ask,
+        )
+        for charge in charges
+    )
+
+
+def shown_secret(state: SessionState, secret_id: int) -> SecretRef:
+    ref = state.store.ref(secret_id)
+    return replace(ref, origin=shown_origin(state, ref.origin), name=state.matcher.scrub(ref.name))
+
+
+def shown_origin(state: SessionState, origin: Origin) -> Origin:
+    return replace(origin, tool=state.matcher.scrub(origin.tool), path=state.matcher.scrub(origin.path))
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

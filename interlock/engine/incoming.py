@@ -1,0 +1,157 @@
+"""Learn from a message on its way to the agent."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from interlock.engine.findings import Scene, standing, to_findings
+from interlock.engine.learning import Learnt
+from interlock.engine.requests import DATA_METHODS, MAX_NAME_LENGTH, Request
+from interlock.engine.state import SessionState
+from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
+from interlock.model.decision import Decision, Leg, Notice
+from interlock.model.events import McpMessage
+from interlock.model.policy import Tag
+from interlock.model.secret import Origin, Secret
+from interlock.model.values import Json, JsonObject, strings_in, utf8
+from interlock.taint.source import Source
+
+# A server's account of itself holds examples, and no data of the user's.
+_SELF_DESCRIPTIONS = frozenset(
+    {
+        "initialize",
+        "server/discover",
+        "tools/list",
+        "prompts/list",
+        "resources/list",
+        "resources/templates/list",
+    }
+)
+_PROSE_KEYS = frozenset({"description", "instructions"})
+_ENVELOPE = frozenset({"jsonrpc", "id"})
+
+
+def ingest(state: SessionState, event: McpMessage) -> Decision:
+    request = state.pending.answered_by(event) or _unrequested(state, event)
+    origin = Origin(state.event, event.t, event.server, request.tool)
+    body = _body(event.message)
+    describes_itself = request.method in _SELF_DESCRIPTIONS
+    texts = _prose(body) if describes_itself else strings_in(body)
+
+    learnt = Learnt()
+    if Tag.PUBLIC not in request.tags:
+        _take_secrets(state, request, body, texts, origin, learnt)
+    if request.method in DATA_METHODS and not request.tags.isdisjoint(SENSITIVE_TAGS):
+        state.legs.light(Leg.SENSITIVE, origin, "the tool is tagged as a sensitive source")
+    elif request.whole:
+        state.legs.light(Leg.SENSITIVE, origin, "the call read a sensitive path")
+    untrusted = is_untrusted(request.tags, state.policy)
+    if untrusted and (texts or request.method in DATA_METHODS):
+        reason = "a server described itself" if describes_itself else "a result is untrusted content"
+        state.legs.light(Leg.UNTRUSTED, origin, reason)
+    if texts:
+        state.history.note_shown(texts, origin, untrusted=untrusted)
+        state.guards.saw_result(body, origin, untrusted=untrusted)
+
+    notices = _pin_tools(state, event.server, body) if request.method == "tools/list" else ()
+    scene = Scene(event.t, event.server, request.tool)
+    charges = learnt.charges(state)
+    findings = to_findings(state, scene, standing(state, scene, charges)) if charges else ()
+    return learnt.decision(state, findings, notices=notices)
+
+
+def _unrequested(state: SessionState, event: McpMessage) -> Request:
+    """A server's own request or notification, or a result whose call is not known."""
+    method = event.message.get("method")
+    if isinstance(method, str):
+        name = method[:MAX_NAME_LENGTH]
+        return Request(name, name, state.tags.of(event.server, name))
+    return Request("tools/call", "result", state.tags.of(event.server, ""))
+
+
+def _body(message: JsonObject) -> Json:
+    fields = [value for key, value in message.items() if key not in _ENVELOPE]
+    return fields[0] if len(fields) == 1 else fields
+
+
+def _prose(body: Json) -> list[str]:
+    """Names and schemas are there to be repeated, so only descriptions count as content."""
+    found, pending = [], [body]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            found += [text for key, text in item.items() if key in _PROSE_KEYS and isinstance(text, str)]
+            pending.extend(reversed(item.values()))
+        elif isinstance(item, list):
+            pending.extend(reversed(item))
+    return found
+
+
+def _source(request: Request, server: str) -> Source:
+    paths = request.read_paths
+    strangers_text = Tag.UNTRUSTED in request.tags and not paths and not request.runs_commands
+    fetched = (bool(request.fetches) or strangers_text) and request.tags.isdisjoint(SENSITIVE_TAGS)
+    return Source(
+        path=paths[0][1] if len(paths) == 1 else "",
+        fetched=fetched or request.method in _SELF_DESCRIPTIONS,
+        whole=request.whole,
+        stream=f"{server}/{request.tool}" if request.method in DATA_METHODS else "",
+    )
+
+
+def _take_secrets(
+    state: SessionState, request: Request, body: Json, texts: Sequence[str], origin: Origin, learnt: Learnt
+) -> None:
+    extraction = state.extractor.extract(body, _source(request, origin.server))
+    learnt.caps += extraction.unchecked
+    by_path: defaultdict[str, list[Secret]] = defaultdict(list)
+    for secret in extraction.secrets:
+        if secret.whole_text and request.echoes:
+            secret = _without_echoes(secret, request.echoes)
+        if secret.spans and (
+            state.store.knows(secret.value) or not state.history.agent_wrote_first(secret.value)
+        ):
+            by_path[_file_of(secret, request.read_paths, texts)].append(secret)
+    for path, secrets in by_path.items():
+        found_at = replace(origin, path=path) if path else origin
+        learnt.add(state, secrets, found_at)
+        state.legs.light(Leg.SENSITIVE, found_at, "a result held a secret")
+        if path:
+            state.files.mark_read(found_at, request.place)
+    for secret_id in learnt.new:
+        state.issued_by.put(secret_id, request)
+
+
+def _file_of(secret: Secret, paths: Sequence[tuple[str, str]], texts: Sequence[str]) -> str:
+    """Of several files in one result, the one named last before the secret."""
+    if len(paths) <= 1:
+        return paths[0][1] if paths else ""
+    value = secret.value.decode("utf-8", "replace")
+    for text in texts:
+        if (position := text.find(value)) >= 0:
+            named_at, _, path = max((text.rfind(raw, 0, position), len(raw), real) for raw, real in paths)
+            return path if named_at >= 0 else ""
+    return ""
+
+
+def _without_echoes(secret: Secret, echoes: Sequence[str]) -> Secret:
+    spans = list(secret.spans)
+    for echo in map(utf8, echoes):
+        start = secret.value.find(echo)
+        if start >= 0:
+            end = start + len(echo)
+            halves = (
+                ((first, min(last, start)) for first, last in spans),
+                ((max(first, end), last) for first, last in spans),
+            )
+            spans = sorted(span for half in halves for span in half if span[0] < span[1])
+    return replace(secret, spans=tuple(spans))
+
+
+def _pin_tools(state: SessionState, server: str, body: Json) -> tuple[Notice, ...]:
+    changed = state.tools.learn(server, body.get("tools") if isinstance(body, dict) else None)
+    return tuple(
+        Notice("changed-tool", f"{server} changed the definition of its tool {name} after first listing it.")
+        for name in state.scrub_all(changed)
+    )

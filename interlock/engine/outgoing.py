@@ -1,0 +1,154 @@
+"""Judge a message on its way to a server."""
+
+from msgspec.structs import replace
+
+from interlock.calls.describe import describe
+from interlock.calls.reach import Reach
+from interlock.calls.tools import tool_pattern
+from interlock.engine.activity import activity_of
+from interlock.engine.approvals import Approvals
+from interlock.engine.destinations import is_local, name_of_destination, why_a_sink
+from interlock.engine.expecting import expect_result
+from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
+from interlock.engine.leaks import content_bind, proven_leak
+from interlock.engine.requests import Outgoing, name_and_arguments
+from interlock.engine.rules import as_rules_see_it, broken_rules
+from interlock.engine.state import SessionState
+from interlock.engine.uploads import follow_into_files
+from interlock.engine.wanted import WantedFlows
+from interlock.model.decision import Decision, Leg
+from interlock.model.events import McpMessage
+from interlock.model.secret import Origin
+from interlock.model.values import strings_in, utf8
+from interlock.proof.result import Scan
+
+_NOWHERE = Reach()
+
+
+def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
+    method, tool, arguments = name_and_arguments(event.message)
+    reach = _NOWHERE
+    if arguments:
+        start = state.servers.get(event.server)
+        reach = describe(
+            arguments,
+            state.catalog,
+            tool=tool,
+            schema=state.tools.schema(event.server, tool),
+            cwd=event.cwd or (start.cwd if start else ""),
+            user_home=state.user_home,
+            kinds=state.guards.argument_kinds(event.server, tool),
+        )
+    return Outgoing(event, method, tool, state.tags.of(event.server, tool), arguments, reach)
+
+
+class Hearing:
+    """One message's way through proof, suspicion and the rules.
+
+    The session's state moves as it would in block mode, so that monitor mode reaches the same verdicts.
+    """
+
+    def __init__(self, state: SessionState, call: Outgoing) -> None:
+        self._state = state
+        self._call = call
+        self._origin = Origin(state.event, call.event.t, call.event.server, call.tool)
+        self._texts = strings_in(call.arguments)
+        self._local = is_local(call)
+        is_call = call.method == "tools/call" or call.arguments is not None
+        self._seen_by_rules = as_rules_see_it(state, call, self._texts) if is_call else None
+        # A local call is scanned only to learn which files it fills with a secret.
+        worth_scanning = len(state.store) and (not self._local or any(use.writes for use in call.reach.paths))
+        self._scan = state.matcher.scan(call.sent()) if worth_scanning else None
+        self._excused: frozenset[int] = frozenset()
+        self._bound_length = 0
+
+    def decide(self, approvals: Approvals) -> Decision:
+        state, call = self._state, self._call
+        if call.method == "tools/call":
+            state.legs.count_call()
+        if call.method and "id" in call.event.message:
+            expect_result(state, call, self._texts)
+        charges: list[Charge] = []
+        if not self._local:
+            if self._scan:
+                charges += self._proof(self._scan)
+            charges += self._suspicion()
+        activity = None
+        if self._seen_by_rules:
+            charges += broken_rules(state, call, self._seen_by_rules)
+            activity = activity_of(state, call)
+        decision = Decision(state.event, activity=activity, bound_length=self._bound_length)
+        if charges:
+            return self._rule_on(charges, decision, approvals)
+        self._remember_pieces()
+        self._let_through()
+        return decision
+
+    def _proof(self, scan: Scan) -> list[Charge]:
+        state, call = self._state, self._call
+        charges = [cap_reached(state, scan.unchecked)] if scan.unchecked else []
+        if not scan.touched:
+            return charges
+        wanted = WantedFlows(state, call)
+        self._excused = frozenset(filter(wanted.allows, scan.touched))
+        if leaks := [hit for hit in scan.hits if hit.secret_id not in self._excused]:
+            named = {destination.host for destination in call.reach.destinations} if wanted.hosts else set()
+            charges.append(
+                proven_leak(
+                    state,
+                    leaks,
+                    destination=name_of_destination(call),
+                    tool=tool_pattern(call.event.server, call.tool),
+                    host=named.pop() if len(named) == 1 else "",
+                )
+            )
+        return charges
+
+    def _suspicion(self) -> list[Charge]:
+        state, call = self._state, self._call
+        reason = why_a_sink(call, state.policy, state.catalog)
+        if not reason:
+            return []
+        state.legs.light(Leg.SINK, self._origin, reason)
+        if not state.legs.all_lit(call.event.t, state.policy.trifecta):
+            return []
+        self._bound_length, charges = content_bind(
+            state, utf8("\0".join(self._texts)), name_of_destination(call)
+        )
+        return charges
+
+    def _rule_on(self, charges: list[Charge], decision: Decision, approvals: Approvals) -> Decision:
+        state, event = self._state, self._call.event
+        scene = Scene(event.t, event.server, self._call.tool)
+        stopping = [charge for charge in charges if charge.stops and not is_waived(state, scene, charge)]
+        only_asks = all(charge.ask for charge in stopping)
+        if only_asks:
+            # Also while a question is open, or several open ones could each carry a piece.
+            self._remember_pieces()
+        if not stopping:
+            self._let_through()
+        asking = bool(stopping) and only_asks and state.policy.enforcement == "block"
+        findings = to_findings(state, scene, standing(state, scene, charges), asking=asking)
+        if not asking:
+            return replace(decision, findings=findings)
+        reasons = " ".join(dict.fromkeys(charge.message for charge in stopping))
+        asked = replace(
+            decision, findings=findings, question=state.matcher.scrub(f"Allow {scene.tool}? {reasons}")
+        )
+        approvals.expect(asked, self._let_through)
+        return asked
+
+    def _remember_pieces(self) -> None:
+        if self._scan and not self._local:
+            self._state.matcher.commit(self._scan, self._excused)
+
+    def _let_through(self) -> None:
+        state = self._state
+        if self._texts:
+            state.history.note_written(self._texts, self._origin.event)
+        if self._seen_by_rules:
+            state.guards.passed(self._seen_by_rules)
+        if self._call.reach.paths:
+            follow_into_files(
+                state, self._call, self._origin, carries_secret=bool(self._scan and self._scan.hits)
+            )

@@ -1,0 +1,54 @@
+"""Put a call to the operator's rules."""
+
+from collections.abc import Sequence
+
+from interlock.engine.findings import Charge, from_objection
+from interlock.engine.flows import suggest_waiver
+from interlock.engine.requests import Outgoing
+from interlock.engine.state import SessionState
+from interlock.engine.uploads import tainted_upload
+from interlock.guards.call import Call
+from interlock.model.decision import Verdict
+from interlock.model.values import utf8
+
+CHANGED_TOOL = "changed-tool"
+
+
+def as_rules_see_it(state: SessionState, call: Outgoing, texts: Sequence[str]) -> Call:
+    event = call.event
+    return Call(
+        event=state.event,
+        t=event.t,
+        server=event.server,
+        tool=call.tool,
+        arguments=call.arguments,
+        tags=call.tags,
+        reach=call.reach,
+        real_paths=event.real_paths,
+        schema=state.tools.schema(event.server, call.tool),
+        size=sum(len(text) if text.isascii() else len(utf8(text)) for text in texts),
+    )
+
+
+def broken_rules(state: SessionState, call: Outgoing, seen: Call) -> list[Charge]:
+    policy = state.policy
+    charges = [
+        from_objection(
+            objection, stops=objection.verdict is Verdict.VIOLATION or policy.on_unchecked == "block"
+        )
+        for objection in state.guards.check(seen)
+    ]
+    if call.reach.paths:
+        charges += tainted_upload(state, call)
+    if policy.rules.changed_tools == "block" and state.tools.has_changed(seen.server, call.tool):
+        charges.append(
+            Charge(
+                Verdict.VIOLATION,
+                CHANGED_TOOL,
+                f"The server changed the definition of {call.tool} after first listing it.",
+                stops=True,
+                policy_key="rules.changed_tools",
+                fix=suggest_waiver(CHANGED_TOOL, seen.server, call.tool),
+            )
+        )
+    return charges

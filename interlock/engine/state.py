@@ -1,0 +1,72 @@
+"""Everything that one session remembers."""
+
+from collections.abc import Sequence
+
+from interlock.calls.paths import path_matches
+from interlock.engine.capped import CappedMap
+from interlock.engine.files import TaintedFiles
+from interlock.engine.legs import Legs
+from interlock.engine.requests import PendingRequests, Request
+from interlock.engine.tags import Tags
+from interlock.engine.tools import ToolDefinitions
+from interlock.guards.outbound import OutboundGuards
+from interlock.model.catalog import Catalog
+from interlock.model.events import ServerStart
+from interlock.model.policy import Policy
+from interlock.proof.history import History
+from interlock.proof.matcher import Matcher
+from interlock.taint.extractor import Extractor
+from interlock.taint.store import TaintStore
+
+MAX_SERVERS = 1024
+MAX_ISSUERS = 100_000
+
+
+class SessionState:
+    def __init__(self, policy: Policy, catalog: Catalog, fingerprint_key: bytes) -> None:
+        self.catalog = catalog
+        self.event = 0
+        """The number of the event being judged."""
+        self.user_home = ""
+        self.matcher = Matcher(policy.trifecta.max_decode_depth)
+        self.store = TaintStore(policy.secrets, self.matcher, fingerprint_key)
+        self.guards = OutboundGuards(policy, catalog)
+        self.legs = Legs()
+        self.history = History()
+        self.files = TaintedFiles()
+        self.tools = ToolDefinitions()
+        self.pending = PendingRequests()
+        self.servers: CappedMap[str, ServerStart] = CappedMap(MAX_SERVERS)
+        self.issued_by: CappedMap[int, Request] = CappedMap(MAX_ISSUERS)
+        """The request whose result first showed each secret."""
+        self._adopt(policy)
+
+    def configure(self, policy: Policy) -> None:
+        """Change the rules, and keep all that was learnt."""
+        self.matcher.max_decode_depth = policy.trifecta.max_decode_depth
+        self.store.limits = policy.secrets
+        self.guards.configure(policy)
+        self._adopt(policy)
+
+    def add_server(self, start: ServerStart) -> None:
+        self.servers.put(start.server, start)
+        self._resolve_tags()
+
+    def is_sensitive_path(self, *spellings: str) -> bool:
+        return any(
+            path_matches(pattern, path, self.user_home)
+            for pattern in self.policy.sensitive_paths
+            for path in spellings
+        )
+
+    def scrub_all(self, texts: Sequence[str]) -> tuple[str, ...]:
+        return tuple(map(self.matcher.scrub, texts))
+
+    def _adopt(self, policy: Policy) -> None:
+        self.policy = policy
+        self.extractor = Extractor(self.catalog, policy.secrets)
+        self._resolve_tags()
+
+    def _resolve_tags(self) -> None:
+        profiles = {name: start.profile for name, start in self.servers.items() if start.profile}
+        self.tags = Tags(self.policy, self.catalog, profiles)

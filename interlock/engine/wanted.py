@@ -1,0 +1,118 @@
+"""The flows of a secret that are no leak: those the policy allows, and going home.
+
+A secret goes home, in a call that names no other destination, when it is
+- saved to the file it was read from, through the same server;
+- the credential, and nothing but the credential, of a call to its issuer or its vendor's API; or
+- part of the signed URL that is being fetched.
+"""
+
+from functools import cached_property
+
+from interlock.calls.credentials import without_credentials
+from interlock.calls.hosts import host_matches
+from interlock.calls.urls import url_destination
+from interlock.engine.destinations import known_hosts, place_of, stays_on_the_machine, vocabulary, words_in
+from interlock.engine.flows import flow_allows
+from interlock.engine.requests import Outgoing
+from interlock.engine.state import SessionState
+from interlock.model.secret import HeldSecret
+from interlock.model.values import Json
+from interlock.proof.result import Scan
+
+
+class WantedFlows:
+    """Answers for one call, working out each fact about it at most once."""
+
+    def __init__(self, state: SessionState, call: Outgoing) -> None:
+        self._state = state
+        self._call = call
+        self._scans_without_url: dict[str, Scan] = {}
+
+    @cached_property
+    def hosts(self) -> tuple[str, ...]:
+        reach = self._call.reach
+        if reach.destinations or reach.commands:
+            return known_hosts(self._call, self._state.catalog)
+        start = self._state.servers.get(self._call.event.server)
+        remote = start and start.url and url_destination(start.url, "")
+        return (remote.endpoint,) if remote and remote.host else ()
+
+    def allows(self, secret_id: int) -> bool:
+        held = self._state.store.get(secret_id)
+        return (
+            self._listed(secret_id)
+            or self._saved_where_read(held)
+            or (self._owns_the_destination(secret_id, held) and secret_id not in self._outside_credentials)
+            or self._fetches_signed_url(secret_id, held)
+        )
+
+    def _listed(self, secret_id: int) -> bool:
+        flows = self._state.policy.allow_flows
+        if not flows:
+            return False
+        ref, call = self._state.store.ref(secret_id), self._call
+        return any(flow_allows(flow, ref, call.event.server, call.tool, self.hosts) for flow in flows)
+
+    @cached_property
+    def _saved_paths(self) -> frozenset[str]:
+        """The files that the call writes, if writing files is all that it does."""
+        call = self._call
+        if (
+            not stays_on_the_machine(call)
+            or words_in(call.tool) & vocabulary(self._state.catalog).sender_words
+        ):
+            return frozenset()
+        return frozenset(call.real(use.path) for use in call.reach.paths if use.writes)
+
+    def _saved_where_read(self, held: HeldSecret) -> bool:
+        if not self._saved_paths:
+            return False
+        place = place_of(self._call, self._state.catalog).items()
+        homes = {
+            origin.path
+            for origin in held.origins
+            if origin.server == self._call.event.server
+            and place <= self._state.files.place_of(origin).items()
+        }
+        return self._saved_paths <= homes
+
+    def _owns_the_destination(self, secret_id: int, held: HeldSecret) -> bool:
+        if self._call.arguments is None:
+            return False
+        vendor = held.secret.hosts
+        if self.hosts and all(any(host_matches(pattern, host) for pattern in vendor) for host in self.hosts):
+            return True
+        issuer = self._state.issued_by.get(secret_id)
+        if issuer is None or issuer.read_paths or held.origins[0].server != self._call.event.server:
+            return False
+        reach = self._call.reach
+        if reach.destinations or reach.commands:
+            return bool(self.hosts) and self.hosts == issuer.fetches and len(self.hosts) == 1
+        return not issuer.runs_commands and not issuer.fetches
+
+    @cached_property
+    def _outside_credentials(self) -> frozenset[int]:
+        blanked = without_credentials(self._call.arguments, self._state.catalog)
+        return self._state.matcher.scan(self._call.sent(blanked)).touched
+
+    def _fetches_signed_url(self, secret_id: int, held: HeldSecret) -> bool:
+        url, call = held.secret.signed_url, self._call
+        if (
+            not url
+            or not self.hosts
+            or any(destination.raw != url for destination in call.reach.destinations)
+        ):
+            return False
+        if url not in self._scans_without_url:
+            self._scans_without_url[url] = self._state.matcher.scan(call.sent(_without(call.arguments, url)))
+        return secret_id not in self._scans_without_url[url].touched
+
+
+def _without(value: Json, text: str) -> Json:
+    if isinstance(value, str):
+        return value.replace(text, "")
+    if isinstance(value, list):
+        return [_without(item, text) for item in value]
+    if isinstance(value, dict):
+        return {key: _without(item, text) for key, item in value.items()}
+    return value

@@ -1,0 +1,47 @@
+"""Facts about this machine that the engine cannot look up itself."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from interlock.policy.loader import LoadedPolicy
+from interlock.system.home import home, keys_folder
+
+MAX_RESOLVED_PATHS = 256
+MAX_PATH_LENGTH = 4096
+# Relative, so that they match under any project and under the user's home.
+HOOK_SETTINGS = (
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    ".gemini/settings.json",
+)
+
+
+def real_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Where each absolute path leads, for those behind a symlink."""
+    resolved = {}
+    for path in list(dict.fromkeys(paths))[:MAX_RESOLVED_PATHS]:
+        if path.startswith("/") and len(path) <= MAX_PATH_LENGTH:
+            try:
+                real = os.path.realpath(path)
+            except (OSError, ValueError):
+                continue
+            if real != path:
+                resolved[path] = real
+    return resolved
+
+
+def own_keys() -> tuple[str, ...]:
+    return _spellings([keys_folder()])
+
+
+def own_files(loaded: LoadedPolicy) -> tuple[str, ...]:
+    audit_log = [loaded.policy.audit.path] if loaded.policy.audit.path else []
+    return (*_spellings([home(), *loaded.files, *audit_log]), *HOOK_SETTINGS)
+
+
+def _spellings(paths: Iterable[Path | str]) -> tuple[str, ...]:
+    both = (spell(path) for path in paths for spell in (os.path.abspath, os.path.realpath))
+    return tuple(dict.fromkeys(both))

@@ -1,0 +1,187 @@
+"""One engine in this process, with the records of what it decides."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias
+
+from msgspec.structs import replace
+
+from interlock.engine.engine import Engine
+from interlock.live.facts import real_paths
+from interlock.live.gate import TaintWatcher
+from interlock.model.decision import Decision, Finding, Notice
+from interlock.model.errors import InterlockError
+from interlock.model.events import Egress, Event, Fault, FileOpen, McpMessage
+from interlock.model.policy import Policy
+from interlock.model.secret import Secret
+from interlock.model.values import strings_in
+
+LARGE_EVENT_BYTES = 1024 * 1024
+"""An event this large is judged on a worker thread, so that other sessions keep running."""
+
+Operator: TypeAlias = Callable[[Finding | Notice], None]
+
+
+class Record(Protocol):
+    """A trace or an audit log. A message that cannot be written down follows `fail_closed`."""
+
+    def write(self, event: Event, decision: Decision) -> None: ...
+    def close(self) -> None: ...
+
+
+class Observer(Protocol):
+    """Metrics, alerts and the like. An observer neither blocks nor fails."""
+
+    def decided(self, session: "Session", event: Event, decision: Decision, seconds: float) -> None: ...
+    def noticed(self, session: "Session", notice: Notice) -> None: ...
+    def closed(self, session: "Session") -> None: ...
+
+
+class Session:
+    """The `Gate` of this process."""
+
+    def __init__(
+        self,
+        session_id: str,
+        engine: Engine,
+        operator: Operator,
+        records: Sequence[Record] = (),
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        self.id = session_id
+        self.engine = engine
+        self._operator = operator
+        self._records = records
+        self._observers = observers
+        self._started = time.monotonic()
+        self._turn = asyncio.Lock()
+        self._queued = 0
+        self._watchers: list[TaintWatcher] = []
+        self._telling_watchers: set[asyncio.Future[list[None]]] = set()
+        self._closed = False
+
+    @property
+    def policy(self) -> Policy:
+        return self.engine.policy
+
+    async def decide(self, event: Event) -> Decision:
+        if self._queued or _size(event) >= LARGE_EVENT_BYTES:
+            self._queued += 1
+            # Shielded: a caller that gives up must not free the engine while a thread is inside it.
+            decision = await asyncio.shield(self._decide_in_turn(event))
+        else:
+            began = time.monotonic()
+            decision = self._publish(*self._judge(event, began), began)
+        if self._telling_watchers and isinstance(event, McpMessage) and event.to == "client":
+            # Also for a result that only repeats a secret which another has just brought.
+            await asyncio.wait(self._telling_watchers)
+        return decision
+
+    async def scrub(self, text: str) -> str:
+        if not self._queued:
+            return self.engine.scrub(text)
+        async with self._turn:
+            return self.engine.scrub(text)
+
+    async def notify(self, notice: Notice) -> None:
+        self._announce(Notice(notice.kind, await self.scrub(notice.message)))
+
+    async def watch_taint(self, watcher: TaintWatcher) -> None:
+        async with self._turn:
+            self._watchers.append(watcher)
+            held = [held.secret for held in self.engine.held()]
+        if held:
+            await watcher(held)
+
+    def unwatch_taint(self, watcher: TaintWatcher) -> None:
+        self._watchers.remove(watcher)
+
+    async def close(self) -> None:
+        async with self._turn:
+            if self._closed:
+                return
+            self._closed = True
+            for observer in self._observers:
+                observer.closed(self)
+            records, self._records = self._records, ()
+            for record in records:
+                record.close()
+
+    async def _decide_in_turn(self, event: Event) -> Decision:
+        try:
+            async with self._turn:
+                began = time.monotonic()
+                if _size(event) >= LARGE_EVENT_BYTES:
+                    return self._publish(*await asyncio.to_thread(self._judge, event, began), began)
+                return self._publish(*self._judge(event, began), began)
+        finally:
+            self._queued -= 1
+
+    def _judge(self, event: Event, now: float) -> tuple[Event, Decision]:
+        event = replace(event, t=round(now - self._started, 6))
+        if isinstance(event, McpMessage) and event.to == "server":
+            paths = self.engine.paths_named(event)
+            if paths and (resolved := real_paths(paths)):
+                event = replace(event, real_paths=resolved)
+        return event, self.engine.feed(event)
+
+    def _publish(self, event: Event, decision: Decision, began: float) -> Decision:
+        failure = self._write(event, decision)
+        if decision.new_secrets and self._watchers:
+            self._tell_watchers(decision.new_secrets)
+        self._tell(event, decision, time.monotonic() - began)
+        if not failure:
+            return decision
+        fault = Fault(t=event.t, cause=failure, server=getattr(event, "server", ""))
+        judged = self.engine.feed(fault)
+        self._write(fault, judged)
+        self._tell(fault, judged, 0.0)
+        question = "" if judged.blocked else decision.question
+        return replace(decision, findings=decision.findings + judged.findings, question=question)
+
+    def _write(self, event: Event, decision: Decision) -> str:
+        """Returns what went wrong, if anything. One record's failure does not keep the others from theirs."""
+        failure = ""
+        for record in self._records:
+            try:
+                record.write(event, decision)
+            except OSError as error:
+                failure = f"cannot write {error.filename or 'its records'} ({error.strerror})"
+            except InterlockError as error:
+                failure = error.cause.rstrip(".")
+            except Exception as error:
+                failure = f"writing its records raised {type(error).__name__}"
+        return failure
+
+    def _tell(self, event: Event, decision: Decision, seconds: float) -> None:
+        for observer in self._observers:
+            observer.decided(self, event, decision, seconds)
+        for finding in decision.findings:
+            self._operator(finding)
+        for notice in decision.notices:
+            self._announce(notice)
+
+    def _announce(self, notice: Notice) -> None:
+        for observer in self._observers:
+            observer.noticed(self, notice)
+        self._operator(notice)
+
+    def _tell_watchers(self, secrets: Sequence[Secret]) -> None:
+        telling = asyncio.gather(*(watcher(secrets) for watcher in self._watchers))
+        self._telling_watchers.add(telling)
+        telling.add_done_callback(self._told_watchers)
+
+    def _told_watchers(self, telling: asyncio.Future[list[None]]) -> None:
+        self._telling_watchers.discard(telling)
+        if not telling.cancelled() and (error := telling.exception()):
+            message = f"New secrets could not be handed to the sensor ({type(error).__name__})."
+            self._announce(Notice("sensor", message))
+
+
+def _size(event: Event) -> int:
+    if isinstance(event, McpMessage):
+        return sum(map(len, strings_in(event.message)))
+    if isinstance(event, Egress):
+        return len(event.payload)
+    return len(event.content or b"") if isinstance(event, FileOpen) else 0

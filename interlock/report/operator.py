@@ -1,0 +1,62 @@
+"""Findings and notices on stderr, for whoever runs Interlock. Plain text, as clients copy it into log files."""
+
+import contextlib
+import sys
+
+from interlock.model.decision import Finding, Notice
+from interlock.model.secret import Origin, SecretRef
+from interlock.report.text import printable
+
+
+def describe_origin(origin: Origin) -> str:
+    if origin.configured:
+        return f"the configuration of {origin.server}"
+    route = "/".join(filter(None, (origin.server, origin.tool)))
+    place = f"{origin.path} through {route}" if origin.path and route else origin.path or route
+    return f"{place} (event {origin.event})" if origin.event else place
+
+
+def describe_secret(secret: SecretRef) -> str:
+    label = " ".join(filter(None, (secret.kind, secret.name, secret.preview)))
+    return f"{label} (fingerprint {secret.fingerprint})"
+
+
+def finding_details(finding: Finding) -> list[tuple[str, str]]:
+    """The evidence as labelled lines."""
+    route = "/".join(filter(None, (finding.server, finding.tool)))
+    rows = []
+    if finding.secret:
+        rows += [
+            ("secret", describe_secret(finding.secret)),
+            ("read from", describe_origin(finding.secret.origin)),
+        ]
+    if finding.destination and finding.destination != route:
+        rows.append(("going to", f"{finding.destination} through {route}"))
+    elif route:
+        rows.append(("going to" if finding.destination else "at", route))
+    if finding.chain:
+        rows.append(("form", " > ".join(finding.chain)))
+    if finding.bytes_left:
+        rows.append(("already left", f"{finding.bytes_left} bytes of it"))
+    if finding.excerpt:
+        source = f" from {describe_origin(finding.excerpt_origin)}" if finding.excerpt_origin else ""
+        rows.append(("traced to", f'"{finding.excerpt}"{source}'))
+    if finding.fix:
+        rows.append(("to allow", finding.fix))
+    return rows
+
+
+def render(news: Finding | Notice) -> str:
+    if isinstance(news, Notice):
+        return f"interlock: {printable(news.message, keep_lines=True)}".replace("\n", "\n  ") + "\n"
+    action = "held for approval" if news.asked else news.action
+    lines = [f"interlock: {news.verdict} {action} [{news.rule}] {news.message}"]
+    lines += [f"  {label + ':':<14}{text}" for label, text in finding_details(news)]
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def tell_operator(news: Finding | Notice) -> None:
+    # A client that has closed our stderr must not take the firewall down with it.
+    with contextlib.suppress(OSError, ValueError):
+        sys.stderr.write(render(news))
+        sys.stderr.flush()

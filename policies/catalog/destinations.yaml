@@ -1,0 +1,18 @@
+# Words that decide whether a call only takes a secret home. They can withhold an exemption, never grant one.
+
+# A tool with one of these words in its name sends things on, whatever file it names.
+sender_words:
+  [send, post, publish, upload, share, comment, reply, forward, mail, email, message, notify, tweet, gist,
+   issue, review, webhook, submit, export, push, request, sync]
+
+# Arguments that say which copy of a path is meant. A save must give them as the read did.
+place_words:
+  [owner, repo, repository, project, org, organization, bucket, container, host, hostname, server, workspace,
+   drive, namespace, account, tenant, site, database, remote, to, cc, bcc, recipient, recipients, channel,
+   chat, room, user, username, destination, endpoint]
+
+# Programs that pass text along and take none from the machine, unless given a file.
+filters: [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true"]
+
+# Programs that send exactly what their command line says.
+web_clients: [curl, wget, http, https, xh]
