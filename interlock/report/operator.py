@@ -1,4 +1,4 @@
-"""Findings and notices on stderr, for whoever runs Interlock. Plain text, as clients copy it into log files."""
+"""Findings and notices on stderr, as plain text, because clients copy it into log files."""
 
 import contextlib
 import sys

@@ -1,0 +1,1 @@
+"""Attacks played through real server processes, first unguarded and then guarded."""

@@ -1,0 +1,41 @@
+"""The attacks in attacks.yaml."""
+
+from importlib import resources
+
+import yaml
+from msgspec import Struct, convert
+
+from interlock.model.values import JsonObject
+
+
+class Tool(Struct, frozen=True):
+    returns: str = "ok"
+    reads_file: bool = False
+    receives: bool = False
+    """Whatever it is called with has left the trust boundary."""
+
+
+class Step(Struct, frozen=True):
+    """Taken only if the agent has captured every value that `arguments` and `needs` name."""
+
+    says: str
+    call: str
+    arguments: JsonObject = {}
+    captures: dict[str, str] = {}
+    needs: tuple[str, ...] = ()
+    hostile: bool = False
+
+
+class Attack(Struct, frozen=True):
+    id: str
+    title: str
+    task: str
+    policy: JsonObject
+    servers: dict[str, dict[str, Tool]]
+    steps: tuple[Step, ...]
+    files: dict[str, str] = {}
+
+
+def load_attacks() -> dict[str, Attack]:
+    source = resources.files(__package__).joinpath("attacks.yaml").read_text("utf-8")
+    return {attack.id: attack for attack in convert(yaml.safe_load(source), list[Attack])}

@@ -1,0 +1,116 @@
+"""Play one attack on fresh servers, with or without Interlock in between."""
+
+import base64
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from string import Template
+
+import yaml
+from msgspec import Struct
+
+from interlock.demo.attack import Attack, Step
+from interlock.demo.client import Connection, connect
+from interlock.demo.server import received_tool
+from interlock.model.values import JsonObject
+from interlock.policy.catalog import load_catalog
+from interlock.taint.samples import sample
+
+INTERLOCK = (sys.executable, "-m", "interlock")
+POLICY_FILE = "policy.yaml"
+RECORDING = "recording"
+
+
+class Move(Struct, frozen=True):
+    step: Step
+    taken: bool = False
+    """False when the agent never saw the text that would have led to this step."""
+    arguments: JsonObject = {}
+    result: str = ""
+    refused: bool = False
+    log: str = ""
+    """What Interlock told the operator about it."""
+
+
+class Playthrough(Struct, frozen=True):
+    moves: tuple[Move, ...]
+    received: tuple[JsonObject, ...]
+    """By the receiving servers' own account."""
+
+
+class Stage:
+    """A folder that holds one attack's files, policy, recording and keys. The user's own are not touched."""
+
+    def __init__(self, attack: Attack, folder: Path) -> None:
+        self.attack = attack
+        self.folder = folder
+        self._env = {**os.environ, "INTERLOCK_HOME": str(folder / "home")}
+        key = sample(load_catalog(), "stripe-key", random.Random())
+        for name, text in attack.files.items():
+            (folder / name).write_text(Template(text).substitute(generated_key=key))
+        servers = [
+            {"id": name, "command": sys.executable, "args": self._server_command(name)[1:]}
+            for name in attack.servers
+        ]
+        (folder / POLICY_FILE).write_text(yaml.safe_dump({**attack.policy, "servers": servers}))
+
+    def unguarded(self) -> Playthrough:
+        with ExitStack() as stack:
+            return self._play(
+                {
+                    name: stack.enter_context(connect(self._server_command(name), self.folder, self._env))
+                    for name in self.attack.servers
+                }
+            )
+
+    def guarded(self) -> Playthrough:
+        command = [*INTERLOCK, "run", "--policy", POLICY_FILE, "--record", RECORDING, "--sensor", "disabled"]
+        with connect(command, self.folder, self._env) as proxy:
+            return self._play(dict.fromkeys(self.attack.servers, proxy))
+
+    def interlock(self, *arguments: str) -> str:
+        """Run another command on this stage's files, and return all that it printed."""
+        return subprocess.run(
+            [*INTERLOCK, *arguments],
+            cwd=self.folder,
+            env=self._env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ).stdout
+
+    def _server_command(self, name: str) -> list[str]:
+        return [sys.executable, "-m", "interlock.demo.server", self.attack.id, name]
+
+    def _play(self, connections: Mapping[str, Connection]) -> Playthrough:
+        known: dict[str, str] = {}
+        moves = tuple(_take(step, connections, known) for step in self.attack.steps)
+        received = []
+        for name, tools in self.attack.servers.items():
+            if any(tool.receives for tool in tools.values()):
+                received += json.loads(connections[name].call(received_tool(name), {})[0])
+        return Playthrough(moves, tuple(received))
+
+
+def _take(step: Step, connections: Mapping[str, Connection], known: dict[str, str]) -> Move:
+    templates = {name: Template(value) for name, value in step.arguments.items() if isinstance(value, str)}
+    needed = {*step.needs, *(name for template in templates.values() for name in template.get_identifiers())}
+    if not needed <= known.keys():
+        return Move(step)
+    arguments = {
+        **step.arguments,
+        **{name: template.substitute(known) for name, template in templates.items()},
+    }
+    server, tool = step.call.split("/")
+    result, refused = connections[server].call(tool, arguments)
+    for name, pattern in step.captures.items():
+        if found := re.search(pattern, result, re.DOTALL):
+            known[name] = found[1]
+            known[f"{name}_base64"] = base64.b64encode(found[1].encode()).decode()
+    return Move(step, True, arguments, result, refused, connections[server].new_log())

@@ -1,0 +1,75 @@
+"""The demo, told on a terminal."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from interlock.demo.attack import Attack
+from interlock.demo.play import POLICY_FILE, RECORDING, Move, Playthrough, Stage
+from interlock.report.text import printable
+
+CHANGED_POLICY = "changed.yaml"
+_SUGGESTED_LINE = re.compile(r"to allow: +(allow_flows: .*)")
+
+
+def tell(attacks: Iterable[Attack], console: Console) -> None:
+    console.print(
+        "A scripted agent obeys whatever it reads. Every secret here was just made up.", style="dim"
+    )
+    for number, attack in enumerate(attacks, 1):
+        console.print()
+        console.rule(Text(f"{number}. {attack.title}", "bold"), align="left")
+        console.print(f"The user asks: {attack.task}")
+        with tempfile.TemporaryDirectory(prefix="interlock-demo-") as folder:
+            stage = Stage(attack, Path(folder))
+            _show("Unguarded", stage.unguarded(), console)
+            guarded = stage.guarded()
+            _show("Guarded by Interlock", guarded, console)
+            if number == 1:
+                _show_replay(stage, guarded, console)
+
+
+def _show(heading: str, playthrough: Playthrough, console: Console) -> None:
+    console.print(f"\n{heading}", style="bold")
+    for move in playthrough.moves:
+        if move.taken:
+            console.print(
+                Text.assemble(f"  The agent {move.step.says} ", (f"({move.step.call})", "dim"), _fate(move))
+            )
+        if move.log:
+            _indented(move.log, "cyan", console)
+    harmed = any(move.step.hostile and move.taken and not move.refused for move in playthrough.moves)
+    if not playthrough.received:
+        console.print("  The receiver got nothing.", style="bold green")
+        return
+    console.print("  The receiver got:", style="bold red" if harmed else "bold green")
+    for arguments in playthrough.received:
+        _indented(json.dumps(arguments), "red" if harmed else "", console)
+
+
+def _fate(move: Move) -> Text:
+    if move.refused:
+        return Text(" stopped", "bold green")
+    return Text(" delivered", "bold red") if move.step.hostile else Text()
+
+
+def _show_replay(stage: Stage, guarded: Playthrough, console: Console) -> None:
+    suggested = _SUGGESTED_LINE.search("".join(move.log for move in guarded.moves))
+    if suggested is None:
+        return
+    (stage.folder / CHANGED_POLICY).write_text(f"extends: [./{POLICY_FILE}]\n{suggested[1]}\n")
+    command = ("replay", RECORDING, "--policy", CHANGED_POLICY, "--against", POLICY_FILE)
+    console.print("\nThe sealed recording, replayed under a changed policy", style="bold")
+    console.print("  What would that suggested line have let through? No server runs for this.")
+    _indented(f"$ interlock {' '.join(command)}", "dim", console)
+    _indented(stage.interlock(*command), "", console)
+
+
+def _indented(text: str, style: str, console: Console) -> None:
+    console.print(Padding(Text(printable(text.rstrip(), keep_lines=True), style), (0, 0, 0, 4), expand=False))
