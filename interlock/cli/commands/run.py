@@ -1,0 +1,48 @@
+"""`interlock run`: stand between an MCP client and its servers."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    app.command(context_settings={"allow_interspersed_args": False})(run)
+
+
+def run(
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND...]", help="A server to wrap, in place of the policy's servers."),
+    ] = None,
+    policy: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")
+    ] = None,
+    record: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a sealed trace into DIR.")] = None,
+    scope: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Share taint with the members of NAME.")
+    ] = None,
+    sensor: Annotated[
+        Literal["auto", "required", "disabled"],
+        typer.Option(help="Whether to watch the servers' own sockets."),
+    ] = "auto",
+    name: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="The id of the wrapped server, or of the one to run alone."),
+    ] = None,
+    pass_env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Hand this variable on to the servers. Repeatable."),
+    ] = None,
+) -> None:
+    """Guard MCP servers: check every message between them and a client."""
+    from interlock.lint.warnings import policy_warnings
+    from interlock.live.proxy.main import run_proxy
+    from interlock.live.proxy.servers import Wrapped
+    from interlock.live.runtime import RunOptions
+    from interlock.policy.discovery import find_policy
+    from interlock.report.operator import tell_operator
+
+    options = RunOptions(find_policy(policy, use_cwd=False), record, scope)
+    wrapped = Wrapped(tuple(command or ()), name or "", tuple(pass_env or ()))
+    run_proxy(options, wrapped, sensor, tell_operator, policy_warnings)

@@ -1,0 +1,212 @@
+"""Where every message to or from a server waits for the engine. Nothing goes around it."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Literal, Protocol, TypeAlias
+
+from interlock.live.gate import Gate
+from interlock.live.proxy.flow import Brake, Lane
+from interlock.live.proxy.pin_store import PinStore
+from interlock.live.refusal import refusal_text
+from interlock.mcp import codec, eras, messages
+from interlock.mcp.calls import NO_HEADERS, Call
+from interlock.mcp.framing import identify
+from interlock.mcp.jobs import Jobs
+from interlock.mcp.messages import is_id, object_at, shape_fault
+from interlock.mcp.upstream import Upstream
+from interlock.model.decision import Decision, Notice
+from interlock.model.events import Approval, McpMessage
+from interlock.model.values import Json, JsonObject
+
+_FLUSH_SECONDS = 1.0
+
+Outcome: TypeAlias = Callable[[Decision | str], None]
+"""Gets the decision for a message that may go on, or else the words of its refusal."""
+
+
+class Transport(Protocol):
+    """A server's pipes or URL."""
+
+    forwards_headers: bool
+
+    async def open(self) -> None: ...
+    def write(self, message: JsonObject, data: bytes, headers: Mapping[str, str]) -> None: ...
+    async def close(self) -> None: ...
+
+
+class Checkpoint:
+    """The `Link` of an `Upstream`."""
+
+    def __init__(
+        self,
+        upstream: Upstream,
+        gate: Gate,
+        channel: str,
+        pins: PinStore,
+        brakes: tuple[Brake, Brake],
+        make_transport: "Callable[[Checkpoint], Transport]",
+    ) -> None:
+        """`brakes` stop the client, and this server."""
+        self.upstream = upstream
+        self.client_brake, self.server_brake = brakes
+        self._gate = gate
+        self._channel = channel
+        self._pins = pins
+        self._jobs, self._questions = Jobs(), Jobs()
+        self._outward = Lane(self._jobs, self.client_brake)
+        self._inward = Lane(self._jobs, self.server_brake)
+        self._transport = make_transport(self)
+
+    async def open(self) -> None:
+        await self._transport.open()
+
+    async def close(self) -> None:
+        await self._questions.finish()
+        await self._jobs.finish(_FLUSH_SECONDS)
+        await self._transport.close()
+        await self._jobs.finish(_FLUSH_SECONDS)
+
+    def send(self, message: JsonObject, call: Call | None) -> None:
+        data, plain = codec.encode(message)
+        headers = NO_HEADERS
+        if self._transport.forwards_headers and call and "id" in message and (origin := call.origin):
+            headers = origin.headers
+        outcome = partial(self._send_on, message, data, headers, call)
+        self._outward.run(self._judge("server", message, plain, headers, call, outcome))
+
+    def receive(self, data: bytes, request_id: int | None = None) -> bool:
+        """Take bytes from the server. False if they are no message, and not a broken answer either."""
+        try:
+            value, plain = codec.decode(data, errors="replace")
+        except codec.UnreadableError as error:
+            return self.reject(data, error)
+        batch = value if isinstance(value, list) else (value,)
+        if not batch or any(map(shape_fault, batch)):
+            return self.reject(data, codec.UnreadableError("it is not a JSON-RPC message"))
+        for message in batch:
+            if request_id is not None and "error" in message and message.get("id") != request_id:
+                # An HTTP server may refuse a request before it has read the id.
+                message = message | {"id": request_id}
+            outcome = partial(self._pass_in, message, request_id)
+            self._inward.run(self._judge("client", message, plain, NO_HEADERS, None, outcome))
+        return True
+
+    def reject(self, data: bytes, error: codec.UnreadableError) -> bool:
+        """Fail whoever waits on a message that cannot be read. Returns whether anybody did."""
+        request_id, is_response = identify(data)
+        if is_response and request_id in self.upstream.peer.calls:
+            self.fail(request_id, f"sent an answer that was refused: {error}.")
+            return True
+        if not is_response and is_id(request_id) and isinstance(error, codec.OverLimitError):
+            self.send(messages.failure(messages.INVALID_REQUEST, f"Refused: {error}.", request_id), None)
+        return False
+
+    def fail(self, request_id: int, reason: str) -> None:
+        """Answer in the server's place, unless a real answer is already on its way in."""
+        self.after_received(lambda: self.upstream.peer.settle(self.upstream.failure(reason, request_id)))
+
+    def after_received(self, action: Callable[[], None]) -> None:
+        async def step() -> None:
+            action()
+
+        self._inward.run(step())
+
+    async def _judge(
+        self,
+        to: Literal["server", "client"],
+        message: JsonObject,
+        plain: bool,
+        headers: Mapping[str, str],
+        call: Call | None,
+        outcome: Outcome,
+    ) -> None:
+        try:
+            event = McpMessage(
+                server=self.upstream.id,
+                to=to,
+                message=message if plain else codec.for_inspection(message),
+                channel=self._channel,
+                headers=dict(headers),
+            )
+            decision = await self._gate.decide(event)
+        except Exception as error:
+            decision_or_refusal = await self._despite(error)
+        else:
+            if decision.question:
+                self._questions.start(self._ask(decision, call, outcome))
+                return
+            decision_or_refusal = (
+                refusal_text(decision.findings) if decision.findings and decision.blocked else decision
+            )
+        try:
+            outcome(decision_or_refusal)
+        except Exception as error:
+            cause = f"Interlock failed while passing on a message ({type(error).__name__})."
+            await self._gate.notify(Notice("fault", cause))
+            outcome(cause)
+
+    async def _ask(self, held: Decision, call: Call | None, outcome: Outcome) -> None:
+        granted = await self.upstream.client.confirm(held.question, call, self._gate.policy.rules.ask_timeout)
+        try:
+            decision = await self._gate.decide(Approval(event=held.event, granted=granted))
+        except Exception:
+            decision = held
+        if decision.blocked or not granted:
+            outcome(refusal_text(decision.findings if decision.blocked else held.findings))
+        elif not (call and call.done):
+            outcome(decision)
+
+    async def _despite(self, error: Exception) -> Decision | str:
+        """The gate turns its own failures into findings, so this is for a gate that is itself broken."""
+        policy, cause = self._gate.policy, f"Interlock could not check a message ({type(error).__name__})."
+        refused = policy.fail_closed and policy.enforcement == "block"
+        self.upstream.report(
+            Notice("fault", f"{cause} It was {'refused' if refused else 'forwarded UNCHECKED'}.")
+        )
+        return f"{cause} It was not forwarded." if refused else Decision(event=0)
+
+    def _refusal(self, request: JsonObject, text: str) -> JsonObject:
+        return eras.refusal(request, text, as_tool_error=self._gate.policy.block_response == "tool_error")
+
+    def _send_on(
+        self,
+        message: JsonObject,
+        data: bytes,
+        headers: Mapping[str, str],
+        call: Call | None,
+        ruling: Decision | str,
+    ) -> None:
+        if not isinstance(ruling, str):
+            if ruling.rewritten is not None:
+                message, headers = codec.with_numerals(ruling.rewritten, message), NO_HEADERS
+                data = codec.encode(message)[0]
+            self._transport.write(message, data, headers)
+        elif "method" not in message:
+            self._refuse_server(message.get("id"))
+        elif "id" in message:
+            self.upstream.peer.settle(self._refusal(message, ruling))
+        elif message["method"] == messages.CANCELLED:
+            bare = messages.notification(messages.CANCELLED, {"requestId": message["params"]["requestId"]})
+            self._transport.write(bare, codec.encode(bare)[0], NO_HEADERS)
+
+    def _refuse_server(self, request_id: Json) -> None:
+        """The server is not told why: the reason describes what it was not to get."""
+        response = messages.failure(messages.REFUSED, "Blocked by Interlock.", request_id)
+        self._transport.write(response, codec.encode(response)[0], NO_HEADERS)
+
+    def _pass_in(self, message: JsonObject, request_id: int | None, ruling: Decision | str) -> None:
+        call = None if "method" in message else self.upstream.peer.calls.get(message.get("id", 0))
+        if not isinstance(ruling, str):
+            if call and call.message["method"] == "tools/list":
+                self._pin(message)
+            if ruling.rewritten is not None:
+                message = codec.with_numerals(ruling.rewritten, message)
+            self.upstream.inbox.receive(message, request_id)
+        elif call:
+            self.upstream.peer.settle(self._refusal(call.message | {"id": message["id"]}, ruling))
+        elif "method" in message and "id" in message:
+            self._refuse_server(message["id"])
+
+    def _pin(self, response: JsonObject) -> None:
+        if notice := self._pins.check(codec.for_inspection(object_at(response, "result"))):
+            self.upstream.report(notice)

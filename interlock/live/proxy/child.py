@@ -1,0 +1,115 @@
+"""A server that is a child process."""
+
+import asyncio
+from collections.abc import Mapping
+
+from interlock.live.proxy.checkpoint import Checkpoint
+from interlock.live.proxy.flow import Brake
+from interlock.live.proxy.launch import Launcher, Process
+from interlock.live.proxy.pipes import Reader, Writer
+from interlock.live.proxy.server_log import ServerLog
+from interlock.live.proxy.servers import process_environment
+from interlock.mcp.framing import Lines, Oversize, too_large
+from interlock.model.policy import Server
+from interlock.model.values import JsonObject
+
+MAX_UNSENT_BYTES = 64 * 1024 * 1024
+_EXIT_SECONDS = 1.0
+
+
+class _Running:
+    """One life of the server."""
+
+    def __init__(
+        self, process: Process, checkpoint: Checkpoint, log: ServerLog, limit: int, sole: bool
+    ) -> None:
+        self._process = process
+        self._checkpoint = checkpoint
+        self._log = log
+        self._limit = limit
+        self._lines = Lines(limit)
+        self._grace: asyncio.TimerHandle | None = None
+        # Stopping the client for one server's sake would hold up the others.
+        self.stdin = Writer(
+            process.stdin, lambda congested: checkpoint.client_brake.set(self, congested and sole), self.stop
+        )
+        self._stdout = Reader(process.stdout, self._read, self.stop, checkpoint.server_brake)
+        self._stderr = Reader(process.stderr, log.feed, lambda: None, Brake())
+        self.ended = asyncio.create_task(self._watch())
+
+    def stop(self) -> None:
+        """Close its input, which asks it to exit, and insist a little later."""
+        if self._grace is None and not self.ended.done():
+            self._grace = asyncio.get_running_loop().call_later(_EXIT_SECONDS, self._process.stop)
+            self.stdin.close()
+
+    def _read(self, chunk: bytes) -> None:
+        for line in self._lines.feed(chunk):
+            if isinstance(line, Oversize):
+                if not self._checkpoint.reject(line.edges, error := too_large(self._limit)):
+                    self._log.add(f"(a line of its stdout was dropped: {error})\n")
+            elif line and not line.isspace() and not self._checkpoint.receive(line):
+                self._stray(line)
+
+    def _stray(self, line: bytes) -> None:
+        """Text on stdout is logged. Printed without a line end, it runs into the next message."""
+        start = line.find(b'{"')
+        rescued = start > 0 and b'"jsonrpc"' in line and self._checkpoint.receive(line[start:])
+        self._log.add((line[:start] if rescued else line).decode(errors="replace") + "\n")
+
+    async def _watch(self) -> None:
+        status = await self._process.wait()
+        self._stdout.drain()
+        self._read(b"\n")
+        self._stderr.drain()
+        for pipe in (self.stdin, self._stdout, self._stderr):
+            pipe.close()
+        if self._grace:
+            self._grace.cancel()
+        how = f"was ended by signal {status - 128}" if status > 128 else f"exited with status {status}"
+        self._checkpoint.after_received(lambda: self._checkpoint.upstream.lost(f"{how}."))
+
+
+class ChildTransport:
+    forwards_headers = False
+
+    def __init__(
+        self,
+        server: Server,
+        launcher: Launcher,
+        log: ServerLog,
+        limit: int,
+        sole: bool,
+        checkpoint: Checkpoint,
+    ) -> None:
+        self._server = server
+        self._launcher = launcher
+        self._log = log
+        self._limit = limit
+        self._sole = sole
+        self._checkpoint = checkpoint
+        self._running: _Running | None = None
+
+    async def open(self) -> None:
+        server = self._server
+        argv, env = (server.command, *server.args), process_environment(server)
+        process = await self._launcher.start(server.id, argv, env, server.cwd, server.user)
+        self._running = _Running(process, self._checkpoint, self._log, self._limit, self._sole)
+
+    def write(self, message: JsonObject, data: bytes, headers: Mapping[str, str]) -> None:
+        if self._running is None:
+            return
+        if self._running.stdin.unsent <= MAX_UNSENT_BYTES:
+            self._running.stdin.write_line(data)
+        elif "method" in message and "id" in message:
+            reason = (
+                f"is not reading its input, and the limit of {MAX_UNSENT_BYTES >> 20} MiB is waiting for it."
+            )
+            self._checkpoint.fail(message["id"], reason)
+
+    async def close(self) -> None:
+        if self._running:
+            self._running.stop()
+            await asyncio.shield(self._running.ended)
+            self._running = None
+        await self._log.close()

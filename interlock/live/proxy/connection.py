@@ -1,0 +1,106 @@
+"""Wire one client to its own set of servers."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+
+from msgspec import Struct
+
+from interlock.live.gate import Gate
+from interlock.live.proxy.checkpoint import Checkpoint, Transport
+from interlock.live.proxy.child import ChildTransport
+from interlock.live.proxy.console import Console
+from interlock.live.proxy.flow import Brake
+from interlock.live.proxy.launch import Launcher
+from interlock.live.proxy.pin_store import PinStore
+from interlock.live.proxy.server_log import ServerLog
+from interlock.live.proxy.servers import start_event
+from interlock.live.runtime import Runtime
+from interlock.mcp.client import Client
+from interlock.mcp.jobs import Jobs
+from interlock.mcp.router import Router
+from interlock.mcp.upstream import Upstream
+from interlock.model.decision import Notice
+from interlock.model.policy import Server
+
+_NOTICE_SECONDS = 2.0
+
+
+class Setup(Struct, frozen=True):
+    """What every connection of one run is made from."""
+
+    runtime: Runtime
+    servers: Sequence[Server]
+    console: Console
+    open_launcher: Callable[[Gate], AbstractAsyncContextManager[Launcher]]
+    pins: dict[str, PinStore]
+
+
+class TaintScope(Struct, frozen=True):
+    """One engine, shared by the connections that share their taint."""
+
+    gate: Gate
+    launcher: Launcher
+
+
+@asynccontextmanager
+async def open_taint_scope(setup: Setup, label: str) -> AsyncIterator[TaintScope]:
+    gate = await setup.runtime.open_gate(label)
+    try:
+        for server in setup.servers:
+            await gate.decide(start_event(server))
+        async with setup.open_launcher(gate) as launcher:
+            yield TaintScope(gate, launcher)
+    finally:
+        await gate.close()
+
+
+class Connection:
+    def __init__(self, setup: Setup, scope: TaintScope, client: Client) -> None:
+        self.client_brake = Brake()
+        self._server_brakes: list[Brake] = []
+        self._setup = setup
+        self._scope = scope
+        self._channel = os.urandom(4).hex()
+        self._notices = Jobs()
+        upstreams = [
+            Upstream(
+                server.id, client, partial(self._checkpoint, server), self._report, server.startup_timeout
+            )
+            for server in setup.servers
+        ]
+        self.router = Router(client, upstreams, self._report)
+        self.router.start()
+
+    def set_congested(self, holder: object, congested: bool) -> None:
+        """While the client is not reading, read nothing that could lead to more output for it."""
+        for brake in (self.client_brake, *self._server_brakes):
+            brake.set(holder, congested)
+
+    async def close(self) -> None:
+        await self.router.close()
+        await self._notices.finish(_NOTICE_SECONDS)
+
+    def _report(self, notice: Notice) -> None:
+        self._notices.start(self._scope.gate.notify(notice))
+
+    def _checkpoint(self, server: Server, upstream: Upstream) -> Checkpoint:
+        self._server_brakes.append(brake := Brake())
+        pins, brakes = self._setup.pins[server.id], (self.client_brake, brake)
+        return Checkpoint(
+            upstream, self._scope.gate, self._channel, pins, brakes, partial(self._transport, server)
+        )
+
+    def _transport(self, server: Server, checkpoint: Checkpoint) -> Transport:
+        limit = self._setup.runtime.policy.transport.max_message_bytes
+        if server.url:
+            from interlock.live.proxy.remote import RemoteTransport
+
+            return RemoteTransport(server, limit, checkpoint)
+        log = ServerLog(
+            server.id, self._scope.gate, lambda: checkpoint.upstream.peer, self._setup.console.write
+        )
+        return ChildTransport(
+            server, self._scope.launcher, log, limit, len(self._setup.servers) == 1, checkpoint
+        )

@@ -1,0 +1,129 @@
+"""The parent of one server. It ends the server and all its descendants once the proxy lets go, or dies.
+
+Run as a script in an isolated interpreter, with the server's three streams as its own and a socket to the
+proxy as its argument. It reads what to start from the socket, answers with a pid or `!STEP ERRNO`, and exits
+as the server did. It imports little, because every server waits for it.
+"""
+
+import marshal
+import os
+import select
+import signal
+import sys
+import time
+
+TERMINATE_SECONDS = 1.0
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def _become_server(argv: list[str], env: dict[str, str], cwd: str, user: str, report: int) -> None:
+    step = "user"
+    try:
+        os.setpgid(0, 0)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        if user:
+            import pwd
+
+            account = pwd.getpwuid(int(user)) if user.isdigit() else pwd.getpwnam(user)
+            if account.pw_uid != os.geteuid():
+                os.initgroups(account.pw_name, account.pw_gid)
+                os.setgid(account.pw_gid)
+                os.setuid(account.pw_uid)
+        _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        step = "cwd"
+        os.chdir(cwd or ".")
+        step = "command"
+        os.execvpe(argv[0], argv, env)
+    except Exception as error:
+        os.write(report, f"!{step} {getattr(error, 'errno', 0) or 0}".encode())
+    finally:
+        os._exit(127)
+
+
+def _descendants() -> list[int]:
+    """On Linux, orphans become this process's children, so even a daemon is found."""
+    children: dict[int, list[int]] = {}
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+        try:
+            with open(f"/proc/{int(name)}/stat", "rb") as stat:
+                children.setdefault(int(stat.read().rpartition(b")")[2].split()[1]), []).append(int(name))
+        except (OSError, ValueError, IndexError):
+            continue
+    found = [os.getpid()]
+    for parent in found:
+        found += children.pop(parent, ())
+    return found[1:]
+
+
+class _Family:
+    def __init__(self, server: int) -> None:
+        self.server = server
+        self.status: int | None = None
+
+    def reap(self) -> bool:
+        """Returns whether any child is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.server:
+                    self.status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def signal(self, number: int) -> None:
+        for target in (-self.server, *(_descendants() if self.reap() else ())):
+            try:
+                os.kill(target, number)
+            except OSError:
+                continue
+
+    def end(self) -> None:
+        self.signal(signal.SIGTERM)
+        deadline = time.monotonic() + TERMINATE_SECONDS
+        while self.reap() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self.signal(signal.SIGKILL)
+        while self.reap():
+            time.sleep(0.01)
+            self.signal(signal.SIGKILL)
+
+
+def main(lifeline: int) -> int:
+    os.set_inheritable(lifeline, False)
+    with open(lifeline, "rb", closefd=False) as orders:
+        argv, env, cwd, user = marshal.load(orders)
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+    signals, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    outcome, report = os.pipe()
+    if not (server := os.fork()):
+        _become_server(argv, env, cwd, user, report)
+    family = _Family(server)
+    try:
+        for descriptor in (0, 1, 2, report):
+            os.close(descriptor)
+        os.write(lifeline, (os.read(outcome, 64) or b"%d" % server) + b"\n")
+        while family.reap() and family.status is None:
+            if lifeline in select.select([lifeline, signals], [], [])[0]:
+                break
+            if set(os.read(signals, 256)) != {signal.SIGCHLD}:
+                break
+    finally:
+        family.end()
+    status = family.status or 0
+    return 128 - status if status < 0 else status
+
+
+if __name__ == "__main__":
+    os._exit(main(int(sys.argv[1])))

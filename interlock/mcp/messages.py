@@ -1,0 +1,116 @@
+"""JSON-RPC messages as plain dictionaries, so that unknown fields travel untouched.
+
+Readers here accept any JSON and never raise: a peer may put anything anywhere.
+"""
+
+from interlock.model.values import Json, JsonObject
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+UNAVAILABLE = -32000
+LEGACY_RESOURCE_NOT_FOUND = -32002
+REFUSED = -32010
+HEADER_MISMATCH = -32020
+MISSING_CAPABILITY = -32021
+UNSUPPORTED_VERSION = -32022
+
+CANCELLED = "notifications/cancelled"
+INITIALIZED = "notifications/initialized"
+PROGRESS = "notifications/progress"
+LOG = "notifications/message"
+RESOURCE_UPDATED = "notifications/resources/updated"
+ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+DISCOVER = "server/discover"
+LISTEN = "subscriptions/listen"
+
+_NO_ANSWER = {"interlock": "unavailable"}
+
+
+def object_at(value: Json, *path: str) -> JsonObject:
+    """The object that `path` leads to, or an empty one."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def list_at(value: JsonObject, key: str) -> list[Json]:
+    found = value.get(key)
+    return found if isinstance(found, list) else []
+
+
+def text_at(value: Json, key: str) -> str:
+    found = value.get(key) if isinstance(value, dict) else None
+    return found if isinstance(found, str) else ""
+
+
+def meta_of(message: JsonObject) -> JsonObject:
+    params = message.get("params")
+    meta = params.get("_meta") if isinstance(params, dict) else None
+    return meta if isinstance(meta, dict) else {}
+
+
+def replaced(value: JsonObject, path: tuple[str, ...], new: Json) -> JsonObject:
+    """A copy of `value` with `new` at `path`. Nothing is changed in place, since the engine may hold it."""
+    key = path[0]
+    return {**value, key: replaced(object_at(value, key), path[1:], new) if path[1:] else new}
+
+
+def without(value: JsonObject, *keys: str) -> JsonObject:
+    return {key: item for key, item in value.items() if key not in keys}
+
+
+def is_id(value: Json) -> bool:
+    return value is not None and not isinstance(value, (bool, dict, list))
+
+
+def shape_fault(message: Json) -> str:
+    """Why `message` is not exactly one of request, notification and response. Empty if it is."""
+    if not isinstance(message, dict):
+        return "a message must be a JSON object"
+    answers = "result" in message or "error" in message
+    if "method" not in message:
+        if not answers:
+            return "a message needs a method, a result or an error"
+        return (
+            "" if message.get("id") is None or is_id(message["id"]) else "an id must be a string or a number"
+        )
+    if not isinstance(message["method"], str):
+        return "a method must be a string"
+    if answers:
+        return "a message cannot be both a request and a response"
+    return "" if "id" not in message or is_id(message["id"]) else "an id must be a string or a number"
+
+
+def notification(method: str, params: JsonObject | None = None) -> JsonObject:
+    return {"jsonrpc": "2.0", "method": method} | ({} if params is None else {"params": params})
+
+
+def request(method: str, params: JsonObject | None = None) -> JsonObject:
+    """A request whose id is filled in when it is sent."""
+    return {"jsonrpc": "2.0", "id": 0} | notification(method, params)
+
+
+def success(result: Json, request_id: Json = None) -> JsonObject:
+    return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def failure(code: int, text: str, request_id: Json = None, data: Json = None) -> JsonObject:
+    error = {"code": code, "message": text} | ({} if data is None else {"data": data})
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}
+
+
+def unavailable(text: str, request_id: Json = None) -> JsonObject:
+    """Stands in for an answer that the other side could not give."""
+    return failure(UNAVAILABLE, f"Interlock: {text}", request_id, _NO_ANSWER)
+
+
+def is_unavailable(response: JsonObject) -> bool:
+    return object_at(response, "error").get("data") is _NO_ANSWER
+
+
+def error_code(response: JsonObject) -> int | None:
+    code = object_at(response, "error").get("code")
+    return code if isinstance(code, int) else None
