@@ -8,9 +8,8 @@ import yaml
 
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json
+from interlock.policy.syntax import YAML_LOADER
 from interlock.system.bundled import bundled
-
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class _ParsedOnDemand(Mapping[str, Json]):
@@ -25,7 +24,7 @@ class _ParsedOnDemand(Mapping[str, Json]):
 
     def __getitem__(self, name: str) -> Json:
         if name not in self._parsed:
-            self._parsed[name] = yaml.load(self._sources[name], _LOADER)
+            self._parsed[name] = yaml.load(self._sources[name], YAML_LOADER)
         return self._parsed[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -38,3 +37,7 @@ class _ParsedOnDemand(Mapping[str, Json]):
 @cache
 def load_catalog() -> Catalog:
     return Catalog(_ParsedOnDemand(bundled("policies", "catalog")))
+
+
+def profile_names() -> list[str]:
+    return sorted(path.stem for path in bundled("policies", "catalog", "profiles").glob("*.yaml"))

@@ -1,0 +1,91 @@
+"""Turn one valid document's values into the model's: seconds, bytes, text and absolute paths."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from interlock.model.values import Json, JsonObject
+from interlock.policy.schema import is_list, is_map, member
+from interlock.policy.tree import Node
+from interlock.policy.units import seconds, size_in_bytes
+
+_GLOB_CHARACTER = re.compile(r"[*?\[{]")
+
+
+def resolve(node: Node, schema: JsonObject, folder: Path) -> Node:
+    """`folder` holds the file that declares the value."""
+    if is_list(schema) and isinstance(node.value, dict):
+        items = resolve(node.value["replace"], schema, folder)
+        return replace(items, key_span=node.key_span, replaces=True)
+    if isinstance(node.value, list):
+        return replace(node, value=[resolve(item, schema["items"], folder) for item in node.value])
+    if isinstance(node.value, dict):
+        members = {
+            key: resolve(child, member(schema, key), folder)
+            for key, child in node.value.items()
+            if not _is_empty_section(child, member(schema, key))
+        }
+        if "command" in members and "cwd" not in members and _names_a_file(members.get("args"), folder):
+            members["cwd"] = Node(str(folder), members["args"].span)
+        return replace(node, value=members)
+    return replace(node, value=_scalar(node, schema, folder))
+
+
+def _is_empty_section(node: Node, schema: JsonObject) -> bool:
+    return node.value is None and (is_list(schema) or is_map(schema))
+
+
+def _names_a_file(arguments: Node | None, folder: Path) -> bool:
+    """Arguments are never rewritten, so a server that is handed `./server.py` starts beside the policy."""
+    return any(
+        os.path.exists(folder / word) if word.startswith(("./", "../")) else os.path.isfile(folder / word)
+        for word in (arguments.plain() if arguments else ())
+        if not os.path.isabs(word)
+    )
+
+
+def _scalar(node: Node, schema: JsonObject, folder: Path) -> Json:
+    kind = schema.get("x-kind")
+    if kind == "text":
+        if node.written is not None:
+            return node.written
+        return node.value if isinstance(node.value, str) else json.dumps(node.value)
+    if kind == "duration":
+        return seconds(node.value)
+    if kind == "size":
+        return size_in_bytes(node.value)
+    if kind in _ANCHORS:
+        return node.value if node.value.startswith("${") else _ANCHORS[kind](node.value, folder)
+    if isinstance(node.value, float) and "number" not in schema.get("type", ()):
+        return int(node.value)
+    return node.value
+
+
+def _anchor_path(path: str, folder: Path) -> str:
+    return os.path.normpath(folder / os.path.expanduser(path))
+
+
+def _anchor_program(command: str, folder: Path) -> str:
+    """A bare name is left for PATH."""
+    return _anchor_path(command, folder) if "/" in command.partition(" ")[0] else command
+
+
+def _anchor_glob(glob: str, folder: Path) -> str:
+    """`~` is left for the engine, which knows whose home a recorded session ran in."""
+    if glob.startswith(("/", "~", "**/")) or glob == "**":
+        return glob
+    if glob.startswith("*"):
+        return f"**/{glob}"
+    literal_folder = _GLOB_CHARACTER.sub(r"[\g<0>]", str(folder))
+    return os.path.normpath(f"{literal_folder.rstrip('/')}/{glob}") + ("/" if glob.endswith("/") else "")
+
+
+_ANCHORS: dict[str, Callable[[str, Path], str]] = {
+    "path": _anchor_path,
+    "program": _anchor_program,
+    "glob": _anchor_glob,
+}

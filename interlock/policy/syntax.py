@@ -1,0 +1,189 @@
+"""YAML text to a tree, built from parser events so that depth and aliases are capped as they arrive."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+from msgspec.structs import replace
+
+from interlock.policy.faults import Fault, PolicyError, invalid, quoted
+from interlock.policy.scalars import meaning
+from interlock.policy.source import Source, Span
+from interlock.policy.tree import Node
+
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+MAX_ALIASED_VALUES = 10_000
+MAX_ALIASED_CHARACTERS = 1_000_000
+
+YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
+_FIX_BY_CHARACTER = {
+    "*": "Put quotes around a value that starts with `*`.",
+    "@": "Put quotes around a value that starts with `@`.",
+    "`": "Put quotes around a value that starts with a backtick.",
+    "%": "Put quotes around a value that starts with `%`.",
+}
+
+
+def parse(source: Source) -> tuple[Node, list[Fault]]:
+    """The tree and the faults that left it readable. Raises PolicyError if there is no tree to be had."""
+    composer = _Composer(source)
+    try:
+        return composer.document(), composer.faults
+    except yaml.MarkedYAMLError as error:
+        raise PolicyError(*composer.faults, _syntax_fault(error, source)) from None
+
+
+class _Composer:
+    def __init__(self, source: Source) -> None:
+        self.faults: list[Fault] = []
+        self._source = source
+        self._events: Iterator[Any] = yaml.parse(source.text, YAML_LOADER)
+        self._anchors: dict[str, Node | None] = {}
+        self._values = self._aliased_values = self._aliased_characters = 0
+
+    def document(self) -> Node:
+        roots = (
+            self._node(next(self._events), 0) for e in self._events if type(e) is yaml.DocumentStartEvent
+        )
+        filled = (root for root in roots if root.value is not None)
+        first = next(filled, Node({}, Span(self._source, 1, 1, 1, 1)))
+        if second := next(filled, None):
+            self._report(
+                "yaml-syntax",
+                second.span,
+                "A second YAML document starts here, and a policy is one document.",
+                "Remove the `---` above, or move the rest to a file of its own and use `extends`.",
+            )
+        return first
+
+    def _node(self, event: Any, depth: int) -> Node:
+        span = self._span(event, event)
+        self._values += 1
+        if depth > MAX_DEPTH or self._values > MAX_VALUES:
+            excess = (
+                f"nests over {MAX_DEPTH} deep" if depth > MAX_DEPTH else f"has over {MAX_VALUES:,} values"
+            )
+            raise PolicyError(
+                invalid("unreadable-file", span, f"The file {excess}.", "Check that it is a policy.")
+            )
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, span, depth)
+        if event.tag not in _PLAIN_TAGS:
+            self._report(
+                "yaml-syntax",
+                span,
+                "A policy takes no YAML tags.",
+                "Remove the tag, or put quotes around a value that starts with `!`.",
+            )
+        if event.anchor:
+            self._anchors[event.anchor] = None
+        if isinstance(event, yaml.ScalarEvent):
+            unquoted = not event.style and event.tag is None
+            node = Node(meaning(event.value) if unquoted else event.value, span, None, event.value, unquoted)
+        else:
+            node = self._collection(event, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _collection(self, start: Any, depth: int) -> Node:
+        members = []
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            members.append(self._node(event, depth + 1))
+        span = self._span(start, event)
+        if not start.flow_style and members:
+            span = replace(span, end_line=members[-1].span.end_line, end_column=members[-1].span.end_column)
+        return Node(members if isinstance(start, yaml.SequenceStartEvent) else self._map(members), span)
+
+    def _map(self, members: list[Node]) -> dict[str, Node]:
+        inherited: dict[str, Node] = {}
+        own: dict[str, Node] = {}
+        for key, value in zip(members[::2], members[1::2], strict=True):
+            if key.written is None:
+                self._report(
+                    "yaml-syntax", key.span, "A key must be text.", "Quote text that starts with `{` or `[`."
+                )
+            elif key.written == "<<" and key.unquoted:
+                inherited = self._merged_maps(value) | inherited
+            elif key.written in own:
+                self._report(
+                    "duplicate-key",
+                    key.span,
+                    f"Duplicate key {quoted(key.written)}, first set on line {own[key.written].label.line}.",
+                    "Join the two, or remove one. YAML would keep only the last.",
+                )
+            else:
+                own[key.written] = replace(value, key_span=key.span)
+        return inherited | own
+
+    def _merged_maps(self, value: Node) -> dict[str, Node]:
+        merged: dict[str, Node] = {}
+        for part in value.value if isinstance(value.value, list) else [value]:
+            if isinstance(part.value, dict):
+                merged = part.value | merged
+            else:
+                self._report("yaml-syntax", part.span, "`<<` merges only maps.", "Give it an alias of a map.")
+        return merged
+
+    def _alias(self, event: Any, span: Span, depth: int) -> Node:
+        if event.anchor not in self._anchors:
+            message = f"No anchor is named {quoted(event.anchor)}."
+            raise PolicyError(invalid("yaml-syntax", span, message, _FIX_BY_CHARACTER["*"]))
+        target = self._anchors[event.anchor]
+        if target is None or not self._can_expand(target, depth):
+            raise PolicyError(
+                invalid(
+                    "alias-bomb",
+                    span,
+                    "This alias contains itself."
+                    if target is None
+                    else "The aliases expand to too much data.",
+                    "Write the values out, or share them between files with `extends`.",
+                )
+            )
+        return target
+
+    def _can_expand(self, target: Node, depth: int) -> bool:
+        for path, node in target.walk():
+            self._aliased_values += 1
+            self._aliased_characters += len(node.written or "") + (len(str(path[-1])) if path else 0)
+            if (
+                self._aliased_values > MAX_ALIASED_VALUES
+                or self._aliased_characters > MAX_ALIASED_CHARACTERS
+                or depth + len(path) > MAX_DEPTH
+            ):
+                return False
+        return True
+
+    def _span(self, first: Any, last: Any) -> Span:
+        start, end = first.start_mark, last.end_mark
+        return Span(self._source, start.line + 1, start.column + 1, end.line + 1, end.column + 1)
+
+    def _report(self, rule: str, span: Span, message: str, fix: str) -> None:
+        self.faults.append(invalid(rule, span, message, fix))
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError, source: Source) -> Fault:
+    problem, context = error.problem or "", error.context or ""
+    # An unclosed quote or bracket is noticed far below the place where it was opened.
+    opened_earlier = "flow" in context or "simple key" in context or "end of stream" in problem
+    mark = error.context_mark if error.context_mark and opened_earlier else error.problem_mark
+    row, column = (mark.line, mark.column) if mark else (0, 0)
+    row = min(row, len(source.lines) - 1)
+    line = source.lines[row]
+    fix = "Check the indentation, and that every quote and bracket is closed."
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        problem, fix, column = "a tab is used to indent", "Indent with spaces.", line.index("\t")
+    elif "escape" in problem:
+        fix = "Put single quotes around text that holds a backslash."
+    elif "alias" in context:
+        fix = _FIX_BY_CHARACTER["*"]
+    elif "flow" in context and "${" in line:
+        fix = 'Inside `[]` or `{}`, put quotes around a variable: "${NAME}".'
+    elif "mapping values" in problem:
+        fix = "Check the indentation, or put quotes around a value that holds `: `."
+    span = Span(source, row + 1, column + 1, row + 1, column + 2)
+    fix = _FIX_BY_CHARACTER.get(line[column : column + 1], fix)
+    return invalid("yaml-syntax", span, f"Not valid YAML: {f'{problem} {context}'.strip()}.", fix)
