@@ -3,7 +3,9 @@
 import re
 
 from interlock.calls.hosts import canonical_host
+from interlock.calls.paths import looks_like_path
 from interlock.calls.reach import Destination
+from interlock.calls.urls import is_url
 
 MAX_ADDRESS_LENGTH = 320
 
@@ -17,6 +19,7 @@ _LOOSE_ONE = (
     r"(?:mailto:)?[^\s@\uff20<>,;:/]+[@\uff20][^\s@<>,;:/]+[.\u3002\uff0e][^\s@<>,;:/\d.]{2}[^\s@<>,;:/]*"
 )
 _LOOSE_MAILBOX = re.compile(rf"{_LOOSE_ONE}|[^<>@\n]{{0,64}}<{_LOOSE_ONE}>", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z-]{0,20})?")
 _IMAGE_SCALE = re.compile(r"@\dx\.(?:png|jpe?g|gif|webp|svg)$")
 
 
@@ -32,6 +35,13 @@ def is_iban(text: str) -> bool:
 
 def is_phone(text: str) -> bool:
     return _PHONE.fullmatch(text) is not None
+
+
+def could_be_recipient(text: str) -> bool:
+    """False for the other things that stand under a name such as `to`: a URL, a path, a date."""
+    if is_url(text):
+        return False
+    return "@" in text or not (looks_like_path(text) or _DATE.fullmatch(text))
 
 
 def resembles_address(text: str) -> bool:

@@ -1,19 +1,110 @@
-"""Blank the places in a call where a credential belongs."""
+"""Blank the places in a call where a credential belongs, so that what is left shows any other use of it."""
 
+import re
+
+from interlock.calls.commands import ARGUMENT_LISTS, commands_in
+from interlock.calls.kinds import Kind, kind_of, words_of
+from interlock.calls.shell.analysis import analyse
+from interlock.calls.shell.programs import load_programs
+from interlock.calls.urls import is_url, user_info
 from interlock.model.catalog import Catalog
-from interlock.model.values import Json
+from interlock.model.values import Json, JsonObject
 
-_NAMES = frozenset({"authorization", "x-api-key", "token", "api_key"})
+_MAX_DEPTH = 4
+_MAX_CREDENTIALS = 64
+_CREDENTIAL_WORDS = frozenset(
+    "token apikey password passwd secret auth authorization authentication bearer credential credentials pat".split()
+)
+_KEY_WORDS = frozenset({"api", "access", "secret", "auth", "private", "subscription"})
+_OPTION_GROUPS = frozenset({"options", "config", "request", "init", "connection", "settings"})
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 
 
 def without_credentials(arguments: Json, catalog: Catalog) -> Json:
-    if not isinstance(arguments, dict):
-        return arguments
-    return {
-        key: ""
-        if key.lower() in _NAMES
-        else without_credentials(value, catalog)
-        if key == "headers"
-        else value
-        for key, value in arguments.items()
-    }
+    """A copy without auth headers, user-info in URLs, and arguments, options and variables that log in.
+
+    A body or a query is never a credential's place, whatever its fields are called.
+    """
+    return _blank_object(arguments, catalog, 0) if isinstance(arguments, dict) else arguments
+
+
+def _blank_object(holder: JsonObject, catalog: Catalog, depth: int) -> JsonObject:
+    blanked = dict(holder)
+    for name, value in holder.items():
+        words, kind = words_of(name), kind_of(name)
+        if words[-1:] in (["header"], ["headers"]) and not _names_credential(words[:-1]):
+            blanked[name] = _blank_headers(value, catalog)
+        elif _names_credential(words[:-1] if words[-1:] == ["header"] else words):
+            blanked[name] = ""
+        elif kind is Kind.COMMAND:
+            _blank_command(blanked, name, catalog)
+        elif isinstance(value, str) and kind is not Kind.TEXT and is_url(value):
+            blanked[name] = value.replace(user_info(value), "", 1)
+        elif isinstance(value, dict) and name in _OPTION_GROUPS and depth < _MAX_DEPTH:
+            blanked[name] = _blank_object(value, catalog, depth + 1)
+    return blanked
+
+
+def _names_credential(words: list[str]) -> bool:
+    if words[-1:] == ["id"]:
+        return words[-3:-1] == ["access", "key"]
+    return bool(words) and (
+        words[-1] in _CREDENTIAL_WORDS or (words[-1] == "key" and bool(_KEY_WORDS & set(words)))
+    )
+
+
+def _blank_headers(headers: Json, catalog: Catalog) -> Json:
+    """They come as a map, as `Name: value` lines, as pairs, or as objects with a name and a value."""
+
+    def is_credential(name: Json) -> bool:
+        return isinstance(name, str) and bool(load_programs(catalog).credential_headers.match(name.strip()))
+
+    def blank(header: Json) -> Json:
+        match header:
+            case str():
+                return "\n".join(
+                    line
+                    for line in header.split("\n")
+                    if not (":" in line and is_credential(line.partition(":")[0]))
+                )
+            case [name, str()] if is_credential(name):
+                return [name, ""]
+            case {"name": name, "value": _} | {"key": name, "value": _} if is_credential(name):
+                return header | {"value": ""}
+            case dict():
+                return {name: "" if is_credential(name) else value for name, value in header.items()}
+        return header
+
+    return list(map(blank, headers)) if isinstance(headers, list) else blank(headers)
+
+
+def _blank_command(holder: JsonObject, name: str, catalog: Catalog) -> None:
+    """Removes each credential once, so that a second copy of it, say in the body, stays."""
+    for command in commands_in(holder, name)[:_MAX_CREDENTIALS]:
+        effects = analyse(command, catalog)
+        if not effects.understood:
+            continue
+        texts = [word.written if word.computed else word.text for word in effects.credentials]
+        line = command if isinstance(command, str) else " ".join(command)
+        in_credentials = _VARIABLE.findall(" ".join(texts))
+        everywhere = _VARIABLE.findall(line)
+        texts += [
+            effects.variables[variable].text
+            for variable in dict.fromkeys(in_credentials[:_MAX_CREDENTIALS])
+            if variable in effects.variables and everywhere.count(variable) == in_credentials.count(variable)
+        ]
+        # A loop meets one credential many times; repeats count only where no loop can be behind them.
+        for text in dict.fromkeys(texts) if effects.looped else texts[:_MAX_CREDENTIALS]:
+            if text:
+                _remove_once(holder, (name, *ARGUMENT_LISTS), text)
+
+
+def _remove_once(holder: JsonObject, names: tuple[str, ...], text: str) -> None:
+    for name in names:
+        value = holder.get(name)
+        items = value if isinstance(value, list) else [value]
+        for index, item in enumerate(items):
+            if isinstance(item, str) and text in item:
+                shorter = item.replace(text, "", 1)
+                holder[name] = [*items[:index], shorter, *items[index + 1 :]] if items is value else shorter
+                return

@@ -1,14 +1,37 @@
 """Work out what a call would touch."""
 
+import posixpath
+import re
 from collections.abc import Mapping
 
-from interlock.calls.addresses import address_destination, resembles_address
-from interlock.calls.kinds import Kind, kind_of
-from interlock.calls.paths import looks_like_path, resolve_path
-from interlock.calls.reach import Command, Destination, PathUse, Reach
-from interlock.calls.urls import is_url, url_destination
+from interlock.calls.addresses import address_destination, could_be_recipient, resembles_address
+from interlock.calls.commands import (
+    ARGUMENT_LISTS,
+    commands_in,
+    editor_action,
+    environment_of,
+    working_folder,
+)
+from interlock.calls.kinds import Kind, kind_of, words_of
+from interlock.calls.patches import is_patch, patched_files
+from interlock.calls.paths import MAX_PATH_LENGTH, looks_like_path, resolve_path
+from interlock.calls.reach import Command, Copy, Destination, PathUse, Reach
+from interlock.calls.schemas import member_schema
+from interlock.calls.urls import is_url, looks_like_host, url_destination
+from interlock.calls.verbs import Verb, verb_of
 from interlock.model.catalog import Catalog
-from interlock.model.values import Json
+from interlock.model.values import Json, JsonObject
+
+MAX_VALUES = 100_000
+MAX_PLACES = 10_000
+
+_MAX_UNCLASSIFIED = 64
+_MAX_SNIFFED_LENGTH = 8192
+_RELATIVE_PATH = re.compile(r"[\w.@+-]*+(?:/[\w.@+ -]*+)++|[\w@+-]*+(?:\.[A-Za-z][\w-]*+)++")
+_OUTPUT_WORDS = frozenset(
+    {"destination", "dest", "dst", "target", "to", "new", "output", "out", "outfile", "save"}
+)
+_INHERITED = (Kind.PATH, Kind.URL, Kind.RECIPIENT, Kind.TEXT)
 
 
 def describe(
@@ -21,22 +44,185 @@ def describe(
     kinds: Mapping[str, str] = {},
     tool: str = "",
 ) -> Reach:
-    paths: list[PathUse] = []
-    destinations: list[Destination] = []
-    commands: list[Command] = []
-    pending: list[tuple[str, Json]] = [("", arguments)]
-    for name, value in pending:
-        if isinstance(value, dict):
-            pending.extend(value.items())
-        elif isinstance(value, list):
-            pending.extend((name, item) for item in value)
-        elif isinstance(value, str) and value and (kind := kind_of(name)) is not Kind.TEXT:
-            if kind is Kind.COMMAND:
-                commands.append(Command(value, (), local=False, network=False))
-            elif kind is Kind.URL or is_url(value):
-                destinations.extend(filter(None, [url_destination(value, name)]))
-            elif kind is Kind.PATH or looks_like_path(value):
-                paths.append(PathUse(value, resolve_path(value, cwd, user_home), name, writes=True))
-            elif kind is Kind.RECIPIENT or resembles_address(value):
-                destinations.append(address_destination(value, name))
-    return Reach(tuple(paths), tuple(destinations), tuple(commands))
+    """`kinds` are the operator's word on what an argument is, and beat its name and schema."""
+    return _Survey(catalog, schema, cwd, user_home, kinds, verb_of(tool[:256])).run(arguments)
+
+
+class _Survey:
+    def __init__(
+        self, catalog: Catalog, schema: Json, cwd: str, user_home: str, kinds: Mapping[str, str], verb: Verb
+    ) -> None:
+        self._catalog = catalog
+        self._schema = schema
+        self._cwd = cwd
+        self._user_home = user_home
+        self._kinds = kinds
+        self._verb = verb
+        self._steps_left: int | None = None
+        self._paths: list[PathUse] = []
+        self._destinations: list[Destination] = []
+        self._commands: list[Command] = []
+        self._copies: list[Copy] = []
+        self._unclassified: dict[str, None] = {}
+        self._unchecked: list[str] = []
+        self._pending: list[tuple[str, Kind, Json, Json]] = []
+
+    def run(self, arguments: Json) -> Reach:
+        self._pending.append(("", Kind.UNKNOWN, arguments, self._schema))
+        # Breadth first, so that bulk deep in one argument cannot use up the cap before its neighbours are seen.
+        for name, kind, value, schema in self._pending:
+            if len(self._paths) + len(self._destinations) > MAX_PLACES:
+                self._unchecked.append(f"a call names more than {MAX_PLACES:,} paths and destinations")
+                break
+            if isinstance(value, str):
+                self._text(name, kind, value)
+            elif len(self._pending) + len(value if isinstance(value, dict | list) else ()) > MAX_VALUES:
+                self._unchecked.append(f"a call has more than {MAX_VALUES:,} values")
+            elif isinstance(value, dict):
+                self._object(name, kind, value, schema)
+            elif isinstance(value, list):
+                self._pending += [(name, kind, item, schema) for item in value]
+        if self._verb in (Verb.MOVE, Verb.COPY):
+            targets = [use.path for use in self._paths if not use.reads][:8]
+            self._copies += [Copy(use.path, target) for use in self._paths if use.reads for target in targets]
+        return Reach(
+            tuple(self._paths),
+            tuple(self._destinations),
+            tuple(self._commands),
+            tuple(self._unclassified),
+            tuple(self._copies),
+            tuple(dict.fromkeys(self._unchecked)),
+        )
+
+    def _object(self, outer_name: str, outer: Kind, holder: JsonObject, schema: Json) -> None:
+        action = editor_action(holder)
+        if action:
+            self._verb = verb_of(action)
+        runs = False
+        members = []
+        for name, value in holder.items():
+            member = member_schema(schema, name, self._schema) if schema else None
+            kind = self._kind(name, member, outer)
+            if outer in (Kind.PATH, Kind.RECIPIENT) and self._is_keyed_by_place(outer, name):
+                members.append((outer_name, outer, name, None))
+                kind = Kind.TEXT
+            if kind is Kind.COMMAND and not isinstance(value, dict):
+                runs = (not (action and name == "command") and self._command(holder, name)) or runs
+                if isinstance(value, list):
+                    members += [
+                        (name, Kind.UNKNOWN, item, member) for item in value if isinstance(item, dict)
+                    ]
+            elif kind is not Kind.SETTINGS and value:
+                members.append((name, kind, value, member))
+        self._pending += (
+            [member for member in members if member[0] not in ARGUMENT_LISTS] if runs else members
+        )
+
+    def _kind(self, name: str, schema: Json, outer: Kind) -> Kind:
+        if name in self._kinds:
+            return Kind(self._kinds[name])
+        if self._verb is Verb.RUN and name == "script":
+            return Kind.COMMAND
+        kind = kind_of(name, schema)
+        if kind is Kind.UNKNOWN and outer in _INHERITED:
+            return outer if outer is Kind.TEXT or name == "value" else Kind.LABEL
+        return kind
+
+    @staticmethod
+    def _is_keyed_by_place(kind: Kind, key: str) -> bool:
+        """As in `files: {"a.txt": "..."}`."""
+        return resembles_address(key) if kind is Kind.RECIPIENT else "." in key or "/" in key
+
+    def _command(self, holder: JsonObject, name: str) -> bool:
+        from interlock.calls.shell.analysis import analyse, command_line
+        from interlock.calls.shell.effects import MAX_STEPS
+
+        if isinstance(holder[name], str) and is_patch(holder[name]):
+            self._text(name, Kind.TEXT, holder[name])
+            return False
+        commands = commands_in(holder, name)
+        folder = working_folder(holder) if len(holder) > 1 else ""
+        cwd = resolve_path(folder, self._cwd, self._user_home) if folder else self._cwd
+        for command in commands:
+            effects = analyse(
+                command,
+                self._catalog,
+                argument=name,
+                cwd=cwd,
+                user_home=self._user_home,
+                environment=environment_of(holder),
+                steps=MAX_STEPS if self._steps_left is None else self._steps_left,
+            )
+            self._steps_left = effects.steps_left
+            self._commands.append(effects.command(command_line(command)))
+            self._paths += effects.path_uses()
+            self._destinations += dict.fromkeys(effects.destinations)
+            self._copies += effects.copies
+            self._unchecked += effects.unchecked
+            if effects.steps_left < 0:
+                break
+            cwd = effects.cwd
+        return bool(commands)
+
+    def _text(self, name: str, kind: Kind, text: str) -> None:
+        if is_patch(text):
+            for file in patched_files(text)[: MAX_PLACES + 1]:
+                self._paths.append(PathUse(file, resolve_path(file, self._cwd, self._user_home), name, True))
+        elif kind is Kind.TEXT or not text:
+            return
+        elif kind is Kind.PATH and not is_url(text):
+            self._path(name, text)
+        elif kind in (Kind.URL, Kind.PATH):
+            self._url(name, text)
+        elif kind is Kind.RECIPIENT and could_be_recipient(text):
+            self._destinations.append(address_destination(text, name))
+        else:
+            self._sniff(name, kind, text)
+
+    def _sniff(self, name: str, kind: Kind, text: str) -> None:
+        """The name does not settle it, so the value's shape must."""
+        short = len(text) <= _MAX_SNIFFED_LENGTH
+        is_file_tool = self._verb in (Verb.MOVE, Verb.COPY) and kind is Kind.PLACE
+        if short and looks_like_path(text):
+            self._path(name, text)
+        elif is_url(text.strip() if short else text):
+            self._url(name, text)
+        elif resembles_address(text):
+            self._destinations.append(address_destination(text, name))
+        elif short and kind is not Kind.LABEL and not is_file_tool and looks_like_host(text):
+            self._url(name, text)
+        elif short and (is_file_tool or (kind is Kind.PLACE and _RELATIVE_PATH.fullmatch(text))):
+            self._path(name, text, guessed=not is_file_tool)
+        else:
+            if short and (text[0] == "." or "/" in text) and _RELATIVE_PATH.fullmatch(text):
+                self._path(name, text, guessed=True)
+            if kind in (Kind.UNKNOWN, Kind.PLACE) and len(self._unclassified) < _MAX_UNCLASSIFIED:
+                self._unclassified[name] = None
+
+    def _url(self, name: str, text: str) -> None:
+        start = text[:32].lstrip().lower().removeprefix("view-source:")
+        if start.startswith("file:"):
+            self._path(name, text[text.lower().index("file:") :])
+        elif start.startswith("mailto:"):
+            self._destinations.append(address_destination(text.strip()[7:], name))
+        elif destination := url_destination(text, name):
+            self._destinations.append(destination)
+        elif looks_like_path(text):
+            self._path(name, text, guessed=True)
+
+    def _path(self, name: str, text: str, *, guessed: bool = False) -> None:
+        if len(text) > MAX_PATH_LENGTH:
+            self._unchecked.append(f"a path is longer than {MAX_PATH_LENGTH:,} characters")
+            text = text[:MAX_PATH_LENGTH]
+        verb, words = self._verb, words_of(name)
+        is_output = not _OUTPUT_WORDS.isdisjoint(words) and (
+            verb in (Verb.MOVE, Verb.COPY) or "target" not in words
+        )
+        is_attached = "attachment" in words or "attachments" in words
+        uploaded = is_attached or (verb is Verb.SEND and not is_output)
+        reads = uploaded or not (is_output or verb in (Verb.WRITE, Verb.REMOVE, Verb.LIST))
+        writes = not uploaded and (is_output or verb not in (Verb.READ, Verb.LIST, Verb.COPY, Verb.RUN))
+        recursive = not is_output and (uploaded or verb in (Verb.MOVE, Verb.COPY, Verb.REMOVE))
+        path = resolve_path(text.strip() or text, self._cwd, self._user_home)
+        pattern = "*" in path or "?" in posixpath.basename(path)
+        self._paths.append(PathUse(text, path, name, writes, uploaded, reads, recursive, pattern, guessed))

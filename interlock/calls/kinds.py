@@ -17,6 +17,8 @@ class Kind(StrEnum):
     TEXT = "text"
     PLACE = "place"
     """A path, a URL, an address or none of them, such as `destination`: only the value can tell."""
+    LABEL = "label"
+    """A name, an id or declared text. It is judged only if its value is plainly a path, a URL or an address."""
     SETTINGS = "settings"
     """A map such as `headers`, whose own keys say nothing about the call."""
     UNKNOWN = ""
@@ -31,13 +33,14 @@ _WORDS_BY_KIND = {
         addressee attendee invitee participant""",
     Kind.PLACE: """source src destination dest dst target location address addresses addr from origin output
         input attachment root repo repository remote server site resource document""",
+    Kind.LABEL: "key ref owner user username channel",
     Kind.SETTINGS: "header env environment cookie",
     Kind.TEXT: """text content contents body message msg subject title description summary comment note query
         queries prompt question answer thought reason justification explanation caption label tag keyword
         search term pattern regex glob filter sql html markdown string str data payload code snippet diff patch
         type kind format mode encoding language locale status state category priority version date time
         timestamp timezone day month year duration timeout count limit offset size length line page cursor
-        token key secret password hash sha branch revision ref amount price currency unit color selector
+        token secret password hash sha branch revision script expression amount price currency unit color selector
         element extension sort order method action street city country zip observation instruction""",
 }
 _KIND_OF_WORD = {word: kind for kind, words in _WORDS_BY_KIND.items() for word in words.split()}
@@ -66,27 +69,32 @@ _FILLERS = frozenset(
 
 def words_of(name: str) -> list[str]:
     """`ccList`, `cc_list` and `CC-List` all give cc, list."""
-    return [word.lower() for word in _WORD.findall(name[:MAX_NAME_LENGTH])]
+    return _spaced(name[:MAX_NAME_LENGTH]).split()
 
 
 def kind_of(name: str, schema: Json = None) -> Kind:
     """A schema can add a meaning but not take one away: the server wrote it, and earns no exemption by it."""
     kind = _kind_of_name(name[:MAX_NAME_LENGTH])
-    if not isinstance(schema, dict) or kind not in (Kind.UNKNOWN, Kind.PLACE, Kind.TEXT):
+    if not isinstance(schema, dict) or kind not in (Kind.UNKNOWN, Kind.PLACE, Kind.LABEL, Kind.TEXT):
         return kind
     declared = _FORMATS.get(str(schema.get("format")))
-    if declared is None and kind is not Kind.TEXT:
+    if declared is None and kind in (Kind.UNKNOWN, Kind.PLACE):
         declared = _kind_of_description(str(schema.get("description") or schema.get("title") or "")[:80])
         if declared is None and ("enum" in schema or "const" in schema):
             declared = Kind.TEXT
     if declared is Kind.TEXT and kind is not Kind.TEXT:
-        return Kind.PLACE
+        return Kind.LABEL
     return declared or kind
 
 
 @lru_cache(4096)
+def _spaced(name: str) -> str:
+    return " ".join(_WORD.findall(name)).lower()
+
+
+@lru_cache(4096)
 def _kind_of_name(name: str) -> Kind:
-    words = [word if word in _KIND_OF_WORD else word.removesuffix("s") for word in words_of(name)]
+    words = [word if word in _KIND_OF_WORD else word.removesuffix("s") for word in words_of(name)][-8:]
     if not words:
         return Kind.UNKNOWN
     if len(words) > 2 and words[1] in ("to", "of", "for"):
@@ -94,7 +102,7 @@ def _kind_of_name(name: str) -> Kind:
     *before, last = words
     if last in _PAYEE_WORDS and _ONWARD_WORDS.intersection(before):
         return Kind.RECIPIENT
-    kind = _KIND_OF_WORD.get(last, Kind.TEXT if last in _LABELS - {"value"} else Kind.UNKNOWN)
+    kind = _KIND_OF_WORD.get(last, Kind.LABEL if last in _LABELS - {"value"} else Kind.UNKNOWN)
     if not before:
         return kind
     earlier = _kind_of_name("_".join(before))

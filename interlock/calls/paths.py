@@ -8,10 +8,12 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from interlock.calls.globs import glob_regex, whole_matcher
+from interlock.calls.reach import PathUse
 
 MAX_PATH_LENGTH = 64 * 1024
 """Far beyond what any system opens, yet some servers fold `..` before they try."""
 
+_MAX_WILDCARD_LENGTH = 512
 _DRIVE = re.compile(r"/?[A-Za-z]:[\\/]")
 _HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[\\/]|$)")
 _OTHER_HOME = re.compile(r"~([A-Za-z_][\w.-]*)(?=/|$)")
@@ -50,6 +52,13 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def touches(use: PathUse, path: str) -> bool:
+    """Whether `use` takes in the file at `path`: by name, by wildcard, or in a folder that is used whole."""
+    if not use.pattern:
+        return is_within(path, use.path) if use.recursive else path == use.path
+    return _wildcard_matcher(use.path[:_MAX_WILDCARD_LENGTH], use.recursive)(path)
+
+
 def path_matches(pattern: str, path: str, user_home: str = "") -> bool:
     """`*` stays within one name, `**` crosses folders, and both match dotfiles.
 
@@ -69,6 +78,22 @@ def path_matcher(
     regex = "|".join(f"(?:{_path_regex(pattern, user_home)})" for pattern in patterns)
     matches = whole_matcher(regex, ignore_case=ignore_case)
     return lambda path: matches(path if path.isascii() else unicodedata.normalize("NFC", path))
+
+
+@lru_cache(256)
+def _wildcard_matcher(pattern: str, recursive: bool) -> Callable[[str], bool]:
+    """As a shell expands it: a leading `*` skips dotfiles, except under `**`, which stands for a search."""
+    regex, searching = "", False
+    for index, name in enumerate(pattern.split("/")):
+        slash = "/" * bool(index)
+        if name == "**":
+            regex, searching = regex + ("(?:/.*)?" if index else ".*"), True
+        elif name.startswith("*") and not searching:
+            rest = glob_regex(name.lstrip("*"), any_character="[^/]")
+            regex += f"{slash}(?:[^./][^/]*){'' if name[1:2] in ('', '.') else '?'}{rest}"
+        else:
+            regex += slash + glob_regex(name, any_character="[^/]")
+    return whole_matcher(regex + "(?:/.*)?" * recursive)
 
 
 def _path_regex(pattern: str, user_home: str) -> str:

@@ -50,6 +50,8 @@ class Command(Struct, frozen=True):
     """It runs a known network program."""
     parts: tuple[str, ...] = ()
     """Each simple command in it, unquoted, nested and wrapped ones included."""
+    spellings: tuple[str, ...] = ()
+    """Other ways to write the same: whole pipelines, programs without their folder or general options."""
     argument: str = ""
     understood: bool = True
     """False when it runs something that cannot be named: a computed command, or text that does not parse."""

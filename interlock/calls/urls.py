@@ -12,6 +12,11 @@ _AUTHORITY = re.compile(r"[^/?#]*")
 _IGNORED_INSIDE = str.maketrans("", "", "\t\r\n")
 _IGNORED_AROUND = "".join(map(chr, range(0x21)))
 _WRAPPERS = re.compile(r"(?i:view-source:|blob:|jar:)+")
+_BARE_HOST = re.compile(
+    r"(?i:www\.[\w.-]+|localhost|\d{1,3}(?:\.\d{1,3}){3}|(?:[\w-]++\.)+(?:com|net|org|edu|gov|io|co|ai|app|dev"
+    r"|info|biz|xyz|site|online|cloud|me|us|uk|eu|de|fr|ch|ru|cn|jp|internal|invalid|test|(?<!env\.)example))"
+    r"(?::\d{1,5})?(?:[/?]\S*)?"
+)
 _HOSTLESS = ("data:", "about:", "urn:", "file:", "#", "?", "./", "../")
 
 
@@ -22,6 +27,15 @@ def has_scheme(text: str) -> bool:
 def is_url(text: str) -> bool:
     """Whether a value is a URL and nothing else."""
     return _START.match(text) is not None and " " not in text and "\n" not in text
+
+
+def looks_like_host(text: str) -> bool:
+    """Whether a value without a scheme is more likely a host than a file name."""
+    return _BARE_HOST.fullmatch(text) is not None
+
+
+def user_info(url: str) -> str:
+    return split_url(url)[1].rpartition("@")[0] if has_scheme(url) else ""
 
 
 def clean_url(raw: str) -> str:

@@ -1,0 +1,133 @@
+"""What one command line has been found to do so far, and the state of the shell that runs it."""
+
+from msgspec.structs import replace
+
+from interlock.calls.paths import resolve_path, touches
+from interlock.calls.reach import Command, Copy, Destination, PathUse
+from interlock.calls.shell.programs import Programs
+from interlock.calls.shell.words import Word, merged
+
+MAX_STEPS = 20_000
+MAX_DEPTH = 48
+
+_NOT_FILES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/dev/urandom", "/dev/random")
+
+
+class OutOfStepsError(Exception):
+    """The analysis has done all the work that it may."""
+
+
+class Effects:
+    def __init__(self, programs: Programs, argument: str, cwd: str, user_home: str, steps: int) -> None:
+        self.facts = programs
+        self.argument = argument
+        self.cwd = cwd
+        self.user_home = user_home
+        self.steps_left = steps
+        self.depth = 0
+        self.variables: dict[str, Word] = {}
+        self.sourced: tuple[PathUse, ...] = ()
+        """Files run by `source`, where any variable that is not known may have come from."""
+        self.paths: list[PathUse] = []
+        self.destinations: list[Destination] = []
+        self.copies: dict[Copy, PathUse] = {}
+        self.programs: list[str] = []
+        self.parts: list[str] = []
+        self.spellings: list[str] = []
+        self.credentials: list[Word] = []
+        self.unchecked: list[str] = []
+        self.local = True
+        self.network = False
+        self.understood = True
+        self.sends = False
+        self.looped = False
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
+            raise OutOfStepsError
+
+    def give_up(self, cap: str = "") -> None:
+        """Something runs here that cannot be named."""
+        self.local = self.understood = False
+        if cap:
+            self.unchecked.append(cap)
+
+    def locate(self, word: Word) -> str:
+        unanchored = word.computed and word.text.startswith("$")
+        return resolve_path(word.text, "" if unanchored else self.cwd, self.user_home)
+
+    def touch(
+        self,
+        word: Word,
+        *,
+        reads: bool = True,
+        writes: bool = False,
+        recursive: bool = False,
+        guessed: bool = False,
+    ) -> tuple[PathUse, ...]:
+        """Note a file, and return those whose content reading it yields."""
+        if word.text in ("", "-") or (word.text.startswith(_NOT_FILES) and ".." not in word.text):
+            return word.sources
+        path = self.locate(word)
+        use = PathUse(word.text, path, self.argument, writes, False, reads, recursive, word.pattern, guessed)
+        self.paths.append(use)
+        if writes and self.facts.holds_programs(path):
+            self.local = False
+        if not reads:
+            return ()
+        self.spend(len(self.copies) // 4)
+        return (use, *(source for copy, source in self.copies.items() if _overlap(use, copy.target)))
+
+    def write(self, word: Word, sources: tuple[PathUse, ...], *, reads: bool = False) -> None:
+        """Note a file that is written with the content of `sources`."""
+        known = len(self.paths)
+        self.touch(word, reads=reads, writes=True)
+        if len(self.paths) > known:
+            target = self.paths[-1].path
+            self.spend(len(sources))
+            self.copies.update(
+                {Copy(source.path, target): source for source in sources if source.path != target}
+            )
+
+    def upload(self, sources: tuple[PathUse, ...]) -> None:
+        self.spend(len(sources))
+        self.sends = self.sends or bool(sources)
+        self.paths += [replace(source, uploaded=True) for source in sources]
+
+    def assign(self, name: str, value: Word) -> None:
+        self.variables[name] = value
+        if self.facts.steers(name):
+            self.local = False
+            self.parts.append(f"{name}={value.text}")
+
+    def variable(self, name: str) -> Word:
+        if (value := self.variables.get(name)) is not None:
+            self.spend(len(value.text) // 64)
+            return Word(value.text, True, value.sources, value.pattern)
+        if name in ("HOME", "PWD"):
+            return Word((self.user_home or "~") if name == "HOME" else (self.cwd or "."))
+        return Word(" " if name == "IFS" else f"${name}", True, self.sourced)
+
+    def command(self, line: str) -> Command:
+        return Command(
+            line,
+            tuple(dict.fromkeys(self.programs)),
+            local=self.local and not self.network,
+            network=self.network,
+            parts=tuple(dict.fromkeys(self.parts)),
+            spellings=tuple(dict.fromkeys(self.spellings)),
+            argument=self.argument,
+            understood=self.understood,
+            sends=self.sends,
+        )
+
+    def path_uses(self) -> tuple[PathUse, ...]:
+        """Each use once; an upload stands for the plain read that it implies."""
+        uses = merged(tuple(self.paths))
+        implied = {replace(use, uploaded=False) for use in uses if use.uploaded}
+        return tuple(use for use in uses if use not in implied) if implied else uses
+
+
+def _overlap(use: PathUse, target: str) -> bool:
+    return touches(use, target) or use.path.startswith(target + "/")

@@ -1,0 +1,113 @@
+"""The arguments of a program that name files, and the code that may name more."""
+
+import posixpath
+import re
+
+from interlock.calls.patches import patched_files
+from interlock.calls.paths import looks_like_path
+from interlock.calls.reach import PathUse
+from interlock.calls.shell.effects import Effects
+from interlock.calls.shell.network import contact
+from interlock.calls.shell.programs import Argument, Program
+from interlock.calls.shell.sed import sed_files
+from interlock.calls.shell.words import Word, merged
+from interlock.calls.urls import is_url
+
+MAX_CODE_LENGTH = 64 * 1024
+"""How much of an interpreter's inline code is searched for file names and URLs."""
+
+_MAX_GUESS_LENGTH = 1024
+_QUOTED_PLACE = re.compile(r"""["']((?:[~/.]|\w+://|[\w-]+[./])[^\s"']{1,1024}+)["']""")
+_SOURCE_ROLES = ("read", "move", "link")
+
+
+def use_files(
+    effects: Effects, program: Program, arguments: list[Argument], piped: tuple[PathUse, ...]
+) -> tuple[PathUse, ...]:
+    """Note every file among the arguments, and return those whose content the program takes in."""
+    roles = {role for role, _ in arguments}
+    recursive = program.recursive or "recursive" in roles
+    in_place = "in_place" in roles
+    taken = [piped]
+    outputs: list[Argument] = []
+    for role, word in arguments:
+        if role == "archive":
+            role = "read" if "extract" in roles else "write"
+            effects.local = effects.local and ":" not in word.text  # tar reads host:file as remote
+        if role in _SOURCE_ROLES:
+            moves = role == "move"
+            taken.append(effects.touch(word, writes=in_place or moves, recursive=recursive or role != "read"))
+        elif role in ("name", "change", "remove"):
+            effects.touch(word, reads=False, writes=role != "name", recursive=role == "remove" and recursive)
+        elif role in ("write", "edit", "target"):
+            outputs.append((role, word))
+        elif role == "guess":
+            taken.append(_guess(effects, word, in_place))
+        elif role == "sed":
+            taken.append(_sed_script(effects, word))
+        elif role == "code":
+            taken.append(read_code(effects, program, word))
+        elif role == "patch":
+            apply_patch(effects, word)
+        taken.append(word.sources)
+    sources = merged(*taken)
+    for role, word in outputs:
+        if role == "target":
+            _copy_into(effects, word, [source for kind, source in arguments if kind in _SOURCE_ROLES])
+        effects.write(word, sources, reads=role == "edit")
+    return sources
+
+
+def read_code(effects: Effects, program: Program, word: Word) -> tuple[PathUse, ...]:
+    """Code is not interpreted. Its quoted file names are noted, and its URLs if it uses a network library."""
+    code = word.text[:MAX_CODE_LENGTH]
+    if program.escape and (word.computed or program.escape.search(word.text)):
+        effects.local = False
+    places = dict.fromkeys(_QUOTED_PLACE.findall(code))
+    effects.spend(len(places) + len(code) // 256)
+    if not places:
+        return ()
+    writes = effects.facts.writing_code.search(code) is not None
+    files = merged(
+        *(effects.touch(Word(place), writes=writes, guessed=True) for place in places if not is_url(place))
+    )
+    urls = list(filter(is_url, places))
+    if urls and effects.facts.network_code.search(code):
+        effects.network = True
+        effects.upload(files)
+        for url in urls:
+            contact(effects, Word(url))
+    return files
+
+
+def apply_patch(effects: Effects, patch: Word) -> None:
+    for name in patched_files(patch.text):
+        effects.spend()
+        effects.touch(Word(name), writes=True)
+
+
+def _guess(effects: Effects, word: Word, writes: bool) -> tuple[PathUse, ...]:
+    text = word.text
+    if is_url(text) and not looks_like_path(text):
+        contact(effects, word)
+        return ()
+    if len(text) > _MAX_GUESS_LENGTH or "\n" in text or (" " in text and not looks_like_path(text)):
+        return ()
+    return effects.touch(word.part(text.rpartition("=")[2].removeprefix("@")), writes=writes, guessed=True)
+
+
+def _sed_script(effects: Effects, word: Word) -> tuple[PathUse, ...]:
+    files = sed_files(word.text)
+    if files is None:
+        effects.local = False
+    return merged(
+        *(effects.touch(Word(name), reads=not writes, writes=writes) for name, writes in files or ())
+    )
+
+
+def _copy_into(effects: Effects, folder: Word, sources: list[Word]) -> None:
+    """The target may be a folder, in which each source keeps its name."""
+    for source in sources:
+        name = posixpath.basename(source.text.rstrip("/"))
+        inside = Word(posixpath.join(folder.text, name), folder.computed, pattern=source.pattern)
+        effects.touch(inside, reads=False, writes=True, guessed=True)

@@ -1,0 +1,240 @@
+"""Follow one simple command: its program, what it wraps, and where its input goes."""
+
+import posixpath
+from collections.abc import Callable
+
+from interlock.calls.shell.effects import MAX_DEPTH, Effects
+from interlock.calls.shell.files import apply_patch, read_code, use_files
+from interlock.calls.shell.find import read_find
+from interlock.calls.shell.network import Transfer, contact, is_remote
+from interlock.calls.shell.programs import Argument, Program, sort_arguments
+from interlock.calls.shell.words import NOTHING, Word, merged, unescape_c, unknown_word
+
+_MAX_PIPED_WORDS = 64
+
+
+class Invoker:
+    """`invoke` takes a command's words and its input, and returns its output."""
+
+    def __init__(self, effects: Effects, run_script: Callable[[Word, Word], Word]) -> None:
+        self._effects = effects
+        self._run_script = run_script
+
+    def invoke(self, words: list[Word], stdin: Word, prefix: dict[str, Word]) -> Word:
+        effects = self._effects
+        effects.spend(len(words))
+        if not words:
+            return stdin
+        if effects.depth >= MAX_DEPTH:
+            effects.give_up(f"a command is nested more than {MAX_DEPTH} deep")
+            return unknown_word(stdin.sources)
+        for variable, value in prefix.items():
+            effects.assign(variable, value)
+        name = self._note_program(words)
+        effects.depth += 1
+        output = self._run(effects.facts.find(name), words[1:], stdin, prefix)
+        effects.depth -= 1
+        return output
+
+    def _note_program(self, words: list[Word]) -> str:
+        effects, first = self._effects, words[0]
+        name = posixpath.basename(first.text)
+        rest = [word.text for word in words[1:]]
+        installed = effects.facts.is_installed(first.text)
+        effects.programs.append(name)
+        effects.parts.append(" ".join([name if installed else first.text, *rest]))
+        if name != first.text:
+            effects.spellings.append(" ".join([first.text if installed else name, *rest]))
+        if first.computed or (first.pattern and name != "["):
+            effects.give_up()
+        elif not installed:
+            effects.local = False
+            effects.touch(first, guessed=True)
+        return name
+
+    def _run(self, program: Program, words: list[Word], stdin: Word, prefix: dict[str, Word]) -> Word:
+        effects = self._effects
+        if program.can_escape and any(word.computed for word in words):
+            effects.local = False
+        if program.syntax == "find":
+            return self._find(words)
+        arguments, rest = sort_arguments(program, words)
+        cwd = effects.cwd
+        self._apply_settings(arguments)
+        if program.reach == "unknown" and not program.subcommands:
+            effects.local = False
+        if program.reach == "network" and not _copies_locally(program, arguments):
+            self._transfer(program, arguments, stdin, prefix)
+        elif program.reach == "network":
+            arguments = [(_LOCAL_COPY_ROLES.get(role, role), word) for role, word in arguments]
+            effects.local = False
+        sources = use_files(effects, program, arguments, stdin.sources)
+        if program.subcommands and rest:
+            effects.local = effects.local and not rest[0].computed
+            self._note_subcommand(words, rest)
+            output = self._run(effects.facts.subcommand(program, rest[0].text), rest[1:], stdin, prefix)
+        elif "command" in program.operands:
+            output = self._wrapped(program, arguments, rest, stdin, prefix)
+        else:
+            output = self._output(program, words, arguments, stdin) or unknown_word(sources)
+        if program.syntax != "cd" and any(role == "folder" for role, _ in arguments):
+            effects.cwd = cwd
+        return Word(output.text, True, merged(output.sources, sources), output.pattern)
+
+    def _note_subcommand(self, words: list[Word], rest: list[Word]) -> None:
+        """`git -C x push` is also `git push`."""
+        if len(rest) < len(words):
+            self._effects.spellings.append(
+                " ".join([self._effects.programs[-1], *(word.text for word in rest)])
+            )
+
+    def _apply_settings(self, arguments: list[Argument]) -> None:
+        effects = self._effects
+        for role, word in arguments:
+            if role in ("escape", "setting"):
+                effects.local = False
+            elif role == "folder":
+                effects.touch(word, reads=False)
+                effects.cwd = "$OLDPWD" if word.text == "-" else effects.locate(word)
+            elif role == "shell":
+                self._run_script(word, NOTHING)
+
+    def _transfer(
+        self, program: Program, arguments: list[Argument], stdin: Word, prefix: dict[str, Word]
+    ) -> None:
+        effects = self._effects
+        effects.network = True
+        transfer = Transfer(effects, program, arguments)
+        transfer.environment(prefix)
+        if program.host:
+            contact(effects, Word(f"https://{program.host}"))
+        for role, word in arguments:
+            transfer.take(role, word)
+        effects.upload(stdin.sources)
+        effects.sends = effects.sends or bool(stdin.text)
+
+    def _wrapped(
+        self,
+        program: Program,
+        arguments: list[Argument],
+        words: list[Word],
+        stdin: Word,
+        prefix: dict[str, Word],
+    ) -> Word:
+        if any(role == "lookup" for role, _ in arguments):
+            return words[0] if words else NOTHING
+        prefix = dict(prefix)
+        while words and ("=" in words[0].text or words[0].text in ("-", "!")):
+            name, equals, value = words[0].text.partition("=")
+            if equals:
+                prefix[name] = words[0].part(value)
+            words = words[1:]
+            self._effects.spend(1 + len(words) // 64)
+        if not words:
+            return unknown_word(self._effects.sourced)
+        if program.syntax == "xargs":
+            words, stdin = _with_piped_words(words, arguments, stdin), NOTHING
+        return self.invoke(words, stdin, prefix)
+
+    def _output(
+        self, program: Program, words: list[Word], arguments: list[Argument], stdin: Word
+    ) -> Word | None:
+        """Act on the programs that the shell's own state depends on. None when the output cannot be guessed."""
+        effects = self._effects
+        operands = [word for role, word in arguments if role in ("text", "guess", "variable", "read")]
+        self._set_variables([word for role, word in arguments if role == "variable"], stdin)
+        match program.syntax:
+            case "echo":
+                return _printed(words)
+            case "pwd":
+                return Word(effects.cwd or ".")
+            case "cat" if not operands:
+                return stdin
+            case "cd" if not words:
+                effects.cwd = effects.user_home or "~"
+            case "eval":
+                return self._run_script(_joined(words), stdin)
+            case "sh":
+                return self._shell(arguments, operands, stdin)
+            case "source":
+                effects.sourced = merged(effects.sourced, *map(effects.touch, operands[:1]))
+            case "interpreter" if stdin.text and not stdin.unknown:
+                return unknown_word(read_code(effects, program, stdin))
+            case "patch":
+                apply_patch(effects, stdin)
+        return None
+
+    def _set_variables(self, words: list[Word], stdin: Word) -> None:
+        for word in words:
+            name, equals, value = word.text.partition("=")
+            if equals or name not in self._effects.variables or stdin.text:
+                self._effects.assign(name, word.part(value) if equals else unknown_word(stdin.sources))
+
+    def _shell(self, arguments: list[Argument], operands: list[Word], stdin: Word) -> Word | None:
+        effects = self._effects
+        inline = any(role == "inline" for role, _ in arguments)
+        if operands and not inline:
+            effects.local = False
+            return None
+        if not operands and not stdin.text:
+            effects.give_up()
+            return None
+        cwd = effects.cwd
+        effects.variables.update({str(number): word for number, word in enumerate(operands[1:11])})
+        if len(operands) > 2:
+            effects.variables["@"] = _joined(operands[2:])
+        output = self._run_script(operands[0], stdin) if operands else self._run_script(stdin, NOTHING)
+        effects.cwd = cwd
+        return output
+
+    def _find(self, words: list[Word]) -> Word:
+        effects = self._effects
+        search = read_find(words)
+        for root in search.roots:
+            effects.touch(root, reads=False)
+        for output in search.outputs:
+            effects.write(output, ())
+        for found in search.found if search.deletes else ():
+            effects.touch(found, reads=False, writes=True)
+        sources = merged(*(self.invoke(command, NOTHING, {}).sources for command in search.commands))
+        return Word(" ".join(found.text for found in search.found), True, sources, pattern=True)
+
+
+_LOCAL_COPY_ROLES = {"remote_source": "link", "remote_target": "target"}
+
+
+def _copies_locally(program: Program, arguments: list[Argument]) -> bool:
+    """rsync and scp between two folders of this machine."""
+    ends = [word for role, word in arguments if role in _LOCAL_COPY_ROLES]
+    return bool(ends) and not program.host and not any(is_remote(word) or word.unknown for word in ends)
+
+
+def _joined(words: list[Word]) -> Word:
+    return Word(
+        " ".join(word.text for word in words),
+        any(word.computed for word in words),
+        merged(*(word.sources for word in words)),
+        any(word.pattern for word in words),
+    )
+
+
+def _printed(words: list[Word]) -> Word:
+    """Roughly what echo or printf writes."""
+    has_format = bool(words) and words[0].text.startswith(("%s", "-n", "-e"))
+    output = _joined(words[has_format:])
+    return output.part(unescape_c(output.text))
+
+
+def _with_piped_words(words: list[Word], arguments: list[Argument], stdin: Word) -> list[Word]:
+    texts = stdin.text.split(maxsplit=_MAX_PIPED_WORDS) or [unknown_word().text]
+    piped = [Word(text, True, stdin.sources, stdin.pattern) for text in texts]
+    mark = next((word.text for role, word in arguments if role == "placeholder"), "")
+    if not mark:
+        return words + piped
+    filled = [
+        Word(word.text.replace(mark, texts[0], 4), True, stdin.sources, stdin.pattern)
+        if mark in word.text
+        else word
+        for word in words
+    ]
+    return filled + piped[1:]

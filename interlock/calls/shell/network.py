@@ -1,0 +1,174 @@
+"""The arguments of a network program: where it connects, what it sends, and with which credentials."""
+
+import re
+from collections.abc import Callable
+
+from interlock.calls.addresses import address_destination
+from interlock.calls.reach import Destination, PathUse
+from interlock.calls.shell.effects import Effects
+from interlock.calls.shell.programs import Argument, Program
+from interlock.calls.shell.words import Word
+from interlock.calls.urls import has_scheme, url_destination, user_info
+
+_REMOTE_PATH = re.compile(r"((?:[^/:@\s]+@)?(?:\[[^\]/]+\]|[^/:\s]+)):")
+_FILE_IN_DATA = re.compile(r"[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<")
+_SOCKET = re.compile(r"(?i:tcp|udp|openssl|ssl|sctp|dtls|socks|proxy)[\w-]*:([^,]*)")
+
+
+def contact(effects: Effects, word: Word) -> None:
+    if word.text[:5].lower() == "file:":
+        effects.touch(word)
+    elif destination := url_destination(word.text, effects.argument):
+        effects.destinations.append(destination)
+        if secret := user_info(word.text):
+            effects.credentials.append(Word(secret, word.computed, written=secret))
+
+
+def contact_unknown(effects: Effects, word: Word) -> None:
+    effects.destinations.append(Destination("host", word.text, "", effects.argument))
+
+
+def connect_device(effects: Effects, word: Word) -> None:
+    """bash opens a socket for a redirection to /dev/tcp/HOST/PORT."""
+    host, _, port = word.text[len("/dev/tcp/") :].partition("/")
+    effects.network = True
+    effects.destinations.append(
+        url_destination(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", effects.argument)
+        or Destination("host", word.text, "", effects.argument)
+    )
+
+
+def is_remote(word: Word) -> bool:
+    return has_scheme(word.text) or _REMOTE_PATH.match(word.text) is not None
+
+
+class Transfer:
+    """One run of a program that reaches a network. Each role is a method, which returns the files it sends."""
+
+    def __init__(self, effects: Effects, program: Program, arguments: list[Argument]) -> None:
+        self._effects = effects
+        self._program = program
+        self._outward = any(
+            role == "remote_target" and (is_remote(word) or word.unknown) for role, word in arguments
+        )
+
+    def take(self, role: str, word: Word) -> None:
+        effects = self._effects
+        logins = len(effects.credentials)
+        if role in ROLES:
+            effects.upload(ROLES[role](self, word) or ())
+        if len(effects.credentials) > logins:
+            # A variable from a sourced file, given as the credential, is that file's everyday use.
+            effects.upload(tuple(source for source in word.sources if source not in effects.sourced))
+        else:
+            effects.upload(word.sources)
+
+    def environment(self, prefix: dict[str, Word]) -> None:
+        effects = self._effects
+        effects.spend(len(effects.variables) // 8)
+        for name, value in effects.variables.items():
+            if effects.facts.routing_variables.match(name) and value.text:
+                contact(effects, value)
+        if credentials := self._program.credential_variables:
+            effects.credentials += [value for name, value in prefix.items() if credentials.match(name)]
+
+    def url(self, word: Word) -> None:
+        contact(self._effects, word)
+
+    def host(self, word: Word) -> None:
+        if not word.text.startswith("+") and not (word.text.isalpha() and word.text.isupper()):
+            contact(self._effects, word.part(word.text.removeprefix("@")))
+
+    def port(self, word: Word) -> None:
+        destinations = self._effects.destinations
+        if destinations and word.text.isascii() and word.text.isdigit() and len(word.text) <= 5:
+            last = destinations[-1]
+            destinations[-1] = Destination(last.kind, last.raw, last.host, last.argument, int(word.text))
+
+    def reroute(self, word: Word) -> None:
+        contact_unknown(self._effects, word)
+
+    def address(self, word: Word) -> None:
+        self._effects.destinations.append(address_destination(word.text, self._effects.argument))
+
+    def repository(self, word: Word) -> None:
+        """A URL or `host:path`. Any other word names a remote that is configured elsewhere."""
+        remote = _REMOTE_PATH.match(word.text)
+        if has_scheme(word.text) or (word.unknown and word.text.startswith("$")):
+            contact(self._effects, word)
+        elif remote and ("." in remote[1] or "@" in remote[1]):
+            contact(self._effects, word.part(remote[1]))
+
+    def remote_source(self, word: Word) -> tuple[PathUse, ...]:
+        if is_remote(word):
+            self.remote_target(word)
+            return ()
+        files = self._effects.touch(word, recursive=True)
+        return files if self._outward else ()
+
+    def remote_target(self, word: Word) -> None:
+        remote = _REMOTE_PATH.match(word.text)
+        if has_scheme(word.text) or word.unknown:
+            contact(self._effects, word)
+        elif remote:
+            contact(self._effects, word.part(remote[1]))
+        else:
+            self._effects.touch(word, reads=False, writes=True)
+
+    def socket(self, word: Word) -> tuple[PathUse, ...]:
+        """An address as socat writes it."""
+        kind, colon, rest = word.text.partition(":")
+        if endpoint := _SOCKET.match(word.text):
+            contact(self._effects, word.part(endpoint[1]))
+        elif not colon or kind.lower() in ("file", "open", "gopen"):
+            return self._effects.touch(word.part((rest or kind).partition(",")[0]), guessed=not colon)
+        return ()
+
+    def posts(self, word: Word) -> None:
+        self._effects.sends = True
+
+    def data(self, word: Word) -> tuple[PathUse, ...]:
+        """A body, or `@FILE`, `name@FILE`, `name=@FILE` and `name=<FILE`."""
+        self._effects.sends = True
+        reference = _FILE_IN_DATA.match(word.text)
+        if reference is None:
+            return ()
+        name = word.text[reference.end() :].partition(";")[0].strip('"')
+        return self._effects.touch(word.part(name), guessed=reference.end() > 1)
+
+    def upload(self, word: Word) -> tuple[PathUse, ...]:
+        self._effects.sends = True
+        return self._effects.touch(word, recursive=True)
+
+    def credential(self, word: Word) -> None:
+        self._effects.credentials.append(word)
+
+    def header(self, word: Word) -> tuple[PathUse, ...]:
+        name, colon, value = word.text.partition(":")
+        if colon and self._effects.facts.credential_headers.match(name.strip()):
+            self.credential(word.part(value.strip()))
+        return self._effects.touch(word.part(name[1:])) if name.startswith("@") else ()
+
+    def item(self, word: Word) -> tuple[PathUse, ...]:
+        """A header, a field or a file, as HTTPie writes them."""
+        return self.header(word) if re.match(r"[\w-]+:(?!=)", word.text) else self.data(word)
+
+
+ROLES: dict[str, Callable[[Transfer, Word], tuple[PathUse, ...] | None]] = {
+    "url": Transfer.url,
+    "host": Transfer.host,
+    "port": Transfer.port,
+    "reroute": Transfer.reroute,
+    "address": Transfer.address,
+    "repository": Transfer.repository,
+    "remote_source": Transfer.remote_source,
+    "remote_target": Transfer.remote_target,
+    "socket": Transfer.socket,
+    "posts": Transfer.posts,
+    "body": Transfer.posts,
+    "data": Transfer.data,
+    "upload": Transfer.upload,
+    "credential": Transfer.credential,
+    "header": Transfer.header,
+    "item": Transfer.item,
+}

@@ -1,0 +1,302 @@
+"""Walk a script's statements in order, passing each one's output to whatever takes it in.
+
+Every branch is taken. Where the grammar is known to read a script otherwise than bash, the walk goes on
+as best it can, and the command counts as not understood.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from interlock.calls.shell.effects import MAX_DEPTH, Effects
+from interlock.calls.shell.expansion import Expander
+from interlock.calls.shell.invocation import Invoker
+from interlock.calls.shell.network import connect_device
+from interlock.calls.shell.parsing import parse_script
+from interlock.calls.shell.words import NOTHING, Word, merged, unknown_word
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+MAX_LOOP_VALUES = 16
+
+_REDIRECTS = frozenset({"file_redirect", "herestring_redirect", "heredoc_redirect"})
+_WORDS = frozenset(
+    """word string raw_string ansi_c_string translated_string concatenation simple_expansion expansion number
+    command_substitution process_substitution arithmetic_expansion brace_expression regex extglob_pattern""".split()
+)
+_SOCKET_DEVICES = ("/dev/tcp/", "/dev/udp/")
+_EVALUATING_TEST = re.compile(r"\s-(?:v|R|eq|ne|lt|le|gt|ge)\s")
+_BEFORE_COMMENT = re.compile(rb"(?:^|[^\\][ \t\n;&|(]|^[ \t\n(])\Z")
+
+
+def run_script(effects: Effects, script: Word, stdin: Word) -> Word:
+    if script.computed:
+        effects.give_up()
+    if effects.depth >= MAX_DEPTH:
+        effects.give_up(f"a command is nested more than {MAX_DEPTH} deep")
+        return unknown_word()
+    effects.depth += 1
+    output = _Walker(effects, script.text).run(stdin)
+    effects.depth -= 1
+    return output
+
+
+class _Walker:
+    def __init__(self, effects: Effects, text: str) -> None:
+        self._effects = effects
+        self._script = parse_script(text)
+        self._piped = NOTHING
+        nested = partial(run_script, effects)
+        self._expander = Expander(effects, self._script.source, nested, self._inside)
+        self._invoker = Invoker(effects, nested)
+
+    def run(self, stdin: Word) -> Word:
+        script = self._script
+        self._effects.spend(4 + len(script.source) // 32)
+        if script.cut_short:
+            self._effects.give_up("a command is too long or too intricate to parse whole")
+        elif not script.sound:
+            self._effects.give_up()
+        return self._statement(script.root, stdin)
+
+    def _statement(self, node: "Node", stdin: Word, redirects: Sequence["Node"] = ()) -> Word:
+        effects = self._effects
+        effects.spend()
+        if effects.depth >= MAX_DEPTH:
+            effects.give_up(f"a command is nested more than {MAX_DEPTH} deep")
+            return unknown_word()
+        effects.depth += 1
+        kind = node.type
+        if kind in ("command", "declaration_command", "unset_command"):
+            output = self._command(node, stdin, redirects)
+        elif kind == "redirected_statement":
+            body = node.child_by_field_name("body")
+            own = [*(child for child in node.named_children if child != body), *redirects]
+            output = self._statement(body, stdin, own) if body else self._redirected(None, stdin, own)
+        elif kind in ("list", "pipeline"):
+            output = self._chain(node, stdin, redirects)
+        else:
+            output = self._redirected(node, stdin, redirects) if redirects else self._compound(node, stdin)
+        effects.depth -= 1
+        return output
+
+    def _chain(self, node: "Node", stdin: Word, redirects: Sequence["Node"]) -> Word:
+        """The grammar hangs a redirection on the whole chain. It belongs to the last command."""
+        effects, kind = self._effects, node.type
+        members: list[Node] = []
+        while node.type == kind and node.named_child_count:
+            node, *later = node.named_children
+            members += reversed(later)
+        members = [node, *reversed(members)]
+        outputs: list[Word] = []
+        stages: list[str] = []
+        for member in members:
+            known, cwd = len(effects.parts), effects.cwd
+            output = self._statement(member, stdin, redirects if member is members[-1] else ())
+            outputs.append(output)
+            if kind == "pipeline" and member.type != "comment":
+                stdin, effects.cwd = output, cwd
+                stages += effects.parts[known:][-1:]
+        if kind == "list":
+            return _in_sequence(outputs)
+        effects.spellings.append(" | ".join(stages))
+        return outputs[-1]
+
+    def _compound(self, node: "Node", stdin: Word) -> Word:
+        effects, kind = self._effects, node.type
+        if kind == "variable_assignment":
+            effects.assign(*self._assignment(node))
+            return NOTHING
+        if kind in _WORDS:
+            return unknown_word(self._expander.value([node]).sources)
+        if kind in _REDIRECTS:
+            return self._redirected(None, stdin, [node])
+        if kind == "comment":
+            if not _BEFORE_COMMENT.search(self._script.source[max(node.start_byte - 2, 0) : node.start_byte]):
+                effects.give_up()
+            return NOTHING
+        if kind == "for_statement":
+            return self._loop(node, stdin)
+        if kind == "ERROR":
+            loose = [
+                child.children[0] if child.type == "command_name" else child for child in node.named_children
+            ]
+            self._invoker.invoke(
+                self._expander.words([one for one in loose if one.type in _WORDS]), stdin, {}
+            )
+            return _in_sequence([self._statement(one, stdin) for one in loose if one.type not in _WORDS])
+        if self._evaluates(node):
+            effects.local = False
+        cwd = effects.cwd
+        output = _in_sequence([self._statement(child, stdin) for child in node.named_children])
+        if kind == "subshell":
+            effects.cwd = cwd
+        return output
+
+    def _evaluates(self, node: "Node") -> bool:
+        """Arithmetic runs any substitution that a variable's value holds in a subscript."""
+        kind = node.type
+        if kind == "test_command":
+            text = self._expander.text(node)
+            single = not text.startswith("[[")
+            return bool(_EVALUATING_TEST.search(text) and (not single or "-v" in text)) or (
+                single and re.search(r"[\n;&|<>]", text) is not None
+            )
+        is_arithmetic = kind == "compound_statement" and node.children[0].type == "(("
+        return is_arithmetic or kind in ("c_style_for_statement", "subscript", "array")
+
+    def _loop(self, node: "Node", stdin: Word) -> Word:
+        variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        values = self._expander.words(node.children_by_field_name("value")) or [unknown_word()]
+        if variable is None or body is None:
+            return NOTHING
+        if len(values) > MAX_LOOP_VALUES:
+            rest = values[MAX_LOOP_VALUES:]
+            values[MAX_LOOP_VALUES:] = [
+                unknown_word(merged(*(self._effects.touch(one, guessed=True) for one in rest)))
+            ]
+        outputs = []
+        self._effects.looped = True
+        for value in values:
+            self._effects.assign(self._expander.text(variable), value)
+            outputs.append(self._statement(body, stdin))
+        return _in_sequence(outputs)
+
+    def _inside(self, node: "Node") -> Word:
+        cwd = self._effects.cwd
+        stdin = self._piped if node.children and node.children[0].type == ">(" else NOTHING
+        output = _in_sequence([self._statement(child, stdin) for child in node.named_children])
+        self._effects.cwd = cwd
+        return output
+
+    def _assignment(self, node: "Node") -> tuple[str, Word]:
+        name_node, operator, *value_nodes = node.children
+        name = self._expander.text(name_node)
+        if name_node.type == "subscript":
+            self._statement(name_node, NOTHING)
+        value = self._expander.value(value_nodes)
+        if operator.type == "+=":
+            earlier = self._effects.variable(name)
+            value = Word(earlier.text + value.text, True, merged(earlier.sources, value.sources))
+        return name, value
+
+    def _command(self, node: "Node", stdin: Word, outer: Sequence["Node"]) -> Word:
+        prefix: dict[str, Word] = {}
+        nodes: list[Node] = []
+        redirects: list[Node] = []
+        for child in node.children:
+            kind = child.type
+            if kind == "command_name":
+                nodes += child.children
+            elif kind == "variable_assignment":
+                prefix.update([self._assignment(child)])
+            elif kind in _REDIRECTS:
+                redirects.append(child)
+            elif kind in ("subshell", "comment", "ERROR"):
+                self._statement(child, stdin)
+            else:
+                nodes.append(child)
+        stdin, targets, strays = self._open([*redirects, *outer], stdin)
+        self._piped = stdin
+        output = NOTHING
+        for line in self._split_lines(nodes):
+            output = self._invoker.invoke(self._expander.words(line) + strays, stdin, prefix)
+        return self._close(targets, output)
+
+    def _split_lines(self, nodes: list["Node"]) -> list[list["Node"]]:
+        """The grammar joins a line that starts with a backslash to the line before."""
+        lines: list[list[Node]] = [[]]
+        for node in nodes:
+            if self._script.source[node.start_byte : node.start_byte + 1] == b"\n":
+                lines.append([])
+            lines[-1].append(node)
+        return lines
+
+    def _redirected(self, node: "Node | None", stdin: Word, redirects: Sequence["Node"]) -> Word:
+        stdin, targets, strays = self._open(redirects, stdin)
+        output = self._statement(node, stdin) if node else stdin
+        return self._close(targets, self._invoker.invoke(strays, output, {}))
+
+    def _open(self, redirects: Sequence["Node"], stdin: Word) -> tuple[Word, list["Node"], list[Word]]:
+        """The command's input, its output targets, and the arguments that stand after a redirection."""
+        targets: list[Node] = []
+        strays: list[Word] = []
+        for redirect in redirects:
+            nodes = [
+                child for child in redirect.named_children if child.type not in ("file_descriptor", "ERROR")
+            ]
+            if redirect.type not in ("file_redirect", "herestring_redirect"):
+                self._effects.give_up()
+                for node in nodes:
+                    self._statement(node, stdin)
+                continue
+            length = _word_length(self._script.source, nodes)
+            operator = "".join(
+                self._expander.text(child) for child in redirect.children if not child.is_named
+            )
+            if nodes and ">" in operator:
+                targets.append(redirect)
+            elif nodes:
+                stdin = self._input(nodes[:length], operator, stdin)
+            if nodes and length < len(nodes):
+                if b"\n" in self._script.source[
+                    nodes[length - 1].end_byte : nodes[length].start_byte
+                ].replace(b"\\\n", b""):
+                    self._effects.give_up()
+                strays += self._expander.words(nodes[length:])
+        return stdin, targets, strays
+
+    def _input(self, nodes: list["Node"], operator: str, stdin: Word) -> Word:
+        if heredoc := self._script.heredocs.get(nodes[0].start_byte):
+            word = self._expander.interpolate(heredoc.body) if heredoc.expands else Word(heredoc.body)
+        else:
+            word = self._expander.value(nodes)
+            if operator != "<<<":
+                word = unknown_word(self._effects.touch(word) if self._is_file(word, operator) else ())
+        return Word(word.text, word.computed, merged(stdin.sources, word.sources))
+
+    def _close(self, redirects: list["Node"], output: Word) -> Word:
+        self._piped = output
+        for redirect in redirects:
+            nodes = [
+                child for child in redirect.named_children if child.type not in ("file_descriptor", "ERROR")
+            ]
+            word = self._expander.value(nodes[: _word_length(self._script.source, nodes)])
+            operator = "".join(
+                self._expander.text(child) for child in redirect.children if not child.is_named
+            )
+            if self._is_file(word, operator):
+                self._effects.write(word, output.sources)
+            elif word.text.startswith(_SOCKET_DEVICES) or self._effects.network:
+                self._effects.upload(output.sources)
+                self._effects.sends = self._effects.sends or word.text.startswith(_SOCKET_DEVICES)
+        return output
+
+    def _is_file(self, word: Word, operator: str) -> bool:
+        """False for a socket or a descriptor. One above 2 may be a socket that an earlier call opened."""
+        if word.text.startswith(_SOCKET_DEVICES):
+            connect_device(self._effects, word)
+            return False
+        is_descriptor = operator.endswith("&") and word.text.rstrip("-").isdigit()
+        if word.computed or (is_descriptor and word.text not in ("0", "1", "2")) or word.pattern:
+            self._effects.local = False
+        return not is_descriptor
+
+
+def _word_length(source: bytes, nodes: list["Node"]) -> int:
+    """How many of the nodes make up the first word."""
+    length = 1
+    while length < len(nodes) and not source[nodes[length - 1].end_byte : nodes[length].start_byte].replace(
+        b"\\\n", b""
+    ):
+        length += 1
+    return length
+
+
+def _in_sequence(outputs: list[Word]) -> Word:
+    outputs = [output for output in outputs if output.text or output.sources]
+    if len(outputs) <= 1:
+        return outputs[0] if outputs else NOTHING
+    return unknown_word(merged(*(output.sources for output in outputs)))

@@ -1,0 +1,84 @@
+"""A shell word after expansion, and the text rules that lead to one."""
+
+import re
+
+from msgspec import Struct
+
+from interlock.calls.reach import PathUse
+
+MAX_ALTERNATIVES = 64
+
+_ESCAPE = re.compile(r"\\(?:\n|(.))", re.DOTALL)
+_ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
+_C_ESCAPE = re.compile(
+    r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|U([0-9a-fA-F]{1,8})|([0-7]{1,3})|(.))", re.DOTALL
+)
+_C_LETTERS = dict(zip("abefnrtv\\'\"?", "\a\b\x1b\f\n\r\t\v\\'\"?", strict=True))
+_ALTERNATIVES = re.compile(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}")
+_RANGE = re.compile(r"\{\w+\.\.\w+(?:\.\.\w+)?\}")
+
+
+class Word(Struct, frozen=True):
+    """An argument, a variable's value, or what flows through a pipe."""
+
+    text: str
+    computed: bool = False
+    """It is only settled at run time. `text` is the best guess, with `$` wherever there is none."""
+    sources: tuple[PathUse, ...] = ()
+    """The files whose content is in it."""
+    pattern: bool = False
+    written: str = ""
+    """How a computed word stands in the script."""
+
+    @property
+    def unknown(self) -> bool:
+        return self.computed and "$" in self.text
+
+    def part(self, text: str) -> "Word":
+        return Word(text, self.computed, self.sources, self.pattern, self.written)
+
+
+NOTHING = Word("")
+
+
+def unknown_word(sources: tuple[PathUse, ...] = ()) -> Word:
+    return Word("$(...)", True, sources)
+
+
+def merged(*groups: tuple[PathUse, ...]) -> tuple[PathUse, ...]:
+    return tuple(dict.fromkeys(use for group in groups for use in group))
+
+
+def unescape(text: str) -> str:
+    return _ESCAPE.sub(r"\1", text) if "\\" in text else text
+
+
+def unescape_quoted(text: str) -> str:
+    return _ESCAPE_IN_QUOTES.sub(r"\1", text) if "\\" in text else text
+
+
+def unescape_c(text: str) -> str:
+    """The inside of `$'...'`."""
+
+    def character(escape: re.Match[str]) -> str:
+        if digits := escape[1] or escape[2] or escape[3]:
+            return chr(min(int(digits, 16), 0x10FFFF))
+        return chr(int(escape[4], 8) & 0xFF) if escape[4] else _C_LETTERS.get(escape[5], escape[0])
+
+    return _C_ESCAPE.sub(character, text).partition("\0")[0]
+
+
+def expand_braces(text: str) -> list[str] | None:
+    """`a{b,c}` gives ab and ac, and a range becomes a wildcard. None if there are too many to list."""
+    finished: list[str] = []
+    pending = [_RANGE.sub("*", text)]
+    while pending:
+        if len(finished) + len(pending) > MAX_ALTERNATIVES:
+            return None
+        word = pending.pop()
+        if group := _ALTERNATIVES.search(word):
+            before, after = word[: group.start()], word[group.end() :]
+            pending += [before + choice + after for choice in group[1].split(",", MAX_ALTERNATIVES)[::-1]]
+        else:
+            finished.append(word)
+    return finished
