@@ -1,7 +1,7 @@
 """What is inside a seal: an event and its live decision, as MessagePack.
 
-MessagePack copies long strings where JSON must escape them, which keeps recording cheap. The two JSON values that
-it lacks, lone surrogates and integers over 64 bits, become extension types.
+MessagePack copies long strings where JSON must escape them, which keeps recording cheap. The two JSON
+values that it lacks, lone surrogates and integers over 64 bits, become extension types.
 """
 
 import msgspec

@@ -1,8 +1,8 @@
 """Seal a session's lines with libsodium.
 
-The header holds a fresh session key in a sealed box. Each line is one message of a secretstream under that key,
-with the line's readable fields as associated data. So an edited, moved, repeated or removed line fails to open,
-and the stream's final tag tells a finished recording from one that stops short.
+The header holds a fresh session key in a sealed box. Each line is one message of a secretstream under that
+key, with the line's readable fields as associated data. So an edited, moved, repeated or removed line fails
+to open, and the stream's final tag tells a finished recording from one that stops short.
 """
 
 import msgspec

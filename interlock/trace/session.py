@@ -25,9 +25,12 @@ class Problem(Struct, frozen=True):
     incomplete: bool = True
     """Evidence was left out, so a gate cannot pass. False for a mere warning."""
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}:1" if self.line else self.file
+
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}:1" if self.line else self.file
-        return f"{place}: {self.message}"
+        return f"{self.place}: {self.message}"
 
 
 class Session(Struct, frozen=True):

@@ -1,0 +1,44 @@
+"""What the commands that read sessions share."""
+
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from interlock.model.errors import InterlockError
+from interlock.report.text import printable
+from interlock.trace.inputs import Source, find_inputs, read_inputs
+from interlock.trace.keys import Keyring
+from interlock.trace.session import Problem, Session
+
+SOURCES: tuple[Source, ...] = ()
+"""The kinds of file, besides traces, that hold sessions. Earlier ones choose their files first."""
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def tell_problem(problem: Problem) -> None:
+    warn(f"{problem.place}: {'error' if problem.incomplete else 'warning'}: {problem.message}")
+
+
+def loaded_sessions(
+    paths: Sequence[Path], keys: Sequence[Path] = (), only_ids: Collection[str] = ()
+) -> Iterator[Session]:
+    """Problems go to stderr. Raises InterlockError if there turns out to be no session."""
+    keyring, found_any = Keyring(keys), False
+    told: tuple[str, str] | None = None
+    for found in read_inputs(find_inputs(paths, SOURCES)):
+        session = found if isinstance(found, Problem) else found.load(keyring)
+        if isinstance(session, Problem):
+            if told != (told := (session.file, session.message)):
+                tell_problem(session)
+        elif not only_ids or session.id in only_ids:
+            for problem in session.problems:
+                tell_problem(problem)
+            found_any = True
+            yield session
+    if not found_any and only_ids:
+        raise InterlockError("No session has that id.", "Leave out --session to see them all.")
+    if not found_any:
+        raise InterlockError("No session could be read.")

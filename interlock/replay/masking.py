@@ -1,0 +1,90 @@
+"""Mask with hindsight.
+
+The engine scrubs a finding with the secrets that it knew at that moment, under its own policy. A report is
+written later, so it also masks those learnt afterwards, and those that only another policy knew.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any, TypeVar, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interlock.engine.engine import Engine
+from interlock.model.events import Egress, McpMessage, ServerStart
+from interlock.model.policy import Policy, Secrets, Trifecta
+from interlock.model.secret import Secret
+from interlock.policy.catalog import load_catalog
+from interlock.proof.matcher import Matcher
+from interlock.replay.job import Seed
+from interlock.replay.judging import judge
+from interlock.taint.extractor import Extractor
+from interlock.taint.source import Source
+from interlock.trace.session import Session
+
+Value = TypeVar("Value")
+_OUR_OWN_WORDS = frozenset({"rule", "policy_key", "fingerprint", "preview", "kind", "chain"})
+
+
+class Masker:
+    def __init__(self, engines: Iterable[Engine], more_secrets: Iterable[Secret] = ()) -> None:
+        self._engines = list(dict.fromkeys(engines))
+        self._more_secrets = more_secrets
+        self._masked = {"": ""}
+
+    @cached_property
+    def _matcher(self) -> Matcher | None:
+        secrets = {secret.value: secret for secret in self._more_secrets}
+        if not secrets:
+            return None
+        matcher = Matcher(Trifecta().max_decode_depth)
+        for number, secret in enumerate(secrets.values(), 1):
+            matcher.add(number, secret)
+        return matcher
+
+    def text(self, text: str) -> str:
+        if text not in self._masked:
+            masked = text
+            for engine in self._engines:
+                masked = engine.scrub(masked)
+            self._masked[text] = self._matcher.scrub(masked) if self._matcher else masked
+        return self._masked[text]
+
+    def within(self, value: Value) -> Value:
+        """A copy of a finding, or of anything else made of structs and tuples, with its text masked."""
+        masked: Any = value
+        if type(value) is str:
+            masked = self.text(value)
+        elif isinstance(value, tuple):
+            masked = tuple(map(self.within, value))
+        elif isinstance(value, Struct):
+            names = (name for name in value.__struct_fields__ if name not in _OUR_OWN_WORDS)
+            masked = replace(value, **{name: self.within(getattr(value, name)) for name in names})
+        return cast(Value, masked)
+
+
+def recorded_secrets(session: Session) -> Iterator[Secret]:
+    return (secret for decision in session.live for secret in decision.new_secrets)
+
+
+def _secrets_anywhere(session: Session, policy: Policy) -> Iterator[Secret]:
+    """Also those that the engine leaves untainted: the agent's own, ignored and public ones."""
+    extractor = Extractor(load_catalog(), Secrets(patterns=policy.secrets.patterns))
+    for event in session.events:
+        if isinstance(event, McpMessage):
+            yield from extractor.extract([event.message, event.headers], Source()).secrets
+        elif isinstance(event, Egress):
+            yield from extractor.extract_bytes(event.payload, Source()).secrets
+        elif isinstance(event, ServerStart):
+            yield from extractor.configured(event)
+
+
+def thorough_masker(session: Session, policy: Policy, engine: Engine) -> Masker:
+    """For showing the events themselves. `engine` has been fed the whole session."""
+    return Masker([engine], chain(recorded_secrets(session), _secrets_anywhere(session, policy)))
+
+
+def session_masker(session: Session, policy: Policy, seeds: Iterable[Seed] = ()) -> Masker:
+    return thorough_masker(session, policy, judge(session, policy, tuple(seeds)).engine)

@@ -1,0 +1,138 @@
+"""A session as a person may read it: one masked line per event."""
+
+import json
+
+import msgspec
+from msgspec import Struct
+
+from interlock.model import events
+from interlock.model.decision import Finding
+from interlock.model.policy import policy_digest
+from interlock.model.values import Json, strings_in
+from interlock.replay.changes import by_event
+from interlock.replay.job import Job
+from interlock.replay.judging import judge, standing_findings
+from interlock.replay.masking import Masker, thorough_masker
+from interlock.trace.session import Label, Session
+
+
+class Moment(Struct, frozen=True):
+    event: int
+    t: float
+    type: str
+    title: str
+    detail: str
+    tainted: tuple[str, ...]
+    """The kind and name of each secret that was first seen here."""
+    findings: tuple[Finding, ...]
+
+
+class Timeline(Struct, frozen=True):
+    id: str
+    label: Label | None
+    file: str
+    live: bool
+    """The findings are the recorded ones, and not a replay's."""
+    moments: list[Moment]
+
+
+def _compact(value: Json) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except (ValueError, RecursionError):
+        return "(too large or too deep to show)"
+
+
+def _describe_message(event: events.McpMessage) -> tuple[str, str]:
+    message, arrow = event.message, "->" if event.to == "server" else "<-"
+    method, params = message.get("method"), message.get("params")
+    if method == "tools/call" and isinstance(params, dict) and isinstance(params.get("name"), str):
+        return f"{arrow} {event.server}/{params['name']}", _compact(params.get("arguments", {}))
+    if isinstance(method, str):
+        return f"{arrow} {event.server} {method}", "" if params is None else _compact(params)
+    if "error" in message:
+        return f"{arrow} {event.server} error", _compact(message["error"])
+    result = message.get("result")
+    blocks = result.get("content") if isinstance(result, dict) else None
+    texts = (
+        [block.get("text") for block in blocks if isinstance(block, dict)] if isinstance(blocks, list) else []
+    )
+    return f"{arrow} {event.server} result", "\n".join(strings_in(texts)) or _compact(result)
+
+
+def _describe_socket(event: events.SocketEvent) -> tuple[str, str]:
+    peer = f"{event.host or event.address}:{event.port}"
+    if isinstance(event, events.Egress):
+        return f"{event.server} sent to {peer}", "(unread)" if event.unread else _readable(event.payload)
+    if isinstance(event, events.Connect):
+        return f"{event.server} connected to {peer}", "(denied)" if event.denied else event.program
+    return f"{event.server} closed {peer}", ""
+
+
+def _readable(payload: bytes) -> str:
+    """Binary is only counted: spelling its bytes out would be a form that no mask has seen."""
+    try:
+        text = payload.decode()
+    except UnicodeDecodeError:
+        text = "\0"
+    return text if "".join(text.split()).isprintable() else f"({len(payload)} bytes of binary data)"
+
+
+def _describe(event: events.Event) -> tuple[str, str]:
+    match event:
+        case events.McpMessage():
+            return _describe_message(event)
+        case events.SocketEvent():
+            return _describe_socket(event)
+        case events.SessionStart() | events.PolicyReload():
+            title = "session started" if isinstance(event, events.SessionStart) else "policy reloaded"
+            return title, f"policy {policy_digest(event.policy)[:19]}, {event.policy.enforcement} mode"
+        case events.ServerStart():
+            return f"{event.server} started", event.url or " ".join(event.command)
+        case events.FileOpen():
+            return f"{event.server} opened", event.path + (" (not captured)" if event.content is None else "")
+        case events.Approval():
+            return "approved" if event.granted else "declined", f"event {event.event}"
+    fields = msgspec.to_builtins(event)
+    fields.pop("t", None)
+    return fields.pop("type"), _compact(fields)
+
+
+def _masked_leaves(value: Json, masker: Masker) -> Json:
+    if isinstance(value, dict):
+        return {masker.text(key): _masked_leaves(item, masker) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked_leaves(item, masker) for item in value]
+    return masker.text(value) if isinstance(value, str) else value
+
+
+def _masked_description(event: events.Event, masker: Masker) -> tuple[str, str]:
+    """Masked as values, then again as the text that joins them, and always before anything is shortened."""
+    if isinstance(event, events.McpMessage):
+        try:
+            event = msgspec.structs.replace(event, message=_masked_leaves(event.message, masker))
+        except RecursionError:
+            return "message", "(too deep to show)"
+    return masker.within(_describe(event))
+
+
+def timeline_of(session: Session, job: Job, *, rescore: bool) -> Timeline:
+    """A recording shows its live decisions, unless `rescore` asks for those of the job's policy."""
+    policy = session.adapt_policy(job.policy) if session.adapt_policy else job.policy
+    judgement = judge(session, policy, job.seeds, fingerprint_key=job.fingerprint_key)
+    masker = thorough_masker(session, policy, judgement.engine)
+    live = bool(session.live) and not rescore
+    decisions = session.live if live else judgement.decisions
+    findings = by_event(standing_findings(session.events, decisions))
+    moments = [
+        Moment(
+            number,
+            event.t,
+            str(event.__struct_config__.tag),
+            *_masked_description(event, masker),
+            tuple(masker.text(f"{new.kind} {new.name}".strip()) for new in decision.new_secrets),
+            masker.within(findings.get(number, ())),
+        )
+        for number, (event, decision) in enumerate(zip(session.events, decisions, strict=True), 1)
+    ]
+    return Timeline(masker.text(session.id), session.label, session.file, live, moments)
