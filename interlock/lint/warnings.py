@@ -4,4 +4,11 @@ from interlock.policy.loader import LoadedPolicy
 
 
 def policy_warnings(loaded: LoadedPolicy) -> list[str]:
-    return []
+    if all(source.preset for source in loaded.documents):
+        return []
+    from interlock.lint.linter import diagnose
+
+    return [
+        f"{item.file}{f':{item.line}:{item.column}' if item.line else ''}: {item.message} {item.fix} [{item.rule}]"
+        for item in diagnose(loaded)
+    ]

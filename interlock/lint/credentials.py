@@ -1,0 +1,96 @@
+"""Find credentials written into a policy, and keep them out of what lint prints."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from interlock.model.policy import Secrets
+from interlock.model.values import utf8
+from interlock.policy.catalog import load_catalog
+from interlock.policy.environment import VARIABLE
+from interlock.policy.source import Source, Span
+from interlock.policy.tree import KeyPath, Node
+from interlock.taint.extractor import Extractor
+from interlock.taint.source import Source as Provenance
+
+MIN_CREDENTIAL_LENGTH = 8
+MAX_CREDENTIALS = 200
+_NAME = r"(?:token|secret|passw(?:or)?d|pass|pwd|[-_.]key|apikey|auth(?:orization)?|cookie|credential)"
+_CREDENTIAL_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
+_INSIDE_VALUE = re.compile(rf"://[^/\s:@]{{0,99}}:([^/\s@]+)@|{_NAME}(?:=|: )(?:Bearer )?([^\s&]+)", re.I)
+_SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"^(?:[/~.<$]|https?://)|your|example|change.?me|placeholder|xxxx|\*\*\*", re.I)
+_MAYBE_CREDENTIAL = re.compile(
+    rf"""{_NAME}s?["']?(?:[:=]|(?<=["']),) *\[?["']?([^\s,"'\]}}][^,"'\]}}]*)|://[^/\s:@]{{0,99}}:([^/\s@]+)@"""
+    r"|([A-Za-z0-9+=]{16,})",
+    re.IGNORECASE,
+)
+
+
+def written_credentials(source: Source, document: Node | None) -> Iterator[tuple[Span, str]]:
+    """Known formats anywhere in the text, comments included, then values known by their place."""
+    for value in _known_formats(source):
+        first_line = value.partition("\n")[0]
+        start = source.text.find(value)
+        start = start if start >= 0 else source.text.find(first_line)
+        if start >= 0:
+            yield source.span(start, start + len(first_line)), value
+    previous = ""
+    for path, node in document.walk() if document else ():
+        text = node.written or ""
+        for value in _by_place(path, text, previous):
+            if len(value) >= MIN_CREDENTIAL_LENGTH and not _PLACEHOLDER.search(value):
+                yield node.span, value
+        previous = text
+
+
+@lru_cache(64)
+def _known_formats(source: Source) -> list[str]:
+    extraction = Extractor(load_catalog(), Secrets()).extract_bytes(
+        utf8(source.text), Provenance(fetched=True)
+    )
+    values = [secret.value.decode(errors="replace") for secret in extraction.secrets[:MAX_CREDENTIALS]]
+    return values + re.findall(r"(?<=PRIVATE KEY-----)\s+([A-Za-z0-9+/][A-Za-z0-9+/=\s]{40,})", source.text)
+
+
+def _by_place(path: KeyPath, text: str, previous: str) -> Iterator[str]:
+    if not text or path[:1] not in (("servers",), ("transport",), ("alerts",)):
+        return
+    literal = VARIABLE.sub(lambda match: match["default"] or "$", text)
+    for match in _INSIDE_VALUE.finditer(literal):
+        yield match[1] or match[2]
+    name = previous if "args" in path and previous.startswith("-") else str(path[-1])
+    if "tokens" in path or _CREDENTIAL_NAME.search(name):
+        yield _SCHEME.sub("", literal)
+    if "hooks.slack.com/services/" in literal:
+        yield literal.rpartition("/")[2]
+
+
+class Masker:
+    """Overwrites with as many stars as it hides, so that columns still line up."""
+
+    def __init__(self, documents: Iterable[tuple[Source, Node | None]]) -> None:
+        values = {
+            value for source, document in documents for _, value in written_credentials(source, document)
+        }
+        pieces = {piece for value in values for piece in (value, *value.split()) if len(piece) >= 4}
+        self._pieces = sorted(pieces, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        for piece in self._pieces:
+            text = text.replace(piece, "*" * len(piece))
+        return text
+
+    def line(self, line: str) -> str:
+        """Also hides what only might be a credential: the line may be one that could not be parsed."""
+        return _MAYBE_CREDENTIAL.sub(_hide, self.text(line))
+
+
+def _hide(match: re.Match[str]) -> str:
+    group = match.lastindex or 0
+    value = match[group]
+    is_word = value.replace("-", "").isalpha() and value.islower() and match[0].lower().startswith("secret:")
+    if (VARIABLE.fullmatch(_SCHEME.sub("", value + "}")) and ":-" not in value) or is_word:
+        return match[0]
+    start, end = (position - match.start() for position in match.span(group))
+    return match[0][:start] + "*" * len(value) + match[0][end:]

@@ -1,0 +1,1 @@
+"""The checks beyond validity, one to a file. Each file defines RULE."""

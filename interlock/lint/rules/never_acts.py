@@ -1,0 +1,119 @@
+import ipaddress
+
+from interlock.calls.globs import name_matcher
+from interlock.calls.hosts import canonical_host, parse_port, split_port
+from interlock.lint.explanations import finding_rules
+from interlock.lint.rule import Explanation, Problems, Rule, values_of_kind
+from interlock.policy.catalog import load_catalog
+from interlock.policy.environment import VARIABLE
+from interlock.policy.faults import closest, quoted, suggestion
+from interlock.policy.loader import LoadedPolicy
+from interlock.policy.tree import KeyPath, Node
+from interlock.taint.formats import formats_of
+
+_EXPANDED_KEYS = {"command", "args", "env", "cwd", "url", "headers", "tokens", "routing_key"}
+
+
+def _is_host_pattern(pattern: str) -> bool:
+    name, port = split_port(pattern.strip())
+    if port not in ("", "*") and parse_port(port) is None:
+        return False
+    if "/" not in name:
+        return bool(canonical_host(name)) or (not set(name).isdisjoint("*?{") and " " not in name)
+    try:
+        ipaddress.ip_network(name.replace("[", "").replace("]", ""), strict=False)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_expanded(path: KeyPath) -> bool:
+    return not _EXPANDED_KEYS.isdisjoint(path[-2:]) or path[-1] == "regex" or "commands" in path
+
+
+def _unmatchable(tree: Node) -> Problems:
+    for _, node in values_of_kind(tree, "host"):
+        if "${" not in node.value and not _is_host_pattern(node.value):
+            fix = "Write a name, glob, address or CIDR, with no scheme or path."
+            yield node.span, f"{quoted(node.value)} can match no host.", fix
+    for _, node in values_of_kind(tree, "regex"):
+        if "\b" in node.value:
+            yield (
+                node.span,
+                "In double quotes `\\b` is a backspace, not a word boundary.",
+                "Use single quotes.",
+            )
+    for path, node in tree.walk():
+        text = node.value if isinstance(node.value, str) else ""
+        if VARIABLE.search(text) and not _is_expanded(path) and not text.startswith("${HOME}/"):
+            yield node.span, "Variables are not expanded in this value.", "Write the value out."
+
+
+def _incomplete_limits(tree: Node) -> Problems:
+    for limit in tree.each("rules", "limits"):
+        given = {key for key, value in limit.plain().items() if value is not None}
+        if limit.incomplete:
+            continue
+        if "max" in given and "argument" not in given:
+            yield limit.span, "`max` has no `argument` to bound.", "Add `argument`, or use `calls`."
+        elif given.isdisjoint({"max", "calls", "bytes"}):
+            yield limit.span, "This limit limits nothing.", "Add `max` with `argument`, `calls` or `bytes`."
+
+
+def _idle_exceptions(loaded: LoadedPolicy) -> Problems:
+    for waiver in loaded.tree.each("waivers"):
+        rule = waiver.value["rule"]
+        if rule.value.lower() in ("exfil", "secret-overlap"):
+            yield rule.span, "EXFIL is never waived.", "Name the wanted flow in `allow_flows`."
+        elif not any(map(name_matcher(rule.value), finding_rules())):
+            yield (
+                rule.span,
+                f"No rule is named {quoted(rule.value)}.",
+                suggestion(rule.value, [*finding_rules()]),
+            )
+    for flow in loaded.tree.each("allow_flows"):
+        secret = flow.value["secret"]
+        kinds = {pattern.id for pattern in loaded.policy.secrets.patterns}
+        # It may be a variable's name, which nothing here can know, so only a near miss counts.
+        if secret.value in kinds or not secret.value.replace("-", "").isalpha() or not secret.value.islower():
+            continue
+        kinds |= {known.id for known in formats_of(load_catalog()).all}
+        if secret.value not in kinds and (match := closest(secret.value, kinds, 0.88)):
+            yield (
+                secret.span,
+                f"No kind of secret is named {quoted(secret.value)}.",
+                f"Did you mean `{match}`?",
+            )
+
+
+def _switched_off(loaded: LoadedPolicy) -> Problems:
+    tree, rules = loaded.tree, loaded.policy.rules
+    for key in ("injection_signatures", "injection_model"):
+        if rules.injection == "ignore" and (node := tree.get("rules", key)) and node.value:
+            yield node.label, f"`{key}` is unused while `injection` is `ignore`.", "Set `injection: flag`."
+    for server in tree.each("servers"):
+        unused = ("args", "env", "cwd", "user") if "url" in server.value else ("headers",)
+        for key in unused:
+            if (node := server.get(key)) and node.value and not server.incomplete:
+                needs = "url" if key == "headers" else "command"
+                yield node.label, f"`{key}` is used only by a server with a `{needs}`.", "Remove it."
+
+
+def _check(loaded: LoadedPolicy) -> Problems:
+    yield from _unmatchable(loaded.tree)
+    yield from _incomplete_limits(loaded.tree)
+    yield from _idle_exceptions(loaded)
+    yield from _switched_off(loaded)
+
+
+RULE = Rule(
+    Explanation(
+        "never-acts",
+        "An entry can never have an effect.",
+        "It promises something that will not happen: a limit with no bound, a URL where a host belongs, "
+        "an exception for a rule or secret that does not exist, or a setting for a feature that is off.",
+        bad="rules:\n  limits:\n    - {tool: pay, max: 2000}\n",
+        good="rules:\n  limits:\n    - {tool: pay, argument: amount, max: 2000}\n",
+    ),
+    _check,
+)

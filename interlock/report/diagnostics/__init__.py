@@ -1,0 +1,1 @@
+"""Lint results, one output format to a file, and the explanations of rules."""
