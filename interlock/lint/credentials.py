@@ -21,7 +21,7 @@ _INSIDE_VALUE = re.compile(rf"://[^/\s:@]{{0,99}}:([^/\s@]+)@|{_NAME}(?:=|: )(?:
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"^(?:[/~.<$]|https?://)|your|example|change.?me|placeholder|xxxx|\*\*\*", re.I)
 _MAYBE_CREDENTIAL = re.compile(
-    rf"""{_NAME}s?["']?(?:[:=]|(?<=["']),) *\[?["']?([^\s,"'\]}}][^,"'\]}}]*)|://[^/\s:@]{{0,99}}:([^/\s@]+)@"""
+    rf"""{_NAME}s?["']?(?:[:=]|(?<=["']),) *\[?["']?([^\s,"'\]{{}}][^,"'\]}}]*)|://[^/\s:@]{{0,99}}:([^/\s@]+)@"""
     r"|([A-Za-z0-9+=]{16,})",
     re.IGNORECASE,
 )
@@ -89,8 +89,10 @@ class Masker:
 def _hide(match: re.Match[str]) -> str:
     group = match.lastindex or 0
     value = match[group]
-    is_word = value.replace("-", "").isalpha() and value.islower() and match[0].lower().startswith("secret:")
-    if (VARIABLE.fullmatch(_SCHEME.sub("", value + "}")) and ":-" not in value) or is_word:
+    is_word = value.replace("-", "").isalpha() and value.islower()
+    is_variable = VARIABLE.fullmatch(_SCHEME.sub("", value + "}")) and ":-" not in value
+    # A long plain word, and the kind that a flow names, are no credentials.
+    if is_variable or (is_word and (value == match[0] or match[0].startswith("secret:"))):
         return match[0]
     start, end = (position - match.start() for position in match.span(group))
     return match[0][:start] + "*" * len(value) + match[0][end:]

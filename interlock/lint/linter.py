@@ -32,6 +32,10 @@ class Diagnostic(Struct, frozen=True):
     fix: str
     source_line: str
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+
 
 class LintResult(Struct, frozen=True):
     diagnostics: list[Diagnostic]

@@ -8,7 +8,4 @@ def policy_warnings(loaded: LoadedPolicy) -> list[str]:
         return []
     from interlock.lint.linter import diagnose
 
-    return [
-        f"{item.file}{f':{item.line}:{item.column}' if item.line else ''}: {item.message} {item.fix} [{item.rule}]"
-        for item in diagnose(loaded)
-    ]
+    return [f"{item.place}: {item.message} {item.fix} [{item.rule}]" for item in diagnose(loaded)]

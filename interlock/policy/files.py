@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from interlock.model.errors import InterlockError
-from interlock.policy.faults import PolicyError, closest, invalid, listing
+from interlock.policy.faults import PolicyError, closest, invalid, listing, quoted
 from interlock.policy.source import Source
 from interlock.system.bundled import bundled
 from interlock.system.text import detect_encoding
@@ -53,8 +53,8 @@ def _not_found(path: Path, reference: str) -> InterlockError:
         fix = f"Did you mean `{match}`?"
     else:
         fix = f"Check the path, or name a preset: {listing(presets)}."
-    is_bare_name = reference == path.stem
-    return InterlockError(f"There is no {'preset or file' if is_bare_name else 'policy file'} {path}.", fix)
+    missing = f"preset or file {quoted(reference)}" if reference == path.stem else f"policy file {path}"
+    return InterlockError(f"There is no {missing}.", fix)
 
 
 def _decode(content: bytes, path: Path) -> Source:

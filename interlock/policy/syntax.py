@@ -176,6 +176,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, source: Source) -> Fault:
     fix = "Check the indentation, and that every quote and bracket is closed."
     if "\t" in line[: len(line) - len(line.lstrip())]:
         problem, fix, column = "a tab is used to indent", "Indent with spaces.", line.index("\t")
+    elif "nesting depth" in problem:
+        problem, context, fix = f"it nests over {MAX_DEPTH} deep", "", "Check that it is a policy."
     elif "escape" in problem:
         fix = "Put single quotes around text that holds a backslash."
     elif "alias" in context:

@@ -23,6 +23,7 @@ _TYPE_WORDS = {
     "number": "a number",
     "boolean": "true or false",
 }
+_SHAPE_KEYWORDS = ("type", "enum", "pattern")
 _ACTUAL_WORDS = {list: "a list", dict: "a map", str: "text", int: "a number", float: "a decimal number"}
 
 
@@ -110,9 +111,6 @@ def _bad_value(error: "ValidationError", node: Node, path: KeyPath, schema: Json
         yield invalid("invalid-value", node.span, f"{name} is empty.", "Fill it in, or remove it.")
     else:
         yield invalid("invalid-value", node.span, f"{name} must be {_expected(schema)}.", _example(schema))
-
-
-_SHAPE_KEYWORDS = ("type", "enum", "pattern")
 
 
 def _types(schema: JsonObject) -> list[str]:

@@ -27,7 +27,7 @@ RULE = Rule(
     Explanation(
         "broad-pattern",
         "A pattern matches nearly anything.",
-        "A secret pattern that matches ordinary words taints them, and ordinary calls are then blocked as leaks.",
+        "A secret pattern that matches ordinary words taints them, so ordinary calls are blocked as leaks.",
         bad="secrets:\n  patterns:\n    - {id: badge, regex: '[A-Za-z0-9]+'}\n",
         good="secrets:\n  patterns:\n    - {id: badge, regex: 'BADGE-[A-Za-z0-9]{20}'}\n",
     ),

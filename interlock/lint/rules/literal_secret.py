@@ -9,7 +9,7 @@ def _check(loaded: LoadedPolicy) -> Problems:
         for span, _ in written_credentials(source, document) if not source.preset else ():
             if span.line not in reported:
                 reported.add(span.line)
-                fix = 'Write "${NAME}" and set it in the environment. If the file was shared, replace the secret.'
+                fix = 'Write "${NAME}" and set it in the environment. Replace the secret if it was shared.'
                 yield span, "A secret is written out in the policy.", fix
 
 

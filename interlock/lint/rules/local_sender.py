@@ -37,7 +37,7 @@ RULE = Rule(
     Explanation(
         "local-sender",
         "`local` is on a tool that looks like a sender.",
-        "Calls to a `local` tool are never checked for secrets. On a tool that can send, that is an open door.",
+        "Calls to a `local` tool are never checked for secrets. On a sender, that is an open door.",
         bad="tool_tags:\n  send_email: [local]\n",
         good="tool_tags:\n  send_email: [external_sink]\n",
     ),

@@ -18,7 +18,7 @@ def render(result: LintResult) -> str:
 def _block(item: Diagnostic) -> str:
     colour = _COLOURS[item.severity]
     heading = typer.style(f"{item.severity}[{item.rule}]", fg=colour, bold=True)
-    lines = [f"{printable(item.file)}:{item.line}:{item.column}: {heading}: {printable(item.message)}"]
+    lines = [f"{printable(item.place)}: {heading}: {printable(item.message)}"]
     gutter = " " * (len(str(item.line)) + 2)
     if source := item.source_line.replace("\t", " ").rstrip():
         end = item.end_column - 1 if item.end_line == item.line else len(source)

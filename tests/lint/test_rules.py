@@ -1,0 +1,74 @@
+import pytest
+
+from interlock.lint.explanations import finding_rules
+from interlock.lint.linter import lint_files
+from interlock.lint.registry import lint_rules
+from interlock.lint.warnings import policy_warnings
+from interlock.policy.files import preset_names
+from interlock.policy.loader import load_policy
+from interlock.system.bundled import bundled
+from tests.support.command import interlock
+from tests.support.needs import ROOT
+
+SERVER = "servers: [{id: files, command: serve}]\n"
+
+
+def rules(result):
+    return [item.rule for item in result.diagnostics]
+
+
+@pytest.mark.parametrize("rule", lint_rules().values(), ids=lambda rule: rule.name)
+def test_the_bad_example_trips_the_rule_and_the_good_one_is_quiet(lint, rule):
+    assert rule.name in rules(lint(rule.bad))
+    assert rules(lint(rule.good)) == []
+    assert f"| `{rule.name}` |" in (ROOT / "docs" / "lint.md").read_text()
+
+
+@pytest.mark.parametrize("rule", finding_rules().values(), ids=lambda rule: rule.name)
+def test_the_advice_for_a_finding_is_a_good_policy(lint, rule):
+    assert rules(lint(rule.good)) == []
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_presets_are_quiet(name):
+    assert rules(lint_files([str(bundled("policies", f"{name}.yaml"))])) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("tool_tags: {read_email: [local], write_file: [local], postgres_query: [local]}", []),
+        ("tool_tags: {httpPost: [local]}", ["local-sender"]),
+        ("tool_tags: {Bash: [local]}", ["local-sender"]),
+        ("tool_tags: {'*': [local]}", ["allow-all"]),
+        ("egress_allowlist: [0.0.0.0/0, 10.0.0.0/8, '*.corp.example', '::1']", ["allow-all"]),
+        ("egress_allowlist: [10.0.0.0/33]", ["never-acts"]),
+        ('rules: {commands: {deny: ["^rm\\b"]}}', ["never-acts"]),
+        ("waivers: [{rule: exfil, tool: a}]", ["never-acts"]),
+        ("audit: {path: '${LOGS}/a.jsonl'}", ["never-acts"]),
+        ("rules: {hosts: {deny: ['*.a.example'], allow: [b.a.example]}}", ["shadowed"]),
+        ("rules: {paths: {deny: ['**/.ssh/**'], allow: ['~/**', /srv/**]}}", []),
+        (SERVER + "allow_flows: [{secret: badge, tool: doors/open}]", []),
+        (SERVER + "allow_flows: [{secret: badge, tool: filez/open}]", ["unknown-server"]),
+        ("servers: [{id: a, comand: x}]", ["unknown-key"]),
+        ("servers: [{id: a, command: x, args: [8080, true], env: {MAX_TOKENS: 100000000}}]", []),
+        ("fail_closed: no", ["yaml-surprise"]),
+        ("# interlock: ignore[yaml-surprise] old habit\nfail_closed: no", []),
+        ("fail_closd: true  # interlock: ignore[unknown-key] why not", ["unknown-key", "bad-ignore"]),
+    ],
+)
+def test_findings(lint, text, expected):
+    assert rules(lint(text)) == expected
+
+
+def test_a_warning_does_not_stop_the_policy(lint):
+    lint("tool_tags:\n  send_email: [local]")
+    (warning,) = policy_warnings(load_policy("interlock.yaml"))
+    assert warning.startswith("interlock.yaml:2:16: ")
+
+
+def test_explain():
+    assert "content-bind" in interlock("explain").stdout
+    assert "allow_flows" in interlock("explain", "EXFIL").stdout
+    misspelt = interlock("explain", "local-sendr")
+    assert (misspelt.returncode, "`local-sender`" in misspelt.stderr) == (2, True)
