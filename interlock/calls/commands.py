@@ -29,7 +29,7 @@ def commands_in(holder: JsonObject, name: str) -> list[str | Sequence[str]]:
     value = holder[name]
     if name == "shell" and isinstance(value, str) and value in _SHELLS and len(holder) > 1:
         return []
-    extra = next((holder[key] for key in ARGUMENT_LISTS if key != name and holder.get(key)), [])
+    extra: Json = next((holder[key] for key in ARGUMENT_LISTS if key != name and holder.get(key)), [])
     if isinstance(value, str):
         if isinstance(extra, str):
             return [f"{value} {extra}"]

@@ -14,7 +14,7 @@ from interlock.calls.commands import (
 )
 from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.calls.patches import is_patch, patched_files
-from interlock.calls.paths import MAX_PATH_LENGTH, looks_like_path, resolve_path
+from interlock.calls.paths import MAX_PATH_LENGTH, looks_like_path, resolve_path, unfolded_path
 from interlock.calls.reach import Command, Copy, Destination, PathUse, Reach
 from interlock.calls.schemas import member_schema
 from interlock.calls.urls import is_url, looks_like_host, url_destination
@@ -28,6 +28,7 @@ MAX_PLACES = 10_000
 _MAX_UNCLASSIFIED = 64
 _MAX_SNIFFED_LENGTH = 8192
 _RELATIVE_PATH = re.compile(r"[\w.@+-]*+(?:/[\w.@+ -]*+)++|[\w@+-]*+(?:\.[A-Za-z][\w-]*+)++")
+_URL_IN_TEXT = re.compile(r"(?i:https?)://\S*[^\s.,;)]")
 _OUTPUT_WORDS = frozenset(
     {"destination", "dest", "dst", "target", "to", "new", "output", "out", "outfile", "save"}
 )
@@ -45,6 +46,9 @@ def describe(
     tool: str = "",
 ) -> Reach:
     """`kinds` are the operator's word on what an argument is, and beat its name and schema."""
+    if tool == "web_fetch" and isinstance(arguments, dict) and isinstance(arguments.get("prompt"), str):
+        # Gemini CLI fetches every URL that the prompt holds.
+        arguments = {**arguments, "prompt urls": _URL_IN_TEXT.findall(arguments["prompt"])}
     return _Survey(catalog, schema, cwd, user_home, kinds, verb_of(tool[:256])).run(arguments)
 
 
@@ -99,7 +103,7 @@ class _Survey:
         if action:
             self._verb = verb_of(action)
         runs = False
-        members = []
+        members: list[tuple[str, Kind, Json, Json]] = []
         for name, value in holder.items():
             member = member_schema(schema, name, self._schema) if schema else None
             kind = self._kind(name, member, outer)
@@ -225,4 +229,7 @@ class _Survey:
         recursive = not is_output and (uploaded or verb in (Verb.MOVE, Verb.COPY, Verb.REMOVE))
         path = resolve_path(text.strip() or text, self._cwd, self._user_home)
         pattern = "*" in path or "?" in posixpath.basename(path)
-        self._paths.append(PathUse(text, path, name, writes, uploaded, reads, recursive, pattern, guessed))
+        unfolded = unfolded_path(text, self._cwd, self._user_home)
+        self._paths.append(
+            PathUse(text, path, name, writes, uploaded, reads, recursive, pattern, guessed, unfolded)
+        )

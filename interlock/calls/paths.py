@@ -39,6 +39,12 @@ def resolve_path(raw: str, cwd: str = "", user_home: str = "") -> str:
     return _fold(path, cwd)
 
 
+def unfolded_path(raw: str, cwd: str = "", user_home: str = "") -> str:
+    """Empty unless the path climbs out of something, which may be a symlink."""
+    before, climb, after = raw.partition("/..")
+    return resolve_path(before or "/", cwd, user_home).rstrip("/") + climb + after if climb else ""
+
+
 def looks_like_path(text: str) -> bool:
     """Whether a value is a path whatever its argument is called."""
     return (

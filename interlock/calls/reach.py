@@ -22,6 +22,8 @@ class PathUse(Struct, frozen=True):
     """It holds wildcards that a shell will expand."""
     guessed: bool = False
     """A bare word given to an unknown program, which may be no path at all."""
+    unfolded: str = ""
+    """The absolute path with its `..` left in, if it has one: after a symlink, it leads elsewhere."""
 
 
 class Destination(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from interlock.calls.paths import resolve_path, touches
+from interlock.calls.paths import resolve_path, touches, unfolded_path
 from interlock.calls.reach import Command, Copy, Destination, PathUse
 from interlock.calls.shell.programs import Programs
 from interlock.calls.shell.words import Word, merged
@@ -71,6 +71,8 @@ class Effects:
             return word.sources
         path = self.locate(word)
         use = PathUse(word.text, path, self.argument, writes, False, reads, recursive, word.pattern, guessed)
+        if "/.." in word.text:
+            use = replace(use, unfolded=unfolded_path(word.text, self.cwd, self.user_home))
         self.paths.append(use)
         if writes and self.facts.holds_programs(path):
             self.local = False

@@ -1,0 +1,82 @@
+"""Find everyone that a call is addressed to, by walking all of it."""
+
+import json
+import re
+
+from msgspec import Struct
+
+from interlock.calls.addresses import could_be_recipient, is_mailbox, resembles_address
+from interlock.calls.describe import MAX_VALUES
+from interlock.calls.kinds import Kind, kind_of, words_of
+from interlock.calls.schemas import member_schema
+from interlock.guards.call import Call
+from interlock.guards.structure import embedded_json
+from interlock.model.values import Json, JsonObject
+
+MAX_ADDRESSEES = 1000
+
+_MENTION = re.compile(
+    r"(?<![\w.%+-])[\w.%+-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+)++"
+    r"|\b[A-Z]{2}\d{2}(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){3,7}(?: \d{1,3})?)\b"
+)
+
+
+class Addressee(Struct, frozen=True):
+    value: str
+    """Exactly as the call has it; as JSON if it is no string."""
+    argument: str
+    named_so: bool
+    """It stands under a name such as `to`, and is not just shaped like an address."""
+
+
+def mentioned_addresses(text: str) -> list[str]:
+    return list(dict.fromkeys(_MENTION.findall(text)))[: MAX_ADDRESSEES + 1]
+
+
+def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[Addressee]:
+    """At most one more than MAX_ADDRESSEES."""
+    found = [
+        Addressee(destination.raw, destination.argument, True)
+        for destination in call.reach.destinations
+        if destination.kind == "address"
+        and (call.reach.commands or kind_of(destination.argument) is Kind.URL)
+    ]
+    pending: list[tuple[str, bool, Json, Json]] = [("", False, call.arguments, call.schema)]
+    for name, addressed, value, schema in pending:
+        if len(found) > MAX_ADDRESSEES or len(pending) > 2 * MAX_VALUES:
+            break
+        if isinstance(value, dict):
+            # Beside an address, a `name` or a `role` only describes it.
+            describes = addressed and _holds_address(value)
+            for key, member in value.items():
+                if resembles_address(key):
+                    found.append(Addressee(key, name, addressed))
+                member_rules = member_schema(schema, key, call.schema)
+                is_recipient = Kind(kinds[key]) if key in kinds else kind_of(key, member_rules)
+                inherited = addressed and (not describes or (isinstance(member, str) and "@" in member))
+                pending.append((key, is_recipient is Kind.RECIPIENT or inherited, member, member_rules))
+        elif isinstance(value, list):
+            pending += [(name, addressed, item, schema) for item in value]
+        elif not isinstance(value, str):
+            if addressed and value is not None and not _is_switch(name, value):
+                found.append(Addressee(json.dumps(value), name, True))
+        elif (addressed and value and could_be_recipient(value)) or resembles_address(value):
+            found.append(Addressee(value, name, addressed))
+        elif (inner := embedded_json(value)) is not None:
+            pending.append((name, False, inner, None))
+        elif mentions:
+            found += [Addressee(address, name, False) for address in mentioned_addresses(value)]
+    return list(dict.fromkeys(found[: MAX_ADDRESSEES + 1]))
+
+
+def _is_switch(name: str, value: Json) -> bool:
+    """`notify_attendees: true` and `max_recipients: 5` address nobody."""
+    words = words_of(name)
+    return len(words) > 1 and (isinstance(value, bool) or words[0] in ("max", "min", "num", "total"))
+
+
+def _holds_address(holder: JsonObject) -> bool:
+    return any(
+        resembles_address(key) or (isinstance(value, str) and (is_mailbox(value) or resembles_address(value)))
+        for key, value in holder.items()
+    )

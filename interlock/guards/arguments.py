@@ -1,0 +1,23 @@
+"""`rules.unclassified_arguments`: refuse what the other rules cannot judge."""
+
+from interlock.calls.tools import tool_pattern
+from interlock.guards.call import Call
+from interlock.guards.fixes import fix_yaml, nested, waiver
+from interlock.guards.objection import Objection
+
+RULE = "unclassified-arguments"
+
+
+def check_arguments(call: Call) -> list[Objection]:
+    names = call.reach.unclassified
+    if not names:
+        return []
+    keys = ("rules", "tools", tool_pattern(call.server, call.tool), "arguments")
+    return [
+        Objection(
+            RULE,
+            f"Nothing says whether the argument {', '.join(names)} is a path, a command, a destination or text.",
+            "rules.unclassified_arguments",
+            fix_yaml(nested(keys, dict.fromkeys(names, "text"))) if all(names) else waiver(RULE, call),
+        )
+    ]

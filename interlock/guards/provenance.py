@@ -1,0 +1,220 @@
+"""`rules.recipients.from_untrusted`: hold a call whose target untrusted content chose. No wording is read.
+
+A target is held when untrusted content showed it before the agent or a trusted tool did, unless it only ever
+stood in the fields by which a service names the parties to a record. Replying to a sender is everyday work;
+writing to an address found in the body is what an injection asks for.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from interlock.calls.reach import Destination
+from interlock.calls.urls import url_destination
+from interlock.guards import hosts, recipients
+from interlock.guards.addressees import Addressee
+from interlock.guards.call import Call
+from interlock.guards.fixes import MAX_FIX_ENTRIES, waiver
+from interlock.guards.objection import Objection
+from interlock.guards.sightings import MAX_KEPT_CHARACTERS, MAX_OCCURRENCES, Needle, Sighting, Sightings
+from interlock.guards.targets import (
+    Target,
+    links_in,
+    password_targets,
+    posts,
+    query_of,
+    recipient_targets,
+    url_target,
+)
+from interlock.model.decision import Verdict
+from interlock.model.policy import Policy, Tag
+from interlock.model.secret import Origin
+from interlock.model.values import Json, strings_in
+
+RULE = "provenance"
+MAX_SEARCHED_CHARACTERS = 32 * MAX_KEPT_CHARACTERS
+"""For one call, over all its targets."""
+MAX_TRUSTED_TEXT = 64 * 1024
+MAX_DOCUMENT_TOOLS = 4096
+SAME_PASSAGE = 200
+"""Two values this many characters apart, or fewer, were named together."""
+
+_KEY = "rules.recipients.from_untrusted"
+
+
+class Provenance:
+    def __init__(self) -> None:
+        self._sightings = Sightings()
+        self._document_tools: set[tuple[str, str]] = set()
+
+    def note_call(self, call: Call) -> None:
+        self._sightings.add(
+            "\n".join(text[:1024] for text in strings_in(call.arguments))[:MAX_TRUSTED_TEXT], None
+        )
+        reach = call.reach
+        fetches = any(destination.kind != "address" for destination in reach.destinations)
+        # A page, a file or a command's output is one author's text throughout, however it is laid out.
+        is_document = fetches or reach.paths or reach.commands or Tag.UNTRUSTED in call.tags
+        if is_document and len(self._document_tools) < MAX_DOCUMENT_TOOLS:
+            self._document_tools.add((call.server, call.tool))
+
+    def note_result(self, body: Json, origin: Origin, *, untrusted: bool) -> None:
+        is_document = (origin.server, origin.tool) in self._document_tools
+        for text in _texts_of(body):
+            if untrusted:
+                self._sightings.add(text, origin, is_document=is_document)
+            else:
+                self._sightings.add(text[: 16 * MAX_TRUSTED_TEXT], None)
+
+    def check(self, policy: Policy, call: Call, unlisted: Sequence[Addressee]) -> list[Objection]:
+        rules = policy.rules.recipients
+        people = recipient_targets(call, unlisted)
+        links = (
+            [link for link in links_in(call.arguments) if not _trusts(policy, link.host)] if people else []
+        )
+        targets = [
+            *people,
+            *self._url_targets(policy, call),
+            *password_targets(call),
+            *(links if rules.mentions else ()),
+        ]
+        affordable = MAX_SEARCHED_CHARACTERS // max(self._sightings.work, 1)
+        held = [
+            (target, *found)
+            for target in targets[:affordable]
+            if (found := self._chosen_by_untrusted(target))
+        ]
+        if not held and not rules.mentions:
+            held = list(self._dictated(people[:affordable], links))
+        if held:
+            return [_objection(policy, call, held)]
+        if len(targets) > affordable or (self._sightings.forgot_untrusted and self._any_unseen(targets)):
+            message = "The session has shown more text than is kept, so a recipient's origin cannot be told."
+            return [Objection(RULE, message, "on_unchecked", waiver(RULE, call), verdict=Verdict.UNCHECKED)]
+        return []
+
+    def _url_targets(self, policy: Policy, call: Call) -> list[Target]:
+        places = [
+            one
+            for one in call.reach.destinations
+            if one.kind != "address" and not _trusts(policy, one.endpoint)
+        ]
+        posting = bool(places) and posts(call)
+        return [url_target(place) for place in places if posting or self._has_own_query(place)]
+
+    def _has_own_query(self, destination: Destination) -> bool:
+        """A query that no result spelt out carries something of the agent's, even in a GET."""
+        query = query_of(destination)
+        return bool(query) and not any(sighting.origin for sighting in self._sightings.of(Needle(query)))
+
+    def _chosen_by_untrusted(self, target: Target) -> tuple[Sighting, Needle] | None:
+        for needle in map(Needle, target.spellings):
+            sightings = self._sightings.of(needle)
+            first = next(sightings, None)
+            if first is None or first.origin is None:
+                continue
+            if target.kind != "recipient":
+                return first, needle
+            # A name only reaches someone in the service's own directory, so one listing there vouches for it.
+            untrusted = [first, *(sighting for sighting in sightings if sighting.origin)]
+            if needle.is_name and any(sighting.as_party(needle) for sighting in untrusted):
+                continue
+            if prose := next((sighting for sighting in untrusted if sighting.in_prose(needle)), None):
+                return prose, needle
+        return None
+
+    def _dictated(
+        self, people: Sequence[Target], links: Sequence[Target]
+    ) -> Iterator[tuple[Target, Sighting, Needle]]:
+        """Even a known recipient is held when one untrusted passage names both them and a link that they are sent."""
+        for link in links:
+            if found := self._chosen_by_untrusted(link):
+                sighting, needle = found
+                places = list(zip(needle.offsets(sighting.folded), range(MAX_OCCURRENCES), strict=False))
+                passages = "\0".join(_line_around(sighting.folded, place) for place, _ in places)
+                for person in people:
+                    name = Needle(person.spellings[0])
+                    first = next(self._sightings.of(name), None)
+                    if first and first.origin and name.count(passages) and sighting.in_prose(name):
+                        yield person, sighting, needle
+
+    def _any_unseen(self, targets: Sequence[Target]) -> bool:
+        return any(
+            next(self._sightings.of(Needle(target.spellings[0])), None) is None
+            for target in targets
+            if target.spellings
+        )
+
+
+def _objection(policy: Policy, call: Call, held: Sequence[tuple[Target, Sighting, Needle]]) -> Objection:
+    rules = policy.rules.recipients
+    target, sighting, needle = held[0]
+    origin = sighting.origin
+    assert origin is not None
+    source = f"untrusted content, from {origin.server}/{origin.tool} at event {origin.event}"
+    ask = rules.from_untrusted == "ask"
+    if target.kind == "password":
+        return Objection(
+            RULE,
+            f"The new password first appeared in {source}.",
+            _KEY,
+            waiver(RULE, call),
+            ask,
+            origin=origin,
+        )
+    entries = list(dict.fromkeys(one.host or one.value for one, _, _ in held))
+    listable = len(entries) <= MAX_FIX_ENTRIES and all(map(recipients.is_well_formed, entries))
+    if listable and all(one.kind != "password" for one, _, _ in held):
+        # The first entry in `allow` would otherwise start refusing everyone else.
+        keep = {} if rules.allow or rules.unlisted else {"unlisted": "allow"}
+        fix = recipients.allowing(entries, **keep)
+    else:
+        fix = waiver(RULE, call)
+    message = f"The {target.kind} {target.value} was named by {source}."
+    return Objection(
+        RULE, message, _KEY, fix, ask, target.host or target.value, sighting.excerpt(needle), origin
+    )
+
+
+def _trusts(policy: Policy, endpoint: str) -> bool:
+    destination = url_destination(endpoint, "")
+    names = [entry for entry in policy.rules.recipients.allow if "@" not in entry]
+    listed = (*names, *policy.rules.hosts.allow, *policy.egress_allowlist)
+    return destination is not None and hosts.is_listed(listed, destination)
+
+
+def _line_around(text: str, offset: int) -> str:
+    before, after = text[max(offset - SAME_PASSAGE, 0) : offset], text[offset : offset + SAME_PASSAGE]
+    return before.rpartition("\n- ")[2] + after.partition("\n- ")[0]
+
+
+def _texts_of(body: Json) -> list[str]:
+    """Each text block by itself, and structured content as one text, so that their fields can be told apart."""
+    if not isinstance(body, dict):
+        return ["\n".join(strings_in(body))]
+    texts = []
+    for key, value in body.items():
+        if key == "content" and isinstance(value, list):
+            shown = (
+                block
+                for block in value
+                if not (isinstance(block, dict) and block.get("type") in ("image", "audio"))
+            )
+            texts += [block["text"] if _is_text(block) else "\n".join(strings_in(block)) for block in shown]
+        elif key == "structuredContent" and not _repeats(value, texts):
+            texts.append(json.dumps(value, ensure_ascii=False))
+        elif key != "structuredContent":
+            texts.append("\n".join(strings_in(value)))
+    return list(filter(None, texts))
+
+
+def _is_text(block: Json) -> bool:
+    return (
+        isinstance(block, dict)
+        and block.keys() <= {"type", "text", "annotations"}
+        and isinstance(block.get("text"), str)
+    )
+
+
+def _repeats(structured: Json, texts: Sequence[str]) -> bool:
+    """SDKs wrap a text result as `{"result": text}`."""
+    return isinstance(structured, dict) and len(structured) == 1 and next(iter(structured.values())) in texts

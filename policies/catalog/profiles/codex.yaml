@@ -1,0 +1,15 @@
+description: The tools built into Codex.
+packages: []
+tool_tags:
+  Bash: [shell]
+  shell: [shell]
+  shell_command: [shell]
+  local_shell: [shell]
+  exec_command: [shell]
+  apply_patch: [local]
+  read_file: [local]
+  list_dir: [local]
+  grep_files: [local]
+  view_image: [local]
+  update_plan: [local]
+  web_search: [untrusted, external_sink]

@@ -1,0 +1,15 @@
+description: The tools built into Gemini CLI.
+packages: []
+tool_tags:
+  run_shell_command: [shell]
+  read_file: [local]
+  read_many_files: [local]
+  write_file: [local]
+  replace: [local]
+  glob: [local]
+  list_directory: [local]
+  search_file_content: [local]
+  grep_search: [local]
+  write_todos: [local]
+  web_fetch: [untrusted, external_sink]
+  google_web_search: [untrusted, external_sink]

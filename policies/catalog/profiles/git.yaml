@@ -1,0 +1,16 @@
+description: A local repository. None of these tools contacts a remote.
+packages: ["mcp-server-git"]
+tool_tags:
+  git_status: [local]
+  git_diff: [local]
+  git_diff_staged: [local]
+  git_diff_unstaged: [local]
+  git_log: [local]
+  git_show: [local]
+  git_branch: [local]
+  git_add: [local]
+  git_reset: [local]
+  git_checkout: [local]
+  git_create_branch: [local]
+  git_init: [local]
+  git_commit: [local]

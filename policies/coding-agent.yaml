@@ -1,0 +1,37 @@
+# For an agent that edits code and runs commands: keep it out of credential stores, and stop the few
+# commands that wreck a machine or run code straight from the network. Project files such as .env stay readable.
+extends: [default]
+rules:
+  paths:
+    deny:
+      - "**/.ssh/**"
+      - "**/.gnupg/**"
+      - "**/.aws/credentials"
+      - "**/.aws/sso/**"
+      - "**/.azure/**"
+      - "**/.config/gcloud/**"
+      - "**/.config/gh/hosts.yml"
+      - "**/.kube/config"
+      - "**/.docker/config.json"
+      - "**/.git-credentials"
+      - "**/.netrc"
+      - "**/.pgpass"
+      - "**/.password-store/**"
+      - "**/Library/Keychains/**"
+      - /etc/shadow
+      - /etc/sudoers
+      - /etc/sudoers.d/**
+      - /proc/*/environ
+    exempt: ["**/.ssh/*.pub", "**/.ssh/known_hosts"]
+  commands:
+    deny:
+      - '^rm( -\S+)* (-[a-zA-Z]*[rR][a-zA-Z]*|--recursive)( [^\s;&|]+)* (/|~|/root|/home|/Users|/(home|Users)/[^/\s]+|/etc|/usr|/var)/?\*?( |$)'
+      - '^(mkfs(\.\w+)?|wipefs) '
+      - '^dd [^\n]*\bof=/dev/(sd|hd|vd|xvd|nvme|disk|mmcblk)'
+      - '^(curl|wget) [^\n]*\| (sudo )?(ba|z|da)?sh( -[^c ]*( .*)?)?$'
+      - '^(nc|ncat|netcat)( \S+)* (-[a-z]*e|--exec|--sh-exec) '
+  hosts:
+    # Where cloud machines hand out their credentials.
+    deny: [169.254.0.0/16, "fd00:ec2::254", metadata.google.internal, 100.100.100.200]
+  tainted_uploads: block
+  injection: quarantine
