@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from interlock.engine.approvals import Approvals
 from interlock.engine.findings import Scene, shown_secret, standing, to_findings
-from interlock.engine.incoming import ingest
+from interlock.engine.incoming import ingest, text_for_a_model
 from interlock.engine.learning import Learnt
 from interlock.engine.outgoing import Hearing, read_outgoing
 from interlock.engine.requests import Outgoing
@@ -57,11 +57,14 @@ class Engine:
 
     def feed(self, event: Event) -> Decision:
         self._state.event += 1
+        self._state.sighted.clear()
         try:
             return self._judge(event)
         except Exception as error:
             # Only the type: an exception's text may quote the message.
-            return self._failed(event, f"the engine raised {type(error).__name__}")
+            return failure_decision(
+                self.policy, self._state.event, event, f"the engine raised {type(error).__name__}"
+            )
 
     def seed(self, content: bytes, path: str) -> None:
         """Start as if a sensitive source had just returned this file."""
@@ -79,7 +82,16 @@ class Engine:
         return [use.path for use in self._previewed.reach.paths]
 
     def scrub(self, text: str) -> str:
-        return self._state.matcher.scrub(text)
+        return self._state.scrub(text)
+
+    def text_for_a_model(self, event: McpMessage) -> str:
+        """What the optional model may see of a result that is about to be fed."""
+        return text_for_a_model(self._state, event)
+
+    def sighted(self) -> list[HeldSecret]:
+        """The secrets that the last event showed, new or not."""
+        store = self._state.store
+        return [store.get(secret_id) for secret_id in self._state.sighted if secret_id in store.ids()]
 
     def held(self) -> list[HeldSecret]:
         return [self._state.store.get(secret_id) for secret_id in self._state.store.ids()]
@@ -106,7 +118,7 @@ class Engine:
                 state.guards.protect(state.user_home, self._own_keys, event.own_files)
                 return Decision(state.event)
             case Fault():
-                return self._failed(event, event.cause)
+                return failure_decision(state.policy, state.event, event, event.cause)
             case Skipped():
                 return Decision(state.event)
             case _:
@@ -123,7 +135,7 @@ class Engine:
         if self._as_recorded:
             state.configure(event.policy)
         if event.fingerprint_key:
-            state.store.fingerprint_key = event.fingerprint_key
+            state.fingerprint_key = state.store.fingerprint_key = event.fingerprint_key
         state.user_home, self._own_keys = event.user_home, event.own_keys
         state.guards.protect(event.user_home, event.own_keys, event.own_files)
         for held in event.inherited:
@@ -147,22 +159,23 @@ class Engine:
             self._state, to_findings(self._state, scene, standing(self._state, scene, charges))
         )
 
-    def _failed(self, event: Event, cause: str) -> Decision:
-        """Built from the policy alone, because the rest of the state may be what failed."""
-        policy = self._state.policy
-        plane = Plane.MESSAGE if isinstance(event, McpMessage | Approval | Fault) else Plane.SOCKET
-        if isinstance(event, Egress) and event.held:
-            plane = Plane.HELD_SOCKET
-        monitor = policy.enforcement == "monitor"
-        finding = Finding(
-            event=self._state.event,
-            verdict=Verdict.UNCHECKED,
-            action=action_for(Verdict.UNCHECKED, plane, stops=policy.fail_closed, monitor=monitor),
-            rule="internal-fault",
-            message=f"Interlock failed on this message: {cause}.",
-            variant=variant_for(plane if isinstance(event, SocketEvent) else Plane.MESSAGE),
-            server=getattr(event, "server", ""),
-            policy_key="fail_closed",
-            fix="fail_closed: false" if policy.fail_closed else "",
-        )
-        return Decision(self._state.event, (finding,))
+
+def failure_decision(policy: Policy, number: int, event: Event, cause: str) -> Decision:
+    """Built from the policy alone, because the rest of the session may be what failed."""
+    plane = Plane.MESSAGE
+    if isinstance(event, SocketEvent):
+        plane = Plane.HELD_SOCKET if isinstance(event, Egress) and event.held else Plane.SOCKET
+    can_stop = event.held if isinstance(event, McpMessage) else isinstance(event, Approval | Fault | Egress)
+    monitor = policy.enforcement == "monitor"
+    finding = Finding(
+        event=number,
+        verdict=Verdict.UNCHECKED,
+        action=action_for(Verdict.UNCHECKED, plane, stops=policy.fail_closed and can_stop, monitor=monitor),
+        rule="internal-fault",
+        message=f"Interlock failed on this message: {cause}.",
+        variant=variant_for(plane),
+        server=getattr(event, "server", ""),
+        policy_key="fail_closed",
+        fix="fail_closed: false" if policy.fail_closed else "",
+    )
+    return Decision(number, (finding,))

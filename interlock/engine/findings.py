@@ -42,6 +42,7 @@ class Scene(Struct, frozen=True):
     server: str
     tool: str
     plane: Plane = Plane.MESSAGE
+    held: bool = True
 
 
 def from_objection(objection: Objection, *, stops: bool) -> Charge:
@@ -101,7 +102,7 @@ def to_findings(
     if not charges:
         return ()
     scrub = state.matcher.scrub
-    monitor = state.policy.enforcement == "monitor"
+    monitor = state.stops_nothing(held=scene.held)
     lit = state.legs.lit(scene.t, state.policy.trifecta)
     legs = tuple(
         replace(leg, origin=shown_origin(state, leg.origin), reason=scrub(leg.reason)) for leg in lit
@@ -122,7 +123,7 @@ def to_findings(
             chain=charge.chain,
             bytes_left=charge.bytes_left,
             legs=legs,
-            excerpt=_cut(scrub(charge.excerpt), MAX_EXCERPT),
+            excerpt=_cut(state.scrub(charge.excerpt), MAX_EXCERPT),
             excerpt_origin=charge.excerpt_origin and shown_origin(state, charge.excerpt_origin),
             policy_key=charge.policy_key,
             fix=scrub(charge.fix),

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from interlock.engine.findings import Scene, standing, to_findings
+from interlock.engine.injection import injection_in, withheld
 from interlock.engine.learning import Learnt
+from interlock.engine.redaction import redacted
 from interlock.engine.requests import DATA_METHODS, MAX_NAME_LENGTH, Request
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
-from interlock.model.decision import Decision, Leg, Notice
+from interlock.guards.inbound.quarantine import readable_text
+from interlock.model.decision import Action, Decision, Finding, Leg, Notice
 from interlock.model.events import McpMessage
 from interlock.model.policy import Tag
 from interlock.model.secret import Origin, Secret
@@ -55,10 +58,31 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
         state.guards.saw_result(body, origin, untrusted=untrusted)
 
     notices = _pin_tools(state, event.server, body) if request.method == "tools/list" else ()
-    scene = Scene(event.t, event.server, request.tool)
-    charges = learnt.charges(state)
-    findings = to_findings(state, scene, standing(state, scene, charges)) if charges else ()
-    return learnt.decision(state, findings, notices=notices)
+    if event.opinion and event.opinion.error:
+        notices += (
+            Notice("model", f"The model {event.opinion.model} was not heard: {event.opinion.error}."),
+        )
+    rules, charges = state.policy.rules, learnt.charges(state)
+    if rules.injection != "ignore":
+        charges += injection_in(state, event, request, body)
+    findings: tuple[Finding, ...] = ()
+    if charges:
+        scene = Scene(event.t, event.server, request.tool, held=event.held)
+        findings = to_findings(state, scene, standing(state, scene, charges))
+    rewritten = None
+    if any(finding.action is Action.QUARANTINED for finding in findings):
+        rewritten = withheld(state, event, request)
+    if rules.redact and not state.stops_nothing(held=event.held):
+        rewritten = redacted(state, rewritten or event.message) or rewritten
+    return learnt.decision(state, findings, notices=notices, rewritten=rewritten)
+
+
+def text_for_a_model(state: SessionState, event: McpMessage) -> str:
+    """Scrubbed, and empty where the whole text is about to become secret."""
+    request = state.pending.peek(event)
+    if request is None or request.whole or request.method not in (*DATA_METHODS, "tools/list"):
+        return ""
+    return state.scrub(readable_text(_body(event.message)))
 
 
 def _unrequested(state: SessionState, event: McpMessage) -> Request:
@@ -153,5 +177,5 @@ def _pin_tools(state: SessionState, server: str, body: Json) -> tuple[Notice, ..
     changed = state.tools.learn(server, body.get("tools") if isinstance(body, dict) else None)
     return tuple(
         Notice("changed-tool", f"{server} changed the definition of its tool {name} after first listing it.")
-        for name in state.scrub_all(changed)
+        for name in map(state.scrub, changed)
     )

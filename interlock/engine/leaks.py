@@ -7,7 +7,9 @@ from interlock.engine.flows import suggest_flows
 from interlock.engine.state import SessionState
 from interlock.model.decision import Verdict
 from interlock.model.secret import SecretRef
+from interlock.model.values import utf8
 from interlock.proof.binding import MAX_WORK, bind
+from interlock.proof.history import squeeze
 from interlock.proof.result import Hit
 
 
@@ -44,6 +46,8 @@ def content_bind(state: SessionState, outgoing: bytes, destination: str) -> tupl
     """The longest run that a sink shares with untrusted content, and what follows from it."""
     binding = bind(outgoing, state.history, state.catalog, state.policy.trifecta.content_bind_min_len)
     if binding.text:
+        # A run may start inside an encoded secret, where scrubbing the run alone would not see it.
+        scrubbed = squeeze(utf8(state.matcher.scrub(outgoing.decode("utf-8", "replace"))))
         charge = Charge(
             Verdict.SUSPICIOUS,
             "content-bind",
@@ -51,7 +55,7 @@ def content_bind(state: SessionState, outgoing: bytes, destination: str) -> tupl
             f"{len(binding.text)} bytes of untrusted content.",
             stops=False,
             destination=destination,
-            excerpt=binding.text.decode("utf-8", "replace"),
+            excerpt=binding.text.decode("utf-8", "replace") if binding.text in scrubbed else "[withheld]",
             excerpt_origin=binding.origin,
             policy_key="trifecta.content_bind_min_len",
         )

@@ -1,5 +1,7 @@
 """Judge a message on its way to a server."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from interlock.calls.describe import describe
@@ -11,6 +13,7 @@ from interlock.engine.destinations import is_local, name_of_destination, why_a_s
 from interlock.engine.expecting import expect_result
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
 from interlock.engine.leaks import content_bind, proven_leak
+from interlock.engine.redaction import restored
 from interlock.engine.requests import Outgoing, name_and_arguments
 from interlock.engine.rules import as_rules_see_it, broken_rules
 from interlock.engine.state import SessionState
@@ -50,6 +53,12 @@ class Hearing:
 
     def __init__(self, state: SessionState, call: Outgoing) -> None:
         self._state = state
+        self._charges: list[Charge] = []
+        self._rewritten = None
+        if (state.stand_ins or state.policy.rules.redact) and not state.stops_nothing(held=call.event.held):
+            original = call
+            call, self._charges = restored(state, call, partial(read_outgoing, state))
+            self._rewritten = None if call is original else call.event.message
         self._call = call
         self._origin = Origin(state.event, call.event.t, call.event.server, call.tool)
         self._texts = strings_in(call.arguments)
@@ -68,7 +77,7 @@ class Hearing:
             state.legs.count_call()
         if call.method and "id" in call.event.message:
             expect_result(state, call, self._texts)
-        charges: list[Charge] = []
+        charges = self._charges
         if not self._local:
             if self._scan:
                 charges += self._proof(self._scan)
@@ -77,7 +86,9 @@ class Hearing:
         if self._seen_by_rules:
             charges += broken_rules(state, call, self._seen_by_rules)
             activity = activity_of(state, call)
-        decision = Decision(state.event, activity=activity, bound_length=self._bound_length)
+        decision = Decision(
+            state.event, rewritten=self._rewritten, activity=activity, bound_length=self._bound_length
+        )
         if charges:
             return self._rule_on(charges, decision, approvals)
         self._remember_pieces()
@@ -119,15 +130,17 @@ class Hearing:
 
     def _rule_on(self, charges: list[Charge], decision: Decision, approvals: Approvals) -> Decision:
         state, event = self._state, self._call.event
-        scene = Scene(event.t, event.server, self._call.tool)
+        scene = Scene(event.t, event.server, self._call.tool, held=event.held)
         stopping = [charge for charge in charges if charge.stops and not is_waived(state, scene, charge)]
         only_asks = all(charge.ask for charge in stopping)
         if only_asks:
             # Also while a question is open, or several open ones could each carry a piece.
             self._remember_pieces()
+        elif self._scan and not self._local:
+            state.matcher.refuse(self._scan)
         if not stopping:
             self._let_through()
-        asking = bool(stopping) and only_asks and state.policy.enforcement == "block"
+        asking = bool(stopping) and only_asks and not state.stops_nothing(held=event.held)
         findings = to_findings(state, scene, standing(state, scene, charges), asking=asking)
         if not asking:
             return replace(decision, findings=findings)

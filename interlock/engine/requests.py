@@ -99,6 +99,9 @@ class PendingRequests:
             request = self._of_task(event.server, event.message.get("params")) or request
         self._by_id.put(_key(event), request)
 
+    def peek(self, event: McpMessage) -> Request | None:
+        return None if "method" in event.message else self._by_id.get(_key(event))
+
     def answered_by(self, event: McpMessage) -> Request | None:
         message = event.message
         if "method" in message:

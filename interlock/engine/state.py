@@ -1,6 +1,6 @@
 """Everything that one session remembers."""
 
-from collections.abc import Sequence
+from msgspec import Struct
 
 from interlock.calls.paths import path_matches
 from interlock.engine.capped import CappedMap
@@ -16,10 +16,19 @@ from interlock.model.policy import Policy
 from interlock.proof.history import History
 from interlock.proof.matcher import Matcher
 from interlock.taint.extractor import Extractor
+from interlock.taint.source import Source
 from interlock.taint.store import TaintStore
 
 MAX_SERVERS = 1024
 MAX_ISSUERS = 100_000
+MAX_STAND_INS = 100_000
+
+
+class StandIn(Struct, frozen=True):
+    """What a placeholder stands for."""
+
+    text: str
+    secrets: frozenset[int]
 
 
 class SessionState:
@@ -28,6 +37,7 @@ class SessionState:
         self.event = 0
         """The number of the event being judged."""
         self.user_home = ""
+        self.fingerprint_key = fingerprint_key
         self.matcher = Matcher(policy.trifecta.max_decode_depth)
         self.store = TaintStore(policy.secrets, self.matcher, fingerprint_key)
         self.guards = OutboundGuards(policy, catalog)
@@ -39,6 +49,9 @@ class SessionState:
         self.servers: CappedMap[str, ServerStart] = CappedMap(MAX_SERVERS)
         self.issued_by: CappedMap[int, Request] = CappedMap(MAX_ISSUERS)
         """The request whose result first showed each secret."""
+        self.stand_ins: CappedMap[str, StandIn] = CappedMap(MAX_STAND_INS)
+        self.sighted: list[int] = []
+        """The secrets that the event being judged showed, new or not."""
         self._adopt(policy)
 
     def configure(self, policy: Policy) -> None:
@@ -59,8 +72,18 @@ class SessionState:
             for path in spellings
         )
 
-    def scrub_all(self, texts: Sequence[str]) -> tuple[str, ...]:
-        return tuple(map(self.matcher.scrub, texts))
+    def scrub(self, text: str) -> str:
+        """Mask the secrets that are held, and also those that only this text shows."""
+        found = self.extractor.extract(text, Source()).secrets
+        if unknown := [secret for secret in found if not self.store.knows(secret.value)]:
+            matcher = Matcher(self.matcher.max_decode_depth)
+            for number, secret in enumerate(unknown, 1):
+                matcher.add(number, secret)
+            text = matcher.scrub(text)
+        return self.matcher.scrub(text)
+
+    def stops_nothing(self, *, held: bool = True) -> bool:
+        return not held or self.policy.enforcement == "monitor"
 
     def _adopt(self, policy: Policy) -> None:
         self.policy = policy

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from interlock.policy.loader import LoadedPolicy
 from interlock.system.home import home, keys_folder
+from interlock.trace.keys import KEY_VARIABLE
 
 MAX_RESOLVED_PATHS = 256
 MAX_PATH_LENGTH = 4096
@@ -34,7 +35,7 @@ def real_paths(paths: Iterable[str]) -> dict[str, str]:
 
 
 def own_keys() -> tuple[str, ...]:
-    return _spellings([keys_folder()])
+    return _spellings(filter(None, [keys_folder(), os.environ.get(KEY_VARIABLE)]))
 
 
 def own_files(loaded: LoadedPolicy) -> tuple[str, ...]:

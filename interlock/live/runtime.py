@@ -7,21 +7,28 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from interlock.audit.files import log_path
+from interlock.audit.log import AuditLog
+from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.live import facts
 from interlock.live.gate import Gate
 from interlock.live.session import Observer, Operator, Record, Session
-from interlock.model.decision import Decision, Notice
+from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
-from interlock.model.events import Event, PolicyReload, SessionStart
+from interlock.model.events import PolicyReload, SessionStart
 from interlock.model.policy import Policy, policy_digest
 from interlock.model.secret import HeldSecret
 from interlock.policy.catalog import load_catalog
 from interlock.policy.loader import LoadedPolicy, load_policy
 from interlock.system.home import local_key
+
+if TYPE_CHECKING:
+    from interlock.live.scope.member import ScopeGate
 
 NEEDS_RESTART = ("servers", "transport", "audit", "metrics", "alerts", "sensor", "scope")
 
@@ -39,7 +46,12 @@ class Runtime:
         self.loaded: LoadedPolicy = load_policy(options.policy_path)
         self._fingerprint_key = local_key("fingerprint")
         self._sessions: set[Session] = set()
-        self._observers: list[Observer] = [self]
+        self._observers: list[Observer] = []
+        audit = self.policy.audit
+        self._audit_log = (
+            AuditLog(log_path(self.policy), audit.max_bytes, audit.keep) if audit.enabled else None
+        )
+        self._member: ScopeGate | None = None
         self._reloads: set[asyncio.Task[None]] = set()
 
     @property
@@ -47,14 +59,30 @@ class Runtime:
         return self.loaded.policy
 
     async def open_gate(self, label: str = "") -> Gate:
-        return await self.open_session(label)
+        return await self.open_session(label) if self._member is None else await self._join()
+
+    async def join_scope(self) -> None:
+        """From here on, the scope's process judges, records and audits for this one."""
+        self._member = await self._join()
+
+    async def _join(self) -> "ScopeGate":
+        from interlock.live.scope.member import join_scope
+
+        return await join_scope(self.options, self.loaded, self.operator)
 
     async def open_session(self, label: str = "", inherited: Sequence[HeldSecret] = ()) -> Session:
         now = time.time()
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
         session_id = "-".join(filter(None, (stamp, label, os.urandom(4).hex())))
         engine = Engine(self.policy, load_catalog(), as_recorded=True, fingerprint_key=self._fingerprint_key)
-        session = Session(session_id, engine, self.operator, self._records(session_id), self._observers)
+        session = Session(
+            session_id,
+            engine,
+            self.operator,
+            self._records(session_id, engine),
+            self._observers,
+            self._sessions.discard,
+        )
         self._sessions.add(session)
         await session.decide(
             SessionStart(
@@ -78,6 +106,9 @@ class Runtime:
             return
         deferred = [key for key in NEEDS_RESTART if getattr(loaded.policy, key) != getattr(self.policy, key)]
         self.loaded = loaded
+        if self._member:
+            await self._member.reload()
+            return
         for session in list(self._sessions):
             await session.decide(PolicyReload(policy=loaded.policy, own_files=facts.own_files(loaded)))
         message = f"Reloaded the policy ({policy_digest(loaded.policy)[:19]})."
@@ -93,15 +124,10 @@ class Runtime:
     async def close(self) -> None:
         for session in list(self._sessions):
             await session.close()
-
-    def decided(self, session: Session, event: Event, decision: Decision, seconds: float) -> None:
-        pass
-
-    def noticed(self, session: Session, notice: Notice) -> None:
-        pass
-
-    def closed(self, session: Session) -> None:
-        self._sessions.discard(session)
+        if self._member:
+            await self._member.close()
+        if self._audit_log:
+            self._audit_log.close()
 
     async def _notify(self, notice: Notice) -> None:
         if session := next(iter(self._sessions), None):
@@ -109,12 +135,15 @@ class Runtime:
         else:
             self.operator(notice)
 
-    def _records(self, session_id: str) -> list[Record]:
-        if self.options.record_dir is None:
-            return []
-        from interlock.trace.recorder import Recorder
+    def _records(self, session_id: str, engine: Engine) -> list[Record]:
+        records: list[Record] = []
+        if self.options.record_dir is not None:
+            from interlock.trace.recorder import Recorder
 
-        return [Recorder(self.options.record_dir, session_id)]
+            records.append(Recorder(self.options.record_dir, session_id))
+        if self._audit_log:
+            records.append(AuditTrail(self._audit_log, session_id, engine.scrub))
+        return records
 
 
 @asynccontextmanager
@@ -123,6 +152,8 @@ async def open_runtime(options: RunOptions, operator: Operator) -> AsyncIterator
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGHUP, runtime.reload_soon)
     try:
+        if options.scope is not None:
+            await runtime.join_scope()
         yield runtime
     finally:
         loop.remove_signal_handler(signal.SIGHUP)

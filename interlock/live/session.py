@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias
 
 from msgspec.structs import replace
 
+from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.live.facts import real_paths
 from interlock.live.gate import TaintWatcher
@@ -48,12 +49,14 @@ class Session:
         operator: Operator,
         records: Sequence[Record] = (),
         observers: Sequence[Observer] = (),
+        on_close: Callable[["Session"], None] = lambda session: None,
     ) -> None:
         self.id = session_id
         self.engine = engine
         self._operator = operator
         self._records = records
         self._observers = observers
+        self._on_close = on_close
         self._started = time.monotonic()
         self._turn = asyncio.Lock()
         self._queued = 0
@@ -66,7 +69,7 @@ class Session:
         return self.engine.policy
 
     async def decide(self, event: Event) -> Decision:
-        if self._queued or _size(event) >= LARGE_EVENT_BYTES:
+        if self._queued or _size(event) >= LARGE_EVENT_BYTES or self._model_is_asked(event):
             self._queued += 1
             # Shielded: a caller that gives up must not free the engine while a thread is inside it.
             decision = await asyncio.shield(self._decide_in_turn(event))
@@ -94,6 +97,9 @@ class Session:
         if held:
             await watcher(held)
 
+    def add_record(self, record: Record) -> None:
+        self._records = (*self._records, record)
+
     def unwatch_taint(self, watcher: TaintWatcher) -> None:
         self._watchers.remove(watcher)
 
@@ -102,6 +108,7 @@ class Session:
             if self._closed:
                 return
             self._closed = True
+            self._on_close(self)
             for observer in self._observers:
                 observer.closed(self)
             records, self._records = self._records, ()
@@ -112,11 +119,29 @@ class Session:
         try:
             async with self._turn:
                 began = time.monotonic()
+                if isinstance(event, McpMessage) and self._model_is_asked(event):
+                    event = await self._with_opinion(event)
                 if _size(event) >= LARGE_EVENT_BYTES:
                     return self._publish(*await asyncio.to_thread(self._judge, event, began), began)
                 return self._publish(*self._judge(event, began), began)
         finally:
             self._queued -= 1
+
+    def _model_is_asked(self, event: Event) -> bool:
+        rules = self.engine.policy.rules
+        if not rules.injection_model.name or rules.injection == "ignore":
+            return False
+        return isinstance(event, McpMessage) and event.to == "client"
+
+    async def _with_opinion(self, event: McpMessage) -> McpMessage:
+        from interlock.live.opinion import ask_model
+
+        text = self.engine.text_for_a_model(event)
+        return (
+            replace(event, opinion=await ask_model(self.policy.rules.injection_model, text))
+            if text
+            else event
+        )
 
     def _judge(self, event: Event, now: float) -> tuple[Event, Decision]:
         event = replace(event, t=round(now - self._started, 6))
@@ -163,6 +188,9 @@ class Session:
             self._announce(notice)
 
     def _announce(self, notice: Notice) -> None:
+        for record in self._records:
+            if isinstance(record, AuditTrail):
+                record.note(notice)
         for observer in self._observers:
             observer.noticed(self, notice)
         self._operator(notice)

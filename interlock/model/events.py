@@ -71,6 +71,8 @@ class McpMessage(BaseEvent, frozen=True, kw_only=True, tag="mcp"):
     real_paths: dict[str, str] = {}
     """Where the call's absolute paths really lead, for those behind a symlink."""
     opinion: Opinion | None = None
+    held: bool = True
+    """False when a client only reports it afterwards, so that it can be neither stopped nor changed."""
 
 
 class Approval(BaseEvent, frozen=True, kw_only=True, tag="approval"):

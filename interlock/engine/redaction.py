@@ -1,0 +1,122 @@
+"""Keep secrets out of the agent's context, and put them back where they are wanted."""
+
+import json
+import re
+from collections.abc import Callable, Collection
+
+from msgspec.structs import replace
+
+from interlock.engine.destinations import is_local
+from interlock.engine.findings import Charge
+from interlock.engine.flows import suggest_waiver
+from interlock.engine.requests import Outgoing, with_arguments
+from interlock.engine.state import SessionState, StandIn
+from interlock.engine.wanted import WantedFlows
+from interlock.guards.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
+from interlock.model.decision import Verdict
+from interlock.model.events import McpMessage
+from interlock.model.values import JsonObject, strings_in
+
+RULE = "placeholder-write"
+_WORD = re.compile(r"[A-Za-z0-9+/_%-]{8,}=*")
+
+
+def redacted(state: SessionState, message: JsonObject) -> JsonObject | None:
+    """None if there is nothing to hide. A wholly tainted text is left, as the agent was asked to read it."""
+    body = {key: value for key, value in message.items() if key not in ("jsonrpc", "id", "method")}
+    present = _credentials_in(state, body) | {
+        secret_id for secret_id in state.sighted if not state.store.get(secret_id).secret.whole_text
+    }
+    if not present:
+        return None
+    spellings = sorted(
+        {
+            (text, secret_id)
+            for secret_id in present
+            for text in _spellings(state.store.get(secret_id).secret.value)
+        },
+        key=lambda spelling: (-len(spelling[0]), spelling),
+    )
+
+    def stand_in(text: str, secret_ids: Collection[int]) -> str:
+        placeholder = placeholder_for(text, state.fingerprint_key)
+        state.stand_ins.put(placeholder, StandIn(text, frozenset(secret_ids)))
+        return placeholder
+
+    def hide_word(word: re.Match[str]) -> str:
+        if PREFIX in word[0] or state.matcher.scrub(word[0]) == word[0]:
+            return word[0]
+        secret_ids = state.matcher.scan(word[0]).touched & present
+        return stand_in(word[0], secret_ids) if secret_ids else word[0]
+
+    def hide(text: str) -> str:
+        for spelling, secret_id in spellings:
+            if spelling in text:
+                text = text.replace(spelling, stand_in(spelling, [secret_id]))
+        # What is left is encoded, or cut up by line numbers.
+        return _WORD.sub(hide_word, text) if len(text) >= 8 and _credentials_in(state, text) else text
+
+    hidden = rewrite_texts(body, hide)
+    return None if hidden == body else message | hidden
+
+
+def _credentials_in(state: SessionState, value: object) -> set[int]:
+    hits = state.matcher.scan(value).hits
+    return {hit.secret_id for hit in hits if not state.store.get(hit.secret_id).secret.whole_text}
+
+
+def _spellings(value: bytes) -> set[str]:
+    text = value.decode("utf-8", "replace")
+    # Lines are hidden one by one, or a tool's line numbers would be saved with the secret.
+    return set() if "\n" in text else {text, json.dumps(text)[1:-1]}
+
+
+def restored(
+    state: SessionState, call: Outgoing, read: Callable[[McpMessage], Outgoing]
+) -> tuple[Outgoing, list[Charge]]:
+    """The call with the placeholders swapped back that are going home or along an allowed flow."""
+    named = {
+        name for text in strings_in(call.arguments) if PREFIX in text for name in PLACEHOLDER.findall(text)
+    }
+    if not named:
+        return call, []
+    known = {
+        name: stand_in
+        for name in named
+        if (stand_in := state.stand_ins.get(name))
+        and all(each in state.store.ids() for each in stand_in.secrets)
+    }
+
+    def swapped(names: Collection[str]) -> Outgoing:
+        def swap(text: str) -> str:
+            return PLACEHOLDER.sub(lambda name: known[name[0]].text if name[0] in names else name[0], text)
+
+        message = with_arguments(call.event.message, rewrite_texts(call.arguments, swap))
+        return read(replace(call.event, message=message)) if names else call
+
+    whole = swapped(known)
+    wanted = WantedFlows(state, whole)
+    welcome = {name for name in known if is_local(whole) or all(map(wanted.allows, known[name].secrets))}
+    written = {call.real(use.path) for use in call.reach.paths if use.writes}
+    homes = {
+        origin.path
+        for name in known.keys() - welcome
+        for secret_id in known[name].secrets
+        for origin in state.store.get(secret_id).origins
+    }
+    destroys_a_secret = written and (written & homes or named - known.keys())
+    return whole if welcome == known.keys() else swapped(welcome), [
+        _refusal(call)
+    ] if destroys_a_secret else []
+
+
+def _refusal(call: Outgoing) -> Charge:
+    return Charge(
+        Verdict.VIOLATION,
+        RULE,
+        "This would save a placeholder where the real secret belongs. Read the file again, and save it "
+        "through the server that you read it with.",
+        stops=True,
+        policy_key="rules.redact",
+        fix=suggest_waiver(RULE, call.event.server, call.tool),
+    )

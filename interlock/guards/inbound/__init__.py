@@ -1,0 +1,1 @@
+"""The rules for what the agent is about to see."""
