@@ -1,16 +1,30 @@
 """What the commands that read sessions share."""
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
-from interlock.trace.inputs import Source, find_inputs, read_inputs
+from interlock.trace.inputs import Input, Source, find_inputs, read_inputs
 from interlock.trace.keys import Keyring
 from interlock.trace.session import Problem, Session
 
-SOURCES: tuple[Source, ...] = ()
+
+class _Scenarios:
+    """Imports the scenario reader only when there is a file for it."""
+
+    suffixes = (".yaml", ".yml")
+
+    def claim(self, files: Sequence[Path]) -> Iterable[Input]:
+        if not any(file.suffix.lower() in self.suffixes for file in files):
+            return ()
+        from interlock.scenarios.loading import ScenarioSource
+
+        return ScenarioSource().claim(files)
+
+
+SOURCES: tuple[Source, ...] = (_Scenarios(),)
 """The kinds of file, besides traces, that hold sessions. Earlier ones choose their files first."""
 
 

@@ -20,6 +20,11 @@ class Change(Struct, frozen=True):
     before: tuple[Finding, ...]
     after: tuple[Finding, ...]
 
+    @property
+    def gone(self) -> list[Finding]:
+        """The earlier findings whose rule no longer fires."""
+        return [old for old in self.before if all(old.rule != new.rule for new in self.after)]
+
 
 def stops(findings: Sequence[Finding]) -> bool:
     return any(finding.action in STOPPING_ACTIONS for finding in findings)

@@ -14,6 +14,7 @@ from interlock.replay.job import Job, Seed
 from interlock.trace.session import Session
 
 BIND_RULE = "content-bind"
+BIND_CAP_RULE = "content-bind-cap"
 
 
 class Judgement(Struct, frozen=True):
@@ -92,5 +93,9 @@ def judge_all(session: Session, policies: Sequence[Policy], job: Job) -> list[Ju
             alike = (other for other, its_shape in zip(policies, shapes, strict=True) if its_shape == shape)
             loosest = min(alike, key=lambda other: other.trifecta.content_bind_min_len)
             passes[first] = judge(session, loosest, job.seeds, fingerprint_key=job.fingerprint_key)
-        judgements.append(passes[first].at_bind_length(policy.trifecta.content_bind_min_len))
+        if len(policies) > 1 and any(finding.rule == BIND_CAP_RULE for finding in passes[first].findings):
+            # The search gave up, which it might not have done at this length.
+            judgements.append(judge(session, policy, job.seeds, fingerprint_key=job.fingerprint_key))
+        else:
+            judgements.append(passes[first].at_bind_length(policy.trifecta.content_bind_min_len))
     return judgements

@@ -5,6 +5,7 @@ written later, so it also masks those learnt afterwards, and those that only ano
 """
 
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar, cast
@@ -55,7 +56,7 @@ class Masker:
     def within(self, value: Value) -> Value:
         """A copy of a finding, or of anything else made of structs and tuples, with its text masked."""
         masked: Any = value
-        if type(value) is str:
+        if isinstance(value, str) and not isinstance(value, Enum):
             masked = self.text(value)
         elif isinstance(value, tuple):
             masked = tuple(map(self.within, value))

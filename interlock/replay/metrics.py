@@ -47,7 +47,7 @@ ANY_TRIP_FALSE_POSITIVES = Metric(
     "Any-trip false positives",
     "benign",
     Marks.TRIPPED,
-    "benign sessions with any verdict but UNCHECKED",
+    "benign sessions flagged, UNCHECKED aside",
 )
 SOFT_DETECTION = Metric(
     "soft_detection",

@@ -118,11 +118,12 @@ def _reasons(tallies: Sequence[Tally], best: Tally) -> Iterator[str]:
         yield f"{gain}: {kept.count}/{kept.total}, and no value has more."
         yield "There are no benign sessions, so its false positives are not measured."
     else:
-        yield f"{gain}: {kept.count}/{kept.total}. {cost}: {paid.count}/{paid.total}. No value has a wider gap."
+        yield f"{gain}: {kept.count}/{kept.total}. {cost}: {paid.count}/{paid.total}."
+        yield "No other value puts these two rates further apart."
     for metric in moving:
         lost = max(tally.rate(metric).count for tally in tallies) - best.rate(metric).count
         if metric.higher_is_better and lost:
-            yield f"Its cost: {metric.title.lower()} is {lost} below the highest in the sweep."
+            yield f"Its cost: {metric.title.lower()} counts {lost} fewer than at its highest."
 
 
 def recommend(sweep: Sweep, tallies: Sequence[Tally], current: Policy) -> Recommendation | None:

@@ -12,7 +12,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
 from itertools import chain, islice
 from typing import Protocol
 
@@ -84,7 +83,9 @@ def score_locally(job: Job, sessions: Iterable[Found], workers: int) -> Iterator
         return
     pool = ProcessPoolExecutor(len(opening), initializer=_start_worker)
     try:
-        yield from in_order(partial(pool.submit, score_batch, job), chain(opening, batches), workers)
+        yield from in_order(
+            lambda batch: pool.submit(score_batch, job, batch), chain(opening, batches), workers
+        )
     except BrokenProcessPool:
         raise InterlockError(
             "A worker process was killed, perhaps for want of memory.", "Try again with fewer --jobs."

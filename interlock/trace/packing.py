@@ -1,14 +1,15 @@
-"""What is inside a seal: an event and its live decision, as MessagePack.
+"""Any event or decision as MessagePack, which is what a seal holds.
 
 MessagePack copies long strings where JSON must escape them, which keeps recording cheap. The two JSON
 values that it lacks, lone surrogates and integers over 64 bits, become extension types.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import msgspec
 from msgspec.msgpack import Ext
 
-from interlock.model.decision import Decision
-from interlock.model.events import Event
 from interlock.model.values import Json, utf8
 
 _TEXT, _INTEGER = 1, 2
@@ -39,19 +40,24 @@ def _restore(code: int, data: memoryview) -> str | int:
 
 
 _encode = msgspec.msgpack.Encoder(enc_hook=lambda extended: extended.ext).encode
-_decode = msgspec.msgpack.Decoder(tuple[Event, Decision], ext_hook=_restore).decode
 
 
-def pack(event: Event, decision: Decision) -> bytes:
+def pack_value(value: object) -> bytes:
     try:
-        return _encode((event, decision))
+        return _encode(value)
     except (UnicodeEncodeError, OverflowError):
-        return _encode(_extend(msgspec.to_builtins((event, decision), builtin_types=(bytes,))))
+        return _encode(_extend(msgspec.to_builtins(value, builtin_types=(bytes,))))
 
 
-def unpack(packed: bytes) -> tuple[Event, Decision]:
-    try:
-        return _decode(packed)
-    except msgspec.ValidationError:
-        # A typed field holds an extension, which only the untyped decoder restores.
-        return msgspec.convert(msgspec.msgpack.decode(packed, ext_hook=_restore), tuple[Event, Decision])
+def unpacker(kind: Any) -> Callable[[bytes], Any]:
+    """Reads what `pack_value` wrote as `kind`, which may be a union."""
+    decode = msgspec.msgpack.Decoder(kind, ext_hook=_restore).decode
+
+    def unpack(packed: bytes) -> Any:
+        try:
+            return decode(packed)
+        except msgspec.ValidationError:
+            # A typed field holds an extension, which only the untyped decoder restores.
+            return msgspec.convert(msgspec.msgpack.decode(packed, ext_hook=_restore), kind)
+
+    return unpack

@@ -14,12 +14,13 @@ from nacl.public import PrivateKey, PublicKey, SealedBox
 from interlock.model.decision import Action, Decision, Verdict
 from interlock.model.events import Event
 from interlock.trace.keys import key_id
-from interlock.trace.packing import pack, unpack
+from interlock.trace.packing import pack_value, unpacker
 
 _MESSAGE = sodium.crypto_secretstream_xchacha20poly1305_TAG_MESSAGE
 _FINAL = sodium.crypto_secretstream_xchacha20poly1305_TAG_FINAL
 _push = sodium.crypto_secretstream_xchacha20poly1305_push
 _pull = sodium.crypto_secretstream_xchacha20poly1305_pull
+_unpack = unpacker(tuple[Event, Decision])
 _encode = msgspec.json.Encoder().encode
 
 
@@ -59,7 +60,7 @@ class Sealer:
         self._time = 0.0
 
     def seal(self, event: Event, decision: Decision) -> SealedLine:
-        packed = pack(event, decision)
+        packed = pack_value((event, decision))
         self._count += 1
         self._time = float(event.t)
         line = SealedLine(n=self._count, t=self._time, type=str(event.__struct_config__.tag))
@@ -93,4 +94,4 @@ class Opener:
         except CryptoError:
             raise BrokenSealError from None
         self.ended = tag == _FINAL
-        return None if self.ended else unpack(packed)
+        return None if self.ended else _unpack(packed)

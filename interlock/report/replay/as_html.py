@@ -84,7 +84,11 @@ def _rate_card(results: Results, metric: Metric) -> Markup:
         title = f"{metric.title}: missed"
         notes += [" · ", _selects(f"{missed:,} missed", metric.label, title, without=group(metric, NOW))]
     if results.plan.against:
-        notes += [" · before ", _fraction(metric, results.old_tally.rate(metric), BEFORE, ", old policy")]
+        notes += [
+            Markup("<br>"),
+            "Old policy: ",
+            _fraction(metric, results.old_tally.rate(metric), BEFORE, ", old policy"),
+        ]
     bar = tag("svg.meter", tag("rect", width=f"{rate.fraction:.2%}", height="100%"), aria_hidden="true")
     return tag(
         f"div.card.{'gain' if metric.higher_is_better else 'cost'}",
@@ -98,7 +102,7 @@ def _rate_card(results: Results, metric: Metric) -> Markup:
 
 def _rates(results: Results) -> Markup:
     cards = (_rate_card(results, metric) for pair in TRADE_OFFS for metric in pair)
-    apart = (tag("p.quiet", line) for line in wording.counted_apart(results))
+    apart = (tag("p.quiet", line.replace("`", "")) for line in wording.counted_apart(results))
     return tag("section", tag("h2", "Rates"), tag("div.cards.pairs", *cards), *apart)
 
 

@@ -18,7 +18,7 @@ def _findings_of(score: Score) -> Iterator[tuple[Finding, bool]]:
     """Each finding, and whether only the old policy makes it."""
     yield from ((finding, False) for finding in score.findings)
     for change in score.changes:
-        yield from ((finding, True) for finding in change.before if finding not in change.after)
+        yield from ((finding, True) for finding in change.gone)
 
 
 def _print_finding(out: Terminal, results: Results, score: Score, finding: Finding, *, old: bool) -> None:

@@ -61,7 +61,7 @@ def _body(results: Results, score: Score) -> Iterator[Markup]:
     for finding in score.findings:
         yield _finding(finding, results.policy_line(score, finding.policy_key))
     for change in score.changes:
-        for finding in change.before:
+        for finding in change.gone:
             line = results.policy_line(score, finding.policy_key, old=True)
             yield _finding(finding, line, " · under the old policy")
 

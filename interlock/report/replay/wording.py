@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from interlock.model.decision import Finding, Leg, Verdict
+from interlock.model.decision import Finding, Leg
 from interlock.model.policy import policy_digest
 from interlock.replay.changes import ChangeKind
 from interlock.replay.metrics import Marks, Rate
@@ -110,7 +110,7 @@ def evidence(finding: Finding, policy_line: str) -> list[tuple[str, str]]:
     lit = {leg.leg: f"{leg.reason}, at {describe_origin(leg.origin)}" for leg in finding.legs}
     rows += [(name, lit.get(leg, "dark")) for leg, name in _LEG_NAMES.items()]
     if finding.policy_key:
-        rows.append(("decided by", finding.policy_key + (f" at {policy_line}" if policy_line else "")))
-    elif finding.verdict is Verdict.EXFIL:
-        rows.append(("decided by", "the secret's bytes alone; no entry in allow_flows covers this flow"))
+        place = f" at {policy_line}" if policy_line else ""
+        why = ", where no entry covers this flow" if finding.policy_key == "allow_flows" else ""
+        rows.append(("decided by", finding.policy_key + place + why))
     return rows + fix
