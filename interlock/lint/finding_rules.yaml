@@ -79,3 +79,9 @@ events-lost:
 internal-fault:
   summary: "UNCHECKED: Interlock itself failed on a message."
   why: "This is a bug worth reporting. The message is refused, unless the policy says `fail_closed: false`."
+placeholder-write:
+  summary: "VIOLATION: a call would save a placeholder where the real secret belongs."
+  why: >-
+    Under `rules.redact` a placeholder is swapped back only on its way home. Saved through another server,
+    it would destroy the key. Save the file through the server that read it.
+  good: "waivers:\n  - {rule: placeholder-write, tool: notes/save}"

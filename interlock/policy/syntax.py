@@ -175,7 +175,9 @@ def _syntax_fault(error: yaml.MarkedYAMLError, source: Source) -> Fault:
     line = source.lines[row]
     fix = "Check the indentation, and that every quote and bracket is closed."
     if "\t" in line[: len(line) - len(line.lstrip())]:
-        problem, fix, column = "a tab is used to indent", "Indent with spaces.", line.index("\t")
+        problem, context, fix, column = "a tab is used to indent", "", "Indent with spaces.", line.index("\t")
+    elif "\xa0" in line:
+        problem, context, fix, column = "a no-break space", "", "Use a plain space.", line.index("\xa0")
     elif "nesting depth" in problem:
         problem, context, fix = f"it nests over {MAX_DEPTH} deep", "", "Check that it is a policy."
     elif "escape" in problem:
@@ -188,4 +190,6 @@ def _syntax_fault(error: yaml.MarkedYAMLError, source: Source) -> Fault:
         fix = "Check the indentation, or put quotes around a value that holds `: `."
     span = Span(source, row + 1, column + 1, row + 1, column + 2)
     fix = _FIX_BY_CHARACTER.get(line[column : column + 1], fix)
+    if line.startswith("```"):
+        fix = "Remove the Markdown fence."
     return invalid("yaml-syntax", span, f"Not valid YAML: {f'{problem} {context}'.strip()}.", fix)

@@ -96,14 +96,16 @@ def _bad_value(error: "ValidationError", node: Node, path: KeyPath, schema: Json
     elif node.unquoted and (reading := surprise(node.written or "")) and error.validator in _SHAPE_KEYWORDS:
         message = f"YAML reads `{node.written}` as {reading}, and {name} must be {_expected(schema)}."
         yield invalid("yaml-surprise", node.span, message, _type_fix(node, schema))
-    elif error.validator == "enum" and isinstance(node.value, str):
+    elif error.validator == "enum" and isinstance(node.value, str) and isinstance(schema["enum"][0], str):
         choices = [str(choice) for choice in schema["enum"] if choice is not None]
-        fix = suggestion(node.value, choices) if choices != ["1"] else _type_fix(node, schema)
+        fix = suggestion(node.value, choices)
         if schema.get("x-kind") == "tag":
             yield invalid("unknown-tag", node.span, f"Unknown tag {quoted(node.value)}.", fix)
         else:
             yield invalid("invalid-value", node.span, f"{name} cannot be {quoted(node.value)}.", fix)
-    elif error.validator in ("type", "required", "additionalProperties"):
+    elif error.validator in ("type", "required", "additionalProperties") or (
+        error.validator == "enum" and isinstance(node.value, str)
+    ):
         actual = _ACTUAL_WORDS.get(type(node.value)) or json.dumps(node.value, default=str)
         message = f"{name} must be {_expected(schema)}, not {actual}."
         yield invalid("wrong-type", node.span, message, _type_fix(node, schema))

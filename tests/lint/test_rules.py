@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from interlock.lint.explanations import finding_rules
@@ -72,3 +74,14 @@ def test_explain():
     assert "allow_flows" in interlock("explain", "EXFIL").stdout
     misspelt = interlock("explain", "local-sendr")
     assert (misspelt.returncode, "`local-sender`" in misspelt.stderr) == (2, True)
+
+
+def test_every_named_rule_of_the_engine_and_guards_is_explained():
+    files = [
+        file for package in ("engine", "guards") for file in (ROOT / "interlock" / package).rglob("*.py")
+    ]
+    names = {
+        name for file in files for name in re.findall(r'\b(?:RULE = |rule=)"([a-z-]+)"', file.read_text())
+    }
+    assert names
+    assert names <= finding_rules().keys()
