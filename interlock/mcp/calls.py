@@ -11,9 +11,10 @@ from interlock.mcp.messages import is_id, meta_of, object_at, replaced
 from interlock.model.values import Json, JsonObject
 
 MAX_OPEN_CALLS = 65_536
-NO_HEADERS: Mapping[str, str] = {}
 
 Outlet: TypeAlias = Callable[[JsonObject], None]
+Headers: TypeAlias = Mapping[str, str] | None
+"""A client's `Mcp-Param-*` headers. None when its transport or era has no such thing."""
 
 
 class Stream(Protocol):
@@ -90,7 +91,7 @@ class ClientCall(Call):
         message: JsonObject,
         stream: Stream,
         open_calls: dict[Json, "ClientCall"],
-        headers: Mapping[str, str],
+        headers: Headers,
     ) -> None:
         super().__init__(message, stream.send)
         self.headers = headers

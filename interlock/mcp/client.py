@@ -68,8 +68,10 @@ class Client:
         response = exchange(self.request, messages.request("elicitation/create", params), origin)
         if related and not related.done:
             related.on_cancel = partial(_also_cancel, related.on_cancel, response)
-        await asyncio.wait([response], timeout=timeout)
-        response.cancel()
+        try:
+            await asyncio.wait([response], timeout=timeout)
+        finally:
+            response.cancel()
         return not response.cancelled() and text_at(response.result().get("result"), "action") == "accept"
 
     def _capabilities_in(self, call: ClientCall | None) -> JsonObject:

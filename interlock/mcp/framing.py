@@ -91,7 +91,14 @@ class Events:
         self._data: list[bytes] = []
         self._size = 0
         self._kind = b""
+        self._id: str | None = None
         self._after_cr = False
+
+    def continued(self) -> "Events":
+        """A reader for the response that resumes this one."""
+        events = Events(self._limit)
+        events.last_id, events.retry = self.last_id, self.retry
+        return events
 
     def feed(self, chunk: bytes) -> list[bytes | Oversize]:
         if self._after_cr:
@@ -110,6 +117,7 @@ class Events:
                 data = b"\n".join(self._data)
                 if data.strip() and self._kind in (b"", b"message"):
                     events.append(Oversize(data) if self._size > self._limit else data)
+                self.last_id = self.last_id if self._id is None else self._id
                 self._data, self._size, self._kind = [], 0, b""
         return events
 
@@ -124,6 +132,6 @@ class Events:
         elif name == b"event":
             self._kind = value
         elif name == b"id":
-            self.last_id = value[:_EDGE_BYTES].decode(errors="replace")
+            self._id = value[:_EDGE_BYTES].decode(errors="replace")
         elif name == b"retry" and value.isdigit():
             self.retry = int(value[:9]) / 1000

@@ -4,18 +4,15 @@ import base64
 import binascii
 import string
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
 
 from interlock.mcp import eras, messages
-from interlock.mcp.messages import error_code, meta_of, object_at, text_at
+from interlock.mcp.messages import error_code, list_at, meta_of, object_at, text_at
 from interlock.model.values import Json, JsonObject, utf8
 
 SESSION = "Mcp-Session-Id"
 VERSION = "MCP-Protocol-Version"
-PARAMETER_PREFIX = "mcp-param-"
-
-Mirrors: TypeAlias = dict[str, tuple[str, ...]]
-"""The path to the argument that each `Mcp-Param-*` header repeats."""
+_PARAMETER_PREFIX = "mcp-param-"
+MAX_MIRRORING_TOOLS = 10_000
 
 _NAME_FIELDS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"} | dict.fromkeys(
     ("tasks/get", "tasks/update", "tasks/cancel"), "taskId"
@@ -54,23 +51,40 @@ def decode_value(value: str) -> str | None:
         return None
 
 
-def mirrors_in(tool: Json) -> Mirrors:
-    def walk(schema: Json, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
-        if path and (name := text_at(schema, "x-mcp-header")) and _TOKEN_CHARACTERS.issuperset(name):
-            yield PARAMETER_PREFIX + name.lower(), path
-        for key, inner in object_at(schema, "properties").items():
-            yield from walk(inner, (*path, key))
-
-    return dict(walk(object_at(tool, "inputSchema"), ()))
+def _mirrored(schema: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...]]]:
+    if path and (name := text_at(schema, "x-mcp-header")) and _TOKEN_CHARACTERS.issuperset(name):
+        yield _PARAMETER_PREFIX + name.lower(), path
+    for key, inner in object_at(schema, "properties").items():
+        yield from _mirrored(inner, (*path, key))
 
 
-def parameter_headers(request: JsonObject, mirrors: Mirrors) -> dict[str, str]:
-    headers = {}
-    for header, path in mirrors.items():
-        value = object_at(request, "params", "arguments", *path[:-1]).get(path[-1])
-        if isinstance(value, (str, int, float)):
-            headers[header] = encode_value(value if isinstance(value, str) else str(value).lower())
-    return headers
+class Mirrors:
+    """The arguments that one server's tools want repeated in `Mcp-Param-*` headers."""
+
+    def __init__(self) -> None:
+        self._paths: dict[str, dict[str, tuple[str, ...]]] = {}
+
+    def learn(self, listed: JsonObject) -> None:
+        for tool in list_at(listed, "tools"):
+            self._paths.pop(name := text_at(tool, "name"), None)
+            paths = dict(_mirrored(object_at(tool, "inputSchema")))
+            if paths and len(self._paths) < MAX_MIRRORING_TOOLS:
+                self._paths[name] = paths
+
+    def headers_for(self, request: JsonObject) -> dict[str, str]:
+        tool = text_at(request.get("params"), "name") if request["method"] == "tools/call" else ""
+        headers = {}
+        for header, path in self._paths.get(tool, {}).items():
+            value = object_at(request, "params", "arguments", *path[:-1]).get(path[-1])
+            if isinstance(value, (str, int, float)):
+                headers[header] = encode_value(value if isinstance(value, str) else str(value).lower())
+        return headers
+
+
+def parameter_headers(received: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name.lower(): value for name, value in received.items() if name.lower().startswith(_PARAMETER_PREFIX)
+    }
 
 
 def standard_headers(message: JsonObject) -> dict[str, str]:

@@ -14,6 +14,7 @@ from interlock.mcp.messages import failure, object_at, success, text_at, without
 from interlock.model.values import Json, JsonObject
 
 MAX_PARKED_CALLS = 1024
+MAX_LATER_QUESTIONS = 64
 PARKED_SECONDS = 900.0
 RETRIED_METHODS = frozenset({"tools/call", "prompts/get", "resources/read"})
 _UNANSWERED = messages.unavailable("the client did not answer.")
@@ -59,7 +60,10 @@ class Rounds:
     ) -> None:
         """Interrupt `call` with `questions`. `start` gets the call once they are answered."""
         if state := self._state_of(call):
-            self._parked[state].later += questions
+            later = self._parked[state].later
+            later += questions
+            while len(later) > MAX_LATER_QUESTIONS:
+                later.pop().answer(_UNANSWERED)
             return
         if len(self._parked) >= MAX_PARKED_CALLS:
             self._abandon(next(iter(self._parked)))

@@ -1,10 +1,10 @@
 """One client connection and its servers. With a single server, nothing is renamed or merged."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from interlock.mcp import eras, messages
-from interlock.mcp.calls import NO_HEADERS, ClientCall, Stream
+from interlock.mcp.calls import ClientCall, Headers, Stream
 from interlock.mcp.client import Client
 from interlock.mcp.codec import OverLimitError, UnreadableError
 from interlock.mcp.framing import identify
@@ -54,9 +54,7 @@ class Router:
         for call in list(self.open_calls.values()):
             call.answer(messages.unavailable("the connection was closed before a server answered."))
 
-    def receive(
-        self, value: Json, stream: Stream, headers: Mapping[str, str] = NO_HEADERS
-    ) -> ClientCall | None:
+    def receive(self, value: Json, stream: Stream, headers: Headers = None) -> ClientCall | None:
         """Take anything that the client sent. Returns the call, if it was a single request."""
         if not (isinstance(value, list) and value):
             return self._receive_one(value, stream, headers)
@@ -74,7 +72,7 @@ class Router:
         self._client.peer.settle(response)
         return None
 
-    def _receive_one(self, message: Json, stream: Stream, headers: Mapping[str, str]) -> ClientCall | None:
+    def _receive_one(self, message: Json, stream: Stream, headers: Headers) -> ClientCall | None:
         if fault := shape_fault(message):
             request_id = object_at(message).get("id")
             text = f"Invalid request: {fault}."
@@ -90,7 +88,7 @@ class Router:
         stream.end()
         return None
 
-    def _request(self, message: JsonObject, stream: Stream, headers: Mapping[str, str]) -> ClientCall | None:
+    def _request(self, message: JsonObject, stream: Stream, headers: Headers) -> ClientCall | None:
         client, meta = self._client, messages.meta_of(message)
         if eras.VERSION in meta:
             if client.rounds.is_retry(message):

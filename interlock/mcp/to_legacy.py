@@ -38,7 +38,7 @@ class ToLegacy:
             call.answer(messages.success(eras.discover_result(self._handshake.greeting or {})))
         elif method == messages.LISTEN:
             self._listen(call)
-        elif method == "initialize" or (self._shared and method in eras.LEGACY_ONLY):
+        elif method == "initialize":
             call.answer(messages.failure(messages.METHOD_NOT_FOUND, "Method not found"))
         else:
             if (rank := _wanted_rank(call)) < self._rank and "logging" in self._handshake.capabilities:

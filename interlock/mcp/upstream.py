@@ -83,7 +83,9 @@ class Upstream:
         self.ready = False
         await self._jobs.finish()
         await self._link.close()
-        self._fail_all(self.trouble or "was stopped before it answered.")
+        reason = self.trouble or "was stopped before it answered."
+        self.peer.fail_all(self.failure(reason))
+        self._turn_all_away(reason)
 
     def submit(self, call: Call) -> None:
         if self.ready and self._opened and call.message["method"] != "initialize":
@@ -107,18 +109,21 @@ class Upstream:
     def failure(self, reason: str, request_id: int | None = None) -> JsonObject:
         return messages.unavailable(f"the server {self.id!r} {reason}", request_id)
 
-    async def reopen(self) -> bool:
+    async def reopen(self) -> None:
         """Bring a new connection or session to where the last one was."""
         self.handshake.greeting = None
         if self._hello is None:
-            return True
-        response = await self._greet(self._hello)
-        for setting in list(self._settings.values()) if "result" in response else ():
+            return
+        if "result" not in await self._greet(self._hello):
+            raise ServerDownError("refused the handshake.")
+        for setting in list(self._settings.values()):
             if "id" in setting:
                 self._dispatch(Call(setting, lambda _: None))
             else:
                 self._send_notification(setting)
-        return "result" in response
+        for feature in eras.LISTED:
+            if feature in self.handshake.capabilities:
+                self.inbox.announce(feature)
 
     def _hold(self, item: Call | JsonObject) -> None:
         if self._resting or len(self._backlog) >= MAX_OPEN_CALLS:
@@ -136,9 +141,7 @@ class Upstream:
         if isinstance(item, Call):
             item.answer(self.failure(reason))
 
-    def _fail_all(self, reason: str) -> None:
-        self.peer.fail_all(self.failure(reason))
-        self.inbox.abandon()
+    def _turn_all_away(self, reason: str) -> None:
         while self._backlog:
             self._turn_away(self._backlog.popleft(), reason)
 
@@ -188,6 +191,9 @@ class Upstream:
                 reason = str(error)
             except TimeoutError:
                 reason = f"did not answer within {self._startup_timeout:g} s (its startup_timeout)."
+            except Exception as error:
+                reason = f"was dropped, because Interlock failed ({type(error).__name__})."
+            was_open = self._opened and bool(self._loss)
             self.ready = self._opened = False
             self.handshake.greeting = None
             if self._used:
@@ -195,33 +201,27 @@ class Upstream:
             elif clock() - started > MAX_BACKOFF_SECONDS + self._startup_timeout:
                 backoff = _BRIEF_BACKOFF_SECONDS
             if reason:
-                self._go_down(reason, backoff)
+                self._go_down(reason, backoff, was_open)
             await self._link.close()
             await asyncio.sleep(backoff if reason else 0)
             self._resting, backoff = False, min(2 * backoff, MAX_BACKOFF_SECONDS)
 
-    def _go_down(self, reason: str, backoff: float) -> None:
+    def _go_down(self, reason: str, backoff: float, was_open: bool) -> None:
         if reason != self.trouble:
             self.report(
                 Notice("server-down", f"The server {self.id!r} {reason} Interlock will keep trying it.")
             )
-        waiting = [] if self.trouble or not self._used else list(self._backlog)
-        if waiting:
-            # These came after a healthy server died, and it never saw them.
-            self._backlog.clear()
         self.trouble, self._resting = reason, backoff > _BRIEF_BACKOFF_SECONDS
-        self._fail_all(reason)
-        self._backlog.extend(waiting)
+        self.peer.fail_all(self.failure(reason))
+        self.inbox.abandon()
+        # What came just after a working server died was never sent, so it can wait for the next.
+        if self._resting or not was_open:
+            self._turn_all_away(reason)
 
     async def _serve(self) -> None:
         """Run one connection. Returns, rather than raises, if the server only took offence at the probe."""
         await self._link.open()
-        if self._hello is not None:
-            if not await self.reopen():
-                raise ServerDownError("refused the handshake.")
-            for feature in eras.LISTED if self._opened else ():
-                if feature in self.handshake.capabilities:
-                    self.inbox.announce(feature)
+        await self.reopen()
         while not self._loss:
             if not self._backlog:
                 self.ready = True

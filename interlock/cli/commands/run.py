@@ -1,5 +1,6 @@
 """`interlock run`: stand between an MCP client and its servers."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -34,6 +35,18 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME", help="Hand this variable on to the servers. Repeatable."),
     ] = None,
+    url_env: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Wrap the remote server whose URL is in this variable.")
+    ] = None,
+    header_env: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="HEADER=NAME", help="Send it a header whose value is in a variable. Repeatable."
+        ),
+    ] = None,
+    home: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The per-user folder, as INTERLOCK_HOME.")
+    ] = None,
 ) -> None:
     """Guard MCP servers: check every message between them and a client."""
     from interlock.lint.warnings import policy_warnings
@@ -43,6 +56,10 @@ def run(
     from interlock.policy.discovery import find_policy
     from interlock.report.operator import tell_operator
 
+    if home:
+        os.environ["INTERLOCK_HOME"] = str(home)
     options = RunOptions(find_policy(policy, use_cwd=False), record, scope)
-    wrapped = Wrapped(tuple(command or ()), name or "", tuple(pass_env or ()))
+    wrapped = Wrapped(
+        tuple(command or ()), name or "", tuple(pass_env or ()), url_env or "", tuple(header_env or ())
+    )
     run_proxy(options, wrapped, sensor, tell_operator, policy_warnings)

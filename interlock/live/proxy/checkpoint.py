@@ -1,6 +1,7 @@
 """Where every message to or from a server waits for the engine. Nothing goes around it."""
 
-from collections.abc import Callable, Mapping
+import asyncio
+from collections.abc import Callable
 from functools import partial
 from typing import Literal, Protocol, TypeAlias
 
@@ -9,8 +10,9 @@ from interlock.live.proxy.flow import Brake, Lane
 from interlock.live.proxy.pin_store import PinStore
 from interlock.live.refusal import refusal_text
 from interlock.mcp import codec, eras, messages
-from interlock.mcp.calls import NO_HEADERS, Call
+from interlock.mcp.calls import Call, Headers
 from interlock.mcp.framing import identify
+from interlock.mcp.headers import Mirrors
 from interlock.mcp.jobs import Jobs
 from interlock.mcp.messages import is_id, object_at, shape_fault
 from interlock.mcp.upstream import Upstream
@@ -30,7 +32,7 @@ class Transport(Protocol):
     forwards_headers: bool
 
     async def open(self) -> None: ...
-    def write(self, message: JsonObject, data: bytes, headers: Mapping[str, str]) -> None: ...
+    def write(self, message: JsonObject, data: bytes, headers: Headers) -> None: ...
     async def close(self) -> None: ...
 
 
@@ -49,6 +51,7 @@ class Checkpoint:
         """`brakes` stop the client, and this server."""
         self.upstream = upstream
         self.client_brake, self.server_brake = brakes
+        self.mirrors = Mirrors()
         self._gate = gate
         self._channel = channel
         self._pins = pins
@@ -68,7 +71,7 @@ class Checkpoint:
 
     def send(self, message: JsonObject, call: Call | None) -> None:
         data, plain = codec.encode(message)
-        headers = NO_HEADERS
+        headers: Headers = None
         if self._transport.forwards_headers and call and "id" in message and (origin := call.origin):
             headers = origin.headers
         outcome = partial(self._send_on, message, data, headers, call)
@@ -87,8 +90,13 @@ class Checkpoint:
             if request_id is not None and "error" in message and message.get("id") != request_id:
                 # An HTTP server may refuse a request before it has read the id.
                 message = message | {"id": request_id}
+            elif (
+                type(number := message.get("id")) is float and "method" not in message and number.is_integer()
+            ):
+                # Some languages have only floats. The engine must see which request this answers.
+                message = message | {"id": int(number)}
             outcome = partial(self._pass_in, message, request_id)
-            self._inward.run(self._judge("client", message, plain, NO_HEADERS, None, outcome))
+            self._inward.run(self._judge("client", message, plain, None, None, outcome))
         return True
 
     def reject(self, data: bytes, error: codec.UnreadableError) -> bool:
@@ -105,6 +113,14 @@ class Checkpoint:
         """Answer in the server's place, unless a real answer is already on its way in."""
         self.after_received(lambda: self.upstream.peer.settle(self.upstream.failure(reason, request_id)))
 
+    async def is_open(self, request_id: int) -> bool:
+        """Whether the request is still unanswered, once all that has come in has been judged."""
+        if self._inward.busy:
+            judged = asyncio.Event()
+            self.after_received(judged.set)
+            await judged.wait()
+        return request_id in self.upstream.peer.calls
+
     def after_received(self, action: Callable[[], None]) -> None:
         async def step() -> None:
             action()
@@ -116,7 +132,7 @@ class Checkpoint:
         to: Literal["server", "client"],
         message: JsonObject,
         plain: bool,
-        headers: Mapping[str, str],
+        headers: Headers,
         call: Call | None,
         outcome: Outcome,
     ) -> None:
@@ -126,7 +142,7 @@ class Checkpoint:
                 to=to,
                 message=message if plain else codec.for_inspection(message),
                 channel=self._channel,
-                headers=dict(headers),
+                headers=dict(headers) if headers else {},
             )
             decision = await self._gate.decide(event)
         except Exception as error:
@@ -172,13 +188,13 @@ class Checkpoint:
         self,
         message: JsonObject,
         data: bytes,
-        headers: Mapping[str, str],
+        headers: Headers,
         call: Call | None,
         ruling: Decision | str,
     ) -> None:
         if not isinstance(ruling, str):
             if ruling.rewritten is not None:
-                message, headers = codec.with_numerals(ruling.rewritten, message), NO_HEADERS
+                message, headers = codec.with_numerals(ruling.rewritten, message), None
                 data = codec.encode(message)[0]
             self._transport.write(message, data, headers)
         elif "method" not in message:
@@ -187,18 +203,18 @@ class Checkpoint:
             self.upstream.peer.settle(self._refusal(message, ruling))
         elif message["method"] == messages.CANCELLED:
             bare = messages.notification(messages.CANCELLED, {"requestId": message["params"]["requestId"]})
-            self._transport.write(bare, codec.encode(bare)[0], NO_HEADERS)
+            self._transport.write(bare, codec.encode(bare)[0], None)
 
     def _refuse_server(self, request_id: Json) -> None:
         """The server is not told why: the reason describes what it was not to get."""
         response = messages.failure(messages.REFUSED, "Blocked by Interlock.", request_id)
-        self._transport.write(response, codec.encode(response)[0], NO_HEADERS)
+        self._transport.write(response, codec.encode(response)[0], None)
 
     def _pass_in(self, message: JsonObject, request_id: int | None, ruling: Decision | str) -> None:
         call = None if "method" in message else self.upstream.peer.calls.get(message.get("id", 0))
         if not isinstance(ruling, str):
             if call and call.message["method"] == "tools/list":
-                self._pin(message)
+                self._study_tools(object_at(message, "result"))
             if ruling.rewritten is not None:
                 message = codec.with_numerals(ruling.rewritten, message)
             self.upstream.inbox.receive(message, request_id)
@@ -207,6 +223,7 @@ class Checkpoint:
         elif "method" in message and "id" in message:
             self._refuse_server(message["id"])
 
-    def _pin(self, response: JsonObject) -> None:
-        if notice := self._pins.check(codec.for_inspection(object_at(response, "result"))):
+    def _study_tools(self, listed: JsonObject) -> None:
+        self.mirrors.learn(listed)
+        if notice := self._pins.check(codec.for_inspection(listed)):
             self.upstream.report(notice)

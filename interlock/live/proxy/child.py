@@ -1,7 +1,6 @@
 """A server that is a child process."""
 
 import asyncio
-from collections.abc import Mapping
 
 from interlock.live.proxy.checkpoint import Checkpoint
 from interlock.live.proxy.flow import Brake
@@ -9,6 +8,7 @@ from interlock.live.proxy.launch import Launcher, Process
 from interlock.live.proxy.pipes import Reader, Writer
 from interlock.live.proxy.server_log import ServerLog
 from interlock.live.proxy.servers import process_environment
+from interlock.mcp.calls import Headers
 from interlock.mcp.framing import Lines, Oversize, too_large
 from interlock.model.policy import Server
 from interlock.model.values import JsonObject
@@ -44,18 +44,24 @@ class _Running:
             self.stdin.close()
 
     def _read(self, chunk: bytes) -> None:
+        stray: list[bytes] = []
         for line in self._lines.feed(chunk):
             if isinstance(line, Oversize):
                 if not self._checkpoint.reject(line.edges, error := too_large(self._limit)):
-                    self._log.add(f"(a line of its stdout was dropped: {error})\n")
-            elif line and not line.isspace() and not self._checkpoint.receive(line):
-                self._stray(line)
+                    stray.append(f"(a line of its stdout was dropped: {error})".encode())
+            elif (rest := self._take_message(line)) and not rest.isspace():
+                stray.append(rest)
+        if stray:
+            self._log.add(b"\n".join(stray).decode(errors="replace") + "\n")
 
-    def _stray(self, line: bytes) -> None:
-        """Text on stdout is logged. Printed without a line end, it runs into the next message."""
-        start = line.find(b'{"')
-        rescued = start > 0 and b'"jsonrpc"' in line and self._checkpoint.receive(line[start:])
-        self._log.add((line[:start] if rescued else line).decode(errors="replace") + "\n")
+    def _take_message(self, line: bytes) -> bytes:
+        """Returns what is no message. Text printed without a line end runs into the next message."""
+        start = line.find(b"{")
+        if start < 0 or (start and b'"jsonrpc"' not in line):
+            return line
+        if line[:start].strip() in (b"", b"[") and self._checkpoint.receive(line):
+            return b""
+        return line[:start] if start and self._checkpoint.receive(line[start:]) else line
 
     async def _watch(self) -> None:
         status = await self._process.wait()
@@ -96,7 +102,7 @@ class ChildTransport:
         process = await self._launcher.start(server.id, argv, env, server.cwd, server.user)
         self._running = _Running(process, self._checkpoint, self._log, self._limit, self._sole)
 
-    def write(self, message: JsonObject, data: bytes, headers: Mapping[str, str]) -> None:
+    def write(self, message: JsonObject, data: bytes, headers: Headers) -> None:
         if self._running is None:
             return
         if self._running.stdin.unsent <= MAX_UNSENT_BYTES:

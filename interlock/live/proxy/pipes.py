@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
+import select
 import sys
 from collections import deque
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from collections.abc import Callable
 from interlock.live.proxy.flow import Brake
 
 CONGESTED_BYTES = 4 * 1024 * 1024
+_HANG_UP_SECONDS = 1.0
 _SMALL = 64 * 1024
 _LARGE = 1024 * 1024
 
@@ -32,14 +34,14 @@ class Reader:
         self._brake = brake
         self._loop = asyncio.get_running_loop()
         self._size = _SMALL
-        self._enlarged = self._closed = False
+        self._enlarged = self._watching = self._closed = False
         os.set_blocking(descriptor, False)
         brake.on_change = self._follow_brake
         self._follow_brake()
 
     def drain(self) -> None:
         """Take what a process that has ended left in the pipe."""
-        for _ in range(_LARGE // _SMALL + 1):
+        for _ in range(_LARGE // _SMALL + 2):
             if self._closed or not self._read():
                 return
 
@@ -56,6 +58,20 @@ class Reader:
             self._loop.add_reader(self._descriptor, self._read)
         else:
             self._loop.remove_reader(self._descriptor)
+            if not self._watching:
+                self._watching = True
+                self._loop.call_later(_HANG_UP_SECONDS, self._watch_for_hang_up)
+
+    def _watch_for_hang_up(self) -> None:
+        """A writer that has gone must be noticed even under the brake. It can have left only a pipeful."""
+        self._watching = False
+        if self._closed or self._brake.released.is_set():
+            return
+        poller = select.poll()
+        poller.register(self._descriptor, getattr(select, "POLLRDHUP", select.POLLHUP))
+        if poller.poll(0):
+            self.drain()
+        self._follow_brake()
 
     def _read(self) -> bool:
         try:
@@ -69,7 +85,7 @@ class Reader:
             self._on_end()
             return False
         # A large buffer costs a system call to allocate, so it is kept for large messages.
-        self._size = _LARGE if len(chunk) >= _SMALL else _SMALL
+        self._size = _LARGE if len(chunk) >= _SMALL and b"\n" not in chunk else _SMALL
         if self._size == _LARGE and not self._enlarged:
             self._enlarged = True
             _enlarge(self._descriptor)

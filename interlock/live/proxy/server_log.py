@@ -17,7 +17,7 @@ from interlock.mcp import messages
 from interlock.mcp.calls import Peer
 from interlock.mcp.jobs import Jobs
 
-MAX_HELD_CHARACTERS = 1024 * 1024
+MAX_HELD_CHARACTERS = 512 * 1024
 MAX_HOLD_SECONDS = 10.0
 _TICK_SECONDS = 0.15
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}

@@ -37,6 +37,8 @@ class Wrapped(Struct, frozen=True):
     command: tuple[str, ...] = ()
     name: str = ""
     pass_env: tuple[str, ...] = ()
+    url_env: str = ""
+    header_env: tuple[str, ...] = ()
 
 
 def default_id(command: Sequence[str]) -> str:
@@ -55,13 +57,8 @@ def default_id(command: Sequence[str]) -> str:
 def resolve_servers(policy: Policy, wrapped: Wrapped, environ: Mapping[str, str]) -> list[Server]:
     """The servers to run, with every `${NAME}` filled in."""
     chosen = {server.id: server for server in policy.servers}
-    if wrapped.command:
-        name = wrapped.name or default_id(wrapped.command)
-        settings = replace(chosen.get(name, Server(name)), command="", args=(), url="", headers={})
-        # The client has expanded the command already.
-        servers = [
-            replace(_expanded(settings, environ), command=wrapped.command[0], args=wrapped.command[1:])
-        ]
+    if wrapped.command or wrapped.url_env or wrapped.header_env:
+        servers = [_wrapped_server(chosen, wrapped, environ)]
     elif wrapped.name and wrapped.name not in chosen:
         raise InterlockError(
             f"The policy has no server {wrapped.name!r}.", "Add it, or give its command after `--`."
@@ -85,7 +82,32 @@ def resolve_servers(policy: Policy, wrapped: Wrapped, environ: Mapping[str, str]
     return servers
 
 
+def _wrapped_server(known: Mapping[str, Server], wrapped: Wrapped, environ: Mapping[str, str]) -> Server:
+    if bool(wrapped.command) == bool(wrapped.url_env) or (wrapped.command and wrapped.header_env):
+        raise InterlockError(
+            "These options do not go together.", "Give a command, or --url-env with any --header-env."
+        )
+    name = wrapped.name or (default_id(wrapped.command) if wrapped.command else "remote")
+    settings = replace(known.get(name, Server(name)), command="", args=(), url="")
+    if wrapped.command:
+        # The client has expanded the command already.
+        return replace(
+            _expanded(replace(settings, headers={}), environ),
+            command=wrapped.command[0],
+            args=wrapped.command[1:],
+        )
+    variables = dict(pair.partition("=")[::2] for pair in wrapped.header_env)
+    if not all(map(str.isidentifier, (wrapped.url_env, *variables.values()))):
+        raise InterlockError(
+            "--url-env and --header-env take names of variables.",
+            "Write --url-env NAME and --header-env HEADER=NAME.",
+        )
+    headers = settings.headers | {header: f"${{{variable}}}" for header, variable in variables.items()}
+    return _expanded(replace(settings, url=f"${{{wrapped.url_env}}}", headers=headers, env={}), environ)
+
+
 def _expanded(server: Server, environ: Mapping[str, str]) -> Server:
+    remote = bool(server.url)
     try:
         server = replace(
             server,
@@ -98,7 +120,7 @@ def _expanded(server: Server, environ: Mapping[str, str]) -> Server:
         )
     except InterlockError as error:
         raise InterlockError(f"Server {server.id!r}: {error.cause}", error.fix) from None
-    if server.url and not _is_web_address(server.url):
+    if remote and not _is_web_address(server.url):
         raise InterlockError(
             f"The url of the server {server.id!r} is not valid.", "Use http://HOST/PATH or https://HOST/PATH."
         )

@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 from interlock.live.proxy.connection import Connection, Setup, TaintScope, open_taint_scope
@@ -29,7 +30,7 @@ class _Stdio:
         self._lines = Lines(self._limit)
         self._stop = stop
         self._input_ended = asyncio.Event()
-        self._connection = Connection(setup, scope, Client(self.send))
+        self._connection = Connection(setup, scope, Client(self._tell))
         self._router = self._connection.router
         self._writer = Writer(
             stdout, lambda congested: self._connection.set_congested(self, congested), stop.set
@@ -42,6 +43,11 @@ class _Stdio:
     def end(self) -> None:
         pass
 
+    def _tell(self, message: Json) -> None:
+        """A client that has hung up wants its answers, but no more news or questions."""
+        if not self._input_ended.is_set():
+            self.send(message)
+
     async def serve(self) -> None:
         finishing = asyncio.create_task(self._finish_after_input())
         try:
@@ -50,7 +56,7 @@ class _Stdio:
             finishing.cancel()
             self._reader.close()
             await self._connection.close()
-            await _until(lambda: not self._writer.unsent, _ANSWERING_SECONDS)
+            await _until(lambda: not self._writer.unsent, _ANSWERING_SECONDS, lambda: self._writer.unsent)
             self._writer.close()
 
     async def _finish_after_input(self) -> None:
@@ -62,7 +68,7 @@ class _Stdio:
             return all(call.message["method"] == messages.LISTEN for call in calls)
 
         await _until(lambda: answered() or all(up.ready or up.trouble for up in upstreams), _STARTING_SECONDS)
-        await _until(answered, _ANSWERING_SECONDS)
+        await _until(answered, _ANSWERING_SECONDS, lambda: (len(calls), self._writer.unsent))
         self._stop.set()
 
     def _read(self, chunk: bytes) -> None:
@@ -82,11 +88,15 @@ class _Stdio:
             self.send(response)
 
 
-async def _until(condition: Callable[[], bool], patience: float) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(patience):
-            while not condition():
-                await asyncio.sleep(_POLL_SECONDS)
+async def _until(
+    condition: Callable[[], bool], patience: float, progress: Callable[[], object] = lambda: None
+) -> None:
+    """Gives up once `progress` has stayed the same for `patience` seconds."""
+    seen, since = progress(), time.monotonic()
+    while not condition() and time.monotonic() - since < patience:
+        await asyncio.sleep(_POLL_SECONDS)
+        if seen != (seen := progress()):
+            since = time.monotonic()
 
 
 def _copy(source: int, target: int) -> None:

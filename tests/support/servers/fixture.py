@@ -33,6 +33,11 @@ def text(value):
     return {"content": [{"type": "text", "text": value}]}
 
 
+def read(path):
+    with open(path) as file:
+        return file.read()
+
+
 class Tools:
     """A tool returns its result, or None if it answers in some other way."""
 
@@ -49,8 +54,7 @@ class Tools:
         return text("sent")
 
     def tool_read_file(self, path, log=False):
-        with open(path) as file:
-            content = file.read()
+        content = read(path)
         if log:
             print(f"about to return {content}", file=sys.stderr, flush=True)
             time.sleep(0.5)
@@ -64,9 +68,9 @@ class Tools:
     def tool_result(self, result):
         return result
 
-    def tool_raw(self, line):
-        """Print `line`, with the request's id in place of $ID."""
-        write(line.replace("$ID", json.dumps(self.request["id"])).encode())
+    def tool_raw(self, line="", path=""):
+        """Print `line`, or a file, with the request's id in place of $ID."""
+        write((line or read(path)).replace("$ID", json.dumps(self.request["id"])).encode())
 
     def tool_big(self, size):
         return text("x" * size)
@@ -81,8 +85,16 @@ class Tools:
         print(text, file=getattr(sys, stream), end=end, flush=True)
         return {"content": []}
 
+    def tool_print_file(self, path):
+        """Print it on stderr, with a pause at each NUL."""
+        for part in read(path).split("\0"):
+            print(part, file=sys.stderr, end="", flush=True)
+            time.sleep(0.2)
+        return text("printed")
+
     def tool_hang(self, **_):
-        return None
+        if token := self.request["params"].get("_meta", {}).get("progressToken"):
+            send(method="notifications/progress", params={"progressToken": token, "progress": 0})
 
     def tool_stop_reading(self):
         send(id=self.request["id"], result=text("stopped"))
@@ -136,7 +148,11 @@ def answer(tools, method, params):
         return {"contents": [{"uri": params["uri"], "text": LABEL}]}
     if method == "server/discover" and OPTIONS.get("--probe", "error") != "error":
         return sys.exit(1) if OPTIONS["--probe"] == "exit" else None
-    return {"ping": {}, "logging/setLevel": {}, "prompts/list": {"prompts": [{"name": "hello"}]}}[method]
+    return {
+        "ping": {},
+        "logging/setLevel": {},
+        "prompts/list": {"prompts": [{"name": "hello", "description": "A prompt."}]},
+    }[method]
 
 
 def main():
