@@ -1,0 +1,147 @@
+"""The steps of `init`: show, ask, try the servers, write."""
+
+import os
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from interlock.cli.setting_up import confirm, say, say_list, warn
+from interlock.clients import backups, proposal
+from interlock.clients.change import masked_words
+from interlock.clients.document import write_file
+from interlock.clients.entries import Target, command_of, remote_url
+from interlock.clients.probe import NoToolListError, NotTriedError, list_tools
+from interlock.clients.wrapping import NewServer, Plan
+from interlock.engine.tags import Tags
+from interlock.live.scope.place import scope_folder
+from interlock.model.errors import InterlockError
+from interlock.model.policy import Policy
+from interlock.model.values import JsonObject
+from interlock.policy.catalog import load_catalog
+from interlock.policy.files import preset_names
+from interlock.policy.loader import load_policy
+from interlock.system.home import home, user_policy_path
+
+
+def _target(policy: str | None, scope: str) -> Target:
+    scope_folder(scope)
+    # Absolute, because a client started from the desktop has hardly any PATH.
+    script = os.path.abspath(sys.argv[0])
+    is_script = os.path.basename(script) == "interlock" and os.access(script, os.X_OK)
+    return Target(
+        program=(script,) if is_script else (sys.executable, "-P", "-m", "interlock"),
+        scope=scope,
+        policy=policy
+        if policy and policy in preset_names()
+        else os.path.abspath(policy or user_policy_path()),
+        home=str(home()),
+        home_is_default=not (os.environ.get("INTERLOCK_HOME") or os.environ.get("XDG_DATA_HOME")),
+    )
+
+
+def _shown(server: NewServer) -> str:
+    words = command_of(server.original) if "command" in server.original else [remote_url(server.original)]
+    origin = "  (from this project: check that you trust it)" if server.file.in_project else ""
+    return f"{server.id}: {' '.join(masked_words(words))}{origin}"
+
+
+class FirstRun:
+    def __init__(self, policy: str | None, scope: str, *, start: bool) -> None:
+        self._target = _target(policy and os.path.expanduser(policy), scope)
+        self._start = start
+        self._path = Path(self._target.policy)
+        self._is_new = self._path.is_absolute() and not os.path.lexists(self._path)
+        self._policy = Policy() if self._is_new else load_policy(self._target.policy).policy
+
+    def run(self, *, ask: bool, dry_run: bool) -> int:
+        plan = self._plan()
+        if not plan.files:
+            say("No client's configuration was found, for this user or in this folder.")
+            return 0
+        problems: list[str] = []
+        if plan.changes or self._is_new:
+            to_start = [server for server in plan.servers if self._is_worth_starting(server)]
+            self._preview(plan, to_start)
+            if not dry_run:
+                if ask:
+                    confirm(f"Make these changes{', and start these servers once' * bool(to_start)}?")
+                plan, problems = self._carry_out(to_start)
+        else:
+            say("There is nothing to change.", "")
+        say_list("Left unguarded:", [*plan.unguarded, *plan.unreadable, *problems])
+        warn([*plan.unreadable, *problems])
+        return 1 if plan.unreadable or problems else 0
+
+    def _plan(self, leave: Collection[str] = ()) -> Plan:
+        return Plan(Path.cwd(), self._target, load_catalog(), self._policy.profiles, leave)
+
+    def _is_worth_starting(self, server: NewServer) -> bool:
+        return self._start and server.is_enabled and not server.profile
+
+    def _preview(self, plan: Plan, to_start: list[NewServer]) -> None:
+        for _, change in plan.changes:
+            say(*change.diff(), "")
+        if self._is_new:
+            say(f"A policy will be written to {self._path}.", "")
+        say_list("These servers will be started once, to read their tool lists:", map(_shown, to_start))
+
+    def _carry_out(self, to_start: list[NewServer]) -> tuple[Plan, list[str]]:
+        tags: JsonObject = {}
+        silent = set()
+        for server, tools in zip(to_start, list_tools(to_start), strict=True):
+            if not isinstance(tools, NoToolListError):
+                tags |= proposal.propose_tags(server.id, tools, load_catalog())
+                continue
+            warn([f"No tags are proposed for {server.id}: {tools}."])
+            if "command" not in server.original and not isinstance(tools, NotTriedError):
+                silent.add(server.label)
+        # Afresh, because a running client may have saved its file by now.
+        plan = self._plan(silent)
+        self._write_policy(plan.servers, tags)
+        return plan, self._write_files(plan)
+
+    def _write_policy(self, servers: list[NewServer], tags: JsonObject) -> None:
+        policy = self._policy
+        given = Tags(policy, load_catalog(), {})
+        additions = {
+            "profiles": {
+                each.id: each.profile for each in servers if each.profile and each.id not in policy.profiles
+            },
+            "tool_tags": {key: value for key, value in tags.items() if not given.of(*key.split("/"))},
+        }
+        if not self._is_new and not proposal.spelled(additions):
+            return
+        text = proposal.STARTING_POLICY if self._is_new else ""
+        if self._path.is_absolute() and not self._is_new:
+            text = self._path.read_bytes().decode(errors="replace")
+        if (written := proposal.extended(text, additions)) is None:
+            say_list(
+                f"{self._path} is left as it is. You may want to add:",
+                proposal.spelled(additions).splitlines(),
+            )
+        else:
+            write_file(self._path, written.encode())
+            say_list(f"Wrote {self._path}:", written.splitlines())
+
+    def _write_files(self, plan: Plan) -> list[str]:
+        problems, changed = [], []
+        for file, change in plan.changes:
+            try:
+                backups.back_up(change, file.client.id)
+                backups.apply(change)
+            except InterlockError as error:
+                problems.append(str(error))
+            else:
+                changed.append(file)
+        if not changed:
+            return problems
+        say_list(
+            f"Changed, with backups in {backups.backups_folder()}:", (str(file.path) for file in changed)
+        )
+        steps = ["Restart your clients. `interlock unwrap` undoes all this."]
+        if any(file.client.id == "codex" and file.has_hooks for file in changed):
+            steps.append("Codex skips new hooks until you trust them: run /hooks there.")
+        if any(file.in_project for file in changed):
+            steps.append("The project's files now name paths on this machine, so do not commit them.")
+        say_list("Next:", steps)
+        return problems

@@ -1,0 +1,1 @@
+"""The configuration files of MCP clients: find them, wrap their servers, and undo it."""

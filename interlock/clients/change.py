@@ -1,0 +1,97 @@
+"""A change to one file, and its diff with every credential left out."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from interlock.clients.entries import OWN_OPTIONS, after_interlock
+from interlock.model.values import Json, JsonObject
+
+HIDDEN = "***"
+_REFERENCE = re.compile(r"(?:Bearer )?\$(?:\{[\w:.-]{1,80}\}|[A-Z_]{1,80})")
+_TELLING_FLAG = re.compile(
+    r"-(?:[pHkuat]|[\w-]*(?:key|token|secret|pass|pwd|auth|cred|header|cookie|bearer|dsn|pat|user)[\w-]*)",
+    re.I,
+)
+_PLAIN_WORD = re.compile(r"[\w@~$/.{}+-]*(?::[\w.}/-]*)?", re.ASCII)
+_RUN = re.compile(r"[A-Za-z0-9]{12,}|[0-9a-f-]{24,}")
+_URL = re.compile(r"(\w+://)(?:\S*@)?([\w.-]*(?::\d+)?)(\S*)")
+
+
+class Change(Struct, frozen=True):
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    """None stands for no file."""
+    old: JsonObject
+    new: JsonObject
+
+    def diff(self) -> list[str]:
+        """By key and not by line: a line of one of these files may hold any number of credentials."""
+        names = ["/dev/null" if content is None else self.path for content in (self.before, self.after)]
+        return [f"--- {names[0]}", f"+++ {names[1]}", *_hunks((), self.old, self.new)]
+
+
+def _hunks(path: tuple[str, ...], old: JsonObject, new: JsonObject) -> Iterator[str]:
+    lines: list[str] = []
+    nested: list[str] = []
+    for key in dict.fromkeys([*old, *new]):
+        sides = [side.get(key) for side in (old, new)]
+        if sides[0] == sides[1]:
+            continue
+        if all(isinstance(side, dict | None) for side in sides):
+            nested += _hunks((*path, key), sides[0] or {}, sides[1] or {})
+            continue
+        for sign, value, other in zip("-+", sides, reversed(sides), strict=True):
+            if path == ("hooks",) and isinstance(value, list):
+                value = [group for group in value if group not in (other or ())] or None
+            if value is not None:
+                lines.append(f"{sign}{key}: {json.dumps(_masked(path, key, value), ensure_ascii=False)}")
+    if lines:
+        yield f"@@ {'.'.join(path)} @@"
+    yield from lines + nested
+
+
+def _masked(path: tuple[str, ...], key: str, value: Json) -> Json:
+    if isinstance(value, dict):
+        return {name: _masked(path, name, item) for name, item in value.items()}
+    if key == "args" and isinstance(value, list):
+        return masked_words(list(map(str, value)))
+    if isinstance(value, list):
+        return [_masked(path, key, item) for item in value]
+    if not isinstance(value, str) or key == "matcher":
+        return value
+    if path and path[-1] in ("env", "headers", "http_headers"):
+        return value if _REFERENCE.fullmatch(value) else HIDDEN
+    words = value.split(" ")
+    if words[-1].endswith("/interlock") or after_interlock(words, "hook") is not None:
+        return value
+    return " ".join(masked_words(words))
+
+
+def masked_words(words: list[str]) -> list[str]:
+    """A command line in which only what is plainly a name, a flag or a path is left."""
+    shown = []
+    for before, word in zip(["", *words], words, strict=False):
+        flag, equals, value = word.partition("=")
+        if before in OWN_OPTIONS or _REFERENCE.fullmatch(word):
+            shown.append(word)
+        elif (_TELLING_FLAG.fullmatch(before) and not word.startswith("--")) or before.endswith(
+            ("Bearer", ":")
+        ):
+            shown.append(HIDDEN)
+        elif equals and re.fullmatch(r"[\w-]+", flag) and not _looks_random(flag):
+            shown.append(f"{flag}={value if _REFERENCE.fullmatch(value) else HIDDEN}")
+        elif url := _URL.fullmatch(word):
+            rest = url[3] if url[3] in ("", "/", "/mcp", "/sse") else f"/{HIDDEN}"
+            shown.append(url[1] + (HIDDEN if _looks_random(url[2]) else url[2]) + rest)
+        else:
+            shown.append(word if _PLAIN_WORD.fullmatch(word) and not _looks_random(word) else HIDDEN)
+    return shown
+
+
+def _looks_random(word: str) -> bool:
+    return any(not (run.isalpha() and run[1:].islower()) for run in _RUN.findall(word))

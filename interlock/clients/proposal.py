@@ -1,0 +1,92 @@
+"""The policy that `init` writes: profiles and tags for the servers that it found."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+import yaml
+
+from interlock.model.catalog import Catalog
+from interlock.model.values import Json, JsonObject
+
+MAX_TOOLS_PER_SERVER = 40
+FIRST_LINE = "# Written by `interlock init`, which only ever adds to `profiles` and `tool_tags`."
+STARTING_POLICY = f"""{FIRST_LINE}
+# Check your edits with `interlock lint`.
+version: 1
+
+# `monitor` reports the same findings and blocks nothing.
+enforcement: block
+
+# A secret is blocked from leaving with no more than this. For guard rules too, and for a flow that you want:
+# extends: [coding-agent]
+# allow_flows: [{{secret: github-token, host: api.github.com}}]
+"""
+_COMMENTS = {
+    "profiles": "# Tags for known packages, chosen by the command that starts each server.",
+    "tool_tags": "# Proposed from the servers' tool lists. These only add scrutiny: `local` and `public`,\n"
+    "# which exempt a tool, are yours to give.",
+}
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _tags_for(tool: JsonObject, words: Mapping[str, list[str]]) -> list[str]:
+    name, schema = _words(tool["name"]), tool.get("inputSchema")
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    arguments = {word for key in (properties if isinstance(properties, dict) else ()) for word in _words(key)}
+    # Many servers put their own name first.
+    reads = not set(name[:2]).isdisjoint(words["reader_words"])
+    if arguments & set(words["destination_words"]) or (not reads and set(name) & set(words["sink_words"])):
+        return ["external_sink"]
+    # Alone, `sensitive_source` would also vouch for the results.
+    return ["sensitive_source", "untrusted"] if reads and set(name) & set(words["private_words"]) else []
+
+
+def propose_tags(server_id: str, tools: Iterable[JsonObject], catalog: Catalog) -> dict[str, list[str]]:
+    words = catalog.document("proposals")
+    named = (
+        tool for tool in tools if isinstance(tool.get("name"), str) and _TOOL_NAME.fullmatch(tool["name"])
+    )
+    proposed = [(f"{server_id}/{tool['name']}", tags) for tool in named if (tags := _tags_for(tool, words))]
+    return dict(proposed[:MAX_TOOLS_PER_SERVER])
+
+
+def _line(key: str, value: Json, indent: str) -> str:
+    spelled = key if yaml.safe_load(key) == key else json.dumps(key)
+    return f"{indent}{spelled}: {value if isinstance(value, str) else '[' + ', '.join(value) + ']'}\n"
+
+
+def spelled(additions: Mapping[str, Mapping[str, Json]]) -> str:
+    """As YAML, for the user to put in."""
+    return "".join(
+        f"{section}:\n" + "".join(_line(key, value, "  ") for key, value in added.items())
+        for section, added in additions.items()
+        if added
+    )
+
+
+def extended(text: str, additions: Mapping[str, Mapping[str, Json]]) -> str | None:
+    """`text` with these entries added. None if it is the user's own file, or has no plain place for them."""
+    if not text.startswith(FIRST_LINE + "\n"):
+        return None
+    expected = yaml.safe_load(text)
+    for section, added in additions.items():
+        if not added:
+            continue
+        expected[section] = {**added, **(expected.get(section) or {})}
+        if found := re.search(rf"^{section}:[ \t]*\n(?=( +))", text, re.MULTILINE):
+            lines = "".join(_line(key, value, found[1]) for key, value in added.items())
+            text = text[: found.end()] + lines + text[found.end() :]
+        elif re.search(rf"^{section}:", text, re.MULTILINE):
+            return None
+        else:
+            text = f"{text.rstrip()}\n\n{_COMMENTS[section]}\n{spelled({section: added})}"
+    try:
+        return text if yaml.safe_load(text) == expected else None
+    except yaml.YAMLError:
+        return None

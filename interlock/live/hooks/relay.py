@@ -1,0 +1,103 @@
+"""The hook's own process: hand stdin to the scope, and its answer to the client.
+
+It runs twice for every tool call, so it parses nothing and imports only what `dial` does.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import os
+
+from interlock.live.scope.dial import DONE, HOOK, RefusedError, dial, policy_source
+from interlock.live.scope.place import DEFAULT_SCOPE, scope_folder
+from interlock.model.errors import InterlockError
+
+CLIENTS = ("claude-code", "codex", "gemini")
+BLOCK = 2
+DEADLINE_SECONDS = 45
+"""A client that gives up on a hook runs the tool, and Gemini CLI gives up after 60 s."""
+MAX_INPUT_BYTES = 128 * 1024 * 1024
+_CHUNK_BYTES = 1 << 16
+
+
+def relay(client: str, policy: str | None, scope: str | None, home: str | None) -> None:
+    """Ends the process."""
+    status = BLOCK
+    try:
+        if home:
+            os.environ["INTERLOCK_HOME"] = home
+        status = _relay(client, policy_source(policy), scope)
+    except InterlockError as error:
+        _complain(str(error))
+    except BaseException as error:
+        _complain(f"The hook failed ({type(error).__name__}).")
+    finally:
+        os._exit(status)
+
+
+def _relay(client: str, source: str, scope: str | None) -> int:
+    name = _default_scope(source) if scope is None else scope
+    scope_folder(name)
+    for number in (_signal.SIGALRM, _signal.SIGTERM, _signal.SIGHUP):
+        _signal.signal(number, _interrupt)
+    _signal.alarm(DEADLINE_SECONDS)
+    try:
+        _, (outcome, output, messages) = dial(name, HOOK, source, client, _read_input())
+    except RefusedError:
+        raise
+    except InterlockError as error:
+        return _despite(str(error), source)
+    except OSError as error:
+        return _despite(f"The scope {name!r} cannot be reached ({error.strerror}).", source)
+    if outcome != DONE:
+        return _despite(messages.decode(errors="replace"), source)
+    _write(1, output)
+    _write(2, messages)
+    return 0
+
+
+def _default_scope(source: str) -> str:
+    """One for each policy, so that two projects with rules of their own do not lock each other out."""
+    if not source:
+        return DEFAULT_SCOPE
+    from zlib import crc32
+
+    return f"{DEFAULT_SCOPE}-{crc32(os.fsencode(source)):08x}"
+
+
+def _interrupt(number: int, _: object) -> None:
+    timed_out = number == _signal.SIGALRM
+    raise InterlockError(f"No verdict came in {DEADLINE_SECONDS} s." if timed_out else "The hook was ended.")
+
+
+def _read_input() -> bytes:
+    chunks, size = [], 0
+    while chunk := os.read(0, _CHUNK_BYTES):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > MAX_INPUT_BYTES:
+            raise InterlockError(f"The hook's input is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB.")
+    return b"".join(chunks)
+
+
+def _despite(cause: str, source: str) -> int:
+    """Nothing was judged. Only a valid policy that says so lets the call go on."""
+    from interlock.policy.discovery import find_policy
+    from interlock.policy.loader import load_policy
+
+    try:
+        policy = load_policy(find_policy(source or None, use_cwd=False)).policy
+        blocks = policy.fail_closed and policy.enforcement == "block"
+    except InterlockError:
+        blocks = True
+    _complain(f"{cause}\nUNCHECKED, so {'refused' if blocks else 'let through as the policy says'}.")
+    return BLOCK if blocks else 0
+
+
+def _complain(text: str) -> None:
+    shown = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
+    _write(2, f"interlock: {shown}\n".encode())
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(descriptor, view) :]

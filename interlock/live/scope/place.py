@@ -1,0 +1,97 @@
+"""Where a scope lives, and its socket.
+
+A hook imports this on every tool call, so it keeps to modules that the interpreter has already loaded:
+`pathlib` and `socket` would each cost more than the rest of the call.
+"""
+
+import _socket
+import os
+import sys
+
+from interlock.model.errors import InterlockError
+
+DEFAULT_SCOPE = "default"
+MAX_NAME_LENGTH = 64
+MAX_ADDRESS_BYTES = 100
+"""Linux allows 108 and macOS 104."""
+SOCKET = "socket"
+_MACOS_PEER_CREDENTIALS, _MACOS_PEER_PID = 1, 2
+
+
+def scopes_folder() -> str:
+    """`system.home.home() / "scopes"`, without what that imports."""
+    if override := os.environ.get("INTERLOCK_HOME"):
+        return os.path.join(os.path.abspath(os.path.expanduser(override)), "scopes")
+    data = os.environ.get("XDG_DATA_HOME", "").strip()
+    if not os.path.isabs(data):
+        usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
+        data = os.path.expanduser(usual)
+    return os.path.join(data, "interlock", "scopes")
+
+
+def scope_folder(name: str) -> str:
+    bare = name.replace("-", "").replace("_", "").replace(".", "")
+    if not (name.isascii() and name[:1].isalnum() and bare.isalnum() and len(name) <= MAX_NAME_LENGTH):
+        raise InterlockError(
+            f"{name!a} is not a scope's name.",
+            f"Use up to {MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores, "
+            "starting with a letter or digit.",
+        )
+    return os.path.join(scopes_folder(), name)
+
+
+def connect(name: str, timeout: float) -> _socket.socket | None:
+    """None if the scope is not running."""
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    connection.settimeout(timeout)
+    try:
+        attach(connection, scope_folder(name), listen=False)
+        if peer_user(connection) != os.geteuid():
+            raise InterlockError(
+                f"The scope {name!r} is run by another user.", "Give each user their own INTERLOCK_HOME."
+            )
+    except (FileNotFoundError, ConnectionError):
+        connection.close()
+        return None
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def attach(connection: _socket.socket, folder: str, *, listen: bool) -> None:
+    """Bind or connect to the socket in `folder`, however long its path is."""
+    action = connection.bind if listen else connection.connect
+    address = os.path.join(folder, SOCKET)
+    if len(os.fsencode(address)) <= MAX_ADDRESS_BYTES:
+        action(address)
+        return
+    by_descriptor = os.path.isdir("/proc/self/fd")
+    descriptor = os.open(folder if by_descriptor else os.curdir, os.O_RDONLY)
+    try:
+        if by_descriptor:
+            action(f"/proc/self/fd/{descriptor}/{SOCKET}")
+        else:
+            os.chdir(folder)
+            action(SOCKET)
+    finally:
+        if not by_descriptor:
+            os.fchdir(descriptor)
+        os.close(descriptor)
+
+
+def peer_user(connection: _socket.socket) -> int:
+    if sys.platform == "darwin":
+        credentials = connection.getsockopt(0, _MACOS_PEER_CREDENTIALS, 76)
+    else:
+        credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+    return int.from_bytes(credentials[4:8], sys.byteorder)
+
+
+def peer_process(connection: _socket.socket) -> int:
+    """0 for a process in another PID namespace."""
+    if sys.platform == "darwin":
+        credentials = connection.getsockopt(0, _MACOS_PEER_PID, 4)
+    else:
+        credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+    return int.from_bytes(credentials[:4], sys.byteorder)
