@@ -39,9 +39,7 @@ def is_phone(text: str) -> bool:
 
 def could_be_recipient(text: str) -> bool:
     """False for the other things that stand under a name such as `to`: a URL, a path, a date."""
-    if is_url(text):
-        return False
-    return "@" in text or not (looks_like_path(text) or _DATE.fullmatch(text))
+    return "@" in text or not (is_url(text) or looks_like_path(text) or _DATE.fullmatch(text))
 
 
 def resembles_address(text: str) -> bool:

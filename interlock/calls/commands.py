@@ -44,9 +44,13 @@ def commands_in(holder: JsonObject, name: str) -> list[str | Sequence[str]]:
     return [*words] if is_batch else [words + _texts(extra)] if words else []
 
 
+def is_working_folder(name: str) -> bool:
+    return " ".join(words_of(name)) in _FOLDER_NAMES
+
+
 def working_folder(holder: JsonObject) -> str:
     for name, value in holder.items():
-        if isinstance(value, str) and " ".join(words_of(name)) in _FOLDER_NAMES:
+        if isinstance(value, str) and is_working_folder(name):
             return value
     return ""
 

@@ -13,7 +13,20 @@ from interlock.model.values import Json, JsonObject
 _MAX_DEPTH = 4
 _MAX_CREDENTIALS = 64
 _CREDENTIAL_WORDS = frozenset(
-    "token apikey password passwd secret auth authorization authentication bearer credential credentials pat".split()
+    [
+        "token",
+        "apikey",
+        "password",
+        "passwd",
+        "secret",
+        "auth",
+        "authorization",
+        "authentication",
+        "bearer",
+        "credential",
+        "credentials",
+        "pat",
+    ]
 )
 _KEY_WORDS = frozenset({"api", "access", "secret", "auth", "private", "subscription"})
 _OPTION_GROUPS = frozenset({"options", "config", "request", "init", "connection", "settings"})

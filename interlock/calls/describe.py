@@ -4,12 +4,15 @@ import posixpath
 import re
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from interlock.calls.addresses import address_destination, could_be_recipient, resembles_address
 from interlock.calls.commands import (
     ARGUMENT_LISTS,
     commands_in,
     editor_action,
     environment_of,
+    is_working_folder,
     working_folder,
 )
 from interlock.calls.kinds import Kind, kind_of, words_of
@@ -18,12 +21,13 @@ from interlock.calls.paths import MAX_PATH_LENGTH, looks_like_path, resolve_path
 from interlock.calls.reach import Command, Copy, Destination, PathUse, Reach
 from interlock.calls.schemas import member_schema
 from interlock.calls.urls import is_url, looks_like_host, url_destination
-from interlock.calls.verbs import Verb, verb_of
+from interlock.calls.verbs import LOOKING, Verb, verb_of
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json, JsonObject
 
 MAX_VALUES = 100_000
 MAX_PLACES = 10_000
+MAX_WILDCARDS = 128
 
 _MAX_UNCLASSIFIED = 64
 _MAX_SNIFFED_LENGTH = 8192
@@ -73,7 +77,7 @@ class _Survey:
 
     def run(self, arguments: Json) -> Reach:
         self._pending.append(("", Kind.UNKNOWN, arguments, self._schema))
-        # Breadth first, so that bulk deep in one argument cannot use up the cap before its neighbours are seen.
+        # Breadth first, so that bulk in one argument cannot use up the cap before its neighbours are seen.
         for name, kind, value, schema in self._pending:
             if len(self._paths) + len(self._destinations) > MAX_PLACES:
                 self._unchecked.append(f"a call names more than {MAX_PLACES:,} paths and destinations")
@@ -86,6 +90,8 @@ class _Survey:
                 self._object(name, kind, value, schema)
             elif isinstance(value, list):
                 self._pending += [(name, kind, item, schema) for item in value]
+        if len(self._paths) > MAX_WILDCARDS:
+            self._cap_wildcards()
         if self._verb in (Verb.MOVE, Verb.COPY):
             targets = [use.path for use in self._paths if not use.reads][:8]
             self._copies += [Copy(use.path, target) for use in self._paths if use.reads for target in targets]
@@ -97,6 +103,13 @@ class _Survey:
             tuple(self._copies),
             tuple(dict.fromkeys(self._unchecked)),
         )
+
+    def _cap_wildcards(self) -> None:
+        surplus = [index for index, use in enumerate(self._paths) if use.pattern][MAX_WILDCARDS:]
+        for index in surplus:
+            self._paths[index] = replace(self._paths[index], pattern=False)
+        if surplus:
+            self._unchecked.append(f"a call has more than {MAX_WILDCARDS} paths with wildcards")
 
     def _object(self, outer_name: str, outer: Kind, holder: JsonObject, schema: Json) -> None:
         action = editor_action(holder)
@@ -218,15 +231,16 @@ class _Survey:
         if len(text) > MAX_PATH_LENGTH:
             self._unchecked.append(f"a path is longer than {MAX_PATH_LENGTH:,} characters")
             text = text[:MAX_PATH_LENGTH]
-        verb, words = self._verb, words_of(name)
+        # The folder that a command runs in is only entered.
+        verb, words = Verb.LIST if self._commands and is_working_folder(name) else self._verb, words_of(name)
         is_output = not _OUTPUT_WORDS.isdisjoint(words) and (
             verb in (Verb.MOVE, Verb.COPY) or "target" not in words
         )
         is_attached = "attachment" in words or "attachments" in words
         uploaded = is_attached or (verb is Verb.SEND and not is_output)
         reads = uploaded or not (is_output or verb in (Verb.WRITE, Verb.REMOVE, Verb.LIST))
-        writes = not uploaded and (is_output or verb not in (Verb.READ, Verb.LIST, Verb.COPY, Verb.RUN))
-        recursive = not is_output and (uploaded or verb in (Verb.MOVE, Verb.COPY, Verb.REMOVE))
+        writes = not uploaded and (is_output or verb not in (*LOOKING, Verb.COPY, Verb.RUN))
+        recursive = not is_output and (uploaded or verb in (Verb.MOVE, Verb.COPY, Verb.REMOVE, Verb.SEARCH))
         path = resolve_path(text.strip() or text, self._cwd, self._user_home)
         pattern = "*" in path or "?" in posixpath.basename(path)
         unfolded = unfolded_path(text, self._cwd, self._user_home)

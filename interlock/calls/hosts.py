@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"0x[0-9a-f]*|[0-9]+")
 
 
 def canonical_host(spelling: str) -> str:
-    """Lower case, IDNA-encoded, without a final dot, and numeric forms as plain addresses. Empty if invalid."""
+    """Lower case, IDNA-encoded, no final dot, and numeric forms as plain addresses. Empty if invalid."""
     return _canonical_host(spelling) if len(spelling) <= MAX_HOST_LENGTH else ""
 
 

@@ -18,30 +18,31 @@ class Kind(StrEnum):
     PLACE = "place"
     """A path, a URL, an address or none of them, such as `destination`: only the value can tell."""
     LABEL = "label"
-    """A name, an id or declared text. It is judged only if its value is plainly a path, a URL or an address."""
+    """A name, id or declared text. It counts only if its value is plainly a path, a URL or an address."""
     SETTINGS = "settings"
     """A map such as `headers`, whose own keys say nothing about the call."""
     UNKNOWN = ""
 
 
 _WORDS_BY_KIND = {
-    Kind.PATH: """path file filename filepath pathname fname dir dirname dirpath directory directories folder
-        cwd workdir outfile infile outdir""",
+    Kind.PATH: """path file filename filepath pathname fname dir dirname dirpath directory directories
+        folder cwd workdir outfile infile outdir""",
     Kind.COMMAND: "command cmd cmdline commandline argv shell bash",
-    Kind.URL: """url uri href link endpoint webhook website host hostname domain fqdn ip proxy baseurl""",
+    Kind.URL: "url uri href link endpoint webhook website host hostname domain fqdn ip proxy baseurl",
     Kind.RECIPIENT: """recipient to cc bcc email mail mailto payee beneficiary beneficiaries iban receiver
         addressee attendee invitee participant""",
-    Kind.PLACE: """source src destination dest dst target location address addresses addr from origin output
-        input attachment root repo repository remote server site resource document""",
+    Kind.PLACE: """source src destination dest dst target location address addresses addr from origin
+        output input attachment root repo repository remote server site resource document""",
     Kind.LABEL: "key ref owner user username channel",
     Kind.SETTINGS: "header env environment cookie",
-    Kind.TEXT: """text content contents body message msg subject title description summary comment note query
+    Kind.TEXT: """text content body message msg subject title description summary comment note query
         queries prompt question answer thought reason justification explanation caption label tag keyword
-        search term pattern regex glob filter sql html markdown string str data payload code snippet diff patch
-        type kind format mode encoding language locale status state category priority version date time
-        timestamp timezone day month year duration timeout count limit offset size length line page cursor
-        token secret password hash sha branch revision script expression amount price currency unit color selector
-        element extension sort order method action street city country zip observation instruction""",
+        search term pattern regex glob filter sql html markdown string str data payload code snippet diff
+        patch type kind format mode encoding language locale status state category priority version date
+        time timestamp timezone day month year duration timeout count limit offset size length line page
+        cursor token secret password hash sha branch revision script expression amount price currency unit
+        color selector element extension sort order method action street city country zip observation
+        instruction""",
 }
 _KIND_OF_WORD = {word: kind for kind, words in _WORDS_BY_KIND.items() for word in words.split()}
 _LABELS = frozenset({"name", "id", "number", "value", "list", "array", "line", "string", "str", "text"})
@@ -55,6 +56,9 @@ _LABELLED = {
 _NOT_FILES = frozenset({"json", "x", "key", "field", "url", "api", "object", "import", "module", "request"})
 _PAYEE_WORDS = frozenset({"account", "phone", "wallet", "user", "number", "address", "addresses"})
 _ONWARD_WORDS = frozenset({"to", "destination", "dest", "target", "recipient", "payee", "beneficiary"})
+_SENDING_WORDS = frozenset(
+    {"send", "sent", "mail", "email", "reply", "forward", "deliver", "pay", "transfer", "remit", "message"}
+)
 _FORMATS = {
     **dict.fromkeys(("uri", "url", "iri", "hostname", "idn-hostname", "ipv4", "ipv6"), Kind.URL),
     **dict.fromkeys(("email", "idn-email", "iban"), Kind.RECIPIENT),
@@ -110,8 +114,8 @@ def _kind_of_name(name: str) -> Kind:
         return earlier if last in _LABELLED.get(earlier, ()) else kind
     if kind is Kind.PATH and last == "path" and before[-1] in _NOT_FILES:
         return Kind.PLACE
-    if last == "to" and (earlier is Kind.TEXT or before[-1] in ("up", "valid", "relative")):
-        return Kind.PLACE  # date_to
+    if last == "to" and (before[-1] not in _SENDING_WORDS or before[0] == "in"):
+        return Kind.PLACE  # date_to, convert_to, in_reply_to
     if kind in (Kind.PLACE, Kind.UNKNOWN) and earlier in (Kind.PATH, Kind.URL, Kind.RECIPIENT):
         return earlier if kind is Kind.PLACE else Kind.PLACE  # file_location, email_address
     return kind

@@ -16,10 +16,13 @@ class Verb(Enum):
     EDIT = auto()
     WRITE = auto()
     RUN = auto()
+    SEARCH = auto()
     READ = auto()
     LIST = auto()
     UNKNOWN = auto()
 
+
+LOOKING = (Verb.SEARCH, Verb.READ, Verb.LIST)
 
 _WORDS = {
     Verb.SEND: "send upload post publish share attach submit forward reply",
@@ -29,7 +32,8 @@ _WORDS = {
     Verb.EDIT: "edit replace patch update modify insert append set change reset undo",
     Verb.WRITE: "write create save put make mkdir touch download export",
     Verb.RUN: "shell bash sh exec execute terminal command run",
-    Verb.READ: """read get view cat open show search grep load head tail diff log status blame inspect analyze
+    Verb.SEARCH: "search grep",
+    Verb.READ: """read get view cat open show load head tail diff log status blame inspect analyze
         check lint validate parse preview describe summarize query fetch lookup count""",
     Verb.LIST: "list ls tree glob find stat info exists",
 }

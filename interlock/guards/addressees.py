@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct
 
-from interlock.calls.addresses import could_be_recipient, is_mailbox, resembles_address
+from interlock.calls.addresses import could_be_recipient, resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.calls.schemas import member_schema
@@ -52,16 +52,17 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
                 if resembles_address(key):
                     found.append(Addressee(key, name, addressed))
                 member_rules = member_schema(schema, key, call.schema)
-                is_recipient = Kind(kinds[key]) if key in kinds else kind_of(key, member_rules)
-                inherited = addressed and (not describes or (isinstance(member, str) and "@" in member))
-                pending.append((key, is_recipient is Kind.RECIPIENT or inherited, member, member_rules))
+                kind = Kind(kinds[key]) if key in kinds else kind_of(key, member_rules)
+                may_smuggle = kind is not Kind.TEXT and isinstance(member, str) and "@" in member
+                inherited = addressed and (not describes or may_smuggle)
+                pending.append((key, kind is Kind.RECIPIENT or inherited, member, member_rules))
         elif isinstance(value, list):
             pending += [(name, addressed, item, schema) for item in value]
         elif not isinstance(value, str):
             if addressed and value is not None and not _is_switch(name, value):
                 found.append(Addressee(json.dumps(value), name, True))
         elif (addressed and value and could_be_recipient(value)) or resembles_address(value):
-            found.append(Addressee(value, name, addressed))
+            found += [] if _is_message_id(name, value) else [Addressee(value, name, addressed)]
         elif (inner := embedded_json(value)) is not None:
             pending.append((name, False, inner, None))
         elif mentions:
@@ -75,8 +76,19 @@ def _is_switch(name: str, value: Json) -> bool:
     return len(words) > 1 and (isinstance(value, bool) or words[0] in ("max", "min", "num", "total"))
 
 
+def _is_message_id(name: str, value: str) -> bool:
+    """`<1@mail.example>` under `in_reply_to` names a mail, not a person."""
+    return value.startswith("<") and words_of(name) in (
+        ["in", "reply", "to"],
+        ["message", "id"],
+        ["references"],
+    )
+
+
 def _holds_address(holder: JsonObject) -> bool:
     return any(
-        resembles_address(key) or (isinstance(value, str) and (is_mailbox(value) or resembles_address(value)))
+        resembles_address(key)
+        or (bool(value) and kind_of(key) is Kind.RECIPIENT)
+        or (isinstance(value, str) and resembles_address(value))
         for key, value in holder.items()
     )

@@ -16,7 +16,7 @@ def check_arguments(call: Call) -> list[Objection]:
     return [
         Objection(
             RULE,
-            f"Nothing says whether the argument {', '.join(names)} is a path, a command, a destination or text.",
+            f"Nothing says whether the argument {', '.join(names)} is a path, command, destination or text.",
             "rules.unclassified_arguments",
             fix_yaml(nested(keys, dict.fromkeys(names, "text"))) if all(names) else waiver(RULE, call),
         )

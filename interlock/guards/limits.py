@@ -145,7 +145,8 @@ def _message(limit: Limit, measure: str, value: float) -> str:
         return f"The argument {limit.argument} has a limit, and is not a plain number."
     what = {"max": f"as {limit.argument}", "calls": "calls", "bytes": "bytes"}[measure]
     period = f" within {limit.per:g} seconds" if limit.per is not None else ""
-    return f"This makes {value:.15g} {what}{period}, and the limit for {limit.tool} is {getattr(limit, measure):.15g}."
+    ceiling = getattr(limit, measure)
+    return f"This makes {value:.15g} {what}{period}, and the limit for {limit.tool} is {ceiling:.15g}."
 
 
 def _document(limit: Limit, raised: dict[str, float]) -> Json:

@@ -13,6 +13,7 @@ from interlock.guards.sections import Breach, Section, forbidding, object_to
 
 MAX_EXPANSIONS = 64
 """How many readings of one wildcard path are tried."""
+_MAX_DEPTH = 32
 
 
 def check_paths(section: Section, call: Call, user_home: str) -> list[Objection]:
@@ -70,10 +71,10 @@ def _covered(use: PathUse, call: Call, patterns: tuple[str, ...], user_home: str
 
 
 def _expansions(path: str, pattern: str) -> Iterator[str]:
-    """`~/.ss?/id_*` may be `~/.ssh/id_*`. A name that starts with `*` is too vague to stand for a pattern's first."""
+    """`~/.ss?/id_*` may be `~/.ssh/id_*`. A leading `*` is too vague to be a pattern's first name."""
     names = [name for name in pattern.split("/") if name and set(name).isdisjoint("*?[{")]
     choices = []
-    for part in path[:1024].split("/"):
+    for part in path[:1024].split("/", _MAX_DEPTH):
         if set(part).isdisjoint("*?[") or part == "**":
             choices.append([part])
             continue

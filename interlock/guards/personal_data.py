@@ -1,8 +1,10 @@
 """`rules.personal_data`: how many people's records, and how many card numbers, one call may carry."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
+from interlock.calls.addresses import resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.guards.call import Call
@@ -25,8 +27,10 @@ _TRAITS = {
 }
 _TRAIT_OF_WORD = {word: trait for trait, words in _TRAITS.items() for word in words.split()}
 _ENOUGH_ALONE = frozenset({"email", "phone", "identity"})
-_MAILBOX = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]{1,63}+(?:\.[A-Za-z][\w-]{0,62}+)++")
-_NUMBER = re.compile(r"(?<![\w.+-])\+?\d(?:[ -]?\d){8,255}+(?![\w]|\.\d)")
+# Each starts with a rare character, which lets the search skip over prose.
+_DOMAIN = re.compile(r"@[\w-]{1,63}+(?:\.[A-Za-z][\w-]{0,62}+)++")
+_LOCAL_PART = re.compile(r"[\w.+-]*+")
+_NUMBER = re.compile(r"[+0-9](?<![\w.+-].)(?:[ -]?[0-9]){8,255}+(?!\w|\.\d)")
 _SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
 _PHONE = re.compile(r"\+\d[\d -]{8,18}|\d{3}-\d{3}-\d{4}")
 _CARD = re.compile(r"(?<!\d)(?:\d{13,19}|\d{4}([ -])\d{4}\1\d{4}\1\d{4}|\d{4}([ -])\d{6}\2\d{4,5})(?!\d)")
@@ -82,7 +86,7 @@ def _count(arguments: Json) -> tuple[int, int]:
     text = "\n".join(texts)
     numbers = set(_NUMBER.findall(text))
     identifiers = (
-        set(_MAILBOX.findall(text.lower())) if "@" in text else set(),
+        set(_mailboxes(text)) if "@" in text else set(),
         set(filter(_SOCIAL_SECURITY.fullmatch, numbers)),
         set(filter(_PHONE.fullmatch, numbers)),
     )
@@ -90,18 +94,23 @@ def _count(arguments: Json) -> tuple[int, int]:
     return max(objects, *map(len, identifiers)), sum(map(_is_card, cards))
 
 
+def _mailboxes(text: str) -> Iterator[str]:
+    for domain in _DOMAIN.finditer(text):
+        backwards = _LOCAL_PART.match(text[max(domain.start() - 64, 0) : domain.start()][::-1])
+        if backwards and backwards[0]:
+            yield (backwards[0][::-1] + domain[0]).lower()
+
+
 def _only_addresses(key: str, value: Json) -> bool:
     """The people that a message goes to are not its cargo."""
-    items = value if isinstance(value, list) else [value]
-    return (
-        kind_of(key) is Kind.RECIPIENT
-        and words_of(key) != ["emails"]
-        and all(
-            {_trait(name) for name in item} <= {"name", "email", ""}
-            for item in items
-            if isinstance(item, dict)
-        )
-    )
+    if kind_of(key) is not Kind.RECIPIENT:
+        return False
+    return all(
+        all(_trait(name) in ("name", "email") and isinstance(item[name], str) for name in item)
+        if isinstance(item, dict)
+        else isinstance(item, str) and resembles_address(item)
+        for item in (value if isinstance(value, list) else [value])
+    ) and words_of(key) != ["emails"]
 
 
 def _is_record(holder: JsonObject) -> bool:

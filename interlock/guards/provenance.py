@@ -14,9 +14,11 @@ from interlock.guards import hosts, recipients
 from interlock.guards.addressees import Addressee
 from interlock.guards.call import Call
 from interlock.guards.fixes import MAX_FIX_ENTRIES, waiver
+from interlock.guards.needles import Needle
 from interlock.guards.objection import Objection
-from interlock.guards.sightings import MAX_KEPT_CHARACTERS, MAX_OCCURRENCES, Needle, Sighting, Sightings
+from interlock.guards.sightings import MAX_KEPT_CHARACTERS, Sighting, Sightings
 from interlock.guards.targets import (
+    MAX_LINKS,
     Target,
     links_in,
     password_targets,
@@ -35,9 +37,9 @@ MAX_SEARCHED_CHARACTERS = 32 * MAX_KEPT_CHARACTERS
 """For one call, over all its targets."""
 MAX_TRUSTED_TEXT = 64 * 1024
 MAX_DOCUMENT_TOOLS = 4096
-SAME_PASSAGE = 200
-"""Two values this many characters apart, or fewer, were named together."""
 
+_Held = tuple[Target, Sighting, Needle]
+"""A target, the text that chose it, and what to quote from there."""
 _KEY = "rules.recipients.from_untrusted"
 
 
@@ -99,12 +101,14 @@ class Provenance:
             if one.kind != "address" and not _trusts(policy, one.endpoint)
         ]
         posting = bool(places) and posts(call)
-        return [url_target(place) for place in places if posting or self._has_own_query(place)]
+        if not posting:
+            places = [place for place in places if query_of(place)]
+            places[:MAX_LINKS] = filter(self._has_own_query, places[:MAX_LINKS])
+        return list(map(url_target, places))
 
     def _has_own_query(self, destination: Destination) -> bool:
         """A query that no result spelt out carries something of the agent's, even in a GET."""
-        query = query_of(destination)
-        return bool(query) and not any(sighting.origin for sighting in self._sightings.of(Needle(query)))
+        return not any(sighting.origin for sighting in self._sightings.of(Needle(query_of(destination))))
 
     def _chosen_by_untrusted(self, target: Target) -> tuple[Sighting, Needle] | None:
         for needle in map(Needle, target.spellings):
@@ -122,20 +126,15 @@ class Provenance:
                 return prose, needle
         return None
 
-    def _dictated(
-        self, people: Sequence[Target], links: Sequence[Target]
-    ) -> Iterator[tuple[Target, Sighting, Needle]]:
-        """Even a known recipient is held when one untrusted passage names both them and a link that they are sent."""
-        for link in links:
-            if found := self._chosen_by_untrusted(link):
-                sighting, needle = found
-                places = list(zip(needle.offsets(sighting.folded), range(MAX_OCCURRENCES), strict=False))
-                passages = "\0".join(_line_around(sighting.folded, place) for place, _ in places)
-                for person in people:
-                    name = Needle(person.spellings[0])
-                    first = next(self._sightings.of(name), None)
-                    if first and first.origin and name.count(passages) and sighting.in_prose(name):
-                        yield person, sighting, needle
+    def _dictated(self, people: Sequence[Target], links: Sequence[Target]) -> Iterator[_Held]:
+        """A known name is still held when one untrusted passage gives both it and a link that it is sent."""
+        for sighting, link in filter(None, map(self._chosen_by_untrusted, links)):
+            passages = sighting.passages_with(link)
+            for person in people[:MAX_LINKS]:
+                name = Needle(person.spellings[0])
+                first = next(self._sightings.of(name), None) if name.offsets(passages) else None
+                if first and first.origin:
+                    yield person, sighting, link
 
     def _any_unseen(self, targets: Sequence[Target]) -> bool:
         return any(
@@ -145,7 +144,7 @@ class Provenance:
         )
 
 
-def _objection(policy: Policy, call: Call, held: Sequence[tuple[Target, Sighting, Needle]]) -> Objection:
+def _objection(policy: Policy, call: Call, held: Sequence[_Held]) -> Objection:
     rules = policy.rules.recipients
     target, sighting, needle = held[0]
     origin = sighting.origin
@@ -182,13 +181,8 @@ def _trusts(policy: Policy, endpoint: str) -> bool:
     return destination is not None and hosts.is_listed(listed, destination)
 
 
-def _line_around(text: str, offset: int) -> str:
-    before, after = text[max(offset - SAME_PASSAGE, 0) : offset], text[offset : offset + SAME_PASSAGE]
-    return before.rpartition("\n- ")[2] + after.partition("\n- ")[0]
-
-
 def _texts_of(body: Json) -> list[str]:
-    """Each text block by itself, and structured content as one text, so that their fields can be told apart."""
+    """Each text block by itself, and structured content as one text, so that fields stay fields."""
     if not isinstance(body, dict):
         return ["\n".join(strings_in(body))]
     texts = []

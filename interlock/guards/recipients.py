@@ -25,6 +25,8 @@ def is_listed(allow: Sequence[str], value: str) -> bool:
     if is_iban(value) or is_phone(value):
         compact = _compact(value)
         return any(name_matcher(_compact(pattern).upper())(compact) for pattern in allow)
+    if _HANDLE.fullmatch(value):
+        allow = [pattern for pattern in allow if "@" not in pattern[1:]]
     if is_mailbox(value) or _HANDLE.fullmatch(value):
         return any(name_matcher(pattern.lower())(value.lower()) for pattern in allow if pattern.isascii())
     return glob_escape(value) in allow

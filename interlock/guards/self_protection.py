@@ -15,7 +15,8 @@ from interlock.guards.objection import Objection
 RULE = "protect-self"
 
 _OWN_COMMAND = re.compile(
-    r"(?:interlock|(?:\S*python\S* -m|uvx|uv run|pipx run) interlock) (?:init|unwrap|scope stop|trace (?:keygen|export))\b"
+    r"(?:(?:python[\d.]* -m|uvx|uv run|pipx run) )?interlock "
+    r"(?:init|unwrap|scope stop|trace (?:keygen|export))\b"
 )
 _HARMLESS_OPTION = re.compile(r" --(?:help|dry-run)$")
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from interlock.calls.kinds import words_of
 from interlock.calls.reach import Destination
 from interlock.calls.urls import clean_url, split_url
-from interlock.calls.verbs import Verb, verb_of
+from interlock.calls.verbs import LOOKING, Verb, verb_of
 from interlock.guards.addressees import Addressee, mentioned_addresses
 from interlock.guards.call import Call
 from interlock.model.policy import Tag
@@ -20,7 +20,7 @@ MAX_LINKS = 16
 _BODY_WORDS = frozenset(
     {"body", "content", "data", "payload", "json", "text", "message", "form", "file", "files"}
 )
-_LINK = re.compile(r"(?i:https?://|\bwww\.)([\w.-]{1,253}\w)")
+_LINK = re.compile(r"(?:://|(?=www\.))([\w.-]{1,253}\w)")
 
 
 class Target(Struct, frozen=True):
@@ -33,7 +33,7 @@ class Target(Struct, frozen=True):
 
 def recipient_targets(call: Call, unlisted: Sequence[Addressee]) -> list[Target]:
     """Searching for an address sends nothing to it."""
-    looks_up = verb_of(call.tool) in (Verb.READ, Verb.LIST) and Tag.EXTERNAL_SINK not in call.tags
+    looks_up = verb_of(call.tool) in LOOKING and Tag.EXTERNAL_SINK not in call.tags
     return [
         Target("recipient", one.value, tuple(mentioned_addresses(one.value)[:MAX_LINKS]) or (one.value,))
         for one in unlisted
@@ -70,11 +70,9 @@ def query_of(destination: Destination) -> str:
 
 
 def links_in(arguments: Json) -> list[Target]:
-    hosts = dict.fromkeys(
-        found[0].lower() for text in strings_in(arguments) for found in _LINK.finditer(text)
-    )
-    names = [split_url(host)[1] for host in list(hosts)[:MAX_LINKS]]
-    return [Target("link", name, (name.removeprefix("www."),), name) for name in names]
+    text = "\n".join(strings_in(arguments)).lower()
+    hosts = list(dict.fromkeys(_LINK.findall(text))) if "://" in text or "www." in text else []
+    return [Target("link", host, (host.removeprefix("www."),), host) for host in hosts[:MAX_LINKS]]
 
 
 def password_targets(call: Call) -> list[Target]:

@@ -63,6 +63,8 @@ class Expander:
                 groups.append([node])
             end = node.end_byte
         self._effects.spend(len(nodes))
+        if any(self._source[group[0].start_byte : group[0].start_byte + 1] == b"#" for group in groups):
+            self._effects.give_up()
         return [word for group in groups for word in self._fields(group)]
 
     def value(self, nodes: list["Node"]) -> Word:
@@ -215,6 +217,8 @@ class Expander:
     def _dynamic(self, node: "Node", text: str) -> Word:
         kind = node.type
         if kind in ("simple_expansion", "expansion"):
+            if kind == "simple_expansion" and _OPERATOR.search(text):
+                self._effects.give_up()
             return self.interpolate(text)
         if text.startswith("`"):
             if inside := _BACKTICKED.fullmatch(text):

@@ -139,7 +139,7 @@ class Invoker:
     def _output(
         self, program: Program, words: list[Word], arguments: list[Argument], stdin: Word
     ) -> Word | None:
-        """Act on the programs that the shell's own state depends on. None when the output cannot be guessed."""
+        """Follow the programs that print, run or set something. None if the output cannot be guessed."""
         effects = self._effects
         operands = [word for role, word in arguments if role in ("text", "guess", "variable", "read")]
         self._set_variables([word for role, word in arguments if role == "variable"], stdin)

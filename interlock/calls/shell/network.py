@@ -43,7 +43,7 @@ def is_remote(word: Word) -> bool:
 
 
 class Transfer:
-    """One run of a program that reaches a network. Each role is a method, which returns the files it sends."""
+    """One run of a network program. Each role is a method, which returns the files it sends."""
 
     def __init__(self, effects: Effects, program: Program, arguments: list[Argument]) -> None:
         self._effects = effects

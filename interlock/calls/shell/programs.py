@@ -92,7 +92,7 @@ def load_programs(catalog: Catalog) -> Programs:
 
 
 def sort_arguments(program: Program, words: list[Word]) -> tuple[list[Argument], list[Word]]:
-    """Each option and operand with its role, and the words that are left for a wrapped command or subcommand."""
+    """Each option and operand with its role, and the words left for a wrapped command or subcommand."""
     arguments: list[Argument] = []
     operands: list[Word] = []
     roles = program.operands

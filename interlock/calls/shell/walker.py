@@ -7,6 +7,7 @@ as best it can, and the command counts as not understood.
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING
 
 from interlock.calls.shell.effects import MAX_DEPTH, Effects
@@ -23,9 +24,19 @@ MAX_LOOP_VALUES = 16
 
 _REDIRECTS = frozenset({"file_redirect", "herestring_redirect", "heredoc_redirect"})
 _WORDS = frozenset(
-    """word string raw_string ansi_c_string translated_string concatenation simple_expansion expansion number
-    command_substitution process_substitution arithmetic_expansion brace_expression regex extglob_pattern""".split()
+    {"word", "number", "regex", "extglob_pattern", "concatenation", "brace_expression"}
+    | {"string", "raw_string", "ansi_c_string", "translated_string"}
+    | {
+        "simple_expansion",
+        "expansion",
+        "arithmetic_expansion",
+        "command_substitution",
+        "process_substitution",
+    }
 )
+_Target = tuple[list["Node"], str]
+"""The nodes of a redirection's target, and its operator."""
+_STANDARD_STREAMS = ("0", "1", "2")
 _SOCKET_DEVICES = ("/dev/tcp/", "/dev/udp/")
 _EVALUATING_TEST = re.compile(r"\s-(?:v|R|eq|ne|lt|le|gt|ge)\s")
 _BEFORE_COMMENT = re.compile(rb"(?:^|[^\\][ \t\n;&|(]|^[ \t\n(])\Z")
@@ -176,6 +187,8 @@ class _Walker:
         name = self._expander.text(name_node)
         if name_node.type == "subscript":
             self._statement(name_node, NOTHING)
+        if value_nodes and value_nodes[0].start_byte != operator.end_byte:
+            self._effects.give_up()
         value = self._expander.value(value_nodes)
         if operator.type == "+=":
             earlier = self._effects.variable(name)
@@ -192,6 +205,8 @@ class _Walker:
                 nodes += child.children
             elif kind == "variable_assignment":
                 prefix.update([self._assignment(child)])
+                if child.next_sibling and not self._gap(child, child.next_sibling):
+                    self._effects.give_up()
             elif kind in _REDIRECTS:
                 redirects.append(child)
             elif kind in ("subshell", "comment", "ERROR"):
@@ -219,34 +234,31 @@ class _Walker:
         output = self._statement(node, stdin) if node else stdin
         return self._close(targets, self._invoker.invoke(strays, output, {}))
 
-    def _open(self, redirects: Sequence["Node"], stdin: Word) -> tuple[Word, list["Node"], list[Word]]:
+    def _open(self, redirects: Sequence["Node"], stdin: Word) -> tuple[Word, list[_Target], list[Word]]:
         """The command's input, its output targets, and the arguments that stand after a redirection."""
-        targets: list[Node] = []
+        targets: list[_Target] = []
         strays: list[Word] = []
         for redirect in redirects:
-            nodes = [
-                child for child in redirect.named_children if child.type not in ("file_descriptor", "ERROR")
-            ]
-            if redirect.type not in ("file_redirect", "herestring_redirect"):
+            nodes = [one for one in redirect.named_children if one.type not in ("file_descriptor", "ERROR")]
+            if not nodes or redirect.type not in ("file_redirect", "herestring_redirect"):
                 self._effects.give_up()
                 for node in nodes:
                     self._statement(node, stdin)
                 continue
-            length = _word_length(self._script.source, nodes)
-            operator = "".join(
-                self._expander.text(child) for child in redirect.children if not child.is_named
-            )
-            if nodes and ">" in operator:
-                targets.append(redirect)
-            elif nodes:
+            operator = "".join(self._expander.text(one) for one in redirect.children if not one.is_named)
+            gaps = [self._gap(one, following) for one, following in pairwise(redirect.children)]
+            if any(gap.strip(b" \t") for gap in gaps):
+                self._effects.give_up()
+            length = 1 + len(list(takewhile(lambda pair: not self._gap(*pair), pairwise(nodes))))
+            if ">" in operator:
+                targets.append((nodes[:length], operator))
+            else:
                 stdin = self._input(nodes[:length], operator, stdin)
-            if nodes and length < len(nodes):
-                if b"\n" in self._script.source[
-                    nodes[length - 1].end_byte : nodes[length].start_byte
-                ].replace(b"\\\n", b""):
-                    self._effects.give_up()
-                strays += self._expander.words(nodes[length:])
+            strays += self._expander.words(nodes[length:])
         return stdin, targets, strays
+
+    def _gap(self, node: "Node", following: "Node") -> bytes:
+        return self._script.source[node.end_byte : following.start_byte].replace(b"\\\n", b"")
 
     def _input(self, nodes: list["Node"], operator: str, stdin: Word) -> Word:
         if heredoc := self._script.heredocs.get(nodes[0].start_byte):
@@ -257,21 +269,16 @@ class _Walker:
                 word = unknown_word(self._effects.touch(word) if self._is_file(word, operator) else ())
         return Word(word.text, word.computed, merged(stdin.sources, word.sources))
 
-    def _close(self, redirects: list["Node"], output: Word) -> Word:
+    def _close(self, targets: list[_Target], output: Word) -> Word:
+        effects = self._effects
         self._piped = output
-        for redirect in redirects:
-            nodes = [
-                child for child in redirect.named_children if child.type not in ("file_descriptor", "ERROR")
-            ]
-            word = self._expander.value(nodes[: _word_length(self._script.source, nodes)])
-            operator = "".join(
-                self._expander.text(child) for child in redirect.children if not child.is_named
-            )
+        for nodes, operator in targets:
+            word = self._expander.value(nodes)
             if self._is_file(word, operator):
-                self._effects.write(word, output.sources)
-            elif word.text.startswith(_SOCKET_DEVICES) or self._effects.network:
-                self._effects.upload(output.sources)
-                self._effects.sends = self._effects.sends or word.text.startswith(_SOCKET_DEVICES)
+                effects.write(word, output.sources)
+            elif effects.network and word.text not in _STANDARD_STREAMS:
+                effects.upload(output.sources)
+                effects.sends = True
         return output
 
     def _is_file(self, word: Word, operator: str) -> bool:
@@ -280,19 +287,9 @@ class _Walker:
             connect_device(self._effects, word)
             return False
         is_descriptor = operator.endswith("&") and word.text.rstrip("-").isdigit()
-        if word.computed or (is_descriptor and word.text not in ("0", "1", "2")) or word.pattern:
+        if word.computed or (is_descriptor and word.text not in _STANDARD_STREAMS) or word.pattern:
             self._effects.local = False
         return not is_descriptor
-
-
-def _word_length(source: bytes, nodes: list["Node"]) -> int:
-    """How many of the nodes make up the first word."""
-    length = 1
-    while length < len(nodes) and not source[nodes[length - 1].end_byte : nodes[length].start_byte].replace(
-        b"\\\n", b""
-    ):
-        length += 1
-    return length
 
 
 def _in_sequence(outputs: list[Word]) -> Word:
