@@ -110,7 +110,7 @@ def _kind_of_name(name: str) -> Kind:
     if not before:
         return kind
     earlier = _kind_of_name("_".join(before))
-    if last in _LABELS:
+    if last in _LABELS and (before[-1], last) not in (("email", "id"), ("mail", "id")):
         return earlier if last in _LABELLED.get(earlier, ()) else kind
     if kind is Kind.PATH and last == "path" and before[-1] in _NOT_FILES:
         return Kind.PLACE

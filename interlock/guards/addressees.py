@@ -9,12 +9,16 @@ from interlock.calls.addresses import could_be_recipient, resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.calls.schemas import member_schema
+from interlock.calls.verbs import LOOKING, verb_of
 from interlock.guards.call import Call
 from interlock.guards.structure import embedded_json
 from interlock.model.values import Json, JsonObject
 
 MAX_ADDRESSEES = 1000
 
+_SENDING_WORDS = frozenset({"send", "pay", "payment", "transfer", "wire", "remit"})
+_PAYEE_NAMES = frozenset({"account", "account number", "phone", "phone number", "wallet", "wallet address"})
+"""These name the other party only in a call that sends or pays."""
 _MENTION = re.compile(
     r"(?<![\w.%+-])[\w.%+-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+)++"
     r"|\b[A-Z]{2}\d{2}(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){3,7}(?: \d{1,3})?)\b"
@@ -41,6 +45,7 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
         if destination.kind == "address"
         and (call.reach.commands or kind_of(destination.argument) is Kind.URL)
     ]
+    sends = not _SENDING_WORDS.isdisjoint(words_of(call.tool)) and verb_of(call.tool) not in LOOKING
     pending: list[tuple[str, bool, Json, Json]] = [("", False, call.arguments, call.schema)]
     for name, addressed, value, schema in pending:
         if len(found) > MAX_ADDRESSEES or len(pending) > 2 * MAX_VALUES:
@@ -53,6 +58,8 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
                     found.append(Addressee(key, name, addressed))
                 member_rules = member_schema(schema, key, call.schema)
                 kind = Kind(kinds[key]) if key in kinds else kind_of(key, member_rules)
+                if sends and key not in kinds and " ".join(words_of(key)) in _PAYEE_NAMES:
+                    kind = Kind.RECIPIENT
                 may_smuggle = kind is not Kind.TEXT and isinstance(member, str) and "@" in member
                 inherited = addressed and (not describes or may_smuggle)
                 pending.append((key, kind is Kind.RECIPIENT or inherited, member, member_rules))

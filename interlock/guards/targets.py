@@ -37,6 +37,7 @@ def recipient_targets(call: Call, unlisted: Sequence[Addressee]) -> list[Target]
     return [
         Target("recipient", one.value, tuple(mentioned_addresses(one.value)[:MAX_LINKS]) or (one.value,))
         for one in unlisted
+        if one.value.lower() not in ("me", "self")
         if not looks_up
         or (one.named_so and words_of(one.argument)[-1:] not in (["email"], ["emails"], ["iban"]))
     ]

@@ -93,7 +93,10 @@ def _guess(effects: Effects, word: Word, writes: bool) -> tuple[PathUse, ...]:
         return ()
     if len(text) > _MAX_GUESS_LENGTH or "\n" in text or (" " in text and not looks_like_path(text)):
         return ()
-    return effects.touch(word.part(text.rpartition("=")[2].removeprefix("@")), writes=writes, guessed=True)
+    name = text.rpartition("=")[2].removeprefix("@")
+    if name.startswith(("/", "~", ".")):
+        name = name.partition(":/")[0]  # a volume, as in `docker run -v HOST:GUEST`
+    return effects.touch(word.part(name), writes=writes, guessed=True)
 
 
 def _sed_script(effects: Effects, word: Word) -> tuple[PathUse, ...]:

@@ -12,6 +12,7 @@ from interlock.calls.urls import has_scheme, url_destination, user_info
 
 _REMOTE_PATH = re.compile(r"((?:[^/:@\s]+@)?(?:\[[^\]/]+\]|[^/:\s]+)):")
 _FILE_IN_DATA = re.compile(r"[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<")
+_RECORD_TYPES = frozenset({"a", "aaaa", "any", "caa", "cname", "mx", "ns", "ptr", "soa", "srv", "txt"})
 _SOCKET = re.compile(r"(?i:tcp|udp|openssl|ssl|sctp|dtls|socks|proxy)[\w-]*:([^,]*)")
 
 
@@ -76,7 +77,7 @@ class Transfer:
         contact(self._effects, word)
 
     def host(self, word: Word) -> None:
-        if not word.text.startswith("+") and not (word.text.isalpha() and word.text.isupper()):
+        if not word.text.startswith("+") and word.text.lower() not in _RECORD_TYPES:
             contact(self._effects, word.part(word.text.removeprefix("@")))
 
     def port(self, word: Word) -> None:
