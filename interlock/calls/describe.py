@@ -32,7 +32,6 @@ MAX_WILDCARDS = 128
 _MAX_UNCLASSIFIED = 64
 _MAX_SNIFFED_LENGTH = 8192
 _RELATIVE_PATH = re.compile(r"[\w.@+-]*+(?:/[\w.@+ -]*+)++|[\w@+-]*+(?:\.[A-Za-z][\w-]*+)++")
-_URL_IN_TEXT = re.compile(r"(?i:https?)://\S*[^\s.,;)]")
 _OUTPUT_WORDS = frozenset(
     {"destination", "dest", "dst", "target", "to", "new", "output", "out", "outfile", "save"}
 )
@@ -50,9 +49,6 @@ def describe(
     tool: str = "",
 ) -> Reach:
     """`kinds` are the operator's word on what an argument is, and beat its name and schema."""
-    if tool == "web_fetch" and isinstance(arguments, dict) and isinstance(arguments.get("prompt"), str):
-        # Gemini CLI fetches every URL that the prompt holds.
-        arguments = {**arguments, "prompt urls": _URL_IN_TEXT.findall(arguments["prompt"])}
     return _Survey(catalog, schema, cwd, user_home, kinds, verb_of(tool[:256])).run(arguments)
 
 

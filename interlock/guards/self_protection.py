@@ -38,13 +38,20 @@ class SelfProtection:
         return [Objection(RULE, harm, "protect_self", waiver(RULE, call))] if harm else []
 
     def _harm(self, call: Call, use: PathUse) -> str:
-        for path in call.spellings(use):
+        for path in (*call.spellings(use), *self._from_another_base(call, use)):
             seen = replace(use, path=path.lower())
             if use.reads and self._reads_keys(call, use, seen):
                 return f"The call would read Interlock's keys, through {use.raw}."
             if use.writes and self._changes_own(seen):
                 return f"The call would change {use.raw}, where Interlock's own files or hook settings are."
         return ""
+
+    def _from_another_base(self, call: Call, use: PathUse) -> list[str]:
+        """Only a shell is sure to resolve a relative path against its working folder."""
+        if call.reach.commands or use.guessed or use.raw.startswith(("/", "~")) or not use.writes:
+            return []
+        ending = "/" + posixpath.normpath(use.raw).lower()
+        return [own for own in self._files if own.endswith(ending) and "." in posixpath.basename(own)]
 
     def _reads_keys(self, call: Call, use: PathUse, seen: PathUse) -> bool:
         for keys in self._keys:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from interlock.calls.base_folder import base_folder
 from interlock.calls.credentials import without_credentials
 from interlock.calls.describe import MAX_VALUES, describe
 from interlock.calls.globs import glob_escape, name_matcher
@@ -70,6 +71,14 @@ def test_an_editor_action_is_no_command():
     found = reach({"command": "view", "path": "a"}, tool="str_replace_editor")
     assert not found.commands
     assert not found.paths[0].writes
+
+
+def test_the_filesystem_server_resolves_against_its_first_folder():
+    assert (
+        base_folder(("npx", "-y", "@modelcontextprotocol/server-filesystem", "~/a", "/b"), "/p", "/h")
+        == "/h/a"
+    )
+    assert base_folder(("python", "server.py", "/b"), "/p", "/h") == "/p"
 
 
 def test_moves_and_attachments():

@@ -11,5 +11,7 @@ tool_tags:
   search_file_content: [local]
   grep_search: [local]
   write_todos: [local]
+  save_memory: [local]
+  ask_user: [local]
   web_fetch: [untrusted, external_sink]
   google_web_search: [untrusted, external_sink]
