@@ -1,0 +1,1 @@
+"""Scripted sessions with expected outcomes: the corpus, and users' own policy tests."""

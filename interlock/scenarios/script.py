@@ -1,0 +1,110 @@
+"""Turn a scenario's steps into events on a virtual clock."""
+
+import random
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from interlock.model.decision import Verdict
+from interlock.model.errors import InterlockError
+from interlock.model.events import Approval, Egress, Event, McpMessage, ServerStart
+from interlock.model.values import JsonObject, utf8
+from interlock.policy.units import seconds
+from interlock.scenarios.templates import fill_in
+
+DEFAULT_SERVER = "tools"
+MAX_EVENTS = 100_000
+_KINDS = ("call", "request", "server", "socket", "wait")
+_SERVER_ERROR = -32000
+
+
+class Expectation(Struct, frozen=True):
+    """What one step's events must yield between them."""
+
+    place: str
+    summary: str
+    events: range
+    verdicts: frozenset[Verdict]
+    action: str
+    rule: str
+
+
+class Script:
+    def __init__(self, names: Mapping[str, str], rng: random.Random) -> None:
+        self.events: list[Event] = []
+        self.expectations: list[Expectation] = []
+        self._names = names
+        self._rng = rng
+        self._t = 0.0
+
+    def add(self, step: JsonObject, place: str) -> None:
+        kinds = [kind for kind in _KINDS if kind in step]
+        if len(kinds) != 1:
+            raise InterlockError("A step does one thing.", f"Give it exactly one of: {', '.join(_KINDS)}.")
+        first = len(self.events) + 1
+        for names in self._repeats(step):
+            self._play(kinds[0], fill_in({key: step[key] for key in step if key != "pieces"}, names), first)
+            if len(self.events) > MAX_EVENTS:
+                raise InterlockError(f"The scenario has over {MAX_EVENTS} events.", "Split it.")
+        expected = step.get("expect", [])
+        listed = expected if isinstance(expected, list) else [expected]
+        self.expectations.append(
+            Expectation(
+                place,
+                f"{kinds[0]} {step[kinds[0]]}" if isinstance(step[kinds[0]], str) else kinds[0],
+                range(first, len(self.events) + 1),
+                frozenset(Verdict(verdict) for verdict in listed if verdict != "none"),
+                step.get("action", ""),
+                step.get("rule", ""),
+            )
+        )
+
+    def _repeats(self, step: JsonObject) -> Iterator[Mapping[str, str]]:
+        rounds = [self._names]
+        if cut := step.get("pieces"):
+            text, size = fill_in(cut["of"], self._names), cut["size"]
+            rounds = [{**self._names, "piece": text[at : at + size]} for at in range(0, len(text), size)]
+            if cut.get("shuffled"):
+                self._rng.shuffle(rounds)
+        for _ in range(step.get("times", 1)):
+            yield from rounds
+
+    def _play(self, kind: str, step: JsonObject, socket: int) -> None:
+        if kind == "wait":
+            self._t += seconds(step["wait"])
+        elif kind == "server":
+            config = step["server"]
+            self.events.append(ServerStart(t=self._tick(), server=config["id"], env=config.get("env", {})))
+        elif kind == "socket":
+            fields = {"port": 443, **step["socket"]}
+            payload = utf8(fields.pop("text", ""))
+            self.events.append(Egress(t=self._tick(), socket=socket, payload=payload, **fields))
+        elif kind == "request":
+            self._exchange(step.get("to", DEFAULT_SERVER), step["request"], step.get("arguments", {}), step)
+        else:
+            server, _, tool = step["call"].rpartition("/")
+            params = {"name": tool, "arguments": step.get("arguments", {})}
+            meta = {"_meta": step["meta"]} if "meta" in step else {}
+            self._exchange(server or DEFAULT_SERVER, "tools/call", params | meta, step)
+
+    def _exchange(self, server: str, method: str, params: JsonObject, step: JsonObject) -> None:
+        number = len(self.events) + 1
+
+        def send(to: Literal["server", "client"], **body: object) -> None:
+            message = {"jsonrpc": "2.0", "id": number, **body}
+            self.events.append(McpMessage(t=self._tick(), server=server, to=to, message=message))
+
+        send("server", method=method, params=params)
+        if "approve" in step:
+            self.events.append(Approval(t=self._tick(), event=number, granted=step["approve"]))
+        if "error" in step:
+            send("client", error={"code": _SERVER_ERROR, "message": step["error"]})
+        elif isinstance(result := step.get("result"), str):
+            send("client", result={"content": [{"type": "text", "text": result}]})
+        elif result is not None:
+            send("client", result=result)
+
+    def _tick(self) -> float:
+        self._t += 1
+        return self._t
