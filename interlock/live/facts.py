@@ -8,7 +8,6 @@ from interlock.policy.loader import LoadedPolicy
 from interlock.system.home import home, keys_folder
 from interlock.trace.keys import KEY_VARIABLE
 
-MAX_RESOLVED_PATHS = 256
 MAX_PATH_LENGTH = 4096
 # Relative, so that they match under any project and under the user's home.
 HOOK_SETTINGS = (
@@ -23,7 +22,7 @@ HOOK_SETTINGS = (
 def real_paths(paths: Iterable[str]) -> dict[str, str]:
     """Where each absolute path leads, for those behind a symlink."""
     resolved = {}
-    for path in list(dict.fromkeys(paths))[:MAX_RESOLVED_PATHS]:
+    for path in dict.fromkeys(paths):
         if path.startswith("/") and len(path) <= MAX_PATH_LENGTH:
             try:
                 real = os.path.realpath(path)

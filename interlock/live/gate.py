@@ -15,6 +15,10 @@ class Gate(Protocol):
     """One engine with its trace and audit log: in this process, or in a scope's."""
 
     @property
+    def id(self) -> str:
+        """The session's id, which also names its trace."""
+
+    @property
     def policy(self) -> Policy:
         """The policy in force, which a reload may replace."""
 

@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.live import facts
 from interlock.live.gate import Gate
+from interlock.live.observers import start_observers
 from interlock.live.session import Observer, Operator, Record, Session
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
@@ -47,6 +48,7 @@ class Runtime:
         self._fingerprint_key = local_key("fingerprint")
         self._sessions: set[Session] = set()
         self._observers: list[Observer] = []
+        self._services = ExitStack()
         audit = self.policy.audit
         self._audit_log = (
             AuditLog(log_path(self.policy), audit.max_bytes, audit.keep) if audit.enabled else None
@@ -61,9 +63,12 @@ class Runtime:
     async def open_gate(self, label: str = "") -> Gate:
         return await self.open_session(label) if self._member is None else await self._join()
 
-    async def join_scope(self) -> None:
-        """From here on, the scope's process judges, records and audits for this one."""
-        self._member = await self._join()
+    async def start(self) -> None:
+        """In a scope, its process judges, records, audits and alerts for this one."""
+        if self.options.scope is None:
+            self._observers += start_observers(self.policy, self._sessions, self.operator, self._services)
+        else:
+            self._member = await self._join()
 
     async def _join(self) -> "ScopeGate":
         from interlock.live.scope.member import join_scope
@@ -128,6 +133,7 @@ class Runtime:
             await self._member.close()
         if self._audit_log:
             self._audit_log.close()
+        self._services.close()
 
     async def _notify(self, notice: Notice) -> None:
         if session := next(iter(self._sessions), None):
@@ -152,8 +158,7 @@ async def open_runtime(options: RunOptions, operator: Operator) -> AsyncIterator
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGHUP, runtime.reload_soon)
     try:
-        if options.scope is not None:
-            await runtime.join_scope()
+        await runtime.start()
         yield runtime
     finally:
         loop.remove_signal_handler(signal.SIGHUP)

@@ -34,9 +34,8 @@ class Record(Protocol):
 class Observer(Protocol):
     """Metrics, alerts and the like. An observer neither blocks nor fails."""
 
-    def decided(self, session: "Session", event: Event, decision: Decision, seconds: float) -> None: ...
-    def noticed(self, session: "Session", notice: Notice) -> None: ...
-    def closed(self, session: "Session") -> None: ...
+    def decided(self, session: str, event: Event, decision: Decision, seconds: float) -> None: ...
+    def noticed(self, notice: Notice) -> None: ...
 
 
 class Session:
@@ -76,7 +75,7 @@ class Session:
         else:
             began = time.monotonic()
             decision = self._publish(*self._judge(event, began), began)
-        if self._telling_watchers and isinstance(event, McpMessage) and event.to == "client":
+        if self._telling_watchers and _reveals(event):
             # Also for a result that only repeats a secret which another has just brought.
             await asyncio.wait(self._telling_watchers)
         return decision
@@ -109,8 +108,6 @@ class Session:
                 return
             self._closed = True
             self._on_close(self)
-            for observer in self._observers:
-                observer.closed(self)
             records, self._records = self._records, ()
             for record in records:
                 record.close()
@@ -181,7 +178,7 @@ class Session:
 
     def _tell(self, event: Event, decision: Decision, seconds: float) -> None:
         for observer in self._observers:
-            observer.decided(self, event, decision, seconds)
+            observer.decided(self.id, event, decision, seconds)
         for finding in decision.findings:
             self._operator(finding)
         for notice in decision.notices:
@@ -192,7 +189,7 @@ class Session:
             if isinstance(record, AuditTrail):
                 record.note(notice)
         for observer in self._observers:
-            observer.noticed(self, notice)
+            observer.noticed(notice)
         self._operator(notice)
 
     def _tell_watchers(self, secrets: Sequence[Secret]) -> None:
@@ -205,6 +202,10 @@ class Session:
         if not telling.cancelled() and (error := telling.exception()):
             message = f"New secrets could not be handed to the sensor ({type(error).__name__})."
             self._announce(Notice("sensor", message))
+
+
+def _reveals(event: Event) -> bool:
+    return isinstance(event, FileOpen) or (isinstance(event, McpMessage) and event.to == "client")
 
 
 def _size(event: Event) -> int:

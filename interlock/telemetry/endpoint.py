@@ -1,0 +1,60 @@
+"""Serve `/metrics` and `/healthz` from a thread."""
+
+import socket
+import threading
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
+
+from prometheus_client.exposition import choose_encoder
+
+from interlock.telemetry.metrics import Metrics
+
+CLIENT_TIMEOUT = 2.0
+_TEXT = "text/plain; charset=utf-8"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: "Endpoint"
+    timeout = CLIENT_TIMEOUT
+
+    def do_GET(self) -> None:
+        metrics, path = self.server.metrics, self.path.partition("?")[0]
+        if path == "/metrics":
+            encode, content_type = choose_encoder(self.headers.get("Accept", ""))
+            self._answer(HTTPStatus.OK, encode(metrics.registry), content_type)
+        elif path == "/healthz" and metrics.failure:
+            self._answer(HTTPStatus.SERVICE_UNAVAILABLE, f"failing: {metrics.failure}\n".encode())
+        elif path == "/healthz":
+            self._answer(HTTPStatus.OK, b"ok\n")
+        else:
+            self._answer(HTTPStatus.NOT_FOUND, b"Try /metrics or /healthz.\n")
+
+    def _answer(self, status: HTTPStatus, body: bytes, content_type: str = _TEXT) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Scrapes are not news."""
+
+
+class Endpoint(HTTPServer):
+    """One request at a time, so that scrapers cannot multiply threads in the firewall."""
+
+    def __init__(self, listen: str, metrics: Metrics) -> None:
+        address = urlsplit(f"//:{listen}" if listen.isdigit() else f"//{listen}")
+        host = address.hostname or "127.0.0.1"
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.metrics = metrics
+        super().__init__((host, address.port or 0), _Handler)
+        threading.Thread(target=self.serve_forever, name="metrics", daemon=True).start()
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        """A scraper that hangs up is not news either."""
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
