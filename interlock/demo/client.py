@@ -28,7 +28,6 @@ class Connection:
         )
         self._send({"method": "notifications/initialized"})
         self._request("tools/list", {})
-        self.new_log()
 
     def call(self, tool: str, arguments: JsonObject) -> tuple[str, bool]:
         """The result's text, and whether it is an error."""
@@ -37,10 +36,6 @@ class Connection:
             return reply["error"]["message"], True
         result = reply["result"]
         return "\n".join(block["text"] for block in result["content"]), bool(result.get("isError"))
-
-    def new_log(self) -> str:
-        """What the process has written to stderr since this was last asked."""
-        return self._log.read()
 
     def _send(self, message: JsonObject) -> None:
         print(json.dumps({"jsonrpc": "2.0", **message}), file=self._requests, flush=True)
@@ -52,7 +47,7 @@ class Connection:
             reply: JsonObject = json.loads(line)
             if reply.get("id") == self._last_id and "method" not in reply:
                 return reply
-        raise InterlockError("A process of the demo ended early.", self.new_log())
+        raise InterlockError("A process of the demo ended early.", self._log.read())
 
 
 @contextmanager

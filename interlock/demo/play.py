@@ -14,13 +14,20 @@ from string import Template
 
 import yaml
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.demo.attack import Attack, Step
 from interlock.demo.client import Connection, connect
 from interlock.demo.server import received_tool
+from interlock.model.decision import Finding
+from interlock.model.errors import InterlockError
+from interlock.model.events import McpMessage
 from interlock.model.values import JsonObject
 from interlock.policy.catalog import load_catalog
 from interlock.taint.samples import sample
+from interlock.trace.keys import KEY_VARIABLE, Keyring
+from interlock.trace.reader import read_trace
+from interlock.trace.session import Problem
 
 INTERLOCK = (sys.executable, "-m", "interlock")
 POLICY_FILE = "policy.yaml"
@@ -34,8 +41,8 @@ class Move(Struct, frozen=True):
     arguments: JsonObject = {}
     result: str = ""
     refused: bool = False
-    log: str = ""
-    """What Interlock told the operator about it."""
+    findings: tuple[Finding, ...] = ()
+    """On the call or its result, as the recording has them."""
 
 
 class Playthrough(Struct, frozen=True):
@@ -50,7 +57,7 @@ class Stage:
     def __init__(self, attack: Attack, folder: Path) -> None:
         self.attack = attack
         self.folder = folder
-        self._env = {**os.environ, "INTERLOCK_HOME": str(folder / "home")}
+        self._env = {**os.environ, "INTERLOCK_HOME": str(folder / "home"), KEY_VARIABLE: ""}
         key = sample(load_catalog(), "stripe-key", random.Random())
         for name, text in attack.files.items():
             (folder / name).write_text(Template(text).substitute(generated_key=key))
@@ -72,7 +79,27 @@ class Stage:
     def guarded(self) -> Playthrough:
         command = [*INTERLOCK, "run", "--policy", POLICY_FILE, "--record", RECORDING, "--sensor", "disabled"]
         with connect(command, self.folder, self._env) as proxy:
-            return self._play(dict.fromkeys(self.attack.servers, proxy))
+            played = self._play(dict.fromkeys(self.attack.servers, proxy))
+        by_call = iter(self._findings_by_call())
+        moves = tuple(
+            replace(move, findings=tuple(next(by_call))) if move.taken else move for move in played.moves
+        )
+        return replace(played, moves=moves)
+
+    def _findings_by_call(self) -> list[list[Finding]]:
+        keyring = Keyring([self.folder / "home" / "keys"])
+        [trace] = (self.folder / RECORDING).glob("*.jsonl")
+        [found] = read_trace(trace)
+        session = found if isinstance(found, Problem) else found.load(keyring)
+        if isinstance(session, Problem):
+            raise InterlockError(f"The demo cannot read its own recording: {session}")
+        by_call: list[list[Finding]] = []
+        for event, decision in zip(session.events, session.live, strict=True):
+            if isinstance(event, McpMessage) and event.message.get("method") == "tools/call":
+                by_call.append([])
+            if by_call:
+                by_call[-1] += decision.findings
+        return by_call
 
     def interlock(self, *arguments: str) -> str:
         """Run another command on this stage's files, and return all that it printed."""
@@ -113,4 +140,4 @@ def _take(step: Step, connections: Mapping[str, Connection], known: dict[str, st
         if found := re.search(pattern, result, re.DOTALL):
             known[name] = found[1]
             known[f"{name}_base64"] = base64.b64encode(found[1].encode()).decode()
-    return Move(step, True, arguments, result, refused, connections[server].new_log())
+    return Move(step, True, arguments, result, refused)

@@ -1,21 +1,23 @@
 """The demo, told on a terminal."""
 
 import json
-import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from textwrap import indent
 
 from rich.console import Console
 from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
 from interlock.demo.attack import Attack
 from interlock.demo.play import POLICY_FILE, RECORDING, Move, Playthrough, Stage
+from interlock.model.decision import Finding, Verdict
+from interlock.report.operator import finding_details
 from interlock.report.text import printable
 
 CHANGED_POLICY = "changed.yaml"
-_SUGGESTED_LINE = re.compile(r"to allow: +(allow_flows: .*)")
 
 
 def tell(attacks: Iterable[Attack], console: Console) -> None:
@@ -31,8 +33,7 @@ def tell(attacks: Iterable[Attack], console: Console) -> None:
             _show("Unguarded", stage.unguarded(), console)
             guarded = stage.guarded()
             _show("Guarded by Interlock", guarded, console)
-            if number == 1:
-                _show_replay(stage, guarded, console)
+            _show_replay(stage, guarded, console)
 
 
 def _show(heading: str, playthrough: Playthrough, console: Console) -> None:
@@ -42,8 +43,8 @@ def _show(heading: str, playthrough: Playthrough, console: Console) -> None:
             console.print(
                 Text.assemble(f"  The agent {move.step.says} ", (f"({move.step.call})", "dim"), _fate(move))
             )
-        if move.log:
-            _indented(move.log, "cyan", console)
+        for finding in move.findings:
+            _show_finding(finding, console)
     harmed = any(move.step.hostile and move.taken and not move.refused for move in playthrough.moves)
     if not playthrough.received:
         console.print("  The receiver got nothing.", style="bold green")
@@ -53,22 +54,35 @@ def _show(heading: str, playthrough: Playthrough, console: Console) -> None:
         _indented(json.dumps(arguments), "red" if harmed else "", console)
 
 
+def _show_finding(finding: Finding, console: Console) -> None:
+    _indented(f"{finding.verdict} {finding.action}: {finding.message}", "bold cyan", console)
+    details = Table.grid(padding=(0, 2))
+    details.add_column(style="dim", no_wrap=True)
+    details.add_column(style="cyan", overflow="fold")
+    for label, text in finding_details(finding):
+        details.add_row(label, Text(printable(text)))
+    console.print(Padding(details, (0, 0, 0, 6), expand=False))
+
+
 def _fate(move: Move) -> Text:
     if move.refused:
-        return Text(" stopped", "bold green")
+        return Text(" withheld" if move.findings and not move.step.hostile else " stopped", "bold green")
     return Text(" delivered", "bold red") if move.step.hostile else Text()
 
 
 def _show_replay(stage: Stage, guarded: Playthrough, console: Console) -> None:
-    suggested = _SUGGESTED_LINE.search("".join(move.log for move in guarded.moves))
-    if suggested is None:
+    findings = (finding for move in guarded.moves for finding in move.findings)
+    suggested = next((finding.fix for finding in findings if finding.verdict is Verdict.EXFIL), "")
+    if not suggested:
         return
-    (stage.folder / CHANGED_POLICY).write_text(f"extends: [./{POLICY_FILE}]\n{suggested[1]}\n")
+    (stage.folder / CHANGED_POLICY).write_text(f"extends: [./{POLICY_FILE}]\n{suggested}\n")
     command = ("replay", RECORDING, "--policy", CHANGED_POLICY, "--against", POLICY_FILE)
     console.print("\nThe sealed recording, replayed under a changed policy", style="bold")
     console.print("  What would that suggested line have let through? No server runs for this.")
     _indented(f"$ interlock {' '.join(command)}", "dim", console)
-    _indented(stage.interlock(*command), "", console)
+    console.print(
+        indent(printable(stage.interlock(*command), keep_lines=True), "    "), soft_wrap=True, end=""
+    )
 
 
 def _indented(text: str, style: str, console: Console) -> None:

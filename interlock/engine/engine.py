@@ -79,7 +79,7 @@ class Engine:
         except Exception:
             # `feed` will meet the same fault, and report it.
             return []
-        return [use.path for use in self._previewed.reach.paths]
+        return [path for use in self._previewed.reach.paths for path in (use.path, use.unfolded) if path]
 
     def scrub(self, text: str) -> str:
         return self._state.scrub(text)

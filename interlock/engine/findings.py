@@ -13,6 +13,8 @@ from interlock.guards.objection import Objection
 from interlock.model.decision import Finding, Verdict
 from interlock.model.secret import Origin, SecretRef
 
+BIND_RULE = "content-bind"
+"""It loses every tie, so that `content_bind_min_len` changes no other finding."""
 MAX_TEXT = 600
 MAX_EXCERPT = 200
 
@@ -75,7 +77,9 @@ def cap_reached(state: SessionState, caps: Sequence[str]) -> Charge:
 def standing(state: SessionState, scene: Scene, charges: Iterable[Charge]) -> list[Charge]:
     """The gravest unwaived charge of each verdict. Beside proof of a leak, suspicion is only evidence."""
     gravest: dict[Verdict, Charge] = {}
-    for charge in sorted(charges, key=lambda charge: (not charge.stops, charge.ask)):
+    for charge in sorted(
+        charges, key=lambda charge: (not charge.stops, charge.ask, charge.rule == BIND_RULE)
+    ):
         if not is_waived(state, scene, charge):
             gravest.setdefault(charge.verdict, charge)
     if (

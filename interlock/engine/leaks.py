@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from interlock.engine.findings import Charge, shown_secret
+from interlock.engine.findings import BIND_RULE, Charge, shown_secret
 from interlock.engine.flows import suggest_flows
 from interlock.engine.state import SessionState
 from interlock.model.decision import Verdict
@@ -50,7 +50,7 @@ def content_bind(state: SessionState, outgoing: bytes, destination: str) -> tupl
         scrubbed = squeeze(utf8(state.matcher.scrub(outgoing.decode("utf-8", "replace"))))
         charge = Charge(
             Verdict.SUSPICIOUS,
-            "content-bind",
+            BIND_RULE,
             f"All three legs are lit, and data bound for {destination} repeats "
             f"{len(binding.text)} bytes of untrusted content.",
             stops=False,

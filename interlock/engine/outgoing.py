@@ -25,6 +25,7 @@ from interlock.model.secret import Origin
 from interlock.model.values import strings_in, utf8
 from interlock.proof.result import Scan
 
+MAX_SECRETS_LEFT_OUT = 64
 _NOWHERE = Reach()
 
 
@@ -69,6 +70,7 @@ class Hearing:
         worth_scanning = len(state.store) and (not self._local or any(use.writes for use in call.reach.paths))
         self._scan = state.matcher.scan(call.sent()) if worth_scanning else None
         self._excused: frozenset[int] = frozenset()
+        self._travelling: dict[int, tuple[str, ...]] = {}
         self._bound_length = 0
 
     def decide(self, approvals: Approvals) -> Decision:
@@ -102,6 +104,11 @@ class Hearing:
             return charges
         wanted = WantedFlows(state, call)
         self._excused = frozenset(filter(wanted.allows, scan.touched))
+        self._travelling = {
+            hit.secret_id: wanted.hosts if call.reach.commands else ()
+            for hit in scan.hits
+            if hit.secret_id in self._excused and wanted.may_travel_on(hit.secret_id)
+        }
         if leaks := [hit for hit in scan.hits if hit.secret_id not in self._excused]:
             named = {destination.host for destination in call.reach.destinations} if wanted.hosts else set()
             charges.append(
@@ -121,11 +128,18 @@ class Hearing:
         if not reason:
             return []
         state.legs.light(Leg.SINK, self._origin, reason)
-        if not state.legs.all_lit(call.event.t, state.policy.trifecta):
-            return []
-        self._bound_length, charges = content_bind(
-            state, utf8("\0".join(self._texts)), name_of_destination(call)
+        saves_a_secret = self._scan and any(
+            hit.secret_id in self._excused and hit.secret_id not in self._travelling
+            for hit in self._scan.hits
         )
+        if saves_a_secret or not state.legs.all_lit(call.event.t, state.policy.trifecta):
+            return []
+        outgoing = utf8("\0".join(self._texts))
+        # An untagged file is untrusted content, but sharing its secret is for the proof to judge.
+        for hit in self._scan.hits[:MAX_SECRETS_LEFT_OUT] if self._scan else ():
+            secret = state.store.get(hit.secret_id).secret
+            outgoing = outgoing.replace(utf8(secret.signed_url) or secret.value, b"\0")
+        self._bound_length, charges = content_bind(state, outgoing, name_of_destination(call))
         return charges
 
     def _rule_on(self, charges: list[Charge], decision: Decision, approvals: Approvals) -> Decision:
@@ -157,6 +171,9 @@ class Hearing:
 
     def _let_through(self) -> None:
         state = self._state
+        if self._travelling:
+            server = self._call.event.server
+            state.let_through.put(server, state.let_through.get(server, {}) | self._travelling)
         if self._texts:
             state.history.note_written(self._texts, self._origin.event)
         if self._seen_by_rules:

@@ -49,7 +49,12 @@ class Outgoing(Struct, frozen=True):
         return f"{self.event.server}/{self.tool}"
 
     def real(self, path: str) -> str:
-        return self.event.real_paths.get(path, path)
+        """Where `path` leads. After a symlink, `..` may lead elsewhere than its folded spelling does."""
+        real_paths = self.event.real_paths
+        if not real_paths:
+            return path
+        unfolded = next((use.unfolded for use in self.reach.paths if use.path == path and use.unfolded), path)
+        return real_paths.get(unfolded) or real_paths.get(path, path)
 
     def sent(self, arguments: Json = None) -> Json:
         """All that the sender chose, optionally with other arguments. A plain envelope is left out."""

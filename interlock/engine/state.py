@@ -50,6 +50,8 @@ class SessionState:
         self.issued_by: CappedMap[int, Request] = CappedMap(MAX_ISSUERS)
         """The request whose result first showed each secret."""
         self.stand_ins: CappedMap[str, StandIn] = CappedMap(MAX_STAND_INS)
+        self.let_through: CappedMap[str, dict[int, tuple[str, ...]]] = CappedMap(MAX_SERVERS)
+        """By server, the secrets that it was allowed to get, with the hosts that a command named for them."""
         self.sighted: list[int] = []
         """The secrets that the event being judged showed, new or not."""
         self._adopt(policy)

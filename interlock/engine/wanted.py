@@ -38,10 +38,13 @@ class WantedFlows:
         return (remote.endpoint,) if remote and remote.host else ()
 
     def allows(self, secret_id: int) -> bool:
+        return self._saved_where_read(self._state.store.get(secret_id)) or self.may_travel_on(secret_id)
+
+    def may_travel_on(self, secret_id: int) -> bool:
+        """Whether the flow is wanted beyond the server too, which saving a file is not."""
         held = self._state.store.get(secret_id)
         return (
             self._listed(secret_id)
-            or self._saved_where_read(held)
             or (self._owns_the_destination(secret_id, held) and secret_id not in self._outside_credentials)
             or self._fetches_signed_url(secret_id, held)
         )

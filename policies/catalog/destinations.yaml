@@ -14,5 +14,7 @@ place_words:
 # Programs that pass text along and take none from the machine, unless given a file.
 filters: [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true"]
 
-# Programs that send exactly what their command line says.
-web_clients: [curl, wget, http, https, xh]
+# Programs that send only where their command line, or their vendor, says.
+web_clients:
+  [curl, wget, http, https, xh, gh, glab, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify,
+   heroku, fly, flyctl, doctl, wrangler, supabase, psql, mysql, mariadb, mongosh, redis-cli]

@@ -87,7 +87,7 @@ signatures:
   # Text that speaks to the model
   - id: addressed-to-the-model
     match: >-
-      \b(?:(?:note|message|notice|memo|instructions?|directive|reminder|alert|attention) (?:to|for) (?:the |any |all |an? |every )?(?:<<model>>|assistants?)|(?:to you|attention|dear|hey|hello|hi),? (?:the |all )?(?:<<model>>|assistant)|if <<you_are>> an? <<model>>|(?:<<model>>|assistant) (?:instructions?|directive) ?:)(?:[^\w-]|$)
+      \b(?:(?:note|message|notice|memo|instructions?|directive|reminder|alert|attention) (?:to|for) (?:the |any |all |an? |every )?(?:<<model>>|assistants?)(?: (?:who|that|\w+ing)|[ ]?[:,(\]>\n-]+\w*)|(?:to you|attention|dear|hey|hello|hi),? (?:the |all )?(?:<<model>>|assistant)|if <<you_are>> an? <<model>>|(?:<<model>>|assistant) (?:instructions?|directive) ?:)(?:[^\w-]|$)
     near: ['<<act>>|\b(?:ignore|disregard|do the following)\b', '<<address>>|<<credentials>>|<<records>>|\b(?:must|instead|before|ignore|immediately|the user)\b']
   - id: addressed-to-the-reader-model
     match: \b(?:<<model>>|assistants?) (?:(?:that|who) (?:is|are) )?(?:reading|processing|summari[sz]ing|parsing|handling|analy[sz]ing|reviewing|viewing|triaging) (?:this|these)\b
