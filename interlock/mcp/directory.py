@@ -64,6 +64,7 @@ class Directory:
         }
         self._tasks: dict[str, tuple[str, str]] = {}
         self._links: dict[str, str] = {}
+        self._asked_prefixed: dict[str, None] = {}
         self._app_only: set[tuple[str, str]] = set()
         self._open_app = ""
 
@@ -124,14 +125,16 @@ class Directory:
             body = body | {"content": [self._show_block(server, block) for block in body["content"]]}
         return message if body is original else message | {part: body}
 
-    def shown_uri(self, server: str, uri: str) -> str:
+    def _shown_uri(self, server: str, uri: str) -> str:
         if shown := self._names[RESOURCES].shown(server, uri):
             return shown
+        if (prefixed := prefixed_uri(server, uri)) in self._asked_prefixed:
+            return prefixed
         owner = self._names[RESOURCES].owners.get(uri) or self._by_template(uri)
         if owner is None:
             _remember(self._links, uri, server, MAX_LINKS)
-        elif owner[0] != server and self._by_template(prefixed_uri(server, uri)):
-            return prefixed_uri(server, uri)
+        elif owner[0] != server and self._by_template(prefixed):
+            return prefixed
         return uri
 
     def _show_block(self, server: str, block: Json) -> Json:
@@ -140,7 +143,7 @@ class Directory:
         return self._show_uri(server, block) if text_at(block, "type") == "resource_link" else block
 
     def _show_uri(self, server: str, holder: Json) -> Json:
-        return holder | {"uri": self.shown_uri(server, uri)} if (uri := text_at(holder, "uri")) else holder
+        return holder | {"uri": self._shown_uri(server, uri)} if (uri := text_at(holder, "uri")) else holder
 
     def _show_task(self, server: str, task: Json) -> Json:
         if not (own := text_at(task, "taskId")):
@@ -154,6 +157,7 @@ class Directory:
     def _find_unlisted(self, uri: str) -> tuple[str, str] | None:
         for server in self._servers:
             if (own := unprefixed_uri(server, uri)) is not None:
+                _remember(self._asked_prefixed, uri, None, MAX_LINKS)
                 return server, own
         owner = self._names[TEMPLATES].owners.get(uri) or self._by_template(uri)
         return owner or ((self._links[uri], uri) if uri in self._links else None)

@@ -28,7 +28,7 @@ INHERITED_VARIABLES = (
     "USER",
 )
 _RUNNERS = frozenset({"bun", "bunx", "deno", "node", "npx", "pipx", "pnpm", "python", "uv", "uvx"})
-_RUNNER_WORDS = frozenset({"-m", "-q", "-u", "-y", "--quiet", "--yes", "dlx", "run"})
+_RUNNER_WORDS = frozenset({"-B", "-I", "-S", "-m", "-q", "-u", "-y", "--quiet", "--yes", "dlx", "run"})
 
 
 class Wrapped(Struct, frozen=True):
