@@ -60,7 +60,7 @@ class FirstRun:
             return 0
         problems: list[str] = []
         if plan.changes or self._is_new:
-            to_start = [server for server in plan.servers if self._is_worth_starting(server)]
+            to_start = [server for server in plan.servers if self._start and server.is_enabled]
             self._preview(plan, to_start)
             if not dry_run:
                 if ask:
@@ -74,9 +74,6 @@ class FirstRun:
 
     def _plan(self, leave: Collection[str] = ()) -> Plan:
         return Plan(Path.cwd(), self._target, load_catalog(), self._policy.profiles, leave)
-
-    def _is_worth_starting(self, server: NewServer) -> bool:
-        return self._start and server.is_enabled and not server.profile
 
     def _preview(self, plan: Plan, to_start: list[NewServer]) -> None:
         for _, change in plan.changes:
@@ -101,14 +98,11 @@ class FirstRun:
         return plan, self._write_files(plan)
 
     def _write_policy(self, servers: list[NewServer], tags: JsonObject) -> None:
-        policy = self._policy
-        given = Tags(policy, load_catalog(), {})
-        additions = {
-            "profiles": {
-                each.id: each.profile for each in servers if each.profile and each.id not in policy.profiles
-            },
-            "tool_tags": {key: value for key, value in tags.items() if not given.of(*key.split("/"))},
-        }
+        known = self._policy.profiles
+        profiles = {each.id: each.profile for each in servers if each.profile and each.id not in known}
+        given = Tags(self._policy, load_catalog(), profiles)
+        tags = {tool: proposed for tool, proposed in tags.items() if not given.of(*tool.split("/"))}
+        additions = {"profiles": profiles, "tool_tags": tags}
         if not self._is_new and not proposal.spelled(additions):
             return
         text = proposal.STARTING_POLICY if self._is_new else ""
@@ -138,7 +132,10 @@ class FirstRun:
         say_list(
             f"Changed, with backups in {backups.backups_folder()}:", (str(file.path) for file in changed)
         )
-        steps = ["Restart your clients. `interlock unwrap` undoes all this."]
+        steps = [
+            "Restart your clients. `interlock unwrap` undoes all this.",
+            "A wrapped server gets only the variables that its entry names. Add others with --pass-env.",
+        ]
         if any(file.client.id == "codex" and file.has_hooks for file in changed):
             steps.append("Codex skips new hooks until you trust them: run /hooks there.")
         if any(file.in_project for file in changed):

@@ -15,7 +15,7 @@ def say(*lines: str) -> None:
 
 
 def say_list(title: str, items: Iterable[str]) -> None:
-    if lines := [f"  {item}" for item in items]:
+    if lines := [f"  {item}".rstrip() for item in items]:
         say(title, *lines, "")
 
 

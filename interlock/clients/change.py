@@ -1,6 +1,7 @@
 """A change to one file, and its diff with every credential left out."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ _TELLING_FLAG = re.compile(
     r"-(?:[pHkuat]|[\w-]*(?:key|token|secret|pass|pwd|auth|cred|header|cookie|bearer|dsn|pat|user)[\w-]*)",
     re.I,
 )
-_PLAIN_WORD = re.compile(r"[\w@~$/.{}+-]*(?::[\w.}/-]*)?", re.ASCII)
+_PLAIN_WORD = re.compile(r"[\w@~$/.{},|&;+-]*(?::(?:latest|v?[\d.]{0,8}|/[\w./-]*))?", re.ASCII)
 _RUN = re.compile(r"[A-Za-z0-9]{12,}|[0-9a-f-]{24,}")
 _URL = re.compile(r"(\w+://)(?:\S*@)?([\w.-]*(?::\d+)?)(\S*)")
 
@@ -66,10 +67,8 @@ def _masked(path: tuple[str, ...], key: str, value: Json) -> Json:
         return value
     if path and path[-1] in ("env", "headers", "http_headers"):
         return value if _REFERENCE.fullmatch(value) else HIDDEN
-    words = value.split(" ")
-    if words[-1].endswith("/interlock") or after_interlock(words, "hook") is not None:
-        return value
-    return " ".join(masked_words(words))
+    is_ours = os.path.isabs(value) and value.endswith("/interlock")
+    return value if is_ours or after_interlock(value.split(), "hook") else masked_words([value])[0]
 
 
 def masked_words(words: list[str]) -> list[str]:
@@ -83,6 +82,8 @@ def masked_words(words: list[str]) -> list[str]:
             ("Bearer", ":")
         ):
             shown.append(HIDDEN)
+        elif " " in word:
+            shown.append(" ".join(masked_words(word.split(" "))))
         elif equals and re.fullmatch(r"[\w-]+", flag) and not _looks_random(flag):
             shown.append(f"{flag}={value if _REFERENCE.fullmatch(value) else HIDDEN}")
         elif url := _URL.fullmatch(word):

@@ -33,8 +33,15 @@ class TomlText:
         self._at(path[:-1])[path[-1]] = value
 
     def insert(self, path: KeyPath, index: int, values: Sequence[Json]) -> None:
-        for value in reversed(values):
-            self._at(path).insert(index, value)
+        array = self._at(path)
+        if "\n" in array.as_string():
+            for value in reversed(values):
+                array.insert(index, value)
+            return
+        # On one line, tomlkit would leave out the spaces after the commas.
+        items = [item.as_string() for item in array]
+        items[index:index] = [tomlkit.item(value).as_string() for value in values]
+        self.set(path, tomlkit.array(f"[{', '.join(items)}]"))
 
     def remove(self, path: KeyPath) -> None:
         del self._at(path[:-1])[path[-1]]

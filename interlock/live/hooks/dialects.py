@@ -14,7 +14,7 @@ from interlock.live.hooks.event import HookEvent, Phase
 from interlock.mcp.messages import object_at, text_at
 from interlock.model.values import Json, JsonObject
 
-_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
 _SHELL_LEAD_IN = re.compile(r"^(Output|Stdout|Stderr): ", re.MULTILINE)
 _REDACTED = "The tool ran. This is its output, with placeholders for secrets:\n"

@@ -174,7 +174,7 @@ class Host:
         seat = Seat(link, self._session, partial(self._reload, source))
         self._seats.add(seat)
         link.on_frame, link.on_lost = seat.take, partial(self._unseat, seat)
-        link.send(dial.DONE + b"\0\0")
+        link.send(b"\0".join((dial.DONE, self._session.id.encode(), b"")))
         seat.send(messages.InForce(self._session.policy))
         for news in heard:
             seat.tell(news)

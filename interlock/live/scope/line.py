@@ -42,6 +42,7 @@ class Line:
         """`address` is the scope's name, the policy and --record. A new scope first gets `introduction`."""
         self.generation = 0
         """Counts the connections made."""
+        self.session_id = ""
         self._name, self._policy, self._record = address
         self._introduction = introduction
         self._hear = hear
@@ -91,7 +92,7 @@ class Line:
             self._link.send(pack_value((number, request)))
 
     async def _connect(self, *, start: bool) -> None:
-        connection, (outcome, _, reason) = await asyncio.to_thread(
+        connection, (outcome, session_id, reason) = await asyncio.to_thread(
             dial, self._name, MEMBER, self._policy, self._record, start=start
         )
         opened = socket.socket(fileno=connection.detach())
@@ -101,7 +102,7 @@ class Line:
         _, link = await self._loop.create_unix_connection(lambda: Link(self._take, self._lost), sock=opened)
         if link.transport.is_closing():
             return
-        self._link = link
+        self._link, self.session_id = link, session_id.decode()
         self.generation += 1
         for request in self._introduction():
             self.send(request)
@@ -135,7 +136,10 @@ class Line:
         if not isinstance(answer, Reply):
             self._hear(number, answer)
         elif (waiting := self._waiting.pop(number, None)) and not waiting.reply.done():
-            waiting.reply.set_result(answer)
+            if answer.failure:
+                waiting.reply.set_exception(InterlockError(answer.failure))
+            else:
+                waiting.reply.set_result(answer)
 
     def _lost(self) -> None:
         self._link = None

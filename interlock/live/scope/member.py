@@ -26,7 +26,7 @@ from interlock.system.home import user_policy_path
 
 MAX_OPEN_CALLS = 256
 MAX_OPEN_QUESTIONS = 256
-UNSCRUBBED = "[withheld: the scope could not be reached to mask secrets]"
+UNSCRUBBED = "[withheld: the scope could not mask its secrets]"
 _GENERATION = 1 << 40
 """Each scope process numbers its events from 1, so a question's number also says which one asked."""
 
@@ -55,12 +55,16 @@ class ScopeGate:
         self.line = Line(address, self._introduction, self._hear)
         self._policy = policy
         self._operator = operator
-        self._id = os.urandom(4).hex()
+        self._channel = os.urandom(4).hex()
         self._servers: dict[str, ServerStart] = {}
         self._calls: CappedMap[tuple[str, str, str], McpMessage] = CappedMap(MAX_OPEN_CALLS)
         self._questions: CappedMap[int, McpMessage] = CappedMap(MAX_OPEN_QUESTIONS)
         self._watchers: list[TaintWatcher] = []
         self._handing_over: set[asyncio.Task[None]] = set()
+
+    @property
+    def id(self) -> str:
+        return self.line.session_id
 
     @property
     def policy(self) -> Policy:
@@ -117,7 +121,7 @@ class ScopeGate:
         """Another member may run a server of the same id, in another folder."""
         start = self._servers.get(event.server)
         cwd = event.cwd or (start.cwd if start and event.to == "server" else "")
-        return replace(event, channel=f"{self._id}/{event.channel}", cwd=cwd)
+        return replace(event, channel=f"{self._channel}/{event.channel}", cwd=cwd)
 
     async def _decide_message(self, event: McpMessage) -> Decision:
         decision = await self._ask(event)

@@ -48,6 +48,7 @@ class Taken(_Message, frozen=True):
 class Reply(_Message, frozen=True):
     decision: Decision | None = None
     text: str = ""
+    failure: str = ""
 
 
 class News(_Message, frozen=True):

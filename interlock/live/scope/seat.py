@@ -60,11 +60,10 @@ class Seat:
         audience.set(self.tell)
         try:
             reply = await self._reply_to(request)
-            if number != NO_REPLY:
-                self.send(reply, number)
-        except Exception:
-            # The member tries again, and then fails the message by its own policy.
-            self.link.transport.abort()
+        except Exception as error:
+            reply = Reply(failure=f"The scope raised {type(error).__name__}.")
+        if number != NO_REPLY:
+            self.send(reply, number)
 
     async def _reply_to(self, request: messages.Request) -> Reply:
         match request:
