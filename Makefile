@@ -39,5 +39,16 @@ tools: .tools/node_modules .tools/mcp1
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet --disable-pip-version-check 'mcp>=1.30,<2'
 
+bench: install .tools/fastmcp .tools/mcp-gateway
+	$(BIN)/python benchmarks/latency --peers .tools
+
+.tools/fastmcp:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet --disable-pip-version-check fastmcp
+
+.tools/mcp-gateway:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet --disable-pip-version-check mcp-gateway 'mcp<2'
+
 clean:
 	rm -rf .venv .tools build dist *.egg-info
