@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from interlock.calls.base_folder import base_folder
 from interlock.calls.describe import describe
 from interlock.calls.reach import Reach
 from interlock.calls.tools import tool_pattern
@@ -39,7 +40,7 @@ def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
             state.catalog,
             tool=tool,
             schema=state.tools.schema(event.server, tool),
-            cwd=event.cwd or (start.cwd if start else ""),
+            cwd=event.cwd or (base_folder(start.command, start.cwd, state.user_home) if start else ""),
             user_home=state.user_home,
             kinds=state.guards.argument_kinds(event.server, tool),
         )

@@ -16,5 +16,5 @@ filters: [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, te
 
 # Programs that send only where their command line, or their vendor, says.
 web_clients:
-  [curl, wget, http, https, xh, gh, glab, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify,
+  [curl, wget, http, https, xh, git, gh, glab, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify,
    heroku, fly, flyctl, doctl, wrangler, supabase, psql, mysql, mariadb, mongosh, redis-cli]
