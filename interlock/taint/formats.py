@@ -8,6 +8,9 @@ from msgspec import Struct
 from interlock.model.catalog import Catalog
 from interlock.taint import shapes
 
+MAX_LEAD = 64
+"""How far before its keyword a token may start."""
+
 
 class Format(Struct, frozen=True):
     id: str
@@ -17,6 +20,8 @@ class Format(Struct, frozen=True):
     """Names under which the vendor's tools keep the credential, which tell its vendor when no prefix does."""
     fixed: tuple[bytes, ...]
     """Text that all its tokens share, somewhere inside a secret field."""
+    examples: tuple[bytes, ...]
+    """How the secret part starts in the tokens of the vendor's documentation."""
     public: bool
     """It looks like a credential and is meant to be published."""
 
@@ -28,14 +33,20 @@ class Shape:
         self.format = known
         self.text = text
 
+    def find(self, data: bytes, start: int) -> re.Match[bytes] | None:
+        """The token whose keyword is at `start`."""
+        if self._lead is None:
+            return self._pattern.match(data, start)
+        lead = self._lead.search(data, max(0, start - MAX_LEAD), start)
+        return self._pattern.match(data, lead.start()) if lead else None
+
     @cached_property
-    def pattern(self) -> re.Pattern[bytes]:
+    def _pattern(self) -> re.Pattern[bytes]:
         return shapes.pattern(shapes.parse(self.text))
 
     @cached_property
-    def reach_back(self) -> int:
-        """How far before its keyword a token may start."""
-        return sum(field.most for field in shapes.lead(shapes.parse(self.text)))
+    def _lead(self) -> re.Pattern[bytes] | None:
+        return shapes.lead_pattern(shapes.parse(self.text))
 
 
 class Formats:
@@ -47,18 +58,26 @@ class Formats:
                 tuple(entry.get("hosts", ())),
                 tuple(entry.get("variables", ())),
                 tuple(text.encode() for text in entry.get("fixed", ())),
+                tuple(text.encode() for text in entry.get("examples", ())),
                 entry.get("public", False),
             )
             for document in catalog.folder("formats").values()
             for name, entry in document.items()
         ]
-        self.by_variable = {variable: known for known in self.all for variable in known.variables}
+        self._by_variable = {variable: known for known in self.all for variable in known.variables}
         self.by_keyword: dict[bytes, list[Shape]] = {}
         for known in self.all:
             for text in known.shapes:
                 shape = Shape(known, text)
                 for keyword in shapes.keywords(text):
                     self.by_keyword.setdefault(keyword.encode(), []).append(shape)
+        for sharing in self.by_keyword.values():
+            # Hex fits every wider alphabet too, so it is tried first.
+            sharing.sort(key=lambda shape: "{hex" not in shape.text)
+
+    def named(self, name: str) -> Format | None:
+        """The format of a value without a prefix, from the variable that holds it."""
+        return self._by_variable.get(name.upper().replace("-", "_"))
 
 
 @cache

@@ -64,14 +64,13 @@ def keywords(shape: str) -> tuple[str, ...]:
     return _spellings(next(part[4] for part in _PART.finditer(shape) if part[4]))
 
 
-def lead(parts: list[Part]) -> list[Field]:
-    """The fields that come before the keyword."""
-    fields = []
-    for part in parts:
-        if not isinstance(part, Field):
-            break
-        fields.append(part)
-    return fields
+def lead_pattern(parts: list[Part]) -> re.Pattern[bytes] | None:
+    """For a shape that starts with a field, that field at the end of what precedes the keyword."""
+    first = parts[0]
+    if not isinstance(first, Field):
+        return None
+    alphabet = f"[{re.escape(first.alphabet)}]"
+    return re.compile(rf"(?<!{alphabet}){alphabet}{{{first.least},{first.most}}}+\Z".encode())
 
 
 def pattern(parts: list[Part]) -> re.Pattern[bytes]:
@@ -80,7 +79,9 @@ def pattern(parts: list[Part]) -> re.Pattern[bytes]:
     if any(isinstance(part, Field) and part.most > _LONG_FIELD for part in parts):
         # Or a text made of the prefix would be read to the field's end once for each repeat.
         before = rf"(?:(?<![\w+-])|{_AFTER_ESCAPE})"
-    elif isinstance(first, Field) or min(map(len, first)) < _UNMISTAKABLE_PREFIX:
+    elif isinstance(first, Field):
+        before = ""
+    elif min(map(len, first)) < _UNMISTAKABLE_PREFIX:
         before = rf"(?:(?<!\w)|{_AFTER_ESCAPE})"
     else:
         before = ""

@@ -1,7 +1,7 @@
 """The secrets that a session holds, within its caps."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import KeysView, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -34,7 +34,7 @@ class TaintStore:
         self.limits = limits
         self.size_bytes = 0
         self._matcher = matcher
-        self._key = hashlib.blake2b(fingerprint_key, digest_size=32).digest()
+        self.fingerprint_key = fingerprint_key
         self._held: dict[int, HeldSecret] = {}
         self._ids: dict[bytes, int] = {}
         self._last_id = 0
@@ -45,11 +45,14 @@ class TaintStore:
     def __len__(self) -> int:
         return len(self._held)
 
-    def ids(self) -> Iterable[int]:
+    def ids(self) -> KeysView[int]:
         return self._held.keys()
 
     def knows(self, value: bytes) -> bool:
         return value in self._ids
+
+    def id_of(self, value: bytes) -> int | None:
+        return self._ids.get(value)
 
     def get(self, secret_id: int) -> HeldSecret:
         return self._held[secret_id]
@@ -57,7 +60,8 @@ class TaintStore:
     def ref(self, secret_id: int) -> SecretRef:
         held = self._held[secret_id]
         secret = held.secret
-        fingerprint = hashlib.blake2b(secret.value, key=self._key, digest_size=8).hexdigest()
+        key = self.fingerprint_key[: hashlib.blake2b.MAX_KEY_SIZE]
+        fingerprint = hashlib.blake2b(secret.value, key=key, digest_size=8).hexdigest()
         return SecretRef(
             secret.kind, fingerprint, len(secret.value), held.origins[0], _preview(secret), secret.name
         )

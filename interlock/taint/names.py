@@ -1,0 +1,119 @@
+"""What the name of a variable, field or column says about its value."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+MAX_NAME = 96
+STEMS = ("auth", "credential", "key", "pass", "pwd", "_pw", "salt", "secret", "token")
+"""A name that can say anything holds one of these, unless it is an environment variable's."""
+
+
+class Role(IntEnum):
+    """The more a name promises, the less its value has to look the part."""
+
+    NONE = 0
+    UNKNOWN = 1
+    """Only a long random value counts, and no hash or UUID."""
+    KEY = 2
+    """Any random value counts."""
+    TOKEN = 3
+    PASSWORD = 4
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_PASSWORDS = _set(
+    "pass passcode passphrase passwd password passwords pw pwd requirepass masterauth secret secrets"
+)
+_TOKENS = _set("auth authorization bearer credential credentials creds pat token tokens")
+_KEYS = _set("key keys pepper salt")
+_SECRET_KEYS = _set(
+    "access account admin aes api app application auth client consumer crypto decryption deploy encrypt "
+    "encryption fernet hmac integration jwt licence license master preshared priv private root secret service "
+    "shared sign signing subscription webhook write"
+)
+_HANDLES = _set(
+    "after anon before cache cancel cancellation change checkpoint column composite continuation continue "
+    "correlation csrf cursor dedup dedupe delta design dummy entity example fake file foreign forward backward "
+    "gpg group hash host idempotence idempotency index issue item iterator lock lookup marker mock next object "
+    "offset page pagination paging parent partition pgp prev previous primary project pub public publishable "
+    "query range record resource resume resumption routing row s3 sample scroll search sequence shard site skip "
+    "sort start starting sync task translation unique version xsrf csrfmiddleware hashed"
+)
+"""Before `token` or `key`, these mean something that is handed out in order to be sent back."""
+_NEVER = _set("pub public publishable example dummy fake mock sample hashed")
+_NEUTRAL_ENDINGS = _set(
+    "b64 backup base base64 current data dev development hex live local new old plain plaintext primary prod "
+    "production raw ro rw sandbox secondary stage staging str string test text v val value"
+)
+_PLAIN_SETTINGS = _set(
+    "account address agent algorithm arn audience branch bucket build cert certificate channel checksum cid "
+    "class client colors command commit digest dir directory domain email endpoint etag expiry field file "
+    "fingerprint flags folder format guid hash header home host hostname id ids image integrity issuer kid label "
+    "length md5 method mode model name namespace nonce options opts org path pattern prefix project provider "
+    "ref regex region release rev revision sha sha1 sha256 sha512 sheet sid sock socket sum tag tenant thumbprint "
+    "timeout tmpdir ttl type uid uri url user username uuid version zone"
+)
+_WORDS = re.compile(r"[sS]3|[bB](?:ase)?64|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_JOINED = re.compile(r"(.+?)(password|passwd|secret|token|key|pass|pwd)")
+_ENVIRONMENT_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
+
+
+def is_environment_name(name: str) -> bool:
+    return _ENVIRONMENT_NAME.fullmatch(name) is not None
+
+
+@lru_cache(maxsize=4096)
+def role_of(name: str, is_setting: bool = False) -> Role:
+    """`is_setting`: it is set in the environment or a configuration file, where few ids are kept."""
+    words = [part for word in _WORDS.findall(name) for part in _split(word.lower())]
+    if not words or not _NEVER.isdisjoint(words) or name in ("PWD", "OLDPWD"):
+        return Role.NONE
+    while len(words) > 1 and words[-1] in _NEUTRAL_ENDINGS:
+        words.pop()
+    last, before = words[-1], words[-2] if len(words) > 1 else ""
+    if last in _PASSWORDS:
+        return Role.NONE if before in ("boarding", "render") else Role.PASSWORD
+    if last in _TOKENS:
+        return Role.NONE if before in _HANDLES and not is_environment_name(name) else Role.TOKEN
+    if last in _KEYS:
+        return _key_role(before, is_setting)
+    if not is_setting or last in _PLAIN_SETTINGS:
+        return Role.NONE
+    if not (_PASSWORDS.isdisjoint(words) and _TOKENS.isdisjoint(words) and "key" not in words):
+        return Role.KEY
+    return Role.UNKNOWN if is_environment_name(name) else Role.NONE
+
+
+def _key_role(qualifier: str, is_setting: bool) -> Role:
+    if qualifier in _SECRET_KEYS:
+        return Role.TOKEN
+    if qualifier in _HANDLES:
+        return Role.NONE
+    if is_setting:
+        return Role.KEY
+    return Role.UNKNOWN if qualifier else Role.NONE
+
+
+def _split(word: str) -> tuple[str, ...]:
+    """`PGPASSWORD` and `apikey` are two words, and `monkey` and `bypass` are one."""
+    joined = None if word in _PASSWORDS else _JOINED.fullmatch(word)
+    if not joined:
+        return (word,)
+    if joined[2] == "key" and joined[1] not in _SECRET_KEYS | _HANDLES:
+        return (word,)
+    if joined[2] == "pass" and joined[1] not in (
+        "db",
+        "ssh",
+        "key",
+        "store",
+        "smtp",
+        "admin",
+        "root",
+        "user",
+    ):
+        return (word,)
+    return joined.groups()

@@ -1,0 +1,40 @@
+"""The policy's own patterns, which run on RE2."""
+
+from functools import lru_cache
+from os.path import commonprefix
+
+import re2
+
+from interlock.model.policy import SecretPattern
+from interlock.taint.distinct import MIN_LENGTH
+from interlock.taint.text import Find, Rank, Text
+
+_MAX_PREFIX = 128
+
+
+class Pattern:
+    def __init__(self, declared: SecretPattern) -> None:
+        self._declared = declared
+        self._regex = re2.compile(declared.regex.encode())
+        try:
+            lowest, highest = self._regex.possiblematchrange(_MAX_PREFIX)
+        except re2.error:
+            lowest = highest = b""
+        self._prefix_length = len(commonprefix([lowest.lower(), highest.lower()]))
+
+    def read(self, text: Text) -> None:
+        for match in self._regex.finditer(text.data):
+            start, end = match.span(1 if self._regex.groups else 0)
+            if end - start < MIN_LENGTH:
+                start, end = match.span()
+            if end - start < MIN_LENGTH:
+                continue
+            own = max(start, match.start() + self._prefix_length)
+            # When too little follows the prefix, only the two together are distinctive.
+            span = (own if end - own >= MIN_LENGTH else start, end)
+            text.finds.append(
+                Find(start, end, self._declared.id, Rank.PATTERN, [span], hosts=self._declared.hosts)
+            )
+
+
+compiled = lru_cache(maxsize=1024)(Pattern)

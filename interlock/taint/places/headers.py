@@ -1,0 +1,62 @@
+"""HTTP credentials: authorization schemes and session cookies."""
+
+import re
+
+from interlock.taint.encodings import from_base64, is_text
+from interlock.taint.names import Role
+from interlock.taint.places.take import take, take_encoded
+from interlock.taint.text import Rank, Reader, Text
+from interlock.taint.values import MAX_VALUE, Context
+
+_TOKEN = rb"([\w.~+/|:%%-]{7,%d}[\w/+~-]={0,2})" % MAX_VALUE
+_CREDENTIAL = re.compile(rb" {0,4}" + _TOKEN)
+_ANY_SCHEME = re.compile(
+    rb"[\"']?\]? ?[:=,] ?[\"']?(?![Bb]asic|[Bb]earer|AWS4|Digest)[A-Za-z][\w-]{1,20} (?:token=)?" + _TOKEN
+)
+_COOKIES = re.compile(rb"[\"']?: ?[\"']?([^\r\n\"']{8,%d})" % MAX_VALUE)
+_COOKIE = re.compile(rb"(?:\A|; ?)([\w.-]{1,64})=([^;\s\\]{16,})")
+_SESSION_COOKIE = re.compile(rb"(?i)sess|sid\Z|auth|jwt|login|remember")
+
+
+def _read_bearer(text: Text, _: int, end: int) -> None:
+    if token := _CREDENTIAL.match(text.data, end):
+        take(text, token.span(1), Role.TOKEN, Context.DATA, "bearer-token", rank=Rank.PLACE)
+
+
+def _read_basic(text: Text, _: int, end: int) -> None:
+    if token := _CREDENTIAL.match(text.data, end):
+        login = from_base64(token[1])
+        if b":" in login and is_text(login):
+            # Some APIs take their key as the user's name, with no password.
+            take_encoded(
+                text,
+                token.span(1),
+                login.rstrip(b":"),
+                Context.SETTING,
+                "basic-auth",
+                name="",
+                rank=Rank.PLACE,
+            )
+
+
+def _read_other_scheme(text: Text, _: int, end: int) -> None:
+    if token := _ANY_SCHEME.match(text.data, end):
+        take(text, token.span(1), Role.TOKEN, Context.DATA, "bearer-token", rank=Rank.PLACE)
+
+
+def _read_cookies(text: Text, start: int, end: int) -> None:
+    if text.already_read("cookies", start) or not (header := _COOKIES.match(text.data, end)):
+        return
+    text.mark_read("cookies", header.end())
+    for cookie in _COOKIE.finditer(header[1]):
+        if _SESSION_COOKIE.search(cookie[1]):
+            span = (header.start(1) + cookie.start(2), header.start(1) + cookie.end(2))
+            take(text, span, Role.KEY, Context.DATA, "session-cookie", name=cookie[1].decode())
+
+
+READERS: dict[bytes, Reader] = {
+    **dict.fromkeys((b"Bearer ", b"bearer ", b"BEARER "), _read_bearer),
+    **dict.fromkeys((b"Basic ", b"basic "), _read_basic),
+    **dict.fromkeys((b"uthorization", b"UTHORIZATION"), _read_other_scheme),
+    **dict.fromkeys((b"Cookie", b"cookie"), _read_cookies),
+}

@@ -1,0 +1,76 @@
+"""Passwords in connection URLs, and the signatures of signed ones."""
+
+import re
+
+from interlock.taint.names import Role
+from interlock.taint.places.take import take
+from interlock.taint.text import Find, Rank, Reader, Syntax, Text
+from interlock.taint.values import Context
+
+MAX_URL = 8192
+
+_USER_INFO = re.compile(rb"([^\s:/\"'<>]{0,256}+)(?::([^\s/\"'<>]{1,512}))?(?<!@)@([\w.-]{1,255}|\[)")
+_USER_ONLY = re.compile(rb"([\w.~%+-]{16,512}+)(?::(?:x-oauth-basic)?)?@([\w.-]{1,255})")
+# Passwords are often pasted in unescaped, slashes and all.
+_SLASHED = re.compile(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255})")
+_GO_DSN = re.compile(rb"\w:([^\s:\"']{8,128})\Z")
+_URL = re.compile(rb"https?://[^\s\"'<>`\\)\]]{1,%d}" % MAX_URL)
+_PATH_STEP = re.compile(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
+_SIGNATURE = re.compile(rb"[\w%+/=~.-]{16,2048}")
+_SHARED_BY_SIGNED_URLS = re.compile(
+    rb"(?i)[?&;](?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&]+)"
+)
+
+
+def url_around(text: Text, start: int) -> re.Match[bytes] | None:
+    """The web address that has `start` in its query."""
+    window = max(0, start - MAX_URL)
+    question = text.data.rfind(b"?", window, start)
+    scheme = text.data.rfind(b"://", window, max(question, 0))
+    url = _URL.search(text.data, max(0, scheme - 5), scheme + MAX_URL) if scheme >= 0 else None
+    return url if url and url.start() < start < url.end() else None
+
+
+def read_path_steps(text: Text) -> None:
+    for step in _PATH_STEP.finditer(text.data):
+        take(text, step.span(), Role.UNKNOWN, Context.SETTING, "url-password")
+
+
+def _read_user_info(text: Text, _: int, end: int) -> None:
+    data = text.data
+    if data.find(b"@", end, end + 768) < 0:
+        return
+    if token := _USER_ONLY.match(data, end):
+        hosts = (token[2].decode().lower(),)
+        take(text, token.span(1), Role.UNKNOWN, Context.SETTING, "url-password", hosts=hosts, rank=Rank.PLACE)
+    elif (login := _USER_INFO.match(data, end) or _SLASHED.match(data, end)) and login[2] not in (
+        None,
+        login[1],
+    ):
+        hosts = () if login[3] == b"[" else (login[3].decode().lower(),)
+        context = Context.CODE if text.syntax is Syntax.CODE else Context.SETTING
+        take(text, login.span(2), Role.PASSWORD, context, "url-password", hosts=hosts, rank=Rank.PLACE)
+
+
+def _read_go_dsn(text: Text, start: int, _: int) -> None:
+    if login := _GO_DSN.search(text.data, max(0, start - 130), start):
+        take(text, login.span(1), Role.PASSWORD, Context.DATA, "url-password", rank=Rank.PLACE)
+
+
+def _read_signature(text: Text, start: int, end: int) -> None:
+    signature = _SIGNATURE.match(text.data, end)
+    if not signature or text.already_read("signature", start):
+        return
+    text.mark_read("signature", signature.end())
+    url = url_around(text, start)
+    if url and take(text, signature.span(), Role.KEY, Context.DATA, "url-signature", rank=Rank.PLACE):
+        text.mark_read("signature", url.end())
+        for shared in _SHARED_BY_SIGNED_URLS.finditer(text.data, *url.span()):
+            text.finds.append(Find(*shared.span(1), "url-signature", Rank.FORMAT, []))
+
+
+READERS: dict[bytes, Reader] = {
+    b"://": _read_user_info,
+    b"@tcp(": _read_go_dsn,
+    **dict.fromkeys((b"Signature=", b"signature=", b"?sig=", b"&sig=", b";sig=", b"hmac="), _read_signature),
+}

@@ -1,0 +1,139 @@
+"""Private keys in PEM armour or PuTTY's format, whole or cut short, however their lines were dressed."""
+
+import re
+
+from interlock.taint.distinct import MIN_LENGTH, Span, looks_random
+from interlock.taint.encodings import from_base64
+from interlock.taint.key_layout import private_ranges
+from interlock.taint.text import Find, Rank, Reader, Text, after_gutter
+
+MAX_KEY_TEXT = 32 * 1024
+MIN_BODY = 40
+
+_ARMOUR = re.compile(rb"-{4,5} ?(BEGIN|END) ([A-Z0-9 ]{0,30})PRIVATE KEY(?: BLOCK)? ?-{4,5}")
+_PUTTY_COUNT = re.compile(rb" ?\d{1,3}")
+_BREAK = re.compile(rb"\r\n?|\n|(?:\\+r)?\\+n|&#(?:10|xA);")
+_ARMOUR_HEADER = re.compile(rb"\s*(?:Proc-Type|DEK-Info|Version|Comment|Charset):|=[\w+/]{4}\Z")
+_BODY_LINE = re.compile(rb"(?:[ \t\"'`,#*>]|\\t)*+([A-Za-z0-9+/=\\ ]*+)[\s\"'`,;+.\\)]*+")
+_RUN = re.compile(rb"[A-Za-z0-9+/]+")
+_READABLE = re.compile(rb"[\t\n\r -~]{24}")
+
+
+def unfinished_key(data: bytes) -> int:
+    """Where a key starts that `data` ends in the middle of, or -1."""
+    window = max(0, len(data) - MAX_KEY_TEXT)
+    for opening, closing in ((b"-----BEGIN ", b"-----END "), (b"Private-Lines:", b"Private-MAC")):
+        start = data.rfind(opening, window)
+        if start >= 0 and data.find(closing, start) < 0:
+            return start
+    return -1
+
+
+def _read_pem(text: Text, start: int, end: int) -> None:
+    if text.already_read("key", start):
+        return
+    data = text.data
+    armour = _ARMOUR.search(data, max(0, start - 42), end + 12)
+    if not armour or armour.end() <= end:
+        return
+    if armour[1] == b"END":
+        _read_last_lines(text, armour)
+        return
+    following = _ARMOUR.search(data, armour.end(), armour.end() + MAX_KEY_TEXT)
+    limit = following.start() if following else armour.end() + MAX_KEY_TEXT
+    runs, stopped = _body(text, armour.start(), armour.end(), limit)
+    closing = following if following and following[1] == b"END" and not stopped else None
+    body = b"".join(data[left:right] for left, right in runs)
+    key = _decode(body)
+    ranges = private_ranges(key, complete=closing is not None, pgp=armour[2] == b"PGP ")
+    _note(text, "private-key", armour.start(), closing.end() if closing else 0, runs, ranges)
+
+
+def _read_last_lines(text: Text, closing: re.Match[bytes]) -> None:
+    """The end of a key whose start was cut off. Only RSA keys are long enough, and they end in private numbers."""
+    runs: list[Span] = []
+    end = closing.start() - len(text.lead(closing.start()))
+    while end > 0 and len(runs) < 8 and not text.already_read("key", end - 1):
+        line = text.lead(end - 1 - text.data.endswith(b"\r\n", 0, end))
+        start = end - 1 - text.data.endswith(b"\r\n", 0, end) - len(line)
+        run = max(_RUN.finditer(line), key=lambda run: len(run[0]), default=None)
+        if not run or (runs and len(run[0]) < 60) or line[run.end() :].strip(b"="):
+            break
+        runs.insert(0, (start + run.start(), start + run.end()))
+        end = start
+    if len(runs) > 1 and closing[2] in (b"", b"RSA "):
+        _note(text, "private-key", runs[0][0], closing.end(), runs, [(0, MAX_KEY_TEXT)])
+
+
+def _read_putty(text: Text, start: int, end: int) -> None:
+    if text.already_read("key", start) or not (count := _PUTTY_COUNT.match(text.data, end)):
+        return
+    runs, _ = _body(text, start, count.end(), count.end() + MAX_KEY_TEXT)
+    # The first four bytes give a length.
+    _note(text, "putty-key", start, 0, runs, [(4, MAX_KEY_TEXT)])
+
+
+def _body(text: Text, header: int, position: int, limit: int) -> tuple[list[Span], bool]:
+    """The runs of base64, and whether something else came before `limit`."""
+    data = text.data
+    lead = _BREAK.split(text.lead(header))[-1]
+    dressed = after_gutter(lead, 0) > 0
+    signed = lead.endswith((b"+", b"-"))
+    limit = min(limit, len(data))
+    runs: list[Span] = []
+    first = True
+    while position < limit:
+        line_break = _BREAK.search(data, position, limit)
+        end = line_break.start() if line_break else limit
+        if dressed and not first:
+            content = min(after_gutter(data, position), end)
+            position = content - (not signed and data.endswith(b"+", position, content))
+        if not _ARMOUR_HEADER.match(data, position, end):
+            line = _BODY_LINE.fullmatch(data, position, end)
+            found = (
+                [run.span() for run in _RUN.finditer(data, *line.span(1)) if run[0] != b"+"] if line else []
+            )
+            if line is None or (b" " in line[1].strip() and not looks_random(line[1])):
+                return _without_last_words(data, runs), True
+            runs += found
+        position, first = line_break.end() if line_break else limit, False
+    return (runs if limit < len(data) else _without_last_words(data, runs)), False
+
+
+def _without_last_words(data: bytes, runs: list[Span]) -> list[Span]:
+    while runs and not looks_random(data[slice(*runs[-1])], 2):
+        runs.pop()
+    return runs
+
+
+def _decode(body: bytes) -> bytes:
+    return from_base64(body[:-1] if len(body) % 4 == 1 else body)
+
+
+def _note(text: Text, kind: str, start: int, end: int, runs: list[Span], ranges: list[Span]) -> None:
+    """Carry the private ranges of the decoded key over to the text as it stands."""
+    body = b"".join(text.data[left:right] for left, right in runs)
+    if len(body) < MIN_BODY or not looks_random(body):
+        return
+    end = end or runs[-1][1]
+    text.mark_read("key", end)
+    key = _decode(body)
+    ranges = [(left, min(right, len(key))) for left, right in ranges]
+    # Text in a key's clothes: the base64 of ordinary words must not become a secret.
+    ranges = [
+        (left, right)
+        for left, right in ranges
+        if right - left >= MIN_LENGTH and not _READABLE.search(key, left, right)
+    ]
+    spans = []
+    offset = 0
+    for left, right in runs:
+        for low, high in ranges:
+            span = (max(left, left - offset - (-low * 4 // 3)), min(right, left - offset + high * 4 // 3))
+            if span[1] - span[0] >= MIN_LENGTH:
+                spans.append(span)
+        offset += right - left
+    text.finds.append(Find(start, end, kind, Rank.FORMAT, spans, decoded=((key, ranges),)))
+
+
+READERS: dict[bytes, Reader] = {b"PRIVATE KEY": _read_pem, b"Private-Lines:": _read_putty}

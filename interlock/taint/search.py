@@ -1,0 +1,162 @@
+"""The search of one result: its texts, and whatever they wrap."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from interlock.model.catalog import Catalog
+from interlock.model.secret import Secret
+from interlock.model.values import Json, utf8
+from interlock.proof.budget import Budget
+from interlock.proof.containers import unpack
+from interlock.taint import encodings
+from interlock.taint.distinct import MIN_LENGTH, without_filler, without_phrases
+from interlock.taint.formats import formats_of
+from interlock.taint.patterns import Pattern
+from interlock.taint.places.assignments import name_before
+from interlock.taint.places.positions import read_by_file_name
+from interlock.taint.places.urls import read_path_steps, url_around
+from interlock.taint.scanner import scanner_for, settle
+from interlock.taint.source import Source
+from interlock.taint.structure import Pieces
+from interlock.taint.text import Find, Rank, Text
+from interlock.taint.whole import KIND as WHOLE_TEXT
+from interlock.taint.whole import whole_secrets
+
+MAX_DEPTH = 6
+"""Layers of base64, archives and escapes."""
+MIN_BINARY = 96
+"""Less than this much base64 that is not text is a hash or a key, and not a file."""
+
+_OWN_PLACEHOLDER = b"INTERLOCK_REDACTED_"
+
+
+class Search:
+    def __init__(
+        self, catalog: Catalog, patterns: Sequence[Pattern], ignores: Callable[[str], bool], source: Source
+    ) -> None:
+        self._formats = formats_of(catalog)
+        self._scanner = scanner_for(catalog, places=not source.fetched)
+        self._patterns = patterns
+        self._ignores = ignores
+        self._source = source
+        self._budget = Budget()
+        self._too_deep = False
+        self._found: dict[bytes, Secret] = {}
+        self._ignored: set[bytes] = set()
+
+    def secrets(self) -> tuple[Secret, ...]:
+        return tuple(self._found.values())
+
+    def unchecked(self) -> tuple[str, ...]:
+        depth = [f"encodings nested more than {MAX_DEPTH} deep"] if self._too_deep else []
+        return (*self._budget.exceeded, *depth)
+
+    def read_value(self, value: Json, depth: int = 0) -> bytes:
+        """Returns the main text."""
+        pieces = Pieces(value)
+        path, whole = self._source.path, self._source.whole and depth == 0
+        documents = [utf8(document) for document in pieces.documents]
+        if pieces.lines:
+            self._read(utf8("\n".join(pieces.lines)), path, depth)
+        for document in documents:
+            self._read(document, path, depth, whole=whole)
+        if pieces.short:
+            self._read(utf8("\n".join(pieces.short)), path, depth, whole=whole)
+        for blob, address in pieces.blobs:
+            if content := encodings.from_base64(utf8(blob).translate(None, b"\r\n")):
+                documents.append(content)
+                self.read_bytes(content, path or address, depth, whole=whole)
+            else:
+                self._read(utf8(blob), path, depth, whole=whole)
+        return max(documents, key=len) if documents else utf8(max(pieces.short, key=len, default=""))
+
+    def read_bytes(self, content: bytes, path: str, depth: int = 0, *, whole: bool = False) -> None:
+        for part in unpack(content, self._budget):
+            self._read(part.content, part.name or path.rpartition(".")[0], depth + 1, whole=whole)
+        self._read(content, path, depth, whole=whole)
+
+    def read_address(self, url: str) -> None:
+        """A hosted server's address often has its key as a step of the path."""
+        text = Text(utf8(url), "")
+        read_path_steps(text)
+        self.keep(text, settle(text))
+
+    def find(self, data: bytes, path: str | None = None) -> tuple[Text, list[Find]]:
+        path = self._source.path if path is None else path
+        text = Text(data, path)
+        self._scanner.read(text)
+        for pattern in self._patterns:
+            pattern.read(text)
+        if path and not self._source.fetched:
+            read_by_file_name(text, path)
+        return text, settle(text)
+
+    def keep(self, text: Text, finds: list[Find]) -> None:
+        data = text.data
+        for find in finds:
+            value = data[find.start : find.end]
+            if value in self._found or value in self._ignored or _OWN_PLACEHOLDER in value:
+                continue
+            find.name = find.name or name_before(data, find.start)
+            if find.rank > Rank.FORMAT and (vendor := self._formats.named(find.name)):
+                find.kind, find.hosts = vendor.id, vendor.hosts
+            if self._ignores(find.kind) or self._ignores(find.name):
+                self._ignored.update((value, *(form for form, _ in find.decoded)))
+                continue
+            if (
+                not find.signed_url
+                and data.endswith(b"=", 0, find.start)
+                and (url := url_around(text, find.start))
+            ):
+                find.signed_url = url[0].decode(errors="replace").replace("&amp;", "&")
+            spans = [(start - find.start, end - find.start) for start, end in find.spans]
+            if self._add(value, spans, find):
+                for form, form_spans in find.decoded:
+                    self._add(form, form_spans, find)
+
+    def _add(self, value: bytes, spans: list[tuple[int, int]], find: Find) -> bool:
+        spans = without_filler(value, spans)
+        if self._source.fetched:
+            spans = without_phrases(value, spans)
+        if spans and value not in self._found:
+            self._found[value] = Secret(
+                value, find.kind, tuple(spans), find.name, find.hosts, False, find.signed_url
+            )
+        return bool(spans)
+
+    def _read(self, content: bytes, path: str, depth: int, *, whole: bool = False) -> None:
+        if len(content) < MIN_LENGTH:
+            return
+        if depth > MAX_DEPTH:
+            self._too_deep = True
+            return
+        data = encodings.as_text(content)
+        text, finds = self.find(data, path)
+        # Decoded first: a value that a vendor's format fits should be known by it.
+        for inner in dict.fromkeys(text.inner):
+            self._read(inner, "", depth + 1)
+        self.keep(text, finds)
+        self._read_wrapped(data, depth, text.inner)
+        if whole and not self._ignores(WHOLE_TEXT):
+            is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+            for secret in whole_secrets(content) + (whole_secrets(data) if is_wide else []):
+                self._found.setdefault(secret.value, secret)
+
+    def _read_wrapped(self, data: bytes, depth: int, already: list[bytes]) -> None:
+        if depth < MAX_DEPTH and (unescaped := encodings.escaped_lines(data)):
+            self._read(unescaped, "", depth + 1)
+        seen = set(already)
+        for run in encodings.base64_runs(data):
+            content = encodings.from_base64(run)
+            if content not in seen and (len(content) >= MIN_BINARY or _is_file(content)):
+                seen.add(content)
+                self.read_bytes(content, "", depth + 1)
+        if depth == 0 and data.startswith(b"{") and b'"columns"' in data:
+            with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                self.read_value(msgspec.json.decode(data), depth + 1)
+
+
+def _is_file(content: bytes) -> bool:
+    return content.startswith((b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")) or encodings.is_text(content)

@@ -1,0 +1,123 @@
+"""Take a parsed result apart into texts, so that one set of readers serves structure and text alike."""
+
+import re
+from collections.abc import Iterable
+
+from interlock.model.values import Json, JsonObject
+from interlock.taint.distinct import MIN_LENGTH
+from interlock.taint.names import MAX_NAME, is_environment_name, role_of
+from interlock.taint.values import MAX_VALUE
+
+_SHORT = 200
+_ENVELOPE = frozenset({"type", "mimeType", "uri"})
+_NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
+_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue"})
+_SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind"}
+_NOT_IN_NAME = re.compile(r"[^\w.-]")
+_HEADERS = frozenset({"cookie", "set-cookie"})
+
+
+class Pieces:
+    """Each list is in document order. A result that repeats itself, as most do, is kept once."""
+
+    def __init__(self, value: Json) -> None:
+        self.documents: list[str] = []
+        self.short: dict[str, None] = {}
+        """One-line strings."""
+        self.lines: dict[str, None] = {}
+        """Named values written out as `"name": "value"`, and what belongs to the envelope."""
+        self.blobs: list[tuple[str, str]] = []
+        """Base64, with the address that it came from."""
+        self._seen: dict[tuple[int, str, str], list[str]] = {}
+        pending: list[tuple[str, Json]] = [("", value)]
+        while pending:
+            name, item = pending.pop()
+            if isinstance(item, str):
+                if len(item) >= MIN_LENGTH:
+                    self._add_string(name, item)
+            elif isinstance(item, dict):
+                pending.extend(reversed(list(self._members(name, item))))
+            elif isinstance(item, list):
+                pending.extend([(name, element) for element in reversed(item)])
+            elif isinstance(item, int) and item > 10**MIN_LENGTH // 10 and item.bit_length() < 256:
+                self._add_string(name, str(item))
+
+    def _add_string(self, name: str, text: str) -> None:
+        one_line = "\n" not in text
+        if name in _ENVELOPE and len(text) <= _SHORT:
+            self.lines[text] = None
+            return
+        if one_line and len(text) <= MAX_VALUE and (line := _assignment(name, text)):
+            self.lines[line] = None
+        if one_line and len(text) <= _SHORT:
+            self.short[text] = None
+        elif self._is_new(text):
+            self.documents.append(text)
+
+    def _is_new(self, text: str) -> bool:
+        # Comparing is many times faster than hashing, unless there are many to compare with.
+        alike = self._seen.setdefault((len(text), text[:64], text[-64:]), [])
+        if text in alike:
+            return False
+        if len(alike) < 8:
+            alike.append(text)
+        return True
+
+    def _members(self, name: str, item: JsonObject) -> Iterable[tuple[str, Json]]:
+        for key in item:
+            if len(key) >= 20:
+                self.lines[key] = None
+        if _SPECIAL_KEYS.isdisjoint(item):
+            return item.items()
+        members = dict(item)
+        blob_key = "blob" if "blob" in item else "data" if "mimeType" in item else ""
+        if isinstance(blob := item.get(blob_key), str) and " " not in blob:
+            del members[blob_key]
+            if self._is_new(blob):
+                self.blobs.append((blob, str(item.get("uri", ""))))
+        if item.get("kind") == "Secret":
+            self._add_kubernetes_secret(item)
+        label = next((item[key] for key in _NAME_KEYS if isinstance(item.get(key), str)), name)
+        named = [(label if key in _VALUE_KEYS else key, member) for key, member in members.items()]
+        return [*named, *_cells(item)]
+
+    def _add_kubernetes_secret(self, item: JsonObject) -> None:
+        for field in ("data", "stringData"):
+            if isinstance(entries := item.get(field), dict):
+                body = "".join(
+                    f"\n  {key}: {entry}" for key, entry in entries.items() if isinstance(entry, str)
+                )
+                self.lines[f"kind: Secret\n{field}:{body}"] = None
+
+
+def _assignment(name: str, text: str) -> str:
+    if len(name) > MAX_NAME:
+        return ""
+    if role_of(name) or name.lower() in _HEADERS:
+        joint = '"{}": '
+    elif role_of(name, True) and is_environment_name(name):
+        joint = "{}="
+    else:
+        return ""
+    quote = next((quote for quote in "\"'`" if quote not in text), '"""')
+    return (
+        ("{}=" if is_environment_name(name) else joint).format(_NOT_IN_NAME.sub("_", name))
+        + quote
+        + text
+        + quote
+    )
+
+
+def _cells(item: JsonObject) -> list[tuple[str, Json]]:
+    """A query's result as `columns` and `rows`."""
+    columns, rows = item.get("columns"), item.get("rows", item.get("data", item.get("values")))
+    if not isinstance(columns, list) or not isinstance(rows, list):
+        return []
+    names = [str(column.get("name") if isinstance(column, dict) else column)[:MAX_NAME] for column in columns]
+    return [
+        (name, cell)
+        for row in rows
+        if isinstance(row, list)
+        for name, cell in zip(names, row, strict=False)
+        if isinstance(cell, str) and role_of(name)
+    ]

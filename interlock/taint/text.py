@@ -1,0 +1,112 @@
+"""One text being searched, and what has been found in it."""
+
+import re
+from collections.abc import Callable, Iterator
+from enum import Enum, IntEnum
+from functools import lru_cache
+
+from msgspec import Struct
+
+from interlock.taint.distinct import Span
+
+MAX_LEAD = 300
+"""How far back the start of a line is looked for."""
+
+# What tools put before a file's lines: grep's file name, a line number, a diff's sign.
+GUTTER = (
+    rb"(?:[^\s:=,|]{1,200}?[:-]\d{1,9}[:-]|(?=[\w~-]{0,200}+[./])[\w~./-]{1,200}+:(?!//)"
+    rb"| {0,9}+\d{1,9}+(?:\t|\xe2\x86\x92| ?\||[:-]| ))?(?:[+-]|[<>] )?"
+)
+_GUTTER = re.compile(GUTTER)
+_DOTENV = re.compile(r"\.?env(?:rc|iron|ironment)?(?:[._-].*)?|.*\.env|\.dev\.vars|\.flaskenv|\.secrets")
+_SETTINGS = re.compile(
+    r".*\.(?:ini|cfg|cnf|conf|config|properties|toml|ya?ml|tfvars|hcl|xml)|\.\w+rc|\.s3cfg|\.boto|credentials|config"
+)
+_CODE = re.compile(
+    r".*\.(?:py[ix]?|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|php|cs|[ch](?:pp)?|cc|swift|md|rst|html)"
+)
+
+
+class Syntax(Enum):
+    DOTENV = "dotenv"
+    SETTINGS = "settings"
+    CODE = "code"
+    """Source code and documentation."""
+    UNKNOWN = "unknown"
+
+
+class Rank(IntEnum):
+    """Where two finds overlap, the lower rank knows better what it is."""
+
+    PATTERN = 0
+    FORMAT = 1
+    PLACE = 2
+    NAME = 3
+
+
+class Find(Struct):
+    """Offsets count from the start of the text."""
+
+    start: int
+    end: int
+    kind: str
+    rank: Rank
+    spans: list[Span]
+    """Empty for something public, which only keeps weaker finds away."""
+    name: str = ""
+    hosts: tuple[str, ...] = ()
+    signed_url: str = ""
+    decoded: tuple[tuple[bytes, list[Span]], ...] = ()
+    """What it stands for, each with its own spans."""
+
+
+class Text:
+    __slots__ = ("_read_to", "data", "file_name", "finds", "inner", "syntax")
+
+    def __init__(self, data: bytes, path: str) -> None:
+        self.data = data
+        self.file_name, self.syntax = _describe(path)
+        self.finds: list[Find] = []
+        self.inner: list[bytes] = []
+        """Decoded values that may be documents themselves."""
+        self._read_to: dict[str, int] = {}
+
+    def already_read(self, reader: str, position: int) -> bool:
+        """Each reader passes over each byte once, however many keywords the text repeats."""
+        return position < self._read_to.get(reader, 0)
+
+    def mark_read(self, reader: str, end: int) -> None:
+        self._read_to[reader] = end
+
+    def lead(self, position: int) -> bytes:
+        """What precedes `position` on its line, up to MAX_LEAD bytes."""
+        before = self.data[max(0, position - MAX_LEAD) : position]
+        return before[max(before.rfind(b"\n"), before.rfind(b"\r")) + 1 :]
+
+    def lines(self, start: int, *, gutter: bool) -> Iterator[tuple[int, bytes]]:
+        """Each line from `start` on, with its offset."""
+        data = self.data
+        while start < len(data):
+            end = data.find(b"\n", start)
+            end = len(data) if end < 0 else end
+            content = min(after_gutter(data, start), end) if gutter else start
+            yield content, data[content:end].rstrip(b"\r")
+            start = end + 1
+
+
+Reader = Callable[[Text, int, int], None]
+"""Called with the start and end of a keyword."""
+
+
+def after_gutter(data: bytes, line_start: int) -> int:
+    gutter = _GUTTER.match(data, line_start)
+    return gutter.end() if gutter else line_start
+
+
+@lru_cache(maxsize=256)
+def _describe(path: str) -> tuple[str, Syntax]:
+    name = path[-MAX_LEAD:].replace("\\", "/").rpartition("/")[2].lower()
+    for pattern, syntax in ((_CODE, Syntax.CODE), (_DOTENV, Syntax.DOTENV), (_SETTINGS, Syntax.SETTINGS)):
+        if pattern.fullmatch(name):
+            return name, syntax
+    return name, Syntax.UNKNOWN

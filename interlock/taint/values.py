@@ -1,0 +1,131 @@
+"""Whether a value in a telling place is a secret, or a placeholder, a reference or a word."""
+
+import re
+from enum import IntEnum
+
+from interlock.taint.distinct import MIN_LENGTH, looks_random, noise
+from interlock.taint.names import Role
+
+MAX_VALUE = 8192
+
+
+class Context(IntEnum):
+    """How sure it is that the value is meant as it stands."""
+
+    CODE = 0
+    """It may be an expression, a test's fixture or prose."""
+    DATA = 1
+    """A field, a cell or a quoted string."""
+    SETTING = 2
+    """An environment variable, a credentials file or a connection string."""
+
+
+_MARKERS = "example|placeholder|redacted|changeme|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this|with)|dummy|sample"
+_WORD_MARKERS = "your|fake|here|todo|insert|mock|xxx+"
+_PLACEHOLDER = re.compile(
+    rf"{_MARKERS}|xxxxx|(?:\A|[-_ ])(?:{_WORD_MARKERS})(?:[-_ ]|\Z)|your(?:api|key|token|secret|pass|own)".encode()
+)
+_REFERENCE = re.compile(
+    rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\{\{ ?[.$]?[a-zA-Z_]{3}|\{% |<%=|%\(\w+\)s|#\{[\w.]+\}|\{[a-z_.]{3,}\}"
+    rb"|\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]"
+)
+_NO_CREDENTIAL = re.compile(
+    rb"""(?x)
+    \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|env:\w+)(?:\Z|[/:.]) | %\w+%\Z | <[\w .:/-]+>\Z
+    | \[[a-zA-Z][\w .:-]*\]\Z | \{\w*\}\Z | __\w+__\Z | @[\w.]+@\Z
+    | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath): | ENC[\[(] | !(?:vault|Ref|Sub|ENV)\b
+    | (?:~|\.\.?)/ | [A-Z]:\\ | /(?:[a-z._-]{2,}|Users|Library)/ | projects/[\w-]+/
+    | [\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|pub|py|js|html|com|org|net|io|local|internal)\Z
+    | [\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}\Z
+    | \$(?:2[abxy]|[156y]|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$ | (?:pbkdf2|argon2|bcrypt|scrypt|sha1|md5|crypt)\w*\$
+    | (?:sha\d+|md5|h1|pbkdf2|scrypt)[:-] | \{S?SHA\d*\} | SCRAM-SHA
+    | ssh-(?:rsa|ed25519|dss) | ecdsa-sha2 | AAAA[BCE][23] | -----BEGIN | LS0tLS1CRUdJTi
+    | \d{4}-\d\d-\d\d | v?\d+(?:\.\d+)+(?:[-+:][\w.]+)?\Z | 0x[0-9a-fA-F]{40}\Z
+    """
+)
+_HASH_OR_UUID = re.compile(rb"(?:[a-z]{1,12}[-_:]|0x)?[0-9a-fA-F:-]{8,}")
+_ONE_TOKEN = re.compile(rb"[\w+/.~-]+={0,2}")
+_LONG_RUN = re.compile(rb"[A-Za-z0-9]{12}")
+_EXPRESSION = re.compile(rb"[-*&!@$]{0,2}[A-Za-z_]\w*(?:[(\[]|(?:\.|->|::)[A-Za-z_])|[(\[{]")
+_STOCK_WORDS = (
+    rb"password|passwd|pass|pwd|secret|token|key|api|access|auth|bearer|admin(?:istrator)?|root|user(?:name)?|guest"
+    rb"|test(?:ing)?|dev(?:elopment)?|prod(?:uction)?|local(?:host)?|demo|default|postgres(?:ql)?|mysql|mariadb"
+    rb"|mongo(?:db)?|redis|rabbitmq|minio|django|insecure|foo|bar|baz|abc|xyz|qwerty|some|new|old|wrong|invalid"
+    rb"|valid|bad|my|the|not|none|null|true|false|undefined|required|optional|string|value|app(?:lication)?|db"
+    rb"|database|client|enabled|disabled|unset|empty|hidden|encrypted|environment|configured|unspecified"
+)
+_STOCK_WORD = re.compile(_STOCK_WORDS)
+_NAMES_ITSELF = re.compile(rb"passw|secret|token|test")
+_LETTER_GROUPS = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SYMBOL = re.compile(rb"[!@#$%^&*+=?~]")
+_NOT_DIGITS = bytes(code for code in range(256) if not bytes([code]).isdigit())
+_MIN_LETTERS_ONLY = 11
+_MIN_UNNAMED_NOISE = 14
+
+
+def is_placeholder(value: bytes) -> bool:
+    return _PLACEHOLDER.search(value.lower()) is not None
+
+
+def is_hash_or_uuid(value: bytes) -> bool:
+    return _HASH_OR_UUID.fullmatch(value) is not None
+
+
+def is_expression(value: bytes) -> bool:
+    """For a value without quotes, outside a file of settings."""
+    return _EXPRESSION.match(value) is not None and not (
+        _ONE_TOKEN.fullmatch(value) and looks_random(value, 20)
+    )
+
+
+def is_secret(value: bytes, role: Role, context: Context) -> bool:
+    if role is Role.NONE or not MIN_LENGTH <= len(value) <= MAX_VALUE:
+        return False
+    if role is Role.UNKNOWN and not _could_be_unnamed_key(value):
+        return False
+    if _NO_CREDENTIAL.match(value) or _REFERENCE.search(value) or is_placeholder(value):
+        return False
+    if b" " in value:
+        return role is Role.PASSWORD and context is Context.SETTING and _is_chosen(value, context)
+    if not value.isascii() and (role is not Role.PASSWORD or context is not Context.SETTING):
+        return False
+    own, total = noise(value)
+    digits = len(value.translate(None, _NOT_DIGITS))
+    if own >= (_MIN_UNNAMED_NOISE if role <= Role.KEY else 10) and 2 * own >= total and own > digits:
+        return True
+    if role >= Role.KEY and own >= 16 and total > digits and is_hash_or_uuid(value):
+        return True
+    if role is Role.PASSWORD:
+        return _is_chosen(value, context)
+    return (
+        role is Role.TOKEN and context is Context.SETTING and digits > 1 and _is_chosen(value, Context.DATA)
+    )
+
+
+def _could_be_unnamed_key(value: bytes) -> bool:
+    return bool(_ONE_TOKEN.fullmatch(value) and _LONG_RUN.search(value)) and not is_hash_or_uuid(value)
+
+
+def _is_chosen(value: bytes, context: Context) -> bool:
+    """A password that a person thought of, and not one that everybody types."""
+    words = [word.lower() for word in _LETTER_GROUPS.findall(value)]
+    letters = b"".join(words)
+    digits = value.translate(None, _NOT_DIGITS)
+    has_symbol = _SYMBOL.search(value) is not None
+    if not letters:
+        return context is Context.SETTING and (noise(value)[0] >= MIN_LENGTH or not value.isascii())
+    if not digits and not has_symbol:
+        if context is not Context.SETTING or _NAMES_ITSELF.search(letters):
+            return False
+        if any(map(_STOCK_WORD.fullmatch, words)) or not _STOCK_WORD.sub(b"", letters):
+            return False
+        return len(value) >= _MIN_LETTERS_ONLY or looks_random(value, 5)
+    only_stock = not _STOCK_WORD.sub(b"", letters)
+    own_digits = len(digits) > 2 and digits not in b"01234567890"
+    if context is Context.SETTING:
+        return not only_stock or own_digits or (has_symbol and bool(digits))
+    if only_stock or not digits:
+        return not only_stock and context is Context.DATA and looks_random(value, 6)
+    if context is Context.DATA:
+        return has_symbol or own_digits or not _NAMES_ITSELF.search(letters)
+    return not _NAMES_ITSELF.search(letters) and (has_symbol or (b"_" not in value and len(digits) > 1))

@@ -1,0 +1,30 @@
+"""Texts that are secret from end to end."""
+
+from interlock.model.secret import Secret
+from interlock.taint.distinct import MIN_LENGTH, looks_random, without_filler
+from interlock.taint.encodings import unescape
+from interlock.taint.text import after_gutter
+
+KIND = "whole-text"
+MIN_TEXT = 32
+"""A shorter result is as likely to be `No rows found.` as anything worth keeping."""
+
+
+def whole_secrets(content: bytes) -> list[Secret]:
+    """The text, and the text as an agent would quote it: without line numbers or JSON's escapes."""
+    forms = [content, _without_line_numbers(content)]
+    if content.startswith((b"{", b"[", b'"')) and b"\\" in content:
+        forms.append(unescape(content))
+    secrets = []
+    for form in dict.fromkeys(form.strip() for form in forms):
+        is_token = MIN_LENGTH <= len(form) < 64 and len(form.split()) == 1 and looks_random(form)
+        if (is_token or len(form) >= MIN_TEXT) and (spans := without_filler(form, [(0, len(form))])):
+            secrets.append(Secret(form, KIND, tuple(spans), whole_text=not is_token))
+    return secrets
+
+
+def _without_line_numbers(content: bytes) -> bytes:
+    first = content.split(b"\n", 4)[1:4]
+    if not first or not all(after_gutter(line, 0) > 1 for line in first if line):
+        return content
+    return b"\n".join([line[after_gutter(line, 0) :] for line in content.split(b"\n")])

@@ -1,0 +1,100 @@
+# yaml-language-server: $schema=../../../schemas/formats.schema.json
+# Source hosts, package registries and build services.
+github-token:
+  shape:
+    - "gh(p|o|u|s|r)_{alnum:30,36,255}"
+    - "github_pat_{word:60,82,255}"
+  hosts: [api.github.com, github.com, uploads.github.com, raw.githubusercontent.com, ghcr.io, "*.pkg.github.com", api.githubcopilot.com]
+  examples: ["16C7e42F", "1B4a2e77"]
+  variables: [GITHUB_TOKEN, GH_TOKEN, GITHUB_PERSONAL_ACCESS_TOKEN]
+gitlab-token:
+  shape: "glpat-{url:20,20,300}"
+  hosts: [gitlab.com, registry.gitlab.com]
+  variables: [GITLAB_TOKEN]
+gitlab-deploy-token:
+  shape: "gldt-{url:20,20,64}"
+  hosts: [gitlab.com, registry.gitlab.com]
+gitlab-runner-token:
+  shape:
+    - "glrt-{url:20,20,300}"
+    - "GR1348941{url:20,20,32}"
+  hosts: [gitlab.com]
+gitlab-trigger-token:
+  shape: "glptt-{url:20,40,64}"
+  hosts: [gitlab.com]
+gitlab-service-token:
+  shape: "gl(cbt|ft|imt|agent|oas|soat|ffct)-{url:20,26,80}"
+  hosts: [gitlab.com]
+bitbucket-app-password:
+  shape: "ATBB{alnum:24,32,40}"
+  hosts: [api.bitbucket.org, bitbucket.org]
+atlassian-token:
+  shape: "AT(A|C)TT3xFfG(F|N)0{url:100,170,300}"
+  hosts: ["*.atlassian.net", api.atlassian.com, api.bitbucket.org]
+  variables: [JIRA_API_TOKEN, CONFLUENCE_API_TOKEN]
+sourcegraph-token:
+  shape:
+    - "sgp_{hex:40}"
+    - "sgp_<hex:16>_{hex:40}"
+    - "sgp_local_{hex:40}"
+  hosts: [sourcegraph.com, "*.sourcegraph.com"]
+npm-token:
+  shape: "npm_{alnum:32,36,48}"
+  hosts: [registry.npmjs.org]
+  variables: [NPM_TOKEN]
+pypi-token:
+  shape: "pypi-AgE(IcHlwaS5vcmc|NdGVzdC5weXBpLm9yZw){url:50,150,1024}"
+  hosts: [upload.pypi.org, test.pypi.org]
+rubygems-key:
+  shape: "rubygems_{hex:44,48,64}"
+  hosts: [rubygems.org]
+nuget-key:
+  shape: "oy2{lower:43}"
+  hosts: [www.nuget.org, api.nuget.org]
+crates-token:
+  shape: "cio{alnum:32}"
+  hosts: [crates.io]
+  variables: [CARGO_REGISTRY_TOKEN]
+clojars-token:
+  shape: "CLOJARS_{lower:56,60,64}"
+  hosts: [clojars.org, repo.clojars.org]
+docker-token:
+  shape: "dckr_(pat|oat)_{url:24,27,64}"
+  hosts: ["*.docker.io", hub.docker.com]
+artifactory-key:
+  shape:
+    - "AKCp{alnum:60,69,80}"
+    - "cmVmdGtuOjAxOj<alnum:14>{alnum:30,36,48}"
+  hosts: ["*.jfrog.io"]
+circleci-token:
+  shape: "CCI(PAT|PRJ)_<alnum:20,22,24>_{hex:40}"
+  hosts: [circleci.com]
+  variables: [CIRCLE_TOKEN]
+buildkite-token:
+  shape: "bk(ua|aa|ct|ar)_{alnum:40,40,80}"
+  hosts: ["*.buildkite.com"]
+harness-token:
+  shape: "(pat|sat).<url:22>.<hex:24>.{alnum:20,20,32}"
+  hosts: [app.harness.io]
+octopus-key:
+  shape: "API-{upper:26,30,34}"
+  hosts: ["*.octopus.app"]
+sonar-token:
+  shape: "sq(u|p|a)_{hex:40}"
+  hosts: [sonarcloud.io]
+  variables: [SONAR_TOKEN]
+snyk-token:
+  hosts: [api.snyk.io]
+  variables: [SNYK_TOKEN]
+postman-key:
+  shape: "PMAK-<hex:24>-{hex:32,34,40}"
+  hosts: [api.getpostman.com, api.postman.com]
+readme-key:
+  shape: "rdme_{lower:64,70,80}"
+  hosts: [dash.readme.com, api.readme.com]
+prefect-key:
+  shape: "pn(u|b)_{alnum:32,36,48}"
+  hosts: [api.prefect.cloud]
+trigger-dev-key:
+  shape: "tr_(dev|prod|stg|pat)_{alnum:20,20,48}"
+  hosts: [api.trigger.dev]
