@@ -6,6 +6,7 @@ from pathlib import Path
 
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
+from interlock.trace.capture.source import CaptureSource
 from interlock.trace.inputs import Input, Source, find_inputs, read_inputs
 from interlock.trace.keys import Keyring
 from interlock.trace.session import Problem, Session
@@ -24,7 +25,7 @@ class _Scenarios:
         return ScenarioSource().claim(files)
 
 
-SOURCES: tuple[Source, ...] = (_Scenarios(),)
+SOURCES: tuple[Source, ...] = (_Scenarios(), CaptureSource())
 """The kinds of file, besides traces, that hold sessions. Earlier ones choose their files first."""
 
 

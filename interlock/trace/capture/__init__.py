@@ -1,0 +1,1 @@
+"""Packet captures as sessions, and sessions as captures. Only `packets` imports scapy."""

@@ -1,0 +1,186 @@
+"""The two file formats, pcap and pcapng.
+
+scapy's own readers take damage for the end of the file and cut long frames short. Either would hide a leak.
+"""
+
+import gzip
+import io
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+from msgspec import Struct
+
+from interlock.trace.lines import is_gzip
+from interlock.trace.reader import READ_ERRORS, describe_read_error
+
+MAX_BLOCK_BYTES = 128 * 1024 * 1024
+MAX_INTERFACES = 65_536
+
+SECTION, INTERFACE, OLD_PACKET, SIMPLE_PACKET, PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+BYTE_ORDER_MARK = 0x1A2B3C4D
+COMMENT, TIME_RESOLUTION, TIME_OFFSET = 1, 9, 14
+
+_SECTION_MAGIC = struct.pack(">I", SECTION)
+_BYTE_ORDERS = {struct.pack(f"{order}I", BYTE_ORDER_MARK): order for order in "<>"}
+# Byte order, ticks in a second, and the size of a record's header.
+_PCAP_MAGICS = {
+    struct.pack(f"{order}I", magic): (order, ticks, size)
+    for magic, ticks, size in ((0xA1B2C3D4, 10**6, 16), (0xA1B23C4D, 10**9, 16), (0xA1B2CD34, 10**6, 24))
+    for order in "<>"
+}
+_SNIFFED_BYTES = 4096
+
+
+class UnreadableCaptureError(Exception):
+    """The cause and the fix. Whatever came before the fault was good."""
+
+
+class CutOffError(UnreadableCaptureError):
+    """The file stops inside a packet, as it does when the capturing program is killed."""
+
+
+class Section(Struct, frozen=True):
+    """The start of a file, or of one that was appended to it."""
+
+    comments: tuple[bytes, ...] = ()
+
+
+class Frame(Struct, frozen=True):
+    time: float
+    link_type: int
+    data: bytes
+    wire_length: int
+    comments: tuple[bytes, ...] = ()
+
+
+class _Interface(Struct, frozen=True):
+    link_type: int
+    ticks: int
+    offset: int
+
+
+def _unzipped(file: io.BufferedReader) -> io.BufferedReader:
+    return cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if is_gzip(file) else file
+
+
+def first_bytes(path: Path) -> bytes:
+    """Unzipped. Empty for a pipe, from which looking would take them away."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            head = io.BufferedReader(io.BytesIO(os.pread(file.fileno(), _SNIFFED_BYTES, 0)))
+        return _unzipped(head).read1(_SNIFFED_BYTES)
+    except READ_ERRORS:
+        return b""
+
+
+def is_capture(head: bytes) -> bool:
+    return head[:4] in _PCAP_MAGICS or (head[:4] == _SECTION_MAGIC and head[8:12] in _BYTE_ORDERS)
+
+
+def read_capture(path: Path) -> Iterator[Section | Frame]:
+    """Raises UnreadableCaptureError."""
+    try:
+        with path.open("rb") as raw:
+            file = _unzipped(raw)
+            magic = file.read(4)
+            if magic in _PCAP_MAGICS:
+                yield from _pcap(file, magic)
+            elif magic == _SECTION_MAGIC:
+                yield from _pcapng(file, magic)
+            else:
+                fault = "This is not a pcap or pcapng file" if magic else "The file is empty"
+                raise UnreadableCaptureError(f"{fault}. Capture with `tcpdump -w FILE` or Wireshark.")
+    except READ_ERRORS as error:
+        raise UnreadableCaptureError(describe_read_error(error)) from None
+    except (struct.error, LookupError, ValueError):
+        raise UnreadableCaptureError(
+            "The capture is damaged, so the rest of it was not read. Restore the file from a good copy."
+        ) from None
+
+
+def _exactly(file: io.BufferedReader, size: int) -> bytes:
+    if not 0 <= size <= MAX_BLOCK_BYTES:
+        raise ValueError
+    data = file.read(size)
+    if len(data) < size:
+        raise CutOffError("The capture is cut off, and whatever followed its last whole packet is missing.")
+    return data
+
+
+def _pcap(file: io.BufferedReader, start: bytes) -> Iterator[Section | Frame]:
+    while start:
+        start += _exactly(file, 4 - len(start))
+        if start in _PCAP_MAGICS:  # also where `cat` joined two files
+            order, ticks, header_size = _PCAP_MAGICS[start]
+            snap_length, link_type = struct.unpack(f"{order}12xII", _exactly(file, 20))
+            yield Section()
+        else:
+            header = start + _exactly(file, header_size - 4)
+            seconds, fraction, size, wire_length = struct.unpack_from(f"{order}IIII", header)
+            if size > max(snap_length, wire_length) or not wire_length:
+                raise ValueError
+            yield Frame(seconds + fraction / ticks, link_type & 0xFFFF, _exactly(file, size), wire_length)
+        start = file.read(4)
+
+
+def _blocks(file: io.BufferedReader, start: bytes) -> Iterator[tuple[str, int, bytes]]:
+    order = "<"
+    while start:
+        head = start + _exactly(file, 12 - len(start))
+        if head.startswith(_SECTION_MAGIC):
+            order = _BYTE_ORDERS[head[8:]]
+        kind, length = struct.unpack_from(f"{order}II", head)
+        rest = head[8:] + _exactly(file, length - 12)
+        if rest[-4:] != head[4:8]:
+            raise ValueError
+        yield order, kind, rest[:-4]
+        start = file.read(4)
+
+
+def _options(order: str, body: bytes, position: int) -> Iterator[tuple[int, bytes]]:
+    while position + 4 <= len(body):
+        code, size = struct.unpack_from(f"{order}HH", body, position)
+        yield code, body[position + 4 : position + 4 + size]
+        position += 4 + size + -size % 4
+
+
+def _comments(order: str, body: bytes, position: int) -> tuple[bytes, ...]:
+    return tuple(value for code, value in _options(order, body, position) if code == COMMENT)
+
+
+def _interface(order: str, body: bytes) -> _Interface:
+    options = dict(_options(order, body, 8))
+    resolution = options.get(TIME_RESOLUTION, b"\x06")[0]
+    return _Interface(
+        link_type=struct.unpack_from(f"{order}H", body)[0],
+        ticks=2 ** (resolution & 0x7F) if resolution & 0x80 else 10**resolution,
+        offset=struct.unpack(f"{order}q", options.get(TIME_OFFSET, bytes(8)))[0],
+    )
+
+
+def _pcapng(file: io.BufferedReader, start: bytes) -> Iterator[Section | Frame]:
+    interfaces: list[_Interface] = []
+    time = 0.0
+    for order, kind, body in _blocks(file, start):
+        if kind == SECTION:
+            interfaces = []
+            yield Section(_comments(order, body, 16))
+        elif kind == INTERFACE and len(interfaces) < MAX_INTERFACES:
+            interfaces.append(_interface(order, body))
+        elif kind in (PACKET, OLD_PACKET):
+            layout = f"{order}{'I' if kind == PACKET else 'H2x'}IIII"
+            index, high, low, size, wire_length = struct.unpack_from(layout, body)
+            if 20 + size > len(body):
+                raise ValueError
+            interface = interfaces[index]
+            time = (high << 32 | low) / interface.ticks + interface.offset
+            comments = _comments(order, body, 20 + size + -size % 4)
+            yield Frame(time, interface.link_type, body[20 : 20 + size], wire_length, comments)
+        elif kind == SIMPLE_PACKET:  # it has no time of its own
+            wire_length = struct.unpack_from(f"{order}I", body)[0]
+            yield Frame(time, interfaces[0].link_type, body[4 : 4 + wire_length], wire_length)

@@ -1,0 +1,78 @@
+"""Pick the captures out of replay's files, and pair them with traces."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from interlock.trace.capture.files import (
+    Section,
+    UnreadableCaptureError,
+    first_bytes,
+    is_capture,
+    read_capture,
+)
+from interlock.trace.capture.notes import session_note
+from interlock.trace.format import VERSION_FIELD
+from interlock.trace.inputs import Found, Input, OnRead
+from interlock.trace.session import Problem, label_from_folder
+
+SUFFIXES = tuple(end + zipped for end in (".pcap", ".pcapng", ".cap") for zipped in ("", ".gz"))
+_UNPAIRED = (
+    "There are several traces and none has this capture's name, so it was scored alone. To merge it with "
+    "one, replay just those two."
+)
+
+
+def _is_meant_as_capture(path: Path) -> bool:
+    head = first_bytes(path)
+    is_trace = VERSION_FIELD.encode() in head.replace(b"\0", b"")
+    return is_capture(head) or (path.name.lower().endswith(SUFFIXES) and not is_trace)
+
+
+def _is_our_own(path: Path) -> bool:
+    with suppress(UnreadableCaptureError):
+        first = next(read_capture(path)) if path.is_file() else None
+        return isinstance(first, Section) and session_note(first.comments) is not None
+    return False
+
+
+def _stem(path: Path) -> Path:
+    return path.parent.resolve() / Path(path.name.removesuffix(".gz")).stem
+
+
+def _read(captures: Sequence[Path], trace: Path | None, warning: str, on_read: OnRead) -> Iterator[Found]:
+    from interlock.trace.capture.reading import read_captures  # scapy takes a while to import
+
+    if warning:
+        yield Problem(str(captures[0]), 0, warning, incomplete=False)
+    yield from read_captures(captures, trace, on_read)
+
+
+class CaptureSource:
+    suffixes = SUFFIXES
+
+    def claim(self, files: Sequence[Path]) -> Iterator[Input]:
+        captures = dict.fromkeys(filter(_is_meant_as_capture, files))
+        if not captures:
+            return
+        traces = [file for file in files if file not in captures]
+        by_stem = {_stem(trace): trace for trace in traces}
+        paired: defaultdict[Path, list[Path]] = defaultdict(list)
+        for capture in captures:
+            namesake, label = by_stem.get(_stem(capture)), label_from_folder(capture)
+            if _is_our_own(capture):
+                # Beside its trace, it shows nothing that the trace does not.
+                yield Input(
+                    (capture,), (lambda on_read: ()) if namesake else partial(_read, [capture], None, "")
+                )
+            elif namesake:
+                paired[namesake].append(capture)
+            elif len(traces) == 1 and label in (None, label_from_folder(traces[0])):
+                paired[traces[0]].append(capture)
+            else:
+                warning = _UNPAIRED if traces and not label else ""
+                yield Input((capture,), partial(_read, [capture], None, warning))
+        for trace, its_captures in paired.items():
+            yield Input((trace, *its_captures), partial(_read, its_captures, trace, ""))

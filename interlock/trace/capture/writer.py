@@ -1,0 +1,160 @@
+"""Write one session as pcapng: MCP as HTTP, and each socket as itself."""
+
+import ipaddress
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO, TypeAlias
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interlock.model.decision import Decision
+from interlock.model.events import Connect, Egress, Event, McpMessage, SocketClose, SocketEvent
+from interlock.model.values import utf8
+from interlock.trace.capture import building
+from interlock.trace.capture.building import ACK, FIN, MAX_PAYLOAD_BYTES, PSH, SYN, Endpoint
+from interlock.trace.capture.notes import EventNote, SessionNote, to_comments
+from interlock.trace.format import json_line
+from interlock.trace.session import Label
+
+MAX_OPEN_CONNECTIONS = 16_384
+MAX_HOST_LENGTH = 200
+# Stand-ins, from the ranges that are reserved for tests and documentation.
+_AGENT = {4: ipaddress.ip_address("198.18.0.1"), 6: ipaddress.ip_address("2001:db8::1")}
+_INTERLOCK = Endpoint(ipaddress.IPv4Address("198.18.0.2"), 80)
+_NO_ADDRESS = ipaddress.IPv4Address("198.18.0.3")
+_SERVERS = ipaddress.IPv4Network("198.19.0.0/16")
+_LOCAL_PORTS = range(49_152, 65_536)
+
+_Packet: TypeAlias = tuple[bytes, int]
+"""Its bytes, and how many of them are payload."""
+
+
+def _pieces(payload: bytes) -> list[bytes]:
+    return [payload[at : at + MAX_PAYLOAD_BYTES] for at in range(0, len(payload), MAX_PAYLOAD_BYTES)]
+
+
+class _Connection(Struct):
+    ends: tuple[Endpoint, Endpoint]
+    """The local one first."""
+    next_seq: list[int]
+    opened: bool = False
+
+    def segment(self, sender: int, flags: int, payload: bytes = b"") -> _Packet:
+        seq, ack = self.next_seq[sender], self.next_seq[1 - sender] if flags & ACK else 0
+        self.next_seq[sender] += len(payload) + bool(flags & (SYN | FIN))
+        packet = building.tcp_packet(self.ends[sender], self.ends[1 - sender], flags, seq, ack, payload)
+        return packet, len(payload)
+
+    def send(self, sender: int, payload: bytes) -> Iterator[_Packet]:
+        if not self.opened:
+            self.opened = True
+            yield from (self.segment(0, SYN), self.segment(1, SYN | ACK))
+            yield self.segment(0, ACK)
+        elif not payload:
+            yield self.segment(sender, ACK)
+        for index, piece in enumerate(_pieces(payload)):
+            if index:
+                yield self.segment(1 - sender, ACK)
+            yield self.segment(sender, PSH | ACK, piece)
+
+
+def _http(start_lines: str, body: bytes) -> bytes:
+    return (
+        f"{start_lines}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+        + body
+    )
+
+
+def _remote_end(event: SocketEvent) -> Endpoint:
+    try:
+        return Endpoint(ipaddress.ip_address(event.address), event.port % 2**16)
+    except ValueError:
+        return Endpoint(_NO_ADDRESS, event.port % 2**16)
+
+
+def _summary(number: int, event: Event, decision: Decision | None) -> bytes:
+    findings = (f", {found.verdict} {found.action}" for found in (decision.findings if decision else ()))
+    kind = event.__struct_config__.tag
+    return f"event {decision.event if decision else number}: {kind}{''.join(findings)}".encode()
+
+
+class CaptureWriter:
+    """Without `reveal`, each packet stops after its headers, and comments hold no text of an event."""
+
+    def __init__(
+        self,
+        file: BinaryIO,
+        session_id: str,
+        *,
+        started_at: float = 0.0,
+        reveal: bool = False,
+        label: Label | None = None,
+        events: int | None = None,
+    ) -> None:
+        self._file, self._started_at, self._reveal = file, started_at, reveal
+        self._connections: dict[object, _Connection] = {}
+        self._servers: dict[str, Endpoint] = {}
+        self._events = self._opened = 0
+        note = SessionNote(id=session_id, label=label, revealed=reveal, events=events)
+        file.write(building.section_blocks(to_comments(note)))
+
+    def write(self, event: Event, decision: Decision | None = None) -> None:
+        """Raises OSError."""
+        self._events += 1
+        packets, payload, rest = self._as_packets(event)
+        comments = [_summary(self._events, event, decision)]
+        if self._reveal:
+            comments += to_comments(EventNote(msgspec.to_builtins(rest) if rest else {}, zlib.crc32(payload)))
+        blocks = []
+        for number, (packet, payload_size) in enumerate(packets, 1):
+            kept = packet if self._reveal else packet[: len(packet) - payload_size]
+            said = comments if number == len(packets) else ()
+            blocks.append(building.packet_block(self._started_at + event.t, kept, len(packet), said))
+        self._file.write(b"".join(blocks))
+
+    def _as_packets(self, event: Event) -> tuple[list[_Packet], bytes, Event | None]:
+        """Its packets, the bytes that they carry, and what else there is of it."""
+        if isinstance(event, McpMessage):
+            host = quote(utf8(event.server), safe=":[]")[:MAX_HOST_LENGTH]
+            start = f"POST /mcp HTTP/1.1\r\nHost: {host}" if event.to == "server" else "HTTP/1.1 200 OK"
+            payload = _http(start, json_line(event.message))
+            address = _SERVERS[(len(self._servers) + 1) % _SERVERS.num_addresses]
+            server = self._servers.setdefault(event.server, Endpoint(address, 80))
+            packets = self._connection(event.server, server).send(event.to == "client", payload)
+            return list(packets), payload, replace(event, message={})
+        if isinstance(event, Egress):
+            return self._on_socket(event, event.payload), event.payload, replace(event, payload=b"")
+        if isinstance(event, Connect | SocketClose):
+            return self._on_socket(event, b""), b"", event
+        # As a reply, so that it is never taken for something that the agent sent.
+        payload = _http("HTTP/1.1 200 OK", json_line(event))
+        return list(self._connection(None, _INTERLOCK).send(1, payload)), payload, None
+
+    def _on_socket(self, event: SocketEvent, payload: bytes) -> list[_Packet]:
+        remote = _remote_end(event)
+        key = (event.server, event.socket, remote)
+        connection = self._connection(key, remote)
+        if isinstance(event, SocketClose):
+            del self._connections[key]
+        if event.protocol == "tcp":
+            closing = isinstance(event, SocketClose)
+            return [connection.segment(0, FIN | ACK)] if closing else list(connection.send(0, payload))
+        if event.protocol == "udp" and payload:
+            return [(building.udp_packet(*connection.ends, piece), len(piece)) for piece in _pieces(payload)]
+        return [
+            (building.ip_packet(*connection.ends, building.EXPERIMENTAL, piece), len(piece))
+            for piece in _pieces(payload) or [b""]
+        ]
+
+    def _connection(self, key: object, remote: Endpoint) -> _Connection:
+        if key not in self._connections:
+            if len(self._connections) >= MAX_OPEN_CONNECTIONS:
+                del self._connections[next(iter(self._connections))]
+            reuses, index = divmod(self._opened, len(_LOCAL_PORTS))
+            local = Endpoint(_AGENT[remote.address.version], _LOCAL_PORTS[index])
+            self._connections[key] = _Connection((local, remote), [reuses << 16, reuses << 16])
+            self._opened += 1
+        return self._connections[key]
