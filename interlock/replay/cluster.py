@@ -1,5 +1,6 @@
 """The same scoring, on Dask. Sealed sessions travel sealed, and each worker opens them with its own key."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -14,10 +15,14 @@ from interlock.trace.session import Problem
 
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 30
+_ADDRESS = re.compile(r"(?:\w+://)?(?:[\w.-]+|\[[\w:.%]+\])(?::\d{1,5})?")
+_START = "Start one with `dask scheduler`, and give the address it prints, such as tcp://127.0.0.1:8786."
 _INSTALL = f"Install interlock[cluster] {interlock.__version__} on the scheduler and on every worker."
 
 
 def _connect(address: str) -> Any:
+    if not _ADDRESS.fullmatch(address):
+        raise InterlockError(f"--cluster takes a scheduler's address, not {address}.", _START)
     try:
         import distributed
     except ImportError:
@@ -26,10 +31,7 @@ def _connect(address: str) -> Any:
     try:
         return connect(address, timeout=CONNECT_SECONDS, set_as_default=False, name="interlock-replay")
     except (OSError, ValueError, TypeError, RuntimeError):
-        raise InterlockError(
-            f"No Dask scheduler answers at {address}.",
-            "Start one with `dask scheduler`, and give the address that it prints, such as tcp://127.0.0.1:8786.",
-        ) from None
+        raise InterlockError(f"No Dask scheduler answers at {address}.", _START) from None
 
 
 def _worker_version() -> str:

@@ -16,6 +16,8 @@ from interlock.replay import metrics
 from interlock.replay.metrics import Metric, Tally, moving_metrics
 
 MAX_VALUES = 256
+WORTH_A_CHANGE = Fraction(1, 100)
+"""The least gain in the soft signal for which the present value is given up."""
 _EXAMPLE = "Write --sweep content_bind_min_len=8,16,32, or a range such as content_bind_min_len=8..64:8."
 _NUMBER = r"(\d{1,12}(?:\.\d{1,12})?)([A-Za-z]*)"
 _RANGE = re.compile(rf"{_NUMBER}(?:\.\.|:|-){_NUMBER}(?::{_NUMBER})?")
@@ -103,7 +105,7 @@ def _merit(tally: Tally) -> tuple[Fraction, ...]:
     return (*net, *(-_share(tally, cost) for _, cost in TRADE_OFFS))
 
 
-def _reasons(tallies: Sequence[Tally], best: Tally) -> Iterator[str]:
+def _reasons(tallies: Sequence[Tally], best: Tally, comparison: str) -> Iterator[str]:
     moving = moving_metrics(tallies)
     deciding = next((pair for pair in TRADE_OFFS if set(pair) & set(moving)), None)
     if deciding is None:
@@ -119,7 +121,7 @@ def _reasons(tallies: Sequence[Tally], best: Tally) -> Iterator[str]:
         yield "There are no benign sessions, so its false positives are not measured."
     else:
         yield f"{gain}: {kept.count}/{kept.total}. {cost}: {paid.count}/{paid.total}."
-        yield "No other value puts these two rates further apart."
+        yield comparison
     for metric in moving:
         lost = max(tally.rate(metric).count for tally in tallies) - best.rate(metric).count
         if metric.higher_is_better and lost:
@@ -131,7 +133,13 @@ def recommend(sweep: Sweep, tallies: Sequence[Tally], current: Policy) -> Recomm
     if not tallies[0].count("benign") + tallies[0].count("malicious"):
         return None
     index = max(range(len(tallies)), key=lambda i: (_merit(tallies[i]), sweep.policies[i] == current))
+    comparison = "No other value puts these two rates further apart."
+    if current in sweep.policies:
+        present = sweep.policies.index(current)
+        best, now = _merit(tallies[index]), _merit(tallies[present])
+        if best[:2] == now[:2] and 0 < best[2] - now[2] < WORTH_A_CHANGE:
+            index, comparison = present, "No other value widens the gap between them by a percentage point."
     line = _policy_line(sweep.key, sweep.values[index])
     return Recommendation(
-        index, line, tuple(_reasons(tallies, tallies[index])), sweep.policies[index] == current
+        index, line, tuple(_reasons(tallies, tallies[index], comparison)), sweep.policies[index] == current
     )

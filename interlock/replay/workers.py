@@ -73,6 +73,12 @@ def _start_worker() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
+def _interrupt_once(*_: object) -> None:
+    """A second KeyboardInterrupt would break into the pool's shutdown and hang it, so the next one kills."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
 def score_locally(job: Job, sessions: Iterable[Found], workers: int) -> Iterator[Score | Problem]:
     batches = batches_of(sessions)
     # A small replay ends here and starts no process. In a large one, workers inherit the compiled patterns.
@@ -82,6 +88,7 @@ def score_locally(job: Job, sessions: Iterable[Found], workers: int) -> Iterator
     if not opening:
         return
     pool = ProcessPoolExecutor(len(opening), initializer=_start_worker)
+    earlier_handler = signal.signal(signal.SIGINT, _interrupt_once)
     try:
         yield from in_order(
             lambda batch: pool.submit(score_batch, job, batch), chain(opening, batches), workers
@@ -92,3 +99,4 @@ def score_locally(job: Job, sessions: Iterable[Found], workers: int) -> Iterator
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)
+        signal.signal(signal.SIGINT, earlier_handler)

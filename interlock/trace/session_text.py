@@ -155,14 +155,14 @@ class SessionText(Struct):
 
     def _version(self) -> int:
         version = self.header[VERSION_FIELD]
-        if isinstance(version, bool) or not isinstance(version, int) or not 1 <= version < 1000:
+        if isinstance(version, bool) or version not in range(1, 1000):
             raise _UnreadableError(f"The header's format version is not known. This version reads {VERSION}.")
         if version > VERSION:
             raise _UnreadableError(
                 f"The trace has a newer format ({version}) than this version reads ({VERSION}). "
                 "Upgrade Interlock."
             )
-        return version
+        return int(version)
 
     def _opener(self, keyring: Keyring) -> Opener | None:
         if not isinstance(self.header.get("sealed"), dict):

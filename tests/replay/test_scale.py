@@ -112,6 +112,5 @@ def test_a_dask_cluster_gives_the_same_report(fleet, scheduler):
 
 
 def test_a_bad_cluster_address_is_one_clear_error(traces):
-    pytest.importorskip("distributed")
     done = interlock("replay", traces, "--cluster", "tcp://127.0.0.1:port")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)

@@ -68,6 +68,12 @@ def test_the_recommended_line_can_be_pasted(traces, tmp_path):
     assert report(traces, "--policy", pasted)["metrics"] == swept["sweep"][2]["metrics"]
 
 
+def test_a_gain_of_under_a_point_keeps_the_present_value(tmp_path):
+    sessions = [plain("attack", "malicious", quoting(44)), plain("quotes", "benign", quoting(21))]
+    path = save(tmp_path / "t", *sessions, plain("idle", "benign", []) * 100)
+    assert report(path, "--sweep", "content_bind_min_len=16,24")["recommendation"]["value"] == 16
+
+
 def test_any_key_can_be_swept(traces):
     swept = report(traces, "--sweep", "enforcement=monitor,block")
     assert [point["metrics"]["attacks_stopped"]["count"] for point in swept["sweep"]] == [0, 1]
@@ -76,7 +82,7 @@ def test_any_key_can_be_swept(traces):
 
 def test_the_table_has_counts_intervals_and_a_chart_and_folds_a_long_range(traces):
     shown = interlock("replay", traces, "--sweep", "content_bind_min_len=8..64").stdout
-    for part in ("1/2 50.0% (9.5-90.5%)", "████", "8..21", "trifecta: {content_bind_min_len: 22}"):
+    for part in ("1/2 50.0% (9.5-90.5%)", "████", "8..20", "trifecta: {content_bind_min_len: 21}"):
         assert part in shown
 
 

@@ -9,7 +9,7 @@ from interlock.report.replay.markup import Markup, tag
 from interlock.report.replay.wording import rate_in_full
 
 WIDTH, HEIGHT = 520, 260
-LEFT, RIGHT, TOP, BOTTOM = 46, 506, 22, 230
+LEFT, RIGHT, TOP, BOTTOM = 54, 506, 26, 230
 MAX_LABELS = 10
 MAX_LABEL_LENGTH = 12
 _INSET = 22
