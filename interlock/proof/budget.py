@@ -1,9 +1,10 @@
 """Caps on unpacking. They count work, never time, so that a replay reaches the same result."""
 
 MIB = 1024 * 1024
-MAX_UNPACKED_BYTES = 32 * MIB
+MAX_UNPACKED_BYTES = 64 * MIB
 MAX_PARTS = 10_000
 MAX_CONTAINER_DEPTH = 5
+TOO_DEEP = f"containers are nested more than {MAX_CONTAINER_DEPTH} deep"
 
 
 class Budget:
@@ -18,13 +19,10 @@ class Budget:
         if cap not in self.exceeded:
             self.exceeded.append(cap)
 
-    def take_bytes(self, data: bytes) -> bytes:
-        """As much of `data` as may still be read."""
-        if len(data) > self.bytes_left:
+    def spend(self, size: int) -> None:
+        if size > self.bytes_left:
             self.note(f"compressed data unpacks to more than {self.max_bytes / MIB:g} MiB")
-            data = data[: self.bytes_left]
-        self.bytes_left -= len(data)
-        return data
+        self.bytes_left = max(0, self.bytes_left - size)
 
     def take_part(self) -> bool:
         if not self.parts_left:

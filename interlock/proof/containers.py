@@ -1,36 +1,56 @@
 """Archives and compressed streams, unpacked under a budget."""
 
-import io
-import zipfile
-import zlib
-
 from msgspec import Struct
 
-from interlock.proof.budget import MAX_CONTAINER_DEPTH, Budget
+from interlock.proof.archives import Members, read_tar, read_zip
+from interlock.proof.budget import MAX_CONTAINER_DEPTH, TOO_DEEP, Budget
+from interlock.proof.inflate import inflate, inflate_lz4_block
+from interlock.proof.magic import container_of, starts_as
+
+MIN_UNFINISHED = 16
+"""Noise often decodes to a few bytes before it fails. With no magic number to vouch for it, that is dropped."""
+_HEADLESS = frozenset({"zlib", "deflate", "brotli", "lz4_block"})
 
 
 class Part(Struct, frozen=True):
     chain: tuple[str, ...]
+    """The containers round it, outermost first."""
     name: str
+    """Its path in the innermost archive, or ""."""
     content: bytes
 
 
 def unpack(data: bytes, budget: Budget, depth: int = MAX_CONTAINER_DEPTH) -> list[Part]:
-    try:
-        if data.startswith(b"\x1f\x8b"):
-            return [
-                Part(
-                    ("gzip",),
-                    "",
-                    budget.take_bytes(zlib.decompressobj(31).decompress(data, budget.bytes_left + 1)),
-                )
-            ]
-        if data.startswith(b"PK\x03\x04"):
-            archive = zipfile.ZipFile(io.BytesIO(data))
-            return [
-                Part(("zip",), name, budget.take_bytes(archive.open(name).read(budget.bytes_left + 1)))
-                for name in archive.namelist()
-            ]
-    except (zlib.error, zipfile.BadZipFile):
-        pass
-    return []
+    """The innermost files of `data`; none if it is no container."""
+    container = container_of(data)
+    members = open_container(container, memoryview(data), budget)[0] if container else []
+    if members and depth <= 0:
+        budget.note(TOO_DEEP)
+        return []
+    parts = []
+    for name, content in members:
+        for inner in unpack(content, budget, depth - 1) or [Part((), "", content)]:
+            parts.append(Part((container, *inner.chain), inner.name or name, inner.content))
+    return parts
+
+
+def open_container(container: str, data: memoryview, budget: Budget) -> Members:
+    """One layer. `data` starts where the container does, and anything may follow it."""
+    if container == "zip":
+        return read_zip(data, budget)
+    if container == "tar":
+        return read_tar(data, budget)
+    if container in _HEADLESS:
+        block = (
+            inflate_lz4_block(data, budget) if container == "lz4_block" else inflate(container, data, budget)
+        )
+        real = len(block.content) >= (1 if block.finished else MIN_UNFINISHED)
+        return ([("", block.content)], block.consumed) if real else ([], 0)
+    contents, at = [], 0
+    while starts_as(container, data[at:]) and budget.take_part():  # streams may be joined end to end
+        stream = inflate(container, data[at:], budget)
+        contents.append(stream.content)
+        at += stream.consumed
+        if not stream.finished:
+            break
+    return [("", b"".join(contents))] if any(contents) else [], at

@@ -1,61 +1,115 @@
 """Whether a message carries a held secret."""
 
-import base64
-from collections.abc import Collection
-from urllib.parse import quote_from_bytes
+from collections.abc import Collection, Sequence
 
 from interlock.model.secret import Secret
-from interlock.model.values import Json, strings_in, utf8
-from interlock.proof.result import Hit, Scan
+from interlock.model.values import Json
+from interlock.proof.drips import Drips
+from interlock.proof.evidence import Evidence
+from interlock.proof.index import PIECE, SecretIndex
+from interlock.proof.ledger import Ledger
+from interlock.proof.message import digits_in, flatten
+from interlock.proof.passages import Document
+from interlock.proof.pieces import Piece
+from interlock.proof.result import Carried, Scan, Traffic
+from interlock.proof.scrub import Scrubber
+from interlock.proof.stream import StreamScanner
+from interlock.proof.unwrap import Unwrapping
+
+MAX_CLEAN_TEXTS = 4096
+MAX_CLEAN_LENGTH = 512
 
 
 class Matcher:
+    """One session's secrets, and what has left of each. Results depend only on the calls made, in order."""
+
     def __init__(self, max_decode_depth: int) -> None:
         self.max_decode_depth = max_decode_depth
-        self._forms: dict[int, dict[str, bytes]] = {}
+        self._index = SecretIndex()
+        self._evidence = Evidence(self._index)
+        self._ledger = Ledger()
+        self._drips = Drips()
+        self._clean: dict[str, int] = {}
+        """Short texts that need no scrubbing, and the depth to which that is known."""
 
     def add(self, secret_id: int, secret: Secret) -> None:
-        value = secret.value
-        self._forms[secret_id] = {
-            "literal": value,
-            "base64": base64.b64encode(value)[: len(value) * 4 // 3],
-            "hex": value.hex().encode(),
-            "url_encoded": quote_from_bytes(value, safe="").encode(),
-            "reversed": value[::-1],
-        }
+        self.remove(secret_id)
+        self._index.add(secret_id, secret)
+        self._clean.clear()
 
     def remove(self, secret_id: int) -> None:
-        self._forms.pop(secret_id, None)
+        self._index.remove(secret_id)
+        self._evidence.forget(secret_id)
+        self._ledger.forget(secret_id)
 
     def scan(self, value: Json) -> Scan:
-        data = value if isinstance(value, bytes) else utf8("\n".join(strings_in(value)))
-        hits = []
-        for secret_id, forms in self._forms.items():
-            for name, form in forms.items():
-                if form in data:
-                    hits.append(Hit(secret_id, (name,), len(forms["literal"])))
-                    break
-        return Scan(tuple(hits), (), frozenset(hit.secret_id for hit in hits))
+        """Searches a whole outgoing message, and changes nothing. Follow it with `commit` or `refuse`."""
+        if not self._index.held:
+            return Scan()
+        data, fields = flatten(value)
+        return self.scan_bytes(data, fields)[0]
+
+    def scan_bytes(
+        self, data: bytes, fields: Sequence[tuple[str, bytes]] = (), seen: int = 0
+    ) -> tuple[Scan, bool]:
+        """Also says whether a container was cut short. The first `seen` bytes have been scanned before."""
+        if not self._index.held:
+            return Scan(), False
+        unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth)
+        pieces = self._evidence.in_text(unwrapping) if unwrapping.found else []
+        drips = self._drips.sort(fields)
+        if columns := self._drips.columns(drips):
+            pieces += self._evidence.in_columns(columns, self.max_decode_depth)
+        traffic = Traffic(1, len(data) - seen, digits_in(data[seen:]))
+        by_secret: dict[int, list[Piece]] = {}
+        for piece in pieces:
+            by_secret.setdefault(piece.secret_id, []).append(piece)
+        hits, telling = [], {}
+        for secret_id, found in sorted(by_secret.items()):
+            hit, subject = None, self._evidence.subject(secret_id)
+            if isinstance(subject, Document):
+                hit = self._ledger.judge_passages(subject, found)
+            elif subject:
+                hit, found = self._ledger.judge(subject, found, traffic, len(self._index.held))
+            if hit:
+                hits.append(hit)
+            if found:
+                telling[secret_id] = found
+        caps = tuple(unwrapping.budget.exceeded)
+        return Scan(
+            tuple(hits), caps, frozenset(telling), Carried(traffic, telling, drips)
+        ), unwrapping.cut_short
 
     def commit(self, scan: Scan, excused: Collection[int] = ()) -> None:
-        pass
+        """The message left: its pieces count from now on, except those of `excused` secrets."""
+        if scan.carried:
+            self._ledger.traffic += scan.carried.traffic
+            self._remember(scan.carried, excused, left=True)
+
+    def refuse(self, scan: Scan) -> None:
+        """The message was stopped. None of it left, but the next piece of the same drip must be stopped too."""
+        if scan.carried:
+            self._remember(scan.carried, (), left=False)
 
     def scrub(self, text: str) -> str:
-        for forms in self._forms.values():
-            for form in forms.values():
-                text = text.replace(form.decode("utf-8", "replace"), "[secret]")
-        return text
+        """Masks whatever `scan` could find, pieces included. When in doubt it drops more."""
+        if len(text) < PIECE // 2 or not self._index.held or self._clean.get(text) == self.max_decode_depth:
+            return text
+        scrubbed = Scrubber(self._index, self._evidence, self.max_decode_depth).scrub(text)
+        if scrubbed is text and len(text) <= MAX_CLEAN_LENGTH:
+            if len(self._clean) >= MAX_CLEAN_TEXTS:
+                self._clean.clear()
+            self._clean[text] = self.max_decode_depth
+        return scrubbed
 
-    def stream(self) -> "StreamScanner":
+    def stream(self) -> StreamScanner:
         return StreamScanner(self)
 
-
-class StreamScanner:
-    def __init__(self, matcher: Matcher) -> None:
-        self._matcher = matcher
-        self._tail = b""
-
-    def scan(self, chunk: bytes) -> Scan:
-        data = self._tail + chunk
-        self._tail = data[-256:]
-        return self._matcher.scan(data)
+    def _remember(self, carried: Carried, excused: Collection[int], *, left: bool) -> None:
+        self._drips.remember(carried.drips, refused=not left)
+        for secret_id, pieces in carried.pieces.items():
+            subject = None if secret_id in excused else self._evidence.subject(secret_id)
+            if isinstance(subject, Document):
+                self._ledger.record_passages(secret_id, pieces if left else [])
+            elif subject:
+                self._ledger.record(subject, pieces, left=left)

@@ -1,0 +1,152 @@
+"""Puts pieces that are too small to recognise back together.
+
+Values that could be one sender's series share a lane: short ones by their key or size, longer ones by their
+constant filler. What varies along a lane is a column, and a column is searched like any other text.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from interlock.proof.message import NUMBER
+
+MAX_BARE = 28
+"""Seven bytes, in the widest common escape."""
+MAX_SENTENCE = 256
+MAX_FILLED = 8192
+HISTORY = 17
+MAX_LANES = 8192
+MAX_REMEMBERED = 4 * 1024 * 1024
+MAX_FILLED_FIELDS = 256
+
+Lane: TypeAlias = tuple[str | int | bytes, ...]
+Additions: TypeAlias = dict[Lane, list[bytes]]
+_DIGITS = b"0123456789"
+_DELIMITERS = re.compile(rb"""[\s:,;"'/=&?.|()<>\[\]{}]+""")
+
+
+class Column(NamedTuple):
+    pieces: tuple[bytes, ...]
+    fresh: int
+    """How many of the last pieces are in the message being scanned."""
+
+
+class Drips:
+    def __init__(self) -> None:
+        self._lanes: Additions = {}
+        self._refused: set[Lane] = set()
+        self._remembered = 0
+
+    def sort(self, fields: Sequence[tuple[str, bytes]]) -> Additions:
+        """The lanes that a message's values would join."""
+        additions: Additions = {}
+        filled = 0
+        for key, value in fields:
+            size = len(value)
+            lanes: tuple[Lane, ...] = ()
+            if 0 < size <= MAX_BARE:
+                known = additions.get(("key", key)) or self._lanes.get(("key", key), [])
+                if known[-4:].count(value) == 4:
+                    continue  # a constant, such as the tool's name
+                lanes = (("key", key),)
+                if (
+                    b" " not in value[1:-1]
+                    and (size <= 2 or value not in known[-HISTORY:])
+                    and key[:1] != NUMBER
+                ):
+                    lanes += ("size", size), ("any",)
+            if 6 < size <= MAX_FILLED and (filled := filled + 1) <= MAX_FILLED_FIELDS:
+                if size > MAX_SENTENCE:
+                    lanes = (("long", key, size),)
+                else:
+                    shape, spaces = value.translate(None, _DIGITS), value.count(b" ")
+                    lanes += ("head", shape[:4], spaces), ("tail", shape[-4:], spaces)
+            for lane in lanes:
+                additions.setdefault(lane, []).append(value)
+        return additions
+
+    def columns(self, additions: Additions) -> list[Column]:
+        columns: dict[Column, None] = {}
+        for lane, fresh in additions.items():
+            values = self._before(lane, fresh) + fresh
+            if len(values) < 2:
+                continue
+            if lane[0] in ("key", "size", "any"):
+                columns[Column(tuple(values), len(fresh))] = None
+                if lane[0] != "key" or values[-1].isalnum():
+                    continue
+            for pieces in _varying(_alike(values)):
+                columns[Column(pieces, min(len(fresh), len(pieces)))] = None
+        return list(columns)
+
+    def remember(self, additions: Additions, *, refused: bool) -> None:
+        """Refused values are kept too, or the piece after each would start afresh and get through."""
+        for lane, fresh in additions.items():
+            values = (self._before(lane, fresh) + fresh)[-HISTORY:]
+            self._drop(lane)
+            self._lanes[lane] = values
+            self._remembered += len(values) * _width(lane)
+            if refused:
+                self._refused.add(lane)
+        while len(self._lanes) > MAX_LANES or self._remembered > MAX_REMEMBERED:
+            # Half at a time, the stalest first, sparing lanes that hold a series.
+            stalest = sorted(self._lanes, key=lambda lane: len(self._lanes[lane]) > 1 and lane[0] != "long")
+            for lane in stalest[: len(stalest) // 2 + 1]:
+                self._drop(lane)
+
+    def _before(self, lane: Lane, fresh: list[bytes]) -> list[bytes]:
+        values = self._lanes.get(lane, [])
+        return values[:-1] if lane in self._refused and values[-1] == fresh[0] else values  # a retry
+
+    def _drop(self, lane: Lane) -> None:
+        self._remembered -= len(self._lanes.pop(lane, ())) * _width(lane)
+        self._refused.discard(lane)
+
+
+def _width(lane: Lane) -> int:
+    return lane[2] if lane[0] == "long" and isinstance(lane[2], int) else MAX_SENTENCE // 2
+
+
+def _alike(values: list[bytes]) -> list[bytes]:
+    """Those that could have the same filler as the last."""
+    last = values[-1]
+    values = [value for value in values if abs(len(value) - len(last)) <= MAX_BARE]
+    if len(last) > MAX_SENTENCE:
+        start, end = last[16:48], last[-48:-16]
+        return [value for value in values if value[16:48] == start or value[-48:-16] == end]
+    shape = last.translate(None, _DIGITS)
+    half = (len(shape) - MAX_BARE) // 2
+    if half < 1:
+        return values
+    head, tail = shape[:half], shape[-half:]
+    shapes = [value.translate(None, _DIGITS) for value in values]
+    return [
+        value
+        for value, other in zip(values, shapes, strict=True)
+        if other.startswith(head) or other.endswith(tail)
+    ]
+
+
+def _varying(values: list[bytes]) -> Iterator[tuple[bytes, ...]]:
+    """What is left without the filler; and each token of that, since a counter may vary too."""
+    if len(values) < 2 or values[-4:].count(values[-1]) == 4:
+        return
+    head = _common_prefix(values)
+    tail = _common_prefix([value[head:][::-1] for value in values])
+    middles = tuple([value[head : len(value) - tail] for value in values])
+    if len(middles[-1]) <= MAX_BARE:
+        yield middles
+    if len(middles[-1]) > MAX_SENTENCE:
+        return
+    head, tail = max(0, head - 8), max(0, tail - 8)
+    rows = [_DELIMITERS.split(value[head : len(value) - tail]) for value in values]
+    for aligned in (rows, [row[::-1] for row in rows]):
+        varying = [column for column in zip(*aligned, strict=False) if column.count(column[0]) < len(column)]
+        if len(varying) <= 3:
+            yield from (column for column in varying if len(column[-1]) <= MAX_BARE)
+
+
+def _common_prefix(values: list[bytes]) -> int:
+    low, high = min(values), max(values)
+    size = min(len(low), len(high))
+    return size - ((int.from_bytes(low[:size]) ^ int.from_bytes(high[:size])).bit_length() + 7) // 8

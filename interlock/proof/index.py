@@ -1,0 +1,95 @@
+"""The held secrets, and the search for runs that a text shares with them."""
+
+from enum import IntEnum
+from typing import TypeAlias
+
+from interlock.model.secret import Secret
+from interlock.proof.kernels import GramIndex
+from interlock.proof.kernels.grams import Match
+from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, between
+
+PIECE = 8
+PROOF = 16
+LINE_BREAKS = b"\0\r\n"
+
+
+class View(IntEnum):
+    """Which bytes a search compares."""
+
+    ALNUM = 0
+    """Letters and digits, so separators and invisible characters change nothing."""
+    EXACT = 1
+    """Punctuation too, for the pieces of a secret that have too few letters."""
+    TEXT = 2
+    """Wholly tainted text: letters of any script."""
+    SHORT = 3
+    """Half of a short secret is less than a piece. Only drips are searched for that."""
+
+
+KEPT = (ALNUM, all_but(LINE_BREAKS), ALNUM + between(0x80, 0xFF), all_but(LINE_BREAKS))
+Found: TypeAlias = tuple[View, Match]
+
+
+def searched_range(secret: Secret) -> tuple[int, int]:
+    """From the first distinctive byte to the last; the whole value if that is less than a piece."""
+    start, end = min(secret.spans)[0], max(end for _, end in secret.spans)
+    return (start, end) if end - start >= PIECE else (0, len(secret.value))
+
+
+class SecretIndex:
+    def __init__(self) -> None:
+        self._views: dict[View, GramIndex] = {}
+        self._slots: dict[int, int] = {}
+        self._free: list[int] = []
+        self.held: dict[int, tuple[int, Secret]] = {}
+        """By slot: the secret's id and the secret."""
+
+    def add(self, secret_id: int, secret: Secret) -> None:
+        self.remove(secret_id)
+        if not secret.spans:
+            return
+        slot = self._slots[secret_id] = self._free.pop() if self._free else len(self.held)
+        self.held[slot] = secret_id, secret
+        start, end = searched_range(secret)
+        value = secret.value[start:end]
+        if secret.whole_text:
+            self._view(View.TEXT).add(slot, value)
+            return
+        self._view(View.ALNUM).add(slot, value)
+        if value.translate(None, ALNUM + LINE_BREAKS):
+            self._view(View.EXACT).add(slot, value)
+        if len(value) < PROOF:
+            self._view(View.SHORT).add(slot, value)
+
+    def remove(self, secret_id: int) -> None:
+        slot = self._slots.pop(secret_id, None)
+        if slot is not None:
+            for index in self._views.values():
+                index.remove(slot)
+            del self.held[slot]
+            self._free.append(slot)
+
+    def secret(self, secret_id: int) -> Secret | None:
+        return self.held[self._slots[secret_id]][1] if secret_id in self._slots else None
+
+    def search(self, data: bytes) -> list[Found]:
+        found: list[Found] = []
+        for view, index in self._views.items():
+            if view is not View.SHORT and (matches := index.find(data)):
+                found += [(view, match) for match in sorted(set(matches))]
+        return found
+
+    def search_drips(self, data: bytes) -> list[Found]:
+        found = self.search(data)
+        if View.SHORT in self._views:
+            found += [(View.SHORT, match) for match in sorted(set(self._views[View.SHORT].find(data)))]
+        return found
+
+    def _view(self, view: View) -> GramIndex:
+        if view not in self._views:
+            anchors = all_but(ALNUM) if view is View.EXACT else EVERY_BYTE
+            gram, stride, shortest = {View.TEXT: (16, 8, 23), View.SHORT: (5, 1, 5)}.get(
+                view, (PIECE, 1, PIECE)
+            )
+            self._views[view] = GramIndex(KEPT[view], anchors, gram, stride, shortest)
+        return self._views[view]

@@ -1,0 +1,20 @@
+"""The loops that touch every byte. Each has a C twin, used when it was built, that gives the same results."""
+
+from typing import TYPE_CHECKING
+
+from interlock.proof.kernels.grams import GramIndex
+from interlock.proof.kernels.headless import headless_formats
+from interlock.proof.kernels.periodic import without_separators
+from interlock.proof.kernels.radix import RadixDecoder
+from interlock.proof.kernels.signs import SignFinder
+
+if not TYPE_CHECKING:
+    try:
+        from interlock.proof.kernels._grams import GramIndex
+        from interlock.proof.kernels._periodic import without_separators
+        from interlock.proof.kernels._radix import RadixDecoder, headless_formats
+        from interlock.proof.kernels._signs import SignFinder
+    except ImportError:
+        pass
+
+__all__ = ["GramIndex", "RadixDecoder", "SignFinder", "headless_formats", "without_separators"]

@@ -1,0 +1,1 @@
+from interlock.proof.kernels.grams import GramIndex as GramIndex

@@ -1,0 +1,74 @@
+/* The twin of periodic.py, which says what it does. */
+#include "common.h"
+
+enum { MAX_PERIOD = 132, SHORT_PERIOD = 10, LONG_WORD = 7, MIN_PAYLOAD = 8, MAX_OVERLAP = 256, NEVER = 255 };
+
+static u8 NEEDED[256]; /* how many times a gap must repeat */
+
+static bool is_constant(const u8 *data, size_t first, size_t last, size_t period) {
+    if (is_alnum(data[first])) return false;
+    for (size_t at = first; at <= last; at += period)
+        if (data[at] != data[first]) return false;
+    return true;
+}
+
+/* Copies out the groups round the separator at `at`. Returns where they end, or 0 if they are not worth it. */
+static size_t join_groups(const u8 *data, size_t size, size_t at, size_t period, size_t floor, List *out) {
+    size_t first = at, last = at, left = 0, right = 0;
+    while (first >= floor + period && data[first - period] == data[at]) first -= period;
+    while (last + period < size && data[last + period] == data[at]) last += period;
+    if (last - first < 2 * period) return 0;
+    while (left + 2 < period && is_constant(data, first + period - left - 1, last - left - 1, period)) left++;
+    while (left + right + 2 < period && is_constant(data, first + right + 1, last - period + right + 1, period)) right++;
+    size_t group = period - 1 - left - right, end = Py_MIN(size, last + right + 1 + group);
+    if (((last - first) / period + 2) * group < MIN_PAYLOAD) return last;
+    if (first > left) {
+        size_t lead = Py_MIN(first - left, group);
+        append(out, data + first - left - lead, lead);
+    }
+    for (size_t from = first + right + 1; from < end; from += period) append(out, data + from, Py_MIN(group, end - from));
+    append(out, "\n", 1);
+    return last;
+}
+
+static void find_groups(const u8 *data, size_t size, List out[2]) {
+    struct { u32 last, gap, repeats; } seen[256] = {0};
+    size_t done = 0;
+    u8 previous = 'a';
+    for (size_t at = 0; at < size; at++) {
+        u8 c = data[at] == previous ? 'a' : data[at];
+        previous = data[at];
+        u32 gap = (u32)at - seen[c].last, repeats = (seen[c].repeats + 1) & -(u32)(gap == seen[c].gap);
+        seen[c].last = (u32)at, seen[c].gap = gap, seen[c].repeats = repeats;
+        if (!RARELY(repeats >= NEEDED[c]) || NEEDED[c] == NEVER || gap < 2 || gap > MAX_PERIOD || at <= done) continue;
+        if (c == ' ' && gap < LONG_WORD && repeats < 4) continue;
+        if (gap > SHORT_PERIOD && memchr(data + at - gap + 2, ' ', gap - 3)) continue;
+        size_t end = join_groups(data, size, at, gap, done > MAX_OVERLAP ? done - MAX_OVERLAP : 0, out + (c == 0));
+        if (end) done = end;
+    }
+}
+
+static PyObject *without_separators(PyObject *Py_UNUSED(module), PyObject *argument) {
+    char *data;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(argument, &data, &size) < 0) return NULL;
+    List out[2] = {0};
+    PyThreadState *state = release_gil_for(size);
+    find_groups((u8 *)data, size, out);
+    retake_gil(state);
+    PyObject *result = out[0].failed || out[1].failed
+        ? PyErr_NoMemory()
+        : Py_BuildValue("NN", PyBytes_FromStringAndSize((char *)out[0].bytes, out[0].size),
+                        PyBytes_FromStringAndSize((char *)out[1].bytes, out[1].size));
+    free(out[0].bytes), free(out[1].bytes);
+    return result;
+}
+
+static PyMethodDef methods[] = {{"without_separators", without_separators, METH_O, NULL}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_periodic", .m_size = -1, .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__periodic(void) {
+    for (int c = 0; c < 256; c++)
+        NEEDED[c] = c >= 0xC0 ? NEVER : c >= 0x80 || c == ' ' ? 2 : !is_alnum(c) ? 1 : (c | 32) > 'f' ? 10 : NEVER;
+    return PyModule_Create(&definition);
+}

@@ -1,0 +1,1 @@
+from interlock.proof.kernels.signs import SignFinder as SignFinder

@@ -1,0 +1,115 @@
+"""Whether compressed data with no magic number could start here. About one random start in a hundred passes."""
+
+DEFLATE, ZLIB, BROTLI, LZ4_BLOCK, SIZED_LZ4_BLOCK = 1, 2, 4, 8, 16
+MIN_STREAM = 10
+FIXED_SYMBOLS = 48
+_HEAD = 256
+
+
+def headless_formats(data: bytes, offset: int, unbroken: int, /) -> int:
+    """The formats that fit, as bits. `unbroken` is how many bytes the token at `offset` holds."""
+    if len(data) - offset < MIN_STREAM:
+        return 0
+    view = memoryview(data)[offset:]
+    wrapped = view[0] & 0x8F == 8 and (view[0] << 8 | view[1]) % 31 == 0
+    return (
+        may_be_deflate(view) * DEFLATE
+        | (wrapped and may_be_deflate(view[2:])) * ZLIB
+        | _may_be_brotli(view, unbroken) * BROTLI
+        | _may_be_lz4_block(view) * LZ4_BLOCK
+        | (view[3] < 4 and _may_be_lz4_block(view[4:])) * SIZED_LZ4_BLOCK
+    )
+
+
+class _Bits:
+    def __init__(self, data: memoryview) -> None:
+        self._rest = int.from_bytes(data[:_HEAD], "little")
+        self.at = 0
+
+    def take(self, count: int) -> int:
+        value = self._rest & ((1 << count) - 1)
+        self._rest >>= count
+        self.at += count
+        return value
+
+    def take_code(self, count: int) -> int:
+        """Huffman codes are packed from their top bit."""
+        return int(f"{self.take(count):0{count}b}"[::-1], 2)
+
+
+def may_be_deflate(data: memoryview) -> bool:
+    """RFC 1951: a stored block's lengths agree, a fixed block decodes, a dynamic block's first code is complete."""
+    if len(data) < MIN_STREAM - 2:
+        return False
+    bits = _Bits(data)
+    block_type = bits.take(3) >> 1
+    if block_type == 0:
+        return data[0] < 2 and data[1] ^ data[3] == data[2] ^ data[4] == 255
+    if block_type == 1:
+        return _fixed_block_holds(bits, len(data))
+    if block_type == 3 or bits.take(5) > 29 or bits.take(5) > 29:
+        return False
+    return sum(128 >> bits.take(3) & 127 for _ in range(bits.take(4) + 4)) == 128
+
+
+def _fixed_block_holds(bits: _Bits, size: int) -> bool:
+    produced = 0
+    for _ in range(FIXED_SYMBOLS):
+        code = bits.take_code(7)
+        if bits.at > 8 * size:
+            return False
+        if code == 0:
+            return produced >= 8
+        if code >= 24:
+            code = code << 1 | bits.take(1)
+            if not 192 <= code < 200:
+                bits.take(code >= 200)
+                produced += 1
+                continue
+            code -= 168
+        if code > 29:
+            return False
+        if code < 9 or code == 29:
+            length = 258 if code == 29 else code + 2
+        else:
+            extra = (code - 5) // 4
+            length = 3 + ((4 + (code - 1) % 4) << extra) + bits.take(extra)
+        distance = bits.take_code(5)
+        if distance >= 4:
+            extra = distance // 2 - 1
+            distance = ((2 + distance % 2) << extra) + bits.take(extra)
+        if distance >= produced:
+            return False
+        produced += length
+    return True
+
+
+def _may_be_brotli(data: memoryview, unbroken: int) -> bool:
+    """RFC 7932: the first meta-block's length suits the token, or it opens in the plainest way."""
+    bits = _Bits(data)
+    if bits.take(1) and not bits.take(3):
+        bits.take(3)
+    last = bits.take(1)
+    if last and bits.take(1):
+        return False
+    nibbles = bits.take(2) + 4
+    length = bits.take(4 * nibbles) + 1
+    if nibbles == 7 or length < 8:
+        return False
+    if not last and bits.take(1):
+        return length < len(data) and not bits.take(-bits.at % 8)
+    return length <= 16 * unbroken or not bits.take(9)
+
+
+def _may_be_lz4_block(data: memoryview) -> bool:
+    """It is all literals, or its first match points into them."""
+    literals, at = data[0] >> 4, 1
+    more = literals == 15
+    while more and at < len(data):
+        literals += data[at]
+        more = data[at] == 255
+        at += 1
+    at += literals
+    if data[0] == 0xF0 and at <= len(data):
+        return True
+    return at + 2 <= len(data) and 0 < data[at] | data[at + 1] << 8 <= literals

@@ -1,0 +1,69 @@
+"""Takes out a separator that recurs at a fixed distance, even one that the text between also uses."""
+
+from interlock.proof.kernels.text import ALNUM, HEX
+
+MAX_PERIOD = 132
+SHORT_PERIOD = 10
+"""Longer groups with a space in them are lines of text that happen to be equally long."""
+LONG_WORD = 7
+MIN_PAYLOAD = 8
+MAX_OVERLAP = 256
+_SPACE, _INERT = b" a"
+
+
+def _repeats_needed(byte: int) -> float:
+    if byte >= 0xC0 or byte in HEX:
+        return float("inf")
+    if byte >= 0x80 or byte == _SPACE:
+        return 2
+    return 10 if byte in ALNUM else 1
+
+
+_NEEDED = [_repeats_needed(byte) for byte in range(256)]
+
+
+def without_separators(data: bytes, /) -> tuple[bytes, bytes]:
+    """The joined groups, a line for each stretch: those that NUL did not separate, and those that it did."""
+    joined = bytearray(), bytearray()
+    last, gaps, repeats = [0] * 256, [0] * 256, [0] * 256
+    done, previous = 0, _INERT
+    for at, raw in enumerate(data):
+        byte = _INERT if raw == previous else raw  # a doubled separator counts once
+        previous = raw
+        gap = at - last[byte]
+        count = repeats[byte] = repeats[byte] + 1 if gap == gaps[byte] else 0
+        last[byte], gaps[byte] = at, gap
+        if count < _NEEDED[byte] or not 2 <= gap <= MAX_PERIOD or at <= done:
+            continue
+        if byte == _SPACE and gap < LONG_WORD and count < 4:
+            continue
+        if gap > SHORT_PERIOD and _SPACE in data[at - gap + 2 : at - 1]:
+            continue
+        done = _join_groups(data, at, gap, max(0, done - MAX_OVERLAP), joined[byte == 0]) or done
+    return bytes(joined[0]), bytes(joined[1])
+
+
+def _join_groups(data: bytes, at: int, period: int, floor: int, joined: bytearray) -> int:
+    first = last = at
+    while first >= floor + period and data[first - period] == data[at]:
+        first -= period
+    while last + period < len(data) and data[last + period] == data[at]:
+        last += period
+    if last - first < 2 * period:
+        return 0
+    left = right = 0  # the separator's other bytes
+    while left + 2 < period and _is_constant(data[first + period - left - 1 : last - left : period]):
+        left += 1
+    while left + right + 2 < period and _is_constant(data[first + right + 1 : last : period]):
+        right += 1
+    group = period - 1 - left - right
+    if ((last - first) // period + 2) * group >= MIN_PAYLOAD:
+        joined += data[max(0, first - left - group) : max(0, first - left)]
+        for start in range(first + right + 1, last + right + 2, period):
+            joined += data[start : start + group]
+        joined += b"\n"
+    return last
+
+
+def _is_constant(column: bytes) -> bool:
+    return column[0] not in ALNUM and column.count(column[0]) == len(column)

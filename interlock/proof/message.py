@@ -1,0 +1,39 @@
+"""A JSON message as the text to search."""
+
+from decimal import Decimal
+
+from interlock.model.values import Json, utf8
+from interlock.proof.kernels.text import DIGITS, all_but
+
+NUMBER = "\0"
+"""Goes before the key of a field that was a number."""
+_NOT_DIGITS = all_but(DIGITS)
+_SAMPLE = 1024
+
+
+def flatten(value: Json) -> tuple[bytes, list[tuple[str, bytes]]]:
+    """A line for each value and then for each key, so that neighbours meet; and each value under its nearest key."""
+    fields: list[tuple[str, bytes]] = []
+    keys: list[str] = []
+    pending = [("", value)]
+    while pending:
+        key, item = pending.pop()
+        if isinstance(item, str):
+            fields.append((key, utf8(item)))
+        elif isinstance(item, dict):
+            keys += item
+            pending += reversed(item.items())
+        elif isinstance(item, list | tuple):
+            pending += [(key, element) for element in reversed(item)]
+        elif isinstance(item, bytes):
+            fields.append((key, item))
+        elif item is not None and not isinstance(item, bool):
+            # str() refuses integers of more than a few thousand digits.
+            fields.append((NUMBER + key, str(Decimal(item) if isinstance(item, int) else item).encode()))
+    return b"\n".join([*[text for _, text in fields], utf8("\n".join(keys))]), fields
+
+
+def digits_in(data: bytes) -> int:
+    """Estimated from an even sample when there is much."""
+    stride = len(data) // _SAMPLE | 1
+    return stride * len(data[::stride].translate(None, _NOT_DIGITS))

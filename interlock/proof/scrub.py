@@ -1,0 +1,75 @@
+"""Masks whatever a scan could find."""
+
+import re
+from functools import partial
+
+from interlock.model.values import utf8
+from interlock.proof.evidence import Evidence
+from interlock.proof.index import SecretIndex
+from interlock.proof.unwrap import Unwrapping
+
+MASK = "[secret]"
+MAX_PROBES = 256
+_TOKEN = re.compile(r"\S+")
+_WORD = re.compile(r"""[("']?[A-Z]?[a-z]+[.,:;!?)"']*""")
+_RUN = re.compile(r"(?<![^\s=\"':])[\w+/%-]++=*+(?![^\s&\"'])")
+"""An encoded value with clear ends, as in a URL's query, so that the rest of its token can stay."""
+
+
+class Scrubber:
+    def __init__(self, index: SecretIndex, evidence: Evidence, max_depth: int) -> None:
+        self._index, self._evidence, self._max_depth = index, evidence, max_depth
+        self._probes = MAX_PROBES
+
+    def scrub(self, text: str) -> str:
+        """Masks as little as leaves nothing to find: the bytes, else their token, else the whole text."""
+        for mask in (self._mask_visible, partial(self._mask, _RUN), partial(self._mask, _TOKEN)):
+            if not self._carries(text):
+                return text
+            text = mask(text)
+        return MASK if self._carries(text) else text
+
+    def _carries(self, text: str) -> bool:
+        unwrapping = Unwrapping(utf8(text), self._index.search, self._max_depth)
+        return bool(unwrapping.budget.exceeded or (unwrapping.found and self._evidence.in_text(unwrapping)))
+
+    def _mask_visible(self, text: str) -> str:
+        data = utf8(text)
+        shown: set[bytes] = set()
+        for found in self._index.search(data):
+            if piece := self._evidence.piece(found):
+                secret = self._index.secret(piece.secret_id)
+                shown.update((found[1][5], secret.value) if secret else ())
+        for run in sorted(shown, key=lambda run: (-len(run), run)):
+            data = data.replace(run, MASK.encode())
+        try:
+            return data.decode("utf-8", "surrogatepass")
+        except UnicodeDecodeError:  # a run ended inside a character
+            return data.decode("utf-8", "replace")
+
+    def _mask(self, pattern: re.Pattern[str], text: str) -> str:
+        """A neighbour that is no word goes too: it may be the rest of a wrapped or compressed text."""
+        spans = [match.span() for match in pattern.finditer(text)]
+        guilty = set(self._guilty(text, spans, 0, len(spans)))
+        for step, order in ((1, range(1, len(spans))), (-1, range(len(spans) - 2, -1, -1))):
+            for at in order:
+                left, right = sorted((spans[at - step], spans[at]))
+                token = text[slice(*spans[at])]
+                if at - step in guilty and text[left[1] : right[0]].isspace() and not _WORD.fullmatch(token):
+                    guilty.add(at)
+        kept, end = [], 0
+        for at in sorted(guilty):
+            if at - 1 not in guilty or text[end : spans[at][0]].strip():
+                kept.append(text[end : spans[at][0]] + MASK)
+            end = spans[at][1]
+        return "".join(kept) + text[end:]
+
+    def _guilty(self, text: str, spans: list[tuple[int, int]], low: int, high: int) -> list[int]:
+        """By halving. Out of probes, a suspect half is masked whole."""
+        if low == high or not self._carries(text[spans[low][0] : spans[high - 1][1]]):
+            return []
+        self._probes -= 1
+        if high - low == 1 or self._probes < 0:
+            return list(range(low, high))
+        middle = (low + high) // 2
+        return self._guilty(text, spans, low, middle) + self._guilty(text, spans, middle, high)

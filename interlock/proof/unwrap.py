@@ -1,0 +1,184 @@
+"""Takes layers off a message, breadth first and with bounded work, and searches each result."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from interlock.proof.budget import MAX_CONTAINER_DEPTH, MIB, TOO_DEEP, Budget
+from interlock.proof.containers import open_container
+from interlock.proof.index import Found
+from interlock.proof.kernels import headless, headless_formats
+from interlock.proof.kernels.signs import FIRST_MAGIC
+from interlock.proof.layers import Cost, Layer, Start, peel
+from interlock.proof.magic import MAGIC_KINDS, TAR_MAGIC_OFFSET, magic_length
+
+WORK_PER_BYTE = 24
+FREE_WORK = 4 * MIB
+LAYER_WORK = 512
+"""Work is bytes searched. Each layer also costs this much, however small it is."""
+MAX_SPARSE = 2
+MAX_TIDYINGS = 5
+SMALL_LAYER = 384
+MAX_PIXELS = 64 * 1024
+"""Only this much of a PNG's compressed pixels is read: they are large, and they are not text."""
+TOO_MUCH_WORK = "the message decodes in too many ways to follow them all"
+
+CONTAINER_NAMES = frozenset({name for name, _ in MAGIC_KINDS.values()} | {"deflate", "brotli", "lz4_block"})
+_HEADLESS = (
+    (headless.DEFLATE, "deflate", 0),
+    (headless.ZLIB, "zlib", 0),
+    (headless.BROTLI, "brotli", 0),
+    (headless.LZ4_BLOCK, "lz4_block", 0),
+    (headless.SIZED_LZ4_BLOCK, "lz4_block", 4),
+)
+_BINARY = re.compile(rb"[\0-\x08\x0e-\x1f\x7f-\xff]")
+_BINARY_LAYERS = frozenset(
+    {"url_encoded", "backslash", "html", "hex_list", "hex_dump", "quoted_printable", "latin1"}
+)
+_STILL_ENCODED = frozenset({"base64", "base64_urlsafe", "hex", "base32", "base85", "ascii85", "byte_list"})
+
+
+class _Node(NamedTuple):
+    data: bytes
+    chain: tuple[str, ...] = ()
+    decodings: int = 0
+    sparse: int = 0
+    tidyings: int = 0
+    containers: int = 0
+
+
+class Unwrapping:
+    """One message. `found` holds each match under the chain that led to it."""
+
+    def __init__(self, data: bytes, search: Callable[[bytes], list[Found]], max_depth: int) -> None:
+        self.found: list[tuple[tuple[str, ...], list[Found]]] = []
+        self.budget = Budget()
+        self.cut_short = False
+        """A container was still open where its bytes ended."""
+        self._search, self._max_depth = search, max_depth
+        self._work = WORK_PER_BYTE * len(data) + FREE_WORK
+        self._seen: set[bytes] = set()
+        self._pending = deque([_Node(data)])
+        while self._pending:
+            self._visit(self._pending.popleft())
+
+    def _visit(self, node: _Node) -> None:
+        if matches := self._search(node.data):
+            self.found.append((node.chain, matches))
+        layers, starts = peel(node.data)
+        starts += _bare_starts(node)
+        if starts:
+            self._open(node, starts)
+        small = [layer.content for layer in layers if len(layer.content) <= SMALL_LAYER]
+        if len(small) > 1 and self._is_barren(b"\n".join(small), self._max_depth):
+            layers = [layer for layer in layers if len(layer.content) > SMALL_LAYER]
+        for layer in layers:
+            self._descend(node, layer)
+
+    def _is_barren(self, noise: bytes, levels: int) -> bool:
+        """Most small layers are chance. One look at all of them together is cheaper than one each."""
+        self._work -= len(noise) + LAYER_WORK
+        if not levels or self._work < 0 or self._search(noise):
+            return False
+        layers, starts = peel(noise)
+        if any(start.kind >= FIRST_MAGIC or _opens(start) for start in starts):
+            return False
+        if any(layer.names[-1] in _BINARY_LAYERS and _BINARY.search(layer.content) for layer in layers):
+            return False
+        below = b"\n".join([layer.content for layer in layers])
+        return not below or (len(below) <= 2 * len(noise) and self._is_barren(below, levels - 1))
+
+    def _descend(self, node: _Node, layer: Layer) -> None:
+        _, chain, decodings, sparse, tidyings, containers = node
+        if layer.cost is Cost.TIDYING:
+            tidyings += 1
+        else:
+            decodings, sparse = decodings + 1, sparse + (layer.cost is Cost.SPARSE)
+        if decodings > self._max_depth:
+            self._too_deep(node, layer.names, layer.content)
+        elif sparse <= MAX_SPARSE and tidyings <= MAX_TIDYINGS:
+            self._queue(_Node(layer.content, chain + layer.names, decodings, sparse, tidyings, containers))
+
+    def _too_deep(self, node: _Node, names: tuple[str, ...], content: bytes) -> None:
+        """Honest text reaches the limit only through escapes, and chance gives only short lines."""
+        wrapped = sum(name in _STILL_ENCODED for name in node.chain) >= self._max_depth - 1
+        if wrapped and names[-1] in _STILL_ENCODED and 2 * len(content) > len(node.data) * 0.6 > 16:
+            self.budget.note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
+
+    def _queue(self, node: _Node) -> None:
+        if node.data in self._seen:
+            return
+        self._work -= len(node.data) + LAYER_WORK
+        if self._work < 0:
+            self.budget.note(TOO_MUCH_WORK)
+            return
+        self._seen.add(node.data)
+        self._pending.append(node)
+
+    def _open(self, node: _Node, starts: list[Start]) -> None:
+        opened, opened_until = b"", 0
+        for start in starts:
+            if start.data is opened and start.offset < opened_until and start.kind >= FIRST_MAGIC:
+                continue  # a later member of the archive just read, or something stored in it
+            self._work -= LAYER_WORK // 4
+            if self._work < 0:
+                self.budget.note(TOO_MUCH_WORK)
+                return
+            for names, data, offset in _candidates(start):
+                members, consumed = open_container(names[-1], data, self.budget)
+                if start.kind >= FIRST_MAGIC and len(names) == 1:
+                    self.cut_short |= consumed >= len(data) - 4 and not node.containers
+                    opened, opened_until = start.data, offset + consumed * bool(members)
+                for _, content in members:
+                    self._enter(node, start.names + names, content, bool(start.names))
+
+    def _enter(self, node: _Node, names: tuple[str, ...], content: bytes, decoded: bool) -> None:
+        if node.containers >= MAX_CONTAINER_DEPTH:
+            self.budget.note(TOO_DEEP)
+        elif node.decodings + decoded > self._max_depth:
+            if names[-1] not in ("deflate", "brotli", "lz4_block"):  # which may be chance
+                self.budget.note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
+        else:
+            self._work += 4 * len(content) + LAYER_WORK
+            chain = node.chain + names
+            self._queue(
+                _Node(content, chain, node.decodings + decoded, 0, node.tidyings, node.containers + 1)
+            )
+
+
+def _bare_starts(node: _Node) -> list[Start]:
+    """Where a stream with no magic number could start in bytes that no alphabet spelt."""
+    data = node.data
+    if not node.chain or node.chain[-1] in CONTAINER_NAMES:
+        offsets = range(bool(_BINARY.search(data, 0, 16)))
+    elif node.chain[-1] in _BINARY_LAYERS and (binary := _BINARY.search(data)):
+        offsets = range(max(0, binary.start() - 8), binary.start() + 1)
+    else:
+        return []
+    return [
+        Start((), data, at, formats) for at in offsets if (formats := headless_formats(data, at, len(data)))
+    ]
+
+
+def _candidates(start: Start) -> Iterator[tuple[tuple[str, ...], memoryview, int]]:
+    """The container's names, its bytes, and where they begin in `start.data`."""
+    _, data, offset, kind = start
+    if kind < FIRST_MAGIC:
+        for bit, name, skipped in _HEADLESS:
+            if kind & bit:
+                yield (name,), memoryview(data)[offset + skipped :], offset
+        return
+    name, backwards = MAGIC_KINDS[kind]
+    view = memoryview(data)
+    if backwards:
+        view, offset = memoryview(data[::-1]), len(data) - offset - magic_length(name)
+    if name == "tar":
+        offset -= TAR_MAGIC_OFFSET
+    if offset >= 0:
+        end = offset + MAX_PIXELS if view[max(0, offset - 4) : offset] == b"IDAT" else None
+        yield ("reversed", name) if backwards else (name,), view[offset:end], offset
+
+
+def _opens(start: Start) -> bool:
+    return any(open_container(names[-1], data, Budget(MIB))[0] for names, data, _ in _candidates(start))
