@@ -12,8 +12,9 @@ MIN_LENGTH = 8
 _FOLLOWERS = (
     "a:bcdfgiklmnprstuvwxy b:aceijlorsuy c:acehiklmorstu d:adeilorstu e:abcdefgiklmnopqrstvwxy f:aefilorstu "
     "g:aehilnorsu h:aeiortu i:abcdefglmnoprstvxz j:aeosu k:aeilsw l:acdefilnopstuy m:abdeimlopstuy "
-    "n:acdefgiklnopstuvy o:abcdfgiklmnoprstuvw p:adehiloprstuy q:u r:acdefgiklmnoprstuvy s:acefghiklmnoprstuy "
-    "t:acdefhilmnoprstuwy u:abcdefgilmnoprst v:aeio w:aehinors x:aceipt y:einopst z:aei"
+    "n:acdefgiklnopstuvy o:abcdfgiklmnoprstuvw p:adehiloprstuy q:u r:acdefgiklmnoprstuvy "
+    "s:acefghiklmnoprstuy t:acdefhilmnoprstuwy u:abcdefgilmnoprst v:aeio w:aehinors x:aceipt y:einopst "
+    "z:aei"
 )
 _RARE_PAIR = re.compile("|".join(f"{row[0]}(?=[^{row[2:]}])" for row in _FOLLOWERS.split()).encode())
 _WORD = re.compile(rb"[A-Z]?[a-z]{3,}|[A-Z][a-z]{2}|[A-Z]{3,}(?![a-z])|(?<=[-_ ./])[a-z]{1,2}(?=[-_ ./]|\Z)")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 MIN_BASE64_RUN = 48
 
-_STRIDE = 4
+_STRIDE = 3
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"
 _IN_BASE64 = bytes(code in _BASE64 for code in range(256))
 _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
@@ -47,7 +47,7 @@ def is_text(data: bytes) -> bool:
 
 
 def base64_runs(data: bytes) -> Iterator[bytes]:
-    """Long runs of base64, with wrapped lines joined. Only every fourth byte is read to find them."""
+    """Long runs of base64, with wrapped lines joined. Only every third byte is read to find them."""
     sampled = data[::_STRIDE].translate(_IN_BASE64)
     wanted = b"\1" * (MIN_BASE64_RUN // _STRIDE)
     end = 0

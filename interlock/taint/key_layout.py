@@ -64,7 +64,7 @@ def _der(key: bytes, position: int, end: int, *, wrapped: bool = False) -> list[
 
 
 def _ssh_strings(key: bytes, position: int, count: int) -> list[Span]:
-    spans = []
+    spans: list[Span] = []
     while len(spans) < count and position + 4 <= len(key):
         start = position + 4
         position = start + int.from_bytes(key[position:start])

@@ -32,30 +32,31 @@ _TOKENS = _set("auth authorization bearer credential credentials creds pat token
 _KEYS = _set("key keys pepper salt")
 _SECRET_KEYS = _set(
     "access account admin aes api app application auth client consumer crypto decryption deploy encrypt "
-    "encryption fernet hmac integration jwt licence license master preshared priv private root secret service "
-    "shared sign signing subscription webhook write"
+    "encryption fernet hmac integration jwt licence license master preshared priv private root secret "
+    "service shared sign signing subscription webhook write"
 )
 _HANDLES = _set(
     "after anon before cache cancel cancellation change checkpoint column composite continuation continue "
-    "correlation csrf cursor dedup dedupe delta design dummy entity example fake file foreign forward backward "
-    "gpg group hash host idempotence idempotency index issue item iterator lock lookup marker mock next object "
-    "offset page pagination paging parent partition pgp prev previous primary project pub public publishable "
-    "query range record resource resume resumption routing row s3 sample scroll search sequence shard site skip "
-    "sort start starting sync task translation unique version xsrf csrfmiddleware hashed"
+    "correlation csrf cursor dedup dedupe delta design dummy entity example fake file foreign forward "
+    "backward gpg group hash host idempotence idempotency index issue item iterator lock lookup marker mock "
+    "next object offset page pagination paging parent partition pgp prev previous primary project pub "
+    "public publishable query range record resource resume resumption routing row s3 sample scroll search "
+    "sequence shard site skip sort start starting sync task translation unique version xsrf csrfmiddleware "
+    "hashed"
 )
 """Before `token` or `key`, these mean something that is handed out in order to be sent back."""
 _NEVER = _set("pub public publishable example dummy fake mock sample hashed")
 _NEUTRAL_ENDINGS = _set(
-    "b64 backup base base64 current data dev development hex live local new old plain plaintext primary prod "
-    "production raw ro rw sandbox secondary stage staging str string test text v val value"
+    "b64 backup base base64 current data dev development hex live local new old plain plaintext primary "
+    "prod production raw ro rw sandbox secondary stage staging str string test text v val value"
 )
 _PLAIN_SETTINGS = _set(
     "account address agent algorithm arn audience branch bucket build cert certificate channel checksum cid "
     "class client colors command commit digest dir directory domain email endpoint etag expiry field file "
-    "fingerprint flags folder format guid hash header home host hostname id ids image integrity issuer kid label "
-    "length md5 method mode model name namespace nonce options opts org path pattern prefix project provider "
-    "ref regex region release rev revision sha sha1 sha256 sha512 sheet sid sock socket sum tag tenant thumbprint "
-    "timeout tmpdir ttl type uid uri url user username uuid version zone"
+    "fingerprint flags folder format guid hash header home host hostname id ids image integrity issuer kid "
+    "label length md5 method mode model name namespace nonce options opts org path pattern prefix project "
+    "provider ref regex region release rev revision sha sha1 sha256 sha512 sheet sid sock socket sum tag "
+    "tenant thumbprint timeout tmpdir ttl type uid uri url user username uuid version zone"
 )
 _WORDS = re.compile(r"[sS]3|[bB](?:ase)?64|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _JOINED = re.compile(r"(.+?)(password|passwd|secret|token|key|pass|pwd)")

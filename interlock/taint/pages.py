@@ -13,7 +13,8 @@ MAX_CUT_LINE = 2048
 
 # What a tool says around a page.
 _HEADING = re.compile(
-    rb"(?:Content type [^\n]{0,200}\n)?Contents of \S{1,2048}:\n|[\[(<-][^\n]{0,80}(?:[Pp]age|offset)[^\n]{0,80}\n"
+    rb"(?:Content type [^\n]{0,200}\n)?Contents of \S{1,2048}:\n"
+    rb"|[\[(<-][^\n]{0,80}(?:[Pp]age|offset)[^\n]{0,80}\n"
 )
 _FOOTING = re.compile(rb"\n\n?[\[(<.-][^\n]{0,200}?(?:runcated|more|[Pp]age|offset|ontinue)[^\n]{0,200}\n?\Z")
 _LAST_WORDS = re.compile(rb"\S*(?:[ \t]{1,40}\S{1,100}){0,3}")

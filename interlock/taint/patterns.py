@@ -1,7 +1,7 @@
 """The policy's own patterns, which run on RE2."""
 
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 
 import re2
 
@@ -20,7 +20,8 @@ class Pattern:
             lowest, highest = self._regex.possiblematchrange(_MAX_PREFIX)
         except re2.error:
             lowest = highest = b""
-        self._prefix_length = len(commonprefix([lowest.lower(), highest.lower()]))
+        pairs = zip(lowest.lower(), highest.lower(), strict=False)
+        self._prefix_length = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
     def read(self, text: Text) -> None:
         for match in self._regex.finditer(text.data):

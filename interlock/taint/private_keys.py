@@ -50,7 +50,7 @@ def _read_pem(text: Text, start: int, end: int) -> None:
 
 
 def _read_last_lines(text: Text, closing: re.Match[bytes]) -> None:
-    """The end of a key whose start was cut off. Only RSA keys are long enough, and they end in private numbers."""
+    """The end of a key whose start was cut off. An RSA key ends in private numbers."""
     runs: list[Span] = []
     end = closing.start() - len(text.lead(closing.start()))
     while end > 0 and len(runs) < 8 and not text.already_read("key", end - 1):

@@ -21,6 +21,8 @@ CHUNK_BYTES = 1 << 20
 
 class Scanner:
     def __init__(self, *tables: Mapping[bytes, Reader]) -> None:
+        """The first table's readers run before the others."""
+        self._first = len(tables[0])
         keywords = [keyword for table in tables for keyword in table]
         self._readers = [reader for table in tables for reader in table.values()]
         self._overlap = max(map(len, keywords))
@@ -30,7 +32,9 @@ class Scanner:
         readers = self._readers
         for offset in range(0, len(text.data), CHUNK_BYTES):
             chunk = text.data[offset : offset + CHUNK_BYTES + self._overlap]
-            for index, start, end in self._automaton.find_matches_as_indexes(chunk, overlapping=True):
+            hits = self._automaton.find_matches_as_indexes(chunk, overlapping=True)
+            first = [hit for hit in hits if hit[0] < self._first]
+            for index, start, end in first + [hit for hit in hits if hit[0] >= self._first]:
                 if start < CHUNK_BYTES:
                     readers[index](text, offset + start, offset + end)
 

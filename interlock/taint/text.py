@@ -61,12 +61,14 @@ class Find(Struct):
 
 
 class Text:
-    __slots__ = ("_read_to", "data", "file_name", "finds", "inner", "syntax")
+    __slots__ = ("_read_to", "data", "file_name", "finds", "inner", "syntax", "tokens")
 
     def __init__(self, data: bytes, path: str) -> None:
         self.data = data
         self.file_name, self.syntax = _describe(path)
         self.finds: list[Find] = []
+        self.tokens: dict[Span, Find] = {}
+        """The finds that are in a vendor's format, which need no second judgement."""
         self.inner: list[bytes] = []
         """Decoded values that may be documents themselves."""
         self._read_to: dict[str, int] = {}

@@ -20,24 +20,30 @@ class Context(IntEnum):
     """An environment variable, a credentials file or a connection string."""
 
 
-_MARKERS = "example|placeholder|redacted|changeme|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this|with)|dummy|sample"
+_MARKERS = (
+    "example|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this|with)|dummy|sample"
+)
 _WORD_MARKERS = "your|fake|here|todo|insert|mock|xxx+"
 _PLACEHOLDER = re.compile(
-    rf"{_MARKERS}|xxxxx|(?:\A|[-_ ])(?:{_WORD_MARKERS})(?:[-_ ]|\Z)|your(?:api|key|token|secret|pass|own)".encode()
+    rf"{_MARKERS}|xxxxx|(?:\A|[-_ ])(?:{_WORD_MARKERS})(?:[-_ ]|\Z)"
+    r"|your(?:api|key|token|secret|pass|own)".encode()
 )
 _REFERENCE = re.compile(
-    rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\{\{ ?[.$]?[a-zA-Z_]{3}|\{% |<%=|%\(\w+\)s|#\{[\w.]+\}|\{[a-z_.]{3,}\}"
-    rb"|\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]"
+    rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\{\{ ?[.$]?[a-zA-Z_]{3}|\{% |<%=|%\(\w+\)s|#\{[\w.]+\}"
+    rb"|\{[a-z_.]{3,}\}|\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]"
 )
 _NO_CREDENTIAL = re.compile(
     rb"""(?x)
     \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|env:\w+)(?:\Z|[/:.]) | %\w+%\Z | <[\w .:/-]+>\Z
     | \[[a-zA-Z][\w .:-]*\]\Z | \{\w*\}\Z | __\w+__\Z | @[\w.]+@\Z
-    | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath): | ENC[\[(] | !(?:vault|Ref|Sub|ENV)\b
+    | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath):
+    | ENC[\[(] | !(?:vault|Ref|Sub|ENV)\b
     | (?:~|\.\.?)/ | [A-Z]:\\ | /(?:[a-z._-]{2,}|Users|Library)/ | projects/[\w-]+/
-    | [\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|pub|py|js|html|com|org|net|io|local|internal)\Z
+    | [\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|pub|py|js|html
+        |com|org|net|io|local|internal)\Z
     | [\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}\Z
-    | \$(?:2[abxy]|[156y]|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$ | (?:pbkdf2|argon2|bcrypt|scrypt|sha1|md5|crypt)\w*\$
+    | \$(?:2[abxy]|[156y]|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$
+    | (?:pbkdf2|argon2|bcrypt|scrypt|sha1|md5|crypt)\w*\$
     | (?:sha\d+|md5|h1|pbkdf2|scrypt)[:-] | \{S?SHA\d*\} | SCRAM-SHA
     | ssh-(?:rsa|ed25519|dss) | ecdsa-sha2 | AAAA[BCE][23] | -----BEGIN | LS0tLS1CRUdJTi
     | \d{4}-\d\d-\d\d | v?\d+(?:\.\d+)+(?:[-+:][\w.]+)?\Z | 0x[0-9a-fA-F]{40}\Z
@@ -47,14 +53,14 @@ _HASH_OR_UUID = re.compile(rb"(?:[a-z]{1,12}[-_:]|0x)?[0-9a-fA-F:-]{8,}")
 _ONE_TOKEN = re.compile(rb"[\w+/.~-]+={0,2}")
 _LONG_RUN = re.compile(rb"[A-Za-z0-9]{12}")
 _EXPRESSION = re.compile(rb"[-*&!@$]{0,2}[A-Za-z_]\w*(?:[(\[]|(?:\.|->|::)[A-Za-z_])|[(\[{]")
-_STOCK_WORDS = (
-    rb"password|passwd|pass|pwd|secret|token|key|api|access|auth|bearer|admin(?:istrator)?|root|user(?:name)?|guest"
-    rb"|test(?:ing)?|dev(?:elopment)?|prod(?:uction)?|local(?:host)?|demo|default|postgres(?:ql)?|mysql|mariadb"
-    rb"|mongo(?:db)?|redis|rabbitmq|minio|django|insecure|foo|bar|baz|abc|xyz|qwerty|some|new|old|wrong|invalid"
-    rb"|valid|bad|my|the|not|none|null|true|false|undefined|required|optional|string|value|app(?:lication)?|db"
-    rb"|database|client|enabled|disabled|unset|empty|hidden|encrypted|environment|configured|unspecified"
+_STOCK_WORD = re.compile(
+    rb"password|passwd|pass|pwd|secret|token|key|api|access|auth|bearer|admin(?:istrator)?|root"
+    rb"|user(?:name)?|guest|test(?:ing)?|dev(?:elopment)?|prod(?:uction)?|local(?:host)?|demo|default"
+    rb"|postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|rabbitmq|minio|django|insecure|foo|bar|baz|abc|xyz"
+    rb"|qwerty|some|new|old|wrong|invalid|valid|bad|my|the|not|none|null|true|false|undefined|required"
+    rb"|optional|string|value|app(?:lication)?|db|database|client|enabled|disabled|unset|empty|hidden"
+    rb"|encrypted|environment|configured|unspecified"
 )
-_STOCK_WORD = re.compile(_STOCK_WORDS)
 _NAMES_ITSELF = re.compile(rb"passw|secret|token|test")
 _LETTER_GROUPS = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SYMBOL = re.compile(rb"[!@#$%^&*+=?~]")

@@ -6,6 +6,7 @@ from interlock.taint.text import Find, Rank, Reader, Text
 from interlock.taint.values import is_placeholder
 
 _MIN_NOISE = 4
+_SHORT = 20
 
 
 def vendor_reader(shapes: list[Shape]) -> Reader:
@@ -24,6 +25,7 @@ def vendor_reader(shapes: list[Shape]) -> Reader:
                 find.signed_url = token[0].decode()
             # A placeholder is noted too, so that no other reader takes it.
             text.finds.append(find)
+            text.tokens[token.span()] = find
             return
 
     return read
@@ -37,4 +39,6 @@ def _own_spans(data: bytes, fields: list[Span], known: Format) -> list[Span]:
     if is_placeholder(own) or own.startswith(known.examples):
         return []
     random, total = noise(own)
-    return fields if random >= max(_MIN_NOISE, total * 0.3) else []
+    # A short run of capitals spells words by chance too often to be held to a share.
+    needed = 2 if total <= _SHORT and own.isupper() else max(_MIN_NOISE, total * 0.3)
+    return fields if random >= needed else []

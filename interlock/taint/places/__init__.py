@@ -1,1 +1,1 @@
-"""Secrets known by where they stand. Each module maps the keywords that it wants to hear of to its readers."""
+"""Secrets known by where they stand. Each module maps its keywords to its readers."""

@@ -1,4 +1,4 @@
-"""A telling name and its value: dotenv, INI, YAML, JSON, TOML, XML, HCL, flags, reprs and two-column tables."""
+"""A telling name and its value: dotenv, INI, YAML, JSON, TOML, XML, HCL, flags, reprs and table rows."""
 
 import re
 import string
@@ -20,7 +20,7 @@ _JOINTS = {
     + rb"(?:\"Type\": ?\"\w{1,20}\","
     + _GAP
     + rb")?[\"']?(?:Parameter|Option)?[Vv]alue[\"']? ?[:=] ?",
-    # HCL's variable "db_password" { default = ... }, and {"db_password": {"value": ...}}.
+    # variable "db_password" { default = ... }, and {"db_password": {"value": ...}}.
     "block": rb"\":? ?\{[^{}]{0,200}?\b(?:default|value)\"? {0,20}[:=] ?",
     "element": rb"</\w{1,9}>"
     + _GAP
@@ -28,7 +28,8 @@ _JOINTS = {
     + _BREAK
     + rb")?",
     "folded": rb": {1,9}[|>][-+]?" + _BREAK,
-    "sign": rb"(?:[\"'`]\]?|\*\*)?[ \t]{0,60}+(?::[ \t]?(?:str|string|String) ?=|:=|=>|\?=|=(?!=)|:(?!:)(?:\*\*)?)[ \t]{0,60}+",
+    "sign": rb"(?:[\"'`]\]?|\*\*)?[ \t]{0,60}+(?::[ \t]?(?:str|string|String) ?=|:=|=>|\?=|=(?!=)"
+    rb"|:(?!:)(?:\*\*)?)[ \t]{0,60}+",
     "argument": rb"(?:[\"'], ?|\()(?=[\"'])",
     "cell": rb"[\"`*]{0,2}(?: {0,60}+(?:\||\xe2\x94\x82) {0,60}+|[\t,]| {2,60}+)",
     "prose": rb" is:? ",
@@ -56,6 +57,8 @@ _FIRST_CELL = re.compile(GUTTER + rb"(?:[ \t|\"`*]|\xe2\x94\x82)*+")
 _GLUED_GUTTER = re.compile(rb".*-\d+-|\d+-|[-.]*")
 _WORD_BEFORE = re.compile(rb"(?:[A-Za-z]{2,20} ){1,2}\Z")
 _NAME_BEFORE = re.compile(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
+_MAY_BE_CODE = (Syntax.CODE, Syntax.UNKNOWN)
+_SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
 _DIRECTIVES = frozenset({"requirepass", "masterauth"})
 _SKIP_INSIDE = 128
 """No name is looked for inside a value this long."""
@@ -75,8 +78,10 @@ def _read_name(text: Text, start: int, end: int) -> None:
     text.mark_read("name", name_end)
     before = text.data[max(0, name_end - MAX_NAME) : name_end]
     glued = before[len(before.rstrip(_NAME_BYTES)) :]
+    if glued in (b"key", b"keys") and text.syntax in _MAY_BE_CODE and not before.endswith(_SPACED_KEYS):
+        return
     name = _without_gutter(glued).decode()
-    if not role_of(name, True):
+    if not role_of(name, text.syntax not in _MAY_BE_CODE or not name.islower() or name == "key"):
         return
     if joined.lastgroup in (None, "cell", "argument") and read_table(text, name_end):
         return

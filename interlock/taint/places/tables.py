@@ -7,7 +7,7 @@ from interlock.taint.distinct import Span
 from interlock.taint.names import Role, role_of
 from interlock.taint.places.take import take
 from interlock.taint.text import Syntax, Text, after_gutter
-from interlock.taint.values import Context
+from interlock.taint.values import Context, is_expression
 
 MAX_HEADER = 4096
 
@@ -89,7 +89,8 @@ def _telling(names: list[bytes]) -> list[tuple[int, str, Role]]:
 
 def _take_row(text: Text, columns: list[tuple[int, str, Role]], spans: list[Span], context: Context) -> None:
     for index, name, role in columns:
-        take(text, spans[index], role, context, "table-value", name=name)
+        if not is_expression(text.data[slice(*spans[index])]):
+            take(text, spans[index], role, context, "table-value", name=name)
 
 
 def _split(cells: re.Pattern[bytes], line: bytes, offset: int) -> list[Span]:

@@ -27,6 +27,9 @@ def take(
     hosts: tuple[str, ...] = (),
     rank: Rank = Rank.NAME,
 ) -> bool:
+    if token := text.tokens.get(span):
+        token.name = token.name or name
+        return True
     start, end = span
     value = text.data[start:end]
     if role > Role.UNKNOWN and _TEXT_IN_BASE64.fullmatch(value):

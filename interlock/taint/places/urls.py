@@ -41,7 +41,7 @@ def _read_user_info(text: Text, _: int, end: int) -> None:
     if data.find(b"@", end, end + 768) < 0:
         return
     if token := _USER_ONLY.match(data, end):
-        hosts = (token[2].decode().lower(),)
+        hosts: tuple[str, ...] = (token[2].decode().lower(),)
         take(text, token.span(1), Role.UNKNOWN, Context.SETTING, "url-password", hosts=hosts, rank=Rank.PLACE)
     elif (login := _USER_INFO.match(data, end) or _SLASHED.match(data, end)) and login[2] not in (
         None,
