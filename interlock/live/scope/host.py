@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
@@ -42,6 +43,7 @@ class Host:
     def __init__(self, name: str, render: Render) -> None:
         self.name = name
         self.stopping = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
         self._render = render
         self._journal = Journal(Path(scope_folder(name)))
         self._seats: set[Seat] = set()
@@ -72,7 +74,9 @@ class Host:
 
     def tell(self, news: Finding | Notice) -> None:
         """To whoever caused it, or else to everyone, or else to the next caller."""
-        if listener := audience.get():
+        if threading.current_thread() is not threading.main_thread():
+            self._loop.call_soon_threadsafe(self.tell, news)
+        elif listener := audience.get():
             listener(news)
         elif self._seats:
             for seat in self._one_seat_each():

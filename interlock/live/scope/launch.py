@@ -45,4 +45,6 @@ def start_scope(name: str, policy: str, record: str) -> None:
         os.close(turn)
     if started.stdout != READY and started.stderr:
         reason = started.stderr.decode(errors="replace").strip().removeprefix("interlock: ")
+        if reason.startswith("Traceback"):
+            reason = reason.splitlines()[-1]
         raise InterlockError(f"The scope {name!r} cannot start: {reason}")

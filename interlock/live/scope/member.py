@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from interlock.calls.base_folder import base_folder
 from interlock.engine.capped import CappedMap
 from interlock.engine.engine import failure_decision
 from interlock.live.gate import TaintWatcher
@@ -57,6 +58,7 @@ class ScopeGate:
         self._operator = operator
         self._channel = os.urandom(4).hex()
         self._servers: dict[str, ServerStart] = {}
+        self._folders: dict[str, str] = {}
         self._calls: CappedMap[tuple[str, str, str], McpMessage] = CappedMap(MAX_OPEN_CALLS)
         self._questions: CappedMap[int, McpMessage] = CappedMap(MAX_OPEN_QUESTIONS)
         self._watchers: list[TaintWatcher] = []
@@ -78,6 +80,7 @@ class ScopeGate:
                 return await self._decide_approval(event)
             if isinstance(event, ServerStart):
                 self._servers[event.server] = event
+                self._folders[event.server] = base_folder(event.command, event.cwd, os.path.expanduser("~"))
             return await self._ask(event)
         except InterlockError as error:
             cause = str(error).rstrip(".")
@@ -119,8 +122,7 @@ class ScopeGate:
 
     def _as_ours(self, event: McpMessage) -> McpMessage:
         """Another member may run a server of the same id, in another folder."""
-        start = self._servers.get(event.server)
-        cwd = event.cwd or (start.cwd if start and event.to == "server" else "")
+        cwd = event.cwd or (self._folders.get(event.server, "") if event.to == "server" else "")
         return replace(event, channel=f"{self._channel}/{event.channel}", cwd=cwd)
 
     async def _decide_message(self, event: McpMessage) -> Decision:

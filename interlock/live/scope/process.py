@@ -36,11 +36,11 @@ def serve(name: str, source: str, record: str, render: Render) -> None:
     with contextlib.suppress(OSError):
         os.write(lock, str(os.getpid()).encode())
     options = RunOptions(find_policy(source or None, use_cwd=False), Path(record) if record else None)
-    uvloop.run(_serve(Host(name, render), folder, options, source))
+    uvloop.run(_serve(folder, options, source, render))
 
 
-async def _serve(host: Host, folder: Path, options: RunOptions, source: str) -> None:
-    loop = asyncio.get_running_loop()
+async def _serve(folder: Path, options: RunOptions, source: str, render: Render) -> None:
+    loop, host = asyncio.get_running_loop(), Host(folder.name, render)
     async with open_runtime(options, operator=host.tell) as runtime:
         await host.open(runtime, source)
         loop.add_signal_handler(signal.SIGHUP, host.reload_soon)
