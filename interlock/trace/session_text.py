@@ -131,7 +131,8 @@ class SessionText(Struct):
                     events.append(_plain_event(line, version) or self._skip(number, events, problems))
                 elif opened := _sealed_event(line, opener):
                     events.append(opened[0])
-                    live.append(opened[1])
+                    if "imported" not in self.header:  # nothing judged an import live
+                        live.append(opened[1])
         except _UnreadableError as error:
             return Problem(self.file, number, str(error))
         if cut_off:
