@@ -135,7 +135,7 @@ class Engine:
         if self._as_recorded:
             state.configure(event.policy)
         if event.fingerprint_key:
-            state.fingerprint_key = state.store.fingerprint_key = event.fingerprint_key
+            state.store.fingerprint_key = event.fingerprint_key
         state.user_home, self._own_keys = event.user_home, event.own_keys
         state.guards.protect(event.user_home, event.own_keys, event.own_files)
         for held in event.inherited:

@@ -116,11 +116,12 @@ def _source(request: Request, server: str) -> Source:
     paths = request.read_paths
     strangers_text = Tag.UNTRUSTED in request.tags and not paths and not request.runs_commands
     fetched = (bool(request.fetches) or strangers_text) and request.tags.isdisjoint(SENSITIVE_TAGS)
+    path = paths[0][1] if len(paths) == 1 else ""
     return Source(
-        path=paths[0][1] if len(paths) == 1 else "",
+        path=path,
         fetched=fetched or request.method in _SELF_DESCRIPTIONS,
         whole=request.whole,
-        stream=f"{server}/{request.tool}" if request.method in DATA_METHODS else "",
+        stream=f"{server}/{request.tool}/{path}" if request.method in DATA_METHODS else "",
     )
 
 

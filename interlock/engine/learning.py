@@ -23,7 +23,7 @@ class Learnt(Struct):
         self.new += added.new
         self.dropped += added.dropped
         state.sighted += (
-            secret_id for secret in secrets if (secret_id := state.store._ids.get(secret.value))
+            secret_id for secret in secrets if (secret_id := state.store.id_of(secret.value))
         )
 
     def charges(self, state: SessionState) -> list[Charge]:

@@ -39,7 +39,7 @@ def redacted(state: SessionState, message: JsonObject) -> JsonObject | None:
     )
 
     def stand_in(text: str, secret_ids: Collection[int]) -> str:
-        placeholder = placeholder_for(text, state.fingerprint_key)
+        placeholder = placeholder_for(text, state.store.fingerprint_key)
         state.stand_ins.put(placeholder, StandIn(text, frozenset(secret_ids)))
         return placeholder
 

@@ -37,7 +37,6 @@ class SessionState:
         self.event = 0
         """The number of the event being judged."""
         self.user_home = ""
-        self.fingerprint_key = fingerprint_key
         self.matcher = Matcher(policy.trifecta.max_decode_depth)
         self.store = TaintStore(policy.secrets, self.matcher, fingerprint_key)
         self.guards = OutboundGuards(policy, catalog)
