@@ -39,7 +39,7 @@ class Judgement(Struct, frozen=True):
         return replace(self, findings=findings, longest_bind=longest_bind)
 
 
-def _achieved(finding: Finding, outcome: Outcome) -> Finding:
+def achieved(finding: Finding, outcome: Outcome) -> Finding:
     if finding.action is Action.CONTAINED_BY_KILL or (
         finding.action is Action.PREVENTED and outcome.bytes_left
     ):
@@ -54,7 +54,7 @@ def standing_findings(events: Sequence[Event], decisions: Sequence[Decision]) ->
         if decision.lifts in by_event:
             by_event[decision.lifts] = [finding for finding in by_event[decision.lifts] if not finding.asked]
         if isinstance(event, Outcome) and event.event in by_event:
-            by_event[event.event] = [_achieved(finding, event) for finding in by_event[event.event]]
+            by_event[event.event] = [achieved(finding, event) for finding in by_event[event.event]]
         for finding in decision.findings:
             by_event.setdefault(finding.event, []).append(finding)
     return [finding for number in sorted(by_event) for finding in by_event[number]]
