@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from interlock.cli import trace_exchange
 from interlock.cli.trace_options import Keys, Paths, Secrets, SessionIds
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
@@ -110,4 +111,5 @@ def register(app: typer.Typer) -> None:
     trace_app = typer.Typer(no_args_is_help=True, help="Show, label and convert traces, and make their key.")
     for command in (show, label, keygen):
         trace_app.command()(command)
+    trace_exchange.register(trace_app)
     app.add_typer(trace_app, name="trace")

@@ -43,6 +43,7 @@ class Conversation:
         self._body, self._asides = bytearray(), bytearray()
         self._sent_at = self._heard_at = time
         self._response: ResponseBody | None = None
+        self._missed_a_response = False
         self._dns_answers = bytearray()
 
     def take(self, piece: Piece) -> None:
@@ -63,6 +64,8 @@ class Conversation:
     def close(self, *, saw_handshake: bool) -> None:
         self._break_off_request()
         self._end_response()
+        if self._missed_a_response:
+            self._lose_response()
         if saw_handshake and not self._unasked.is_mcp:
             self._outlet.connect()
         self._outlet.close(self._time)
@@ -138,6 +141,8 @@ class Conversation:
                         )
                     case Kind.END, _:
                         self._end_response()
+                    case Kind.RAW, data if data.strip():
+                        self._missed_a_response = True
             except UndecodableError:
                 self._lose_response()
 

@@ -7,6 +7,7 @@ import gzip
 import io
 import os
 import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
@@ -17,6 +18,8 @@ from interlock.trace.lines import is_gzip
 from interlock.trace.reader import READ_ERRORS, describe_read_error
 
 MAX_BLOCK_BYTES = 128 * 1024 * 1024
+MAX_PACKET_BYTES = 512 * 1024
+"""A longer record that runs past the end of the file has a damaged length."""
 MAX_INTERFACES = 65_536
 
 SECTION, INTERFACE, OLD_PACKET, SIMPLE_PACKET, PACKET = 0x0A0D0D0A, 1, 2, 3, 6
@@ -62,18 +65,16 @@ class _Interface(Struct, frozen=True):
     offset: int
 
 
-def _unzipped(file: io.BufferedReader) -> io.BufferedReader:
-    return cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if is_gzip(file) else file
-
-
 def first_bytes(path: Path) -> bytes:
     """Unzipped. Empty for a pipe, from which looking would take them away."""
     try:
         if not path.is_file():
             return b""
         with path.open("rb") as file:
-            head = io.BufferedReader(io.BytesIO(os.pread(file.fileno(), _SNIFFED_BYTES, 0)))
-        return _unzipped(head).read1(_SNIFFED_BYTES)
+            head = os.pread(file.fileno(), _SNIFFED_BYTES, 0)  # standard input must keep its position
+        if head.startswith(b"\x1f\x8b"):
+            return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _SNIFFED_BYTES)
+        return head
     except READ_ERRORS:
         return b""
 
@@ -86,7 +87,7 @@ def read_capture(path: Path) -> Iterator[Section | Frame]:
     """Raises UnreadableCaptureError."""
     try:
         with path.open("rb") as raw:
-            file = _unzipped(raw)
+            file = cast(io.BufferedReader, gzip.GzipFile(fileobj=raw)) if is_gzip(raw) else raw
             magic = file.read(4)
             if magic in _PCAP_MAGICS:
                 yield from _pcap(file, magic)
@@ -108,6 +109,8 @@ def _exactly(file: io.BufferedReader, size: int) -> bytes:
         raise ValueError
     data = file.read(size)
     if len(data) < size:
+        if size > MAX_PACKET_BYTES:
+            raise ValueError
         raise CutOffError("The capture is cut off, and whatever followed its last whole packet is missing.")
     return data
 

@@ -1,5 +1,7 @@
 """Put IP fragments back together."""
 
+from typing import TypeAlias
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -8,6 +10,8 @@ MAX_FRAGMENTS = 8192
 MAX_HELD_BYTES = 256 * 1024
 """For one datagram, repeats included."""
 _NO_PROTOCOL = 255
+
+_Key: TypeAlias = tuple[str, str, int, int]
 
 
 class Datagram(Struct, frozen=True):
@@ -59,17 +63,26 @@ class _Partial(Struct):
 
 class Fragments:
     def __init__(self) -> None:
-        self._open: dict[tuple[str, str, int, int], _Partial] = {}
+        self._open: dict[_Key, _Partial] = {}
+        self._whole: dict[_Key, bytes] = {}
+        """The latest bodies, to tell a late repeat from the start of a datagram that never ends."""
 
     def add(self, piece: Datagram, identity: int, offset: int, more: bool) -> list[Datagram]:
         """The datagram that `piece` completes, or what there is of one that a cap pushes out."""
         key = (piece.source, piece.target, piece.protocol, identity)
+        if key in self._whole and key not in self._open and self._whole[key].startswith(piece.body, offset):
+            return []
         partial = self._open.setdefault(key, _Partial())
         partial.pieces.append((offset, piece))
         partial.held += len(piece.body)
         if not more:
             partial.size = offset + len(piece.body) + piece.missing
-        if partial.is_whole() or partial.held > MAX_HELD_BYTES or len(partial.pieces) >= MAX_FRAGMENTS:
+        if partial.is_whole():
+            self._whole[key] = bytes(partial.runs()[0][1])
+            if len(self._whole) > MAX_OPEN_DATAGRAMS:
+                del self._whole[next(iter(self._whole))]
+            return self._open.pop(key).datagrams()
+        if partial.held > MAX_HELD_BYTES or len(partial.pieces) >= MAX_FRAGMENTS:
             return self._open.pop(key).datagrams()
         if len(self._open) > MAX_OPEN_DATAGRAMS:
             return self._open.pop(next(iter(self._open))).datagrams()

@@ -91,7 +91,7 @@ class HttpReader:
                 fields = [group.decode("utf-8", "replace") for group in start.groups()]
                 raw = self._take(end.end())
                 if self._start_line is REQUEST_LINE:
-                    yield from self._message(Head(raw, _headers(raw), *fields[:2]))
+                    yield from self._message(Head(raw, _headers(raw), fields[0], fields[1]))
                 else:
                     yield from self._message(Head(raw, _headers(raw), status=int(fields[0])))
             elif not buffer or (

@@ -62,8 +62,9 @@ def _with_alias(policy: Policy, name: str, alias: str) -> Policy:
         return {renamed(key): value for key, value in entries.items() if key.startswith(prefix)} | entries
 
     def for_tool(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
-        named = (entry for entry in entries if entry.tool.startswith(prefix))
-        return (*entries, *(replace(entry, tool=renamed(entry.tool)) for entry in named))
+        return entries + tuple(
+            replace(entry, tool=renamed(entry.tool)) for entry in entries if entry.tool.startswith(prefix)
+        )
 
     rules = policy.rules
     return replace(

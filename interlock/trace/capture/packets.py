@@ -111,7 +111,7 @@ class Dissector:
     def _datagrams(self, time: float, packet: bytes, uncaptured: int) -> list[Datagram]:
         fragment: tuple[int, int, bool] | None = None
         if packet[0] >> 4 == 4:
-            header = IP(packet[:20])
+            header: IP | IPv6 = IP(packet[:20])
             protocol, start, end = header.proto, header.ihl * 4, header.len
             if header.frag or header.flags.MF:
                 fragment = (header.id, header.frag * 8, bool(header.flags.MF))

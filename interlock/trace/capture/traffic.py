@@ -150,7 +150,7 @@ class Traffic:
         ends = (segment.source, segment.target)
         key = frozenset(ends) if segment.protocol == UDP else (segment.protocol, ends)
         flows = self._datagram_flows
-        flow = flows[key] = flows.pop(key, None) or _DatagramFlow(self.timeline, segment)
+        flow = flows[key] = flows.pop(key) if key in flows else _DatagramFlow(self.timeline, segment)
         flow.add(segment)
         if len(flows) > MAX_FLOWS:
             flows.pop(next(iter(flows))).close()

@@ -3,6 +3,8 @@
 import ipaddress
 import zlib
 from collections.abc import Iterator
+from itertools import zip_longest
+from random import getrandbits
 from typing import BinaryIO, TypeAlias
 from urllib.parse import quote
 
@@ -11,13 +13,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.model.decision import Decision
-from interlock.model.events import Connect, Egress, Event, McpMessage, SocketClose, SocketEvent
+from interlock.model.events import Connect, Egress, Event, McpMessage, SessionStart, SocketClose, SocketEvent
 from interlock.model.values import utf8
 from interlock.trace.capture import building
 from interlock.trace.capture.building import ACK, FIN, MAX_PAYLOAD_BYTES, PSH, SYN, Endpoint
 from interlock.trace.capture.notes import EventNote, SessionNote, to_comments
 from interlock.trace.format import json_line
-from interlock.trace.session import Label
+from interlock.trace.session import Label, Session
 
 MAX_OPEN_CONNECTIONS = 16_384
 MAX_HOST_LENGTH = 200
@@ -153,8 +155,22 @@ class CaptureWriter:
         if key not in self._connections:
             if len(self._connections) >= MAX_OPEN_CONNECTIONS:
                 del self._connections[next(iter(self._connections))]
-            reuses, index = divmod(self._opened, len(_LOCAL_PORTS))
-            local = Endpoint(_AGENT[remote.address.version], _LOCAL_PORTS[index])
-            self._connections[key] = _Connection((local, remote), [reuses << 16, reuses << 16])
+            local = Endpoint(_AGENT[remote.address.version], _LOCAL_PORTS[self._opened % len(_LOCAL_PORTS)])
+            # Every session uses the same ports, so only these numbers tell their connections apart.
+            self._connections[key] = _Connection((local, remote), [getrandbits(32), getrandbits(32)])
             self._opened += 1
         return self._connections[key]
+
+
+def write_session(file: BinaryIO, session: Session, *, reveal: bool) -> None:
+    starts = (event.started_at for event in session.events if isinstance(event, SessionStart))
+    writer = CaptureWriter(
+        file,
+        session.id,
+        started_at=next(starts, 0.0),
+        reveal=reveal,
+        label=session.label,
+        events=len(session.events),
+    )
+    for event, decision in zip_longest(session.events, session.live):
+        writer.write(event, decision)

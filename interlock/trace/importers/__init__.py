@@ -1,0 +1,1 @@
+"""Other programs' logs of an agent's tool calls, as sessions."""
