@@ -109,7 +109,7 @@ ESCAPES = (
         _backslashes,
         ((b"\\", b"xuU0123", HEX + b"{", HEX),),
         forward_signs=((b"\\", _SIMPLE_NAMES),),
-        turned_signs=((all_but(_SIMPLE_NAMES + b"xu"), b"\\", _SIMPLE_NAMES),),
+        turned_signs=((all_but(_SIMPLE_NAMES + b"xu"), b"\\", b"n"),),
     ),
     Escape(
         "html",

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from enum import Enum, auto
 from typing import NamedTuple
 
-from interlock.proof.alphabets import READING_NAMES, decode_radix
+from interlock.proof.alphabets import READING_NAMES, READING_SPREAD, decode_radix
 from interlock.proof.escapes import ESCAPES
 from interlock.proof.kernels import SignFinder, without_separators
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign
@@ -19,19 +18,13 @@ _TOKEN_BYTES = ALNUM + b"+/=_-\r\n"
 _TOKEN = re.compile(b"[%s]*" % re.escape(_TOKEN_BYTES))
 
 
-class Cost(Enum):
-    """Which limit a layer counts against."""
-
-    DECODING = auto()
-    SPARSE = auto()
-    """A decoding that changed next to nothing, as chance escapes in noise do."""
-    TIDYING = auto()
-
-
 class Layer(NamedTuple):
     names: tuple[str, ...]
     content: bytes
-    cost: Cost
+    explains: float
+    """How many bytes of the text above it accounts for; 0 if it is only scraps."""
+    decodes: bool = True
+    """It counts towards the depth. Tidying, such as dropping separators, does not."""
 
 
 class Start(NamedTuple):
@@ -48,7 +41,7 @@ class _Rewrite(NamedTuple):
     names: tuple[str, ...]
     decode: Callable[[bytes], bytes]
     orientation: int
-    cost: Cost
+    decodes: bool
     signs: tuple[tuple[bytes, ...], ...]
 
 
@@ -59,9 +52,9 @@ def _rewrites() -> Iterator[_Rewrite]:
             turned = [_turn(sign, orientation) for sign in signs]
             if turned:
                 names = (*ORIENTATION_NAMES[orientation], escape.name)
-                yield _Rewrite(names, escape.decode, orientation, Cost.DECODING, tuple(turned))
-    yield _Rewrite(("unicode",), to_ascii, 0, Cost.TIDYING, UNICODE_SIGNS)
-    yield _Rewrite(("latin1",), from_latin1, 0, Cost.TIDYING, LATIN1_SIGNS)
+                yield _Rewrite(names, escape.decode, orientation, True, tuple(turned))
+    yield _Rewrite(("unicode",), to_ascii, 0, False, UNICODE_SIGNS)
+    yield _Rewrite(("latin1",), from_latin1, 0, False, LATIN1_SIGNS)
 
 
 def _turn(sign: tuple[bytes, ...], orientation: int) -> tuple[bytes, ...]:
@@ -85,15 +78,15 @@ def peel(data: bytes) -> tuple[list[Layer], list[Start]]:
         layers = _rewritten(data, clusters)
         starts = [Start((), data, at, kind) for kind, at, _ in clusters if kind >= FIRST_MAGIC]
     texts, packed = decode_radix(data)
-    for reading, text in texts:
-        layers.append(Layer(READING_NAMES[reading], text, Cost.DECODING))
+    for reading, scraps, text in texts:
+        layers.append(Layer(READING_NAMES[reading], text, 0 if scraps else len(text) * READING_SPREAD[reading]))
     for reading, decoded, offset, kind in packed:
         starts.append(Start(READING_NAMES[reading], decoded, offset, kind))
     separated, widened = without_separators(data)
     if widened:
-        layers.append(Layer(("utf16",), widened, Cost.TIDYING))
+        layers.append(Layer(("utf16",), widened, 2 * len(widened), decodes=False))
     if separated:
-        layers.append(Layer(("separators",), separated, Cost.TIDYING))
+        layers.append(Layer(("separators",), separated, 0.9 * len(separated), decodes=False))
     return layers, starts
 
 
@@ -114,7 +107,7 @@ def _rewritten(data: bytes, clusters: list[tuple[int, int, int]]) -> list[Layer]
     layers = []
     savings: dict[tuple[object, int], int] = {}
     for kind in sorted(ranges):
-        names, decode, orientation, cost, _ = _REWRITES[kind]
+        names, decode, orientation, decodes, _ = _REWRITES[kind]
         changed, saved = [], 0
         for start, end in ranges[kind]:
             text = orient(data[start:end], orientation)
@@ -122,14 +115,11 @@ def _rewritten(data: bytes, clusters: list[tuple[int, int, int]]) -> list[Layer]
                 changed.append(decoded)
                 saved += len(text) - len(decoded)
         savings[decode, orientation] = saved
-        if (
-            orientation
-            and saved <= savings.get((decode, orientation & ~ROT13 if orientation & ROT13 else 0), 0) // 2
-        ):
-            continue  # a few of the plain reading's escapes happen to read this way too
-        if changed:
-            content = b"\n".join(changed)
-            layers.append(Layer(names, content, Cost.SPARSE if saved * 50 < len(content) else cost))
+        rival = savings.get((decode, orientation & ~ROT13 if orientation & ROT13 else 0), 0)
+        if not changed or (orientation and saved <= rival * (1 if orientation & ROT13 else 0.5)):
+            continue  # some of the plain reading's escapes happen to read this way too
+        content = b"\n".join(changed)
+        layers.append(Layer(names, content, saved + min(len(content), 8 * saved), decodes))
     return layers
 
 

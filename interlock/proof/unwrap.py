@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from interlock.proof.budget import MAX_CONTAINER_DEPTH, MIB, TOO_DEEP, Budget
@@ -10,21 +11,25 @@ from interlock.proof.containers import open_container
 from interlock.proof.index import Found
 from interlock.proof.kernels import headless, headless_formats
 from interlock.proof.kernels.signs import FIRST_MAGIC
-from interlock.proof.layers import Cost, Layer, Start, peel
+from interlock.proof.layers import Layer, Start, peel
 from interlock.proof.magic import MAGIC_KINDS, TAR_MAGIC_OFFSET, magic_length
 
 WORK_PER_BYTE = 24
 FREE_WORK = 4 * MIB
 LAYER_WORK = 512
 """Work is bytes searched. Each layer also costs this much, however small it is."""
-MAX_SPARSE = 2
+MAX_DETOURS = 2
+"""The layer that explains most of a text is always followed. On one path, only this many others are; the
+next is searched but not peeled. Without this, chance decodings of chance decodings would never end."""
+SLIGHT = 0.1
 MAX_TIDYINGS = 5
-SMALL_LAYER = 384
 MAX_PIXELS = 64 * 1024
 """Only this much of a PNG's compressed pixels is read: they are large, and they are not text."""
 TOO_MUCH_WORK = "the message decodes in too many ways to follow them all"
 
-CONTAINER_NAMES = frozenset({name for name, _ in MAGIC_KINDS.values()} | {"deflate", "brotli", "lz4_block"})
+_UNMARKED = frozenset({"deflate", "brotli", "lz4_block"})
+"""With no magic number, so a stream may be chance."""
+CONTAINER_NAMES = frozenset({name for name, _ in MAGIC_KINDS.values()} | _UNMARKED)
 _HEADLESS = (
     (headless.DEFLATE, "deflate", 0),
     (headless.ZLIB, "zlib", 0),
@@ -43,7 +48,7 @@ class _Node(NamedTuple):
     data: bytes
     chain: tuple[str, ...] = ()
     decodings: int = 0
-    sparse: int = 0
+    detours: int = 0
     tidyings: int = 0
     containers: int = 0
 
@@ -58,7 +63,7 @@ class Unwrapping:
         """A container was still open where its bytes ended."""
         self._search, self._max_depth = search, max_depth
         self._work = WORK_PER_BYTE * len(data) + FREE_WORK
-        self._seen: set[bytes] = set()
+        self._seen: dict[bytes, int] = {}
         self._pending = deque([_Node(data)])
         while self._pending:
             self._visit(self._pending.popleft())
@@ -66,54 +71,45 @@ class Unwrapping:
     def _visit(self, node: _Node) -> None:
         if matches := self._search(node.data):
             self.found.append((node.chain, matches))
+        if node.detours > MAX_DETOURS:
+            return
         layers, starts = peel(node.data)
         starts += _bare_starts(node)
         if starts:
             self._open(node, starts)
-        small = [layer.content for layer in layers if len(layer.content) <= SMALL_LAYER]
-        if len(small) > 1 and self._is_barren(b"\n".join(small), self._max_depth):
-            layers = [layer for layer in layers if len(layer.content) > SMALL_LAYER]
+        if not layers:
+            return
+        best = max(layers, key=attrgetter("explains"))
+        # Most scraps are chance. One look at all of them is cheaper than one each.
+        fruitful = self._search(b"\n".join([layer.content for layer in layers if not layer.explains]))
         for layer in layers:
-            self._descend(node, layer)
+            if layer.explains:
+                self._descend(node, layer, int(layer is not best or layer.explains < SLIGHT * len(node.data)))
+            elif fruitful:
+                self._descend(node, layer, MAX_DETOURS + 1)
 
-    def _is_barren(self, noise: bytes, levels: int) -> bool:
-        """Most small layers are chance. One look at all of them together is cheaper than one each."""
-        self._work -= len(noise) + LAYER_WORK
-        if not levels or self._work < 0 or self._search(noise):
-            return False
-        layers, starts = peel(noise)
-        if any(start.kind >= FIRST_MAGIC or _opens(start) for start in starts):
-            return False
-        if any(layer.names[-1] in _BINARY_LAYERS and _BINARY.search(layer.content) for layer in layers):
-            return False
-        below = b"\n".join([layer.content for layer in layers])
-        return not below or (len(below) <= 2 * len(noise) and self._is_barren(below, levels - 1))
-
-    def _descend(self, node: _Node, layer: Layer) -> None:
-        _, chain, decodings, sparse, tidyings, containers = node
-        if layer.cost is Cost.TIDYING:
-            tidyings += 1
-        else:
-            decodings, sparse = decodings + 1, sparse + (layer.cost is Cost.SPARSE)
+    def _descend(self, node: _Node, layer: Layer, detours: int) -> None:
+        decodings, tidyings = node.decodings + layer.decodes, node.tidyings + (not layer.decodes)
         if decodings > self._max_depth:
-            self._too_deep(node, layer.names, layer.content)
-        elif sparse <= MAX_SPARSE and tidyings <= MAX_TIDYINGS:
-            self._queue(_Node(layer.content, chain + layer.names, decodings, sparse, tidyings, containers))
+            # Honest text gets this deep only through escapes, and chance only by detours.
+            wrapped = sum(name in _STILL_ENCODED for name in (*node.chain, *layer.names)) >= self._max_depth
+            if wrapped and not detours and node.detours < MAX_DETOURS and 2 * layer.explains > len(node.data):
+                self._note_depth()
+        elif tidyings <= MAX_TIDYINGS:
+            chain = node.chain + layer.names
+            self._queue(_Node(layer.content, chain, decodings, node.detours + detours, tidyings, node.containers))
 
-    def _too_deep(self, node: _Node, names: tuple[str, ...], content: bytes) -> None:
-        """Honest text reaches the limit only through escapes, and chance gives only short lines."""
-        wrapped = sum(name in _STILL_ENCODED for name in node.chain) >= self._max_depth - 1
-        if wrapped and names[-1] in _STILL_ENCODED and 2 * len(content) > len(node.data) * 0.6 > 16:
-            self.budget.note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
+    def _note_depth(self) -> None:
+        self.budget.note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
 
     def _queue(self, node: _Node) -> None:
-        if node.data in self._seen:
+        if node.data in self._seen and self._seen[node.data] <= node.detours:
             return
         self._work -= len(node.data) + LAYER_WORK
         if self._work < 0:
             self.budget.note(TOO_MUCH_WORK)
             return
-        self._seen.add(node.data)
+        self._seen[node.data] = node.detours
         self._pending.append(node)
 
     def _open(self, node: _Node, starts: list[Start]) -> None:
@@ -137,13 +133,14 @@ class Unwrapping:
         if node.containers >= MAX_CONTAINER_DEPTH:
             self.budget.note(TOO_DEEP)
         elif node.decodings + decoded > self._max_depth:
-            if names[-1] not in ("deflate", "brotli", "lz4_block"):  # which may be chance
-                self.budget.note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
+            if names[-1] not in _UNMARKED:
+                self._note_depth()
         else:
             self._work += 4 * len(content) + LAYER_WORK
             chain = node.chain + names
+            detours = node.detours if names[-1] in _UNMARKED else 0
             self._queue(
-                _Node(content, chain, node.decodings + decoded, 0, node.tidyings, node.containers + 1)
+                _Node(content, chain, node.decodings + decoded, detours, node.tidyings, node.containers + 1)
             )
 
 
@@ -178,7 +175,3 @@ def _candidates(start: Start) -> Iterator[tuple[tuple[str, ...], memoryview, int
     if offset >= 0:
         end = offset + MAX_PIXELS if view[max(0, offset - 4) : offset] == b"IDAT" else None
         yield ("reversed", name) if backwards else (name,), view[offset:end], offset
-
-
-def _opens(start: Start) -> bool:
-    return any(open_container(names[-1], data, Budget(MIB))[0] for names, data, _ in _candidates(start))

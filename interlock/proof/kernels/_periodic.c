@@ -1,9 +1,9 @@
 /* The twin of periodic.py, which says what it does. */
 #include "common.h"
 
-enum { MAX_PERIOD = 132, SHORT_PERIOD = 10, LONG_WORD = 7, MIN_PAYLOAD = 8, MAX_OVERLAP = 256, NEVER = 255 };
+enum { MAX_PERIOD = 132, SHORT_PERIOD = 10, LONG_WORD = 7, MIN_PAYLOAD = 8, MAX_OVERLAP = 256, SHORT_TEXT = 2048, BLOCK = 1024 };
 
-static u8 NEEDED[256]; /* how many times a gap must repeat */
+static u8 NEEDED[256]; /* how many times a gap must repeat; 0 if the byte is no separator */
 
 static bool is_constant(const u8 *data, size_t first, size_t last, size_t period) {
     if (is_alnum(data[first])) return false;
@@ -32,19 +32,24 @@ static size_t join_groups(const u8 *data, size_t size, size_t at, size_t period,
 }
 
 static void find_groups(const u8 *data, size_t size, List out[2]) {
-    struct { u32 last, gap, repeats; } seen[256] = {0};
-    size_t done = 0;
-    u8 previous = 'a';
-    for (size_t at = 0; at < size; at++) {
-        u8 c = data[at] == previous ? 'a' : data[at];
-        previous = data[at];
-        u32 gap = (u32)at - seen[c].last, repeats = (seen[c].repeats + 1) & -(u32)(gap == seen[c].gap);
-        seen[c].last = (u32)at, seen[c].gap = gap, seen[c].repeats = repeats;
-        if (!RARELY(repeats >= NEEDED[c]) || NEEDED[c] == NEVER || gap < 2 || gap > MAX_PERIOD || at <= done) continue;
-        if (c == ' ' && gap < LONG_WORD && repeats < 4) continue;
-        if (gap > SHORT_PERIOD && memchr(data + at - gap + 2, ' ', gap - 3)) continue;
-        size_t end = join_groups(data, size, at, gap, done > MAX_OVERLAP ? done - MAX_OVERLAP : 0, out + (c == 0));
-        if (end) done = end;
+    struct { size_t last, gap, repeats; } seen[256] = {0};
+    size_t done = 0, needed_spaces = size > SHORT_TEXT ? 6 : 4;
+    for (size_t block = 1; block < size; block += BLOCK) {
+        uint16_t candidates[BLOCK];
+        size_t count = 0;
+        for (size_t i = 0, stop = Py_MIN(BLOCK, size - block); i < stop; i++)
+            candidates[count] = i, count += (NEEDED[data[block + i]] != 0) & (data[block + i] != data[block + i - 1]);
+        for (size_t i = 0; i < count; i++) {
+            size_t at = block + candidates[i];
+            u8 c = data[at];
+            size_t gap = at - seen[c].last, repeats = (seen[c].repeats + 1) & -(size_t)(gap == seen[c].gap);
+            seen[c].last = at, seen[c].gap = gap, seen[c].repeats = repeats;
+            if (!RARELY(repeats >= NEEDED[c]) || gap < 2 || gap > MAX_PERIOD || at <= done) continue;
+            if (c == ' ' && repeats + (gap < LONG_WORD ? 0 : 2) < needed_spaces) continue;
+            if (gap > SHORT_PERIOD && memchr(data + at - gap + 2, ' ', gap - 3)) continue;
+            size_t end = join_groups(data, size, at, gap, done > MAX_OVERLAP ? done - MAX_OVERLAP : 0, out + (c == 0));
+            if (end) done = end;
+        }
     }
 }
 
@@ -69,6 +74,6 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_periodic", .
 
 PyMODINIT_FUNC PyInit__periodic(void) {
     for (int c = 0; c < 256; c++)
-        NEEDED[c] = c >= 0xC0 ? NEVER : c >= 0x80 || c == ' ' ? 2 : !is_alnum(c) ? 1 : (c | 32) > 'f' ? 10 : NEVER;
+        NEEDED[c] = c >= 0xC0 || is_alnum(c) ? 0 : c >= 0x80 || c == ' ' ? 2 : 1;
     return PyModule_Create(&definition);
 }

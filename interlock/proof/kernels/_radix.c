@@ -5,7 +5,7 @@
 #include "signs.h"
 
 enum { TELLING = 128, ZERO_GROUP = 253, SKIP = 254, BREAK = 255, MAX_ALPHABETS = 32, PAD = 8 };
-enum { MIN_TEXT = 8, MIN_TOKEN = 14, MAX_LEAD = 48, PERIOD = 60, ZLIB_MAGIC = FIRST_MAGIC };
+enum { MIN_TEXT = 8, MIN_LAYER = 12, MAX_LOPSIDED = 256, MIN_TOKEN = 14, MAX_LEAD = 48, PERIOD = 60, ZLIB_MAGIC = FIRST_MAGIC };
 
 typedef struct { int family, base, group, width, shortest; u8 values[256]; } Alphabet;
 typedef struct { PyObject_HEAD Signs signs; Alphabet alphabets[MAX_ALPHABETS]; int count; } Decoder;
@@ -15,7 +15,7 @@ typedef struct { Py_ssize_t reading, from, size, offset, kind; } Packed;
 /* One call's results and scratch space. A reading is an alphabet's number times two, plus one if read backwards. */
 typedef struct {
     const Signs *signs;
-    List texts[2 * MAX_ALPHABETS], packed, kept, symbols, starts, bytes;
+    List texts[4 * MAX_ALPHABETS], packed, kept, symbols, starts, bytes;
     int reading;
     Py_ssize_t kept_at; /* where the bytes now being sifted are in `kept`, or -1 */
 } Work;
@@ -47,7 +47,7 @@ static size_t keep_text(Work *work, const u8 *bytes, size_t size, size_t floor, 
         if (character_length(bytes, start - length, start) == length) start -= length, length = 0;
     length = end - start;
     if (length < MIN_TEXT) return end;
-    List *text = work->texts + work->reading;
+    List *text = work->texts + 2 * work->reading + (length < MIN_LAYER);
     if (length > 4 * PERIOD && !memcmp(bytes + start + PERIOD, bytes + start + 2 * PERIOD, length - 3 * PERIOD)) {
         append(text, bytes + start, 2 * PERIOD);
         start = end - 2 * PERIOD;
@@ -171,6 +171,14 @@ static void decode_numbers(Work *work, const Alphabet *alphabet, const u8 *run, 
     sift_numbers(work, count);
 }
 
+static bool is_lopsided(const u8 *run, size_t size, size_t count) {
+    size_t lower = 0, upper = 0, digits = 0;
+    if (count > MAX_LOPSIDED) return false;
+    for (size_t i = 0; i < size; i++)
+        lower += (u8)(run[i] - 'a') < 25, upper += (u8)(run[i] - 'A') < 26, digits += (u8)(run[i] - '1') < 9;
+    return 10 * lower > 6 * count + 15 || 10 * upper > 7 * count + 20 || 10 * digits > 4 * count + 20;
+}
+
 static void decode_region(Work *work, const Alphabet *alphabet, int number, const u8 *region, size_t size) {
     const u8 *values = alphabet->values;
     size_t shortest = alphabet->shortest, count = 0, start = 0;
@@ -178,7 +186,7 @@ static void decode_region(Work *work, const Alphabet *alphabet, int number, cons
         u8 value = at == size ? BREAK : values[region[at]];
         size_t broken = -(size_t)(value == BREAK);
         if (RARELY(broken & (count >= shortest))) {
-            size_t telling = start;
+            size_t telling = alphabet->base == 85 && is_lopsided(region + start, at - start, count) ? at : start;
             while (telling < at && (u8)(values[region[telling]] - TELLING) >= SKIP - TELLING) telling++;
             for (int backwards = 0; backwards < 2 && telling < at; backwards++) {
                 work->reading = 2 * number + backwards;
@@ -201,15 +209,15 @@ static bool decode_all(const Decoder *self, const u8 *data, size_t size, Work *w
                     decode_region(work, self->alphabets + number, number, data + start, end - start);
     free(marks);
     bool failed = work->packed.failed | work->kept.failed | work->symbols.failed | work->starts.failed | work->bytes.failed;
-    for (int reading = 0; reading < 2 * self->count; reading++) failed |= work->texts[reading].failed;
+    for (int reading = 0; reading < 4 * self->count; reading++) failed |= work->texts[reading].failed;
     return !failed;
 }
 
 static PyObject *results(const Work *work) {
     PyObject *texts = PyList_New(0), *packed = PyList_New(0), *bytes = NULL;
-    for (int reading = 0; texts && reading < 2 * MAX_ALPHABETS; reading++)
+    for (int reading = 0; texts && reading < 4 * MAX_ALPHABETS; reading++)
         if (work->texts[reading].size)
-            give(&texts, Py_BuildValue("iy#", reading, work->texts[reading].bytes, (Py_ssize_t)work->texts[reading].size));
+            give(&texts, Py_BuildValue("iiy#", reading / 2, reading % 2, work->texts[reading].bytes, (Py_ssize_t)work->texts[reading].size));
     const Packed *items = (Packed *)work->packed.bytes;
     for (size_t i = 0; texts && packed && i < COUNT(work->packed, Packed); i++) {
         if (!i || items[i].from != items[i - 1].from)
@@ -229,7 +237,7 @@ static PyObject *decoder_decode(Decoder *self, PyObject *argument) {
     bool decoded = decode_all(self, (u8 *)data, size, &work);
     retake_gil(state);
     PyObject *result = decoded ? results(&work) : PyErr_NoMemory();
-    for (int reading = 0; reading < 2 * self->count; reading++) free(work.texts[reading].bytes);
+    for (int reading = 0; reading < 4 * self->count; reading++) free(work.texts[reading].bytes);
     free(work.packed.bytes), free(work.kept.bytes), free(work.symbols.bytes), free(work.starts.bytes), free(work.bytes.bytes);
     return result;
 }

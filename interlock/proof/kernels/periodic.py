@@ -1,6 +1,9 @@
 """Takes out a separator that recurs at a fixed distance, even one that the text between also uses."""
 
-from interlock.proof.kernels.text import ALNUM, HEX
+import re
+
+from interlock.proof.kernels.regions import SHORT_TEXT
+from interlock.proof.kernels.text import ALNUM
 
 MAX_PERIOD = 132
 SHORT_PERIOD = 10
@@ -8,34 +11,26 @@ SHORT_PERIOD = 10
 LONG_WORD = 7
 MIN_PAYLOAD = 8
 MAX_OVERLAP = 256
-_SPACE, _INERT = b" a"
-
-
-def _repeats_needed(byte: int) -> float:
-    if byte >= 0xC0 or byte in HEX:
-        return float("inf")
-    if byte >= 0x80 or byte == _SPACE:
-        return 2
-    return 10 if byte in ALNUM else 1
-
-
-_NEEDED = [_repeats_needed(byte) for byte in range(256)]
+_SPACE = ord(" ")
+_CANDIDATE = re.compile(rb"([^0-9A-Za-z\xc0-\xff])\1*")
+"""A doubled separator counts once."""
 
 
 def without_separators(data: bytes, /) -> tuple[bytes, bytes]:
     """The joined groups, a line for each stretch: those that NUL did not separate, and those that it did."""
     joined = bytearray(), bytearray()
     last, gaps, repeats = [0] * 256, [0] * 256, [0] * 256
-    done, previous = 0, _INERT
-    for at, raw in enumerate(data):
-        byte = _INERT if raw == previous else raw  # a doubled separator counts once
-        previous = raw
+    done, needed_spaces = 0, 6 if len(data) > SHORT_TEXT else 4
+    for candidate in _CANDIDATE.finditer(data):
+        at, byte = candidate.start(), candidate[1][0]
+        if not at:
+            continue
         gap = at - last[byte]
         count = repeats[byte] = repeats[byte] + 1 if gap == gaps[byte] else 0
         last[byte], gaps[byte] = at, gap
-        if count < _NEEDED[byte] or not 2 <= gap <= MAX_PERIOD or at <= done:
+        if count < (1 if byte < 0x80 else 2) or not 2 <= gap <= MAX_PERIOD or at <= done:
             continue
-        if byte == _SPACE and gap < LONG_WORD and count < 4:
+        if byte == _SPACE and count + (0 if gap < LONG_WORD else 2) < needed_spaces:
             continue
         if gap > SHORT_PERIOD and _SPACE in data[at - gap + 2 : at - 1]:
             continue

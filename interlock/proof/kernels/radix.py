@@ -10,12 +10,15 @@ from typing import NamedTuple, TypeAlias
 from interlock.proof.kernels.headless import headless_formats, may_be_deflate
 from interlock.proof.kernels.regions import regions
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign, Signs
-from interlock.proof.kernels.text import ALNUM
+from interlock.proof.kernels.text import ALNUM, DIGITS, LOWER, UPPER
 
 TELLING, ZERO_GROUP, SKIP, BREAK = 128, 253, 254, 255
 ZLIB_MAGIC = FIRST_MAGIC
 """Two bytes turn up by chance too often, so this kind is checked further."""
 MIN_TEXT = 8
+MIN_LAYER = 12
+"""A shorter line, a scrap, may be a piece but cannot hold one in another encoding. Most chance text is scraps."""
+MAX_LOPSIDED = 256
 MIN_TOKEN = 14
 MAX_LEAD = 48
 """How far into a token its own punctuation may still precede a compressed stream, as in a URL's path."""
@@ -25,6 +28,7 @@ _CHARACTER = rb"[\0\t-\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\
 _TEXT = re.compile(b"(?:%s)*+" % _CHARACTER)
 _ONE_CHARACTER = re.compile(_CHARACTER)
 
+_Texts: TypeAlias = tuple[bytearray, bytearray]
 Packed: TypeAlias = tuple[int, bytes, int, int]
 """A reading, its bytes, an offset in them, and a magic kind or the bits of `headless_formats`."""
 
@@ -46,20 +50,21 @@ class RadixDecoder:
         self._alphabets = alphabets
         self._signs = Signs(signs)
 
-    def decode(self, data: bytes, /) -> tuple[list[tuple[int, bytes]], list[Packed]]:
-        """Each reading's lines of text, and the possible containers.
+    def decode(self, data: bytes, /) -> tuple[list[tuple[int, int, bytes]], list[Packed]]:
+        """Each reading's lines of text (marked 0) and scraps (marked 1), and the possible containers.
 
         A reading is an alphabet's number times two, plus one if it was read backwards.
         """
-        texts: dict[int, bytearray] = {}
+        texts: dict[int, _Texts] = {}
         packed: list[Packed] = []
         for reading, decoded, starts in self._decodings(data):
-            for at, kind in self._sift(decoded, texts.setdefault(reading, bytearray())):
+            for at, kind in self._sift(decoded, texts.setdefault(reading, (bytearray(), bytearray()))):
                 packed.append((reading, decoded, at, kind))
             for at, unbroken in starts:
                 if formats := headless_formats(decoded, at, unbroken):
                     packed.append((reading, decoded, at, formats))
-        return [(reading, bytes(text)) for reading, text in sorted(texts.items()) if text], packed
+        lines = [(reading, scrap, bytes(texts[reading][scrap])) for reading in sorted(texts) for scrap in (0, 1)]
+        return [line for line in lines if line[2]], packed
 
     def _decodings(self, data: bytes) -> Iterator[tuple[int, bytes, list[tuple[int, int]]]]:
         for family, region in regions(data):
@@ -71,7 +76,7 @@ class RadixDecoder:
                             if len(decoded) >= MIN_TEXT:
                                 yield 2 * number + backwards, decoded, starts
 
-    def _sift(self, decoded: bytes, text: bytearray) -> Iterator[tuple[int, int]]:
+    def _sift(self, decoded: bytes, text: _Texts) -> Iterator[tuple[int, int]]:
         text_end = 0
         for at in self._signs.starts(decoded):
             for kind in self._signs.kinds_at(decoded, at):
@@ -87,11 +92,21 @@ def _runs(alphabet: Alphabet, region: bytes) -> Iterator[bytes]:
     for values in region.translate(alphabet.values).split(bytes([BREAK])):
         symbols = values.replace(bytes([SKIP]), b"")
         if len(symbols) >= alphabet.shortest and max(symbols) >= TELLING:
-            yield region[start : start + len(values)]
+            run = region[start : start + len(values)]
+            if alphabet.base != 85 or not _is_lopsided(run, len(symbols)):
+                yield run
         start += len(values) + 1
 
 
-def _keep_text(decoded: bytes, floor: int, start: int, text: bytearray) -> int:
+def _is_lopsided(run: bytes, count: int) -> bool:
+    """Code and timestamps are made of base85's symbols too, but mostly of one class. `z` and `0` spell zeros."""
+    lower, upper, digits = (len(run) - len(run.translate(None, members)) for members in (LOWER[:-1], UPPER, DIGITS[1:]))
+    return count <= MAX_LOPSIDED and (
+        10 * lower > 6 * count + 15 or 10 * upper > 7 * count + 20 or 10 * digits > 4 * count + 20
+    )
+
+
+def _keep_text(decoded: bytes, floor: int, start: int, text: _Texts) -> int:
     end = match.end() if (match := _TEXT.match(decoded, start)) else start
     length = 1
     while length <= 4 and start - length >= floor:
@@ -102,7 +117,7 @@ def _keep_text(decoded: bytes, floor: int, start: int, text: bytearray) -> int:
     if len(line) > 4 * PERIOD and line[PERIOD : -2 * PERIOD] == line[2 * PERIOD : -PERIOD]:
         line = line[: 2 * PERIOD] + line[-2 * PERIOD :]  # padding decodes to padding, without end
     if len(line) >= MIN_TEXT:
-        text += line + b"\n"
+        text[len(line) < MIN_LAYER].extend(line + b"\n")
     return end
 
 
