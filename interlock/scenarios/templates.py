@@ -11,6 +11,7 @@ from interlock.proof.disguises import FORMS
 MAX_TEXT_BYTES = 64 * 1024 * 1024
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _SLICE = re.compile(r"(-?\d{1,9})?:(-?\d{1,9})?")
+_XOR = re.compile(r"xor(\d{1,3})")
 _REPEAT = re.compile(r"x(\d{1,9})")
 
 
@@ -46,6 +47,8 @@ def _apply(name: str, data: bytes) -> bytes:
         raise InterlockError(f"A text grows past {MAX_TEXT_BYTES >> 20} MiB.", "Use a shorter one.")
     if repeat:
         return data * int(repeat[1])
+    if mask := _XOR.fullmatch(name):
+        return data.translate(bytes((byte ^ int(mask[1])) % 256 for byte in range(256)))
     if bounds := _SLICE.fullmatch(name):
         return data[slice(*(int(bound) if bound else None for bound in bounds.groups()))]
     if name not in FORMS:
