@@ -8,25 +8,29 @@ from interlock.model.decision import Leg, LitLeg
 from interlock.model.policy import Trifecta
 from interlock.model.secret import Origin
 
+_LEGS = tuple(Leg)
+
 
 class Legs:
     def __init__(self) -> None:
-        self._calls = 0
-        self._lit: dict[Leg, tuple[LitLeg, int]] = {}
-
-    def count_call(self) -> None:
-        self._calls += 1
+        self.calls = 0
+        self._lit: dict[Leg, tuple[Origin, str, int]] = {}
 
     def light(self, leg: Leg, origin: Origin, reason: str) -> None:
-        self._lit[leg] = (LitLeg(leg, origin, reason), self._calls)
+        self._lit[leg] = (origin, reason, self.calls)
 
     def lit(self, t: float, trifecta: Trifecta) -> tuple[LitLeg, ...]:
-        entries = (self._lit[leg] for leg in Leg if leg in self._lit)
-        return tuple(
-            lit
-            for lit, calls_then in entries
-            if t - lit.origin.t < trifecta.leg_ttl and self._calls - calls_then <= trifecta.decay_after_calls
-        )
+        return tuple(LitLeg(leg, *self._lit[leg][:2]) for leg in _LEGS if self._is_lit(leg, t, trifecta))
 
     def all_lit(self, t: float, trifecta: Trifecta) -> bool:
-        return len(self._lit) == len(Leg) and len(self.lit(t, trifecta)) == len(Leg)
+        return (
+            self._is_lit(Leg.SENSITIVE, t, trifecta)
+            and self._is_lit(Leg.UNTRUSTED, t, trifecta)
+            and self._is_lit(Leg.SINK, t, trifecta)
+        )
+
+    def _is_lit(self, leg: Leg, t: float, trifecta: Trifecta) -> bool:
+        if leg not in self._lit:
+            return False
+        origin, _, calls_then = self._lit[leg]
+        return t - origin.t < trifecta.leg_ttl and self.calls - calls_then <= trifecta.decay_after_calls

@@ -77,7 +77,7 @@ class Hearing:
     def decide(self, approvals: Approvals) -> Decision:
         state, call = self._state, self._call
         if call.method == "tools/call":
-            state.legs.count_call()
+            state.legs.calls += 1
         if call.method and "id" in call.event.message:
             expect_result(state, call, self._texts)
         charges = self._charges

@@ -60,10 +60,7 @@ class WantedFlows:
     def _saved_paths(self) -> frozenset[str]:
         """The files that the call writes, if writing files is all that it does."""
         call = self._call
-        if (
-            not stays_on_the_machine(call)
-            or words_in(call.tool) & vocabulary(self._state.catalog).sender_words
-        ):
+        if not stays_on_the_machine(call) or self._is_named_like_a_sender:
             return frozenset()
         return frozenset(call.real(use.path) for use in call.reach.paths if use.writes)
 
@@ -91,7 +88,11 @@ class WantedFlows:
         reach = self._call.reach
         if reach.destinations or reach.commands:
             return bool(self.hosts) and self.hosts == issuer.fetches and len(self.hosts) == 1
-        return not issuer.runs_commands and not issuer.fetches
+        return not (issuer.runs_commands or issuer.fetches or self._is_named_like_a_sender)
+
+    @property
+    def _is_named_like_a_sender(self) -> bool:
+        return bool(words_in(self._call.tool) & vocabulary(self._state.catalog).sender_words)
 
     @cached_property
     def _outside_credentials(self) -> frozenset[int]:

@@ -1,7 +1,9 @@
 """Facts about this machine that the engine cannot look up itself."""
 
 import os
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from interlock.policy.loader import LoadedPolicy
@@ -25,12 +27,24 @@ def real_paths(paths: Iterable[str]) -> dict[str, str]:
     for path in dict.fromkeys(paths):
         if path.startswith("/") and len(path) <= MAX_PATH_LENGTH:
             try:
-                real = os.path.realpath(path)
+                real = _resolve(path)
             except (OSError, ValueError):
                 continue
             if real != path:
                 resolved[path] = real
     return resolved
+
+
+def _resolve(path: str) -> str:
+    if sys.platform == "linux":
+        # The kernel resolves a path that exists several times faster than `realpath`, and opens nothing.
+        with suppress(OSError):
+            handle = os.open(path, os.O_PATH | os.O_CLOEXEC)
+            try:
+                return os.readlink(f"/proc/self/fd/{handle}")
+            finally:
+                os.close(handle)
+    return os.path.realpath(path)
 
 
 def own_keys() -> tuple[str, ...]:

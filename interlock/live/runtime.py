@@ -89,6 +89,9 @@ class Runtime:
             self._sessions.discard,
         )
         self._sessions.add(session)
+        if len(self._sessions) > 1 or self.policy.transport.mode == "http":
+            for each in self._sessions:
+                each.shares_loop = True
         await session.decide(
             SessionStart(
                 policy=self.policy,

@@ -18,8 +18,8 @@ from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.model.values import strings_in
 
-LARGE_EVENT_BYTES = 1024 * 1024
-"""An event this large is judged on a worker thread, so that other sessions keep running."""
+LARGE_EVENT_BYTES = 128 * 1024
+"""Where other sessions share the event loop, an event this large is judged on a worker thread."""
 
 Operator: TypeAlias = Callable[[Finding | Notice], None]
 
@@ -56,6 +56,7 @@ class Session:
         self._records = records
         self._observers = observers
         self._on_close = on_close
+        self.shares_loop = False
         self._started = time.monotonic()
         self._turn = asyncio.Lock()
         self._queued = 0
@@ -68,7 +69,11 @@ class Session:
         return self.engine.policy
 
     async def decide(self, event: Event) -> Decision:
-        if self._queued or _size(event) >= LARGE_EVENT_BYTES or self._model_is_asked(event):
+        if (
+            self._queued
+            or (self.shares_loop and _size(event) >= LARGE_EVENT_BYTES)
+            or self._model_is_asked(event)
+        ):
             self._queued += 1
             # Shielded: a caller that gives up must not free the engine while a thread is inside it.
             decision = await asyncio.shield(self._decide_in_turn(event))
@@ -141,7 +146,7 @@ class Session:
         )
 
     def _judge(self, event: Event, now: float) -> tuple[Event, Decision]:
-        event = replace(event, t=round(now - self._started, 6))
+        event = replace(event, t=int((now - self._started) * 1e6) / 1e6)
         if isinstance(event, McpMessage) and event.to == "server":
             paths = self.engine.paths_named(event)
             if paths and (resolved := real_paths(paths)):

@@ -3,7 +3,7 @@
 # A tool with one of these words in its name sends things on, whatever file it names.
 sender_words:
   [send, post, publish, upload, share, comment, reply, forward, mail, email, message, notify, tweet, gist,
-   issue, review, webhook, submit, export, push, request, sync]
+   issue, review, webhook, submit, export, push, sync, log, track]
 
 # Arguments that say which copy of a path is meant. A save must give them as the read did.
 place_words:

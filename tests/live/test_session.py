@@ -147,6 +147,7 @@ def test_a_message_that_cannot_be_written_down_follows_fail_closed(fail_closed):
 def test_a_small_message_does_not_overtake_a_large_one():
     async def live():
         session = Session("s", Engine(Policy(), load_catalog()), lambda news: None)
+        session.shares_loop = True
         large = result(1, "filler\n" * (LARGE_EVENT_BYTES // 6) + DOTENV)
         return await asyncio.gather(session.decide(large), session.decide(call(2, "send", {"text": KEY})))
 
