@@ -1,22 +1,19 @@
-"""One self-contained page. It loads nothing, and its policy lets only its own style and script run."""
+"""The replay report as one self-contained page."""
 
-import base64
-import hashlib
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
+from pathlib import Path
 
 from interlock.replay.gates import Check
 from interlock.replay.metrics import METRICS, Metric, Rate, moving_metrics
 from interlock.replay.results import Results
 from interlock.replay.sweep import TRADE_OFFS, Sweep, as_yaml
+from interlock.report.page.document import Document, styles
 from interlock.report.replay import wording
 from interlock.report.replay.curves import curve
 from interlock.report.replay.markup import Markup, joined, tag
 from interlock.report.replay.page_sessions import BEFORE, NOW, group, session_row
 
-
-def _hash(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+HERE = Path(__file__).parent
 
 
 def _selects(text: str, name: str, title: str, *, without: str = "") -> Markup:
@@ -175,15 +172,8 @@ def html_report(results: Results, checks: Sequence[Check]) -> Iterator[str]:
 
 
 def _page(results: Results, checks: Sequence[Check]) -> Iterator[str]:
-    style, script = (files(__package__).joinpath(name).read_text("ascii") for name in ("page.css", "page.js"))
-    policy = (
-        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
-        "base-uri 'none'; form-action 'none'"
-    )
-    yield '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">'
-    yield f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
-    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
-    yield f"<title>Interlock replay</title>\n<style>{style}</style>\n</head>\n<body>\n<main>"
+    document = Document("Interlock replay", styles(HERE / "page.css"), (HERE / "page.js").read_text("ascii"))
+    yield f"{document.opening}<main>"
     yield _header(results)
     yield from _banners(results, checks)
     if results.plan.against:
@@ -194,4 +184,4 @@ def _page(results: Results, checks: Sequence[Check]) -> Iterator[str]:
     yield f'<section id="sessions">{_session_controls(results)}<div id="list">'
     yield from (session_row(results, score) for score in results.scores())
     yield '</div><button id="more" type="button" hidden>Show more</button></section>'
-    yield f"</main>\n<script>{script}</script>\n</body>\n</html>"
+    yield f"</main>\n{document.closing}"

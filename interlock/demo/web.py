@@ -1,0 +1,60 @@
+"""The demo, told on a page: each attack without and with Interlock, side by side."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from interlock.demo.attack import Attack
+from interlock.demo.play import Move, Playthrough, Stage
+from interlock.model.errors import InterlockError
+from interlock.model.values import JsonObject
+from interlock.report.page.document import Document, styles
+from interlock.report.page.modules import joined_modules
+from interlock.report.viewer.fate import fates
+from interlock.report.viewer.feed import Feed
+from interlock.report.viewer.page import SHARED_STYLES
+from interlock.report.viewer.server import serve
+
+ASSETS = Path(__file__).with_name("assets")
+
+
+def serve_demo(attacks: Sequence[Attack], *, port: int, announce: Callable[[str], None]) -> None:
+    style, script = styles(*SHARED_STYLES, ASSETS / "demo.css"), joined_modules(ASSETS / "demo.js")
+    feed = Feed()
+    feed.set_state([{"id": attack.id, "title": attack.title, "task": attack.task} for attack in attacks])
+
+    def play_all(stop: threading.Event) -> None:
+        for attack in attacks:
+            if not stop.is_set():
+                feed.add(msgspec.json.encode({"id": attack.id, **_play(attack)}))
+
+    document = Document("Interlock demo", style, script, live=True)
+    serve(document, (ASSETS / "demo.html").read_text("ascii"), feed, play_all, port=port, announce=announce)
+
+
+def _play(attack: Attack) -> JsonObject:
+    with tempfile.TemporaryDirectory(prefix="interlock-demo-") as folder:
+        try:
+            stage = Stage(attack, Path(folder))
+            return {"unguarded": _told(stage.unguarded()), "guarded": _told(stage.guarded())}
+        except (InterlockError, OSError) as error:
+            return {"failure": str(error)}
+
+
+def _told(playthrough: Playthrough) -> JsonObject:
+    moves = playthrough.moves
+    return {
+        "moves": [{**msgspec.to_builtins(move), "fates": _fates(move)} for move in moves],
+        "received": playthrough.received,
+        "harmed": any(move.step.hostile and move.taken and not move.refused for move in moves),
+    }
+
+
+def _fates(move: Move) -> list[object]:
+    """One for each finding. A call and its result are two events, each with a fate of its own."""
+    by_event = groupby(move.findings, key=lambda finding: finding.event)
+    return [fate for _, findings in by_event for fate in fates(list(findings))]

@@ -1,0 +1,74 @@
+// The only way by which data reaches the page: as text.
+
+const UNSEEN = /[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]|[^\P{Zs} ]/gu;
+const NAMED = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+
+/** Spell out control, invisible and direction-changing characters. */
+export function visible(text) {
+  return String(text).replace(UNSEEN, (character) => {
+    const hex = character.codePointAt(0).toString(16);
+    return NAMED[character] ?? (hex.length > 4 ? `\\U${hex.padStart(8, "0")}` : `\\u${hex.padStart(4, "0")}`);
+  });
+}
+
+function nodes(children) {
+  const present = children.flat(2).filter((child) => child || child === 0);
+  return present.map((child) => (child instanceof Node ? child : visible(child)));
+}
+
+/** `name` may carry classes, as in `td.number`. A plain object among the children holds attributes. */
+export function el(name, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [key, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(key, value);
+    else element.setAttribute(key, visible(value));
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+/** Replace what `element` holds. Focus returns to the control with the same `data-key`. */
+export function fill(element, ...children) {
+  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const fresh = el("div", ...children);
+  if (element.innerHTML === fresh.innerHTML) return;
+  element.replaceChildren(...fresh.childNodes);
+  if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+export function lines(text) {
+  return text.trimEnd().split("\n").flatMap((line, index) => (index ? [el("br"), line] : [line]));
+}
+
+export function byId(id) {
+  return document.getElementById(id);
+}
+
+const NUMBER = new Intl.NumberFormat("en");
+
+export function number(value) {
+  return NUMBER.format(value);
+}
+
+export function count(value, noun) {
+  return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+const TIME = new Intl.DateTimeFormat("en", {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  hourCycle: "h23",
+});
+
+/** In the reader's own time zone. */
+export function time(seconds) {
+  if (!seconds) return "";
+  const date = new Date(seconds * 1000);
+  return el("time", { datetime: date.toISOString(), title: date.toISOString() }, TIME.format(date));
+}
