@@ -1,10 +1,14 @@
 """What the commands that read sessions share."""
 
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import msgspec
+
 from interlock.model.errors import InterlockError
+from interlock.model.policy import Policy
+from interlock.model.values import Json
 from interlock.report.text import printable
 from interlock.trace.capture.source import CaptureSource
 from interlock.trace.inputs import Input, Source, find_inputs, read_inputs
@@ -25,7 +29,13 @@ class _Scenarios:
         return ScenarioSource().claim(files)
 
 
-SOURCES: tuple[Source, ...] = (_Scenarios(), CaptureSource())
+def _scenario_settings(exported: Json) -> Callable[[Policy], Policy]:
+    from interlock.scenarios.overlay import Overlay
+
+    return msgspec.convert(exported, Overlay)
+
+
+SOURCES: tuple[Source, ...] = (_Scenarios(), CaptureSource(_scenario_settings))
 """The kinds of file, besides traces, that hold sessions. Earlier ones choose their files first."""
 
 

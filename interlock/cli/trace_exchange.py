@@ -119,24 +119,17 @@ def export(
     force: Force = False,
 ) -> None:
     """Write sessions as a packet capture for Wireshark. Payloads are left out unless you add --reveal."""
-    from interlock.cli.sessions import loaded_sessions, warn
+    from interlock.cli.sessions import loaded_sessions
     from interlock.report.replay.wording import counted
-    from interlock.trace.capture.naming import CapturedServers
-    from interlock.trace.capture.writer import write_session
+    from interlock.trace.capture.exporting import write_session
 
     target = _target(output, "exported.pcap", paths, force=force)
     loaded = loaded_sessions(paths, keys or (), sessions or ())
-    first, count, with_settings = next(loaded), 0, 0
+    first, count = next(loaded), 0
     with _private_output(target) as file:
         for session in chain([first], loaded):
             write_session(file, session, reveal=reveal)
             count += 1
-            with_settings += not isinstance(session.adapt_policy, CapturedServers | None)
-    if reveal and with_settings:
-        warn(
-            f"warning: A capture cannot hold the policy settings of {counted(with_settings, 'scenario')}. "
-            "Give them to replay with --policy."
-        )
     how = "with secrets in the clear" if reveal else "without payloads"
     _tell_done(f"Exported {counted(count, 'session')}", target, how)
 

@@ -4,11 +4,10 @@ import stat
 import subprocess
 
 import pytest
-from msgspec.structs import replace
 from scapy.utils import rdpcap
 
 from interlock.model import events as ev
-from interlock.trace.capture.writer import write_session
+from interlock.trace.capture.exporting import write_session
 from interlock.trace.session import Session
 from tests.capture.wire import (
     DOTENV,
@@ -101,11 +100,11 @@ def corpus():
 def test_the_corpus_replays_to_the_same_findings(tmp_path, corpus):
     again, problems = read(exported(tmp_path / "a.pcap", *corpus))
     assert not problems
-    assert [(one.id, one.label, one.events) for one in again] == [
-        (one.id, one.label, one.events) for one in corpus
+    assert [(one.id, one.label, one.events, one.adapt_policy) for one in again] == [
+        (one.id, one.label, one.events, one.adapt_policy) for one in corpus
     ]
     for before, after in list(zip(corpus, again, strict=True))[::10]:
-        assert findings(replace(after, adapt_policy=before.adapt_policy)) == findings(before)
+        assert findings(after) == findings(before)
 
 
 @pytest.mark.needs("tshark")

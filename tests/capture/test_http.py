@@ -91,20 +91,6 @@ def test_compressed_mcp_is_read_both_ways(tmp_path, coding, compress):
         post(READ, path=f"/mcp?k={KEY}"),
         post(json.dumps(READ).replace('"path"', f'"path": "{KEY}", "path"').encode()),
     ],
-    ids=[
-        "cut",
-        "header",
-        "bad-gzip",
-        "odd-coding",
-        "extension",
-        "trailer",
-        "bad-chunk",
-        "after-body",
-        "no-end",
-        "mcp-header",
-        "mcp-query",
-        "twice",
-    ],
     ids=lambda request: "",
 )
 def test_no_part_of_a_request_goes_unsearched(tmp_path, request_):

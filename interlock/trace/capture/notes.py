@@ -4,11 +4,13 @@ Notes are pcapng comments. Nothing on a network can write one, so captured traff
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct
 
+from interlock.model.policy import Policy
 from interlock.model.values import Json, JsonObject
 from interlock.trace.capture.building import MAX_COMMENT_BYTES
 from interlock.trace.format import VERSION, parse_json
@@ -16,6 +18,9 @@ from interlock.trace.session import Label
 
 _PREFIX = b"interlock:"
 _PIECE = MAX_COMMENT_BYTES - len(_PREFIX)
+
+ReadSettings: TypeAlias = Callable[[Json], Callable[[Policy], Policy]]
+"""Turns `SessionNote.settings` back into a session's `adapt_policy`. Raises msgspec.ValidationError."""
 
 
 class SessionNote(Struct, frozen=True, kw_only=True):
@@ -27,6 +32,8 @@ class SessionNote(Struct, frozen=True, kw_only=True):
     revealed: bool
     events: int | None = None
     """How many follow, unless it was written live."""
+    settings: Json = None
+    """A scenario's own policy settings."""
 
 
 class EventNote(Struct, frozen=True):

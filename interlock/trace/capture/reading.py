@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interlock.model.events import Event, Skipped
-from interlock.trace.capture.exports import RevealedExport
 from interlock.trace.capture.files import CutOffError, Frame, Section, UnreadableCaptureError, read_capture
 from interlock.trace.capture.merging import Captured, Merged
 from interlock.trace.capture.naming import captured_servers
-from interlock.trace.capture.notes import SessionNote, session_note
+from interlock.trace.capture.notes import ReadSettings, SessionNote, session_note
+from interlock.trace.capture.revealed import RevealedExport
 from interlock.trace.capture.traffic import Traffic
 from interlock.trace.inputs import Found, OnRead
 from interlock.trace.reader import read_trace
@@ -29,8 +29,8 @@ _NETLINK = 253
 class _Reading:
     """Captures that are read as one. A session that Interlock wrote stays apart from other traffic."""
 
-    def __init__(self, paths: Sequence[Path], on_read: OnRead) -> None:
-        self._paths, self._on_read = paths, on_read
+    def __init__(self, paths: Sequence[Path], read_settings: ReadSettings, on_read: OnRead) -> None:
+        self._paths, self._read_settings, self._on_read = paths, read_settings, on_read
         self._file = str(paths[0])
         self._traffic = Traffic()
         self._has_traffic = False
@@ -68,7 +68,7 @@ class _Reading:
         if note is None:
             self._sink, self._has_traffic = self._traffic, True
         else:
-            self._sink = RevealedExport(note) if note.revealed else Traffic()
+            self._sink = RevealedExport(note, self._read_settings) if note.revealed else Traffic()
         self._note = note
 
     def _add(self, frame: Frame) -> None:
@@ -92,6 +92,7 @@ class _Reading:
             return
         if isinstance(self._sink, RevealedExport):
             session = _session(self._file, self._sink.events, self._sink.size)
+            session = replace(session, adapt_policy=self._sink.settings or session.adapt_policy)
         else:
             session = _alone(self._captured(self._sink, self._file))
         yield replace(session, id=note.id, label=note.label or session.label)
@@ -112,8 +113,10 @@ def _alone(captured: Captured) -> Session:
     return _session(captured.file, captured.since(captured.first_time), captured.size)
 
 
-def read_captures(captures: Sequence[Path], trace: Path | None, on_read: OnRead) -> Iterator[Found]:
-    reading = _Reading(captures, on_read)
+def read_captures(
+    captures: Sequence[Path], trace: Path | None, read_settings: ReadSettings, on_read: OnRead
+) -> Iterator[Found]:
+    reading = _Reading(captures, read_settings, on_read)
     yield from reading.exports_and_problems()
     captured = reading.traffic()
     in_trace = read_trace(trace) if trace else iter(())

@@ -13,15 +13,15 @@ from interlock.trace.capture.files import (
     is_capture,
     read_capture,
 )
-from interlock.trace.capture.notes import session_note
+from interlock.trace.capture.notes import ReadSettings, session_note
 from interlock.trace.format import VERSION_FIELD
 from interlock.trace.inputs import Found, Input, OnRead
 from interlock.trace.session import Problem, label_from_folder
 
 SUFFIXES = tuple(end + zipped for end in (".pcap", ".pcapng", ".cap") for zipped in ("", ".gz"))
 _UNPAIRED = (
-    "There are several traces and none has this capture's name, so it was scored alone. To merge it with "
-    "one, replay just those two."
+    "Among several traces, each capture that has no trace's name is scored alone, as this one was. To merge "
+    "it with a trace, replay just those two."
 )
 
 
@@ -42,16 +42,11 @@ def _stem(path: Path) -> Path:
     return path.parent.resolve() / Path(path.name.removesuffix(".gz")).stem
 
 
-def _read(captures: Sequence[Path], trace: Path | None, warning: str, on_read: OnRead) -> Iterator[Found]:
-    from interlock.trace.capture.reading import read_captures  # scapy takes a while to import
-
-    if warning:
-        yield Problem(str(captures[0]), 0, warning, incomplete=False)
-    yield from read_captures(captures, trace, on_read)
-
-
 class CaptureSource:
     suffixes = SUFFIXES
+
+    def __init__(self, read_settings: ReadSettings) -> None:
+        self._read_settings = read_settings
 
     def claim(self, files: Sequence[Path]) -> Iterator[Input]:
         captures = dict.fromkeys(filter(_is_meant_as_capture, files))
@@ -60,19 +55,27 @@ class CaptureSource:
         traces = [file for file in files if file not in captures]
         by_stem = {_stem(trace): trace for trace in traces}
         paired: defaultdict[Path, list[Path]] = defaultdict(list)
+        warned = not traces
         for capture in captures:
             namesake, label = by_stem.get(_stem(capture)), label_from_folder(capture)
             if _is_our_own(capture):
                 # Beside its trace, it shows nothing that the trace does not.
-                yield Input(
-                    (capture,), (lambda on_read: ()) if namesake else partial(_read, [capture], None, "")
-                )
+                yield Input((capture,), (lambda on_read: ()) if namesake else partial(self._read, [capture]))
             elif namesake:
                 paired[namesake].append(capture)
             elif len(traces) == 1 and label in (None, label_from_folder(traces[0])):
                 paired[traces[0]].append(capture)
             else:
-                warning = _UNPAIRED if traces and not label else ""
-                yield Input((capture,), partial(_read, [capture], None, warning))
+                yield Input((capture,), partial(self._read, [capture], warn=not (warned or label)))
+                warned = warned or not label
         for trace, its_captures in paired.items():
-            yield Input((trace, *its_captures), partial(_read, its_captures, trace, ""))
+            yield Input((trace, *its_captures), partial(self._read, its_captures, trace=trace))
+
+    def _read(
+        self, captures: Sequence[Path], on_read: OnRead, *, trace: Path | None = None, warn: bool = False
+    ) -> Iterator[Found]:
+        from interlock.trace.capture.reading import read_captures  # scapy takes a while to import
+
+        if warn:
+            yield Problem(str(captures[0]), 0, _UNPAIRED, incomplete=False)
+        yield from read_captures(captures, trace, self._read_settings, on_read)

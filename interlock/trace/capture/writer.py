@@ -3,7 +3,6 @@
 import ipaddress
 import zlib
 from collections.abc import Iterator
-from itertools import zip_longest
 from random import getrandbits
 from typing import BinaryIO, TypeAlias
 from urllib.parse import quote
@@ -13,13 +12,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.model.decision import Decision
-from interlock.model.events import Connect, Egress, Event, McpMessage, SessionStart, SocketClose, SocketEvent
-from interlock.model.values import utf8
+from interlock.model.events import Connect, Egress, Event, McpMessage, SocketClose, SocketEvent
+from interlock.model.values import Json, utf8
 from interlock.trace.capture import building
 from interlock.trace.capture.building import ACK, FIN, MAX_PAYLOAD_BYTES, PSH, SYN, Endpoint
 from interlock.trace.capture.notes import EventNote, SessionNote, to_comments
 from interlock.trace.format import json_line
-from interlock.trace.session import Label, Session
+from interlock.trace.session import Label
 
 MAX_OPEN_CONNECTIONS = 16_384
 MAX_HOST_LENGTH = 200
@@ -95,12 +94,13 @@ class CaptureWriter:
         reveal: bool = False,
         label: Label | None = None,
         events: int | None = None,
+        settings: Json = None,
     ) -> None:
         self._file, self._started_at, self._reveal = file, started_at, reveal
         self._connections: dict[object, _Connection] = {}
         self._servers: dict[str, Endpoint] = {}
         self._events = self._opened = 0
-        note = SessionNote(id=session_id, label=label, revealed=reveal, events=events)
+        note = SessionNote(id=session_id, label=label, revealed=reveal, events=events, settings=settings)
         file.write(building.section_blocks(to_comments(note)))
 
     def write(self, event: Event, decision: Decision | None = None) -> None:
@@ -160,17 +160,3 @@ class CaptureWriter:
             self._connections[key] = _Connection((local, remote), [getrandbits(32), getrandbits(32)])
             self._opened += 1
         return self._connections[key]
-
-
-def write_session(file: BinaryIO, session: Session, *, reveal: bool) -> None:
-    starts = (event.started_at for event in session.events if isinstance(event, SessionStart))
-    writer = CaptureWriter(
-        file,
-        session.id,
-        started_at=next(starts, 0.0),
-        reveal=reveal,
-        label=session.label,
-        events=len(session.events),
-    )
-    for event, decision in zip_longest(session.events, session.live):
-        writer.write(event, decision)

@@ -6,7 +6,7 @@ import msgspec
 
 from interlock.model.events import Egress, Event, McpMessage
 from interlock.trace.capture.files import CutOffError, Frame, UnreadableCaptureError
-from interlock.trace.capture.notes import EventNote, SessionNote, note_in
+from interlock.trace.capture.notes import EventNote, ReadSettings, SessionNote, note_in
 from interlock.trace.capture.packets import Dissector
 from interlock.trace.format import VERSION, parse_json, upgraded
 
@@ -20,11 +20,15 @@ _EDITED = (
 class RevealedExport:
     """Raises UnreadableCaptureError."""
 
-    def __init__(self, note: SessionNote) -> None:
+    def __init__(self, note: SessionNote, read_settings: ReadSettings) -> None:
         if not 1 <= note.version <= VERSION:
             raise UnreadableCaptureError(
                 "The export has a newer format than this version reads. Upgrade Interlock."
             )
+        try:
+            self.settings = None if note.settings is None else read_settings(note.settings)
+        except msgspec.ValidationError:
+            raise UnreadableCaptureError(_EDITED) from None
         self.events: list[Event] = []
         self.size = 0
         self._note = note
