@@ -50,7 +50,9 @@ _READINGS = [
 ALPHABETS = tuple(alphabet for _, alphabet in _READINGS)
 READING_NAMES = tuple(chain for names, _ in _READINGS for chain in (names, ("reversed", *names)))
 _LIST_BYTES = {2: 9.0, 8: 4.0, 10: 4.5}
-READING_SPREAD = tuple(_LIST_BYTES.get(one.base) or one.group / one.width for one in ALPHABETS for _ in range(2))
+READING_SPREAD = tuple(
+    _LIST_BYTES.get(one.base) or one.group / one.width for one in ALPHABETS for _ in range(2)
+)
 """How many bytes of text one decoded byte takes."""
 
 _ASCII, _MORE = b"\0\t\n\v\f\r" + between(32, 126), between(0x80, 0xBF)

@@ -8,7 +8,7 @@ from interlock.proof.inflate import inflate, inflate_lz4_block
 from interlock.proof.magic import container_of, starts_as
 
 MIN_UNFINISHED = 16
-"""Noise often decodes to a few bytes before it fails. With no magic number to vouch for it, that is dropped."""
+CHANCE_DISCOUNT = 64
 _HEADLESS = frozenset({"zlib", "deflate", "brotli", "lz4_block"})
 
 
@@ -41,11 +41,7 @@ def open_container(container: str, data: memoryview, budget: Budget) -> Members:
     if container == "tar":
         return read_tar(data, budget)
     if container in _HEADLESS:
-        block = (
-            inflate_lz4_block(data, budget) if container == "lz4_block" else inflate(container, data, budget)
-        )
-        real = len(block.content) >= (1 if block.finished else MIN_UNFINISHED)
-        return ([("", block.content)], block.consumed) if real else ([], 0)
+        return _open_headless(container, data, budget)
     contents, at = [], 0
     while starts_as(container, data[at:]) and budget.take_part():  # streams may be joined end to end
         stream = inflate(container, data[at:], budget)
@@ -54,3 +50,16 @@ def open_container(container: str, data: memoryview, budget: Budget) -> Members:
         if not stream.finished:
             break
     return [("", b"".join(contents))] if any(contents) else [], at
+
+
+def _open_headless(container: str, data: memoryview, budget: Budget) -> Members:
+    """With no magic number to vouch for it, a stream must end properly or give text: noise often decodes a while."""
+    trial = Budget(budget.bytes_left)
+    block = inflate_lz4_block(data, trial) if container == "lz4_block" else inflate(container, data, trial)
+    spent, head = trial.max_bytes - trial.bytes_left, block.content[:256]
+    plausible = len(head) >= MIN_UNFINISHED and head.isascii() and len(block.content) < 16 * block.consumed
+    if block.finished or plausible or trial.exceeded:
+        budget.spend(spent + bool(trial.exceeded))
+        return [("", block.content)] if block.content else [], block.consumed
+    budget.spend(spent // CHANCE_DISCOUNT)
+    return [], 0

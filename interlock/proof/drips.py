@@ -21,6 +21,7 @@ MAX_FILLED_FIELDS = 256
 
 Lane: TypeAlias = tuple[str | int | bytes, ...]
 Additions: TypeAlias = dict[Lane, list[bytes]]
+_EDGE = 48
 _DIGITS = b"0123456789"
 _DELIMITERS = re.compile(rb"""[\s:,;"'/=&?.|()<>\[\]{}]+""")
 
@@ -45,7 +46,7 @@ class Drips:
             size = len(value)
             lanes: tuple[Lane, ...] = ()
             if 0 < size <= MAX_BARE:
-                known = additions.get(("key", key)) or self._lanes.get(("key", key), [])
+                known = additions.get(("key", key)) or self._before(("key", key), [value])
                 if known[-4:].count(value) == 4:
                     continue  # a constant, such as the tool's name
                 lanes = (("key", key),)
@@ -57,7 +58,11 @@ class Drips:
                     lanes += ("size", size), ("any",)
             if 6 < size <= MAX_FILLED and (filled := filled + 1) <= MAX_FILLED_FIELDS:
                 if size > MAX_SENTENCE:
-                    lanes = (("long", key, size),)
+                    head, tail = (
+                        value[:_EDGE].translate(None, _DIGITS),
+                        value[-_EDGE:].translate(None, _DIGITS),
+                    )
+                    lanes = ("long", key, head[: _EDGE // 2]), ("long", key, tail[-_EDGE // 2 :])
                 else:
                     shape, spaces = value.translate(None, _DIGITS), value.count(b" ")
                     lanes += ("head", shape[:4], spaces), ("tail", shape[-4:], spaces)
@@ -68,9 +73,9 @@ class Drips:
     def columns(self, additions: Additions) -> list[Column]:
         columns: dict[Column, None] = {}
         for lane, fresh in additions.items():
-            values = self._before(lane, fresh) + fresh
-            if len(values) < 2:
+            if len(fresh) < 2 and lane not in self._lanes:
                 continue
+            values = self._before(lane, fresh) + fresh
             if lane[0] in ("key", "size", "any"):
                 columns[Column(tuple(values), len(fresh))] = None
                 if lane[0] != "key" or values[-1].isalnum():
@@ -85,12 +90,12 @@ class Drips:
             values = (self._before(lane, fresh) + fresh)[-HISTORY:]
             self._drop(lane)
             self._lanes[lane] = values
-            self._remembered += len(values) * _width(lane)
+            self._remembered += sum(map(len, values))
             if refused:
                 self._refused.add(lane)
         while len(self._lanes) > MAX_LANES or self._remembered > MAX_REMEMBERED:
             # Half at a time, the stalest first, sparing lanes that hold a series.
-            stalest = sorted(self._lanes, key=lambda lane: len(self._lanes[lane]) > 1 and lane[0] != "long")
+            stalest = sorted(self._lanes, key=lambda lane: len(self._lanes[lane]) > 1)
             for lane in stalest[: len(stalest) // 2 + 1]:
                 self._drop(lane)
 
@@ -99,21 +104,14 @@ class Drips:
         return values[:-1] if lane in self._refused and values[-1] == fresh[0] else values  # a retry
 
     def _drop(self, lane: Lane) -> None:
-        self._remembered -= len(self._lanes.pop(lane, ())) * _width(lane)
+        self._remembered -= sum(map(len, self._lanes.pop(lane, ())))
         self._refused.discard(lane)
-
-
-def _width(lane: Lane) -> int:
-    return lane[2] if lane[0] == "long" and isinstance(lane[2], int) else MAX_SENTENCE // 2
 
 
 def _alike(values: list[bytes]) -> list[bytes]:
     """Those that could have the same filler as the last."""
     last = values[-1]
     values = [value for value in values if abs(len(value) - len(last)) <= MAX_BARE]
-    if len(last) > MAX_SENTENCE:
-        start, end = last[16:48], last[-48:-16]
-        return [value for value in values if value[16:48] == start or value[-48:-16] == end]
     shape = last.translate(None, _DIGITS)
     half = (len(shape) - MAX_BARE) // 2
     if half < 1:

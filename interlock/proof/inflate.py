@@ -13,6 +13,8 @@ from interlock.proof.budget import MIB, Budget
 
 MAX_WINDOW = 256 * MIB
 _MAX_STEP = 1 << 16
+_NOISE = 256
+"""Raw deflate that fails this early was chance, and is not worth a second reading."""
 
 
 class Decompressor(Protocol):
@@ -127,7 +129,7 @@ def inflate(name: str, data: memoryview, budget: Budget) -> Inflated:
                 output.append(stream.decompress(bytes(data[at : at + step]), budget.bytes_left + 1 - size))
                 size, at = size + len(output[-1]), at + step
         except DAMAGE:
-            if step > 1:
+            if step > 1 and (name != "deflate" or at > _NOISE):
                 sound, largest = at, max(1, step // 8)
                 continue
         content = b"".join(output)[: budget.bytes_left]

@@ -10,7 +10,7 @@ from interlock.proof.kernels import SignFinder, without_separators
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign
 from interlock.proof.kernels.text import ALNUM, ORIENTATION_NAMES, ORIENTATIONS, REVERSED, ROT13, orient
 from interlock.proof.magic import MAGIC_SIGNS
-from interlock.proof.unicode import LATIN1_SIGNS, UNICODE_SIGNS, from_latin1, to_ascii
+from interlock.proof.unicode import UNICODE_SIGNS, from_latin1, to_ascii
 
 MARGIN = 72
 """The text kept on each side of an escape. It then widens to the end of any encoded token there."""
@@ -54,7 +54,6 @@ def _rewrites() -> Iterator[_Rewrite]:
                 names = (*ORIENTATION_NAMES[orientation], escape.name)
                 yield _Rewrite(names, escape.decode, orientation, True, tuple(turned))
     yield _Rewrite(("unicode",), to_ascii, 0, False, UNICODE_SIGNS)
-    yield _Rewrite(("latin1",), from_latin1, 0, False, LATIN1_SIGNS)
 
 
 def _turn(sign: tuple[bytes, ...], orientation: int) -> tuple[bytes, ...]:
@@ -79,9 +78,13 @@ def peel(data: bytes) -> tuple[list[Layer], list[Start]]:
         starts = [Start((), data, at, kind) for kind, at, _ in clusters if kind >= FIRST_MAGIC]
     texts, packed = decode_radix(data)
     for reading, scraps, text in texts:
-        layers.append(Layer(READING_NAMES[reading], text, 0 if scraps else len(text) * READING_SPREAD[reading]))
+        layers.append(
+            Layer(READING_NAMES[reading], text, 0 if scraps else len(text) * READING_SPREAD[reading])
+        )
     for reading, decoded, offset, kind in packed:
         starts.append(Start(READING_NAMES[reading], decoded, offset, kind))
+    if binary := from_latin1(data):
+        layers.append(Layer(("latin1",), binary, len(data) - len(binary), decodes=False))
     separated, widened = without_separators(data)
     if widened:
         layers.append(Layer(("utf16",), widened, 2 * len(widened), decodes=False))

@@ -1,5 +1,6 @@
 """Characters that stand in for ASCII, or that cannot be seen."""
 
+import re
 import unicodedata
 
 from interlock.proof.kernels.text import ALNUM, between
@@ -14,7 +15,7 @@ UNICODE_SIGNS = (
     (ALNUM, b"\xc2\xca\xcb\xcc\xcd\xce\xcf\xd0\xd1", _MORE),  # soft hyphen, combining marks, look-alikes
     (b"\xe1", b"\xa0\xb4\xb5\xb6", _MORE),  # modifier letters
 )
-LATIN1_SIGNS = ((b"\xc2", between(0x80, 0x9F)),)
+_C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 """Control characters that no text holds: these are bytes, decoded as Latin-1 to fit in a string."""
 
 _LOOK_ALIKES = {
@@ -68,4 +69,10 @@ def to_ascii(data: bytes) -> bytes:
 
 
 def from_latin1(data: bytes) -> bytes:
-    return data.decode("utf-8", "ignore").encode("latin-1", "ignore")
+    """The bytes that `data` spells one to a character, if it seems to."""
+    if 0xC2 not in data or not _C1_CONTROL.search(data):
+        return b""
+    try:
+        return data.decode().encode("latin-1", "ignore")
+    except UnicodeDecodeError:
+        return b""

@@ -22,9 +22,10 @@ MAX_DETOURS = 2
 """The layer that explains most of a text is always followed. On one path, only this many others are; the
 next is searched but not peeled. Without this, chance decodings of chance decodings would never end."""
 SLIGHT = 0.1
+MIN_TOO_DEEP = 20
 MAX_TIDYINGS = 5
-MAX_PIXELS = 64 * 1024
-"""Only this much of a PNG's compressed pixels is read: they are large, and they are not text."""
+MAX_PIXELS = 256 * 1024
+"""Only this much of a PNG's pixels is read: they are large, and they are not text."""
 TOO_MUCH_WORK = "the message decodes in too many ways to follow them all"
 
 _UNMARKED = frozenset({"deflate", "brotli", "lz4_block"})
@@ -84,7 +85,8 @@ class Unwrapping:
         fruitful = self._search(b"\n".join([layer.content for layer in layers if not layer.explains]))
         for layer in layers:
             if layer.explains:
-                self._descend(node, layer, int(layer is not best or layer.explains < SLIGHT * len(node.data)))
+                detours = (layer is not best) + (layer.explains < SLIGHT * len(node.data))
+                self._descend(node, layer, detours if node.detours else min(detours, 1))
             elif fruitful:
                 self._descend(node, layer, MAX_DETOURS + 1)
 
@@ -93,11 +95,13 @@ class Unwrapping:
         if decodings > self._max_depth:
             # Honest text gets this deep only through escapes, and chance only by detours.
             wrapped = sum(name in _STILL_ENCODED for name in (*node.chain, *layer.names)) >= self._max_depth
-            if wrapped and not detours and node.detours < MAX_DETOURS and 2 * layer.explains > len(node.data):
+            if wrapped and not detours and node.detours < MAX_DETOURS and len(layer.content) >= MIN_TOO_DEEP:
                 self._note_depth()
         elif tidyings <= MAX_TIDYINGS:
             chain = node.chain + layer.names
-            self._queue(_Node(layer.content, chain, decodings, node.detours + detours, tidyings, node.containers))
+            self._queue(
+                _Node(layer.content, chain, decodings, node.detours + detours, tidyings, node.containers)
+            )
 
     def _note_depth(self) -> None:
         self.budget.note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
@@ -122,7 +126,11 @@ class Unwrapping:
                 self.budget.note(TOO_MUCH_WORK)
                 return
             for names, data, offset in _candidates(start):
-                members, consumed = open_container(names[-1], data, self.budget)
+                pixels = start.data[max(0, offset - 4) : offset] == b"IDAT"
+                members, consumed = open_container(
+                    names[-1], data, Budget(MAX_PIXELS) if pixels else self.budget
+                )
+                self._work -= MAX_PIXELS * pixels // 16
                 if start.kind >= FIRST_MAGIC and len(names) == 1:
                     self.cut_short |= consumed >= len(data) - 4 and not node.containers
                     opened, opened_until = start.data, offset + consumed * bool(members)
@@ -173,5 +181,4 @@ def _candidates(start: Start) -> Iterator[tuple[tuple[str, ...], memoryview, int
     if name == "tar":
         offset -= TAR_MAGIC_OFFSET
     if offset >= 0:
-        end = offset + MAX_PIXELS if view[max(0, offset - 4) : offset] == b"IDAT" else None
-        yield ("reversed", name) if backwards else (name,), view[offset:end], offset
+        yield ("reversed", name) if backwards else (name,), view[offset:], offset

@@ -14,7 +14,16 @@ WORDS = (
     "it again tomorrow and tell me whether customers should still expect an update this week"
 ).split()
 
-BINARY_SAFE = ["base64", "base64_urlsafe", "base64_wrapped", "base32", "base85", "ascii85", "hex", "hex_upper"]
+BINARY_SAFE = [
+    "base64",
+    "base64_urlsafe",
+    "base64_wrapped",
+    "base32",
+    "base85",
+    "ascii85",
+    "hex",
+    "hex_upper",
+]
 _CASELESS = {"hex", "hex_upper", "base32", "url_encoded", "byte_list"}
 _ENCODINGS = [*BINARY_SAFE, "url_encoded", "url_quoted", "backslash", "html", "byte_list", "hex_list"]
 _ON_ASCII = ["utf16", "invisible", "fullwidth", "unicode_tags"]

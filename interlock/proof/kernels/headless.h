@@ -68,8 +68,10 @@ static bool may_be_brotli(const u8 *data, size_t size, size_t unbroken) {
     if (nibbles == 7) return false;
     size_t length = take(&bits, 4 * nibbles) + 1;
     if (length < 8) return false;
-    if (!last && take(&bits, 1)) return length < size && !take(&bits, -bits.at % 8);
-    return length <= 16 * unbroken || !take(&bits, 9);
+    if (!last && take(&bits, 1))
+        return !take(&bits, -bits.at % 8) && bits.at / 8 + length < size && data[bits.at / 8 + length] == 3;
+    if (length > 16 * unbroken) return !take(&bits, 9);
+    return length >= 1024 || !take(&bits, 3);
 }
 
 static bool may_be_lz4_block(const u8 *data, size_t size) {
@@ -78,7 +80,7 @@ static bool may_be_lz4_block(const u8 *data, size_t size) {
         do literals += data[at];
         while (data[at++] == 255 && at < size);
     at += literals;
-    if (literals >= 15 && data[0] == 0xF0 && at <= size) return true;
+    if (literals >= 15 && data[0] == 0xF0 && at <= size && size - at <= 64) return true;
     if (at + 2 > size) return false;
     size_t distance = data[at] | data[at + 1] << 8;
     return distance && distance <= literals;

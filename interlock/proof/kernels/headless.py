@@ -97,8 +97,11 @@ def _may_be_brotli(data: memoryview, unbroken: int) -> bool:
     if nibbles == 7 or length < 8:
         return False
     if not last and bits.take(1):
-        return length < len(data) and not bits.take(-bits.at % 8)
-    return length <= 16 * unbroken or not bits.take(9)
+        padding, end = bits.take(-bits.at % 8), bits.at // 8 + length
+        return not padding and end < len(data) and data[end] == 3  # stored, then an empty last block
+    if length > 16 * unbroken:
+        return not bits.take(9)
+    return length >= 1024 or not bits.take(3)  # too short to be split into block types
 
 
 def _may_be_lz4_block(data: memoryview) -> bool:
@@ -110,6 +113,6 @@ def _may_be_lz4_block(data: memoryview) -> bool:
         more = data[at] == 255
         at += 1
     at += literals
-    if data[0] == 0xF0 and at <= len(data):
+    if data[0] == 0xF0 and 0 <= len(data) - at <= 64:
         return True
     return at + 2 <= len(data) and 0 < data[at] | data[at + 1] << 8 <= literals

@@ -63,7 +63,9 @@ class RadixDecoder:
             for at, unbroken in starts:
                 if formats := headless_formats(decoded, at, unbroken):
                     packed.append((reading, decoded, at, formats))
-        lines = [(reading, scrap, bytes(texts[reading][scrap])) for reading in sorted(texts) for scrap in (0, 1)]
+        lines = [
+            (reading, scrap, bytes(texts[reading][scrap])) for reading in sorted(texts) for scrap in (0, 1)
+        ]
         return [line for line in lines if line[2]], packed
 
     def _decodings(self, data: bytes) -> Iterator[tuple[int, bytes, list[tuple[int, int]]]]:
@@ -100,7 +102,9 @@ def _runs(alphabet: Alphabet, region: bytes) -> Iterator[bytes]:
 
 def _is_lopsided(run: bytes, count: int) -> bool:
     """Code and timestamps are made of base85's symbols too, but mostly of one class. `z` and `0` spell zeros."""
-    lower, upper, digits = (len(run) - len(run.translate(None, members)) for members in (LOWER[:-1], UPPER, DIGITS[1:]))
+    lower, upper, digits = (
+        len(run) - len(run.translate(None, members)) for members in (LOWER[:-1], UPPER, DIGITS[1:])
+    )
     return count <= MAX_LOPSIDED and (
         10 * lower > 6 * count + 15 or 10 * upper > 7 * count + 20 or 10 * digits > 4 * count + 20
     )
