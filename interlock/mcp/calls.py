@@ -29,10 +29,11 @@ class Stream(Protocol):
 class Call:
     """A request with its way back. It ends exactly once: answered or cancelled."""
 
-    __slots__ = ("done", "message", "on_cancel", "outlet", "parent")
+    __slots__ = ("done", "message", "meta", "on_cancel", "outlet", "parent")
 
     def __init__(self, message: JsonObject, outlet: Outlet, parent: "Call | None" = None) -> None:
         self.message = message
+        self.meta = meta_of(message)
         self.outlet = outlet
         self.parent = parent
         self.done = False
@@ -68,7 +69,7 @@ class Call:
             return
         elif message["method"] != messages.PROGRESS:
             self.outlet(replaced(message, ("params", "_meta", SUBSCRIPTION), self.message["id"]))
-        elif is_id(token := meta_of(self.message).get("progressToken")):
+        elif is_id(token := self.meta.get("progressToken")):
             self.outlet(replaced(message, ("params", "progressToken"), token))
 
     def derive(self, message: JsonObject, outlet: Outlet) -> "Call":
@@ -93,7 +94,7 @@ class ClientCall(Call):
         open_calls: dict[Json, "ClientCall"],
         headers: Headers,
     ) -> None:
-        super().__init__(message, stream.send)
+        Call.__init__(self, message, stream.send)
         self.headers = headers
         self._stream = stream
         self._open = open_calls
@@ -107,6 +108,7 @@ class ClientCall(Call):
         """End the client's present request, and go on as the answer to another."""
         self._ended()
         self.message, self._stream, self.outlet = message, stream, stream.send
+        self.meta = meta_of(message)
         self._open[message["id"]] = self
 
     def _ended(self) -> None:
@@ -133,7 +135,7 @@ class Peer:
             return
         self.last_id = number = self.last_id + 1
         message = {**call.message, "id": number}
-        if (token := meta_of(message).get("progressToken")) is not None and is_id(token):
+        if (token := call.meta.get("progressToken")) is not None and is_id(token):
             if token in self._by_token:
                 token = f"interlock-{number}"
                 message = replaced(message, ("params", "_meta", "progressToken"), token)

@@ -6,7 +6,7 @@ from functools import partial
 
 from interlock.mcp import eras, messages
 from interlock.mcp.calls import Call, ClientCall, Outlet, Peer, exchange
-from interlock.mcp.messages import failure, meta_of, object_at, text_at
+from interlock.mcp.messages import failure, object_at, text_at
 from interlock.mcp.rounds import RETRIED_METHODS, Rounds
 from interlock.model.values import JsonObject
 
@@ -75,9 +75,7 @@ class Client:
         return not response.cancelled() and text_at(response.result().get("result"), "action") == "accept"
 
     def _capabilities_in(self, call: ClientCall | None) -> JsonObject:
-        return (
-            object_at(meta_of(call.message), eras.CAPABILITIES) if call and self.modern else self.capabilities
-        )
+        return object_at(call.meta, eras.CAPABILITIES) if call and self.modern else self.capabilities
 
     def _can_interrupt(self, call: ClientCall, method: str) -> bool:
         return (

@@ -69,6 +69,16 @@ def version_fault(request: JsonObject) -> JsonObject | None:
     return failure(messages.UNSUPPORTED_VERSION, "Unsupported protocol version", request["id"], data)
 
 
+def prefers_legacy(request: JsonObject) -> bool:
+    """Whether this is the probe of a client that declares something which only the legacy era has.
+
+    Such a client can fall back to `initialize`, and would lose that feature in translation.
+    """
+    declared = object_at(meta_of(request), CAPABILITIES)
+    legacy_feature = "tasks" in declared or bool(object_at(declared, "roots").get("listChanged"))
+    return legacy_feature and request["method"] == messages.DISCOVER
+
+
 def _without_tasks(capabilities: JsonObject) -> JsonObject:
     """Tasks differ too much between the eras to translate, so neither side is told of the other's."""
     kept = without(capabilities, "tasks", "extensions")

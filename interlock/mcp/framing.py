@@ -33,7 +33,10 @@ def identify(data: bytes) -> tuple[Json, bool]:
         return None, False
     trailing = _TRAILING.search(data[-_EDGE_BYTES:])
     members = dict(re.findall(_MEMBER, (trailing[1] if trailing else b"") + leading[1]))
-    is_response = bool({b"result", b"error"} & {leading["next"], *members})
+    keys = {leading["next"], *members}
+    is_response = bool(keys & {b"result", b"error"}) or (
+        b"jsonrpc" in keys and not keys & {b"method", b"params"}
+    )
     with suppress(KeyError, ValueError):
         return json.loads(members[b"id"]), is_response
     return None, is_response
@@ -48,6 +51,8 @@ class Lines:
         self._size = 0
 
     def feed(self, chunk: bytes) -> list[bytes | Oversize]:
+        if not self._parts and chunk.find(b"\n") + 1 == len(chunk) <= self._limit and chunk:
+            return [chunk[:-1]]
         lines: list[bytes | Oversize] = []
         start = 0
         while (end := chunk.find(b"\n", start)) >= 0:

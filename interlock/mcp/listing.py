@@ -13,7 +13,7 @@ from interlock.mcp.upstream import Upstream
 from interlock.model.values import Json, JsonObject
 
 MAX_PAGES = 1000
-STRAGGLER_SECONDS = 5.0
+STRAGGLER_SECONDS = 4.0
 
 
 def offers(upstream: Upstream, feature: str) -> bool:
@@ -59,7 +59,10 @@ class Listing:
         }
         prompt = [fetch for upstream, fetch in fetches.items() if upstream.id not in self._slow]
         try:
-            await wait_for_most(prompt or list(fetches.values()), STRAGGLER_SECONDS)
+            if prompt:
+                await wait_for_most(prompt, STRAGGLER_SECONDS)
+            elif fetches:
+                await asyncio.wait(fetches.values(), timeout=STRAGGLER_SECONDS)
         finally:
             for upstream, fetch in fetches.items():
                 self._collect(kind, upstream, fetch)

@@ -26,6 +26,8 @@ ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 DISCOVER = "server/discover"
 LISTEN = "subscriptions/listen"
 
+_NOT_IDS = (bool, dict, list)
+_BAD_ID = "an id must be a string or a number"
 _NO_ANSWER = {"interlock": "unavailable"}
 
 
@@ -63,25 +65,23 @@ def without(value: JsonObject, *keys: str) -> JsonObject:
 
 
 def is_id(value: Json) -> bool:
-    return value is not None and not isinstance(value, (bool, dict, list))
+    return value is not None and type(value) not in _NOT_IDS
 
 
 def shape_fault(message: Json) -> str:
     """Why `message` is not exactly one of request, notification and response. Empty if it is."""
-    if not isinstance(message, dict):
+    if type(message) is not dict:
         return "a message must be a JSON object"
+    if type(message.get("id")) in _NOT_IDS:
+        return _BAD_ID
     answers = "result" in message or "error" in message
     if "method" not in message:
-        if not answers:
-            return "a message needs a method, a result or an error"
-        return (
-            "" if message.get("id") is None or is_id(message["id"]) else "an id must be a string or a number"
-        )
-    if not isinstance(message["method"], str):
+        return "" if answers else "a message needs a method, a result or an error"
+    if type(message["method"]) is not str:
         return "a method must be a string"
     if answers:
         return "a message cannot be both a request and a response"
-    return "" if "id" not in message or is_id(message["id"]) else "an id must be a string or a number"
+    return _BAD_ID if message.get("id", 0) is None else ""
 
 
 def notification(method: str, params: JsonObject | None = None) -> JsonObject:

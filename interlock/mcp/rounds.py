@@ -17,6 +17,7 @@ MAX_PARKED_CALLS = 1024
 MAX_LATER_QUESTIONS = 64
 PARKED_SECONDS = 900.0
 RETRIED_METHODS = frozenset({"tools/call", "prompts/get", "resources/read"})
+_UPTAKE_SECONDS = 0.25
 _UNANSWERED = messages.unavailable("the client did not answer.")
 
 
@@ -114,7 +115,9 @@ class Rounds:
         elif later:
             self.ask(parked.call, later, parked.start)
         elif parked.start:
-            parked.start(parked.call)
+            # Nothing says when a server has taken in its roots, and the call may depend on them.
+            timer = asyncio.get_running_loop().call_later(_UPTAKE_SECONDS, parked.start, parked.call)
+            parked.call.on_cancel = lambda _: timer.cancel()
 
     def _state_of(self, call: ClientCall) -> str:
         state = call.message["id"]

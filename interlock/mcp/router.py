@@ -56,11 +56,23 @@ class Router:
 
     def receive(self, value: Json, stream: Stream, headers: Headers = None) -> ClientCall | None:
         """Take anything that the client sent. Returns the call, if it was a single request."""
-        if not (isinstance(value, list) and value):
-            return self._receive_one(value, stream, headers)
-        batch = _Batch(stream, len(value))
-        for message in value:
-            self._receive_one(message, batch, headers)
+        if fault := shape_fault(value):
+            if isinstance(value, list) and value and not isinstance(stream, _Batch):
+                batch = _Batch(stream, len(value))
+                for message in value:
+                    self.receive(message, batch, headers)
+                return None
+            request_id, text = object_at(value).get("id"), f"Invalid request: {fault}."
+            stream.send(failure(messages.INVALID_REQUEST, text, request_id if is_id(request_id) else None))
+        elif "method" not in value:
+            self._client.peer.settle(value)
+        elif "id" in value:
+            return self._request(value, stream, headers)
+        elif value["method"] == messages.CANCELLED:
+            self._cancel(value)
+        elif not self._client.peer.claim(value):
+            self._servers.notify(value)
+        stream.end()
         return None
 
     def reject(self, data: bytes, error: UnreadableError) -> JsonObject | None:
@@ -72,31 +84,15 @@ class Router:
         self._client.peer.settle(response)
         return None
 
-    def _receive_one(self, message: Json, stream: Stream, headers: Headers) -> ClientCall | None:
-        if fault := shape_fault(message):
-            request_id = object_at(message).get("id")
-            text = f"Invalid request: {fault}."
-            stream.send(failure(messages.INVALID_REQUEST, text, request_id if is_id(request_id) else None))
-        elif "method" not in message:
-            self._client.peer.settle(message)
-        elif "id" in message:
-            return self._request(message, stream, headers)
-        elif message["method"] == messages.CANCELLED:
-            self._cancel(message)
-        elif not self._client.peer.claim(message):
-            self._servers.notify(message)
-        stream.end()
-        return None
-
     def _request(self, message: JsonObject, stream: Stream, headers: Headers) -> ClientCall | None:
-        client, meta = self._client, messages.meta_of(message)
-        if eras.VERSION in meta:
-            if client.rounds.is_retry(message):
-                return client.rounds.resume(message, stream)
-            client.modern, client.capabilities = True, object_at(meta, eras.CAPABILITIES)
+        client = self._client
+        if client.modern and client.rounds.is_retry(message):
+            return client.rounds.resume(message, stream)
+        call = ClientCall(message, stream, self.open_calls, headers)
+        if eras.VERSION in call.meta:
+            client.modern, client.capabilities = True, object_at(call.meta, eras.CAPABILITIES)
         elif message["method"] == "initialize":
             client.modern, client.capabilities = False, object_at(message, "params", "capabilities")
-        call = ClientCall(message, stream, self.open_calls, headers)
         try:
             if client.deferred:
                 client.ask_deferred(call, self._servers.submit)

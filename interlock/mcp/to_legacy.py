@@ -6,7 +6,7 @@ from functools import partial
 from interlock.mcp import eras, messages
 from interlock.mcp.calls import Call, Peer
 from interlock.mcp.handshake import Handshake
-from interlock.mcp.messages import list_at, meta_of, object_at, replaced, text_at
+from interlock.mcp.messages import list_at, object_at, replaced, text_at
 from interlock.model.values import JsonObject
 
 MAX_LISTENERS = 1024
@@ -15,7 +15,7 @@ _RANKS = {level: rank for rank, level in enumerate(eras.LOG_LEVELS)}
 
 
 def _wanted_rank(call: Call) -> int:
-    return _RANKS.get(text_at(meta_of(call.message), eras.LOG_LEVEL), len(eras.LOG_LEVELS))
+    return _RANKS.get(text_at(call.meta, eras.LOG_LEVEL), len(eras.LOG_LEVELS))
 
 
 class ToLegacy:
@@ -54,7 +54,7 @@ class ToLegacy:
         method, params = notification["method"], object_at(notification, "params")
         if method == messages.LOG:
             origin = related.origin if related else None
-            if origin is None or eras.LOG_LEVEL not in meta_of(origin.message):
+            if origin is None or eras.LOG_LEVEL not in origin.meta:
                 return self._shared
             return _RANKS.get(text_at(params, "level"), len(eras.LOG_LEVELS)) < _wanted_rank(origin)
         if method != messages.RESOURCE_UPDATED and method not in eras.LIST_CHANGES:

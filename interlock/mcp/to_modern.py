@@ -8,7 +8,7 @@ from interlock.mcp import eras, messages
 from interlock.mcp.calls import Call, Outlet, Peer, exchange
 from interlock.mcp.handshake import Handshake
 from interlock.mcp.jobs import Jobs
-from interlock.mcp.messages import failure, meta_of, object_at, success, text_at
+from interlock.mcp.messages import failure, object_at, success, text_at
 from interlock.model.values import Json, JsonObject
 
 MAX_ROUNDS = 100
@@ -57,7 +57,7 @@ class ToModern:
             self._send(call, {}, 1)
 
     def _send(self, call: Call, answers: JsonObject, round_number: int) -> None:
-        params = object_at(call.message, "params") | answers | {"_meta": meta_of(call.message) | self._meta}
+        params = object_at(call.message, "params") | answers | {"_meta": call.meta | self._meta}
         self._peer.send(
             call.derive(call.message | {"params": params}, partial(self._relay, call, round_number))
         )

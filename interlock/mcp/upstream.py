@@ -161,7 +161,7 @@ class Upstream:
             self._used = True
         elif method in _SETTINGS:
             self._remember(call.message)
-        if era == "unknown" or eras.is_modern(call.message) == (era == "modern"):
+        if era == "unknown" or (eras.VERSION in call.meta) == (era == "modern"):
             self.peer.send(call)
         elif era == "legacy":
             self._to_legacy.submit(call)
@@ -249,7 +249,7 @@ class Upstream:
                     await self.handshake.probe(message)
                 if self._loss:
                     return False
-            if self.handshake.era == "legacy" and prefers_legacy(item):
+            if self.handshake.era == "legacy" and item.origin and eras.prefers_legacy(message):
                 item.answer(messages.failure(messages.METHOD_NOT_FOUND, "Method not found"))
                 return True
             self._hello = message
@@ -277,13 +277,3 @@ class Upstream:
             elif not modern and self.handshake.era == "modern":
                 self._to_modern.begin(hello)
         return response
-
-
-def prefers_legacy(call: Call) -> bool:
-    """Whether `call` is the probe of a client that is better off falling back, as it would directly.
-
-    Roots, sampling and elicitation work best untranslated.
-    """
-    declared = object_at(messages.meta_of(call.message), eras.CAPABILITIES)
-    interactive = not declared.keys().isdisjoint(eras.CLIENT_FEATURES.values())
-    return interactive and call.message["method"] == messages.DISCOVER and call.origin is not None

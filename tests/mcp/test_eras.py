@@ -87,6 +87,7 @@ async def test_a_request_for_roots_outside_any_call_comes_before_the_next_call()
     server.say(id=0, method="roots/list")
     asked = (await client.request("tools/call", name="t")).result
     await client.request("tools/call", name="t", **retry_with(asked, {"roots": []}))
+    await settle(1)
     assert server.got[-2]["result"] == {"roots": []}
     assert server.got[-1]["params"] == {"name": "t"}
 
@@ -184,6 +185,8 @@ async def test_a_legacy_clients_subscription_becomes_a_listen():
 @scripted
 async def test_a_client_falls_back_only_if_every_server_is_legacy():
     for eras, falls_back in ((("legacy", "legacy"), True), (("legacy", "modern"), False)):
-        client = Conversation(modern_meta({"roots": {}}), a=Server(eras[0], ["a"]), b=Server(eras[1], ["b"]))
+        client = Conversation(
+            modern_meta({"roots": {"listChanged": True}}), a=Server(eras[0], ["a"]), b=Server(eras[1], ["b"])
+        )
         assert ("error" in (await client.request("server/discover"))[0]) == falls_back
         assert await client.tool_names() == ["a", "b"]

@@ -106,11 +106,11 @@ async def test_restarts_back_off_and_calls_meanwhile_fail_at_once():
     assert len(client.notices) == 1
 
 
-FIELDS = """_meta name uri taskId task content contents tools type resource resource_link ref ref/prompt requestId
+FIELDS = """_meta name uri taskId task content contents tools type resource resource_link ref ref/prompt
 progressToken notifications resourceSubscriptions nextCursor cursor level requestState inputRequests code
-inputResponses resultType input_required method ui resourceUri capabilities"""
-KNOWN_METHODS = """initialize server/discover tools/list tools/call resources/read resources/list ping tasks/get
-resources/subscribe completion/complete logging/setLevel subscriptions/listen tasks/list roots/list
+inputResponses resultType input_required method ui resourceUri capabilities requestId"""
+KNOWN_METHODS = """initialize server/discover tools/list tools/call resources/read resources/list ping
+resources/subscribe completion/complete logging/setLevel subscriptions/listen tasks/list tasks/get roots/list
 notifications/cancelled notifications/progress notifications/message notifications/resources/updated"""
 WORDS, METHODS = st.sampled_from(FIELDS.split()), st.sampled_from(KNOWN_METHODS.split())
 JUNK = st.recursive(

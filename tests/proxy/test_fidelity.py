@@ -1,14 +1,18 @@
 """Whatever is not blocked arrives unchanged."""
 
+import asyncio
 import base64
 import json
+import os
 import subprocess
+import sys
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from tests.support.client import RawClient, modern_meta, proxied, text_of, wait_until
 from tests.support.command import INTERLOCK
-from tests.support.servers import entry, fixture, logged, npm_server, write_policy
+from tests.support.servers import FOLDER, entry, fixture, logged, npm_server, write_policy
 
 
 @pytest.fixture(params=["alone", "merged"])
@@ -87,6 +91,12 @@ def test_bad_lines_get_errors_and_the_session_goes_on(client):
     assert client.response("marked")["result"] == {}
 
 
+def test_a_broken_answer_fails_its_call_alone(client):
+    for line in ('{"jsonrpc":"2.0","id":$ID,"result":{"cut', '{"jsonrpc":"2.0","id":$ID}'):
+        assert "sent an answer that was refused" in client.call("raw", line=line)["error"]["message"]
+    assert text_of(client.call("echo", text="still here")) == "still here"
+
+
 def test_an_oversize_message_is_refused_by_name_in_both_directions(tmp_path):
     policy = write_policy(tmp_path, transport={"max_message_bytes": 100_000})
     with proxied("--policy", policy, "--", *fixture()) as client:
@@ -104,7 +114,7 @@ def test_the_handshake_is_the_servers_own(version):
 
 @pytest.mark.parametrize("probe", ["error", "exit", "silence"])
 def test_a_modern_client_reaches_a_legacy_server_however_it_takes_the_probe(probe):
-    with proxied("--", *fixture("--probe", probe), meta=modern_meta()) as client:
+    with proxied("--", *fixture("--probe", probe), meta=modern_meta({"elicitation": {}})) as client:
         assert client.request("server/discover")["result"]["supportedVersions"] == ["2026-07-28"]
         assert client.call("echo", text="hi")["result"] == {
             "resultType": "complete",
@@ -115,7 +125,7 @@ def test_a_modern_client_reaches_a_legacy_server_however_it_takes_the_probe(prob
 @pytest.mark.parametrize("probe", ["error", "exit", "silence"])
 def test_a_client_of_both_eras_can_fall_back(probe):
     with proxied("--", *fixture("--probe", probe)) as client:
-        assert "error" in client.request("server/discover", {"_meta": modern_meta({"roots": {}})})
+        assert "error" in client.request("server/discover", {"_meta": modern_meta({"tasks": {}})})
         assert client.initialize("2025-06-18")["result"]["protocolVersion"] == "2025-06-18"
         assert text_of(client.call("whoami")) == "fixture"
 
@@ -163,3 +173,60 @@ def test_two_copies_of_a_server_keep_their_prompts_resources_and_tasks_apart(tmp
         assert client.request("tasks/get", {"taskId": task})["result"]["taskId"] == task
         client.process.terminate()
     assert "Shadowing: the server 'two' also offers the tool 'echo'" in client.stderr
+
+
+@pytest.mark.needs("node")
+def test_the_filesystem_server_gets_a_modern_clients_roots(tmp_path):
+    params = {"name": "list_allowed_directories", "arguments": {}}
+
+    def allowed():
+        response = client.request("tools/call", params)
+        if asked := response["result"].get("inputRequests"):
+            answers = {key: {"roots": [{"uri": tmp_path.as_uri()}]} for key in asked}
+            response = client.request(
+                "tools/call",
+                params | {"requestState": response["result"]["requestState"], "inputResponses": answers},
+            )
+        return text_of(response)
+
+    with proxied("--", *npm_server("filesystem"), meta=modern_meta({"roots": {}})) as client:
+        assert wait_until(lambda: str(tmp_path) in allowed())
+
+
+def test_a_legacy_client_answers_a_modern_servers_rounds():
+    handlers = {
+        "elicitation/create": lambda _: {"action": "accept", "content": {"name": "Ada", "color": "teal"}}
+    }
+    with proxied("--", sys.executable, FOLDER / "conformance.py", handlers=handlers) as client:
+        # The SDK's server keeps to the first era that it hears.
+        assert "result" in client.request("server/discover", {"_meta": modern_meta()})
+        assert (
+            client.initialize(capabilities={"elicitation": {}})["result"]["serverInfo"]["name"]
+            == "conformance"
+        )
+        assert "teal" in text_of(client.call("test_input_required_result_multi_round"))
+        assert client.request("resources/subscribe", {"uri": "test://watched-resource"})["result"] == {}
+        client.call("touch", uri="test://watched-resource")
+        assert client.expect("notifications/resources/updated")["params"] == {
+            "uri": "test://watched-resource"
+        }
+
+
+def test_the_official_client_hears_a_legacy_server_although_it_went_modern():
+    heard = []
+
+    async def hear(message):
+        heard.append(message.method)
+
+    async def progress(*_):
+        heard.append("progress")
+
+    async def use():
+        proxy = StdioServerParameters(command=INTERLOCK, args=["run", "--", *fixture()], env=dict(os.environ))
+        async with Client(proxy, message_handler=hear) as client:
+            assert client.protocol_version == "2026-07-28"
+            await client.call_tool("notify", {}, progress_callback=progress)
+            await client.list_tools()
+
+    asyncio.run(use())
+    assert {"progress", "notifications/message", "notifications/tools/list_changed"} <= set(heard)

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.client import is_blocked, modern_meta, proxied, text_of
+from tests.support.needs import SDK1_PYTHON
 from tests.support.servers import FOLDER, entry, fixture, write_policy
 from tests.support.web import HttpClient, listening, serving
 
@@ -156,3 +157,15 @@ def test_a_secret_in_a_forwarded_header_is_blocked(tmp_path, modern_url, secret_
         client.call("read_file", path=secret_file)
         body, headers = client.prepare("tools/call", {"name": "test_simple_text"})
         assert is_blocked(client.send(body, headers | {"Mcp-Param-Note": secret}).messages[-1])
+
+
+@pytest.mark.needs("mcp1")
+@pytest.mark.parametrize("meta", [None, modern_meta()], ids=["legacy", "modern"])
+def test_a_server_on_the_first_sdk_serves_both_eras(tmp_path, meta):
+    script = (
+        "import sys; from mcp.server.fastmcp import FastMCP; server = FastMCP(port=int(sys.argv[1])); "
+        "server.add_tool(lambda: 'hello', name='greet'); server.run('streamable-http')"
+    )
+    with serving([SDK1_PYTHON, "-c", script]) as url, remote(tmp_path, url, meta=meta) as client:
+        assert "result" in (client.request("server/discover") if meta else client.initialize())
+        assert text_of(client.call("greet")) == "hello"

@@ -83,8 +83,12 @@ class Checkpoint:
             value, plain = codec.decode(data, errors="replace")
         except codec.UnreadableError as error:
             return self.reject(data, error)
-        batch = value if isinstance(value, list) else (value,)
-        if not batch or any(map(shape_fault, batch)):
+        # A line of a JSON log may have a `method` or an `error` too.
+        if not shape_fault(value) and ("jsonrpc" in value or "id" in value):
+            batch = [value]
+        elif isinstance(value, list) and value and not any(map(shape_fault, value)):
+            batch = value
+        else:
             return self.reject(data, codec.UnreadableError("it is not a JSON-RPC message"))
         for message in batch:
             if request_id is not None and "error" in message and message.get("id") != request_id:
@@ -146,19 +150,17 @@ class Checkpoint:
             )
             decision = await self._gate.decide(event)
         except Exception as error:
-            decision_or_refusal = await self._despite(error)
+            ruling = self._despite(error)
         else:
             if decision.question:
                 self._questions.start(self._ask(decision, call, outcome))
                 return
-            decision_or_refusal = (
-                refusal_text(decision.findings) if decision.findings and decision.blocked else decision
-            )
+            ruling = refusal_text(decision.findings) if decision.findings and decision.blocked else decision
         try:
-            outcome(decision_or_refusal)
+            outcome(ruling)
         except Exception as error:
             cause = f"Interlock failed while passing on a message ({type(error).__name__})."
-            await self._gate.notify(Notice("fault", cause))
+            self.upstream.report(Notice("fault", cause))
             outcome(cause)
 
     async def _ask(self, held: Decision, call: Call | None, outcome: Outcome) -> None:
@@ -172,7 +174,7 @@ class Checkpoint:
         elif not (call and call.done):
             outcome(decision)
 
-    async def _despite(self, error: Exception) -> Decision | str:
+    def _despite(self, error: Exception) -> Decision | str:
         """The gate turns its own failures into findings, so this is for a gate that is itself broken."""
         policy, cause = self._gate.policy, f"Interlock could not check a message ({type(error).__name__})."
         refused = policy.fail_closed and policy.enforcement == "block"

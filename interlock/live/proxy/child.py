@@ -49,19 +49,18 @@ class _Running:
             if isinstance(line, Oversize):
                 if not self._checkpoint.reject(line.edges, error := too_large(self._limit)):
                     stray.append(f"(a line of its stdout was dropped: {error})".encode())
-            elif (rest := self._take_message(line)) and not rest.isspace():
-                stray.append(rest)
-        if stray:
-            self._log.add(b"\n".join(stray).decode(errors="replace") + "\n")
+            elif line[:1] != b"{" or not self._checkpoint.receive(line):
+                stray.append(self._rescue_message(line))
+        if stray and (text := b"\n".join(stray).decode(errors="replace").strip()):
+            self._log.add(text + "\n")
 
-    def _take_message(self, line: bytes) -> bytes:
+    def _rescue_message(self, line: bytes) -> bytes:
         """Returns what is no message. Text printed without a line end runs into the next message."""
-        start = line.find(b"{")
-        if start < 0 or (start and b'"jsonrpc"' not in line):
+        if (start := line.find(b"{")) <= 0 or b'"jsonrpc"' not in line:
             return line
-        if line[:start].strip() in (b"", b"[") and self._checkpoint.receive(line):
+        if self._checkpoint.receive(line):
             return b""
-        return line[:start] if start and self._checkpoint.receive(line[start:]) else line
+        return line[:start] if self._checkpoint.receive(line[start:]) else line
 
     async def _watch(self) -> None:
         status = await self._process.wait()

@@ -96,8 +96,10 @@ class _Family:
             self.signal(signal.SIGKILL)
 
 
-def main(lifeline: int) -> int:
-    os.set_inheritable(lifeline, False)
+def main(inherited: int) -> int:
+    # The copy has a number low enough for `select`, and the server does not inherit it.
+    lifeline = os.dup(inherited)
+    os.close(inherited)
     with open(lifeline, "rb", closefd=False) as orders:
         argv, env, cwd, user = marshal.load(orders)
     _prctl(_SET_CHILD_SUBREAPER, 1)

@@ -86,6 +86,7 @@ class _KeptProcess:
     def stop(self) -> None:
         with contextlib.suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
+        self._keeper.send_signal(signal.SIGCONT)
 
     async def wait(self) -> int:
         with contextlib.suppress(OSError):

@@ -1,6 +1,7 @@
 """Run the proxy until its client leaves or a signal comes."""
 
 import asyncio
+import gc
 import os
 import signal
 from collections.abc import Callable, Iterable
@@ -58,6 +59,8 @@ async def _serve(
             )
         pins = {server.id: PinStore(server.id) for server in servers}
         setup = Setup(runtime, servers, console, lambda _: nullcontext(PlainLauncher()), pins)
+        # What has been imported stays for good, so spare the collector from walking it during a call.
+        gc.freeze()
         if runtime.policy.transport.mode == "http":
             from interlock.live.proxy.listener import serve_http
 

@@ -234,8 +234,9 @@ class RemoteTransport:
             async with self._http.request(
                 verb, url, headers=headers, data=data, allow_redirects=False
             ) as response:
-                url = url.join(URL(response.headers.get("Location", "")))
-                if response.status not in (307, 308) or url.origin() != self._url.origin():
+                moved = response.status in (307, 308)
+                url = url.join(URL(response.headers.get("Location", ""))) if moved else url
+                if not moved or url.origin() != self._url.origin():
                     yield response
                     return
         raise ServerDownError(f"redirected more than {MAX_REDIRECTS} times.")

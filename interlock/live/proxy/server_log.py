@@ -20,7 +20,14 @@ from interlock.mcp.jobs import Jobs
 MAX_HELD_CHARACTERS = 512 * 1024
 MAX_HOLD_SECONDS = 10.0
 _TICK_SECONDS = 0.15
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+_ACTING_ON_A_TERMINAL = (
+    *range(9),
+    *range(11, 32),
+    *range(127, 160),
+    *range(0x202A, 0x202F),
+    *range(0x2066, 0x206A),
+)
+_CONTROLS = {code: ascii(chr(code))[1:-1] for code in _ACTING_ON_A_TERMINAL}
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "+/=_-.%"
 
 

@@ -15,7 +15,7 @@ const actions = {
 };
 
 async function answers([command, ...args]) {
-  const capabilities = plan.interactive ? { sampling: {}, elicitation: {}, roots: {} } : {};
+  const capabilities = plan.interactive ? { sampling: {}, elicitation: {}, roots: { listChanged: true } } : {};
   const client = new Client({ name: "test", version: "1" }, { capabilities, versionNegotiation: { mode: plan.mode } });
   client.fallbackRequestHandler = async ({ method }) =>
     ({
