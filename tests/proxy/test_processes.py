@@ -1,7 +1,9 @@
 """Servers are started with little, restarted when they fail, and never left behind."""
 
+import contextlib
 import json
 import os
+import random
 import shlex
 import signal
 import subprocess
@@ -11,7 +13,7 @@ import psutil
 import pytest
 
 from interlock.live.proxy.servers import default_id
-from tests.support.client import TIMEOUT, proxied, text_of, wait_until
+from tests.support.client import TIMEOUT, is_blocked, proxied, text_of, wait_until
 from tests.support.command import INTERLOCK, interlock
 from tests.support.secrets import make_secret
 from tests.support.servers import entry, fixture, write_policy
@@ -233,3 +235,43 @@ def test_a_run_that_cannot_work_says_why(arguments, words):
 )
 def test_a_wrapped_server_is_named_after_its_program(command, expected):
     assert default_id(command.split()) == expected
+
+
+def test_servers_killed_at_random_lose_no_call_and_leak_nothing(tmp_path, received, secret_file, secret):
+    chance, answered = random.Random(1), 0
+    servers = [entry(name, fixture("--log", received)) for name in "ab"]
+    with proxied("--policy", write_policy(tmp_path, servers=servers)) as client:
+        client.initialize()
+        client.call("read_file", path=secret_file)
+        for turn in range(200):
+            texts = [f"{turn}.{number}" for number in range(4)] + [secret]
+            tool = chance.choice(["echo", "b__echo"])
+            calls = {
+                client.start("tools/call", {"name": tool, "arguments": {"text": text}}): text
+                for text in texts
+            }
+            if turn % 20 == 0 and (family := psutil.Process(client.process.pid).children(recursive=True)):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    chance.choice(family).kill()
+            for call, text in calls.items():
+                if "result" in (response := client.response(call)):
+                    assert is_blocked(response) if text == secret else text_of(response) == text
+                    answered += 1
+    assert answered > 100
+    assert secret not in received.read_text()
+    assert "Internal error" not in client.stderr
+
+
+def test_a_stderr_that_nobody_reads_stalls_nothing():
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+    line = json.dumps(call | {"params": {"name": "print", "arguments": {"text": "noise\n" * 20_000}}}) + "\n"
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [INTERLOCK, "run", "--", *fixture()], stdin=pipe, stdout=pipe, stderr=pipe
+    ) as proxy:
+        for _ in range(20):
+            proxy.stdin.write(line.encode())
+            proxy.stdin.flush()
+            assert "result" in json.loads(proxy.stdout.readline())
+        proxy.stdin.close()
+        assert proxy.wait(TIMEOUT) == 0

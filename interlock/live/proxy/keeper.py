@@ -13,7 +13,7 @@ import sys
 import time
 
 TERMINATE_SECONDS = 1.0
-_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVILEGES = 1, 36, 38
 
 
 def _prctl(option: int, value: int) -> None:
@@ -101,7 +101,11 @@ def main(inherited: int) -> int:
     lifeline = os.dup(inherited)
     os.close(inherited)
     with open(lifeline, "rb", closefd=False) as orders:
-        argv, env, cwd, user = marshal.load(orders)
+        # An empty order comes first when the sensor service is to watch: it takes only confined processes.
+        while (order := marshal.load(orders)) is None:
+            _prctl(_SET_NO_NEW_PRIVILEGES, 1)
+            os.write(lifeline, b"\n")
+    argv, env, cwd, user = order
     _prctl(_SET_CHILD_SUBREAPER, 1)
     signals, wake = os.pipe()
     os.set_blocking(wake, False)

@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -71,6 +71,12 @@ class _KeptProcess:
             )
             ours.pop_all()
         self._lifeline.setblocking(False)
+        self.keeper_pid = self._keeper.pid
+
+    async def confine(self) -> None:
+        loop = asyncio.get_running_loop()
+        await loop.sock_sendall(self._lifeline, marshal.dumps(None))
+        await loop.sock_recv(self._lifeline, 1)
 
     async def begin(self, orders: bytes) -> None:
         loop = asyncio.get_running_loop()
@@ -107,19 +113,36 @@ class _KeptProcess:
         await self.wait()
 
 
+async def start_kept(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str,
+    user: str,
+    prepare: Callable[[int], Awaitable[None]] | None = None,
+    *,
+    confined: bool = False,
+) -> Process:
+    """`prepare` gets the keeper's pid before the server exists. A `confined` server cannot gain privileges."""
+    try:
+        process = _KeptProcess()
+        try:
+            if confined:
+                await process.confine()
+            if prepare:
+                await prepare(process.keeper_pid)
+            await process.begin(marshal.dumps((list(argv), dict(env), cwd, user)))
+        except BaseException:
+            await process.discard()
+            raise
+    except OSError as error:
+        raise ServerDownError(f"could not be started ({error.strerror}).") from None
+    return process
+
+
 class PlainLauncher:
     """Starts each server under a keeper, with nothing watching its sockets."""
 
     async def start(
         self, server_id: str, argv: Sequence[str], env: Mapping[str, str], cwd: str, user: str
     ) -> Process:
-        try:
-            process = _KeptProcess()
-            try:
-                await process.begin(marshal.dumps((list(argv), dict(env), cwd, user)))
-            except BaseException:
-                await process.discard()
-                raise
-        except OSError as error:
-            raise ServerDownError(f"could not be started ({error.strerror}).") from None
-        return process
+        return await start_kept(argv, env, cwd, user)

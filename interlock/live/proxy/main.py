@@ -4,22 +4,25 @@ import asyncio
 import gc
 import os
 import signal
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from typing import Literal, TypeAlias
 
 import uvloop
+from msgspec.structs import replace
 
+from interlock.live.gate import Gate
+from interlock.live.kernel.accounts import default_user
 from interlock.live.proxy.connection import Setup
 from interlock.live.proxy.console import Console
-from interlock.live.proxy.launch import PlainLauncher
+from interlock.live.proxy.launch import Launcher, PlainLauncher
 from interlock.live.proxy.pin_store import PinStore
 from interlock.live.proxy.servers import Wrapped, resolve_servers
 from interlock.live.proxy.stdio import serve_stdio
-from interlock.live.runtime import RunOptions, open_runtime
+from interlock.live.runtime import RunOptions, Runtime, open_runtime
 from interlock.live.session import Operator
 from interlock.model.decision import Notice
-from interlock.model.errors import InterlockError
+from interlock.model.policy import Server
 from interlock.policy.loader import LoadedPolicy
 
 SensorMode: TypeAlias = Literal["auto", "required", "disabled"]
@@ -47,18 +50,15 @@ async def _serve(
         loop.add_signal_handler(number, stop.set)
     # The default handler prints an exception's text, which may quote a message.
     loop.set_exception_handler(lambda _, context: console.tell(_fault(context.get("exception"))))
-    async with open_runtime(options, operator=console.tell) as runtime:
+    async with open_runtime(options, operator=console.tell) as runtime, AsyncExitStack() as stack:
+        user = default_user(runtime.policy)
         servers = resolve_servers(runtime.policy, wrapped, os.environ)
+        servers = [replace(server, user=server.user or user) for server in servers]
         for warning in warnings(runtime.loaded):
             console.tell(Notice("policy", warning))
-        if sensor == "required":
-            raise InterlockError("The sensor is required, but none is available.", "Use --sensor auto.")
-        if sensor == "auto":
-            console.tell(
-                Notice("sensor", "No sensor is available, so the servers' own sockets are unwatched.")
-            )
+        open_launcher = await stack.enter_async_context(_open_launchers(sensor, runtime, servers))
         pins = {server.id: PinStore(server.id) for server in servers}
-        setup = Setup(runtime, servers, console, lambda _: nullcontext(PlainLauncher()), pins)
+        setup = Setup(runtime, servers, console, open_launcher, pins)
         # What has been imported stays for good, so spare the collector from walking it during a call.
         gc.freeze()
         if runtime.policy.transport.mode == "http":
@@ -67,6 +67,16 @@ async def _serve(
             await serve_http(setup, stop)
         else:
             await serve_stdio(setup, stop)
+
+
+def _open_launchers(
+    sensor: SensorMode, runtime: Runtime, servers: Sequence[Server]
+) -> AbstractAsyncContextManager[Callable[[Gate], AbstractAsyncContextManager[Launcher]]]:
+    if sensor == "disabled" or (sensor == "auto" and not any(server.command for server in servers)):
+        return nullcontext(lambda _: nullcontext(PlainLauncher()))
+    from interlock.live.kernel.launcher import open_launchers
+
+    return open_launchers(sensor, runtime, servers)
 
 
 def _fault(error: BaseException | None) -> Notice:
