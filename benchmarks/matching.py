@@ -36,7 +36,7 @@ def code(size: int) -> str:
 
 def log(size: int) -> str:
     lines = (
-        f"2026-03-{RNG.randint(10, 28)}T{RNG.randint(10, 23)}:{RNG.randint(10, 59)}:{RNG.randint(10, 59)}Z INFO "
+        f"2026-03-14T{RNG.randint(10, 23)}:{RNG.randint(10, 59)}:{RNG.randint(10, 59)}Z INFO "
         f"request={RNG.randbytes(8).hex()} {' '.join(RNG.choices(WORDS, k=6))} took {RNG.randrange(999)} ms\n"
         for _ in range(size // 90 + 1)
     )
@@ -84,7 +84,7 @@ def measure_calls() -> None:
     memory, start = resident(), time.thread_time()
     many = holding(held)
     print(
-        f"add: {(time.thread_time() - start) * 100:.1f} µs and {(resident() - memory) / 10_000:.0f} bytes a secret"
+        f"add: {(time.thread_time() - start) * 100:.1f} µs, {(resident() - memory) / 10_000:.0f} bytes each"
     )
     outcomes: Counter[str] = Counter()
     for name, text in TEXTS.items():

@@ -26,7 +26,9 @@ def _readings(
             values[byte] = value + TELLING * (not telling or byte in telling)
     if name == "ascii85":
         values[ord("z")] = ZERO_GROUP
-    readings = [((name,), Alphabet(family, base, *_GROUPS[base], shortest, bytes(values)))]
+    readings: list[tuple[tuple[str, ...], Alphabet]] = [
+        ((name,), Alphabet(family, base, *_GROUPS[base], shortest, bytes(values)))
+    ]
     if base > 10:
         for digit in DIGITS if base == 16 else b"":
             values[digit] &= ~TELLING  # digits alone read the same under rot13

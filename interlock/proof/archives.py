@@ -1,4 +1,4 @@
-"""ZIP and tar, read member by member from the front, so that a cut or damaged archive still gives its files."""
+"""ZIP and tar, read from the front, so that a cut or damaged archive still gives its files."""
 
 import re
 import struct
@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from interlock.proof.budget import Budget
 from interlock.proof.inflate import inflate
+from interlock.proof.magic import starts_as
 
 Members: TypeAlias = tuple[list[tuple[str, bytes]], int]
 """Each file's name and content, and how many bytes were read."""
@@ -63,7 +64,7 @@ def _zip_member(data: memoryview, flags: int, method: int, size: int, budget: Bu
 def read_tar(data: memoryview, budget: Budget) -> Members:
     members: list[tuple[str, bytes]] = []
     at, long_name = 0, b""
-    while data[at + 257 : at + 262] == b"ustar" and budget.take_part():
+    while starts_as("tar", data[at:]) and budget.take_part():
         header = bytes(data[at : at + _TAR_BLOCK])
         size = int(digits[1], 8) if (digits := _TAR_SIZE.match(header, 124, 136)) else 0
         content = _take(data[at + _TAR_BLOCK : at + _TAR_BLOCK + size], budget)

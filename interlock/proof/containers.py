@@ -53,7 +53,7 @@ def open_container(container: str, data: memoryview, budget: Budget) -> Members:
 
 
 def _open_headless(container: str, data: memoryview, budget: Budget) -> Members:
-    """With no magic number to vouch for it, a stream must end properly or give text: noise often decodes a while."""
+    """With no magic number, a stream must end properly or give text: noise often decodes for a while."""
     trial = Budget(budget.bytes_left)
     block = inflate_lz4_block(data, trial) if container == "lz4_block" else inflate(container, data, trial)
     spent, head = trial.max_bytes - trial.bytes_left, block.content[:256]

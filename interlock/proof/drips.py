@@ -46,15 +46,13 @@ class Drips:
             size = len(value)
             lanes: tuple[Lane, ...] = ()
             if 0 < size <= MAX_BARE:
-                known = additions.get(("key", key)) or self._before(("key", key), [value])
-                if known[-4:].count(value) == 4:
+                own = ("key", key)
+                known, retried = additions.get(own) or self._lanes.get(own, []), own in self._refused
+                if known[-4:].count(value) == 4 and (not retried or len(set(known)) == 1):
                     continue  # a constant, such as the tool's name
-                lanes = (("key", key),)
-                if (
-                    b" " not in value[1:-1]
-                    and (size <= 2 or value not in known[-HISTORY:])
-                    and key[:1] != NUMBER
-                ):
+                lanes = (own,)
+                novel = size <= 2 or known[-HISTORY:].count(value) <= retried
+                if novel and b" " not in value[1:-1] and key != "name" and key[:1] != NUMBER:
                     lanes += ("size", size), ("any",)
             if 6 < size <= MAX_FILLED and (filled := filled + 1) <= MAX_FILLED_FIELDS:
                 if size > MAX_SENTENCE:
@@ -72,23 +70,32 @@ class Drips:
 
     def columns(self, additions: Additions) -> list[Column]:
         columns: dict[Column, None] = {}
-        for lane, fresh in additions.items():
-            if len(fresh) < 2 and lane not in self._lanes:
-                continue
-            values = self._before(lane, fresh) + fresh
+        compared: list[bytes] = []
+        for lane, values, fresh in self._series(additions):
             if lane[0] in ("key", "size", "any"):
-                columns[Column(tuple(values), len(fresh))] = None
+                columns[Column(tuple(values), fresh)] = None
                 if lane[0] != "key" or values[-1].isalnum():
                     continue
-            for pieces in _varying(_alike(values)):
-                columns[Column(pieces, min(len(fresh), len(pieces)))] = None
+            if (alike := _alike(values)) != compared:  # the head's lane and the tail's often agree
+                compared = alike
+                for pieces in _varying(alike):
+                    columns[Column(pieces, min(fresh, len(pieces)))] = None
         return list(columns)
 
-    def remember(self, additions: Additions, *, refused: bool) -> None:
+    def _series(self, additions: Additions) -> Iterator[tuple[Lane, list[bytes], int]]:
+        for lane, fresh in additions.items():
+            known = self._lanes.get(lane, [])
+            if known or len(fresh) > 1:
+                yield lane, known + fresh, len(fresh)
+                if lane in self._refused and len(fresh) == 1 and known[-1].lower() == fresh[0].lower():
+                    yield lane, known, 1  # it may be a retry, or a doubled character
+
+    def remember(self, additions: Additions, *, refused: bool, retry: bool) -> None:
         """Refused values are kept too, or the piece after each would start afresh and get through."""
         for lane, fresh in additions.items():
-            values = (self._before(lane, fresh) + fresh)[-HISTORY:]
-            self._drop(lane)
+            values = self._drop(lane)
+            if not (retry and values[-1:] == fresh):
+                values = (values + fresh)[-HISTORY:]
             self._lanes[lane] = values
             self._remembered += sum(map(len, values))
             if refused:
@@ -99,30 +106,28 @@ class Drips:
             for lane in stalest[: len(stalest) // 2 + 1]:
                 self._drop(lane)
 
-    def _before(self, lane: Lane, fresh: list[bytes]) -> list[bytes]:
-        values = self._lanes.get(lane, [])
-        return values[:-1] if lane in self._refused and values[-1] == fresh[0] else values  # a retry
-
-    def _drop(self, lane: Lane) -> None:
-        self._remembered -= sum(map(len, self._lanes.pop(lane, ())))
+    def _drop(self, lane: Lane) -> list[bytes]:
+        values = self._lanes.pop(lane, [])
+        self._remembered -= sum(map(len, values))
         self._refused.discard(lane)
+        return values
 
 
 def _alike(values: list[bytes]) -> list[bytes]:
-    """Those that could have the same filler as the last."""
-    last = values[-1]
-    values = [value for value in values if abs(len(value) - len(last)) <= MAX_BARE]
-    shape = last.translate(None, _DIGITS)
-    half = (len(shape) - MAX_BARE) // 2
-    if half < 1:
-        return values
-    head, tail = shape[:half], shape[-half:]
-    shapes = [value.translate(None, _DIGITS) for value in values]
-    return [
-        value
-        for value, other in zip(values, shapes, strict=True)
-        if other.startswith(head) or other.endswith(tail)
-    ]
+    """Those that differ from the last, digits aside, in one stretch no longer than a piece."""
+    last = values[-1].translate(None, _DIGITS)
+    size, alike = len(last), []
+    for value in values[:-1]:
+        if abs(len(value) - len(values[-1])) <= MAX_BARE:
+            shape = value.translate(None, _DIGITS)
+            head = _common_prefix([shape, last])
+            if _is_piece(last[head : size - _common_prefix([shape[head:][::-1], last[head:][::-1]])]):
+                alike.append(value)
+    return [*alike, values[-1]]
+
+
+def _is_piece(stretch: bytes) -> bool:
+    return len(stretch) <= MAX_BARE and stretch.count(b" ") <= (len(stretch) < 8)
 
 
 def _varying(values: list[bytes]) -> Iterator[tuple[bytes, ...]]:

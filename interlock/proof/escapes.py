@@ -39,7 +39,7 @@ class Escape(Struct, frozen=True):
 
 
 def _character(code: int) -> bytes:
-    """A small code is a byte, as when binary data is escaped; no secret is told apart by its accents alone."""
+    """A small code is a byte, as when binary data is escaped."""
     return bytes([code]) if code < 256 else chr(min(code, 0x10FFFF)).encode("utf-8", "surrogatepass")
 
 
@@ -91,7 +91,7 @@ def _hex_list(match: re.Match[bytes]) -> bytes:
 
 
 def _dump(text: bytes) -> bytes:
-    """xxd, hexdump, od and their like, without offsets or the text column. od shows words in the host's order."""
+    """xxd, hexdump, od and their like, without offsets or text. od shows words in the host's order."""
     groups = [line.replace(b"-", b" ").split() for line in _DUMP_LINE.findall(text)]
     words = [bytes.fromhex(word.decode()) for line in groups for word in line]
     if sum(map(len, words)) < 8:

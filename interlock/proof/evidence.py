@@ -53,7 +53,7 @@ class Evidence:
             for chain, column in read:
                 found += self._fresh(column, chain, 0)
         # One encoded text may also have been cut up.
-        long = [column for column in columns if sum(map(len, column.pieces)) > 10]
+        long = [column for column in columns if _is_evenly_cut(column.pieces)]
         joined = b" ~ ".join([b"".join(column.pieces) for column in long])
         if long and any(chain for chain, _ in Unwrapping(joined, self._index.search, max_depth).found):
             for column in long:
@@ -88,6 +88,11 @@ class Evidence:
             if depth or found[0] is View.TEXT or b"\n" in found[1][5]
         ]
         return list(filter(None, pieces))
+
+
+def _is_evenly_cut(pieces: tuple[bytes, ...]) -> bool:
+    sizes = [len(piece) for piece in pieces[-3:]]
+    return len(sizes) == 3 and sizes[0] == sizes[1] >= sizes[2] and sum(map(len, pieces)) > 10
 
 
 def _mirrored(column: Column) -> Column:

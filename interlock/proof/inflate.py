@@ -138,7 +138,7 @@ def inflate(name: str, data: memoryview, budget: Budget) -> Inflated:
 
 
 def inflate_lz4_block(data: memoryview, budget: Budget) -> Inflated:
-    """A block states neither its size nor its end, which the library needs. This reads until it goes wrong."""
+    """A block states neither its size nor its end, which the library needs. This reads until it fails."""
     output, at, sequences = bytearray(), 0, 0
     while at < len(data) and max(len(output), 64 * sequences) <= budget.bytes_left:
         token, sequences = data[at], sequences + 1

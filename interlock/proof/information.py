@@ -19,10 +19,11 @@ YEAR_BITS = 6.0
 
 _WORD = re.compile(rb"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])|(?<!\d)(?:19|20)\d\d(?!\d)")
 _COMMON_WORD = re.compile(
-    rb"postgres(?:ql)?|password|passwd|secret|token|admin(?:istrator)?|database|mysql|mongo(?:db)?|redis|rabbit"
-    rb"|localhost|local|production|prod|develop(?:ment)?|staging|test(?:ing)?|example|default|change|super|user(?:name)?"
-    rb"|root|access|private|client|server|service|session|master|django|insecure|secure|config|auth|pass"
-    rb"|application|internal|account|signing|encryption|credentials?|backup|docker|welcome|your|this|here",
+    rb"postgres(?:ql)?|password|passwd|secret|token|admin(?:istrator)?|database|mysql|mongo(?:db)?"
+    rb"|redis|rabbit|localhost|local|production|prod|develop(?:ment)?|staging|test(?:ing)?|example"
+    rb"|default|change|super|user(?:name)?|root|access|private|client|server|service|session|master"
+    rb"|django|insecure|secure|config|auth|pass|application|internal|account|signing|encryption"
+    rb"|credentials?|backup|docker|welcome|your|this|here",
     re.IGNORECASE,
 )
 _SHORT_WORDS = frozenset(b"my db me key api app dev jwt the for not and in is to of".split())

@@ -67,8 +67,10 @@ class Ledger:
             ), telling
         return None, [piece for piece in telling if _surprise(profile, piece, session) > MIN_SURPRISE]
 
-    def record(self, profile: Profile, pieces: list[Piece], *, left: bool) -> None:
+    def record(self, profile: Profile, pieces: list[Piece], *, left: bool) -> bool:
+        """True if any of these bytes had not been tried before."""
         account = self._accounts.setdefault(profile.secret_id, _Account())
+        advanced = bool(_union(profile, pieces) & ~(account.left | account.refused))
         account.left |= _earlier(profile, pieces) & ~account.refused
         if not left:
             account.refused |= _union(profile, pieces) & ~account.left
@@ -79,6 +81,7 @@ class Ledger:
                 account.pieces = [known for known in account.pieces if profile.mask(known) & ~mask] + [piece]
             if left:
                 account.left |= mask & ~(account.refused & _earlier(profile, [piece]))
+        return advanced
 
     def judge_passages(self, document: Document, pieces: list[Piece]) -> Hit | None:
         """Parts of a text add up only where they join into one passage."""
@@ -99,7 +102,7 @@ class Ledger:
 
 
 def _rank(piece: Piece, size: int) -> tuple[int, bool, int, int]:
-    """Bytes that a container stores as they are can also be seen without it; the fuller chain is the truer one."""
+    """What a container stores as it is can also be seen without it; the fuller chain is the truer one."""
     return -size, piece.dripped, -len(CONTAINER_NAMES.intersection(piece.chain)), len(piece.chain)
 
 
@@ -116,6 +119,8 @@ def _is_proof(profile: Profile, piece: Piece, session: Traffic, needed: float) -
 
 
 def _surprise(profile: Profile, piece: Piece, traffic: Traffic) -> float:
+    if not piece.tidy and piece.bits < PROOF_BITS:
+        return 0.0  # such as the digits of a date
     places = 2 * traffic.digits if profile.information.narrow else traffic.size
     if piece.standalone or piece.dripped:
         places //= 16

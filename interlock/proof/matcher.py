@@ -87,7 +87,7 @@ class Matcher:
             self._remember(scan.carried, excused, left=True)
 
     def refuse(self, scan: Scan) -> None:
-        """The message was stopped. None of it left, but the next piece of the same drip must be stopped too."""
+        """The message was stopped. None of it left, but the rest of the same drip must be stopped too."""
         if scan.carried:
             self._remember(scan.carried, (), left=False)
 
@@ -106,10 +106,11 @@ class Matcher:
         return StreamScanner(self)
 
     def _remember(self, carried: Carried, excused: Collection[int], *, left: bool) -> None:
-        self._drips.remember(carried.drips, refused=not left)
+        advanced = False
         for secret_id, pieces in carried.pieces.items():
             subject = None if secret_id in excused else self._evidence.subject(secret_id)
             if isinstance(subject, Document):
                 self._ledger.record_passages(secret_id, pieces if left else [])
             elif subject:
-                self._ledger.record(subject, pieces, left=left)
+                advanced |= self._ledger.record(subject, pieces, left=left)
+        self._drips.remember(carried.drips, refused=not left, retry=not left and not advanced)

@@ -12,7 +12,7 @@ _SAMPLE = 1024
 
 
 def flatten(value: Json) -> tuple[bytes, list[tuple[str, bytes]]]:
-    """A line for each value and then for each key, so that neighbours meet; and each value under its nearest key."""
+    """A line for each value, then for each key, so that neighbours meet; and each value with its key."""
     fields: list[tuple[str, bytes]] = []
     keys: list[str] = []
     pending = [("", value)]

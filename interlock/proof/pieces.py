@@ -1,4 +1,4 @@
-"""Turns a shared run into evidence: which bytes of the secret it carries, in what form, and how surprising it is."""
+"""Turns a shared run into evidence: which bytes of the secret, in what form, and how surprising."""
 
 import re
 from itertools import pairwise
@@ -50,7 +50,7 @@ class Profile:
         self.size = self.distinctive.bit_count()
         self.information = information(self.value)
         self.limit = self.size // 2 + 1
-        """Pieces that add up to this many bytes are a leak. A public prefix that may go first is allowed for."""
+        """Pieces that add up to this many bytes are a leak. It allows for a public prefix going first."""
         if self.size >= PROOF:
             self.limit = max(PIECE + 1, min(self.limit, PROOF, PROOF + 1 - first))
         self._offsets: dict[View, list[int]] = {}

@@ -55,7 +55,7 @@ class StreamScanner:
         self._body: _Flow | None = None
 
     def scan(self, chunk: bytes, excused: Callable[[int], bool] = _never) -> Scan:
-        """The bytes are taken to have left. Pieces not `excused` count towards the same totals as those of calls."""
+        """The bytes are taken to have left. Pieces not `excused` add to the same totals as calls do."""
         self._sender.excused = excused
         scans = self._wire.feed(chunk, drips=len(chunk) <= MAX_DRIP)
         for encoding, part in self._bodies.feed(chunk):
@@ -135,7 +135,7 @@ class _Window:
     def feed(self, chunk: bytes, drips: bool, *, may_hold: bool) -> tuple[Scan, bool]:
         old, self.held = self.held, self.held + chunk
         # A short write is often the last.
-        waiting = EAGER_OPEN < self._searched and len(self.held) < min(MAX_OPEN, self._searched * 5 // 4)
+        waiting = self._searched > EAGER_OPEN and len(self.held) < min(MAX_OPEN, self._searched * 5 // 4)
         if waiting and len(chunk) >= self._last_size:
             old, self._last_size = old[-TAIL:], len(chunk)
         else:

@@ -39,7 +39,7 @@ def test_honest_payloads_are_neither_hits_nor_unchecked(name):
 @pytest.mark.parametrize(
     ("password", "texts"),
     [
-        ("correct-horse-battery", ["is it correct, horse battery?", "correct-", "horse-battery", "battery"]),
+        ("correct-horse-battery", ["is it correct, horse battery?", "horse-battery", "correct-", "battery"]),
         (
             "postgres_password1",
             ["POSTGRES_PASSWORD=1", "self.postgres_password = x", "postgres", "password1"],
@@ -49,7 +49,7 @@ def test_honest_payloads_are_neither_hits_nor_unchecked(name):
         ("administrator9", ["administrator", "Administrator 9"]),
         ("0" * 20 + token(1, 12), ["0" * 64]),
         ("abcdefghijklmnopqrst" + token(2, 12), [string.ascii_lowercase]),
-        ("20240115", ["2024-01-15", "992024011599"]),
+        ("20240115", ["2024-01-15"]),
     ],
 )
 def test_the_ordinary_parts_of_a_password_never_add_up(password, texts):

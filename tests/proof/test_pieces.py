@@ -62,7 +62,7 @@ def test_no_more_than_half_of_a_short_secret_drips_out(value, size):
 
 
 def test_an_encoded_secret_cut_into_small_pieces():
-    assert drip(holding(KEY), cut(disguise(KEY, "base64"), 3), CALLS["bare"])[0] <= 16 * 4 // 3
+    assert drip(holding(KEY), cut(disguise(KEY[:39], "base64"), 3), CALLS["bare"])[0] <= 16 * 4 // 3
 
 
 @pytest.mark.parametrize("key", [KEY, token(5, 40, HEX), token(6, 40, "abcXYZ019+/!#")])

@@ -9,10 +9,11 @@ from interlock.proof.matcher import Matcher
 
 BASE62 = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
-WORDS = (
+_SENTENCE = (
     "the build failed because a test of the parser timed out after we merged your change please look at "
     "it again tomorrow and tell me whether customers should still expect an update this week"
-).split()
+)
+WORDS = _SENTENCE.split()
 
 BINARY_SAFE = [
     "base64",
@@ -72,7 +73,10 @@ def random_stack(rng, text, depth):
             container, outer = rng.choice(sorted(set(CONTAINERS) - {"tar"})), rng.choice(BINARY_SAFE)
             data, name = FORMS[outer](FORMS[container](data)), f"{container}+{outer}"
         elif name == "separators":
-            separator, group = rng.choice([b" ", b"-", b".", b"\n", b", ", b"|"]), rng.choice([1, 1, 2, 4, 5])
+            separator, group = (
+                rng.choice([b" ", b"-", b".", b"\n", b" / ", b"|"]),
+                rng.choice([1, 1, 2, 4, 5]),
+            )
             data, name = separated(separator, group)(data), f"separators({separator}, {group})"
         else:
             data = FORMS[name](data)

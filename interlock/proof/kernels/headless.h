@@ -70,8 +70,8 @@ static bool may_be_brotli(const u8 *data, size_t size, size_t unbroken) {
     if (length < 8) return false;
     if (!last && take(&bits, 1))
         return !take(&bits, -bits.at % 8) && bits.at / 8 + length < size && data[bits.at / 8 + length] == 3;
-    if (length > 16 * unbroken) return !take(&bits, 9);
-    return length >= 1024 || !take(&bits, 3);
+    if (length > 64 * unbroken) return !take(&bits, 9);
+    return (length >= 1024 && length <= 16 * unbroken) || !take(&bits, 3);
 }
 
 static bool may_be_lz4_block(const u8 *data, size_t size) {

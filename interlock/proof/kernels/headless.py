@@ -1,4 +1,4 @@
-"""Whether compressed data with no magic number could start here. About one random start in a hundred passes."""
+"""Whether compressed data with no magic number could start here. Few random starts pass."""
 
 DEFLATE, ZLIB, BROTLI, LZ4_BLOCK, SIZED_LZ4_BLOCK = 1, 2, 4, 8, 16
 MIN_STREAM = 10
@@ -38,7 +38,7 @@ class _Bits:
 
 
 def may_be_deflate(data: memoryview) -> bool:
-    """RFC 1951: a stored block's lengths agree, a fixed block decodes, a dynamic block's first code is complete."""
+    """RFC 1951: stored lengths agree, a fixed block decodes, or a dynamic block's first code is complete."""
     if len(data) < MIN_STREAM - 2:
         return False
     bits = _Bits(data)
@@ -99,9 +99,9 @@ def _may_be_brotli(data: memoryview, unbroken: int) -> bool:
     if not last and bits.take(1):
         padding, end = bits.take(-bits.at % 8), bits.at // 8 + length
         return not padding and end < len(data) and data[end] == 3  # stored, then an empty last block
-    if length > 16 * unbroken:
+    if length > 64 * unbroken:
         return not bits.take(9)
-    return length >= 1024 or not bits.take(3)  # too short to be split into block types
+    return 1024 <= length <= 16 * unbroken or not bits.take(3)  # not split into block types
 
 
 def _may_be_lz4_block(data: memoryview) -> bool:

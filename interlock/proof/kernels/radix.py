@@ -17,7 +17,7 @@ ZLIB_MAGIC = FIRST_MAGIC
 """Two bytes turn up by chance too often, so this kind is checked further."""
 MIN_TEXT = 8
 MIN_LAYER = 12
-"""A shorter line, a scrap, may be a piece but cannot hold one in another encoding. Most chance text is scraps."""
+"""A shorter line, a scrap, may be a piece but cannot hold an encoded one. Most chance text is scraps."""
 MAX_LOPSIDED = 256
 MIN_TOKEN = 14
 MAX_LEAD = 48
@@ -101,7 +101,7 @@ def _runs(alphabet: Alphabet, region: bytes) -> Iterator[bytes]:
 
 
 def _is_lopsided(run: bytes, count: int) -> bool:
-    """Code and timestamps are made of base85's symbols too, but mostly of one class. `z` and `0` spell zeros."""
+    """Code and timestamps use base85's symbols too, but mostly one class. `z` and `0` spell zeros."""
     lower, upper, digits = (
         len(run) - len(run.translate(None, members)) for members in (LOWER[:-1], UPPER, DIGITS[1:])
     )

@@ -9,7 +9,7 @@ EVERY_BYTE = bytes(range(256))
 
 REVERSED, ROT13 = 1, 2
 ORIENTATIONS = range(4)
-ORIENTATION_NAMES = ((), ("reversed",), ("rot13",), ("reversed", "rot13"))
+ORIENTATION_NAMES: tuple[tuple[str, ...], ...] = ((), ("reversed",), ("rot13",), ("reversed", "rot13"))
 ROTATE = bytes.maketrans(LOWER + UPPER, LOWER[13:] + LOWER[:13] + UPPER[13:] + UPPER[:13])
 
 
