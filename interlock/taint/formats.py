@@ -32,6 +32,7 @@ class Shape:
     def __init__(self, known: Format, text: str) -> None:
         self.format = known
         self.text = text
+        self.parts = shapes.parse(text)
 
     def find(self, data: bytes, start: int) -> re.Match[bytes] | None:
         """The token whose keyword is at `start`."""
@@ -42,11 +43,11 @@ class Shape:
 
     @cached_property
     def _pattern(self) -> re.Pattern[bytes]:
-        return shapes.pattern(shapes.parse(self.text))
+        return shapes.pattern(self.parts)
 
     @cached_property
     def _lead(self) -> re.Pattern[bytes] | None:
-        return shapes.lead_pattern(shapes.parse(self.text))
+        return shapes.lead_pattern(self.parts)
 
 
 class Formats:
@@ -69,7 +70,7 @@ class Formats:
         for known in self.all:
             for text in known.shapes:
                 shape = Shape(known, text)
-                for keyword in shapes.keywords(text):
+                for keyword in shapes.keywords(shape.parts):
                     self.by_keyword.setdefault(keyword.encode(), []).append(shape)
         for sharing in self.by_keyword.values():
             # Hex fits every wider alphabet too, so it is tried first.

@@ -1,10 +1,10 @@
 """What the name of a variable, field or column says about its value."""
 
-import re
 from enum import IntEnum
 from functools import lru_cache
 
-MAX_NAME = 96
+from interlock.taint.lazy import regex
+
 STEMS = ("auth", "credential", "key", "pass", "pwd", "_pw", "salt", "secret", "token")
 """A name that can say anything holds one of these, unless it is an environment variable's."""
 
@@ -58,9 +58,9 @@ _PLAIN_SETTINGS = _set(
     "provider ref regex region release rev revision sha sha1 sha256 sha512 sheet sid sock socket sum tag "
     "tenant thumbprint timeout tmpdir ttl type uid uri url user username uuid version zone"
 )
-_WORDS = re.compile(r"[sS]3|[bB](?:ase)?64|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_JOINED = re.compile(r"(.+?)(password|passwd|secret|token|key|pass|pwd)")
-_ENVIRONMENT_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
+_WORDS = regex(r"[sS]3|[bB](?:ase)?64|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_JOINED = regex(r"(.+?)(password|passwd|secret|token|key|pass|pwd)")
+_ENVIRONMENT_NAME = regex(r"[A-Z][A-Z0-9_]*")
 
 
 def is_environment_name(name: str) -> bool:

@@ -1,24 +1,31 @@
 """Secrets that a page break cuts in two."""
 
-import re
 from collections.abc import Callable
+from contextlib import suppress
 
-from interlock.taint.distinct import Span, noise, without, without_phrases
+import msgspec
+
+from interlock.model.values import strings_in, utf8
+from interlock.taint.distinct import Span, without, without_phrases
+from interlock.taint.kernels import noise
+from interlock.taint.lazy import regex
 from interlock.taint.private_keys import MAX_KEY_TEXT, unfinished_key
 from interlock.taint.text import Find, Text
 from interlock.taint.values import is_hash_or_uuid
 
 MAX_STREAMS = 64
 MAX_CUT_LINE = 2048
+MAX_WRAPPED_PAGE = 64 * 1024
+_MAX_FOOTING = 420
 
 # What a tool says around a page.
-_HEADING = re.compile(
+_HEADING = regex(
     rb"(?:Content type [^\n]{0,200}\n)?Contents of \S{1,2048}:\n"
     rb"|[\[(<-][^\n]{0,80}(?:[Pp]age|offset)[^\n]{0,80}\n"
 )
-_FOOTING = re.compile(rb"\n\n?[\[(<.-][^\n]{0,200}?(?:runcated|more|[Pp]age|offset|ontinue)[^\n]{0,200}\n?\Z")
-_LAST_WORDS = re.compile(rb"\S*(?:[ \t]{1,40}\S{1,100}){0,3}")
-_FIRST_WORDS = re.compile(rb"\S{0,%d}(?:[ \t]{1,40}\S{1,%d}){0,2}" % (MAX_CUT_LINE, MAX_CUT_LINE))
+_FOOTING = regex(rb"\n\n?[\[(<.-][^\n]{0,200}?(?:runcated|more|[Pp]age|offset|ontinue)[^\n]{0,200}\n?\Z")
+_LAST_WORDS = regex(rb"\S*(?:[ \t]{1,40}\S{1,100}){0,3}")
+_FIRST_WORDS = regex(rb"\S{0,%d}(?:[ \t]{1,40}\S{1,%d}){0,2}" % (MAX_CUT_LINE, MAX_CUT_LINE))
 
 Search = Callable[[bytes], tuple[Text, list[Find]]]
 
@@ -32,9 +39,15 @@ class Pages:
     def turn(self, stream: str, page: bytes, search: Search) -> tuple[Text, list[Find]] | None:
         """What the last page and this one hold together, and neither holds alone."""
         tail = self._tails.pop(stream, b"")
-        heading = _HEADING.match(page)
-        footing = _FOOTING.search(page, max(0, len(page) - 420))
-        page = page[heading.end() if heading else 0 : footing.start() if footing else len(page)]
+        if page.startswith(b"{"):
+            page = _unwrapped(page)
+        last_break = page.rfind(b"\n", -_MAX_FOOTING, -1)
+        if last_break >= 0 and (footing := _FOOTING.search(page, last_break - 1)):
+            page = page[: footing.start()]
+        if not tail and page.endswith(b"\n") and unfinished_key(page) < 0:
+            return None
+        if heading := _HEADING.match(page):
+            page = page[heading.end() :]
         in_key = unfinished_key(tail) >= 0
         if in_key and page.startswith(b" "):
             tail += b"\n"
@@ -53,6 +66,14 @@ class Pages:
             for find in finds:
                 find.spans = _new_spans(text.data, find, border, known)
         return text, [find for find in finds if find.spans]
+
+
+def _unwrapped(page: bytes) -> bytes:
+    """Paging tools often answer with JSON, such as `{"text": ..., "next": ...}`."""
+    if len(page) <= MAX_WRAPPED_PAGE:
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return utf8(max(strings_in(msgspec.json.decode(page)), key=len, default=""))
+    return page
 
 
 def _tail(page: bytes) -> bytes:

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from itertools import takewhile
 
-import re2
-
 from interlock.model.policy import SecretPattern
 from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.text import Find, Rank, Text
@@ -14,6 +12,8 @@ _MAX_PREFIX = 128
 
 class Pattern:
     def __init__(self, declared: SecretPattern) -> None:
+        import re2  # Few policies have patterns.
+
         self._declared = declared
         self._regex = re2.compile(declared.regex.encode())
         try:

@@ -5,25 +5,25 @@ import re
 from interlock.taint.distinct import MIN_LENGTH, Span, looks_random
 from interlock.taint.encodings import from_base64
 from interlock.taint.key_layout import private_ranges
+from interlock.taint.lazy import regex
 from interlock.taint.text import Find, Rank, Reader, Text, after_gutter
 
 MAX_KEY_TEXT = 32 * 1024
 MIN_BODY = 40
 
-_ARMOUR = re.compile(rb"-{4,5} ?(BEGIN|END) ([A-Z0-9 ]{0,30})PRIVATE KEY(?: BLOCK)? ?-{4,5}")
-_PUTTY_COUNT = re.compile(rb" ?\d{1,3}")
-_BREAK = re.compile(rb"\r\n?|\n|(?:\\+r)?\\+n|&#(?:10|xA);")
-_ARMOUR_HEADER = re.compile(rb"\s*(?:Proc-Type|DEK-Info|Version|Comment|Charset):|=[\w+/]{4}\Z")
-_BODY_LINE = re.compile(rb"(?:[ \t\"'`,#*>]|\\t)*+([A-Za-z0-9+/=\\ ]*+)[\s\"'`,;+.\\)]*+")
-_RUN = re.compile(rb"[A-Za-z0-9+/]+")
-_READABLE = re.compile(rb"[\t\n\r -~]{24}")
+_ARMOUR = regex(rb"-{4,5} ?(BEGIN|END) ([A-Z0-9 ]{0,30})PRIVATE KEY(?: BLOCK)? ?-{4,5}")
+_PUTTY_COUNT = regex(rb" ?\d{1,3}")
+_BREAK = regex(rb"\r\n?|\n|(?:\\+r)?\\+n|&#(?:10|xA);")
+_ARMOUR_HEADER = regex(rb"\s*(?:Proc-Type|DEK-Info|Version|Comment|Charset):|=[\w+/]{4}\Z")
+_BODY_LINE = regex(rb"(?:[ \t\"'`,#*>]|\\t)*+([A-Za-z0-9+/=\\ ]*+)[\s\"'`,;+.\\)]*+")
+_RUN = regex(rb"[A-Za-z0-9+/]+")
+_READABLE = regex(rb"[\t\n\r -~]{24}")
 
 
 def unfinished_key(data: bytes) -> int:
     """Where a key starts that `data` ends in the middle of, or -1."""
-    window = max(0, len(data) - MAX_KEY_TEXT)
     for opening, closing in ((b"-----BEGIN ", b"-----END "), (b"Private-Lines:", b"Private-MAC")):
-        start = data.rfind(opening, window)
+        start = data.rfind(opening, -MAX_KEY_TEXT)
         if start >= 0 and data.find(closing, start) < 0:
             return start
     return -1

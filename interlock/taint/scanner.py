@@ -1,55 +1,74 @@
-"""One pass over a text: an automaton finds keywords, and each keyword's reader looks around it."""
+"""One pass over a text: a sieve finds keywords, and each keyword's reader looks around it."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
 from functools import cache
 from operator import attrgetter
-
-from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from interlock.model.catalog import Catalog
 from interlock.taint import private_keys
 from interlock.taint.distinct import looks_random, without
 from interlock.taint.formats import formats_of
+from interlock.taint.kernels import Sieve
+from interlock.taint.kernels.cue import Cue
 from interlock.taint.places import assignments, headers, kubernetes, positions, urls
 from interlock.taint.text import Find, Rank, Reader, Text
-from interlock.taint.vendors import vendor_reader
+from interlock.taint.vendors import vendor_cue, vendor_reader
 
 CHUNK_BYTES = 1 << 20
 """Bounds the list of keyword hits that is in memory at once."""
 
 
+Table = list[tuple[Cue, Reader]]
+
+
 class Scanner:
-    def __init__(self, *tables: Mapping[bytes, Reader]) -> None:
-        """The first table's readers run before the others."""
-        self._first = len(tables[0])
-        keywords = [keyword for table in tables for keyword in table]
-        self._readers = [reader for table in tables for reader in table.values()]
-        self._overlap = max(map(len, keywords))
-        self._automaton = BytesAhoCorasick(keywords, implementation=Implementation.DFA)
+    def __init__(self, first: Table, later: Table) -> None:
+        """The readers of `first` run before the others."""
+        table = sorted(first, key=_alike_together) + sorted(later, key=_alike_together)
+        self._first = len(first)
+        self._readers = [reader for _, reader in table]
+        self._sieve = Sieve([cue for cue, _ in table])
 
     def read(self, text: Text) -> None:
-        readers = self._readers
+        readers, first = self._readers, self._first
         for offset in range(0, len(text.data), CHUNK_BYTES):
-            chunk = text.data[offset : offset + CHUNK_BYTES + self._overlap]
-            hits = self._automaton.find_matches_as_indexes(chunk, overlapping=True)
-            first = [hit for hit in hits if hit[0] < self._first]
-            for index, start, end in first + [hit for hit in hits if hit[0] >= self._first]:
-                if start < CHUNK_BYTES:
-                    readers[index](text, offset + start, offset + end)
+            hits = self._sieve.hits(text.data, offset, offset + CHUNK_BYTES)
+            for index, start, end in hits:
+                if index < first:
+                    readers[index](text, start, end)
+            for index, start, end in hits:
+                if index >= first:
+                    readers[index](text, start, end)
+
+
+def _alike_together(row: tuple[Cue, Reader]) -> tuple[int, bytes]:
+    return min(len(row[0].keyword), 4), row[0].keyword
 
 
 @cache
 def scanner_for(catalog: Catalog, *, places: bool) -> Scanner:
-    vendors = {keyword: vendor_reader(shapes) for keyword, shapes in formats_of(catalog).by_keyword.items()}
-    by_place = (assignments, headers, kubernetes, positions, urls) if places else ()
-    return Scanner(vendors, private_keys.READERS, *(module.READERS for module in by_place))
+    shapes_by_keyword = formats_of(catalog).by_keyword.items()
+    vendors = [(vendor_cue(keyword, shapes), vendor_reader(shapes)) for keyword, shapes in shapes_by_keyword]
+    modules = (private_keys, headers, kubernetes, positions, urls) if places else (private_keys,)
+    later = [(Cue(keyword), reader) for module in modules for keyword, reader in module.READERS.items()]
+    if places:
+        later += [
+            (Cue(keyword, in_name=True), assignments.read_name) for keyword in assignments.NAME_KEYWORDS
+        ]
+    return Scanner(vendors, later)
 
 
 def settle(text: Text) -> list[Find]:
     """The finds in order, keeping for each stretch of text the one that knows it best."""
-    if len(text.finds) < 2:
-        return [find for find in text.finds if find.spans]
+    reached = 0
+    for find in text.finds:
+        if find.start < reached or not find.spans:
+            return _settle_overlaps(text)
+        reached = find.end
+    return text.finds
+
+
+def _settle_overlaps(text: Text) -> list[Find]:
     kept: list[Find] = []
     for rank in sorted({find.rank for find in text.finds}):
         better = sorted(kept, key=attrgetter("end"))

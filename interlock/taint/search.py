@@ -1,23 +1,21 @@
 """The search of one result: its texts, and whatever they wrap."""
 
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import msgspec
 
-from interlock.model.catalog import Catalog
 from interlock.model.secret import Secret
 from interlock.model.values import Json, utf8
 from interlock.proof.budget import Budget
 from interlock.proof.containers import unpack
 from interlock.taint import encodings
 from interlock.taint.distinct import MIN_LENGTH, without_filler, without_phrases
-from interlock.taint.formats import formats_of
-from interlock.taint.patterns import Pattern
+from interlock.taint.kernels import escaped_lines, unescape
+from interlock.taint.knowledge import Knowledge
 from interlock.taint.places.assignments import name_before
 from interlock.taint.places.positions import read_by_file_name
 from interlock.taint.places.urls import read_path_steps, url_around
-from interlock.taint.scanner import scanner_for, settle
+from interlock.taint.scanner import settle
 from interlock.taint.source import Source
 from interlock.taint.structure import Pieces
 from interlock.taint.text import Find, Rank, Text
@@ -29,29 +27,19 @@ MAX_DEPTH = 6
 MIN_BINARY = 96
 """Less than this much base64 that is not text is a hash or a key, and not a file."""
 
+_BY_FORMAT = Rank.FORMAT
 _OWN_PLACEHOLDER = b"INTERLOCK_REDACTED_"
 
 
 class Search:
-    def __init__(
-        self, catalog: Catalog, patterns: Sequence[Pattern], ignores: Callable[[str], bool], source: Source
-    ) -> None:
-        self._formats = formats_of(catalog)
-        self._scanner = scanner_for(catalog, places=not source.fetched)
-        self._patterns = patterns
-        self._ignores = ignores
+    __slots__ = ("_ignored", "_knowledge", "_source", "budget", "found")
+
+    def __init__(self, knowledge: Knowledge, source: Source) -> None:
+        self._knowledge = knowledge
         self._source = source
-        self._budget = Budget()
-        self._too_deep = False
-        self._found: dict[bytes, Secret] = {}
         self._ignored: set[bytes] = set()
-
-    def secrets(self) -> tuple[Secret, ...]:
-        return tuple(self._found.values())
-
-    def unchecked(self) -> tuple[str, ...]:
-        depth = [f"encodings nested more than {MAX_DEPTH} deep"] if self._too_deep else []
-        return (*self._budget.exceeded, *depth)
+        self.budget = Budget()
+        self.found: dict[bytes, Secret] = {}
 
     def read_value(self, value: Json, depth: int = 0) -> bytes:
         """Returns the main text."""
@@ -59,23 +47,23 @@ class Search:
         path, whole = self._source.path, self._source.whole and depth == 0
         documents = [utf8(document) for document in pieces.documents]
         if pieces.lines:
-            self._read(utf8("\n".join(pieces.lines)), path, depth)
+            self.read_text(utf8("\n".join(pieces.lines)), path, depth)
         for document in documents:
-            self._read(document, path, depth, whole=whole)
+            self.read_text(document, path, depth, whole=whole)
         if pieces.short:
-            self._read(utf8("\n".join(pieces.short)), path, depth, whole=whole)
+            self.read_text(utf8("\n".join(pieces.short)), path, depth, whole=whole)
         for blob, address in pieces.blobs:
             if content := encodings.from_base64(utf8(blob).translate(None, b"\r\n")):
                 documents.append(content)
                 self.read_bytes(content, path or address, depth, whole=whole)
             else:
-                self._read(utf8(blob), path, depth, whole=whole)
+                self.read_text(utf8(blob), path, depth, whole=whole)
         return max(documents, key=len) if documents else utf8(max(pieces.short, key=len, default=""))
 
     def read_bytes(self, content: bytes, path: str, depth: int = 0, *, whole: bool = False) -> None:
-        for part in unpack(content, self._budget):
-            self._read(part.content, part.name or path.rpartition(".")[0], depth + 1, whole=whole)
-        self._read(content, path, depth, whole=whole)
+        for part in unpack(content, self.budget):
+            self.read_text(part.content, part.name or path.rpartition(".")[0], depth + 1, whole=whole)
+        self.read_text(content, path, depth, whole=whole)
 
     def read_address(self, url: str) -> None:
         """A hosted server's address often has its key as a step of the path."""
@@ -84,35 +72,32 @@ class Search:
         self.keep(text, settle(text))
 
     def find(self, data: bytes, path: str | None = None) -> tuple[Text, list[Find]]:
+        knowledge, fetched = self._knowledge, self._source.fetched
         path = self._source.path if path is None else path
         text = Text(data, path)
-        self._scanner.read(text)
-        for pattern in self._patterns:
+        (knowledge.scanner_for_fetched if fetched else knowledge.scanner).read(text)
+        for pattern in knowledge.patterns:
             pattern.read(text)
-        if path and not self._source.fetched:
+        if path and not fetched:
             read_by_file_name(text, path)
         return text, settle(text)
 
     def keep(self, text: Text, finds: list[Find]) -> None:
-        data = text.data
+        data, knowledge = text.data, self._knowledge
         for find in finds:
-            value = data[find.start : find.end]
-            if value in self._found or value in self._ignored or _OWN_PLACEHOLDER in value:
+            start = find.start
+            value = data[start : find.end]
+            if value in self.found or value in self._ignored or value.find(_OWN_PLACEHOLDER) >= 0:
                 continue
-            find.name = find.name or name_before(data, find.start)
-            if find.rank > Rank.FORMAT and (vendor := self._formats.named(find.name)):
+            find.name = find.name or name_before(data, start)
+            if find.rank > _BY_FORMAT and (vendor := knowledge.formats.named(find.name)):
                 find.kind, find.hosts = vendor.id, vendor.hosts
-            if self._ignores(find.kind) or self._ignores(find.name):
+            if knowledge.ignored_globs and knowledge.ignores(find.kind, find.name):
                 self._ignored.update((value, *(form for form, _ in find.decoded)))
                 continue
-            if (
-                not find.signed_url
-                and data.endswith(b"=", 0, find.start)
-                and (url := url_around(text, find.start))
-            ):
+            if not find.signed_url and data[start - 1 : start] == b"=" and (url := url_around(text, start)):
                 find.signed_url = url[0].decode(errors="replace").replace("&amp;", "&")
-            spans = [(start - find.start, end - find.start) for start, end in find.spans]
-            if self._add(value, spans, find):
+            if self._add(value, [(left - start, right - start) for left, right in find.spans], find):
                 for form, form_spans in find.decoded:
                     self._add(form, form_spans, find)
 
@@ -120,38 +105,38 @@ class Search:
         spans = without_filler(value, spans)
         if self._source.fetched:
             spans = without_phrases(value, spans)
-        if spans and value not in self._found:
-            self._found[value] = Secret(
+        if spans and value not in self.found:
+            self.found[value] = Secret(
                 value, find.kind, tuple(spans), find.name, find.hosts, False, find.signed_url
             )
         return bool(spans)
 
-    def _read(self, content: bytes, path: str, depth: int, *, whole: bool = False) -> None:
+    def read_text(self, content: bytes, path: str, depth: int, *, whole: bool = False) -> None:
         if len(content) < MIN_LENGTH:
             return
         if depth > MAX_DEPTH:
-            self._too_deep = True
+            self.budget.note(f"encodings nested more than {MAX_DEPTH} deep")
             return
         data = encodings.as_text(content)
         text, finds = self.find(data, path)
         # Decoded first: a value that a vendor's format fits should be known by it.
-        for inner in dict.fromkeys(text.inner):
-            self._read(inner, "", depth + 1)
-        self.keep(text, finds)
+        for inner in text.inner:
+            self.read_text(inner, "", depth + 1)
+        if finds:
+            self.keep(text, finds)
         self._read_wrapped(data, depth, text.inner)
-        if whole and not self._ignores(WHOLE_TEXT):
+        if whole and not self._knowledge.ignores(WHOLE_TEXT):
             is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
             for secret in whole_secrets(content) + (whole_secrets(data) if is_wide else []):
-                self._found.setdefault(secret.value, secret)
+                self.found.setdefault(secret.value, secret)
 
-    def _read_wrapped(self, data: bytes, depth: int, already: list[bytes]) -> None:
-        if depth < MAX_DEPTH and (unescaped := encodings.escaped_lines(data)):
-            self._read(unescaped, "", depth + 1)
-        seen = set(already)
+    def _read_wrapped(self, data: bytes, depth: int, seen: dict[bytes, None]) -> None:
+        if depth < MAX_DEPTH and (lines := escaped_lines(data)):
+            self.read_text(unescape(lines), "", depth + 1)
         for run in encodings.base64_runs(data):
             content = encodings.from_base64(run)
             if content not in seen and (len(content) >= MIN_BINARY or _is_file(content)):
-                seen.add(content)
+                seen[content] = None
                 self.read_bytes(content, "", depth + 1)
         if depth == 0 and data.startswith(b"{") and b'"columns"' in data:
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):

@@ -59,9 +59,14 @@ def parse(shape: str) -> list[Part]:
     return parts
 
 
-def keywords(shape: str) -> tuple[str, ...]:
+def keywords(parts: list[Part]) -> tuple[str, ...]:
     """The spellings of the first fixed text. Every token holds one, so nothing else is searched for."""
-    return _spellings(next(part[4] for part in _PART.finditer(shape) if part[4]))
+    return next(part for part in parts if not isinstance(part, Field))
+
+
+def after_keyword(parts: list[Part]) -> Field | None:
+    rest = parts[parts.index(keywords(parts)) + 1 :]
+    return rest[0] if rest and isinstance(rest[0], Field) else None
 
 
 def lead_pattern(parts: list[Part]) -> re.Pattern[bytes] | None:

@@ -1,11 +1,12 @@
 """Take a parsed result apart into texts, so that one set of readers serves structure and text alike."""
 
-import re
 from collections.abc import Iterable
 
 from interlock.model.values import Json, JsonObject
 from interlock.taint.distinct import MIN_LENGTH
-from interlock.taint.names import MAX_NAME, is_environment_name, role_of
+from interlock.taint.kernels.cue import MAX_NAME
+from interlock.taint.lazy import regex
+from interlock.taint.names import is_environment_name, role_of
 from interlock.taint.values import MAX_VALUE
 
 _SHORT = 200
@@ -13,8 +14,25 @@ _ENVELOPE = frozenset({"type", "mimeType", "uri"})
 _NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
 _VALUE_KEYS = frozenset({"value", "Value", "ParameterValue"})
 _SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind"}
-_NOT_IN_NAME = re.compile(r"[^\w.-]")
+_NOT_IN_NAME = regex(r"[^\w.-]")
 _HEADERS = frozenset({"cookie", "set-cookie"})
+
+
+def sole_text(result: Json) -> str | None:
+    """The text of a result that holds nothing else, as most do."""
+    try:
+        text = result["content"][0]["text"]
+    except (LookupError, TypeError):
+        return None
+    if type(text) is not str or result["content"] != [{"type": "text", "text": text}]:
+        return None
+    for key, member in result.items():
+        if key == "structuredContent":
+            if member not in ({"content": text}, {"result": text}):
+                return None
+        elif key != "content" and (key != "isError" or type(member) is not bool):
+            return None
+    return text
 
 
 class Pieces:

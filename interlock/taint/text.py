@@ -1,6 +1,5 @@
 """One text being searched, and what has been found in it."""
 
-import re
 from collections.abc import Callable, Iterator
 from enum import Enum, IntEnum
 from functools import lru_cache
@@ -8,6 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from interlock.taint.distinct import Span
+from interlock.taint.lazy import regex
 
 MAX_LEAD = 300
 """How far back the start of a line is looked for."""
@@ -17,14 +17,12 @@ GUTTER = (
     rb"(?:[^\s:=,|]{1,200}?[:-]\d{1,9}[:-]|(?=[\w~-]{0,200}+[./])[\w~./-]{1,200}+:(?!//)"
     rb"| {0,9}+\d{1,9}+(?:\t|\xe2\x86\x92| ?\||[:-]| ))?(?:[+-]|[<>] )?"
 )
-_GUTTER = re.compile(GUTTER)
-_DOTENV = re.compile(r"\.?env(?:rc|iron|ironment)?(?:[._-].*)?|.*\.env|\.dev\.vars|\.flaskenv|\.secrets")
-_SETTINGS = re.compile(
+_GUTTER = regex(GUTTER)
+_DOTENV = regex(r"\.?env(?:rc|iron|ironment)?(?:[._-].*)?|.*\.env|\.dev\.vars|\.flaskenv|\.secrets")
+_SETTINGS = regex(
     r".*\.(?:ini|cfg|cnf|conf|config|properties|toml|ya?ml|tfvars|hcl|xml)|\.\w+rc|\.s3cfg|\.boto|credentials|config"
 )
-_CODE = re.compile(
-    r".*\.(?:py[ix]?|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|php|cs|[ch](?:pp)?|cc|swift|md|rst|html)"
-)
+_CODE = regex(r".*\.(?:py[ix]?|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|php|cs|[ch](?:pp)?|cc|swift|md|rst|html)")
 
 
 class Syntax(Enum):
@@ -61,15 +59,15 @@ class Find(Struct):
 
 
 class Text:
-    __slots__ = ("_read_to", "data", "file_name", "finds", "inner", "syntax", "tokens")
+    __slots__ = ("_read_to", "data", "file_name", "finds", "inner", "may_be_code", "syntax", "tokens")
 
     def __init__(self, data: bytes, path: str) -> None:
         self.data = data
-        self.file_name, self.syntax = _describe(path)
+        self.file_name, self.syntax, self.may_be_code = _describe(path)
         self.finds: list[Find] = []
-        self.tokens: dict[Span, Find] = {}
-        """The finds that are in a vendor's format, which need no second judgement."""
-        self.inner: list[bytes] = []
+        self.tokens: dict[int, Find] = {}
+        """The finds in a vendor's format by their start, which need no second judgement."""
+        self.inner: dict[bytes, None] = {}
         """Decoded values that may be documents themselves."""
         self._read_to: dict[str, int] = {}
 
@@ -97,7 +95,7 @@ class Text:
 
 
 Reader = Callable[[Text, int, int], None]
-"""Called with the start and end of a keyword."""
+"""Called with the start and end of a keyword, or of the name that holds it."""
 
 
 def after_gutter(data: bytes, line_start: int) -> int:
@@ -106,9 +104,9 @@ def after_gutter(data: bytes, line_start: int) -> int:
 
 
 @lru_cache(maxsize=256)
-def _describe(path: str) -> tuple[str, Syntax]:
+def _describe(path: str) -> tuple[str, Syntax, bool]:
     name = path[-MAX_LEAD:].replace("\\", "/").rpartition("/")[2].lower()
     for pattern, syntax in ((_CODE, Syntax.CODE), (_DOTENV, Syntax.DOTENV), (_SETTINGS, Syntax.SETTINGS)):
         if pattern.fullmatch(name):
-            return name, syntax
-    return name, Syntax.UNKNOWN
+            return name, syntax, syntax is Syntax.CODE
+    return name, Syntax.UNKNOWN, True

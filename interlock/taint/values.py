@@ -1,9 +1,11 @@
 """Whether a value in a telling place is a secret, or a placeholder, a reference or a word."""
 
-import re
 from enum import IntEnum
 
-from interlock.taint.distinct import MIN_LENGTH, looks_random, noise
+from interlock.taint.distinct import MIN_LENGTH, looks_random
+from interlock.taint.kernels import Sieve, noise
+from interlock.taint.kernels.cue import Cue
+from interlock.taint.lazy import regex
 from interlock.taint.names import Role
 
 MAX_VALUE = 8192
@@ -20,19 +22,18 @@ class Context(IntEnum):
     """An environment variable, a credentials file or a connection string."""
 
 
-_MARKERS = (
-    "example|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this|with)|dummy|sample"
+_MARKERS = "example placeholder redacted change replace dummy sample your fake here todo insert mock xxx"
+_MARKER_SIEVE = Sieve([Cue(marker.encode()) for marker in _MARKERS.split()])
+_PLACEHOLDER = regex(
+    rb"example|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this|with)"
+    rb"|dummy|sample|xxxxx"
+    rb"|(?<![^-_ ])(?:your|fake|here|todo|insert|mock|xxx+)(?![^-_ ])|your(?:api|key|token|secret|pass|own)"
 )
-_WORD_MARKERS = "your|fake|here|todo|insert|mock|xxx+"
-_PLACEHOLDER = re.compile(
-    rf"{_MARKERS}|xxxxx|(?:\A|[-_ ])(?:{_WORD_MARKERS})(?:[-_ ]|\Z)"
-    r"|your(?:api|key|token|secret|pass|own)".encode()
-)
-_REFERENCE = re.compile(
+_REFERENCE = regex(
     rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\{\{ ?[.$]?[a-zA-Z_]{3}|\{% |<%=|%\(\w+\)s|#\{[\w.]+\}"
     rb"|\{[a-z_.]{3,}\}|\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]"
 )
-_NO_CREDENTIAL = re.compile(
+_NO_CREDENTIAL = regex(
     rb"""(?x)
     \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|env:\w+)(?:\Z|[/:.]) | %\w+%\Z | <[\w .:/-]+>\Z
     | \[[a-zA-Z][\w .:-]*\]\Z | \{\w*\}\Z | __\w+__\Z | @[\w.]+@\Z
@@ -49,11 +50,11 @@ _NO_CREDENTIAL = re.compile(
     | \d{4}-\d\d-\d\d | v?\d+(?:\.\d+)+(?:[-+:][\w.]+)?\Z | 0x[0-9a-fA-F]{40}\Z
     """
 )
-_HASH_OR_UUID = re.compile(rb"(?:[a-z]{1,12}[-_:]|0x)?[0-9a-fA-F:-]{8,}")
-_ONE_TOKEN = re.compile(rb"[\w+/.~-]+={0,2}")
-_LONG_RUN = re.compile(rb"[A-Za-z0-9]{12}")
-_EXPRESSION = re.compile(rb"[-*&!@$]{0,2}[A-Za-z_]\w*(?:[(\[]|(?:\.|->|::)[A-Za-z_])|[(\[{]")
-_STOCK_WORD = re.compile(
+_HASH_OR_UUID = regex(rb"(?:[a-z]{1,12}[-_:]|0x)?[0-9a-fA-F:-]{8,}")
+_ONE_TOKEN = regex(rb"[\w+/.~-]+={0,2}")
+_LONG_RUN = regex(rb"[A-Za-z0-9]{12}")
+_EXPRESSION = regex(rb"[-*&!@$]{0,2}[A-Za-z_]\w*(?:[(\[]|(?:\.|->|::)[A-Za-z_])|[(\[{]")
+_STOCK_WORD = regex(
     rb"password|passwd|pass|pwd|secret|token|key|api|access|auth|bearer|admin(?:istrator)?|root"
     rb"|user(?:name)?|guest|test(?:ing)?|dev(?:elopment)?|prod(?:uction)?|local(?:host)?|demo|default"
     rb"|postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|rabbitmq|minio|django|insecure|foo|bar|baz|abc|xyz"
@@ -61,16 +62,17 @@ _STOCK_WORD = re.compile(
     rb"|optional|string|value|app(?:lication)?|db|database|client|enabled|disabled|unset|empty|hidden"
     rb"|encrypted|environment|configured|unspecified"
 )
-_NAMES_ITSELF = re.compile(rb"passw|secret|token|test")
-_LETTER_GROUPS = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SYMBOL = re.compile(rb"[!@#$%^&*+=?~]")
+_NAMES_ITSELF = regex(rb"passw|secret|token|test")
+_LETTER_GROUPS = regex(rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SYMBOL = regex(rb"[!@#$%^&*+=?~]")
 _NOT_DIGITS = bytes(code for code in range(256) if not bytes([code]).isdigit())
 _MIN_LETTERS_ONLY = 11
 _MIN_UNNAMED_NOISE = 14
 
 
 def is_placeholder(value: bytes) -> bool:
-    return _PLACEHOLDER.search(value.lower()) is not None
+    lower = value.lower()
+    return bool(_MARKER_SIEVE.hits(lower, 0, len(lower)) and _PLACEHOLDER.search(lower))
 
 
 def is_hash_or_uuid(value: bytes) -> bool:

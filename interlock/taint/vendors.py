@@ -1,12 +1,26 @@
 """Tokens in a vendor's format."""
 
-from interlock.taint.distinct import Span, noise, without
+from interlock.taint.distinct import Span, without
 from interlock.taint.formats import Format, Shape
+from interlock.taint.kernels import noise
+from interlock.taint.kernels.cue import Cue
+from interlock.taint.shapes import after_keyword
 from interlock.taint.text import Find, Rank, Reader, Text
 from interlock.taint.values import is_placeholder
 
 _MIN_NOISE = 4
 _SHORT = 20
+_RANK = Rank.FORMAT
+
+
+def vendor_cue(keyword: bytes, shapes: list[Shape]) -> Cue:
+    """What every token of the shapes that share `keyword` has in common."""
+    fields = [field for shape in shapes if (field := after_keyword(shape.parts))]
+    if len(fields) < len(shapes):
+        return Cue(keyword)
+    return Cue(
+        keyword, "".join(field.alphabet for field in fields).encode(), min(field.least for field in fields)
+    )
 
 
 def vendor_reader(shapes: list[Shape]) -> Reader:
@@ -19,13 +33,14 @@ def vendor_reader(shapes: list[Shape]) -> Reader:
             if token is None:
                 continue
             known = shape.format
-            spans = [] if known.public else _own_spans(data, list(token.regs[1:]), known)
-            find = Find(*token.span(), known.id, Rank.FORMAT, spans, hosts=known.hosts)
-            if spans and token[0].startswith(b"https://"):
+            (start, end), *fields = token.regs
+            spans = [] if known.public else _own_spans(data, fields, known)
+            find = Find(start, end, known.id, _RANK, spans, "", known.hosts)
+            if spans and data.startswith(b"https://", start):
                 find.signed_url = token[0].decode()
             # A placeholder is noted too, so that no other reader takes it.
             text.finds.append(find)
-            text.tokens[token.span()] = find
+            text.tokens[start] = find
             return
 
     return read
@@ -35,10 +50,14 @@ def _own_spans(data: bytes, fields: list[Span], known: Format) -> list[Span]:
     for fixed in known.fixed:
         if (position := data.find(fixed, fields[0][0], fields[-1][1])) >= 0:
             fields = without(fields, [(position, position + len(fixed))])
-    own = b"-".join([data[start:end] for start, end in fields])
+    if len(fields) == 1:
+        own = data[fields[0][0] : fields[0][1]]
+    else:
+        own = b"-".join([data[start:end] for start, end in fields])
     if is_placeholder(own) or own.startswith(known.examples):
         return []
     random, total = noise(own)
     # A short run of capitals spells words by chance too often to be held to a share.
-    needed = 2 if total <= _SHORT and own.isupper() else max(_MIN_NOISE, total * 0.3)
-    return fields if random >= needed else []
+    if total <= _SHORT and own.isupper():
+        return fields if random >= 2 else []
+    return fields if random >= _MIN_NOISE and random >= total * 0.3 else []

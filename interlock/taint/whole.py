@@ -2,7 +2,7 @@
 
 from interlock.model.secret import Secret
 from interlock.taint.distinct import MIN_LENGTH, looks_random, without_filler
-from interlock.taint.encodings import unescape
+from interlock.taint.kernels import unescape
 from interlock.taint.text import after_gutter
 
 KIND = "whole-text"

@@ -40,7 +40,7 @@ def test_a_token_is_found_in_a_sentence_without_its_public_part(found, known, sh
     token = fill(shape, random.Random(shape))
     secret = found(f"We use {token}, for now.")[token]
     assert (secret.kind, secret.hosts) == (known.id, known.hosts)
-    assert not any(shapes.keywords(shape)[0] in own for own in own_text(secret))
+    assert not any(shapes.keywords(shapes.parse(shape))[0] in own for own in own_text(secret))
 
 
 @pytest.mark.parametrize(("known", "shape"), SHAPES)

@@ -2,15 +2,17 @@
 
 import re
 import string
+from functools import lru_cache
 
 from interlock.taint.distinct import Span
-from interlock.taint.names import MAX_NAME, STEMS, Role, is_environment_name, role_of
+from interlock.taint.kernels.cue import MAX_NAME
+from interlock.taint.lazy import regex
+from interlock.taint.names import STEMS, Role, is_environment_name, role_of
 from interlock.taint.places.tables import read_table
 from interlock.taint.places.take import take
-from interlock.taint.text import GUTTER, Reader, Syntax, Text
+from interlock.taint.text import GUTTER, Syntax, Text
 from interlock.taint.values import MAX_VALUE, Context, is_expression, is_hash_or_uuid
 
-_NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
 _BREAK = rb"[ \t]{0,9}+\r?\n" + GUTTER + rb"[ \t]{0,80}+"
 _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
 _JOINTS = {
@@ -35,31 +37,31 @@ _JOINTS = {
     "prose": rb" is:? ",
     "space": rb" ",
 }
-_JOINED = re.compile(
-    rb"([\w.-]{0,60}+)(?:"
+_JOINED = regex(
+    rb"(?:"
     + b"|".join(b"(?P<%s>%s)" % (name.encode(), joint) for name, joint in _JOINTS.items())
     + rb")(?=[\"'`].{8}|\S{8})"
-    + rb"|([\w.-]{0,60}+)(?=[\"`*]{0,2}(?:[,;\t)]| {0,60}+(?:[|\r\n]|\xe2\x94\x82)|  ))"
+    + rb"|(?=[\"`*]{0,2}(?:[,;\t)]| {0,60}+(?:[|\r\n]|\xe2\x94\x82)|  ))"
 )
-_QUOTED = re.compile(
+_QUOTED = regex(
     rb"""(?:[bru]|SecretStr\()?(?:\"\"\"([^\n]{0,%(n)d}?)\"\"\"|"((?:[^"\\\n]|\\.){0,%(n)d}+)"|'((?:[^'\\\n]|\\.|''){0,%(n)d}+)'"""
     rb"""|`([^`\n]{0,%(n)d}+)`)""" % {b"n": MAX_VALUE}
 )
-_TO_SPACE = re.compile(rb"\S{0,%d}" % (MAX_VALUE + 1))
-_INLINE = re.compile(rb"[^\s\"'`,;&<>|\\]{0,%d}" % (MAX_VALUE + 1))
-_TO_QUOTE = re.compile(rb"[^\s\"'`\\]{0,%d}" % (MAX_VALUE + 1))
-_ELEMENT_TEXT = re.compile(rb"([^\s<]{1,%d}?)(?:\]\]>)?\s{0,80}</" % 1024)
-_MORE_WORDS = re.compile(rb"(?: [^\s#=]{1,40}+){1,12}+(?= *(?:[\r\n#]|\Z))")
-_STARTS_LINE = re.compile(
+_TO_SPACE = regex(rb"\S{0,%d}" % (MAX_VALUE + 1))
+_INLINE = regex(rb"[^\s\"'`,;&<>|\\]{0,%d}" % (MAX_VALUE + 1))
+_TO_QUOTE = regex(rb"[^\s\"'`\\]{0,%d}" % (MAX_VALUE + 1))
+_ELEMENT_TEXT = regex(rb"([^\s<]{1,%d}?)(?:\]\]>)?\s{0,80}</" % 1024)
+_MORE_WORDS = regex(rb"(?: [^\s#=]{1,40}+){1,12}+(?= *(?:[\r\n#]|\Z))")
+_STARTS_LINE = regex(
     GUTTER + rb"[ \t]*+(?:[#;$-] ?|(?:export|set|ENV|ARG|declare -x|readonly) |\$env:)?[\"']?"
 )
-_FIRST_CELL = re.compile(GUTTER + rb"(?:[ \t|\"`*]|\xe2\x94\x82)*+")
-_GLUED_GUTTER = re.compile(rb".*-\d+-|\d+-|[-.]*")
-_WORD_BEFORE = re.compile(rb"(?:[A-Za-z]{2,20} ){1,2}\Z")
-_NAME_BEFORE = re.compile(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
-_MAY_BE_CODE = (Syntax.CODE, Syntax.UNKNOWN)
+_FIRST_CELL = regex(GUTTER + rb"(?:[ \t|\"`*]|\xe2\x94\x82)*+")
+_GLUED_GUTTER = regex(rb".*-\d+-|\d+-|[-.]*")
+_WORD_BEFORE = regex(rb"(?:[A-Za-z]{2,20} ){1,2}\Z")
+_NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
 _SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
 _DIRECTIVES = frozenset({"requirepass", "masterauth"})
+_EQUALS = ord("=")
 _SKIP_INSIDE = 128
 """No name is looked for inside a value this long."""
 
@@ -70,28 +72,31 @@ def name_before(data: bytes, position: int) -> str:
     return _without_gutter(found[1][::-1]).decode() if found else ""
 
 
-def _read_name(text: Text, start: int, end: int) -> None:
-    joined = _JOINED.match(text.data, end)
-    if joined is None or text.already_read("name", start):
+def read_name(text: Text, start: int, end: int) -> None:
+    data = text.data
+    name = _telling_name(data[start:end], text.may_be_code)
+    if not name:
         return
-    name_end = joined.end(1 if joined.lastgroup else joined.lastindex or 0)
-    text.mark_read("name", name_end)
-    before = text.data[max(0, name_end - MAX_NAME) : name_end]
-    glued = before[len(before.rstrip(_NAME_BYTES)) :]
-    if glued in (b"key", b"keys") and text.syntax in _MAY_BE_CODE and not before.endswith(_SPACED_KEYS):
+    token = text.tokens.get(end + 1)
+    if token and data[end] == _EQUALS and data[token.end : token.end + 1] in b"\r\n":
+        token.name = token.name or name
         return
-    name = _without_gutter(glued).decode()
-    if not role_of(name, text.syntax not in _MAY_BE_CODE or not name.islower() or name == "key"):
+    if name in ("key", "keys") and text.may_be_code and not data.endswith(_SPACED_KEYS, 0, end):
         return
-    if joined.lastgroup in (None, "cell", "argument") and read_table(text, name_end):
+    joined = _JOINED.match(data, end)
+    if joined is None or text.already_read("name", end - 1):
+        return
+    if joined.lastgroup in (None, "cell", "argument") and read_table(text, end):
         return
     if joined.lastgroup:
-        _read_value(text, name, name_end, joined)
+        _read_value(text, name, end, joined)
 
 
-def _read_variable(text: Text, start: int, end: int) -> None:
-    """Any environment variable may hold a key, whatever its name."""
-    _read_name(text, start, end - 1)
+@lru_cache(maxsize=4096)
+def _telling_name(glued: bytes, may_be_code: bool) -> str:
+    """Empty if it says nothing."""
+    name = _without_gutter(glued).decode()
+    return name if role_of(name, not may_be_code or not name.islower() or name == "key") else ""
 
 
 def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -> None:
@@ -206,7 +211,8 @@ def _without_gutter(name: bytes) -> bytes:
     return name[_run_end(_GLUED_GUTTER, name, 0) :] if b"-" in name or name.startswith(b".") else name
 
 
-READERS: dict[bytes, Reader] = {
-    **{spelling.encode(): _read_name for stem in STEMS for spelling in (stem, stem.title(), stem.upper())},
-    **{f"{last}=".encode(): _read_variable for last in string.ascii_uppercase + string.digits},
-}
+NAME_KEYWORDS = (
+    *(spelling.encode() for stem in STEMS for spelling in (stem, stem.title(), stem.upper())),
+    # Any environment variable may hold a key, whatever its name.
+    *(f"{last}=".encode() for last in string.ascii_uppercase + string.digits),
+)

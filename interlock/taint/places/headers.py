@@ -1,21 +1,20 @@
 """HTTP credentials: authorization schemes and session cookies."""
 
-import re
-
 from interlock.taint.encodings import from_base64, is_text
+from interlock.taint.lazy import regex
 from interlock.taint.names import Role
 from interlock.taint.places.take import take, take_encoded
 from interlock.taint.text import Rank, Reader, Text
 from interlock.taint.values import MAX_VALUE, Context
 
 _TOKEN = rb"([\w.~+/|:%%-]{7,%d}[\w/+~-]={0,2})" % MAX_VALUE
-_CREDENTIAL = re.compile(rb" {0,4}" + _TOKEN)
-_ANY_SCHEME = re.compile(
+_CREDENTIAL = regex(rb" {0,4}" + _TOKEN)
+_ANY_SCHEME = regex(
     rb"[\"']?\]? ?[:=,] ?[\"']?(?![Bb]asic|[Bb]earer|AWS4|Digest)[A-Za-z][\w-]{1,20} (?:token=)?" + _TOKEN
 )
-_COOKIES = re.compile(rb"[\"']?: ?[\"']?([^\r\n\"']{8,%d})" % MAX_VALUE)
-_COOKIE = re.compile(rb"(?:\A|; ?)([\w.-]{1,64})=([^;\s\\]{16,})")
-_SESSION_COOKIE = re.compile(rb"(?i)sess|sid\Z|auth|jwt|login|remember")
+_COOKIES = regex(rb"[\"']?: ?[\"']?([^\r\n\"']{8,%d})" % MAX_VALUE)
+_COOKIE = regex(rb"(?:\A|; ?)([\w.-]{1,64})=([^;\s\\]{16,})")
+_SESSION_COOKIE = regex(rb"(?i)sess|sid\Z|auth|jwt|login|remember")
 
 
 def _read_bearer(text: Text, _: int, end: int) -> None:

@@ -1,8 +1,7 @@
 """The entries of a Kubernetes Secret, in YAML or JSON, which are secret under any name."""
 
-import re
-
 from interlock.taint.encodings import from_base64, is_text
+from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of
 from interlock.taint.places.take import take, take_encoded
 from interlock.taint.text import GUTTER, Rank, Reader, Text
@@ -10,15 +9,15 @@ from interlock.taint.values import Context
 
 _KIND = "kubernetes-secret"
 _NEW_LINE = rb"[ \t]*+\r?\n" + GUTTER
-_DATA = (
+_DATA = regex(
     rb"\b(data|stringData)(?:[\"']: ?\{([^{}]*+)\}|:((?:"
     + _NEW_LINE
     + rb"( +)[^\n]*+)(?:\n"
     + GUTTER
     + rb"\4[^\n]*+)*+))"
 )
-_ENTRY = rb"(?<![\w.-])([\w.-]{1,253}+)[\"']?: *+[\"']?([^\s\"',]{8,}+)"
-_PLAIN_ENTRIES = re.compile(
+_ENTRY = regex(rb"(?<![\w.-])([\w.-]{1,253}+)[\"']?: *+[\"']?([^\s\"',]{8,}+)")
+_PLAIN_ENTRIES = regex(
     r"(?i)(?:user(?:name)?|host(?:name)?|name(?:space)?|database|id|url|crt|pub|region|bucket)\Z"
 )
 
@@ -28,14 +27,14 @@ def _read_secret(text: Text, start: int, _: int) -> None:
     if text.already_read(_KIND, start):
         return
     text.mark_read(_KIND, len(text.data))
-    for block in re.finditer(_DATA, text.data):
+    for block in _DATA.finditer(text.data):
         group = 2 if block[2] is not None else 3
-        for entry in re.compile(_ENTRY).finditer(text.data, *block.span(group)):
+        for entry in _ENTRY.finditer(text.data, *block.span(group)):
             name = entry[1].decode()
             role = role_of(name, True)
             plain = from_base64(entry[2]) if block[1] == b"data" else b""
             if is_text(plain):
-                text.inner.append(plain)
+                text.inner[plain] = None
             if not role and _PLAIN_ENTRIES.search(name):
                 continue
             if is_text(plain):

@@ -1,7 +1,8 @@
 """Passwords known by position alone: .netrc, .pgpass, files of one line, command lines and SQL."""
 
-import re
+from functools import lru_cache
 
+from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of
 from interlock.taint.places.take import take
 from interlock.taint.text import GUTTER, Rank, Reader, Syntax, Text
@@ -24,9 +25,9 @@ _AFTER = {
     (b"redis-cli ",): rb"(?:[^\n]{0,300}? )??-a " + _ARGUMENT,
     (b"IDENTIFIED BY ", b"identified by "): _ARGUMENT,
 }
-_PGPASS = re.compile(GUTTER + rb"[\w.*/-]{1,255}:(?:\d{2,5}|\*):[\w*.-]{1,64}:[\w*.@-]{1,64}:(\S{8,256})")
+_PGPASS = regex(GUTTER + rb"[\w.*/-]{1,255}:(?:\d{2,5}|\*):[\w*.-]{1,64}:[\w*.@-]{1,64}:(\S{8,256})")
 _POSTGRES_PORTS = (b":5432:", b":5433:", b":5439:", b":6432:", b":6543:", b":*:")
-_ONE_LINE = re.compile(rb"\s{0,9}" + GUTTER + rb"(\S{8,%d})\s{0,9}" % MAX_VALUE)
+_ONE_LINE = regex(rb"\s{0,9}" + GUTTER + rb"(\S{8,%d})\s{0,9}" % MAX_VALUE)
 
 
 def read_by_file_name(text: Text, path: str) -> None:
@@ -34,12 +35,15 @@ def read_by_file_name(text: Text, path: str) -> None:
     if text.file_name in (".pgpass", "pgpass", "pgpass.conf"):
         for offset, _ in text.lines(0, gutter=False):
             _read_pgpass(text, offset, offset)
-    elif text.syntax is Syntax.UNKNOWN and len(text.data) <= MAX_VALUE:
-        role = role_of(text.file_name.removesuffix(".txt"), True)
-        if "/secrets/" in path:
-            role = max(role, Role.UNKNOWN)
-        if role and (line := _ONE_LINE.fullmatch(text.data)):
-            take(text, line.span(1), role, Context.DATA, "credential-file", name=text.file_name)
+        return
+    role = _role_of_file(path, text.file_name)
+    if role and text.syntax is Syntax.UNKNOWN and (line := _ONE_LINE.fullmatch(text.data)):
+        take(text, line.span(1), role, Context.DATA, "credential-file", name=text.file_name)
+
+
+@lru_cache(maxsize=256)
+def _role_of_file(path: str, name: str) -> Role:
+    return max(role_of(name.removesuffix(".txt"), True), Role.UNKNOWN if "/secrets/" in path else Role.NONE)
 
 
 def _read_pgpass(text: Text, start: int, _: int) -> None:
@@ -48,9 +52,10 @@ def _read_pgpass(text: Text, start: int, _: int) -> None:
 
 
 def _reader(expression: bytes, kind: str, context: Context) -> Reader:
+    pattern = regex(expression)
+
     def read(text: Text, _: int, end: int) -> None:
-        # `re` keeps what it compiles, and most sessions never need these.
-        if found := re.compile(expression).match(text.data, end):
+        if found := pattern.match(text.data, end):
             take(text, found.span(found.lastindex or 0), Role.PASSWORD, context, kind, rank=Rank.PLACE)
 
     return read

@@ -4,6 +4,7 @@ import re
 from itertools import chain
 
 from interlock.taint.distinct import Span
+from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of
 from interlock.taint.places.take import take
 from interlock.taint.text import Syntax, Text, after_gutter
@@ -14,19 +15,19 @@ MAX_HEADER = 4096
 _QUOTED = rb"\"(?:[^\"]|\"\")*+\""
 _BAR = "\u2502".encode()
 _CELLS = {
-    _BAR: re.compile(rb"((?:(?!%s).)*+)(?:%s|\Z)" % (_BAR, _BAR)),
-    b"|": re.compile(rb"((?:[^|\\]|\\.?)*+)(?:\||\Z)"),
-    b"\t": re.compile(rb"([^\t]*+)(?:\t|\Z)"),
-    b",": re.compile(rb"( ?%s|[^,]*+)(?:,|\Z)" % _QUOTED),
-    b";": re.compile(rb"(%s|[^;]*+)(?:;|\Z)" % _QUOTED),
-    b"  ": re.compile(rb"((?:\S| (?! ))++)"),
+    _BAR: regex(rb"((?:(?!%s).)*+)(?:%s|\Z)" % (_BAR, _BAR)),
+    b"|": regex(rb"((?:[^|\\]|\\.?)*+)(?:\||\Z)"),
+    b"\t": regex(rb"([^\t]*+)(?:\t|\Z)"),
+    b",": regex(rb"( ?%s|[^,]*+)(?:,|\Z)" % _QUOTED),
+    b";": regex(rb"(%s|[^;]*+)(?:;|\Z)" % _QUOTED),
+    b"  ": regex(rb"((?:\S| (?! ))++)"),
 }
-_NOT_IN_HEADER = re.compile(rb"[=:{}\[\]<>'!]|\w\(|\A {2,}\w+,")
-_COLUMN_NAME = re.compile(rb"(?:[A-Za-z_#][\w .()#/?-]{0,47})?")
-_RULE = re.compile(rb"(?:[-+|:= \t]|\xe2[\x94\x95].){3,}")
-_INSERT = re.compile(rb"\(([\w\s,`\"]{1,%d})\)\s{0,9}(?:VALUES|values)" % MAX_HEADER)
-_TUPLE = re.compile(rb"[\s,]{0,80}\(((?:'(?:[^'\\]|\\.|'')*+'|\([^()]{0,80}\)|[^'()])*+)\)")
-_SQL_CELL = re.compile(rb"((?:'(?:[^'\\]|\\.|'')*+'|[^,'])*+)(?:,|\Z)")
+_NOT_IN_HEADER = regex(rb"[=:{}\[\]<>'!]|\w\(|\A {2,}\w+,")
+_COLUMN_NAME = regex(rb"(?:[A-Za-z_#][\w .()#/?-]{0,47})?")
+_RULE = regex(rb"(?:[-+|:= \t]|\xe2[\x94\x95].){3,}")
+_INSERT = regex(rb"\(([\w\s,`\"]{1,%d})\)\s{0,9}(?:VALUES|values)" % MAX_HEADER)
+_TUPLE = regex(rb"[\s,]{0,80}\(((?:'(?:[^'\\]|\\.|'')*+'|\([^()]{0,80}\)|[^'()])*+)\)")
+_SQL_CELL = regex(rb"((?:'(?:[^'\\]|\\.|'')*+'|[^,'])*+)(?:,|\Z)")
 _PADDING = b" \t\"'`*"
 
 

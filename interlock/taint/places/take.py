@@ -1,19 +1,20 @@
 """The last step of every place: judge the value, and note it with what it decodes to."""
 
 import html
-import re
 from urllib.parse import unquote_to_bytes
 
 from interlock.taint.distinct import MIN_LENGTH, Span, looks_random
-from interlock.taint.encodings import from_base64, is_text, unescape
+from interlock.taint.encodings import from_base64, is_text
+from interlock.taint.kernels import unescape
+from interlock.taint.lazy import regex
 from interlock.taint.names import Role
 from interlock.taint.text import Find, Rank, Text
 from interlock.taint.values import Context, is_secret
 
 # An unknown vendor's prefix is as public as a known one's.
-_PREFIX = re.compile(rb"(?:[a-z]{2,12}[_-]){1,3}(?=[^\s]{16})|base64:")
-_LOGIN = re.compile(rb"[\w.@+$-]{0,64}:(?!//)")
-_TEXT_IN_BASE64 = re.compile(rb"[I-Za-f][\w+/-]{7,}={0,2}")
+_PREFIX = regex(rb"(?:[a-z]{2,12}[_-]){1,3}(?=[^\s]{16})|base64:")
+_LOGIN = regex(rb"[\w.@+$-]{0,64}:(?!//)")
+_TEXT_IN_BASE64 = regex(rb"[I-Za-f][\w+/-]{7,}={0,2}")
 
 
 def take(
@@ -27,7 +28,7 @@ def take(
     hosts: tuple[str, ...] = (),
     rank: Rank = Rank.NAME,
 ) -> bool:
-    if token := text.tokens.get(span):
+    if (token := text.tokens.get(span[0])) and token.end == span[1]:
         token.name = token.name or name
         return True
     start, end = span
@@ -53,7 +54,7 @@ def take_encoded(
 ) -> bool:
     """A value that is stored as base64. In `user:password`, the user's name is public."""
     start, end = span
-    text.inner.append(plain)
+    text.inner[plain] = None
     login = _LOGIN.match(plain)
     password = plain[login.end() :] if login else plain
     if b"\n" in plain or plain.startswith(b"{") or not is_secret(password, Role.PASSWORD, context):

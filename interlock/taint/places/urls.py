@@ -2,6 +2,7 @@
 
 import re
 
+from interlock.taint.lazy import regex
 from interlock.taint.names import Role
 from interlock.taint.places.take import take
 from interlock.taint.text import Find, Rank, Reader, Syntax, Text
@@ -9,24 +10,26 @@ from interlock.taint.values import Context
 
 MAX_URL = 8192
 
-_USER_INFO = re.compile(rb"([^\s:/\"'<>]{0,256}+)(?::([^\s/\"'<>]{1,512}))?(?<!@)@([\w.-]{1,255}|\[)")
-_USER_ONLY = re.compile(rb"([\w.~%+-]{16,512}+)(?::(?:x-oauth-basic)?)?@([\w.-]{1,255})")
+_USER_INFO = regex(rb"([^\s:/\"'<>]{0,256}+)(?::([^\s/\"'<>]{1,512}))?(?<!@)@([\w.-]{1,255}|\[)")
+_USER_ONLY = regex(rb"([\w.~%+-]{16,512}+)(?::(?:x-oauth-basic)?)?@([\w.-]{1,255})")
 # Passwords are often pasted in unescaped, slashes and all.
-_SLASHED = re.compile(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255})")
-_GO_DSN = re.compile(rb"\w:([^\s:\"']{8,128})\Z")
-_URL = re.compile(rb"https?://[^\s\"'<>`\\)\]]{1,%d}" % MAX_URL)
-_PATH_STEP = re.compile(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
-_SIGNATURE = re.compile(rb"[\w%+/=~.-]{16,2048}")
-_SHARED_BY_SIGNED_URLS = re.compile(
+_SLASHED = regex(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255})")
+_GO_DSN = regex(rb"\w:([^\s:\"']{8,128})\Z")
+_URL = regex(rb"https?://[^\s\"'<>`\\)\]]{1,%d}" % MAX_URL)
+_PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
+_SIGNATURE = regex(rb"[\w%+/=~.-]{16,2048}")
+_SHARED_BY_SIGNED_URLS = regex(
     rb"(?i)[?&;](?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&]+)"
 )
 
 
 def url_around(text: Text, start: int) -> re.Match[bytes] | None:
     """The web address that has `start` in its query."""
-    window = max(0, start - MAX_URL)
-    question = text.data.rfind(b"?", window, start)
-    scheme = text.data.rfind(b"://", window, max(question, 0))
+    window = start - MAX_URL if start > MAX_URL else 0
+    window = text.data.rfind(b"\n", window, start) + 1 or window
+    if (question := text.data.rfind(b"?", window, start)) < 0:
+        return None
+    scheme = text.data.rfind(b"://", window, question)
     url = _URL.search(text.data, max(0, scheme - 5), scheme + MAX_URL) if scheme >= 0 else None
     return url if url and url.start() < start < url.end() else None
 
