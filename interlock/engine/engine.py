@@ -20,6 +20,7 @@ from interlock.model.events import (
     Fault,
     McpMessage,
     PolicyReload,
+    Seed,
     ServerStart,
     SessionStart,
     Skipped,
@@ -110,6 +111,8 @@ class Engine:
                 return self._start(event)
             case ServerStart():
                 return self._join(event)
+            case Seed():
+                return self._take_over(event)
             case Approval():
                 return self._approvals.answer(state.event, event)
             case PolicyReload():
@@ -151,6 +154,13 @@ class Engine:
         origin = Origin(state.event, event.t, event.server, configured=True)
         learnt.add(state, state.extractor.configured(event), origin)
         return self._report(learnt, Scene(event.t, event.server, "start"))
+
+    def _take_over(self, event: Seed) -> Decision:
+        state, learnt = self._state, Learnt()
+        origin = Origin(state.event, event.t, event.server, "sidecar")
+        learnt.add(state, event.secrets, origin)
+        state.legs.light(Leg.SENSITIVE, origin, "the pod's proxy saw a secret")
+        return self._report(learnt, Scene(event.t, event.server, "sidecar"))
 
     def _report(self, learnt: Learnt, scene: Scene) -> Decision:
         # No message is held here, so there is nothing to stop.

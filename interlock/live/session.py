@@ -13,7 +13,7 @@ from interlock.live.facts import real_paths
 from interlock.live.gate import TaintWatcher
 from interlock.model.decision import Decision, Finding, Notice
 from interlock.model.errors import InterlockError
-from interlock.model.events import Egress, Event, Fault, FileOpen, McpMessage
+from interlock.model.events import Egress, Event, Fault, FileOpen, McpMessage, Seed
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.model.values import strings_in
@@ -210,7 +210,7 @@ class Session:
 
 
 def _reveals(event: Event) -> bool:
-    return isinstance(event, FileOpen) or (isinstance(event, McpMessage) and event.to == "client")
+    return isinstance(event, FileOpen | Seed) or (isinstance(event, McpMessage) and event.to == "client")
 
 
 def _size(event: Event) -> int:
