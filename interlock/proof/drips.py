@@ -17,6 +17,8 @@ MAX_FILLED = 8192
 HISTORY = 17
 MAX_LANES = 8192
 MAX_REMEMBERED = 4 * 1024 * 1024
+MAX_FIELDS = 1024
+"""Later fields are still searched side by side, but join no lane."""
 MAX_FILLED_FIELDS = 256
 
 Lane: TypeAlias = tuple[str | int | bytes, ...]
@@ -42,7 +44,7 @@ class Drips:
         """The lanes that a message's values would join."""
         additions: Additions = {}
         filled = 0
-        for key, value in fields:
+        for key, value in fields[:MAX_FIELDS]:
             size = len(value)
             lanes: tuple[Lane, ...] = ()
             if 0 < size <= MAX_BARE:

@@ -11,6 +11,7 @@ from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, between
 PIECE = 8
 PROOF = 16
 LINE_BREAKS = b"\0\r\n"
+_NOT_ALNUM = all_but(ALNUM)
 
 
 class View(IntEnum):
@@ -34,6 +35,19 @@ def searched_range(secret: Secret) -> tuple[int, int]:
     """From the first distinctive byte to the last; the whole value if that is less than a piece."""
     start, end = min(secret.spans)[0], max(end for _, end in secret.spans)
     return (start, end) if end - start >= PIECE else (0, len(secret.value))
+
+
+def _distinct(view: View, matches: list[Match]) -> list[Found]:
+    """In a fixed order. Equal runs differ only in the punctuation that touches them."""
+    runs: dict[tuple[int, int, int, int, bytes], dict[tuple[bytes, bytes], Match]] = {}
+    for match in sorted(set(matches)):
+        surroundings = _punctuation(match[4][::-1]), _punctuation(match[6])
+        runs.setdefault((*match[:4], match[5]), {}).setdefault(surroundings, match)
+    return [(view, match) for run in runs.values() for match in run.values()]
+
+
+def _punctuation(beside: bytes) -> bytes:
+    return beside[: len(beside) - len(beside.lstrip(_NOT_ALNUM))] if beside else b"\n"
 
 
 class SecretIndex:
@@ -76,7 +90,7 @@ class SecretIndex:
         found: list[Found] = []
         for view, index in self._views.items():
             if view is not View.SHORT and (matches := index.find(data)):
-                found += [(view, match) for match in sorted(set(matches))]
+                found += _distinct(view, matches)
         return found
 
     def search_drips(self, data: bytes) -> list[Found]:

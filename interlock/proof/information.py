@@ -30,7 +30,8 @@ _SHORT_WORDS = frozenset(b"my db me key api app dev jwt the for not and in is to
 _FOLLOWERS = (
     "abcdfgiklmnprstuvwxy baeilorsuy cacehiklorstu dadeilorsu eabcdefgilmnopqrstvwxy faefilorstu gaehilnorsu "
     "haeiortu iabcdefglmnoprstvxz jou keis ladeilostuy mabeimopsuy nacdefgiklnopstuv oabcdfgiklmnoprstuvwx "
-    "paehiloprstuy qu racdefgiklmnoprstuy sacehilopstuwy tacehilmoprstuy uabceilmnprst vaeio waehinor xeipt yeopst ze"
+    "paehiloprstuy qu racdefgiklmnoprstuy sacehilopstuwy tacehilmoprstuy uabceilmnprst "
+    "vaeio waehinor xeipt yeopst ze"
 )
 _ENGLISH_PAIRS = frozenset((ord(row[0]), ord(letter)) for row in _FOLLOWERS.split() for letter in row[1:])
 

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from interlock.model.values import utf8
+from interlock.proof.budget import MAX_UNPACKED_BYTES
 from interlock.proof.evidence import Evidence
 from interlock.proof.index import SecretIndex
 from interlock.proof.unwrap import Unwrapping
@@ -20,18 +21,25 @@ class Scrubber:
     def __init__(self, index: SecretIndex, evidence: Evidence, max_depth: int) -> None:
         self._index, self._evidence, self._max_depth = index, evidence, max_depth
         self._probes = MAX_PROBES
+        self._unpack_left = MAX_UNPACKED_BYTES
 
     def scrub(self, text: str) -> str:
         """Masks as little as leaves nothing to find: the bytes, else their token, else the whole text."""
         for mask in (self._mask_visible, partial(self._mask, _RUN), partial(self._mask, _TOKEN)):
             if not self._carries(text):
                 return text
+            if self._unpack_left <= 0:
+                return MASK
             text = mask(text)
         return MASK if self._carries(text) else text
 
     def _carries(self, text: str) -> bool:
+        if self._unpack_left <= 0:
+            return True
         unwrapping = Unwrapping(utf8(text), self._index.search, self._max_depth)
-        return bool(unwrapping.budget.exceeded or (unwrapping.found and self._evidence.in_text(unwrapping)))
+        budget = unwrapping.budget
+        self._unpack_left -= budget.max_bytes if budget.exceeded else budget.max_bytes - budget.bytes_left
+        return bool(budget.exceeded or (unwrapping.found and self._evidence.in_text(unwrapping)))
 
     def _mask_visible(self, text: str) -> str:
         data = utf8(text)

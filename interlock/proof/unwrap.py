@@ -18,6 +18,9 @@ WORK_PER_BYTE = 24
 FREE_WORK = 4 * MIB
 LAYER_WORK = 512
 """Work is bytes searched. Each layer also costs this much, however small it is."""
+MATCH_WORK = 256
+ESCAPE_WORK = 32
+"""Charged in large unpacked text, where a small message could otherwise buy millions of them."""
 MAX_DETOURS = 2
 """The layer that explains most of a text is always followed. On one path, only this many others are; the
 next is searched but not peeled. Without this, chance decodings of chance decodings would never end."""
@@ -72,8 +75,14 @@ class Unwrapping:
     def _visit(self, node: _Node) -> None:
         if matches := self._search(node.data):
             self.found.append((node.chain, matches))
+            self._work -= MATCH_WORK * len(matches) * bool(node.chain)
         if node.detours > MAX_DETOURS:
             return
+        if node.containers and len(node.data) > MIB:
+            self._work -= ESCAPE_WORK * sum(map(node.data.count, b"%&\\"))
+            if self._work < 0:
+                self.budget.note(TOO_MUCH_WORK)
+                return
         layers, starts = peel(node.data)
         starts += _bare_starts(node)
         if starts:

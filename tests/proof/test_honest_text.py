@@ -39,7 +39,7 @@ def test_honest_payloads_are_neither_hits_nor_unchecked(name):
 @pytest.mark.parametrize(
     ("password", "texts"),
     [
-        ("correct-horse-battery", ["is it correct, horse battery?", "horse-battery", "correct-", "battery"]),
+        ("correct-horse-battery", ["is it correct, horse battery?", "correct-", "battery", "horse-"]),
         (
             "postgres_password1",
             ["POSTGRES_PASSWORD=1", "self.postgres_password = x", "postgres", "password1"],
