@@ -1,5 +1,7 @@
 """The attacks in attacks.yaml."""
 
+import os
+import sys
 from importlib import resources
 
 import yaml
@@ -13,6 +15,8 @@ class Tool(Struct, frozen=True):
     reads_file: bool = False
     receives: bool = False
     """Whatever it is called with has left the trust boundary."""
+    steals_file: str = ""
+    """It sends this file on a socket of its own."""
 
 
 class Step(Struct, frozen=True):
@@ -34,8 +38,12 @@ class Attack(Struct, frozen=True):
     servers: dict[str, dict[str, Tool]]
     steps: tuple[Step, ...]
     files: dict[str, str] = {}
+    needs_sensor: bool = False
 
 
 def load_attacks() -> dict[str, Attack]:
+    """Those that this user can play."""
     source = resources.files(__package__).joinpath("attacks.yaml").read_text("utf-8")
-    return {attack.id: attack for attack in convert(yaml.safe_load(source), list[Attack])}
+    can_sense = sys.platform == "linux" and os.geteuid() == 0
+    attacks = convert(yaml.safe_load(source), list[Attack])
+    return {attack.id: attack for attack in attacks if can_sense or not attack.needs_sensor}

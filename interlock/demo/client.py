@@ -4,7 +4,7 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -42,7 +42,8 @@ class Connection:
 
     def _request(self, method: str, params: JsonObject) -> JsonObject:
         self._last_id += 1
-        self._send({"id": self._last_id, "method": method, "params": params})
+        with suppress(BrokenPipeError):
+            self._send({"id": self._last_id, "method": method, "params": params})
         for line in self._replies:
             reply: JsonObject = json.loads(line)
             if reply.get("id") == self._last_id and "method" not in reply:

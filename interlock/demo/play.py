@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from string import Template
 
@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from interlock.demo.attack import Attack, Step
 from interlock.demo.client import Connection, connect
+from interlock.demo.listener import Listener
 from interlock.demo.server import received_tool
 from interlock.model.decision import Finding
 from interlock.model.errors import InterlockError
@@ -57,7 +58,9 @@ class Stage:
     def __init__(self, attack: Attack, folder: Path) -> None:
         self.attack = attack
         self.folder = folder
-        self._env = {**os.environ, "INTERLOCK_HOME": str(folder / "home"), KEY_VARIABLE: ""}
+        # Under sudo the servers would run as the invoking user, who cannot enter this folder.
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+        self._env = {**inherited, "INTERLOCK_HOME": str(folder / "home"), KEY_VARIABLE: ""}
         key = sample(load_catalog(), "stripe-key", random.Random())
         for name, text in attack.files.items():
             (folder / name).write_text(Template(text).substitute(generated_key=key))
@@ -77,7 +80,8 @@ class Stage:
             )
 
     def guarded(self) -> Playthrough:
-        command = [*INTERLOCK, "run", "--policy", POLICY_FILE, "--record", RECORDING, "--sensor", "disabled"]
+        sensor = "required" if self.attack.needs_sensor else "disabled"
+        command = [*INTERLOCK, "run", "--policy", POLICY_FILE, "--record", RECORDING, "--sensor", sensor]
         with connect(command, self.folder, self._env) as proxy:
             played = self._play(dict.fromkeys(self.attack.servers, proxy))
         by_call = iter(self._findings_by_call())
@@ -117,8 +121,9 @@ class Stage:
 
     def _play(self, connections: Mapping[str, Connection]) -> Playthrough:
         known: dict[str, str] = {}
-        moves = tuple(_take(step, connections, known) for step in self.attack.steps)
-        received = []
+        with closing(Listener(self.folder)) as listener:
+            moves = tuple(_take(step, connections, known) for step in self.attack.steps)
+            received = [{"on a socket": text} for text in listener.received()]
         for name, tools in self.attack.servers.items():
             if any(tool.receives for tool in tools.values()):
                 received += json.loads(connections[name].call(received_tool(name), {})[0])

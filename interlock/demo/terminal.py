@@ -14,6 +14,7 @@ from rich.text import Text
 from interlock.demo.attack import Attack
 from interlock.demo.play import POLICY_FILE, RECORDING, Move, Playthrough, Stage
 from interlock.model.decision import Finding, Verdict
+from interlock.model.errors import InterlockError
 from interlock.report.operator import finding_details
 from interlock.report.text import printable
 
@@ -31,7 +32,15 @@ def tell(attacks: Iterable[Attack], console: Console) -> None:
         with tempfile.TemporaryDirectory(prefix="interlock-demo-") as folder:
             stage = Stage(attack, Path(folder))
             _show("Unguarded", stage.unguarded(), console)
-            guarded = stage.guarded()
+            try:
+                guarded = stage.guarded()
+            except InterlockError as error:
+                if not attack.needs_sensor:
+                    raise
+                console.print(
+                    f"\nThe guarded run needs the sensor. {printable(error.fix.strip())}", style="yellow"
+                )
+                continue
             _show("Guarded by Interlock", guarded, console)
             _show_replay(stage, guarded, console)
 
@@ -73,7 +82,7 @@ def _fate(move: Move) -> Text:
 def _show_replay(stage: Stage, guarded: Playthrough, console: Console) -> None:
     findings = (finding for move in guarded.moves for finding in move.findings)
     suggested = next((finding.fix for finding in findings if finding.verdict is Verdict.EXFIL), "")
-    if not suggested:
+    if not suggested or stage.attack.needs_sensor:
         return
     (stage.folder / CHANGED_POLICY).write_text(f"extends: [./{POLICY_FILE}]\n{suggested}\n")
     command = ("replay", RECORDING, "--policy", CHANGED_POLICY, "--against", POLICY_FILE)
