@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from interlock.model.policy import Policy
-from interlock.model.secret import HeldSecret
+from interlock.model.secret import HeldSecret, Secret
 from interlock.model.values import JsonObject
 
 
@@ -47,6 +47,13 @@ class ServerStart(BaseEvent, frozen=True, kw_only=True, tag="server"):
     cwd: str = ""
     profile: str = ""
     """The tag profile of a client's built-in tools. Only Interlock sets it, never a server."""
+
+
+class Seed(BaseEvent, frozen=True, kw_only=True, tag="seed"):
+    """Secrets that a pod's proxy sidecar saw."""
+
+    server: str
+    secrets: tuple[Secret, ...]
 
 
 class Opinion(Struct, frozen=True, omit_defaults=True):
@@ -88,6 +95,7 @@ class SocketEvent(BaseEvent, frozen=True, kw_only=True):
     """Names one socket for the whole session."""
     address: str = ""
     port: int = 0
+    local_port: int = 0
     protocol: Literal["tcp", "udp", "unix", "other"] = "tcp"
     host: str = ""
     """A name known to lead to `address`."""
@@ -108,7 +116,9 @@ class Egress(SocketEvent, frozen=True, kw_only=True, tag="egress"):
     via: Literal["syscall", "tls", "packet", "capture"] = "syscall"
     syscall: str = ""
     held: bool = False
-    """The kernel is holding these bytes until the engine has decided."""
+    """The kernel is holding these bytes until the engine has decided. A held datagram was refused."""
+    held_before: int = 0
+    """How many of the bytes just before these are still held too."""
     unread: bool = False
     """Bytes left that could not be read: encrypted, or a capture without payloads."""
 
@@ -117,11 +127,19 @@ class SocketClose(SocketEvent, frozen=True, kw_only=True, tag="close"):
     pass
 
 
+class Lookup(BaseEvent, frozen=True, kw_only=True, tag="lookup"):
+    """Where a name leads, by a source that the watched process does not control."""
+
+    name: str
+    addresses: tuple[str, ...]
+
+
 class FileOpen(BaseEvent, frozen=True, kw_only=True, tag="open"):
     server: str
     path: str
     content: bytes | None = None
     """None when the file was not captured."""
+    truncated: bool = False
     pid: int = 0
     program: str = ""
 
@@ -148,7 +166,9 @@ class Outcome(BaseEvent, frozen=True, kw_only=True, tag="outcome"):
     event: int
     server: str = ""
     killed: bool = False
+    """None of the server's processes is left."""
     bytes_left: int = 0
+    """At most this much of the secret left, from that event until the kill. 0 when the kernel held it."""
 
 
 class PolicyReload(BaseEvent, frozen=True, kw_only=True, tag="reload"):
@@ -165,11 +185,13 @@ class Skipped(BaseEvent, frozen=True, kw_only=True, tag="skipped"):
 Event: TypeAlias = (
     SessionStart
     | ServerStart
+    | Seed
     | McpMessage
     | Approval
     | Connect
     | Egress
     | SocketClose
+    | Lookup
     | FileOpen
     | Loss
     | Fault

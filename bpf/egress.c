@@ -1,0 +1,313 @@
+/* Every packet that leaves a watched cgroup: scanned, sent up once, and held if it may carry a secret.
+ *
+ * TCP sends a dropped packet again, so for TCP a drop is a hold. `egress` decides what it can, `scan` looks
+ * for tainted windows a stretch at a time, and `scanned` acts on the answer. A packet that could not be scanned
+ * counts as a hit, which is also what keeps everything held once the loader has died.
+ */
+
+#define PASS 1
+#define DROP 0
+#define MAX_PACKET_CHUNKS 16
+#define BLOCK_BYTES 256
+#define BLOCKS_PER_STAGE 17
+#define MAX_SCANNED_BYTES (31 * BLOCKS_PER_STAGE * BLOCK_BYTES) /* a program gets 32 tail calls */
+#define DNS_PORT 53
+
+enum stage { STAGE_SCAN, STAGE_SCANNED };
+/* What the stages hand on in skb->cb. */
+enum { CB_START, CB_POSITION, CB_HIT };
+
+struct packet {
+    struct record head;
+    u32 payload; /* where it starts */
+};
+
+INLINE bool parse_packet(struct __sk_buff *skb, struct packet *packet, bool outgoing)
+{
+    struct record *head = &packet->head;
+    u8 *remote = outgoing ? head->address : head->local_address;
+    u8 *local = outgoing ? head->local_address : head->address;
+    union { u8 bytes[40]; u16 halves[20]; u32 words[10]; } header __attribute__((aligned(8)));
+    u32 offset;
+    u8 protocol;
+    if (bpf_skb_load_bytes(skb, 0, &header, 20))
+        return false;
+    if (header.bytes[0] >> 4 == 4) {
+        offset = (header.bytes[0] & 15) * 4;
+        protocol = header.bytes[9];
+        map_ipv4(local, header.words[3]);
+        map_ipv4(remote, header.words[4]);
+    } else {
+        if (bpf_skb_load_bytes(skb, 0, &header, 40))
+            return false;
+        offset = 40;
+        protocol = header.bytes[6];
+        __builtin_memcpy(local, header.bytes + 8, 16);
+        __builtin_memcpy(remote, header.bytes + 24, 16);
+    }
+    if (protocol == PROTOCOL_TCP && !bpf_skb_load_bytes(skb, offset, &header, 20)) {
+        bool syn = header.bytes[13] & 2;
+        head->sequence = bpf_ntohl(header.words[1]) + syn;
+        offset += (header.bytes[12] >> 4) * 4;
+    } else if (protocol == PROTOCOL_UDP && !bpf_skb_load_bytes(skb, offset, &header, 8)) {
+        offset += 8;
+    } else {
+        protocol = header.words[0] = 0;
+    }
+    head->protocol = protocol;
+    head->port = bpf_ntohs(header.halves[outgoing]);
+    head->local_port = bpf_ntohs(header.halves[!outgoing]);
+    packet->payload = offset;
+    return true;
+}
+
+INLINE struct socket_state *state_of(u64 cookie)
+{
+    struct socket_state *state = sockets.lookup(&cookie);
+    if (state)
+        return state;
+    struct socket_state fresh = {};
+    sockets.insert(&cookie, &fresh);
+    return sockets.lookup(&cookie);
+}
+
+/* Shift the packet's bytes from `start` to `end` into `tail`. */
+INLINE void extend_tail(struct __sk_buff *skb, u8 *tail, u32 start, u32 end)
+{
+    u8 joined[2 * TAIL_BYTES] __attribute__((aligned(8))) = {};
+    u64 length = bounded(end - start < TAIL_BYTES ? end - start : TAIL_BYTES, TAIL_BYTES);
+    __builtin_memcpy(joined, __builtin_assume_aligned(tail, 8), TAIL_BYTES);
+    if (length && !bpf_skb_load_bytes(skb, end - length, joined + TAIL_BYTES, length))
+        bpf_probe_read_kernel(tail, TAIL_BYTES, joined + length);
+}
+
+INLINE bool was_found_harmless(struct record *head, u32 length)
+{
+    struct datagram datagram = {.cgroup = head->cgroup, .window = head->token, .port = head->port, .length = length};
+    __builtin_memcpy(datagram.address, head->address, sizeof(datagram.address));
+    return harmless_datagrams.lookup(&datagram) != NULL;
+}
+
+/* Send up the packet's bytes from `start` on, and hold or pass it. */
+INLINE int conclude(struct __sk_buff *skb, struct group *group, struct socket_state *state, struct packet *packet,
+                    u32 start, bool hold)
+{
+    struct record *head = &packet->head;
+    bool stream = head->protocol == PROTOCOL_TCP;
+    u32 length = skb->len - start, first = head->sequence + start - packet->payload;
+    if (hold && !stream && was_found_harmless(head, length))
+        hold = false;
+    head->kind = KIND_PACKET;
+    head->flags = hold ? RECORD_HELD : 0;
+    head->sequence = first;
+    head->ticket = length;
+    name_writer(head, state);
+    /* First, because the release may come before this program ends. */
+    if (stream && hold)
+        state->holding = true;
+    u32 done = report_bytes(head, FROM_PACKET, skb, start, length, MAX_PACKET_CHUNKS);
+    if (stream && hold) {
+        length = done; /* the rest comes round again */
+    } else if (done < length) {
+        __sync_fetch_and_add(&group->lost_payloads, 1);
+    }
+    state->reported = first + length;
+    extend_tail(skb, state->tail, start, start + length);
+    if (length < TAIL_BYTES)
+        extend_tail(skb, group->tail, start, start + length);
+    if (hold)
+        return DROP;
+    state->passed = first + length;
+    return PASS;
+}
+
+/* A TLS handshake waits until the process's TLS library has been probed. */
+INLINE void notice_handshake(struct __sk_buff *skb, struct group *group, struct socket_state *state,
+                             struct packet *packet)
+{
+    u8 start[6];
+    if (bpf_skb_load_bytes(skb, packet->payload, start, sizeof(start)))
+        return;
+    if (start[0] != 22 || start[1] != 3 || (start[5] != 1 && start[5] != 2))
+        return;
+    struct record *head = &packet->head;
+    state->encrypted = true;
+    head->kind = KIND_INSPECT;
+    head->flags = group->flags & GROUP_ENFORCE ? RECORD_HELD : 0;
+    head->ticket = state->ticket_asked + 1;
+    name_writer(head, state);
+    if (report_event(group, head) && head->flags) {
+        state->sealed_from = head->sequence;
+        state->ticket_asked = head->ticket;
+    }
+}
+
+/* Ciphertext waits until the engine has judged its plaintext. */
+INLINE bool awaits_plaintext(struct socket_state *state, u64 cookie, u32 end)
+{
+    if (state->ticket_asked == state->ticket_judged)
+        return false;
+    struct release_key key = {cookie, RELEASE_SEALED};
+    struct release *release = releases.lookup(&key);
+    if (release && is_after(release->ticket, state->ticket_judged)) {
+        state->sealed_from = release->sequence;
+        state->ticket_judged = release->ticket;
+    }
+    return state->ticket_asked != state->ticket_judged && is_after(end, state->sealed_from);
+}
+
+INLINE bool is_still_held(struct socket_state *state, u64 cookie)
+{
+    struct release_key key = {cookie, RELEASE_PACKETS};
+    struct release *release = state->holding ? releases.lookup(&key) : NULL;
+    if (release && release->sequence == state->reported)
+        state->holding = false;
+    return state->holding;
+}
+
+int egress(struct __sk_buff *skb)
+{
+    struct membership *member = own_membership();
+    if (!member->cgroup)
+        return PASS; /* attached a moment ago, and not watched yet */
+    struct group *group = group_of(member);
+    struct packet packet = {};
+    if (!group || !parse_packet(skb, &packet, true))
+        return DROP;
+    if (packet.payload >= skb->len)
+        return PASS;
+    if (group->flags & GROUP_STOPPED)
+        return DROP;
+    u64 cookie = bpf_get_socket_cookie(skb);
+    struct socket_state *state = state_of(cookie);
+    if (!state) {
+        __sync_fetch_and_add(&group->lost_payloads, 1);
+        return is_guarding(group) ? DROP : PASS;
+    }
+    packet.head.cgroup = group->cgroup;
+    packet.head.socket = cookie;
+    u32 start = packet.payload, sequence = packet.head.sequence, end = sequence + skb->len - start;
+    if (!state->started) {
+        state->started = true;
+        state->protocol = packet.head.protocol;
+        state->passed = state->reported = sequence;
+        __builtin_memcpy(state->tail, group->tail, TAIL_BYTES);
+    }
+    bool hold = false;
+    if (packet.head.protocol == PROTOCOL_TCP) {
+        if (!is_after(end, state->passed))
+            return PASS;
+        if (!state->encrypted && (group->flags & GROUP_TLS))
+            notice_handshake(skb, group, state, &packet);
+        if (group->opens_asked != group->opens_settled || awaits_plaintext(state, cookie, end))
+            return DROP;
+        hold = is_still_held(state, cookie);
+        if (!is_after(end, state->reported)) {
+            if (!hold)
+                state->passed = end;
+            return hold ? DROP : PASS;
+        }
+        if (is_after(state->reported, sequence))
+            start += state->reported - sequence;
+    }
+    if (!hold && is_guarding(group)) {
+        skb->cb[CB_START] = skb->cb[CB_POSITION] = start;
+        if (skb->len - start <= MAX_SCANNED_BYTES)
+            stages.call(skb, STAGE_SCAN);
+        hold = true;
+    }
+    return conclude(skb, group, state, &packet, start, hold);
+}
+
+INLINE bool is_tainted(u8 *end, u8 sizes)
+{
+    return ((sizes & 8) && windows8.lookup((u64 *)(end - 8))) ||
+           ((sizes & 16) && windows16.lookup((struct window16 *)(end - 16))) ||
+           ((sizes & 32) && windows32.lookup((struct window32 *)(end - 32)));
+}
+
+int scan(struct __sk_buff *skb)
+{
+    if (!group_of(own_membership()))
+        return DROP;
+    u32 zero = 0;
+    u64 cookie = bpf_get_socket_cookie(skb);
+    struct filter *known = filter.lookup(&zero);
+    struct socket_state *state = sockets.lookup(&cookie);
+    if (!known || !state)
+        return DROP;
+    u8 text[TAIL_BYTES + BLOCK_BYTES] __attribute__((aligned(8)));
+#pragma nounroll
+    for (int block = 0; block < BLOCKS_PER_STAGE; block++) {
+        u32 position = skb->cb[CB_POSITION], left = skb->len - position;
+        if (position == skb->cb[CB_START])
+            bpf_probe_read_kernel(text, TAIL_BYTES, state->tail);
+        else if (bpf_skb_load_bytes(skb, position - TAIL_BYTES, text, TAIL_BYTES))
+            return DROP;
+        bpf_probe_read_kernel(text + TAIL_BYTES, BLOCK_BYTES, NULL); /* a failed read clears */
+        u64 length = bounded(left < BLOCK_BYTES ? left : BLOCK_BYTES, BLOCK_BYTES);
+        if (!length || bpf_skb_load_bytes(skb, position, text + TAIL_BYTES, length))
+            return DROP;
+        u64 window = *(u64 *)(text + TAIL_BYTES - 8);
+#pragma unroll 8
+        for (int next = TAIL_BYTES; next < TAIL_BYTES + BLOCK_BYTES; next++) {
+            window = window >> 8 | (u64)text[next] << 56;
+            u8 sizes = known->sizes[window * FILTER_FACTOR >> (64 - FILTER_BITS)];
+            if (__builtin_expect(sizes, 0) && is_tainted(text + next + 1, sizes)) {
+                skb->cb[CB_HIT] = true;
+                skb->cb[CB_HIT + 1] = window;
+                skb->cb[CB_HIT + 2] = window >> 32;
+                goto done;
+            }
+        }
+        skb->cb[CB_POSITION] += BLOCK_BYTES;
+        if (skb->cb[CB_POSITION] >= skb->len) {
+            skb->cb[CB_HIT] = false;
+            goto done;
+        }
+    }
+    stages.call(skb, STAGE_SCAN);
+    return DROP;
+done:
+    stages.call(skb, STAGE_SCANNED);
+    return DROP;
+}
+
+int scanned(struct __sk_buff *skb)
+{
+    struct group *group = group_of(own_membership());
+    u64 cookie = bpf_get_socket_cookie(skb);
+    struct socket_state *state = sockets.lookup(&cookie);
+    struct packet packet = {};
+    if (!group || !state || !parse_packet(skb, &packet, true))
+        return DROP;
+    packet.head.cgroup = group->cgroup;
+    packet.head.socket = cookie;
+    packet.head.token = skb->cb[CB_HIT + 1] | (u64)skb->cb[CB_HIT + 2] << 32;
+    return conclude(skb, group, state, &packet, skb->cb[CB_START], skb->cb[CB_HIT]);
+}
+
+/* DNS answers, which say what names an address has. */
+int ingress(struct __sk_buff *skb)
+{
+    struct group *group = group_of(own_membership());
+    struct packet packet = {};
+    if (!group || !parse_packet(skb, &packet, false) || packet.head.port != DNS_PORT || packet.payload >= skb->len)
+        return PASS;
+    struct record *record = events_have_room(&packet.head)
+                                ? events.ringbuf_reserve(sizeof(struct record) + MEDIUM_BYTES) : NULL;
+    if (!record) {
+        __sync_fetch_and_add(&group->lost_events, 1);
+        return PASS;
+    }
+    *record = packet.head;
+    record->cgroup = group->cgroup;
+    record->kind = KIND_ANSWER;
+    record->length = skb->len - packet.payload;
+    u64 length = bounded(record->length, MEDIUM_BYTES);
+    if (length && !bpf_skb_load_bytes(skb, packet.payload, record + 1, length))
+        events.ringbuf_submit(record, 0);
+    else
+        events.ringbuf_discard(record, 0);
+    return PASS;
+}

@@ -1,0 +1,116 @@
+/* The maps, and how a program finds the group that it is running for. */
+
+#define INLINE static __always_inline
+#define MAX_CGROUP_DEPTH 16
+#define MAX_SOCKETS 65536
+#define MAX_REMEMBERED 8192
+#define PAYLOAD_RING_BYTES (16 << 20)
+#define EVENT_RING_BYTES (4 << 20)
+
+struct socket_state {
+    u8 tail[TAIL_BYTES]; /* the bytes before `reported` */
+    u8 address[16];
+    u8 program[16];      /* with pid, descriptor and syscall: the last to write */
+    u64 tls;             /* the TLS connection that last wrote here */
+    u32 pid;
+    u32 descriptor;
+    u32 passed;          /* sequence numbers: bytes before this have left... */
+    u32 reported;        /* ...and bytes before this have been scanned */
+    u32 sealed_from;     /* ciphertext waits from here on while tickets differ */
+    u32 ticket_asked;
+    u32 ticket_judged;
+    u16 syscall;
+    u16 port;
+    u8 protocol;
+    u8 started;
+    u8 holding;
+    u8 encrypted;
+    u8 followed;         /* its TCP state is followed, so it outlives its descriptor */
+    u8 orphaned;
+};
+
+struct tls_key {
+    u64 process;
+    u64 connection;
+};
+
+struct tls_state {
+    u64 socket;
+    u64 start, reported, end; /* the last buffer, and how much of it has been sent up */
+    u64 last_word;
+    u64 unsealed;             /* plaintext bytes that no socket has claimed yet */
+};
+
+struct seen_key {
+    u64 cgroup;
+    u64 object;
+    u64 version;
+};
+
+struct filter {
+    u8 sizes[1 << FILTER_BITS];
+};
+
+struct window16 { u8 bytes[16]; };
+struct window32 { u8 bytes[32]; };
+
+BPF_HASH(slots, u64, u32, MAX_GROUPS);
+BPF_F_TABLE("array", u32, struct group, groups, MAX_GROUPS, BPF_F_MMAPABLE);
+BPF_CGROUP_STORAGE(memberships, struct membership);
+BPF_F_TABLE("hash", u64, struct socket_state, sockets, MAX_SOCKETS, BPF_F_NO_PREALLOC);
+BPF_TABLE("lru_hash", struct release_key, struct release, releases, MAX_REMEMBERED);
+BPF_TABLE("lru_hash", struct datagram, u8, harmless_datagrams, MAX_REMEMBERED);
+BPF_TABLE("lru_hash", struct seen_key, u8, seen, 4 * MAX_REMEMBERED);
+BPF_TABLE("lru_hash", u64, u64, insiders, MAX_REMEMBERED);
+BPF_TABLE("lru_hash", struct tls_key, struct tls_state, tls_states, MAX_REMEMBERED);
+BPF_TABLE("lru_hash", u64, u64, tls_writers, MAX_REMEMBERED);
+BPF_HASH(hints, struct hint_key, u8, 1024);
+
+BPF_F_TABLE("array", u32, struct filter, filter, 1, BPF_F_MMAPABLE);
+BPF_F_TABLE("hash", u64, u8, windows8, MAX_WINDOWS, BPF_F_NO_PREALLOC);
+BPF_F_TABLE("hash", struct window16, u8, windows16, MAX_WINDOWS, BPF_F_NO_PREALLOC);
+BPF_F_TABLE("hash", struct window32, u8, windows32, MAX_WINDOWS / 4, BPF_F_NO_PREALLOC);
+BPF_PROG_ARRAY(stages, 2);
+
+/* Two rings, so that a storm of connects or opens cannot starve payloads. */
+BPF_RINGBUF_OUTPUT(payloads, PAYLOAD_RING_BYTES / PAGE_SIZE);
+BPF_RINGBUF_OUTPUT(events, EVENT_RING_BYTES / PAGE_SIZE);
+
+/* For programs that every process on the machine runs into. */
+INLINE struct group *group_of_task(void)
+{
+    u32 slot = MAX_GROUPS;
+    for (int level = 1; level <= MAX_CGROUP_DEPTH; level++) {
+        u64 cgroup = bpf_get_current_ancestor_cgroup_id(level);
+        if (!cgroup)
+            break;
+        u32 *found = slots.lookup(&cgroup);
+        if (found)
+            slot = *found; /* the innermost wins */
+    }
+    return slot < MAX_GROUPS ? groups.lookup(&slot) : NULL;
+}
+
+/* For programs that are attached to a cgroup. NULL once its slot has gone to another. */
+INLINE struct group *group_of(struct membership *member)
+{
+    u32 slot = member->slot;
+    struct group *group = groups.lookup(&slot);
+    return group && member->cgroup && group->cgroup == member->cgroup ? group : NULL;
+}
+
+INLINE struct membership *own_membership(void)
+{
+    return (struct membership *)(long)memberships.get_local_storage(0);
+}
+
+INLINE bool is_guarding(struct group *group)
+{
+    return (group->flags & (GROUP_ENFORCE | GROUP_ARMED)) == (GROUP_ENFORCE | GROUP_ARMED);
+}
+
+/* Sequence numbers wrap. */
+INLINE bool is_after(u32 one, u32 other)
+{
+    return (s32)(one - other) > 0;
+}

@@ -1,0 +1,142 @@
+"""Route each kernel event, and keep what the next one needs."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from interlock.engine.activity import MAX_TEXT
+from interlock.engine.capped import CappedMap
+from interlock.engine.findings import Charge, Scene, standing, to_findings
+from interlock.engine.learning import Learnt
+from interlock.engine.sockets.configured import Configured, configured_hosts
+from interlock.engine.sockets.dns import Spellings
+from interlock.engine.sockets.excuses import SOCKET_TOOL, Excuses
+from interlock.engine.sockets.flow import Flow, Trail
+from interlock.engine.sockets.peers import AddressBook
+from interlock.engine.sockets.sending import EVERY_QUERY, Occasion, Sending
+from interlock.engine.state import MAX_SERVERS, SessionState
+from interlock.engine.verdicts import Plane
+from interlock.model.decision import UNREADABLE_SINK, Activity, Decision, Finding, Leg, Verdict
+from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, SocketClose, SocketEvent
+from interlock.model.secret import Origin
+from interlock.taint.source import Source
+
+MAX_SOCKETS = 4096
+MAX_REPORTED = 16_384
+
+
+class SocketJudge:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+        self._flows: CappedMap[tuple[str, int], Flow] = CappedMap(MAX_SOCKETS)
+        self._reported: CappedMap[tuple[str, int | None, Hashable], None] = CappedMap(MAX_REPORTED)
+        self._scraps: CappedMap[str, Trail] = CappedMap(MAX_SERVERS)
+        self._addresses = AddressBook()
+        self._spellings = Spellings()
+
+    def judge(self, event: Connect | Egress | SocketClose | Lookup | FileOpen | Loss | Outcome) -> Decision:
+        match event:
+            case SocketEvent():
+                return self._on_socket(event)
+            case FileOpen():
+                return self._opened(event)
+            case Loss():
+                return self._lost(event)
+            case Lookup():
+                self._addresses.learn(event)
+            case Outcome():
+                # Whatever the server's next life leaks is another leak.
+                for key in [key for key in self._reported if key[:2] == (event.server, EVERY_QUERY)]:
+                    del self._reported[key]
+        return Decision(self._state.event)
+
+    def _on_socket(self, event: SocketEvent) -> Decision:
+        state, key = self._state, (event.server, event.socket)
+        known = self._flows.pop(key, None)
+        flow = known or Flow()
+        if not isinstance(event, SocketClose):
+            self._flows.put(key, flow)
+        unreadable = isinstance(event, Egress) and flow.note(event)
+        configured = configured_hosts(state.servers.get(event.server))
+        peer = self._addresses.peer(event, flow, configured.proxies)
+        self._scraps.put(event.server, scraps := self._scraps.get(event.server) or Trail())
+        occasion = Occasion(state, flow, peer, scraps, partial(self._is_news, event.server))
+        if isinstance(event, Connect):
+            flow.connected = not event.denied
+        bound_length, charges = self._charges(event, occasion, configured, unreadable=unreadable)
+        activity = None
+        if known is None and not isinstance(event, SocketClose):
+            tool = "connect (denied)" if isinstance(event, Connect) and event.denied else "connect"
+            activity = Activity(
+                event.server, tool, hosts=self._shown(peer.shown), programs=self._shown(event.program)
+            )
+        plane = Plane.HELD_SOCKET if isinstance(event, Egress) and event.held else Plane.SOCKET
+        findings = self._findings(Scene(event.t, event.server, SOCKET_TOOL, plane), charges)
+        return Decision(state.event, findings, activity=activity, bound_length=bound_length)
+
+    def _charges(
+        self, event: SocketEvent, occasion: Occasion, configured: Configured, *, unreadable: bool
+    ) -> tuple[int, list[Charge]]:
+        state, flow, peer = self._state, occasion.flow, occasion.peer
+        if event.wrapped_process and peer.is_among(state.policy.model_hosts):
+            return 0, []
+        if isinstance(event, Egress):
+            sending = Sending(
+                occasion, event, Excuses(state, event.server, peer, configured), self._spellings
+            )
+            proof = sending.proof()
+            bound_length, suspicion = sending.suspicion(unreadable=unreadable)
+            return bound_length, proof + suspicion
+        # Until it closes, a connection may yet have something to read.
+        if (
+            isinstance(event, SocketClose)
+            and flow.connected
+            and not flow.views
+            and occasion.lights_all_legs(event)
+        ):
+            return UNREADABLE_SINK, occasion.unreadable("had no payload to read")
+        return 0, []
+
+    def _opened(self, event: FileOpen) -> Decision:
+        state, learnt = self._state, Learnt()
+        if not state.is_sensitive_path(event.path):
+            return Decision(state.event)
+        origin = Origin(state.event, event.t, event.server, "open", event.path)
+        state.legs.light(Leg.SENSITIVE, origin, "a sensitive path was opened")
+        state.files.mark(event.path, origin)
+        if event.content is None or event.truncated:
+            learnt.caps.append(f"{'the end of ' if event.truncated else ''}{event.path} was not read")
+        extraction = state.extractor.extract_bytes(event.content or b"", Source(path=event.path, whole=True))
+        learnt.caps += extraction.unchecked
+        learnt.add(state, extraction.secrets, origin)
+        findings = self._findings(Scene(event.t, event.server, "open", Plane.SOCKET), learnt.charges(state))
+        activity = Activity(
+            event.server, "open", paths=self._shown(event.path), programs=self._shown(event.program)
+        )
+        return replace(learnt.decision(state, findings), activity=activity)
+
+    def _lost(self, event: Loss) -> Decision:
+        if event.where == "sensor":
+            message = "The sensor has stopped, so nothing more is seen of these processes."
+        else:
+            message = (
+                f"{event.count} {'event was' if event.count == 1 else 'events were'} lost ({event.where})."
+            )
+        message += " The server's egress is stopped." if event.egress_stopped else ""
+        charge = Charge(Verdict.UNCHECKED, "events-lost", message, stops=event.egress_stopped)
+        plane = Plane.HELD_SOCKET if event.egress_stopped else Plane.SOCKET
+        return Decision(
+            self._state.event, self._findings(Scene(event.t, event.server, SOCKET_TOOL, plane), [charge])
+        )
+
+    def _findings(self, scene: Scene, charges: Sequence[Charge]) -> tuple[Finding, ...]:
+        return to_findings(self._state, scene, standing(self._state, scene, charges)) if charges else ()
+
+    def _shown(self, text: str) -> tuple[str, ...]:
+        return (self._state.matcher.scrub(text)[:MAX_TEXT],) if text else ()
+
+    def _is_news(self, server: str, socket: int | None, subject: Hashable) -> bool:
+        is_new = (server, socket, subject) not in self._reported
+        self._reported.put((server, socket, subject), None)
+        return is_new

@@ -1,0 +1,70 @@
+"""The twin of bpf/shared.h."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from ctypes import c_uint32, c_uint64
+from typing import NamedTuple
+
+MAX_GROUPS = 1024
+MAX_WINDOWS = 1 << 20
+FILTER_BITS = 21
+FILTER_FACTOR = 0x9E3779B97F4A7C15
+TAIL_BYTES = 32
+
+KIND_PACKET, KIND_WRITE, KIND_PLAINTEXT, KIND_SEALED, KIND_PEER = range(1, 6)
+KIND_CONNECT, KIND_CLOSE, KIND_ANSWER, KIND_OPEN, KIND_INSPECT = range(6, 11)
+RECORD_HELD, RECORD_DENIED, RECORD_UNREAD, RECORD_PAUSED, RECORD_CUT, RECORD_CONTINUED = 1, 2, 4, 8, 16, 32
+GROUP_ENFORCE, GROUP_ARMED, GROUP_STOPPED, GROUP_TLS, GROUP_OPENS, GROUP_ANY_PATH = 1, 2, 4, 8, 16, 32
+PROTOCOL_OTHER, PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_UNIX = 0, 6, 17, 255
+HINT_NAME, HINT_START, HINT_END = 1, 2, 3
+RELEASE_PACKETS, RELEASE_SEALED = 1, 2
+
+RECORD = struct.Struct("=QQQIIIIIHHHBBIII16s16s16s")
+MEMBERSHIP = struct.Struct("=QQ")
+HINT_KEY = struct.Struct("=8sQ")
+RELEASE_KEY = struct.Struct("=QQ")
+RELEASE = struct.Struct("=II")
+DATAGRAM = struct.Struct("=QQ16sII")
+
+
+class Record(NamedTuple):
+    cgroup: int
+    socket: int
+    token: int
+    length: int
+    sequence: int
+    ticket: int
+    pid: int
+    descriptor: int
+    syscall: int
+    port: int
+    local_port: int
+    kind: int
+    protocol: int
+    flags: int
+    uid: int
+    gid: int
+    address: bytes
+    local_address: bytes
+    program: bytes
+
+
+class Group(ctypes.Structure):
+    _fields_ = (
+        ("cgroup", c_uint64),
+        ("namespace_device", c_uint64),
+        ("namespace_inode", c_uint64),
+        ("flags", c_uint32),
+        ("epoch", c_uint32),
+        ("opens_settled", c_uint64),
+        ("opens_asked", c_uint64),
+        ("lost_payloads", c_uint64),
+        ("lost_events", c_uint64),
+        ("tail", ctypes.c_uint8 * TAIL_BYTES),
+    )
+
+
+def read_record(data: bytes, offset: int = 0) -> Record:
+    return Record._make(RECORD.unpack_from(data, offset))

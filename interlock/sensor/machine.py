@@ -1,0 +1,56 @@
+"""What differs between processors: syscall numbers, and the registers that hold arguments."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from interlock.model.errors import InterlockError
+
+_NO_SUCH_SYSCALL = 0xFFFF
+_EVERYWHERE = {"openat2": 437, "pidfd_getfd": 438}
+
+
+class Machine(NamedTuple):
+    syscalls: dict[str, int]
+    registers: dict[str, tuple[str, int]]
+    """A member of `struct pt_regs`, and an index if that is an array."""
+
+
+def _numbers(table: str) -> dict[str, int]:
+    pairs = (entry.split("=") for entry in table.split())
+    return {"open": _NO_SUCH_SYSCALL, **_EVERYWHERE, **{name: int(number) for name, number in pairs}}
+
+
+_MACHINES = {
+    "x86_64": Machine(
+        _numbers(
+            "write=1 open=2 mmap=9 writev=20 sendfile=40 connect=42 sendto=44 sendmsg=46 listen=50 execve=59 "
+            "openat=257 splice=275 perf_event_open=298 sendmmsg=307 setns=308 bpf=321 pwritev2=328"
+        ),
+        {
+            "syscall_number": ("orig_ax", 0),
+            **{f"syscall_{n}": (name, 0) for n, name in enumerate(("di", "si", "dx", "r10", "r8"))},
+            **{f"call_{n}": (name, 0) for n, name in enumerate(("di", "si", "dx"))},
+        },
+    ),
+    "aarch64": Machine(
+        _numbers(
+            "openat=56 write=64 writev=66 sendfile=71 splice=76 listen=201 connect=203 sendto=206 sendmsg=211 "
+            "execve=221 mmap=222 perf_event_open=241 setns=268 sendmmsg=269 bpf=280 pwritev2=287"
+        ),
+        {
+            "syscall_number": ("syscallno", 0),
+            "syscall_0": ("orig_x0", 0),
+            **{f"syscall_{n}": ("regs", n) for n in range(1, 5)},
+            **{f"call_{n}": ("regs", n) for n in range(3)},
+        },
+    ),
+}
+
+
+def this_machine() -> Machine:
+    name = os.uname().machine
+    if name not in _MACHINES:
+        raise InterlockError(f"The sensor does not support {name}.", "Run it on x86_64 or aarch64.")
+    return _MACHINES[name]
