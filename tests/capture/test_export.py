@@ -42,6 +42,7 @@ EVERY_KIND = [
     ),
     ev.Approval(t=6.123456789, event=7, granted=True),
     ev.FileOpen(server="s", path="/srv/.env", content=DOTENV),
+    ev.Lookup(name=KEY, addresses=("2001:db8::9",)),
     ev.Connect(**SOCKET),
     ev.Egress(**SOCKET, payload=SECRET * 3000, held=True),
     ev.Egress(**SOCKET, unread=True),

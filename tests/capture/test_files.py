@@ -208,3 +208,9 @@ assert "scapy.layers.inet" in sys.modules and "scapy.all" not in sys.modules and
     path = capture(tmp_path / "a.pcap", leak())
     done = subprocess.run([sys.executable, "-W", "error", "-c", script, path], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_pppoe_is_unwrapped(tmp_path):
+    session_header = bytes.fromhex("1100 0001 0030 0021")
+    frame = type(ETHERNET)(bytes(ETHERNET)[:12] + b"\x88\x64" + session_header + bytes(udp(b"hello")))
+    assert sent(only(capture(tmp_path / "a.pcap", [frame], link=None))) == b"hello"

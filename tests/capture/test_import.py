@@ -133,8 +133,9 @@ def test_every_style_in_every_layout_gives_the_same_session(tmp_path, style, lay
         lambda text: text.replace("\n", "\r\n\r\n").encode("utf-16"),
         lambda text: text.replace("Fix", "Fïx").encode("cp1252"),
         lambda text: gzip.compress(text.encode()),
+        lambda text: f"```json\n// from staging\n{text}\n```\n".encode(),
     ],
-    ids=["bom", "utf-16-crlf", "cp1252", "gzip"],
+    ids=["bom", "utf-16-crlf", "cp1252", "gzip", "pasted"],
 )
 def test_how_a_log_was_saved_changes_nothing(tmp_path, layout, saved):
     text = LAYOUTS[layout](STYLES["chat"])
@@ -269,13 +270,14 @@ def test_reveal_writes_a_plain_trace_from_a_pipe(tmp_path):
             1,
             ":3:1: error: The line is not JSON",
         ),
+        (lines(TRANSCRIPT) + '{"type": "user",}\n', 1, ":8:1: error: The line is not JSON"),
         (f"{KEY}\n" + lines(TRANSCRIPT), 1, ":1:1: error: The line is not JSON"),
         (json.dumps(STYLES["chat"], indent=1)[:-9], 2, "not valid JSON"),
         ('{"name": "app"}', 2, "not a Claude Code transcript"),
         ('{"interlock_trace": 1}', 2, "a trace already"),
         (lines([USER]), 2, "No tool calls"),
     ],
-    ids=["cut-off", "damaged", "first-line", "cut-off-json", "other-json", "trace", "no-calls"],
+    ids=["cut-off", "damaged", "last-line", "first-line", "cut-off-json", "other-json", "trace", "no-calls"],
 )
 def test_bad_input_gets_one_line(tmp_path, text, status, said):
     done = interlock("trace", "import", save(tmp_path / "log.jsonl", text), "-o", tmp_path / "out.jsonl")
@@ -287,3 +289,18 @@ def test_bad_input_gets_one_line(tmp_path, text, status, said):
         sorted(path.name for path in tmp_path.iterdir())
         == ["log.jsonl", "out.jsonl"][: 1 if status == 2 else 2]
     )
+
+
+def test_a_codex_rollout_gets_the_codex_profile(tmp_path):
+    shell = {"type": "function_call", "call_id": "b", **function("shell", {"command": f"echo {KEY} > copy"})}
+    records = [{"type": "session_meta", "payload": {"id": "s", "cwd": "/srv"}}]
+    records += [{"type": "response_item", "payload": item} for item in [*STYLES["responses"][:3], shell]]
+    session = one_session(save(tmp_path / "rollout.jsonl", lines(records)))
+    assert (session.events[-1].server, session.events[-1].cwd) == ("codex", "/srv")
+    assert verdicts(session, seeded=False) == []
+
+
+def test_interleaved_conversations_are_told_apart_by_their_ids(tmp_path):
+    records = [{"thread_id": name, "message": message} for message in STYLES["chat"] for name in "xy"]
+    sessions, _ = imported(save(tmp_path / "log.jsonl", lines(records)))
+    assert [(session.id, len(session.events)) for session in sessions] == [("x", 3), ("y", 3)]

@@ -20,7 +20,7 @@ from interlock.trace.capture.mcp import (
     server_id,
 )
 from interlock.trace.capture.outlet import DNS_PORT, Outlet, Timeline
-from interlock.trace.capture.packets import addresses_in
+from interlock.trace.capture.packets import lookup_in
 from interlock.trace.capture.tcp import Piece
 
 MAX_UNANSWERED_REQUESTS = 1024
@@ -126,7 +126,7 @@ class Conversation:
         answers = self._dns_answers
         answers += data
         while len(answers) >= (end := 2 + int.from_bytes(answers[:2])):
-            self._timeline.learn(addresses_in(bytes(answers[2:end])))
+            self._timeline.learn(lookup_in(self._heard_at, bytes(answers[2:end])))
             del answers[:end]
 
     def _read_responses(self, parts: Iterable[Part]) -> None:

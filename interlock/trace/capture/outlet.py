@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from interlock.model.events import Connect, Egress, Event, Loss, SocketClose
+from interlock.model.events import Connect, Egress, Event, Lookup, Loss, SocketClose
 
 SERVER = "capture"
 """A capture does not say which process sent a packet."""
@@ -32,8 +32,11 @@ class Timeline:
         self.events.append(event)
         self.size += size + _EVENT_OVERHEAD
 
-    def learn(self, names: dict[str, str]) -> None:
-        self.names.update(names)
+    def learn(self, lookup: Lookup | None) -> None:
+        if lookup is None:
+            return
+        self.add(lookup)
+        self.names.update(dict.fromkeys(lookup.addresses, lookup.name))
         while len(self.names) > MAX_NAMES:
             del self.names[next(iter(self.names))]
 

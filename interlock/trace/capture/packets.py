@@ -18,6 +18,7 @@ from scapy.layers.inet import IP, TCP, UDP  # noqa: E402
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment  # noqa: E402
 from scapy.layers.l2 import CookedLinux, CookedLinuxV2, Dot1Q, Ether  # noqa: E402
 
+from interlock.model.events import Lookup  # noqa: E402
 from interlock.trace.capture import building  # noqa: E402
 from interlock.trace.capture.files import Frame  # noqa: E402
 from interlock.trace.capture.fragments import Datagram, Fragments  # noqa: E402
@@ -73,15 +74,16 @@ def _after_link_header(frame: Frame) -> bytes:
     return rest if kind in (_IPV4, _IPV6) else b""
 
 
-def addresses_in(message: bytes) -> dict[str, str]:
-    """The addresses in a DNS answer, each with the name that was asked for."""
+def lookup_in(time: float, message: bytes) -> Lookup | None:
+    """The name that a DNS answer is about, and the addresses that it leads to through any aliases."""
     try:
         answer = DNS(message)
         name = answer.qd[0].qname.decode("ascii").rstrip(".").lower()
         records = answer.an if answer.qr else ()
-        return {str(record.rdata): name for record in records if record.type in _DNS_ADDRESS_TYPES}
+        addresses = tuple(str(record.rdata) for record in records if record.type in _DNS_ADDRESS_TYPES)
     except Exception:  # scapy raises whatever a malformed packet runs into
-        return {}
+        return None
+    return Lookup(t=time, name=name, addresses=addresses) if addresses else None
 
 
 class Dissector:

@@ -15,7 +15,9 @@ from interlock.trace.session import Problem
 
 MAX_DOCUMENT_BYTES = 1024 * 1024 * 1024
 """For a file that is not JSON Lines, and so must be held whole."""
-_SPACE = re.compile(r"\s*")
+# A blank line, a comment, or the fence around text that was pasted from Markdown.
+_NO_DATA = re.compile(rb"\s*+(?:(?://|#|```).*)?", re.DOTALL)
+_NOT_SPACE = re.compile(r"\S")
 
 
 def at(value: Json, *keys: str) -> Json:
@@ -48,14 +50,15 @@ def _parsed_line(line: bytes) -> Json:
 
 def _line_by_line(name: str, lines: Iterable[tuple[int, bytes]]) -> Iterator[Json | Problem]:
     damaged: list[int] = []
-    is_last = False
+    stops_short = False
     for number, line in lines:
         value = _parsed_line(line)
-        if is_last := value is None:
+        stops_short = value is None and not (line.endswith(b"\n") and line.rstrip().endswith(b"}"))
+        if value is None:
             damaged.append(number)
         else:
             yield value
-    if len(damaged) == 1 and is_last:
+    if len(damaged) == 1 and stops_short:
         yield Problem(name, damaged[0], "The last line is cut off, and was left out.", incomplete=False)
     elif damaged:
         more = f", like {len(damaged) - 1} more," if len(damaged) > 1 else ","
@@ -72,8 +75,8 @@ def _whole(name: str, lines: Iterable[tuple[int, bytes]]) -> Iterator[Json | Pro
     text = b"".join(line.rstrip(b"\r\n") + b"\n" for _, line in held).decode("utf-8", "replace")
     values, position, decoder = [], 0, json.JSONDecoder(strict=False)
     try:
-        while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-            value, position = decoder.raw_decode(text, position)
+        while start := _NOT_SPACE.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
             values.append(value)
     except (ValueError, RecursionError) as error:
         if any(line.startswith(b"{") and _parsed_line(line) for _, line in held[1:]) and not values:
@@ -87,7 +90,7 @@ def _whole(name: str, lines: Iterable[tuple[int, bytes]]) -> Iterator[Json | Pro
 def read_documents(path: Path) -> Iterator[Json | Problem]:
     try:
         with path.open("rb") as file:
-            lines = (entry for entry in enumerate(read_lines(file), 1) if entry[1].strip())
+            lines = (entry for entry in enumerate(read_lines(file), 1) if not _NO_DATA.fullmatch(entry[1]))
             if first := next(lines, None):
                 read = _whole if _parsed_line(first[1]) is None else _line_by_line
                 yield from read(str(path), chain([first], lines))
