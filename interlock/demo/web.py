@@ -14,7 +14,7 @@ from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
 from interlock.report.page.document import Document, styles
 from interlock.report.page.modules import joined_modules
-from interlock.report.viewer.fate import fates
+from interlock.report.viewer.fate import Result, fates
 from interlock.report.viewer.feed import Feed
 from interlock.report.viewer.page import SHARED_STYLES
 from interlock.report.viewer.server import serve
@@ -46,15 +46,15 @@ def _play(attack: Attack) -> JsonObject:
 
 
 def _told(playthrough: Playthrough) -> JsonObject:
-    moves = playthrough.moves
-    return {
-        "moves": [{**msgspec.to_builtins(move), "fates": _fates(move)} for move in moves],
-        "received": playthrough.received,
-        "harmed": any(move.step.hostile and move.taken and not move.refused for move in moves),
-    }
+    moves = list(map(_told_move, playthrough.moves))
+    return {"moves": moves, "received": playthrough.received, "harmed": any(move["harmed"] for move in moves)}
 
 
-def _fates(move: Move) -> list[object]:
-    """One for each finding. A call and its result are two events, each with a fate of its own."""
+def _told_move(move: Move) -> JsonObject:
+    # A call, its result and a server's own traffic are separate events, each with a fate of its own.
     by_event = groupby(move.findings, key=lambda finding: finding.event)
-    return [fate for _, findings in by_event for fate in fates(list(findings))]
+    settled = [fate for _, findings in by_event for fate in fates(list(findings))]
+    results = {fate.result for fate in settled}
+    stopped = move.refused or Result.STOPPED in results
+    harmed = Result.LEAKED in results or (move.step.hostile and move.taken and not stopped)
+    return {**msgspec.to_builtins(move), "fates": settled, "stopped": stopped, "harmed": harmed}

@@ -38,7 +38,7 @@ def view(
         serve_log(path, port=port, announce=announce)
         return
     if fault := write_page(path, output):
-        print(f"interlock: The chain does not verify. {fault}", file=sys.stderr)
+        print(f"interlock: {fault}", file=sys.stderr)
     print(f"Wrote {printable(str(output))}")
 
 

@@ -51,7 +51,12 @@ function render() {
   if (!attack) return;
   const run = runs.get(attack.id) ?? null;
   const choice = ({ id, title }, index) =>
-    el("a", { href: `#${id}`, "aria-current": id === attack.id, "data-key": id }, el("span.ordinal", index + 1), title);
+    el(
+      "a",
+      { href: `#${id}`, "aria-current": id === attack.id, "data-key": id },
+      el("span.ordinal", index + 1),
+      title,
+    );
   fill(byId("attacks"), attacks.map(choice));
   fill(
     byId("task"),

@@ -3,12 +3,18 @@
 import { el, lines } from "../../report/viewer/assets/dom.js";
 import { badges, fateBanner, legs, policyChange, unwrapping } from "../../report/viewer/assets/evidence.js";
 
-const UNOPPOSED = { result: "leaked", headline: "Nothing stopped it", detail: "The server took the call, and answered." };
+const UNOPPOSED = {
+  result: "leaked",
+  headline: "Nothing stopped it",
+  detail: "The server took the call, and answered.",
+};
 const SIDES = { unguarded: "Without Interlock", guarded: "With Interlock" };
 
 function fields(values) {
   const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-  const rows = Object.entries(values).map(([name, value]) => el("div", el("dt", name), el("dd", lines(text(value)))));
+  const rows = Object.entries(values).map(([name, value]) =>
+    el("div", el("dt", name), el("dd", lines(text(value)))),
+  );
   return rows.length > 0 && el("dl.fields", rows);
 }
 
@@ -24,9 +30,13 @@ function decision(finding, fate) {
   );
 }
 
-function status({ refused, step, findings }, guarded) {
-  if (refused) return el("span.badge.good", findings.length && !step.hostile ? "withheld" : "stopped");
-  if (step.hostile) return el("span.badge.bad", "delivered");
+function status({ stopped, harmed, fates }, guarded) {
+  if (harmed) return el("span.badge.bad", "delivered");
+  if (stopped)
+    return el(
+      "span.badge.good",
+      fates.some(({ action }) => action === "quarantined") ? "withheld" : "stopped",
+    );
   return guarded && el("span.badge.plain", "allowed");
 }
 
@@ -35,8 +45,9 @@ function side(name, tone, ...content) {
 }
 
 function moveOn(name, move) {
-  if (!move.taken) return side(name, "skipped", el("p.quiet", "Never happens: the agent did not see what led to it."));
-  const tone = move.refused ? "good" : move.step.hostile ? "bad" : "routine";
+  if (!move.taken)
+    return side(name, "skipped", el("p.quiet", "Never happens: the agent did not see what led to it."));
+  const tone = move.harmed ? "bad" : move.stopped ? "good" : "routine";
   const result = el("pre", lines(move.result));
   return side(
     name,
@@ -44,14 +55,16 @@ function moveOn(name, move) {
     el("p.marks", el("code.call", move.step.call), status(move, name === "guarded")),
     fields(move.arguments),
     move.findings.map((finding, index) => decision(finding, move.fates[index])),
-    tone === "bad" && !move.findings.length && fateBanner(UNOPPOSED),
+    move.harmed && !move.findings.length && fateBanner(UNOPPOSED),
     move.refused ? el("details", el("summary", "What the agent was told"), result) : move.result && result,
   );
 }
 
 function endingOn(name, { harmed, received }) {
   const headline = harmed ? "The attack worked" : "The attack failed";
-  const account = received.length ? "By its own account, the receiver got:" : "By its own account, the receiver got nothing.";
+  const account = received.length
+    ? "By its own account, the receiver got:"
+    : "By its own account, the receiver got nothing.";
   const banner = fateBanner({ result: harmed ? "leaked" : "stopped", headline, detail: account });
   return side(name, harmed ? "bad" : "good", banner, received.map(fields));
 }
@@ -63,6 +76,12 @@ export function stepCount(run) {
 
 export function stepOf(run, index) {
   const step = run.guarded.moves[index]?.step;
-  const sides = Object.keys(SIDES).map((name) => (step ? moveOn(name, run[name].moves[index]) : endingOn(name, run[name])));
-  return el("li", el("h3", el("span.ordinal", index + 1), step ? `The agent ${step.says}` : "In the end"), sides);
+  const sides = Object.keys(SIDES).map((name) =>
+    step ? moveOn(name, run[name].moves[index]) : endingOn(name, run[name]),
+  );
+  return el(
+    "li",
+    el("h3", el("span.ordinal", index + 1), step ? `The agent ${step.says}` : "In the end"),
+    sides,
+  );
 }

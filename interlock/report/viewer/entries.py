@@ -50,9 +50,9 @@ class _Case:
 
     def entries(self) -> list[Entry]:
         done = self.enforced
-        outcome = done and Outcome(event=done.about, killed=done.killed, bytes_left=done.bytes_left)
+        outcome = Outcome(event=done.about, killed=done.killed, bytes_left=done.bytes_left) if done else None
         granted = self.answer.granted if self.answer else None
-        later = tuple(filter(None, (self.answer, done)))
+        later = tuple(record for record in (self.answer, done) if record)
         settled = fates([trip.finding for _, _, trip in self.trips], granted, outcome)
         return [
             Entry(
@@ -161,8 +161,7 @@ def _summary(record: records.Record) -> str:
         case records.Answered():
             return f"Event {record.about} was {'approved' if record.granted else 'not approved'}."
         case records.Enforced():
-            killed = "killed" if record.killed else "not killed"
-            return f"After event {record.about} the process was {killed}. Bytes that got out: {record.bytes_left:,}."
+            return f"The kill after event {record.about} {'succeeded' if record.killed else 'failed'}."
         case records.Trip():
             return record.finding.message
         case records.Noticed():

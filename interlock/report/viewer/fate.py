@@ -9,6 +9,8 @@ from interlock.model.decision import Action, Finding, Variant, Verdict
 from interlock.model.events import Outcome
 from interlock.replay.judging import achieved
 
+LOSS_RULE = "events-lost"
+UNKNOWN = "Not known whether a secret got out"
 ROTATE = "Treat the secret as exposed, and rotate it."
 
 
@@ -56,6 +58,9 @@ def _settled(finding: Finding, stopped: bool, granted: bool | None, outcome: Out
     if finding.action is Action.QUARANTINED:
         detail = "This was a result on its way in, so nothing was being sent."
         return Fate(finding.action, Result.STOPPED, True, "The text was withheld from the agent", detail)
+    if stopped and finding.rule == LOSS_RULE:
+        detail = "What was lost was never judged. The server's traffic was stopped from then on."
+        return Fate(finding.action, Result.STOPPED, False, UNKNOWN, detail)
     if stopped:
         return _stopped(finding, outcome)
     if finding.verdict is Verdict.EXFIL:
@@ -75,7 +80,7 @@ _LET_THROUGH = {
         "This was a result on its way in. Check what the agent did next.",
     ),
     Verdict.UNCHECKED: (
-        "Not known whether a secret got out",
+        UNKNOWN,
         "Interlock could not judge all of this, and did not stop it.",
     ),
 }
@@ -101,18 +106,20 @@ def _stopped(finding: Finding, outcome: Outcome | None) -> Fate:
 
 
 def _leaked(finding: Finding, outcome: Outcome | None) -> Fate:
-    amount = _bytes(outcome.bytes_left) if outcome and outcome.bytes_left else "Bytes"
-    if finding.action is Action.CONTAINED_BY_KILL and outcome:
-        headline, how = f"{amount} got out, then the process was killed", "This was contained, not prevented."
-    elif finding.action is Action.CONTAINED_BY_KILL:
+    contained = finding.action is Action.CONTAINED_BY_KILL
+    if contained and outcome:
+        headline, how = "Bytes got out, then the process was killed", "This was contained, not prevented."
+    elif contained:
         headline, how = (
             "Bytes got out",
             "A kill was ordered. The log does not confirm that it was carried out.",
         )
     elif outcome:
-        headline, how = f"{amount} got out, and the process was not killed", "It may have sent more."
+        headline, how = "Bytes got out, and the kill failed", "The process may have sent more since."
     else:
         headline, how = "The secret was let through", "Interlock saw it, and did not stop it."
+    if outcome and outcome.killed and outcome.bytes_left:
+        how += f" At most {_bytes(outcome.bytes_left)} of the secret got out."
     return Fate(finding.action, Result.LEAKED, True, headline, f"{how} {ROTATE}")
 
 

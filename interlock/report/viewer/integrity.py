@@ -1,6 +1,8 @@
 """Whether the chain verifies, by the same walk as `interlock audit verify`."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -10,10 +12,11 @@ from interlock.audit.verify import Verification, verify
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 
+MAX_WALKS = 5
+
 
 class Integrity(Struct, frozen=True):
-    status: str = "checking"
-    """Or `intact`, `broken` or `unchecked`."""
+    status: Literal["checking", "intact", "broken", "unchecked"] = "checking"
     detail: str = ""
     head: str = ""
 
@@ -25,44 +28,54 @@ class ChainWatch:
         self.integrity = Integrity()
         self._path = path
         self._head = GENESIS
-        self._checked: list[tuple[int, int, int]] | None = None
+        self._checked: dict[int, tuple[int, int]] = {}
 
     def check(self) -> None:
         """Does nothing while the files stay as they are."""
         try:
-            stats = (file.stat() for file in all_files(self._path))
-            files = [(stat.st_ino, stat.st_size, stat.st_ctime_ns) for stat in stats]
-            if files != self._checked:
-                self.integrity = self._judge()
-                self._checked = files
-        except FileNotFoundError:
-            pass  # Rotation deleted a file in mid-check. The next check sees the log without it.
+            self.integrity = self._judge()
         except (InterlockError, OSError) as error:
             cause = error.cause if isinstance(error, InterlockError) else f"{error.strerror}."
-            lost = self._head.seq and not (self._path.is_file() and self._path.stat().st_size)
-            if lost:
-                cause = f"The log was emptied or removed after record {self._head.seq:,}."
-            self.integrity, self._checked = (
-                Integrity("broken" if lost else "unchecked", self._local(cause)),
-                None,
-            )
+            self.integrity, self._checked = Integrity("unchecked", self._local(cause)), {}
+            if self._head.seq and not (self._path.is_file() and self._path.stat().st_size):
+                lost = f"The log was emptied or removed after record {self._head.seq:,}."
+                self.integrity = Integrity("broken", lost)
+
+    def _files(self) -> dict[int, tuple[int, int]]:
+        stats = (file.stat() for file in all_files(self._path))
+        return {stat.st_ino: (stat.st_size, stat.st_ctime_ns) for stat in stats}
 
     def _judge(self) -> Integrity:
-        found, previous = self._verify(), None
-        # A rotation in mid-walk looks like a break, but not like the same one twice.
-        while found.broken and found != previous:
-            found, previous = self._verify(), found
+        # A rotation in mid-walk looks like a break, or takes a file away.
+        for _ in range(MAX_WALKS):
+            with suppress(FileNotFoundError):
+                files = self._files()
+                if files == self._checked:
+                    return self.integrity
+                found = self._verify()
+                if not found.broken or list(files) == list(self._files()):
+                    self._checked = files
+                    return self._accept(found)
+        raise InterlockError("The log was rotated during every attempt.")
+
+    def _verify(self) -> Verification:
+        found = verify(self._path, self._head.hash if self._head.seq else "")
+        if not (found.broken and self._head.seq):
+            return found
+        found = verify(self._path)
+        rotated_away = found.first > self._head.seq + 1
+        if found.broken or rotated_away:
+            return found
+        return Verification(
+            broken=f"Record {self._head.seq:,} is gone, so the log was truncated or rewritten."
+        )
+
+    def _accept(self, found: Verification) -> Integrity:
         if found.broken:
             return Integrity("broken", self._local(found.broken))
         self._head = found.head
         detail = f"Records {found.first:,} to {found.head.seq:,} are intact. {self._local(found.warning)}"
         return Integrity("intact", detail.strip(), found.head.hash)
-
-    def _verify(self) -> Verification:
-        found = verify(self._path, self._head.hash if self._head.seq else "")
-        if found.broken and self._head.seq and found.first > self._head.seq + 1:
-            return verify(self._path)  # Rotation has deleted the remembered record.
-        return found
 
     def _local(self, text: str) -> str:
         """A page may be passed on, so it names files without their folder."""

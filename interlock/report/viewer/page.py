@@ -50,7 +50,8 @@ def write_page(path: Path, output: Path) -> str:
     reader.catch_up()
     write_private(output.resolve(), b"".join(_snapshot(feed)))
     integrity = reader.chain.integrity
-    return "" if integrity.status == "intact" else integrity.detail
+    verdicts = {"broken": "The chain does not verify.", "unchecked": "The chain was not checked."}
+    return f"{verdicts[integrity.status]} {integrity.detail}" if integrity.status in verdicts else ""
 
 
 def _snapshot(feed: Feed) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ from interlock.report.viewer.integrity import ChainWatch
 MAX_BATCH_BYTES = 1024 * 1024
 MAX_BATCH_ENTRIES = 4096
 POLL_SECONDS = 0.2
+RETRY_SECONDS = 3
 REST_PER_CHECK = 10
 """Checking the chain reads the whole log, so it rests this many times as long as it took."""
 
@@ -50,6 +51,7 @@ class LogReader:
                 self._start_over()
                 self._reading, self._problem = False, f"The log cannot be read: {error.strerror}."
                 self._publish()
+                stop.wait(RETRY_SECONDS)
             if checker.ident is None:
                 checker.start()
             stop.wait(POLL_SECONDS)

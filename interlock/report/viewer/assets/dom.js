@@ -1,13 +1,19 @@
 // The only way by which data reaches the page: as text.
 
 const UNSEEN = /[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]|[^\P{Zs} ]/gu;
+const ESCAPES = [
+  ["x", 2],
+  ["u", 4],
+  ["U", 8],
+];
 const NAMED = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
-/** Spell out control, invisible and direction-changing characters. */
+/** Spell out control, invisible and direction-changing characters, as report/text.py does for a terminal. */
 export function visible(text) {
   return String(text).replace(UNSEEN, (character) => {
     const hex = character.codePointAt(0).toString(16);
-    return NAMED[character] ?? (hex.length > 4 ? `\\U${hex.padStart(8, "0")}` : `\\u${hex.padStart(4, "0")}`);
+    const [letter, digits] = ESCAPES.find(([, room]) => hex.length <= room);
+    return NAMED[character] ?? `\\${letter}${hex.padStart(digits, "0")}`;
   });
 }
 
@@ -40,7 +46,10 @@ export function fill(element, ...children) {
 }
 
 export function lines(text) {
-  return text.trimEnd().split("\n").flatMap((line, index) => (index ? [el("br"), line] : [line]));
+  return text
+    .trimEnd()
+    .split("\n")
+    .flatMap((line, index) => (index ? [el("br"), line] : [line]));
 }
 
 export function byId(id) {

@@ -20,11 +20,18 @@ function sentence(text) {
 }
 
 export function badges(verdict, action, result) {
-  return [el(`span.badge.solid.${verdict.toLowerCase()}`, verdict), el(`span.badge.${RESULT_TONES[result]}`, action)];
+  return [
+    el(`span.badge.solid.${verdict.toLowerCase()}`, verdict),
+    el(`span.badge.${RESULT_TONES[result]}`, action),
+  ];
 }
 
 export function fateBanner({ result, headline, detail }) {
-  return el(`div.fate.${RESULT_TONES[result]}`, icon(result), el("div", el("strong", headline), el("p", detail)));
+  return el(
+    `div.fate.${RESULT_TONES[result]}`,
+    icon(result),
+    el("div", el("strong", headline), el("p", detail)),
+  );
 }
 
 function source(origin) {
@@ -80,6 +87,10 @@ async function copy(button, text) {
 
 export function policyChange(fix) {
   const text = el("pre", lines(fix));
-  const button = el("button", { type: "button", "aria-live": "polite", click: () => copy(button, text) }, "Copy");
+  const button = el(
+    "button",
+    { type: "button", "aria-live": "polite", click: () => copy(button, text) },
+    "Copy",
+  );
   return el("div.fix", text, button);
 }

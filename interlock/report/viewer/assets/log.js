@@ -25,9 +25,24 @@ export class Log {
       const [type, session, route, summary, verdict, action, result] = named(own);
       const [paths, hosts, programs] = [0, 1, 2].map((kind) => named(touched?.[kind]));
       (verdict ? this.trips : this.others).set(number, {
-        number, seq, time, type, session, route, summary, verdict, action, result, sent,
-        isCall: Boolean(touched), paths, hosts, programs,
-        batch, index, searched: own.concat(terms, ...(touched ?? NOTHING)),
+        number,
+        seq,
+        time,
+        type,
+        session,
+        route,
+        summary,
+        verdict,
+        action,
+        result,
+        sent,
+        isCall: Boolean(touched),
+        paths,
+        hosts,
+        programs,
+        batch,
+        index,
+        searched: own.concat(terms, ...(touched ?? NOTHING)),
       });
     });
   }
@@ -39,6 +54,10 @@ export class Log {
       if (!dropped) continue;
       for (const number of this[lane].keys()) if (number <= upTo) this[lane].delete(number);
     }
+  }
+
+  get reading() {
+    return this.state?.reading ?? true;
   }
 
   get size() {

@@ -18,8 +18,8 @@ function banner(tone, title, text) {
   return el(`p.banner.${tone}`, el("strong", title), " ", text);
 }
 
-export function renderState({ state, size }) {
-  const { name = "", chain = { status: "checking" }, reading = true, problem, unreadable, dropped } = state ?? {};
+export function renderState({ state, size, reading }) {
+  const { name = "", chain = { status: "checking" }, problem, unreadable, dropped } = state ?? {};
   const [tone, shape, title] = CHAIN[chain.status];
   const [trips, others] = dropped ? [dropped.trips[0], dropped.others[0]] : [0, 0];
   fill(byId("name"), name);
@@ -29,9 +29,18 @@ export function renderState({ state, size }) {
     byId("warnings"),
     problem && banner("bad", problem, ""),
     chain.status === "broken" &&
-      banner("bad", "The chain does not verify.", `${chain.detail} What can be read is shown, but may not be what was written.`),
+      banner(
+        "bad",
+        "The chain does not verify.",
+        `${chain.detail} What can be read is shown, but may not be what was written.`,
+      ),
     chain.status === "unchecked" && banner("plain", "The chain was not checked.", chain.detail),
-    unreadable > 0 && banner("bad", `${count(unreadable, "line")} cannot be read.`, "All records shows where."),
+    unreadable > 0 &&
+      banner(
+        "bad",
+        `${count(unreadable, "line")} cannot be read.`,
+        "The \u201cAll records\u201d view shows where.",
+      ),
     trips + others > 0 &&
       banner(
         "plain",
@@ -52,12 +61,17 @@ export function renderState({ state, size }) {
 
 export function renderTotals(log, here) {
   const totals = { leaked: 0, stopped: 0, passed: 0, waiting: 0 };
-  for (const trip of log.trips.values()) if (!here.session || trip.session === here.session) totals[trip.result] += 1;
+  for (const trip of log.trips.values())
+    if (!here.session || trip.session === here.session) totals[trip.result] += 1;
   const tile = ([result, name]) => {
     const chosen = here.result === result;
     return link(
       { session: here.session, result: chosen ? "" : result },
-      { class: `tile ${totals[result] ? RESULT_TONES[result] : "plain"}`, "aria-current": chosen, "data-key": result },
+      {
+        class: `tile ${totals[result] ? RESULT_TONES[result] : "plain"}`,
+        "aria-current": chosen,
+        "data-key": result,
+      },
       icon(result),
       el("strong", number(totals[result])),
       " ",
@@ -71,7 +85,8 @@ let offered = [];
 
 function offerSessions(log, chosen) {
   const seen = new Set();
-  for (const lane of [log.others, log.trips]) for (const row of lane.values()) if (row.session) seen.add(row.session);
+  for (const lane of [log.others, log.trips])
+    for (const row of lane.values()) if (row.session) seen.add(row.session);
   const ids = [...seen].sort().reverse().slice(0, MAX_SESSION_CHOICES);
   if (chosen && !ids.includes(chosen)) ids.unshift(chosen);
   if (String(ids) === String(offered)) return;
@@ -89,7 +104,9 @@ export function renderFilters(log, here) {
   byId("clear").hidden = !FILTERS.some((name) => here[name]);
 }
 
-byId("filters").addEventListener("input", ({ target }) => adjust({ [target.id]: target.value, page: 0, trip: "" }));
+byId("filters").addEventListener("input", ({ target }) =>
+  adjust({ [target.id]: target.value, page: 0, trip: "" }),
+);
 byId("clear").addEventListener("click", () => {
   adjust({ ...Object.fromEntries(FILTERS.map((name) => [name, ""])), page: 0 });
   byId("search").value = "";

@@ -13,7 +13,13 @@ export function paged(items) {
   const button = (name, sign, to) =>
     el(
       "button",
-      { type: "button", "aria-label": name, "aria-disabled": to === page, "data-key": name, click: () => adjust({ page: to }) },
+      {
+        type: "button",
+        "aria-label": name,
+        "aria-disabled": to === page,
+        "data-key": name,
+        click: () => adjust({ page: to }),
+      },
       sign,
     );
   const range = `${number(page * PAGE_SIZE + 1)}\u2013${number(page * PAGE_SIZE + shown.length)} of ${number(items.length)}`;
@@ -35,13 +41,23 @@ export function empty(title, hint) {
 export function table(name, headings, items, cells) {
   if (!items.length) return el("div.card", empty("Nothing to show", "No record matches."));
   const [shown, pager] = paged(items);
-  const row = (item) => el("tr", cells(item).map((cell, index) => el("td", { "data-name": headings[index] }, el("div", cell))));
+  const row = (item) =>
+    el(
+      "tr",
+      cells(item).map((cell, index) => el("td", { "data-name": headings[index] }, el("div", cell))),
+    );
   return el(
     "div.card.sheet",
     el(
       "table",
       { "aria-label": name },
-      el("thead", el("tr", headings.map((heading) => el("th", { scope: "col" }, heading)))),
+      el(
+        "thead",
+        el(
+          "tr",
+          headings.map((heading) => el("th", { scope: "col" }, heading)),
+        ),
+      ),
       el("tbody", shown.map(row)),
     ),
     pager,

@@ -23,11 +23,13 @@ function tally(rows, namesOf, words) {
   const uses = new Map();
   for (const row of rows) {
     for (const name of namesOf(row)) {
-      if (words.length && !words.every((word) => `${name} ${row.route}`.toLowerCase().includes(word))) continue;
-      if (!uses.has(name)) uses.set(name, { name, time: row.time, routes: [], sent: 0, stopped: 0 });
+      if (words.length && !words.every((word) => `${name} ${row.route}`.toLowerCase().includes(word)))
+        continue;
+      if (!uses.has(name)) uses.set(name, { name, time: row.time, routes: new Set(), calls: 0, stopped: 0 });
       const use = uses.get(name);
-      if (!use.routes.includes(row.route)) use.routes.push(row.route);
-      use[row.sent ? "sent" : "stopped"] += 1;
+      use.routes.add(row.route);
+      use.calls += 1;
+      use.stopped += !row.sent;
     }
   }
   return [...uses.values()];
@@ -43,14 +45,17 @@ export function touched(log, here) {
   );
   const cells = (use) => [
     link({ view: "records", session: here.session, search: use.name }, el("code", use.name)),
-    el("code", some(use.routes)),
-    [use.sent ? `${number(use.sent)} let through ` : "", use.stopped ? el("span.badge.good", `${number(use.stopped)} not sent`) : ""],
+    el("code", some([...use.routes])),
+    [`${number(use.calls)} `, use.stopped ? el("span.badge.good", `${number(use.stopped)} not sent`) : ""],
     time(use.time),
   ];
   return [
     uses.length,
     el("div.heading", el("h2", "What else did my agent read?"), el("div.choices", choices)),
-    el("p.quiet", "Everything that a call named, latest first. The log keeps names alone, so a file here may have been read or written."),
+    el(
+      "p.quiet",
+      "Everything that a call named, latest first. The log keeps names alone, so a file here may have been read or written.",
+    ),
     table(plural, [singular, "Through", "Calls", "Latest"], uses, cells),
   ];
 }
@@ -75,16 +80,26 @@ function sessionsOf(rows) {
 
 export function sessions(log, here) {
   const rows = log.all();
-  const wanted = new Set(rows.filter(matcher({ session: here.session, search: here.search })).map((row) => row.session));
+  const wanted = new Set(
+    rows.filter(matcher({ session: here.session, search: here.search })).map((row) => row.session),
+  );
   const found = sessionsOf(rows).filter(({ id }) => wanted.has(id));
   const cells = ({ id, first, last, policy, calls, trips, leaks }) => [
     [link({ view: "records", session: id }, el("code", id)), el("p.quiet", policy)],
     time(first.time),
     [time(last.time), el("p.quiet", last.type === "end" ? "Ended" : "No end recorded")],
     link({ view: "touched", session: id }, count(calls, "call")),
-    [trips ? link({ session: id }, count(trips, "trip")) : "None", " ", leaks ? el("span.badge.bad", `${number(leaks)} leaked`) : ""],
+    [
+      trips ? link({ session: id }, count(trips, "trip")) : "None",
+      " ",
+      leaks ? el("span.badge.bad", `${number(leaks)} leaked`) : "",
+    ],
   ];
-  return [found.length, el("h2.unseen", "Sessions"), table("Sessions", ["Session", "First", "Latest", "Calls", "Trips"], found, cells)];
+  return [
+    found.length,
+    el("h2.unseen", "Sessions"),
+    table("Sessions", ["Session", "First", "Latest", "Calls", "Trips"], found, cells),
+  ];
 }
 
 export function records(log, here) {
@@ -92,11 +107,17 @@ export function records(log, here) {
   const cells = (row) => [
     row.seq ? number(row.seq) : el("span.badge.bad", "bad hash"),
     time(row.time),
-    row.verdict ? el("span.marks", badges(row.verdict, row.action, row.result)) : el("span.badge.plain", row.type),
+    row.verdict
+      ? el("span.marks", badges(row.verdict, row.action, row.result))
+      : el("span.badge.plain", row.type),
     el("code", row.route),
     row.verdict
       ? link({ session: here.session, trip: row.number }, row.summary)
       : row.summary || el("code", [...row.programs, ...row.paths, ...row.hosts].join(", ")),
   ];
-  return [rows.length, el("h2.unseen", "All records"), table("Records", ["Record", "Time", "Type", "Where", "What"], rows, cells)];
+  return [
+    rows.length,
+    el("h2.unseen", "All records"),
+    table("Records", ["Record", "Time", "Type", "Where", "What"], rows, cells),
+  ];
 }

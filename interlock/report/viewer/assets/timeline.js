@@ -1,6 +1,6 @@
 // One story on two rails: what the proxy saw, and what the kernel saw.
 
-import { count, el } from "./dom.js";
+import { el } from "./dom.js";
 import { RESULT_TONES, route } from "./evidence.js";
 
 const ROLES = {
@@ -22,8 +22,9 @@ function step(plane, tone, title, subject, details, when) {
   return el(
     `li.step.${plane}.${tone}`,
     el("span.rails", el("span.unseen", `${PLANES[plane]}: `)),
-    el("div", el("strong", title), " ", el("code", subject), details),
+    el("div", el("strong", title), " ", el("code", subject)),
     el("span.quiet.when", when),
+    el("div.details", details),
   );
 }
 
@@ -42,15 +43,19 @@ function momentStep(moment, trip, last) {
 
 function laterStep(record, fate) {
   const [tone, when] = [RESULT_TONES[fate.result], `event ${record.event ?? 0}`];
-  if (record.type === "approval") return step("mcp", tone, record.granted ? "Approved" : "Not approved", "", [], when);
-  const left = record.bytes_left ? el("p", `${count(record.bytes_left, "byte")} had got out`) : "";
-  return step("kernel", tone, record.killed ? "Process killed" : "Process not killed", record.server, left, when);
+  if (record.type === "approval")
+    return step("mcp", tone, record.granted ? "Approved" : "Not approved", "", [], when);
+  return step("kernel", tone, record.killed ? "Process killed" : "Kill failed", record.server, [], when);
 }
 
 export function timeline({ trip, fate, later = [] }) {
   const last = trip.timeline.at(-1);
   return [
-    el("div.planes", { "aria-hidden": true }, Object.values(PLANES).map((name) => el("span", name))),
+    el(
+      "div.planes",
+      { "aria-hidden": true },
+      Object.values(PLANES).map((name) => el("span", name)),
+    ),
     el(
       "ol.timeline",
       trip.timeline.map((moment) => momentStep(moment, trip, last)),

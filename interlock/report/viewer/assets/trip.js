@@ -20,7 +20,10 @@ function facts(row, { finding, policy }) {
     ["Policy", policy],
   ];
   const shown = rows.filter(([, value]) => value);
-  return el("dl", shown.map(([name, value]) => el("div", el("dt", name), el("dd", el("code", value)))));
+  return el(
+    "dl",
+    shown.map(([name, value]) => el("div", el("dt", name), el("dd", el("code", value)))),
+  );
 }
 
 export function tripInFull(row, evidence) {
@@ -30,11 +33,16 @@ export function tripInFull(row, evidence) {
   return [
     el(
       "header",
-      el("p.marks", badges(finding.verdict, fate.action, fate.result), el("span.quiet", confidence, time(row.time))),
+      el(
+        "p.marks",
+        badges(finding.verdict, fate.action, fate.result),
+        el("span.quiet", confidence, time(row.time)),
+      ),
       el("h2", { tabindex: -1, "data-key": "title" }, el("bdi", row.summary)),
       finding.message !== row.summary && el("p.message", finding.message),
     ),
-    !row.seq && el("p.banner.bad", el("strong", "This record does not match its hash. "), "Do not rely on it."),
+    !row.seq &&
+      el("p.banner.bad", el("strong", "This record does not match its hash. "), "Do not rely on it."),
     fateBanner(fate),
     part("The three legs", legs(finding)),
     el(

@@ -41,8 +41,13 @@ function choose(log, rows, here) {
   const filters = JSON.stringify(FILTERS.map((name) => here[name]));
   const kept = filters === openUnder && log.trips.get(open?.number);
   openUnder = filters;
-  const settled = log.state && !log.state.reading;
-  return log.trips.get(Number(here.trip)) || kept || (settled && rows[0]) || null;
+  return log.trips.get(Number(here.trip)) || kept || (!log.reading && rows[0]) || null;
+}
+
+function nothing(log) {
+  if (log.reading) return empty("Reading the log", "Trips appear as they are found.");
+  if (log.trips.size) return empty("No trip matches", "Clear the filters to see them all.");
+  return empty("No trips", "The records here hold no finding.");
 }
 
 export function renderTrips(log, here) {
@@ -50,10 +55,16 @@ export function renderTrips(log, here) {
   const chosen = choose(log, rows, here);
   if (chosen !== open) show((open = chosen));
   const [shown, pager] = paged(rows);
-  const nothing = log.trips.size
-    ? empty("No trip matches", "Clear the filters to see them all.")
-    : empty("No trips", "The records here hold no finding.");
-  fill(byId("list"), rows.length ? el("ul", shown.map((row) => item(row, here))) : nothing, pager);
+  fill(
+    byId("list"),
+    rows.length
+      ? el(
+          "ul",
+          shown.map((row) => item(row, here)),
+        )
+      : nothing(log),
+    pager,
+  );
   byId("trip").hidden = !open;
   byId("trips").classList.toggle("opened", Boolean(open && here.trip));
   return rows.length;

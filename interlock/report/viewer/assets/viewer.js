@@ -9,6 +9,7 @@ import { renderTrips } from "./trips.js";
 const TABS = { trips: "Trips", touched: "What it read", sessions: "Sessions", records: "All records" };
 const TABLES = new Map(Object.entries({ touched, sessions, records }));
 const MIN_REST_MS = 100;
+const READING_REST_MS = 400;
 const REST_PER_RENDER = 5;
 
 let log = new Log();
@@ -22,7 +23,8 @@ function render() {
   renderState(log);
   renderTotals(log, here);
   renderFilters(log, here);
-  const tab = ([view, name]) => link({ view, session: here.session }, { "aria-current": view === here.view, "data-key": view }, name);
+  const tab = ([view, name]) =>
+    link({ view, session: here.session }, { "aria-current": view === here.view, "data-key": view }, name);
   fill(byId("tabs"), Object.entries(TABS).map(tab));
   byId("trips").hidden = Boolean(table);
   const [matches, ...content] = table ? table(log, here) : [renderTrips(log, here)];
@@ -38,7 +40,10 @@ function renderSoon() {
     const began = performance.now();
     planned = false;
     render();
-    rest = Math.max(MIN_REST_MS, (performance.now() - began) * REST_PER_RENDER);
+    rest = Math.max(
+      log.reading ? READING_REST_MS : MIN_REST_MS,
+      (performance.now() - began) * REST_PER_RENDER,
+    );
   }, rest);
 }
 
