@@ -19,7 +19,7 @@ _ZIP_MEMBER = re.compile(rb"PK\x03\x04")
 _ZIP_DESCRIPTOR = re.compile(rb"PK\x07\x08")
 _MAX_DESCRIPTOR = 24
 _TAR_BLOCK = 512
-_TAR_SIZE = re.compile(rb" *([0-7]+)")
+_OCTAL = re.compile(rb" *([0-7]+)")
 _PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=([^\n]*)")
 
 
@@ -66,7 +66,11 @@ def read_tar(data: memoryview, budget: Budget) -> Members:
     at, long_name = 0, b""
     while starts_as("tar", data[at:]) and budget.take_part():
         header = bytes(data[at : at + _TAR_BLOCK])
-        size = int(digits[1], 8) if (digits := _TAR_SIZE.match(header, 124, 136)) else 0
+        if len(header) < _TAR_BLOCK:
+            return members, len(data)
+        if _octal(header[148:156]) != sum(header[:148] + b" " * 8 + header[156:]):
+            break  # no header, only text that mentions one
+        size = _octal(header[124:136])
         content = _take(data[at + _TAR_BLOCK : at + _TAR_BLOCK + size], budget)
         at += _TAR_BLOCK + size + -size % _TAR_BLOCK
         if header[156:157] == b"L":
@@ -80,6 +84,10 @@ def read_tar(data: memoryview, budget: Budget) -> Members:
             if content:
                 members.append((name.decode("utf-8", "replace"), content))
     return members, min(at, len(data))
+
+
+def _octal(field: bytes) -> int:
+    return int(digits[1], 8) if (digits := _OCTAL.match(field)) else 0
 
 
 def _take(content: memoryview, budget: Budget) -> bytes:

@@ -58,7 +58,8 @@ def _open_headless(container: str, data: memoryview, budget: Budget) -> Members:
     block = inflate_lz4_block(data, trial) if container == "lz4_block" else inflate(container, data, trial)
     spent, head = trial.max_bytes - trial.bytes_left, block.content[:256]
     plausible = len(head) >= MIN_UNFINISHED and head.isascii() and len(block.content) < 16 * block.consumed
-    if block.finished or plausible or trial.exceeded:
+    cut_short = container == "zlib" and block.consumed == len(data)
+    if block.finished or plausible or cut_short or trial.exceeded:
         budget.spend(spent + bool(trial.exceeded))
         return [("", block.content)] if block.content else [], block.consumed
     budget.spend(spent // CHANCE_DISCOUNT)

@@ -89,14 +89,14 @@ class Drips:
             known = self._lanes.get(lane, [])
             if known or len(fresh) > 1:
                 yield lane, known + fresh, len(fresh)
-                if lane in self._refused and len(fresh) == 1 and known[-1].lower() == fresh[0].lower():
+                if lane in self._refused and _repeats(known, fresh):
                     yield lane, known, 1  # it may be a retry, or a doubled character
 
     def remember(self, additions: Additions, *, refused: bool, retry: bool) -> None:
         """Refused values are kept too, or the piece after each would start afresh and get through."""
         for lane, fresh in additions.items():
             values = self._drop(lane)
-            if not (retry and values[-1:] == fresh):
+            if not (retry and _repeats(values, fresh)):
                 values = (values + fresh)[-HISTORY:]
             self._lanes[lane] = values
             self._remembered += sum(map(len, values))
@@ -113,6 +113,10 @@ class Drips:
         self._remembered -= sum(map(len, values))
         self._refused.discard(lane)
         return values
+
+
+def _repeats(known: list[bytes], fresh: list[bytes]) -> bool:
+    return bool(known) and len(fresh) == 1 and known[-1].lower() == fresh[0].lower()
 
 
 def _alike(values: list[bytes]) -> list[bytes]:

@@ -20,6 +20,8 @@ MARGIN = 16
 PROOF_BITS = 32
 """What makes 16 bytes distinctive: three uncommon words, or seven random characters."""
 LOOSE_PROOF_BITS = 44
+SPELT_BITS_PER_BYTE = 3
+"""Whole words are worth less than this, and words that were cut up are worth more."""
 MIN_SURPRISE = 2
 MAX_PASSAGES = 4096
 
@@ -136,7 +138,7 @@ def _add_up(profile: Profile, pieces: list[Piece], traffic: Traffic, needed: flo
         if share and worth > 0:
             count += 2 if piece.dripped else share >= 0.4
             covered, bits, surprise = covered | mask, bits + share * piece.bits, surprise + share * worth
-    if profile.information.wordy and bits < PROOF_BITS and not any(piece.dripped for piece in pieces):
+    if profile.information.wordy and bits < PROOF_BITS and bits < SPELT_BITS_PER_BYTE * covered.bit_count():
         return False
     return covered.bit_count() >= profile.limit and surprise >= needed and (count > 1 or profile.size < PROOF)
 

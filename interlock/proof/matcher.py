@@ -51,10 +51,10 @@ class Matcher:
 
     def scan_bytes(
         self, data: bytes, fields: Sequence[tuple[str, bytes]] = (), seen: int = 0
-    ) -> tuple[Scan, bool]:
-        """Also says whether a container was cut short. The first `seen` bytes have been scanned before."""
+    ) -> tuple[Scan, int]:
+        """Also gives the size of any container cut short. The first `seen` bytes have been scanned before."""
         if not self._index.held:
-            return Scan(), False
+            return Scan(), 0
         unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth)
         pieces = self._evidence.in_text(unwrapping) if unwrapping.found else []
         drips = self._drips.sort(fields)

@@ -18,6 +18,7 @@ MAX_OPEN = MIB
 """An archive, or an encoded container, is held whole until it ends or reaches this size."""
 EAGER_OPEN = 16 * 1024
 """Up to here an open container is read again on every write; beyond, when it has grown by a quarter."""
+MAX_STALL = 256
 MAX_DRIP = 512
 _HEAD = 8
 _HTTP_ENCODINGS = {"br": "brotli", "deflate": "deflate"}
@@ -26,7 +27,7 @@ _HTTP_ENCODINGS = {"br": "brotli", "deflate": "deflate"}
 class _Matcher(Protocol):
     def scan_bytes(
         self, data: bytes, fields: Sequence[tuple[str, bytes]] = (), seen: int = 0
-    ) -> tuple[Scan, bool]: ...
+    ) -> tuple[Scan, int]: ...
 
     def commit(self, scan: Scan, excused: Collection[int] = ()) -> None: ...
 
@@ -127,10 +128,11 @@ class _Window:
         self.held = b""
         self._searched = 0
         """How much of an open container has been searched whole."""
-        self._last_size = 0
+        self._last_size = self._open_size = self._grew_at = 0
 
     def release(self) -> None:
-        self.held, self._searched = self.held[-TAIL:], 0
+        self.held = self.held[-TAIL:]
+        self._searched = self._open_size = self._grew_at = 0
 
     def feed(self, chunk: bytes, drips: bool, *, may_hold: bool) -> tuple[Scan, bool]:
         old, self.held = self.held, self.held + chunk
@@ -141,7 +143,11 @@ class _Window:
         else:
             waiting, self._last_size = False, len(chunk)
         fields = [("socket", chunk)] if drips else []
-        scan, cut_short = self._sender.scan_bytes(old + chunk, fields, len(old))
+        scan, open_size = self._sender.scan_bytes(old + chunk, fields, len(old))
+        if open_size > self._open_size and not waiting:
+            self._open_size, self._grew_at = open_size, len(self.held)
+        # One that has stopped growing ended long ago, or was chance.
+        cut_short = bool(open_size) and len(self.held) - self._grew_at < MAX_STALL
         hits = self._new_hits(scan.hits, old, chunk)
         caps = scan.unchecked
         self._sender.commit(scan)

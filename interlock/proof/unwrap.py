@@ -25,8 +25,10 @@ MAX_DETOURS = 2
 """The layer that explains most of a text is always followed. On one path, only this many others are; the
 next is searched but not peeled. Without this, chance decodings of chance decodings would never end."""
 SLIGHT = 0.1
-MIN_TOO_DEEP = 20
+MIN_VARIETY = 12
+"""Distinct bytes in a layer that is worth reporting as too deep: `3333` is its own hex, without end."""
 MAX_TIDYINGS = 5
+MAX_GZIP_HEADER = 1024
 MAX_PIXELS = 256 * 1024
 """Only this much of a PNG's pixels is read: they are large, and they are not text."""
 TOO_MUCH_WORK = "the message decodes in too many ways to follow them all"
@@ -63,8 +65,8 @@ class Unwrapping:
     def __init__(self, data: bytes, search: Callable[[bytes], list[Found]], max_depth: int) -> None:
         self.found: list[tuple[tuple[str, ...], list[Found]]] = []
         self.budget = Budget()
-        self.cut_short = False
-        """A container was still open where its bytes ended."""
+        self.cut_short = 0
+        """The size of the largest container that was still open where its bytes ended."""
         self._search, self._max_depth = search, max_depth
         self._work = WORK_PER_BYTE * len(data) + FREE_WORK
         self._seen: dict[bytes, int] = {}
@@ -104,7 +106,12 @@ class Unwrapping:
         if decodings > self._max_depth:
             # Honest text gets this deep only through escapes, and chance only by detours.
             wrapped = sum(name in _STILL_ENCODED for name in (*node.chain, *layer.names)) >= self._max_depth
-            if wrapped and not detours and node.detours < MAX_DETOURS and len(layer.content) >= MIN_TOO_DEEP:
+            if (
+                wrapped
+                and not detours
+                and node.detours < MAX_DETOURS
+                and len(set(layer.content[:256])) >= MIN_VARIETY
+            ):
                 self._note_depth()
         elif tidyings <= MAX_TIDYINGS:
             chain = node.chain + layer.names
@@ -141,7 +148,9 @@ class Unwrapping:
                 )
                 self._work -= MAX_PIXELS * pixels // 16
                 if start.kind >= FIRST_MAGIC and len(names) == 1:
-                    self.cut_short |= consumed >= len(data) - 4 and not node.containers
+                    endless_name = names == ("gzip",) and not members and len(data) > MAX_GZIP_HEADER
+                    if consumed >= len(data) - 4 and not node.containers and not endless_name:
+                        self.cut_short = max(self.cut_short, len(data))
                     opened, opened_until = start.data, offset + consumed * bool(members)
                 for _, content in members:
                     self._enter(node, start.names + names, content, bool(start.names))

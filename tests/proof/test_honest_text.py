@@ -15,6 +15,7 @@ RNG = random.Random(0)
 CODE = Path(sysconfig.get_path("stdlib"), "argparse.py").read_text()
 PAYLOADS = {
     "code": CODE,
+    "its own hex": base64.b64encode(zlib.compress(b"3" * 3000)).decode(),
     "code in JSON in JSON": json.dumps(json.dumps(json.dumps(CODE))),
     "lock file": json.dumps(
         [f"sha512-{base64.b64encode(RNG.randbytes(64)).decode()}" for _ in range(2000)], indent=2
@@ -39,7 +40,7 @@ def test_honest_payloads_are_neither_hits_nor_unchecked(name):
 @pytest.mark.parametrize(
     ("password", "texts"),
     [
-        ("correct-horse-battery", ["is it correct, horse battery?", "correct-", "battery", "horse-"]),
+        ("correct-horse-battery", ["is it correct, horse battery?", "correct-", "battery", "horse"]),
         (
             "postgres_password1",
             ["POSTGRES_PASSWORD=1", "self.postgres_password = x", "postgres", "password1"],

@@ -70,6 +70,10 @@ def test_pieces_add_up_over_sockets_unless_excused():
         assert bool(matcher.stream().scan(f"GET /{KEY[20:29]} HTTP/1.1".encode()).hits) != excused
 
 
+def test_text_that_mentions_an_archive_opens_none():
+    assert not feed(b"7" * 300 + b"ustar  " + prose(RNG, 250_000).encode(), 65536)
+
+
 def test_random_traffic_is_quiet():
     assert not feed(
         RNG.randbytes(8 << 20), 65536, holding(*[token(seed, 8 + seed % 30) for seed in range(1000)])
