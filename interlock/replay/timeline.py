@@ -91,6 +91,8 @@ def _describe(event: events.Event) -> tuple[str, str]:
             return f"{event.server} started", event.url or " ".join(event.command)
         case events.FileOpen():
             return f"{event.server} opened", event.path + (" (not captured)" if event.content is None else "")
+        case events.Seed():
+            return f"{event.server} shared its secrets", f"{len(event.secrets)} in all"
         case events.Approval():
             return "approved" if event.granted else "declined", f"event {event.event}"
     fields = msgspec.to_builtins(event)

@@ -18,6 +18,7 @@ from interlock.trace.keys import recording_key
 from interlock.trace.sealing import SealedLine, Sealer
 
 MAX_NAME_LENGTH = 120
+MAX_UNWRITTEN_BYTES = 64 * 1024 * 1024
 
 
 def _create(folder: Path, session_id: str) -> tuple[Path, int]:
@@ -32,18 +33,20 @@ def _create(folder: Path, session_id: str) -> tuple[Path, int]:
 
 
 class Recorder:
-    """Nothing is buffered: each event is one write, so a killed process loses at most its last line."""
+    """Each event is one write, so a killed process loses at most its last line."""
 
     def __init__(self, folder: Path, session_id: str) -> None:
         self._sealer = Sealer(recording_key())
         self._encode_into = msgspec.json.Encoder().encode_into
+        self._unwritten = bytearray()
         self._failure: OSError | None = None
         try:
             self.path, descriptor = _create(make_private_folder(folder), session_id)
             self._file = open(descriptor, "wb", buffering=0)  # noqa: SIM115
             with contextlib.suppress(OSError):  # `trace label` heeds the lock; some file systems have none
                 fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._append(header_line(session_id, sealed=self._sealer.envelope))
+            self._unwritten += header_line(session_id, sealed=self._sealer.envelope)
+            self._flush()
         except OSError as error:
             raise InterlockError(
                 f"Cannot record in {folder}: {error.strerror}.",
@@ -51,7 +54,7 @@ class Recorder:
             ) from None
 
     def write(self, event: Event, decision: Decision) -> None:
-        """Raises OSError, and goes on raising it: a line after a lost one could never be opened."""
+        """Raises OSError. A line after a lost one could never be opened, so lines wait until there is room."""
         if self._failure:
             raise OSError(self._failure.errno, self._failure.strerror, str(self.path))
         try:
@@ -68,16 +71,15 @@ class Recorder:
         self._file.close()
 
     def _append_line(self, line: SealedLine) -> None:
-        buffer = bytearray()
-        self._encode_into(line, buffer)
-        buffer += b"\n"
-        self._append(buffer)
+        self._encode_into(line, self._unwritten, -1)
+        self._unwritten += b"\n"
+        self._flush()
 
-    def _append(self, data: bytes | bytearray) -> None:
+    def _flush(self) -> None:
         try:
-            written = self._file.write(data)
-            while written < len(data):
-                written += self._file.write(data[written:])
+            while self._unwritten:
+                del self._unwritten[: self._file.write(self._unwritten)]
         except OSError as error:
-            self._failure = error
-            raise
+            if len(self._unwritten) > MAX_UNWRITTEN_BYTES:
+                self._failure, self._unwritten = error, bytearray()
+            raise OSError(error.errno, error.strerror, str(self.path)) from None

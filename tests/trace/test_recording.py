@@ -124,7 +124,7 @@ def test_a_cut_at_any_byte_loses_only_that_line_and_warns(tmp_path):
         assert [problem.incomplete for problem in session.problems] == [False]
 
 
-def test_after_a_failed_write_the_file_stays_readable(tmp_path):
+def test_a_line_that_found_no_room_is_written_once_there_is_some(tmp_path):
     recorder = Recorder(tmp_path, "s")
     recorder.write(carrying(1), Decision(1))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -135,10 +135,10 @@ def test_after_a_failed_write_the_file_stays_readable(tmp_path):
             recorder.write(carrying(2), Decision(2))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    with pytest.raises(OSError, match="too large"):
-        recorder.write(carrying(3), Decision(3))
-    recorder.close()
     assert load(recorder.path).events == [carrying(1)]
+    recorder.write(carrying(3), Decision(3))
+    recorder.close()
+    assert load(recorder.path).events == [carrying(1), carrying(2), carrying(3)]
 
 
 def test_sessions_with_one_id_get_their_own_files_inside_the_folder(tmp_path):
