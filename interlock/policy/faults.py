@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from interlock.model.errors import InterlockError
-from interlock.policy.source import Span
+from interlock.policy.source import Source, Span
 
 MAX_QUOTED = 60
 MAX_LISTED_FAULTS = 20
@@ -45,6 +45,13 @@ class PolicyError(InterlockError):
 
     def __reduce__(self) -> tuple[type["PolicyError"], tuple[Fault, ...]]:
         return PolicyError, self.faults
+
+
+def unreadable(name: str, readable: str, message: str, fix: str) -> PolicyError:
+    """At the end of the `readable` start. No text is kept: nothing can tell which parts are safe to show."""
+    place = Source(name, readable).span(len(readable), len(readable))
+    place.source.lines.clear()
+    return PolicyError(invalid("unreadable-file", place, message, fix))
 
 
 def quoted(text: str) -> str:

@@ -1,17 +1,15 @@
 """Find and read policy files and presets."""
 
 import os
-import re
 from pathlib import Path
 
 from interlock.model.errors import InterlockError
-from interlock.policy.faults import PolicyError, closest, invalid, listing, quoted
+from interlock.policy.faults import closest, listing, quoted, unreadable
 from interlock.policy.source import Source
 from interlock.system.bundled import bundled
 from interlock.system.text import detect_encoding
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
-_FORBIDDEN_IN_YAML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 
 def preset_names() -> list[str]:
@@ -58,14 +56,9 @@ def _not_found(path: Path, reference: str) -> InterlockError:
 
 
 def _decode(content: bytes, path: Path) -> Source:
-    def refuse(readable: str, message: str, fix: str) -> PolicyError:
-        # No text is kept: nothing can tell which parts of an unreadable file are safe to show.
-        place = Source(str(path), readable).span(len(readable), len(readable))
-        place.source.lines.clear()
-        return PolicyError(invalid("unreadable-file", place, message, fix))
-
     if len(content) > MAX_FILE_BYTES:
-        raise refuse(
+        raise unreadable(
+            str(path),
             "",
             f"The file is larger than {MAX_FILE_BYTES >> 20} MiB, the most that a policy may be.",
             "Check that it is the right file, or split it and join the parts with `extends`.",
@@ -75,15 +68,10 @@ def _decode(content: bytes, path: Path) -> Source:
         text = content.decode(encoding)
     except UnicodeDecodeError:
         readable = content.decode(encoding, "replace").partition("\ufffd")[0]
-        raise refuse(
+        raise unreadable(
+            str(path),
             readable,
             "The file is not UTF-8 or UTF-16 text.",
             "Check that it is a policy, and save it as UTF-8.",
         ) from None
-    if control := _FORBIDDEN_IN_YAML.search(text):
-        raise refuse(
-            text[: control.start()],
-            f"The file holds the control character U+{ord(control[0]):04X}.",
-            "Check that it is a policy and not a binary file, and remove the character.",
-        )
     return Source(str(path), text.lstrip("\ufeff"), path.absolute())

@@ -1,12 +1,13 @@
 """YAML text to a tree, built from parser events so that depth and aliases are capped as they arrive."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 from msgspec.structs import replace
 
-from interlock.policy.faults import Fault, PolicyError, invalid, quoted
+from interlock.policy.faults import Fault, PolicyError, invalid, quoted, unreadable
 from interlock.policy.scalars import meaning
 from interlock.policy.source import Source, Span
 from interlock.policy.tree import Node
@@ -17,6 +18,7 @@ MAX_ALIASED_VALUES = 10_000
 MAX_ALIASED_CHARACTERS = 1_000_000
 
 YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 _FIX_BY_CHARACTER = {
     "*": "Put quotes around a value that starts with `*`.",
@@ -28,6 +30,13 @@ _FIX_BY_CHARACTER = {
 
 def parse(source: Source) -> tuple[Node, list[Fault]]:
     """The tree and the faults that left it readable. Raises PolicyError if there is no tree to be had."""
+    if control := _FORBIDDEN.search(source.text):
+        raise unreadable(
+            source.name,
+            source.text[: control.start()],
+            f"The text holds the control character U+{ord(control[0]):04X}.",
+            "Check that it is YAML and not a binary file, and remove the character.",
+        )
     composer = _Composer(source)
     try:
         return composer.document(), composer.faults
