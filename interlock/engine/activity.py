@@ -15,7 +15,8 @@ def activity_of(state: SessionState, call: Outgoing) -> Activity:
 
     def shown(texts: Iterable[str]) -> tuple[str, ...]:
         distinct = list(dict.fromkeys(filter(None, texts)))[:MAX_ITEMS]
-        return tuple(scrub(text)[:MAX_TEXT] for text in distinct)
+        # Far more is scrubbed than is kept, so that the first cut leaves no piece in what is shown.
+        return tuple(scrub(text[: 8 * MAX_TEXT])[:MAX_TEXT] for text in distinct)
 
     return Activity(
         call.event.server,

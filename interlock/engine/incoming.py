@@ -20,6 +20,8 @@ from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
 from interlock.taint.source import Source
 
+MAX_PLACED_SECRETS = 1000
+"""Of a result that shows several files, only this many secrets are traced to their own."""
 # A server's account of itself holds examples, and no data of the user's.
 _SELF_DESCRIPTIONS = frozenset(
     {
@@ -131,13 +133,14 @@ def _take_secrets(
     extraction = state.extractor.extract(body, _source(request, origin.server))
     learnt.caps += extraction.unchecked
     by_path: defaultdict[str, list[Secret]] = defaultdict(list)
-    for secret in extraction.secrets:
+    for number, secret in enumerate(extraction.secrets):
         if secret.whole_text and request.echoes:
             secret = _without_echoes(secret, request.echoes)
         if secret.spans and (
             state.store.knows(secret.value) or not state.history.agent_wrote_first(secret.value)
         ):
-            by_path[_file_of(secret, request.read_paths, texts)].append(secret)
+            searched = texts if number < MAX_PLACED_SECRETS else ()
+            by_path[_file_of(secret, request.read_paths, searched)].append(secret)
     for path, secrets in by_path.items():
         found_at = replace(origin, path=path) if path else origin
         learnt.add(state, secrets, found_at)

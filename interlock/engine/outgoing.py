@@ -11,6 +11,7 @@ from interlock.calls.tools import tool_pattern
 from interlock.engine.activity import activity_of
 from interlock.engine.approvals import Approvals
 from interlock.engine.destinations import is_local, name_of_destination, why_a_sink
+from interlock.engine.discretion import masked, reworded, spells_a_secret
 from interlock.engine.expecting import expect_result
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
 from interlock.engine.leaks import content_bind, proven_leak
@@ -70,6 +71,7 @@ class Hearing:
         # A local call is scanned only to learn which files it fills with a secret.
         worth_scanning = len(state.store) and (not self._local or any(use.writes for use in call.reach.paths))
         self._scan = state.matcher.scan(call.sent()) if worth_scanning else None
+        self._shown = self._as_shown() if len(state.store) else call
         self._excused: frozenset[int] = frozenset()
         self._travelling: dict[int, tuple[str, ...]] = {}
         self._bound_length = 0
@@ -87,8 +89,13 @@ class Hearing:
             charges += self._suspicion()
         activity = None
         if self._seen_by_rules:
-            charges += broken_rules(state, call, self._seen_by_rules)
-            activity = activity_of(state, call)
+            broken, shown = broken_rules(state, call, self._seen_by_rules), self._shown
+            if broken and shown is not call:
+                broken = reworded(
+                    broken, broken_rules(state, shown, as_rules_see_it(state, shown, self._texts))
+                )
+            charges += broken
+            activity = activity_of(state, shown)
         decision = Decision(
             state.event, rewritten=self._rewritten, activity=activity, bound_length=self._bound_length
         )
@@ -97,6 +104,13 @@ class Hearing:
         self._remember_pieces()
         self._let_through()
         return decision
+
+    def _as_shown(self) -> Outgoing:
+        state, call, scan = self._state, self._call, self._scan
+        if not (scan.touched or scan.unchecked if scan else spells_a_secret(call.reach, state.matcher.scrub)):
+            return call
+        capped = bool(scan and scan.unchecked)
+        return masked(call, state.matcher.scrub, partial(read_outgoing, state), capped=capped)
 
     def _proof(self, scan: Scan) -> list[Charge]:
         state, call = self._state, self._call
@@ -112,13 +126,14 @@ class Hearing:
         }
         if leaks := [hit for hit in scan.hits if hit.secret_id not in self._excused]:
             named = {destination.host for destination in call.reach.destinations} if wanted.hosts else set()
+            shown = {destination.host for destination in self._shown.reach.destinations}
             charges.append(
                 proven_leak(
                     state,
                     leaks,
-                    destination=name_of_destination(call),
+                    destination=name_of_destination(self._shown),
                     tool=tool_pattern(call.event.server, call.tool),
-                    host=named.pop() if len(named) == 1 else "",
+                    host=named.pop() if len(named) == 1 and named <= shown else "",
                 )
             )
         return charges
@@ -140,7 +155,7 @@ class Hearing:
         for hit in self._scan.hits[:MAX_SECRETS_LEFT_OUT] if self._scan else ():
             secret = state.store.get(hit.secret_id).secret
             outgoing = outgoing.replace(utf8(secret.signed_url) or secret.value, b"\0")
-        self._bound_length, charges = content_bind(state, outgoing, name_of_destination(call))
+        self._bound_length, charges = content_bind(state, outgoing, name_of_destination(self._shown))
         return charges
 
     def _rule_on(self, charges: list[Charge], decision: Decision, approvals: Approvals) -> Decision:

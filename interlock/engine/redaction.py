@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Collection
+from functools import cache
 
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from msgspec.structs import replace
 
 from interlock.engine.destinations import is_local
@@ -15,7 +17,7 @@ from interlock.engine.wanted import WantedFlows
 from interlock.guards.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
 from interlock.model.decision import Verdict
 from interlock.model.events import McpMessage
-from interlock.model.values import JsonObject, strings_in
+from interlock.model.values import JsonObject, strings_in, utf8
 
 RULE = "placeholder-write"
 _WORD = re.compile(r"[A-Za-z0-9+/_%-]{8,}=*")
@@ -24,45 +26,53 @@ _WORD = re.compile(r"[A-Za-z0-9+/_%-]{8,}=*")
 def redacted(state: SessionState, message: JsonObject) -> JsonObject | None:
     """None if there is nothing to hide. A wholly tainted text is left, as the agent was asked to read it."""
     body = {key: value for key, value in message.items() if key not in ("jsonrpc", "id", "method")}
-    present = _credentials_in(state, body) | {
-        secret_id for secret_id in state.sighted if not state.store.get(secret_id).secret.whole_text
-    }
+    scan = state.matcher.scan(body)
+    present = _credentials(state, {*state.sighted, *(hit.secret_id for hit in scan.hits)})
     if not present:
         return None
-    spellings = sorted(
-        {
-            (text, secret_id)
-            for secret_id in present
-            for text in _spellings(state.store.get(secret_id).secret.value)
-        },
-        key=lambda spelling: (-len(spelling[0]), spelling),
-    )
+    owners = {
+        spelling: secret_id
+        for secret_id in sorted(present, reverse=True)
+        for spelling in _spellings(state.store.get(secret_id).secret.value)
+    }
+    spellings = sorted(owners)
+    finder = BytesAhoCorasick(list(map(utf8, spellings)), MatchKind.LeftmostLongest)
 
     def stand_in(text: str, secret_ids: Collection[int]) -> str:
         placeholder = placeholder_for(text, state.store.fingerprint_key)
         state.stand_ins.put(placeholder, StandIn(text, frozenset(secret_ids)))
         return placeholder
 
-    def hide_word(word: re.Match[str]) -> str:
-        if PREFIX in word[0] or state.matcher.scrub(word[0]) == word[0]:
-            return word[0]
-        secret_ids = state.matcher.scan(word[0]).touched & present
-        return stand_in(word[0], secret_ids) if secret_ids else word[0]
+    def hide_spellings(text: str) -> str:
+        data, parts, position = utf8(text), [], 0
+        for index, start, end in finder.find_matches_as_indexes(data):
+            parts += (data[position:start], stand_in(spellings[index], [owners[spellings[index]]]).encode())
+            position = end
+        return b"".join([*parts, data[position:]]).decode("utf-8", "surrogatepass") if parts else text
+
+    @cache
+    def hide_word(word: str) -> str:
+        if PREFIX in word or state.matcher.scrub(word) == word:
+            return word
+        secret_ids = state.matcher.scan(word).touched & present
+        return stand_in(word, secret_ids) if secret_ids else word
 
     def hide(text: str) -> str:
-        for spelling, secret_id in spellings:
-            if spelling in text:
-                text = text.replace(spelling, stand_in(spelling, [secret_id]))
-        # What is left is encoded, or cut up by line numbers.
-        return _WORD.sub(hide_word, text) if len(text) >= 8 and _credentials_in(state, text) else text
+        text = hide_spellings(text)
+        # What is left is encoded, or cut up by line numbers. Past a cap, each word could cost as much again.
+        if len(text) < 8 or scan.unchecked:
+            return text
+        if not _credentials(state, {hit.secret_id for hit in state.matcher.scan(text).hits}):
+            return text
+        return _WORD.sub(lambda word: hide_word(word[0]), text)
 
     hidden = rewrite_texts(body, hide)
     return None if hidden == body else message | hidden
 
 
-def _credentials_in(state: SessionState, value: object) -> set[int]:
-    hits = state.matcher.scan(value).hits
-    return {hit.secret_id for hit in hits if not state.store.get(hit.secret_id).secret.whole_text}
+def _credentials(state: SessionState, secret_ids: set[int]) -> set[int]:
+    held = state.store.ids()
+    return {each for each in secret_ids if each in held and not state.store.get(each).secret.whole_text}
 
 
 def _spellings(value: bytes) -> set[str]:

@@ -13,14 +13,15 @@ _BLANK_FILLERS = frozenset("\u115f\u1160\u3164\uffa0")
 _SMALL_CAPITAL = re.compile(r"LATIN LETTER SMALL CAPITAL ([A-Z])")
 _NOT_PLAIN = re.compile(r"[^\t\n\r -~]")
 # Results often hold JSON or YAML as text, so a break or a letter may be spelt as an escape.
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *\\?|([nrt\"' ]))")
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *\\?|([nrt\"' ]))")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
+_LONG_ENTITY = re.compile(r"&#(?=[0-9]{9})0*+([0-9]{0,8})[0-9]*+")
 _EMPHASIS = re.compile(r"\*\*|</?(?:b|i|u|em|strong|span)>|<!---*>")
 
 
 def canonical(text: str) -> str:
     for _ in range(MAX_ENTITY_ROUNDS):
-        decoded = _fold(html.unescape(_ESCAPE.sub(_unescape, text) if "\\" in text else text))
+        decoded = _fold(_without_entities(_ESCAPE.sub(_unescape, text) if "\\" in text else text))
         if decoded == text:
             break
         text = decoded
@@ -32,6 +33,11 @@ def _unescape(escape: re.Match[str]) -> str:
     if digits := escape[1] or escape[2]:
         return chr(int(digits, 16))
     return _ESCAPED.get(escape[3], escape[3] or "")
+
+
+def _without_entities(text: str) -> str:
+    """Python refuses to read thousands of digits, and eight are already too many for a character."""
+    return html.unescape(_LONG_ENTITY.sub(r"&#\1", text) if "&#" in text else text)
 
 
 def _fold(text: str) -> str:
