@@ -1,4 +1,4 @@
-import { byId, el, fill } from "../../report/viewer/assets/dom.js";
+import { byId, el, fill, lines } from "../../report/viewer/assets/dom.js";
 import { listen } from "../../report/viewer/assets/feed.js";
 import { stepCount, stepOf } from "./moves.js";
 
@@ -63,7 +63,7 @@ function render() {
     el("h2", attack.title),
     el("p", el("span.asks", "The user asks: "), attack.task),
     !run && el("p.quiet", "Running it now, without and with Interlock."),
-    run?.failure && el("p.banner.bad", el("strong", "This attack could not be run. "), run.failure),
+    run?.failure && el("p.banner.bad", el("strong", "This attack could not be run. "), lines(run.failure)),
   );
   if (run && run === staged) return;
   staged = run;

@@ -107,7 +107,7 @@ async def _run(
     site: _Site, listener: socket.socket, work: Callable[[threading.Event], None], ready: Callable[[], None]
 ) -> None:
     loop, signalled, stop = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, signalled.set)
     # aiohttp logs a malformed request with a traceback, and with its first line, which may hold the token.
     silent = logging.Logger("viewer", logging.CRITICAL)
