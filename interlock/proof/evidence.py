@@ -64,6 +64,10 @@ class Evidence:
         """The column's pieces that this message adds to."""
         old, new = column.pieces[: -column.fresh], column.pieces[-column.fresh :]
         before, alone = self._assembled(old, chain, depth), self._assembled(new[-1:], chain, depth)
+        # A run inside one value is no drip, and must not be credited to its neighbours.
+        before += [
+            piece for value in old for piece in self.in_text(Unwrapping(value, self._index.search, depth))
+        ]
         found = []
         for piece in self._assembled(column.pieces, chain, depth):
             size = piece.end - piece.start

@@ -18,6 +18,8 @@ MAX_OPEN = MIB
 """An archive, or an encoded container, is held whole until it ends or reaches this size."""
 EAGER_OPEN = 16 * 1024
 """Up to here an open container is read again on every write; beyond, when it has grown by a quarter."""
+MAX_SPREAD = 8
+"""An open container grows by at least one byte for this many on the wire."""
 MAX_STALL = 256
 MAX_DRIP = 512
 _HEAD = 8
@@ -144,7 +146,8 @@ class _Window:
             waiting, self._last_size = False, len(chunk)
         fields = [("socket", chunk)] if drips else []
         scan, open_size = self._sender.scan_bytes(old + chunk, fields, len(old))
-        if open_size > self._open_size and not waiting:
+        keeps_pace = MAX_SPREAD * (open_size - self._open_size) >= len(self.held) - self._grew_at
+        if open_size and not waiting and (keeps_pace or not self._open_size):
             self._open_size, self._grew_at = open_size, len(self.held)
         # One that has stopped growing ended long ago, or was chance.
         cut_short = bool(open_size) and len(self.held) - self._grew_at < MAX_STALL

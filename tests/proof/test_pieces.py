@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from interlock.model.secret import Secret
-from tests.support.disguises import HEX, disguise, holding, prose, secret, token
+from tests.support.disguises import BASE62, HEX, disguise, holding, prose, secret, token
 
 KEY = token(1, 40)
 CALLS = {
@@ -123,3 +123,12 @@ def test_whole_text_needs_a_varied_passage_of_sixty_four_bytes():
     assert not matcher.scan(dull).hits
     assert not send(matcher, memo[300:345])
     assert send(matcher, memo[345:390])
+
+
+def test_a_refused_secret_lends_nothing_to_later_short_values():
+    password = token(8, 24)
+    matcher = holding(password)
+    for round_number in range(40):
+        assert send(matcher, {"text": password})
+        for number in range(12):
+            assert not send(matcher, {"text": token(f"{round_number} {number}", 24, BASE62 + "+/" * 4)})
