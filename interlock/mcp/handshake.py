@@ -52,7 +52,7 @@ class Handshake:
                 return response
             if self.greeting is not None and not is_unavailable(response):
                 return messages.success(self.greeting)
-            if error_is_final(response) or not self._adopt_modern(await self._discover(hello)):
+            if _is_final(response) or not self._adopt_modern(await self._discover(hello)):
                 return response
         elif self.greeting is None and not self._adopt_modern(response := await self._discover(hello)):
             self.era = "unknown"
@@ -78,6 +78,6 @@ class Handshake:
         return True
 
 
-def error_is_final(response: JsonObject) -> bool:
+def _is_final(response: JsonObject) -> bool:
     """Whether trying the other era would be in vain."""
     return is_unavailable(response) or messages.error_code(response) == messages.REFUSED

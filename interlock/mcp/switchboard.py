@@ -105,10 +105,10 @@ class Switchboard:
             if feature in capabilities or len(results) < len(pending):
                 capabilities = replaced(capabilities, (feature, "listChanged"), True)
         merged: JsonObject = {"capabilities": capabilities}
-        if instructions := dict.fromkeys(
-            filter(None, (text_at(result, "instructions") for result in results))
-        ):
-            merged["instructions"] = "\n\n".join(instructions)
+        # A server that is down must not look like one that has nothing to offer.
+        notes = [text_at(result, "instructions") for result in results] + self._troubles()
+        if any(notes):
+            merged["instructions"] = "\n\n".join(dict.fromkeys(filter(None, notes)))
         if call.message["method"] == messages.DISCOVER:
             return success(eras.discover_result(merged) | {"capabilities": capabilities})
         return success(
@@ -149,11 +149,12 @@ class Switchboard:
                 return None
         return self._unknown(call, kind, name)
 
+    def _troubles(self) -> list[str]:
+        down = [upstream for upstream in self._upstreams.values() if upstream.trouble]
+        return [f"Interlock: the server {upstream.id!r} {upstream.trouble}" for upstream in down]
+
     def _unknown(self, call: Call, kind: Kind, name: str) -> JsonObject:
-        down = [
-            f" The server {server!r} {up.trouble}" for server, up in self._upstreams.items() if up.trouble
-        ]
-        text = f"Unknown {kind.noun}: {name[:200]}" + ("." if down else "") + "".join(down)
+        text = "\n".join([f"Unknown {kind.noun}: {name[:200]}", *self._troubles()])
         if kind is not RESOURCES:
             return failure(messages.INVALID_PARAMS, text)
         code = messages.INVALID_PARAMS if eras.is_modern(call.message) else messages.LEGACY_RESOURCE_NOT_FOUND

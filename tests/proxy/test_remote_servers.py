@@ -104,7 +104,7 @@ def test_a_refusing_server_is_an_error_and_not_an_empty_list(tmp_path, mock, sta
 def test_a_refusing_server_among_others_is_reported(tmp_path, mock):
     mock.status = 401
     with remote(tmp_path, mock.url, entry("near", fixture())) as client:
-        client.initialize()
+        assert "'far' answered HTTP 401" in client.initialize()["result"]["instructions"]
         assert "echo" in client.tool_names()
         assert "'far' answered HTTP 401" in client.call("far_away")["error"]["message"]
     assert client.stderr.count("'far' answered HTTP 401") == 1

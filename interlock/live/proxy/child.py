@@ -1,6 +1,7 @@
 """A server that is a child process."""
 
 import asyncio
+import signal
 
 from interlock.live.proxy.checkpoint import Checkpoint
 from interlock.live.proxy.flow import Brake
@@ -71,7 +72,11 @@ class _Running:
             pipe.close()
         if self._grace:
             self._grace.cancel()
-        how = f"was ended by signal {status - 128}" if status > 128 else f"exited with status {status}"
+        how = (
+            f"was ended by signal {status - 128}"
+            if status - 128 in signal.valid_signals()
+            else f"exited with status {status}"
+        )
         self._checkpoint.after_received(lambda: self._checkpoint.upstream.lost(f"{how}."))
 
 

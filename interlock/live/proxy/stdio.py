@@ -44,8 +44,8 @@ class _Stdio:
         pass
 
     def _tell(self, message: Json) -> None:
-        """A client that has hung up wants its answers, but no more news or questions."""
-        if not self._input_ended.is_set():
+        """A client that has hung up, and has all its answers, wants no more news or questions."""
+        if self._router.open_calls or not self._input_ended.is_set():
             self.send(message)
 
     async def serve(self) -> None:
