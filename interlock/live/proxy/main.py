@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from interlock.live.gate import Gate
 from interlock.live.kernel.accounts import default_user
+from interlock.live.pods.sidecar import node_socket, open_sidecar
 from interlock.live.proxy.connection import Setup
 from interlock.live.proxy.console import Console
 from interlock.live.proxy.launch import Launcher, PlainLauncher
@@ -72,6 +73,8 @@ async def _serve(
 def _open_launchers(
     sensor: SensorMode, runtime: Runtime, servers: Sequence[Server]
 ) -> AbstractAsyncContextManager[Callable[[Gate], AbstractAsyncContextManager[Launcher]]]:
+    if sensor != "disabled" and (socket := node_socket(runtime.policy)):
+        return open_sidecar(socket, runtime.operator, required=sensor == "required")
     if sensor == "disabled" or (sensor == "auto" and not any(server.command for server in servers)):
         return nullcontext(lambda _: nullcontext(PlainLauncher()))
     from interlock.live.kernel.launcher import open_launchers

@@ -1,0 +1,1 @@
+"""The sensor on a Kubernetes node: one taint scope for each labelled pod."""

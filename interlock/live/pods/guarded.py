@@ -1,0 +1,78 @@
+"""One pod's taint scope, and the watch on its cgroup."""
+
+import asyncio
+import contextlib
+import shutil
+from pathlib import Path
+
+from interlock.live.kernel.guard import Guard
+from interlock.live.kernel.sensor import Sensor
+from interlock.live.kernel.watch import Watch
+from interlock.live.pods.cgroups import PodCgroup
+from interlock.live.pods.inside import PodGate, as_mounted
+from interlock.live.pods.pod import Pod
+from interlock.live.runtime import Runtime
+from interlock.live.scope.journal import Journal
+from interlock.live.session import Session
+from interlock.model.decision import Notice
+from interlock.model.errors import InterlockError
+from interlock.model.events import Seed, ServerStart
+from interlock.model.secret import HeldSecret, Secret
+
+
+class GuardedPod:
+    _session: Session
+    _guard: Guard
+    _watch: Watch
+
+    def __init__(self, pod: Pod, saved_taint: Path) -> None:
+        self.pod = pod
+        self.cgroup: PodCgroup | None = None
+        """The one that is being watched."""
+        self.seeding = asyncio.Lock()
+        self._saved_taint = saved_taint
+        self._closing: set[asyncio.Task[None]] = set()
+        self._stack = contextlib.AsyncExitStack()
+
+    async def open(self, runtime: Runtime, sensor: Sensor) -> None:
+        journal = Journal(self._saved_taint)
+        label = f"pod-{self.pod.metadata.namespace}-{self.pod.metadata.name}"
+        self._session = session = await runtime.open_session(label, self._restore(journal, runtime))
+        self._stack.push_async_callback(session.close)
+        journal.follows = session.engine
+        session.add_record(journal)
+        await session.decide(ServerStart(server=self.pod.name))
+        gate = PodGate(session, lambda: self.pod.inner_ports)
+        self._guard = await self._stack.enter_async_context(Guard(sensor, gate, runtime.options.record_dir))
+
+    async def watch(self, cgroup: PodCgroup) -> None:
+        self._watch = await self._guard.watch(self.pod.name, cgroup.path)
+        self._watch.spell = lambda path: as_mounted(path, self._session.policy.sensitive_paths)
+        self.cgroup = cgroup
+        await self._session.notify(Notice("pods", f"Watching the pod {self.pod.name}."))
+
+    def unwatch(self) -> None:
+        """Its last sockets may take seconds to finish, and other pods must not wait for that."""
+        closing = asyncio.create_task(self._watch.close())
+        self._closing.add(closing)
+        closing.add_done_callback(self._closing.discard)
+        self.cgroup = None
+
+    async def seed(self, secrets: tuple[Secret, ...]) -> None:
+        await self._session.decide(Seed(server=self.pod.name, secrets=secrets))
+
+    async def close(self) -> None:
+        """The taint stays saved, for the sensor's next start."""
+        await asyncio.gather(*self._closing)
+        await self._stack.aclose()
+
+    async def end(self) -> None:
+        await self.close()
+        shutil.rmtree(self._saved_taint, ignore_errors=True)
+
+    def _restore(self, journal: Journal, runtime: Runtime) -> list[HeldSecret]:
+        try:
+            return journal.restore(runtime.policy.scope.taint_ttl)
+        except InterlockError as error:
+            runtime.operator(Notice("pod-taint-lost", f"{error.cause} {self.pod.name} starts without it."))
+            return []

@@ -1,0 +1,111 @@
+"""`interlock sensor --pods`: guard this node's labelled pods until a signal comes."""
+
+import asyncio
+import contextlib
+import re
+import signal
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import uvloop
+from msgspec import Struct
+
+from interlock.live.kernel.sensor import open_sensor
+from interlock.live.pods.cgroups import PodCgroups
+from interlock.live.pods.node import Node
+from interlock.live.pods.seeding import take_seeds
+from interlock.live.pods.watcher import PodWatcher
+from interlock.live.pods.wire import socket_path
+from interlock.live.proxy.console import Console
+from interlock.live.runtime import RunOptions, Runtime, open_runtime
+from interlock.live.session import Operator
+from interlock.model.decision import Notice
+from interlock.model.errors import InterlockError
+from interlock.policy.loader import LoadedPolicy
+
+POLICY_POLL_SECONDS = 2.0
+_NODE_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
+
+
+class PodOptions(Struct, frozen=True):
+    selector: str
+    node: str
+    kubeconfig: Path | None = None
+    cgroup_root: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not self.selector.strip():
+            raise InterlockError(
+                "--pods is empty, which would take in every pod of the node.",
+                "Give a label selector, such as interlock=guard.",
+            )
+        if not _NODE_NAME.fullmatch(self.node):
+            raise InterlockError(
+                f"{self.node!a} is not a node's name." if self.node else "The node's name is not known.",
+                "Give --node, or set NODE_NAME, to the name that `kubectl get nodes` shows.",
+            )
+
+
+def guard_pods(
+    options: RunOptions,
+    pods: PodOptions,
+    operator: Operator,
+    warnings: Callable[[LoadedPolicy], Iterable[str]],
+) -> None:
+    async def serve() -> None:
+        async with open_runtime(options, console.tell) as runtime:
+            for warning in warnings(runtime.loaded):
+                console.tell(Notice("policy", warning))
+            await _guard(runtime, pods)
+
+    with contextlib.closing(Console(operator)) as console:
+        uvloop.run(serve())
+
+
+async def _guard(runtime: Runtime, pods: PodOptions) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    cgroups, watcher = PodCgroups(pods.cgroup_root), PodWatcher(pods.kubeconfig, pods.node, pods.selector)
+    await watcher.list()
+    async with contextlib.AsyncExitStack() as stack:
+        sensor = await stack.enter_async_context(open_sensor(runtime.policy))
+        link = sensor.link
+        log = await runtime.open_gate(f"node-{pods.node}")
+        node = Node(runtime, sensor, watcher, cgroups, log)
+        stack.push_async_callback(node.close)
+        await stack.enter_async_context(take_seeds(socket_path(runtime.policy), node.pod_of))
+        await node.start()
+        await log.notify(Notice("pods", f"The sensor watches the pods on {pods.node} with {pods.selector}."))
+        jobs = (node.follow(), watcher.follow(node.changed.set, log.notify), _follow_policy(runtime))
+        tasks = [asyncio.create_task(job) for job in (*jobs, link.closed.wait(), stop.wait())]
+        done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in pending:
+            task.cancel()
+        await asyncio.wait(tasks)
+        for task in done:
+            task.result()
+    if not stop.is_set():
+        raise InterlockError("The sensor's loader died, so no pod is watched.", "Start the sensor again.")
+
+
+async def _follow_policy(runtime: Runtime) -> None:
+    """The kubelet swaps a ConfigMap's files in place, and sends no signal."""
+
+    def stamps() -> list[tuple[int, int] | None]:
+        return [_stamp(path) for path in runtime.loaded.files]
+
+    known = stamps()
+    while True:
+        await asyncio.sleep(POLICY_POLL_SECONDS)
+        if stamps() != known:
+            await runtime.reload()
+            known = stamps()
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
