@@ -1,4 +1,4 @@
-"""What an audit record says. Every text in one is scrubbed. schemas/audit.schema.json describes them."""
+"""What an audit record says. Every text in one is scrubbed."""
 
 from datetime import datetime
 from typing import Literal, TypeAlias
