@@ -14,16 +14,18 @@ _ROLES: dict[Leg, Role] = {Leg.SENSITIVE: "sensitive", Leg.UNTRUSTED: "untrusted
 
 class Timeline:
     def __init__(self) -> None:
-        self._recent: deque[tuple[int, float, Plane, Activity]] = deque(maxlen=MAX_RECENT)
+        self._recent: deque[tuple[int, float, Plane, Activity, bool]] = deque(maxlen=MAX_RECENT)
         self._injections: deque[Moment] = deque(maxlen=MAX_INJECTIONS)
 
-    def note(self, event: int, t: float, plane: Plane, activity: Activity) -> None:
-        self._recent.append((event, t, plane, activity))
+    def note(self, event: int, t: float, plane: Plane, activity: Activity, refused: bool) -> None:
+        self._recent.append((event, t, plane, activity, refused))
 
     def leading_to(self, finding: Finding, t: float) -> tuple[Moment, ...]:
         moments = [
-            Moment(event, then, plane, "activity", activity.server, activity.tool, _summary(activity))
-            for event, then, plane, activity in self._recent
+            Moment(
+                event, then, plane, "activity", activity.server, activity.tool, _summary(activity, refused)
+            )
+            for event, then, plane, activity, refused in self._recent
         ]
         moments += (
             _moment(lit.origin, _ROLES[lit.leg], lit.reason) for lit in finding.legs if lit.leg in _ROLES
@@ -48,10 +50,10 @@ class Timeline:
 
 
 def _moment(origin: Origin, role: Role, detail: str) -> Moment:
-    opened_by_a_process = bool(origin.server and origin.path and not origin.tool)
-    plane: Plane = "kernel" if opened_by_a_process else "mcp"
+    plane: Plane = "kernel" if origin.tool == "open" and origin.path else "mcp"
     return Moment(origin.event, origin.t, plane, role, origin.server, origin.tool, detail[:MAX_DETAIL])
 
 
-def _summary(activity: Activity) -> str:
-    return ", ".join((*activity.programs, *activity.paths, *activity.hosts))[:MAX_DETAIL]
+def _summary(activity: Activity, refused: bool) -> str:
+    touched = ", ".join((*activity.programs, *activity.paths, *activity.hosts))[:MAX_DETAIL]
+    return f"{touched} (refused)".strip() if refused else touched

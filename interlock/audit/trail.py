@@ -45,7 +45,8 @@ class AuditTrail:
             self._log.append(self._trip(event, decision, finding), durable=True)
         if activity := decision.activity:
             plane: records.Plane = "kernel" if isinstance(event, SocketEvent | FileOpen) else "mcp"
-            self._timeline.note(decision.event, event.t, plane, activity)
+            refused = bool(decision.findings) and decision.blocked and not decision.question
+            self._timeline.note(decision.event, event.t, plane, activity, refused)
             if not decision.findings:
                 self._log.append(
                     records.Allowed(

@@ -15,7 +15,7 @@ class Listener:
 
     def received(self) -> list[str]:
         """What has arrived on each connection so far. The kernel accepts them without being asked."""
-        texts = []
+        texts: list[str] = []
         self._socket.setblocking(False)
         while True:
             try:

@@ -1,6 +1,7 @@
 """A message on its way to a server, read once for everything that the engine needs from it."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -36,7 +37,7 @@ class Request(Struct, frozen=True):
     """The agent's own words, which a wholly tainted result may repeat."""
 
 
-class Outgoing(Struct, frozen=True):
+class Outgoing(Struct, frozen=True, dict=True):
     event: McpMessage
     method: str
     tool: str
@@ -53,8 +54,11 @@ class Outgoing(Struct, frozen=True):
         real_paths = self.event.real_paths
         if not real_paths:
             return path
-        unfolded = next((use.unfolded for use in self.reach.paths if use.path == path and use.unfolded), path)
-        return real_paths.get(unfolded) or real_paths.get(path, path)
+        return real_paths.get(self._unfolded.get(path, path)) or real_paths.get(path, path)
+
+    @cached_property
+    def _unfolded(self) -> dict[str, str]:
+        return {use.path: use.unfolded for use in self.reach.paths if use.unfolded}
 
     def sent(self, arguments: Json = None) -> Json:
         """All that the sender chose, optionally with other arguments. A plain envelope is left out."""
