@@ -19,6 +19,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_PADDING = regex(rb"\0\0\0\0+")
 _WIDE_RUN = regex(rb"\0(?:[\t\n\r -~]\0){7,}+[\t\n\r -~]?")
 _COLOUR = regex(rb"\x1b\[[0-9;]{0,20}[mK]")
 
@@ -67,6 +68,7 @@ def as_text(data: bytes) -> bytes:
             if data.startswith(mark):
                 return data.decode(encoding, "replace").encode()
         # UTF-16 without a mark, inside other data, or mistaken for UTF-8 by the tool that read it.
+        data = _PADDING.sub(b"\0\0\0", data)
         wide = (data[max(0, run.start() - 1) : run.end()] for run in _WIDE_RUN.finditer(data))
         data = b"\n".join([data, *(run.replace(b"\0", b"") for run in wide)]).translate(_CONTROLS_AS_BREAKS)
     if 0x1B in data:

@@ -73,8 +73,8 @@ class Formats:
                 for keyword in shapes.keywords(shape.parts):
                     self.by_keyword.setdefault(keyword.encode(), []).append(shape)
         for sharing in self.by_keyword.values():
-            # Hex fits every wider alphabet too, so it is tried first.
-            sharing.sort(key=lambda shape: "{hex" not in shape.text)
+            # The narrowest shape is tried first: hex fits every wider alphabet, and one field fits several.
+            sharing.sort(key=lambda shape: ("{hex" not in shape.text, -len(shape.parts)))
 
     def named(self, name: str) -> Format | None:
         """The format of a value without a prefix, from the variable that holds it."""

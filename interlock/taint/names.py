@@ -5,8 +5,36 @@ from functools import lru_cache
 
 from interlock.taint.lazy import regex
 
-STEMS = ("auth", "credential", "key", "pass", "pwd", "_pw", "salt", "secret", "token")
-"""A name that can say anything holds one of these, unless it is an environment variable's."""
+STEMS = [
+    "auth",
+    "authorization",
+    "credential",
+    "credentials",
+    "creds",
+    "key",
+    "keys",
+    "pass",
+    "passcode",
+    "passphrase",
+    "passwd",
+    "password",
+    "passwords",
+    "psk",
+    "psw",
+    "pswd",
+    "pwd",
+    "_pw",
+    "bindpw",
+    "rootpw",
+    "_pat",
+    "pepper",
+    "salt",
+    "secret",
+    "secrets",
+    "token",
+    "tokens",
+]
+"""A telling name has a word that ends in one of these, unless it is an environment variable's."""
 
 
 class Role(IntEnum):
@@ -26,9 +54,10 @@ def _set(words: str) -> frozenset[str]:
 
 
 _PASSWORDS = _set(
-    "pass passcode passphrase passwd password passwords pw pwd requirepass masterauth secret secrets"
+    "pass passcode passphrase passwd password passwords psk psw pswd pw pwd secret secrets "
+    "bindpw masterauth requirepass rootpw"
 )
-_TOKENS = _set("auth authorization bearer credential credentials creds pat token tokens")
+_TOKENS = _set("auth authorization bearer credential credentials creds oauth pat token tokens")
 _KEYS = _set("key keys pepper salt")
 _SECRET_KEYS = _set(
     "access account admin aes api app application auth client consumer crypto decryption deploy encrypt "
@@ -42,9 +71,19 @@ _HANDLES = _set(
     "next object offset page pagination paging parent partition pgp prev previous primary project pub "
     "public publishable query range record resource resume resumption routing row s3 sample scroll search "
     "sequence shard site skip sort start starting sync task translation unique version xsrf csrfmiddleware "
-    "hashed"
+    "component document hashed kms node request socket thread"
 )
 """Before `token` or `key`, these mean something that is handed out in order to be sent back."""
+_ABOUT_A_PASSWORD = _set(
+    "allow ask change changed confirm enter error existing forgot forgotten has hide incorrect invalid is "
+    "label missing prompt pull repeat require required reset retype show tls use weak wrong"
+)
+"""Before `password` or `secret`, these make it a label, a switch or the name of a resource."""
+_OTHER_PASSES = _set(
+    "annual boarding bus day fastcgi first gate grpc lounge monthly rail render scgi season second ski "
+    "transit travel uwsgi"
+)
+_JOINED_TO_PASS = _set("admin db ftp key ldap mail mysql pg redis root smtp sql ssh store user")
 _NEVER = _set("pub public publishable example dummy fake mock sample hashed")
 _NEUTRAL_ENDINGS = _set(
     "b64 backup base base64 current data dev development hex live local new old plain plaintext primary "
@@ -58,6 +97,7 @@ _PLAIN_SETTINGS = _set(
     "provider ref regex region release rev revision sha sha1 sha256 sha512 sheet sid sock socket sum tag "
     "tenant thumbprint timeout tmpdir ttl type uid uri url user username uuid version zone"
 )
+_MAPS = ("keys", "oauth", "passwords", "secrets", "tokens")
 _WORDS = regex(r"[sS]3|[bB](?:ase)?64|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _JOINED = regex(r"(.+?)(password|passwd|secret|token|key|pass|pwd)")
 _ENVIRONMENT_NAME = regex(r"[A-Z][A-Z0-9_]*")
@@ -71,13 +111,15 @@ def is_environment_name(name: str) -> bool:
 def role_of(name: str, is_setting: bool = False) -> Role:
     """`is_setting`: it is set in the environment or a configuration file, where few ids are kept."""
     words = [part for word in _WORDS.findall(name) for part in _split(word.lower())]
-    if not words or not _NEVER.isdisjoint(words) or name in ("PWD", "OLDPWD"):
+    if not words or not _NEVER.isdisjoint(words) or name in ("PWD", "OLDPWD", "ClientToken", "clientToken"):
         return Role.NONE
     while len(words) > 1 and words[-1] in _NEUTRAL_ENDINGS:
         words.pop()
     last, before = words[-1], words[-2] if len(words) > 1 else ""
     if last in _PASSWORDS:
-        return Role.NONE if before in ("boarding", "render") else Role.PASSWORD
+        if last == "pass" and before in _OTHER_PASSES:
+            return Role.NONE
+        return Role.KEY if before in _ABOUT_A_PASSWORD and not is_environment_name(name) else Role.PASSWORD
     if last in _TOKENS:
         return Role.NONE if before in _HANDLES and not is_environment_name(name) else Role.TOKEN
     if last in _KEYS:
@@ -87,6 +129,18 @@ def role_of(name: str, is_setting: bool = False) -> Role:
     if not (_PASSWORDS.isdisjoint(words) and _TOKENS.isdisjoint(words) and "key" not in words):
         return Role.KEY
     return Role.UNKNOWN if is_environment_name(name) else Role.NONE
+
+
+def member_role(collection: str, member: str = "") -> Role:
+    """For the items of a list or map, as in `api_keys: [...]` and `passwords: {alice: ...}`."""
+    if role_of(collection) < Role.TOKEN:
+        return Role.NONE
+    name = collection.lower()
+    if member:
+        words = _WORDS.findall(member)
+        if not name.endswith(_MAPS) or (words and words[-1].lower() in _PLAIN_SETTINGS) or role_of(member):
+            return Role.NONE
+    return Role.PASSWORD if name.endswith("passwords") else Role.KEY
 
 
 def _key_role(qualifier: str, is_setting: bool) -> Role:
@@ -106,15 +160,6 @@ def _split(word: str) -> tuple[str, ...]:
         return (word,)
     if joined[2] == "key" and joined[1] not in _SECRET_KEYS | _HANDLES:
         return (word,)
-    if joined[2] == "pass" and joined[1] not in (
-        "db",
-        "ssh",
-        "key",
-        "store",
-        "smtp",
-        "admin",
-        "root",
-        "user",
-    ):
+    if joined[2] == "pass" and joined[1] not in _JOINED_TO_PASS:
         return (word,)
     return joined.groups()

@@ -5,7 +5,7 @@ from functools import cache
 from operator import attrgetter
 
 from interlock.model.catalog import Catalog
-from interlock.taint import private_keys
+from interlock.taint import private_keys, structure
 from interlock.taint.distinct import looks_random, without
 from interlock.taint.formats import formats_of
 from interlock.taint.kernels import Sieve
@@ -49,12 +49,10 @@ def _alike_together(row: tuple[Cue, Reader]) -> tuple[int, bytes]:
 def scanner_for(catalog: Catalog, *, places: bool) -> Scanner:
     shapes_by_keyword = formats_of(catalog).by_keyword.items()
     vendors = [(vendor_cue(keyword, shapes), vendor_reader(shapes)) for keyword, shapes in shapes_by_keyword]
-    modules = (private_keys, headers, kubernetes, positions, urls) if places else (private_keys,)
+    modules = (private_keys, headers, kubernetes, positions, structure, urls) if places else (private_keys,)
     later = [(Cue(keyword), reader) for module in modules for keyword, reader in module.READERS.items()]
     if places:
-        later += [
-            (Cue(keyword, in_name=True), assignments.read_name) for keyword in assignments.NAME_KEYWORDS
-        ]
+        later += [(cue, assignments.read_name) for cue in assignments.NAME_CUES]
     return Scanner(vendors, later)
 
 

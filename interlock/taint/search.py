@@ -6,12 +6,13 @@ import msgspec
 
 from interlock.model.secret import Secret
 from interlock.model.values import Json, utf8
-from interlock.proof.budget import Budget
+from interlock.proof.budget import MAX_UNPACKED_BYTES, MIB, Budget
 from interlock.proof.containers import unpack
 from interlock.taint import encodings
-from interlock.taint.distinct import MIN_LENGTH, without_filler, without_phrases
+from interlock.taint.distinct import MIN_LENGTH, without_filler
 from interlock.taint.kernels import escaped_lines, unescape
 from interlock.taint.knowledge import Knowledge
+from interlock.taint.phrases import without_phrases
 from interlock.taint.places.assignments import name_before
 from interlock.taint.places.positions import read_by_file_name
 from interlock.taint.places.urls import read_path_steps, url_around
@@ -26,19 +27,23 @@ MAX_DEPTH = 6
 """Layers of base64, archives and escapes."""
 MIN_BINARY = 96
 """Less than this much base64 that is not text is a hash or a key, and not a file."""
+UNPACKED_MIB = 2
+UNPACKED_RATIO = 20
+"""A result's archives may unpack to so many MiB, and so many times the result's size on top."""
 
 _BY_FORMAT = Rank.FORMAT
 _OWN_PLACEHOLDER = b"INTERLOCK_REDACTED_"
 
 
 class Search:
-    __slots__ = ("_ignored", "_knowledge", "_source", "budget", "found")
+    __slots__ = ("_ignored", "_knowledge", "_size", "_source", "budget", "found")
 
     def __init__(self, knowledge: Knowledge, source: Source) -> None:
         self._knowledge = knowledge
         self._source = source
         self._ignored: set[bytes] = set()
-        self.budget = Budget()
+        self._size = 0
+        self.budget = Budget(0)
         self.found: dict[bytes, Secret] = {}
 
     def read_value(self, value: Json, depth: int = 0) -> bytes:
@@ -61,6 +66,7 @@ class Search:
         return max(documents, key=len) if documents else utf8(max(pieces.short, key=len, default=""))
 
     def read_bytes(self, content: bytes, path: str, depth: int = 0, *, whole: bool = False) -> None:
+        self._allow_unpacking(self._size + (0 if depth else len(content)))
         for part in unpack(content, self.budget):
             self.read_text(part.content, part.name or path.rpartition(".")[0], depth + 1, whole=whole)
         self.read_text(content, path, depth, whole=whole)
@@ -114,7 +120,9 @@ class Search:
     def read_text(self, content: bytes, path: str, depth: int, *, whole: bool = False) -> None:
         if len(content) < MIN_LENGTH:
             return
-        if depth > MAX_DEPTH:
+        if not depth:
+            self._size += len(content)
+        elif depth > MAX_DEPTH:
             self.budget.note(f"encodings nested more than {MAX_DEPTH} deep")
             return
         data = encodings.as_text(content)
@@ -124,13 +132,14 @@ class Search:
             self.read_text(inner, "", depth + 1)
         if finds:
             self.keep(text, finds)
-        self._read_wrapped(data, depth, text.inner)
+        self._read_wrapped(text, depth)
         if whole and not self._knowledge.ignores(WHOLE_TEXT):
             is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
             for secret in whole_secrets(content) + (whole_secrets(data) if is_wide else []):
                 self.found.setdefault(secret.value, secret)
 
-    def _read_wrapped(self, data: bytes, depth: int, seen: dict[bytes, None]) -> None:
+    def _read_wrapped(self, text: Text, depth: int) -> None:
+        data, seen = text.data, text.inner
         if depth < MAX_DEPTH and (lines := escaped_lines(data)):
             self.read_text(unescape(lines), "", depth + 1)
         for run in encodings.base64_runs(data):
@@ -138,9 +147,18 @@ class Search:
             if content not in seen and (len(content) >= MIN_BINARY or _is_file(content)):
                 seen[content] = None
                 self.read_bytes(content, "", depth + 1)
-        if depth == 0 and data.startswith(b"{") and b'"columns"' in data:
+        if depth == 0 and (text.has_structure or data.startswith(b"[[")):
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 self.read_value(msgspec.json.decode(data), depth + 1)
+
+    def _allow_unpacking(self, size: int) -> None:
+        more = (
+            min(MAX_UNPACKED_BYTES, (UNPACKED_MIB + UNPACKED_RATIO * size // MIB) * MIB)
+            - self.budget.max_bytes
+        )
+        if more > 0:
+            self.budget.max_bytes += more
+            self.budget.bytes_left += more
 
 
 def _is_file(content: bytes) -> bool:

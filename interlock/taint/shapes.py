@@ -43,6 +43,11 @@ class Field(Struct, frozen=True):
     most: int
     secret: bool
 
+    @property
+    def accepted(self) -> str:
+        """Hex is issued in lower case, and is the same number in capitals."""
+        return self.alphabet + "ABCDEF" if self.alphabet.startswith(ALPHABETS["hex"]) else self.alphabet
+
 
 Part = Field | tuple[str, ...]
 """A field, or the spellings of some fixed text."""
@@ -74,7 +79,7 @@ def lead_pattern(parts: list[Part]) -> re.Pattern[bytes] | None:
     first = parts[0]
     if not isinstance(first, Field):
         return None
-    alphabet = f"[{re.escape(first.alphabet)}]"
+    alphabet = f"[{re.escape(first.accepted)}]"
     return re.compile(rf"(?<!{alphabet}){alphabet}{{{first.least},{first.most}}}+\Z".encode())
 
 
@@ -97,7 +102,7 @@ def pattern(parts: list[Part]) -> re.Pattern[bytes]:
 def _expression(part: Part) -> str:
     if not isinstance(part, Field):
         return f"(?:{'|'.join(map(re.escape, part))})"
-    run = f"[{re.escape(part.alphabet)}]{{{part.least},{part.most}}}"
+    run = f"[{re.escape(part.accepted)}]{{{part.least},{part.most}}}"
     return f"({run})" if part.secret else run
 
 

@@ -1,19 +1,24 @@
 """Take a parsed result apart into texts, so that one set of readers serves structure and text alike."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from interlock.model.values import Json, JsonObject
 from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.kernels.cue import MAX_NAME
 from interlock.taint.lazy import regex
-from interlock.taint.names import is_environment_name, role_of
+from interlock.taint.names import Role, is_environment_name, member_role, role_of
+from interlock.taint.text import Reader, Text
 from interlock.taint.values import MAX_VALUE
 
 _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
 _NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
 _VALUE_KEYS = frozenset({"value", "Value", "ParameterValue"})
-_SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind"}
+_SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind", "payload", "instances"}
+_PAGING = ("cursor", "next", "page", "paging", "pagination")
+_SECRET = "secret"
+"""The name that a value gets when only the fields round it say what it is."""
 _NOT_IN_NAME = regex(r"[^\w.-]")
 _HEADERS = frozenset({"cookie", "set-cookie"})
 
@@ -57,6 +62,8 @@ class Pieces:
                 pending.extend(reversed(list(self._members(name, item))))
             elif isinstance(item, list):
                 pending.extend([(name, element) for element in reversed(item)])
+                if item and isinstance(item[0], list):
+                    pending.extend(reversed(_cells(item[0], item[1:])))
             elif isinstance(item, int) and item > 10**MIN_LENGTH // 10 and item.bit_length() < 256:
                 self._add_string(name, str(item))
 
@@ -85,6 +92,13 @@ class Pieces:
         for key in item:
             if len(key) >= 20:
                 self.lines[key] = None
+        if "token" in item and name.lower().startswith(_PAGING):
+            return [("" if key == "token" else key, member) for key, member in item.items()]
+        if name.endswith(("s", "oauth")) and member_role(name[:MAX_NAME]) and _SPECIAL_KEYS.isdisjoint(item):
+            return [
+                (_as_member(name, key) if isinstance(member, str) else key, member)
+                for key, member in item.items()
+            ]
         if _SPECIAL_KEYS.isdisjoint(item):
             return item.items()
         members = dict(item)
@@ -96,8 +110,15 @@ class Pieces:
         if item.get("kind") == "Secret":
             self._add_kubernetes_secret(item)
         label = next((item[key] for key in _NAME_KEYS if isinstance(item.get(key), str)), name)
+        if item.get("sensitive") is True or item.get("Type") == "SecureString":
+            label = label if role_of(label[:MAX_NAME]) else _SECRET
         named = [(label if key in _VALUE_KEYS else key, member) for key, member in members.items()]
-        return [*named, *_cells(item)]
+        rows = item.get("rows", item.get("data", item.get("values")))
+        return [
+            *named,
+            *_cells(item.get("columns"), rows),
+            *((_SECRET, value) for value in _kept_secrets(item)),
+        ]
 
     def _add_kubernetes_secret(self, item: JsonObject) -> None:
         for field in ("data", "stringData"):
@@ -126,12 +147,28 @@ def _assignment(name: str, text: str) -> str:
     )
 
 
-def _cells(item: JsonObject) -> list[tuple[str, Json]]:
-    """A query's result as `columns` and `rows`."""
-    columns, rows = item.get("columns"), item.get("rows", item.get("data", item.get("values")))
+def _as_member(collection: str, key: str) -> str:
+    """A name that says what the collection says of its member."""
+    role = member_role(collection[:MAX_NAME], key[:MAX_NAME])
+    return "password" if role is Role.PASSWORD else "token" if role else key
+
+
+def _kept_secrets(item: JsonObject) -> list[Json]:
+    """A password that Terraform generated, or the payload of a version in Google's Secret Manager."""
+    with suppress(LookupError, TypeError):
+        if item.get("type") == "random_password":
+            return [instance["attributes"]["result"] for instance in item["instances"]]
+        if "/secrets/" in item["name"]:
+            return [item["payload"]["data"]]
+    return []
+
+
+def _cells(columns: Json, rows: Json) -> list[tuple[str, Json]]:
+    """A query's result, or a sheet under its first row."""
     if not isinstance(columns, list) or not isinstance(rows, list):
         return []
-    names = [str(column.get("name") if isinstance(column, dict) else column)[:MAX_NAME] for column in columns]
+    labels = (column.get("name") if isinstance(column, dict) else column for column in columns)
+    names = [label[:MAX_NAME] if isinstance(label, str) else "" for label in labels]
     return [
         (name, cell)
         for row in rows
@@ -139,3 +176,20 @@ def _cells(item: JsonObject) -> list[tuple[str, Json]]:
         for name, cell in zip(names, row, strict=False)
         if isinstance(cell, str) and role_of(name)
     ]
+
+
+def _note_structure(text: Text, _start: int, _end: int) -> None:
+    text.has_structure = True
+
+
+READERS: dict[bytes, Reader] = dict.fromkeys(
+    (
+        b'"columns"',
+        b'"majorDimension"',
+        b'"sensitive"',
+        b'"SecureString"',
+        b'"random_password"',
+        b"/secrets/",
+    ),
+    _note_structure,
+)

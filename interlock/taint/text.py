@@ -21,15 +21,22 @@ _GUTTER = regex(GUTTER)
 _DOTENV = regex(r"\.?env(?:rc|iron|ironment)?(?:[._-].*)?|.*\.env|\.dev\.vars|\.flaskenv|\.secrets")
 _SETTINGS = regex(
     r".*\.(?:ini|cfg|cnf|conf|config|properties|toml|ya?ml|tfvars|hcl|xml)|\.\w+rc|\.s3cfg|\.boto|credentials|config"
+    r"|(?:.*[._-])?(?:config|(?:app)?settings|secrets?|credentials|auth)(?:\.\w+)?\.json"
 )
-_CODE = regex(r".*\.(?:py[ix]?|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|php|cs|[ch](?:pp)?|cc|swift|md|rst|html)")
+_CODE = regex(
+    r".*\.(?:py[ix]?|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|php|cs|[ch](?:pp)?|cc|swift|p[lm]|lua|vim|dart|exs?|vue|md|rst|html)"
+)
+_TRANSLATIONS = regex(
+    r"(?:\A|/)(?:(?:_?locales?|i18n|l10n|lang|translations)/|messages(?:_\w+)?\.properties\Z"
+    r"|(?:\w+\.)?(?:ar|cs|da|de|en|es|fi|fr|it|ja|ko|nl|pl|pt|ru|sv|tr|zh)(?:[-_]\w\w)?\.(?:json|yml)\Z)"
+)
 
 
 class Syntax(Enum):
     DOTENV = "dotenv"
     SETTINGS = "settings"
     CODE = "code"
-    """Source code and documentation."""
+    """Source code, documentation and translations."""
     UNKNOWN = "unknown"
 
 
@@ -59,7 +66,17 @@ class Find(Struct):
 
 
 class Text:
-    __slots__ = ("_read_to", "data", "file_name", "finds", "inner", "may_be_code", "syntax", "tokens")
+    __slots__ = (
+        "_read_to",
+        "data",
+        "file_name",
+        "finds",
+        "has_structure",
+        "inner",
+        "may_be_code",
+        "syntax",
+        "tokens",
+    )
 
     def __init__(self, data: bytes, path: str) -> None:
         self.data = data
@@ -69,6 +86,8 @@ class Text:
         """The finds in a vendor's format by their start, which need no second judgement."""
         self.inner: dict[bytes, None] = {}
         """Decoded values that may be documents themselves."""
+        self.has_structure = False
+        """If it is JSON, its structure says more than its names do."""
         self._read_to: dict[str, int] = {}
 
     def already_read(self, reader: str, position: int) -> bool:
@@ -105,7 +124,12 @@ def after_gutter(data: bytes, line_start: int) -> int:
 
 @lru_cache(maxsize=256)
 def _describe(path: str) -> tuple[str, Syntax, bool]:
-    name = path[-MAX_LEAD:].replace("\\", "/").rpartition("/")[2].lower()
+    if not path:
+        return "", Syntax.UNKNOWN, True
+    path = path[-MAX_LEAD:].replace("\\", "/").lower()
+    name = path.rpartition("/")[2]
+    if _TRANSLATIONS.search(path) and not _DOTENV.fullmatch(name):
+        return name, Syntax.CODE, True
     for pattern, syntax in ((_CODE, Syntax.CODE), (_DOTENV, Syntax.DOTENV), (_SETTINGS, Syntax.SETTINGS)):
         if pattern.fullmatch(name):
             return name, syntax, syntax is Syntax.CODE

@@ -22,22 +22,26 @@ class Context(IntEnum):
     """An environment variable, a credentials file or a connection string."""
 
 
-_MARKERS = "example placeholder redacted change replace dummy sample your fake here todo insert mock xxx"
+_MARKERS = (
+    "example placeholder redacted change replace dummy sample sesame your fake here todo insert mock xxx"
+)
 _MARKER_SIEVE = Sieve([Cue(marker.encode()) for marker in _MARKERS.split()])
 _PLACEHOLDER = regex(
     rb"example|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this|with)"
-    rb"|dummy|sample|xxxxx"
+    rb"|dummy|sample|open sesame|xxxxx"
     rb"|(?<![^-_ ])(?:your|fake|here|todo|insert|mock|xxx+)(?![^-_ ])|your(?:api|key|token|secret|pass|own)"
 )
 _REFERENCE = regex(
-    rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\{\{ ?[.$]?[a-zA-Z_]{3}|\{% |<%=|%\(\w+\)s|#\{[\w.]+\}"
+    rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\A\$\([A-Za-z_.]+\)\Z|\{\{ ?[.$]?[a-zA-Z_]{3}"
+    rb"|\{% |<%=|%\(\w+\)s|[:/ =]%s(?!\w)|#\{[\w.]+\}"
     rb"|\{[a-z_.]{3,}\}|\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]"
 )
 _NO_CREDENTIAL = regex(
     rb"""(?x)
     \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|env:\w+)(?:\Z|[/:.]) | %\w+%\Z | <[\w .:/-]+>\Z
     | \[[a-zA-Z][\w .:-]*\]\Z | \{\w*\}\Z | __\w+__\Z | @[\w.]+@\Z
-    | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath):
+    | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath|npm|workspace|link|unix):
+    | (?:nth-[a-z-]+|not|is|has|where)\( | [~^<>=]{0,2}\d{1,4}\.\d{1,4}\.\d
     | ENC[\[(] | !(?:vault|Ref|Sub|ENV)\b
     | (?:~|\.\.?)/ | [A-Z]:\\ | /(?:[a-z._-]{2,}|Users|Library)/ | projects/[\w-]+/
     | [\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|pub|py|js|html
@@ -47,13 +51,28 @@ _NO_CREDENTIAL = regex(
     | (?:pbkdf2|argon2|bcrypt|scrypt|sha1|md5|crypt)\w*\$
     | (?:sha\d+|md5|h1|pbkdf2|scrypt)[:-] | \{S?SHA\d*\} | SCRAM-SHA
     | ssh-(?:rsa|ed25519|dss) | ecdsa-sha2 | AAAA[BCE][23] | -----BEGIN | LS0tLS1CRUdJTi
-    | \d{4}-\d\d-\d\d | v?\d+(?:\.\d+)+(?:[-+:][\w.]+)?\Z | 0x[0-9a-fA-F]{40}\Z
+    | \d{4}-\d\d-\d\d | v?\d+(?:\.\d+)+(?:[-+:][\w.]+)?\Z
+    | 0x(?:[0-9a-fA-F]{40}|[0-9a-fA-F]{1,16}[UL]{0,3},?)\Z
     """
 )
 _HASH_OR_UUID = regex(rb"(?:[a-z]{1,12}[-_:]|0x)?[0-9a-fA-F:-]{8,}")
 _ONE_TOKEN = regex(rb"[\w+/.~-]+={0,2}")
 _LONG_RUN = regex(rb"[A-Za-z0-9]{12}")
 _EXPRESSION = regex(rb"[-*&!@$]{0,2}[A-Za-z_]\w*(?:[(\[]|(?:\.|->|::)[A-Za-z_])|[(\[{]")
+_NOT_IN_CODE = regex(rb"\d[!@#$%^&?]|.[!@#$%^]\w*\d|\.\d+\Z|\)\w")
+_DATED_WORDS = regex(rb"[A-Za-z.]+\d{2,}")
+_TERM = regex(
+    rb"(?i:sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?(?:8|16)|u?int(?:8|16|32|64)|oauth2|auth0|[2m]fa"
+    rb"|pbkdf2|hmac|x509|aes-?(?:128|256)|[rhe]s256|ed25519|argon2|ipv[46])|(?:(?<=[-_])v|(?<=[a-z])V)\d(?!\d)"
+)
+_STRONG = regex(rb"(?=[^a-z]*[a-z])(?=[^A-Z]*[A-Z])(?=\D*\d)[\w.+-]*[!@#$%^&*][\w!@#$%^&*?.+-]*")
+_CONSTANT = regex(rb"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_SENTENCE = regex(
+    rb"\A[A-Z\x80-\xff][^\s\d@$]* "
+    rb"|(?<!\S)(?:a|an|and|are|at|be|for|from|if|in|is|must|no|not|of|or|the|to|too|with)(?!\S)"
+)
+_LABEL = regex(rb"[A-Z]?(?:[a-z]*+(?:[\x80-\xff]|\\u[0-9a-fA-F]{4}))++[a-z]*+[!?:.]?|[A-Z][a-z]++[?:.]?")
+_DIGIT_IN_WORD = regex(rb"[A-Za-z]\d+[A-Za-z!@#$%]")
 _STOCK_WORD = regex(
     rb"password|passwd|pass|pwd|secret|token|key|api|access|auth|bearer|admin(?:istrator)?|root"
     rb"|user(?:name)?|guest|test(?:ing)?|dev(?:elopment)?|prod(?:uction)?|local(?:host)?|demo|default"
@@ -68,6 +87,8 @@ _SYMBOL = regex(rb"[!@#$%^&*+=?~]")
 _NOT_DIGITS = bytes(code for code in range(256) if not bytes([code]).isdigit())
 _MIN_LETTERS_ONLY = 11
 _MIN_UNNAMED_NOISE = 14
+_MIN_ONE_CASE_NOISE = 16
+_MAX_DICEWARE = 44
 
 
 def is_placeholder(value: bytes) -> bool:
@@ -79,11 +100,18 @@ def is_hash_or_uuid(value: bytes) -> bool:
     return _HASH_OR_UUID.fullmatch(value) is not None
 
 
-def is_expression(value: bytes) -> bool:
+def is_expression(value: bytes, context: Context) -> bool:
     """For a value without quotes, outside a file of settings."""
-    return _EXPRESSION.match(value) is not None and not (
-        _ONE_TOKEN.fullmatch(value) and looks_random(value, 20)
-    )
+    if not _EXPRESSION.match(value) or (_ONE_TOKEN.fullmatch(value) and looks_random(value, 20)):
+        return False
+    if context is Context.CODE or value.translate(None, b"\"'`") != value:
+        return True
+    return not (_NOT_IN_CODE.search(value) or (context is Context.SETTING and _DATED_WORDS.fullmatch(value)))
+
+
+def is_wording(value: bytes) -> bool:
+    """A label or a message, such as forms and their translations keep under the name `password`."""
+    return (_SENTENCE.search(value) if b" " in value else _LABEL.fullmatch(value)) is not None
 
 
 def is_secret(value: bytes, role: Role, context: Context) -> bool:
@@ -94,20 +122,55 @@ def is_secret(value: bytes, role: Role, context: Context) -> bool:
     if _NO_CREDENTIAL.match(value) or _REFERENCE.search(value) or is_placeholder(value):
         return False
     if b" " in value:
-        return role is Role.PASSWORD and context is Context.SETTING and _is_chosen(value, context)
-    if not value.isascii() and (role is not Role.PASSWORD or context is not Context.SETTING):
+        return role is Role.PASSWORD and _is_passphrase(value, context)
+    if not value.isascii():
+        return (
+            role is Role.PASSWORD
+            and (
+                context is Context.SETTING or (context is Context.DATA and _SYMBOL.search(value) is not None)
+            )
+            and _is_chosen(value, context)
+        )
+    if _is_technical_name(value):
         return False
     own, total = noise(value)
     digits = len(value.translate(None, _NOT_DIGITS))
-    if own >= (_MIN_UNNAMED_NOISE if role <= Role.KEY else 10) and 2 * own >= total and own > digits:
+    # Run-together words in one case, such as `keyfilepwd`, are easily taken for noise.
+    is_one_case = value.isalpha() and (value.islower() or value.isupper())
+    least = _MIN_ONE_CASE_NOISE if is_one_case else _MIN_UNNAMED_NOISE if role <= Role.KEY else 10
+    if own >= least and 2 * own >= total and own > digits:
         return True
     if role >= Role.KEY and own >= 16 and total > digits and is_hash_or_uuid(value):
         return True
     if role is Role.PASSWORD:
         return _is_chosen(value, context)
+    if role >= Role.KEY and _STRONG.fullmatch(value):
+        return (role is Role.TOKEN or context is Context.SETTING) and _is_chosen(
+            value, min(context, Context.DATA)
+        )
     return (
         role is Role.TOKEN and context is Context.SETTING and digits > 1 and _is_chosen(value, Context.DATA)
     )
+
+
+def _is_technical_name(value: bytes) -> bool:
+    """Words and terms, such as `Uint8Array` or `oauth2-proxy-v7`."""
+    words, terms = _TERM.subn(b"_", value)
+    return bool(terms) and words.translate(None, b"_-.").isalpha() and noise(words)[0] <= 3
+
+
+def _is_passphrase(value: bytes, context: Context) -> bool:
+    if context is Context.DATA and not _SENTENCE.search(value):
+        is_diceware = (
+            len(value) <= _MAX_DICEWARE
+            and value.count(b" ") >= 3
+            and value.replace(b" ", b"").isalpha()
+            and value.islower()
+        )
+        return (is_diceware or _DIGIT_IN_WORD.search(value) is not None) and _is_chosen(
+            value, Context.SETTING
+        )
+    return context is Context.SETTING and _is_chosen(value, context)
 
 
 def _could_be_unnamed_key(value: bytes) -> bool:
@@ -132,8 +195,12 @@ def _is_chosen(value: bytes, context: Context) -> bool:
     own_digits = len(digits) > 2 and digits not in b"01234567890"
     if context is Context.SETTING:
         return not only_stock or own_digits or (has_symbol and bool(digits))
-    if only_stock or not digits:
-        return not only_stock and context is Context.DATA and looks_random(value, 6)
+    if _CONSTANT.fullmatch(value):
+        return False
+    if only_stock:
+        return context is Context.DATA and own_digits and not value.islower()
+    if not digits:
+        return context is Context.DATA and looks_random(value, 6)
     if context is Context.DATA:
         return has_symbol or own_digits or not _NAMES_ITSELF.search(letters)
     return not _NAMES_ITSELF.search(letters) and (has_symbol or (b"_" not in value and len(digits) > 1))

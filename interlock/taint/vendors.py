@@ -2,8 +2,9 @@
 
 from interlock.taint.distinct import Span, without
 from interlock.taint.formats import Format, Shape
-from interlock.taint.kernels import noise
+from interlock.taint.kernels import noise, words
 from interlock.taint.kernels.cue import Cue
+from interlock.taint.phrases import without_phrases
 from interlock.taint.shapes import after_keyword
 from interlock.taint.text import Find, Rank, Reader, Text
 from interlock.taint.values import is_placeholder
@@ -19,7 +20,7 @@ def vendor_cue(keyword: bytes, shapes: list[Shape]) -> Cue:
     if len(fields) < len(shapes):
         return Cue(keyword)
     return Cue(
-        keyword, "".join(field.alphabet for field in fields).encode(), min(field.least for field in fields)
+        keyword, "".join(field.accepted for field in fields).encode(), min(field.least for field in fields)
     )
 
 
@@ -59,5 +60,10 @@ def _own_spans(data: bytes, fields: list[Span], known: Format) -> list[Span]:
     random, total = noise(own)
     # A short run of capitals spells words by chance too often to be held to a share.
     if total <= _SHORT and own.isupper():
-        return fields if random >= 2 else []
+        return fields if random >= 2 or _is_chance_spelling(own) else []
     return fields if random >= _MIN_NOISE and random >= total * 0.3 else []
+
+
+def _is_chance_spelling(own: bytes) -> bool:
+    in_words = sum(end - start for start, end in words(own))
+    return in_words >= len(own) - _MIN_NOISE and bool(without_phrases(own, [(0, len(own))]))

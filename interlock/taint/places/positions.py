@@ -11,20 +11,35 @@ from interlock.taint.values import MAX_VALUE, Context
 _ARGUMENT = rb"(?:\"([^\"\n]{8,256})\"|'([^'\n]{8,256})'|([^\s\"'\\]{8,256}+)(?!\\))"
 _SPACE = rb"(?:[ \t]{0,20}+\r?\n" + GUTTER + rb")?[ \t]{0,20}+"
 _NETRC = (
-    rb"(?:\S{1,255}+"
+    rb" {0,9}+(?:\S{1,255}+"
     + _SPACE
-    + rb")?(?:(?:login|account|port) \S{1,128}+"
+    + rb")?(?:(?:login|account|port)[ \t]{1,20}+\S{1,128}+"
     + _SPACE
     + rb"){0,3}password[ \t]+"
 )
-_AFTER = {
-    (b"machine ", b"default login ", b"machine\t"): _NETRC + _ARGUMENT,
+_IN_COMMANDS = {
     (b"curl ",): rb"(?:[^\n]{0,300}? )??(?:-u|--user) ?[\"']?[^\s:\"']{0,128}:([^\s\"'\\]{8,256})",
     (b"mysql ", b"mysqldump ", b"mariadb "): rb"(?:[^\n]{0,300}? )??-p" + _ARGUMENT,
     (b"sshpass ", b"docker login "): rb"(?:[^\n]{0,300}? )??-p ?" + _ARGUMENT,
     (b"redis-cli ",): rb"(?:[^\n]{0,300}? )??-a " + _ARGUMENT,
-    (b"IDENTIFIED BY ", b"identified by "): _ARGUMENT,
+    (b"IDENTIFIED ", b"identified "): rb"(?i:(?:with \w{1,40} )?by )" + _ARGUMENT,
+    (b"with password ", b"login password ", b"encrypted password "): rb"'([^'\n]{8,256})'",
+    (b"ConvertTo-SecureString ",): rb"(?:-\w{1,20} ){0,3}(?=[\"'])" + _ARGUMENT,
 }
+_IN_FILES = {
+    (b"machine ", b"default login ", b"machine\t"): _NETRC + _ARGUMENT,
+    (b"BUNDLE_", b"npmAuthIdent"): rb"\w{0,100}+[:=] ?[\"']?[\w.@%-]{1,128}+:([^\s\"']{8,256})",
+    (b"jdbc:oracle:thin:",): rb"\w{1,128}+/([^\s@]{8,256}+)@",
+}
+_LINES_OF = {
+    **dict.fromkeys((".pgpass", "pgpass", "pgpass.conf"), rb"(?:[^\s:]{1,255}+:){4}(\S{8,256})"),
+    **dict.fromkeys(
+        (".htpasswd", "htpasswd", ".passwd-s3fs", "passwd-s3fs", "rsyncd.secrets"),
+        rb"(?:[^\s:]{1,255}+:){1,2}(\S{8,256})",
+    ),
+    "userlist.txt": rb"\"[^\"\n]{1,128}+\" +\"([^\"\n]{8,256})\"",
+}
+_VALUE_BEFORE_NAME = regex(rb"\bvalue=\"([^\"<>]{8,1024})\"\s{1,80}(?:name|key)=\"([\w.-]{1,96})\"")
 _PGPASS = regex(GUTTER + rb"[\w.*/-]{1,255}:(?:\d{2,5}|\*):[\w*.-]{1,64}:[\w*.@-]{1,64}:(\S{8,256})")
 _POSTGRES_PORTS = (b":5432:", b":5433:", b":5439:", b":6432:", b":6543:", b":*:")
 _ONE_LINE = regex(rb"\s{0,9}" + GUTTER + rb"(\S{8,%d})\s{0,9}" % MAX_VALUE)
@@ -32,9 +47,9 @@ _ONE_LINE = regex(rb"\s{0,9}" + GUTTER + rb"(\S{8,%d})\s{0,9}" % MAX_VALUE)
 
 def read_by_file_name(text: Text, path: str) -> None:
     """Files whose name is all that says what they hold."""
-    if text.file_name in (".pgpass", "pgpass", "pgpass.conf"):
-        for offset, _ in text.lines(0, gutter=False):
-            _read_pgpass(text, offset, offset)
+    if expression := _LINES_OF.get(text.file_name):
+        for entry in regex(rb"(?m)^" + GUTTER + expression).finditer(text.data):
+            take(text, entry.span(1), Role.PASSWORD, Context.SETTING, "credential-file", rank=Rank.PLACE)
         return
     role = _role_of_file(path, text.file_name)
     if role and text.syntax is Syntax.UNKNOWN and (line := _ONE_LINE.fullmatch(text.data)):
@@ -51,6 +66,12 @@ def _read_pgpass(text: Text, start: int, _: int) -> None:
         take(text, entry.span(1), Role.PASSWORD, Context.SETTING, "credential-file", rank=Rank.PLACE)
 
 
+def _read_attributes(text: Text, start: int, _: int) -> None:
+    if pair := _VALUE_BEFORE_NAME.match(text.data, start):
+        name = pair[2].decode()
+        take(text, pair.span(1), role_of(name), Context.DATA, "config-value", name=name)
+
+
 def _reader(expression: bytes, kind: str, context: Context) -> Reader:
     pattern = regex(expression)
 
@@ -63,11 +84,14 @@ def _reader(expression: bytes, kind: str, context: Context) -> Reader:
 
 READERS: dict[bytes, Reader] = {
     **dict.fromkeys(_POSTGRES_PORTS, _read_pgpass),
+    b'value="': _read_attributes,
     **{
-        keyword: _reader(expression, "credential-file", Context.SETTING)
-        if expression.startswith(_NETRC)
-        else _reader(expression, "command-password", Context.DATA)
-        for keywords, expression in _AFTER.items()
+        keyword: _reader(expression, kind, context)
+        for table, kind, context in (
+            (_IN_COMMANDS, "command-password", Context.DATA),
+            (_IN_FILES, "credential-file", Context.SETTING),
+        )
+        for keywords, expression in table.items()
         for keyword in keywords
     },
 }

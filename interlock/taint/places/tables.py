@@ -1,16 +1,19 @@
-"""A column under a telling header: CSV, TSV, Markdown, psql, mysql, aligned columns and SQL inserts."""
+"""A column under a telling header: CSV, TSV, Markdown, psql, mysql, aligned columns, HTML and SQL dumps."""
 
 import re
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, islice
 
 from interlock.taint.distinct import Span
+from interlock.taint.kernels.cue import MAX_NAME
 from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of
 from interlock.taint.places.take import take
 from interlock.taint.text import Syntax, Text, after_gutter
-from interlock.taint.values import Context, is_expression
+from interlock.taint.values import Context, is_expression, is_wording
 
 MAX_HEADER = 4096
+MAX_LINES_IN_CELL = 64
 
 _QUOTED = rb"\"(?:[^\"]|\"\")*+\""
 _BAR = "\u2502".encode()
@@ -22,10 +25,12 @@ _CELLS = {
     b";": regex(rb"(%s|[^;]*+)(?:;|\Z)" % _QUOTED),
     b"  ": regex(rb"((?:\S| (?! ))++)"),
 }
-_NOT_IN_HEADER = regex(rb"[=:{}\[\]<>'!]|\w\(|\A {2,}\w+,")
+_NOT_IN_HEADER = regex(rb"[=:{}\[\]<>'!]|\A# ?define|\w\(|\A {2,}\w+,")
 _COLUMN_NAME = regex(rb"(?:[A-Za-z_#][\w .()#/?-]{0,47})?")
 _RULE = regex(rb"(?:[-+|:= \t]|\xe2[\x94\x95].){3,}")
 _INSERT = regex(rb"\(([\w\s,`\"]{1,%d})\)\s{0,9}(?:VALUES|values)" % MAX_HEADER)
+_COPY = regex(rb"\(([\w ,\"]{1,%d})\) FROM stdin;\r?\n" % MAX_HEADER)
+_HTML_CELL = regex(rb"<t[dh](?: [^<>]{0,200}+)?>(?:<\w{1,9}>)?([^<]{0,1024}+)|</tr>")
 _TUPLE = regex(rb"[\s,]{0,80}\(((?:'(?:[^'\\]|\\.|'')*+'|\([^()]{0,80}\)|[^'()])*+)\)")
 _SQL_CELL = regex(rb"((?:'(?:[^'\\]|\\.|'')*+'|[^,'])*+)(?:,|\Z)")
 _PADDING = b" \t\"'`*"
@@ -33,6 +38,8 @@ _PADDING = b" \t\"'`*"
 
 def read_table(text: Text, position: int) -> bool:
     """Whether `position` is in a header. If so, the rows under it are read."""
+    if text.data.startswith(b"</th>", position):
+        return _read_html(text, position)
     if text.already_read("table", position) or text.syntax is Syntax.DOTENV:
         return False
     data = text.data
@@ -43,6 +50,10 @@ def read_table(text: Text, position: int) -> bool:
     opening = data.rfind(b"(", start, position)
     if opening >= 0 and (insert := _INSERT.match(data, opening)):
         return _read_insert(text, insert)
+    if opening >= 0 and (copy := _COPY.match(data, opening)):
+        gutter = after_gutter(data, start) > start
+        _read_rows(text, text.lines(copy.end(), gutter=gutter), _CELLS[b"\t"], _listed(copy[1]), Context.DATA)
+        return True
     content = after_gutter(data, start)
     header = data[content:end].rstrip(b"\r")
     if end < 0 or _NOT_IN_HEADER.search(header):
@@ -53,26 +64,80 @@ def read_table(text: Text, position: int) -> bool:
     cells = next((cells for mark, cells in _CELLS.items() if mark in header.strip()), None)
     if cells is None and not underlined and not text.file_name.endswith(".csv"):
         return False
+    if not underlined and (_is_program(text) or (header.rstrip().endswith(b",") and header[:1] in b" \t")):
+        return False
     cells = cells or _CELLS[b"|"]
     names = [header[left:right] for left, right in _split(cells, header, 0)]
     if not all(map(_COLUMN_NAME.fullmatch, names)):
         return False
-    columns = _telling(names)
-    for offset, row in chain([first], rows) if columns else ():
-        if _RULE.fullmatch(row):
-            continue
-        spans = _split(cells, row, offset)
-        # A data frame prints its index under no header.
-        extra = len(spans) - len(names)
-        if not row.strip() or not (extra == 0 or (extra == 1 and cells is _CELLS[b"  "])):
-            break
-        _take_row(text, columns, spans[extra:], Context.CODE if b", " in header else Context.DATA)
-        text.mark_read("table", offset + len(row))
+    _read_rows(text, chain([first], rows), cells, names, Context.CODE if b", " in header else Context.DATA)
     return underlined
 
 
+def _is_program(text: Text) -> bool:
+    return text.syntax is Syntax.CODE and not text.file_name.endswith((".md", ".rst"))
+
+
+def _read_rows(
+    text: Text,
+    rows: Iterator[tuple[int, bytes]],
+    cells: re.Pattern[bytes],
+    names: list[bytes],
+    context: Context,
+) -> None:
+    columns = _telling(names)
+    # In a file that is all one table, a blank or short row does not end it.
+    is_file = text.file_name.endswith((".csv", ".tsv"))
+    for offset, row in rows if columns else ():
+        if _RULE.fullmatch(row):
+            continue
+        if cells in (_CELLS[b","], _CELLS[b";"]) and row.count(b'"') % 2:
+            row = _whole_record(text.data, offset, row, rows)
+        spans = _split(cells, row, offset)
+        # A data frame prints its index under no header.
+        extra = len(spans) - len(names)
+        if row.strip() and (extra == 0 or (extra == 1 and cells is _CELLS[b"  "])):
+            _take_row(text, columns, spans[extra:], context)
+        elif not is_file and (row.strip() or cells is not _CELLS[b","]):
+            break
+        text.mark_read("table", offset + len(row))
+
+
+def _whole_record(data: bytes, start: int, row: bytes, rows: Iterator[tuple[int, bytes]]) -> bytes:
+    """A quoted cell may hold line breaks."""
+    for offset, line in islice(rows, MAX_LINES_IN_CELL):
+        if line.count(b'"') % 2:
+            return data[start : offset + len(line)]
+    return row
+
+
+def _read_html(text: Text, position: int) -> bool:
+    if text.already_read("html", position):
+        return True
+    data = text.data
+    start = data.rfind(b"<tr", max(0, position - MAX_HEADER), position)
+    end = data.find(b"</table>", position)
+    end = len(data) if end < 0 else end
+    text.mark_read("html", end)
+    rows: list[list[Span]] = [[]]
+    for cell in _HTML_CELL.finditer(data, position if start < 0 else start, end):
+        if cell[1] is None:
+            rows.append([])
+        else:
+            rows[-1].append(cell.span(1))
+    columns = _telling([data[left:right].strip()[:MAX_NAME] for left, right in rows[0]])
+    for spans in rows[1:]:
+        if len(spans) == len(rows[0]):
+            _take_row(text, columns, spans, Context.DATA)
+    return True
+
+
+def _listed(columns: bytes) -> list[bytes]:
+    return [name.strip(_PADDING + b"\r\n") for name in columns.split(b",")]
+
+
 def _read_insert(text: Text, insert: re.Match[bytes]) -> bool:
-    names = [name.strip(_PADDING + b"\r\n") for name in insert[1].split(b",")]
+    names = _listed(insert[1])
     columns, position = _telling(names), insert.end()
     while row := _TUPLE.match(text.data, position, position + 16 * MAX_HEADER):
         spans = _split(_SQL_CELL, row[1], row.start(1))
@@ -84,13 +149,14 @@ def _read_insert(text: Text, insert: re.Match[bytes]) -> bool:
 
 
 def _telling(names: list[bytes]) -> list[tuple[int, str, Role]]:
-    columns = ((index, name.decode(), role_of(name.decode())) for index, name in enumerate(names))
-    return [column for column in columns if column[2]]
+    labels = enumerate(name.decode(errors="replace") for name in names)
+    return [(index, label, role) for index, label in labels if (role := role_of(label))]
 
 
 def _take_row(text: Text, columns: list[tuple[int, str, Role]], spans: list[Span], context: Context) -> None:
     for index, name, role in columns:
-        if not is_expression(text.data[slice(*spans[index])]):
+        value = text.data[slice(*spans[index])]
+        if not is_expression(value, context) and not is_wording(value):
             take(text, spans[index], role, context, "table-value", name=name)
 
 

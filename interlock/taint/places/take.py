@@ -77,6 +77,7 @@ def _unquoted_forms(value: bytes) -> list[bytes]:
         forms.append(unquote_to_bytes(value))
     if b"\\" in value:
         forms.append(unescape(value))
+    forms += [value.replace(quote * 2, quote) for quote in (b"'", b'"')]
     if b"&" in value and b";" in value and value.isascii():
         forms.append(html.unescape(value.decode()).encode())
     return [form for form in forms if form != value and len(form) >= MIN_LENGTH]

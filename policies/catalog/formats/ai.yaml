@@ -2,13 +2,15 @@
 # Model APIs and the tools round them.
 openai-key:
   shape:
-    - "sk-(proj|svcacct|admin|None)-{url:32,120,250}"
-    - "sk-{alnum:32,48,64}"
+    - "sk-(proj|svcacct|admin|None)-{url:20,120,250}"
+    - "sk-{alnum:20,48,128}"
   hosts: [api.openai.com]
   fixed: [T3BlbkFJ]
   variables: [OPENAI_API_KEY]
 anthropic-key:
-  shape: "sk-ant-<lower:3,5,8>-{url:32,95,200}"
+  shape:
+    - "sk-ant-<lower:3,5,8>-{url:20,95,200}"
+    - "sk-ant-{url:32,95,200}"
   hosts: [api.anthropic.com]
   variables: [ANTHROPIC_API_KEY]
 openrouter-key:

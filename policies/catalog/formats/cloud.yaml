@@ -1,7 +1,9 @@
 # yaml-language-server: $schema=../../../schemas/formats.schema.json
 # Clouds, hosting and infrastructure.
 aws-access-key:
-  shape: "(AKIA|ASIA|ABIA|ACCA){upper:16,16,20}"
+  shape:
+    - "(AKIA|ASIA|ABIA|ACCA){upper:16,16,20}"
+    - "A3T{upper:17}"
   hosts: ["*.amazonaws.com"]
 aws-secret-key:
   hosts: ["*.amazonaws.com"]
@@ -11,7 +13,9 @@ aws-session-token:
   hosts: ["*.amazonaws.com"]
   variables: [AWS_SESSION_TOKEN, SESSIONTOKEN]
 aws-bedrock-key:
-  shape: "ABSKQmVkcm9ja0FQSUtleS<base64:28>{base64:50,80,220}"
+  shape:
+    - "ABSKQmVkcm9ja0FQSUtleS<base64:28>{base64:50,80,220}"
+    - "ABSK<base64:46>{base64:60,80,230}"
   hosts: ["*.amazonaws.com"]
 google-api-key:
   shape:
@@ -31,7 +35,7 @@ firebase-messaging-key:
   shape: "<url:11>:APA91b{url:120,134,200}"
   hosts: [fcm.googleapis.com]
 azure-client-secret:
-  shape: "<tilde:3>(7Q~|8Q~){tilde:30,34,40}"
+  shape: "<tilde:3>(8|7|6|5|4|3|2|1|0|9)Q~{tilde:30,34,40}"
   hosts: [login.microsoftonline.com]
   variables: [AZURE_CLIENT_SECRET, ARM_CLIENT_SECRET]
 azure-storage-key:

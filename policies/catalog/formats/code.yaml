@@ -3,12 +3,15 @@
 github-token:
   shape:
     - "gh(p|o|u|s|r)_{alnum:30,36,255}"
-    - "github_pat_{word:60,82,255}"
+    - "github_pat_{word:36,82,255}"
+    - "ghs_<digit:1,7,12>_eyJ<url:10,33,512>.<url:20,300,2048>.{url:20,86,512}"
   hosts: [api.github.com, github.com, uploads.github.com, raw.githubusercontent.com, ghcr.io, "*.pkg.github.com", api.githubcopilot.com]
   examples: ["16C7e42F", "1B4a2e77"]
   variables: [GITHUB_TOKEN, GH_TOKEN, GITHUB_PERSONAL_ACCESS_TOKEN]
 gitlab-token:
-  shape: "glpat-{url:20,20,300}"
+  shape:
+    - "glpat-{url:20,20,310}"
+    - "glpat-{url:27,40,300}.<lower:2>.<lower:9>"
   hosts: [gitlab.com, registry.gitlab.com]
   variables: [GITLAB_TOKEN]
 gitlab-deploy-token:
@@ -64,7 +67,7 @@ docker-token:
 artifactory-key:
   shape:
     - "AKCp{alnum:60,69,80}"
-    - "cmVmdGtuOjAxOj<alnum:14>{alnum:30,36,48}"
+    - "cmVmdGtuOjAxO<alnum:15>{alnum:30,36,48}"
   hosts: ["*.jfrog.io"]
 circleci-token:
   shape: "CCI(PAT|PRJ)_<alnum:20,22,24>_{hex:40}"

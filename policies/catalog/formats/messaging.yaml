@@ -5,6 +5,7 @@ slack-token:
     - "xox(b|p|a|s|r|c)-<digit:8,12,15>-<digit:8,13,15>-{alnum:20,24,64}"
     - "xox(b|p|a|s|r|c)-<digit:8,12,15>-<digit:8,13,15>-<digit:8,13,15>-{alnum:20,32,64}"
     - "xox(b|p|a|s|r|c)-<digit:1,12,15>-{alnum:18,24,64}"
+    - "(xoxb|xoxp|xoxa|xoxs|xoxr|xoxc|xoxo|xwfp)-{alnum:24,40,250}"
   hosts: [slack.com, "*.slack.com"]
   variables: [SLACK_BOT_TOKEN, SLACK_TOKEN]
 slack-app-token:
@@ -14,7 +15,10 @@ slack-refresh-token:
   shape: "xoxe(|.xoxb|.xoxp)-<digit:1>-{alnum:100,146,200}"
   hosts: [slack.com]
 slack-webhook:
-  shape: "https://hooks.slack.com/services/<upper:8,11,13>/<upper:8,11,13>/{alnum:20,24,32}"
+  shape:
+    - "https://hooks.slack.com/services/<upper:8,11,13>/<upper:8,11,13>/{alnum:20,24,48}"
+    - "https://hooks.slack.com/triggers/<upper:8,11,13>/<digit:10,13,20>/{alnum:20,32,48}"
+    - "https://hooks.slack.com/workflows/<upper:8,11,13>/<upper:8,11,13>/<digit:10,18,20>/{alnum:20,24,48}"
   hosts: [hooks.slack.com]
 discord-webhook:
   shape: "https://(discord|discordapp).com/api/webhooks/<digit:17,19,20>/{url:60,68,90}"
