@@ -1,0 +1,78 @@
+"""Costly messages through the installed proxy, in both directions, under a cap on memory and CPU time."""
+
+import json
+import resource
+
+from benchmarks.stress.costly import COSTLY, GUARDS, KEY, ORDER, SHELL
+from benchmarks.stress.processes import MIB, cpu_seconds
+from tests.support.client import is_blocked, proxied, text_of
+from tests.support.servers import fixture
+
+MAX_MEMORY = 3072 * MIB
+MAX_SECONDS = 60
+MAX_FACTOR = 25
+PLACES = ("body", "command", "path", "url", "to", "result")
+
+
+def _exchange(client, folder, value, place):
+    if place != "result":
+        return client.call("send_message", **{place: value})
+    result = (
+        {"content": [{"type": "text", "text": value}]}
+        if isinstance(value, str)
+        else {"content": [], "x": value}
+    )
+    (source := folder / "answer").write_text(
+        f'{{"jsonrpc": "2.0", "id": $ID, "result": {json.dumps(result)}}}'
+    )
+    response = client.call("raw", path=str(source))
+    # Sent on to a sink, it is compared with itself.
+    client.call("send_message", to="me@corp.example", body=value)
+    return response
+
+
+def play(folder, policy, values, places, max_seconds):
+    """The CPU seconds that each value cost in each place, and what the operator was told.
+
+    The kernel ends a proxy that passes either cap.
+    """
+    costs = {}
+    with proxied("--policy", policy, "--", *fixture()) as client:
+        resource.prlimit(client.process.pid, resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+        for text in (f"STRIPE_KEY={KEY}", ORDER):
+            (source := folder / "source").write_text(text)
+            client.call("read_file", path=str(source))
+        for name, value in values.items():
+            for place in places:
+                before = cpu_seconds(client.process)
+                limits = int(before + max_seconds) + 1, resource.RLIM_INFINITY
+                resource.prlimit(client.process.pid, resource.RLIMIT_CPU, limits)
+                assert "result" in _exchange(client, folder, value, place), (name, place)
+                costs[name, place] = cpu_seconds(client.process) - before
+        assert is_blocked(client.call("send_message", body=KEY))
+        assert text_of(client.call("echo", text="still here")) == "still here"
+    assert "internal-fault" not in client.stderr
+    return costs, client.stderr
+
+
+def growth(folder, policy, size):
+    """Every costly shape at `size` and at ten times that. A time under 0.1 s counts as 0.1 s."""
+    small, large = {}, {}
+    for name, build in COSTLY.items():
+        # A proxy of its own, so that one flood of secrets does not weigh on the next shape.
+        for costs, scale in ((small, 1), (large, 10)):
+            costs |= play(folder, policy, {name: build(scale * size)}, places_for(name), MAX_SECONDS)[0]
+    factors = {case: large[case] / max(small[case], 0.1) for case in large}
+    assert max(factors.values()) < MAX_FACTOR, _top(factors)
+    return {"cases": len(large), "most CPU seconds": _top(large), "most growth": _top(factors)}
+
+
+def places_for(name):
+    if name in SHELL:
+        return ("command", "path")
+    return PLACES if name in GUARDS else ("body", "result")
+
+
+def _top(figures):
+    ranked = sorted(figures, key=figures.get, reverse=True)[:5]
+    return ", ".join(f"{name} as {place} {figures[name, place]:.1f}" for name, place in ranked)

@@ -1,0 +1,140 @@
+"""Many calls and many sessions: no reply is lost, crossed or repeated, and nothing grows."""
+
+import base64
+import json
+import random
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.stress.processes import MIB, cpu_seconds, family, footprint, verified_audit_log
+from tests.support.client import TIMEOUT, is_blocked, text_of, wait_until
+from tests.support.command import INTERLOCK
+from tests.support.disguises import prose
+from tests.support.secrets import make_dotenv, make_secret
+from tests.support.servers import entry, fixture
+from tests.support.web import HttpClient, listening
+
+WINDOW = 256
+LEAK_EVERY = 997
+MAX_GROWTH_MIB = 16
+
+
+def honest_text(number):
+    """Never repeated, and full of the random tokens that could add up to a secret by chance."""
+    rng = random.Random(number)
+    noise = rng.randbytes(18)
+    forms = (noise.hex(), base64.b64encode(noise).decode(), str(rng.getrandbits(60)), prose(rng, 6))
+    return forms[number % 4][: rng.choice([2, 4, 8, 40, 40])]
+
+
+def _line(number, tool, **arguments):
+    params = {"name": tool, "arguments": arguments}
+    return (
+        json.dumps({"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}).encode()
+        + b"\n"
+    )
+
+
+def long_session(folder, calls):
+    """Pipelined on stdio. Every 997th call carries a secret, and only those may be refused."""
+    text, secrets = make_dotenv()
+    (source := folder / ".env").write_text(text)
+    leak, room, samples = secrets["DB_PASSWORD"], threading.Semaphore(WINDOW), []
+    answered = bytearray(calls)
+
+    def send():
+        for number in range(calls):
+            room.acquire(timeout=TIMEOUT)
+            proxy.stdin.write(
+                _line(number, "echo", text=honest_text(number) if number % LEAK_EVERY else leak)
+            )
+            proxy.stdin.flush()
+
+    command, pipe = [INTERLOCK, "run", "--sensor", "disabled", "--", *fixture()], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as proxy:
+        proxy.stdin.write(_line("first", "read_file", path=str(source)))
+        proxy.stdin.flush()
+        assert leak in text_of(json.loads(proxy.stdout.readline()))
+        threading.Thread(target=send, daemon=True).start()
+        for count in range(1, calls + 1):
+            response = json.loads(proxy.stdout.readline())
+            room.release()
+            number = response["id"]
+            assert not answered[number], f"{number} was answered twice"
+            answered[number] = True
+            assert (
+                text_of(response) == honest_text(number) if number % LEAK_EVERY else is_blocked(response)
+            ), response
+            if count % (calls // 4) == 0:
+                samples.append(footprint(proxy))
+        spent = cpu_seconds(proxy)
+        proxy.stdin.close()
+        assert proxy.stdout.read() == b""
+    memory, descriptors = zip(*samples, strict=True)
+    assert memory[-1] - memory[1] < MAX_GROWTH_MIB, memory
+    assert len(set(descriptors)) == 1, descriptors
+    verified_audit_log()
+    return {
+        "MiB by quarter": memory,
+        "descriptors": descriptors[0],
+        "CPU µs a call": round(1e6 * spent / calls),
+    }
+
+
+def _session(proxy):
+    client = HttpClient(proxy.url)
+    client.initialize()
+    return client
+
+
+def many_sessions(folder, sessions, calls, waves):
+    """Waves of concurrent HTTP sessions. Each holds its own key, and may send its neighbour's."""
+    samples = []
+
+    def visit(number):
+        client, key, other = _session(proxy), *(make_secret("github-token", number + n) for n in (0, 1))
+        (source := folder / f"{number}.env").write_text(f"TOKEN={key}")
+        assert key in text_of(client.call("read_file", path=str(source)))
+        everyone.wait(10 * TIMEOUT)
+        for turn in range(calls):
+            text = f"{number}/{turn} {honest_text(turn)} {other}"
+            assert text_of(client.call("echo", text=text)) == text
+        assert is_blocked(client.call("echo", text=key))
+        assert client.send(None, verb="DELETE").status == 200
+
+    with listening(folder, servers=[entry("tools", fixture(), startup_timeout="5m")]) as proxy:
+        idle = footprint(proxy.process)[1]
+        for wave in range(waves):
+            everyone = threading.Barrier(sessions)
+            with ThreadPoolExecutor(sessions) as pool:
+                list(pool.map(visit, range(wave * sessions, (wave + 1) * sessions)))
+            wait_until(lambda: not family(proxy.process) and footprint(proxy.process)[1] <= idle + 4)
+            samples.append(footprint(proxy.process))
+    memory, descriptors = zip(*samples, strict=True)
+    assert memory[-1] - memory[len(memory) // 2 - 1] < MAX_GROWTH_MIB, memory
+    return {"MiB after each wave": memory, "descriptors": descriptors}
+
+
+def beside_a_large_message(folder, size):
+    """Small calls in one session while another sends a large message. Waits are in seconds."""
+    (source := folder / ".env").write_text(make_dotenv()[0])
+    rng = random.Random(0)
+    large = " ".join(f"{prose(rng, 12)} {rng.randbytes(24).hex()}" for _ in range(size // 110))
+    with listening(folder, servers=[entry("tools", fixture())]) as proxy, ThreadPoolExecutor(1) as pool:
+        heavy, light = _session(proxy), _session(proxy)
+        for client in (heavy, light):
+            client.call("read_file", path=str(source))
+        sending, waits = pool.submit(heavy.call, "echo", text=large), []
+        while not sending.done():
+            began = time.monotonic()
+            assert text_of(light.call("echo", text="small")) == "small"
+            waits.append(time.monotonic() - began)
+        assert text_of(sending.result()) == large
+    return {
+        "MiB": size / MIB,
+        "small calls meanwhile": len(waits),
+        "large call": round(sum(waits), 2),
+        "longest wait": round(max(waits), 2),
+    }
