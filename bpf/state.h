@@ -39,6 +39,8 @@ struct tls_state {
     u64 start, reported, end; /* the last buffer, and how much of it has been sent up */
     u64 last_word;
     u64 unsealed;             /* plaintext bytes that no socket has claimed yet */
+    u32 sequence;             /* where the buffer's ciphertext starts, once is_located */
+    u32 is_located;
 };
 
 struct seen_key {

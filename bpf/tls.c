@@ -8,6 +8,22 @@
 #define RECORD_OVERHEAD 17
 #define SMALLEST_FRAGMENT 512
 
+/* Send up the next stretch of the connection's buffer. */
+INLINE void report_plaintext(struct group *group, struct tls_state *tls, u64 connection)
+{
+    struct record head = {.kind = KIND_PLAINTEXT, .token = connection};
+    head.flags = is_guarding(group) ? RECORD_HELD : 0;
+    name_task(group, &head);
+    u64 from = tls->reported, length = tls->end - from;
+    u64 done = report_bytes(&head, FROM_USER, NULL, from, length, MAX_PLAINTEXT_CHUNKS);
+    tls->reported += done;
+    tls->unsealed += done;
+    if (done < length && done < MAX_PLAINTEXT_CHUNKS * CHUNK_BYTES) {
+        __sync_fetch_and_add(&group->lost_payloads, 1);
+        tls->reported = tls->end;
+    }
+}
+
 /* SSL_write, SSL_write_ex and SSL_write_ex2 all start with (connection, buffer, length). */
 int tls_write(struct pt_regs *registers)
 {
@@ -23,28 +39,16 @@ int tls_write(struct pt_regs *registers)
         return 0;
     tls_writers.update(&thread, &key.connection);
 
-    /* After a partial write the caller offers the rest of the same buffer, most of which has gone up. */
+    /* After a partial write the caller offers the rest of the same buffer, which has gone up or will. */
     u64 last_word = read_user(end - 8);
-    bool same_buffer = end == tls->end && last_word == tls->last_word;
-    if (same_buffer && start > tls->start && start <= tls->reported) {
-        if (tls->reported == end || tls->reported - start >= CHUNK_BYTES)
-            return 0;
-        start = tls->reported;
-    } else {
-        tls->start = start;
-    }
-    struct record head = {.kind = KIND_PLAINTEXT, .token = key.connection};
-    head.flags = is_guarding(group) ? RECORD_HELD : 0;
-    name_task(group, &head);
-    u64 done = report_bytes(&head, FROM_USER, NULL, start, end - start, MAX_PLAINTEXT_CHUNKS);
-    if (done < end - start && done < MAX_PLAINTEXT_CHUNKS * CHUNK_BYTES) {
-        __sync_fetch_and_add(&group->lost_payloads, 1);
-        done = end - start;
-    }
-    tls->reported = start + done;
+    if (end == tls->end && last_word == tls->last_word && start > tls->start && start <= tls->reported)
+        return 0;
+    tls->start = tls->reported = start;
     tls->end = end;
     tls->last_word = last_word;
-    tls->unsealed = done;
+    tls->unsealed = 0;
+    tls->is_located = false;
+    report_plaintext(group, tls, key.connection);
     return 0;
 }
 
@@ -61,7 +65,7 @@ INLINE void claim_plaintext(struct group *group, struct socket_state *state, u64
     u64 thread = bpf_get_current_pid_tgid();
     struct tls_key key = {thread >> 32, state->tls};
     struct tls_state *tls = tls_states.lookup(&key);
-    if (!tls || !tls->unsealed || tls->socket != cookie) {
+    if (!tls || (!tls->unsealed && tls->reported == tls->end) || tls->socket != cookie) {
         u64 *connection = tls_writers.lookup(&thread);
         if (!connection)
             return;
@@ -72,13 +76,30 @@ INLINE void claim_plaintext(struct group *group, struct socket_state *state, u64
         if (length < RECORD_OVERHEAD + (tls->unsealed < SMALLEST_FRAGMENT ? tls->unsealed : SMALLEST_FRAGMENT))
             return;
     }
+    u32 sequence = FIELD(sock, tcp_sock_write_seq);
+    if (!tls->is_located)
+        tls->sequence = sequence;
+    tls->is_located = true;
+
+    /* A large buffer goes up a stretch at a time, each ahead of its ciphertext, which is never the shorter. */
+    u64 written = sequence - tls->sequence, covered = tls->reported - tls->start;
+    if (tls->reported < tls->end && written + length + CHUNK_BYTES > covered) {
+        if (read_user(tls->end - 8) == tls->last_word) {
+            report_plaintext(group, tls, key.connection);
+        } else {
+            __sync_fetch_and_add(&group->lost_payloads, 1);
+            tls->reported = tls->end;
+        }
+    }
+    if (!tls->unsealed)
+        return;
     tls->unsealed = 0;
     tls->socket = cookie;
     state->tls = key.connection;
 
     struct record head = {.kind = KIND_SEALED, .cgroup = group->cgroup, .socket = cookie, .token = key.connection};
-    head.flags = is_guarding(group) ? RECORD_HELD : 0;
-    head.sequence = FIELD(sock, tcp_sock_write_seq);
+    head.flags = is_guarding(group) && written <= covered ? RECORD_HELD : 0;
+    head.sequence = sequence;
     head.ticket = state->ticket_asked + 1;
     name_writer(&head, state);
     read_peer(sock, &head);

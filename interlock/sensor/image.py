@@ -16,7 +16,7 @@ from interlock.sensor.btf import KERNEL_TYPES
 from interlock.sensor.interpreter import ENVIRONMENT, INSTALL_BCC, loader_command
 from interlock.system.bundled import bundled
 
-CACHE = Path("/var/cache/interlock")
+CACHE = Path("/var/cache/interlock-sensor")
 MAX_CACHED_IMAGES = 8
 _BUILDERS = ("compiler.py", "btf.py", "machine.py")
 

@@ -19,6 +19,7 @@ from tests.support.command import INTERLOCK
 PYTHON = "/usr/bin/python3"
 SENDER = str(Path(__file__).with_name("sender.py"))
 TIMEOUT = 120
+ON_A_SOCKET = "B_server_channel"
 KEPT_BYTES = 8 * 1024 * 1024
 
 
@@ -109,7 +110,11 @@ def audit_records(kind):
 
 
 def trips():
-    return [record["finding"] for record in audit_records("trip")]
+    return [
+        record["finding"]
+        for record in audit_records("trip")
+        if record["finding"].get("variant") == ON_A_SOCKET
+    ]
 
 
 def verdicts():

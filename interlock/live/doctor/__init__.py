@@ -1,0 +1,1 @@
+"""`interlock doctor`: find out what works by trying it."""
