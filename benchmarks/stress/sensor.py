@@ -14,6 +14,8 @@ from tests.sensor.rig import PYTHON, SENDER, Listener, loader_of, longest_run
 from tests.support.client import proxied, wait_until
 from tests.support.servers import entry, write_policy
 
+RETRY_SECONDS = 1.6
+"""A socket that still held a secret would try again within this time."""
 PUBLIC_PREFIX = len("sk_live_")
 
 
@@ -22,7 +24,9 @@ def struck_sensor(folder, turns):
     script = Path(SENDER).with_name("server.py").read_text()
     servers = [entry("leaky", [PYTHON, "-Ic", script, ""], startup_timeout="5m")]
     policy = write_policy(folder, servers=servers)
-    with Listener() as listener, proxied("--policy", policy, "--sensor", "required") as client:
+    # Not closed: a connection that was cut off never ends, and closing would wait for it.
+    listener = Listener()
+    with proxied("--policy", policy, "--sensor", "required") as client:
         client.initialize()
         for turn in range(turns):
             key, path = key_file(folder, turn)
@@ -38,6 +42,7 @@ def struck_sensor(folder, turns):
             client.process.send_signal(signal.SIGHUP)
         met.update(family(client.process))
     wait_until_gone(met)
+    time.sleep(RETRY_SECONDS)
     assert "Traceback" not in client.stderr, client.stderr
     assert all(longest_run(key[PUBLIC_PREFIX:], listener.received) < 8 for key in keys)
     return dict(counts)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from interlock.calls.reach import Destination, Reach
 from interlock.engine.findings import Charge
-from interlock.engine.requests import Outgoing, with_arguments
+from interlock.engine.requests import MAX_NAME_LENGTH, Outgoing, with_arguments
 from interlock.model.events import McpMessage
 from interlock.model.values import Json, strings_in
 from interlock.proof.scrub import MASK
@@ -22,6 +22,11 @@ MAX_SCRUBBED_LENGTH = 8192
 MAX_UNCHECKED_LENGTH = 100
 """Longer texts are masked unread. Once a cap is hit, each of them could cost as much as the whole call."""
 MAX_HOSTS = 32
+
+
+def whole_name(name: str) -> str:
+    """Nothing is kept of a name that was cut short, since what is left may be too little to scrub."""
+    return name if len(name) < MAX_NAME_LENGTH else "(an overlong name)"
 
 
 def spells_a_secret(reach: Reach, scrub: Callable[[str], str]) -> bool:

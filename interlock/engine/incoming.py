@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from interlock.engine.discretion import whole_name
 from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.injection import injection_in, withheld
 from interlock.engine.learning import Learnt
 from interlock.engine.redaction import redacted
-from interlock.engine.requests import DATA_METHODS, MAX_NAME_LENGTH, Request
+from interlock.engine.requests import DATA_METHODS, Request
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
 from interlock.guards.inbound.quarantine import readable_text
@@ -91,7 +92,7 @@ def _unrequested(state: SessionState, event: McpMessage) -> Request:
     """A server's own request or notification, or a result whose call is not known."""
     method = event.message.get("method")
     if isinstance(method, str):
-        name = method[:MAX_NAME_LENGTH]
+        name = whole_name(method)
         return Request(name, name, state.tags.of(event.server, name))
     return Request("tools/call", "result", state.tags.of(event.server, ""))
 

@@ -11,7 +11,7 @@ from interlock.calls.tools import tool_pattern
 from interlock.engine.activity import activity_of
 from interlock.engine.approvals import Approvals
 from interlock.engine.destinations import is_local, name_of_destination, why_a_sink
-from interlock.engine.discretion import masked, reworded, spells_a_secret
+from interlock.engine.discretion import masked, reworded, spells_a_secret, whole_name
 from interlock.engine.expecting import expect_result
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
 from interlock.engine.leaks import content_bind, proven_leak
@@ -45,7 +45,7 @@ def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
             user_home=state.user_home,
             kinds=state.guards.argument_kinds(event.server, tool),
         )
-    return Outgoing(event, method, tool, state.tags.of(event.server, tool), arguments, reach)
+    return Outgoing(event, method, whole_name(tool), state.tags.of(event.server, tool), arguments, reach)
 
 
 class Hearing:
