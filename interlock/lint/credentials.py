@@ -10,14 +10,16 @@ from interlock.policy.catalog import load_catalog
 from interlock.policy.environment import VARIABLE
 from interlock.policy.source import Source, Span
 from interlock.policy.tree import KeyPath, Node
-from interlock.taint.extractor import Extractor
-from interlock.taint.source import Source as Provenance
 
 MIN_CREDENTIAL_LENGTH = 8
 MAX_CREDENTIALS = 200
 _NAME = r"(?:token|secret|passw(?:or)?d|pass|pwd|[-_.]key|apikey|auth(?:orization)?|cookie|credential)"
 _CREDENTIAL_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _INSIDE_VALUE = re.compile(rf"://[^/\s:@]{{0,99}}:([^/\s@]+)@|{_NAME}(?:=|: )(?:Bearer )?([^\s&]+)", re.I)
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{8,}")
+_LONG_NAME = re.compile(r"[A-Za-z0-9_~+.-]{16,}")
+_WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]{1,22}|[A-Z]{1,15}|[0-9]{1,11}|[A-Z]{2}[0-9]{13,32}")
+_TOKEN_CUE = re.compile(r"-----BEGIN|PuTTY|://[^/\s]{0,300}@|Bearer [^$]|_[A-Za-z0-9+/]{24}")
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"^(?:[/~.<$]|https?://)|your|example|change.?me|placeholder|xxxx|\*\*\*", re.I)
 _MAYBE_CREDENTIAL = re.compile(
@@ -44,8 +46,20 @@ def written_credentials(source: Source, document: Node | None) -> Iterator[tuple
         previous = text
 
 
+def may_hold_token(text: str) -> bool:
+    """False for a text of plain words and numbers, which spares most runs the loading of every format."""
+    parts = _LONG_RUN.findall(text)
+    parts += [part for name in _LONG_NAME.findall(text) for part in re.findall(r"[A-Za-z0-9]+", name)]
+    return bool(_TOKEN_CUE.search(text)) or not all(map(_WORD_OR_NUMBER.fullmatch, parts))
+
+
 @lru_cache(64)
 def _known_formats(source: Source) -> list[str]:
+    if not may_hold_token(source.text):
+        return []
+    from interlock.taint.extractor import Extractor
+    from interlock.taint.source import Source as Provenance
+
     extraction = Extractor(load_catalog(), Secrets()).extract_bytes(
         utf8(source.text), Provenance(fetched=True)
     )

@@ -4,7 +4,7 @@ alias-bomb:
   bad: "egress_allowlist: &hosts [docs.example, *hosts]"
   good: "egress_allowlist: &hosts [docs.example]\nrules: {hosts: {allow: *hosts}}"
 bad-ignore:
-  summary: An ignore comment lacks a rule or a reason.
+  summary: An ignore comment lacks a rule or a reason, or has nothing to ignore.
   why: Such a comment silences nothing. Faults that make a policy invalid cannot be ignored.
   bad: "tool_tags:\n  send_note: [local]  # interlock: ignore[local-sender]"
   good: "tool_tags:\n  send_note: [local]  # interlock: ignore[local-sender] writes to a local file"

@@ -26,6 +26,8 @@ class Rule(Struct, frozen=True):
 
     explanation: Explanation
     check: Callable[[LoadedPolicy], "Problems"]
+    spans_files: bool = False
+    """A file that extends this one can bring the finding about, so an idle ignore may still be needed."""
 
     def run(self, loaded: LoadedPolicy) -> Iterator[Fault]:
         for span, message, fix in self.check(loaded):

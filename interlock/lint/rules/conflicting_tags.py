@@ -22,4 +22,5 @@ RULE = Rule(
         good="tool_tags:\n  save_note: [local]\n",
     ),
     _check,
+    spans_files=True,
 )

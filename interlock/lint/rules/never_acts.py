@@ -4,6 +4,7 @@ from interlock.calls.globs import name_matcher
 from interlock.calls.hosts import canonical_host, parse_port, split_port
 from interlock.lint.explanations import finding_rules
 from interlock.lint.rule import Explanation, Problems, Rule, values_of_kind
+from interlock.model.policy import Tag
 from interlock.policy.catalog import load_catalog
 from interlock.policy.environment import VARIABLE
 from interlock.policy.faults import closest, quoted, suggestion
@@ -86,6 +87,17 @@ def _idle_exceptions(loaded: LoadedPolicy) -> Problems:
             )
 
 
+def _flows_to_local_tools(loaded: LoadedPolicy) -> Problems:
+    for flow in loaded.tree.each("allow_flows"):
+        tool = flow.get("tool")
+        # A narrower entry may take the tag back from some of the tools that a glob or a bare name matches.
+        if not tool or "/" not in tool.value or not set(tool.value).isdisjoint("*?[{"):
+            continue
+        if set(loaded.policy.tool_tags.get(tool.value, ())) == {Tag.LOCAL}:
+            message = f"{quoted(tool.value)} is `local`, so any secret may go there already."
+            yield tool.span, message, "Remove the tag, so that only this flow is allowed."
+
+
 def _switched_off(loaded: LoadedPolicy) -> Problems:
     tree, rules = loaded.tree, loaded.policy.rules
     for key in ("injection_signatures", "injection_model"):
@@ -103,6 +115,7 @@ def _check(loaded: LoadedPolicy) -> Problems:
     yield from _unmatchable(loaded.tree)
     yield from _incomplete_limits(loaded.tree)
     yield from _idle_exceptions(loaded)
+    yield from _flows_to_local_tools(loaded)
     yield from _switched_off(loaded)
 
 
@@ -116,4 +129,5 @@ RULE = Rule(
         good="rules:\n  limits:\n    - {tool: pay, argument: amount, max: 2000}\n",
     ),
     _check,
+    spans_files=True,
 )

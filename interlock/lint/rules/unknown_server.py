@@ -34,4 +34,5 @@ RULE = Rule(
         good="servers:\n  - {id: files, command: serve}\ntool_tags:\n  files/read: [sensitive_source]\n",
     ),
     _check,
+    spans_files=True,
 )

@@ -1,0 +1,57 @@
+"""Whether one entry of a policy matches all that another does. In doubt, it does not."""
+
+import ipaddress
+
+from interlock.calls.globs import name_matcher
+from interlock.calls.hosts import host_matches, split_port
+from interlock.calls.paths import path_matches
+from interlock.calls.tools import tool_matches
+from interlock.lint.breadth import covers_every_command
+from interlock.model.values import JsonObject
+
+_BOUNDS = ("max", "calls", "bytes")
+
+
+def covers_name(wide: str, narrow: str) -> bool:
+    # Two characters stand in for `*`, so that a `?` does not seem to cover it.
+    return wide == narrow or name_matcher(wide)(narrow.replace("*", "**"))
+
+
+def covers_host(wide: str, narrow: str) -> bool:
+    (wide, wide_port), (narrow, narrow_port) = split_port(wide), split_port(narrow)
+    if wide_port not in ("", "*", narrow_port):
+        return False
+    try:
+        outer, inner = (ipaddress.ip_network(name, strict=False) for name in (wide, narrow))
+    except ValueError:
+        return covers_name(wide, narrow) or host_matches(wide, narrow)
+    return inner[0] in outer and inner[-1] in outer
+
+
+def covers_path(wide: str, narrow: str) -> bool:
+    # Two names stand in for `**`, so that a single `*` does not seem to cover it.
+    return path_matches(wide, narrow.replace("**", "*/*"))
+
+
+def covers_command(wide: str, narrow: str) -> bool:
+    rest = narrow.removeprefix(wide)
+    only_adds = rest != narrow and "|" not in narrow and not rest.startswith(("*", "?", "{"))
+    return only_adds or covers_every_command(wide)
+
+
+def covers_flow(wide: JsonObject, narrow: JsonObject) -> bool:
+    server, _, tool = narrow.get("tool", "").rpartition("/")
+    return (
+        covers_name(wide["secret"], narrow["secret"])
+        and ("tool" not in wide or (bool(tool) and tool_matches(wide["tool"], server or "*", tool)))
+        and ("host" not in wide or ("host" in narrow and covers_host(wide["host"], narrow["host"])))
+    )
+
+
+def covers_limit(strict: JsonObject, loose: JsonObject) -> bool:
+    def scope(limit: JsonObject) -> JsonObject:
+        return {key: key in _BOUNDS or value for key, value in limit.items() if value is not None}
+
+    return scope(strict) == scope(loose) and all(
+        strict[bound] <= loose[bound] for bound in _BOUNDS if bound in scope(strict)
+    )
