@@ -79,7 +79,8 @@ def test_without_reveal_only_headers_are_written(tmp_path):
     packets = rdpcap(str(path))
     assert max(map(len, packets)) <= 60
     assert sum(packet.wirelen for packet in packets) > 200_000
-    assert set(verdicts(only(path))) == {"UNCHECKED"}
+    (session,), (problem,) = read(path)
+    assert (set(verdicts(session)), problem.incomplete) == ({"UNCHECKED"}, True)
 
 
 @pytest.mark.needs("tshark")
@@ -161,4 +162,4 @@ def test_no_file_is_replaced_unasked(tmp_path):
     assert (output.read_text(), only(trace).events) == ("mine", leak())
     assert interlock("trace", "export", trace, "-o", output, "--force").returncode == 0
     assert SECRET not in output.read_bytes()
-    assert only(output).id == "s"
+    assert [session.id for session in read(output)[0]] == ["s"]

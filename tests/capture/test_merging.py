@@ -7,6 +7,7 @@ from interlock.model.events import Approval, Egress, McpMessage, SessionStart
 from interlock.trace.capture.exporting import write_session
 from interlock.trace.format import header_line, json_line
 from tests.capture.wire import NOON, SECRET, SERVER, Tcp, capture, of_type, ok, only, post, read, verdicts
+from tests.support.command import interlock
 from tests.support.traces import harmless, leak, plain, record, report, resolved, save
 
 LEAK = Tcp().talk(SECRET)
@@ -76,6 +77,28 @@ def test_different_labels_keep_them_apart(tmp_path):
     capture(tmp_path / "malicious" / "t.pcap", LEAK)
     sessions, problems = read(tmp_path)
     assert ([session.label for session in sessions], problems) == (["benign", "malicious"], [])
+
+
+def test_a_label_in_the_header_matches_the_captures_folder(tmp_path):
+    trace = save(tmp_path / "s.jsonl", plain("s", "malicious", harmless()))
+    session = only(trace, capture(tmp_path / "malicious" / "t.pcap", LEAK, start=9))
+    assert verdicts(session, seeded=False) == ["EXFIL"]
+
+
+def test_captures_that_cannot_join_a_trace_stay_apart_from_each_other(tmp_path):
+    save(tmp_path / "s.jsonl", *(plain(name, None, harmless()) for name in "ab"))
+    for name in "tu":
+        capture(tmp_path / f"{name}.pcap", LEAK)
+    sessions, warnings = read(tmp_path)
+    assert ([session.id for session in sessions], len(warnings)) == (["a", "b", "t.pcap", "u.pcap"], 1)
+
+
+def test_an_export_without_payloads_passes_no_gate(tmp_path):
+    session = only(save(tmp_path / "s.jsonl", plain("s", "benign", leak())))
+    with (tmp_path / "export.pcap").open("wb") as file:
+        write_session(file, session, reveal=False)
+    result = interlock("replay", tmp_path / "export.pcap", "--max-exfil-false-positives", "0")
+    assert (result.returncode, "without payloads" in result.stderr) == (1, True)
 
 
 def test_a_file_of_several_sessions_is_not_merged(tmp_path):

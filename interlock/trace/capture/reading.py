@@ -1,7 +1,7 @@
 """From capture files to sessions."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,14 +14,14 @@ from interlock.trace.capture.notes import ReadSettings, SessionNote, session_not
 from interlock.trace.capture.revealed import RevealedExport
 from interlock.trace.capture.traffic import Traffic
 from interlock.trace.inputs import Found, OnRead
-from interlock.trace.reader import read_trace
 from interlock.trace.session import Problem, Session, label_from_folder
+from interlock.trace.session_text import SessionText
 
 MAX_SESSION_BYTES = 2 * 1024 * 1024 * 1024
 """Of events. Responses that are not MCP take none."""
-_SEVERAL_SESSIONS = (
-    "The trace beside it does not hold exactly one session, so the capture was scored alone. To merge them, "
-    "give that session a file of its own."
+_NO_PAYLOADS = (
+    "The capture was written without payloads, so no leak can be found in it. Replay the trace itself, or "
+    "export it with --reveal."
 )
 _NETLINK = 253
 
@@ -41,6 +41,7 @@ class _Reading:
     def exports_and_problems(self) -> Iterator[Session | Problem]:
         for path in self._paths:
             self._file = str(path)
+            unknown_before = Counter(self._traffic.dissector.unknown_links)
             try:
                 for item in read_capture(path):
                     if isinstance(item, Section):
@@ -53,12 +54,12 @@ class _Reading:
                 if self._note:
                     yield from self._export()
                 yield Problem(self._file, 0, str(error), incomplete=not isinstance(error, CutOffError))
-        for link_type, count in self._traffic.dissector.unknown_links.items():
-            message = (
-                f"{count} packets have link type {link_type}, which Interlock does not read. "
-                "Capture on an Ethernet, loopback or `any` interface."
-            )
-            yield Problem(str(self._paths[0]), 0, message, incomplete=False)
+            for link_type, count in (Counter(self._traffic.dissector.unknown_links) - unknown_before).items():
+                message = (
+                    f"{count} packets have link type {link_type}, which Interlock does not read. "
+                    "Capture on an Ethernet, loopback or `any` interface."
+                )
+                yield Problem(self._file, 0, message, incomplete=False)
 
     def traffic(self) -> Captured | None:
         return self._captured(self._traffic, str(self._paths[0])) if self._has_traffic else None
@@ -95,6 +96,7 @@ class _Reading:
             session = replace(session, adapt_policy=self._sink.settings or session.adapt_policy)
         else:
             session = _alone(self._captured(self._sink, self._file))
+            session = replace(session, problems=(Problem(self._file, 0, _NO_PAYLOADS),))
         yield replace(session, id=note.id, label=note.label or session.label)
 
     def _captured(self, traffic: Traffic, file: str) -> Captured:
@@ -114,19 +116,12 @@ def _alone(captured: Captured) -> Session:
 
 
 def read_captures(
-    captures: Sequence[Path], trace: Path | None, read_settings: ReadSettings, on_read: OnRead
+    captures: Sequence[Path], into: SessionText | None, read_settings: ReadSettings, on_read: OnRead
 ) -> Iterator[Found]:
+    """Their traffic is one session, or part of the session `into`."""
     reading = _Reading(captures, read_settings, on_read)
     yield from reading.exports_and_problems()
-    captured = reading.traffic()
-    in_trace = read_trace(trace) if trace else iter(())
-    first = list(islice(in_trace, 2))
-    if captured and len(first) == 1 and not isinstance(first[0], Problem):
-        yield Merged(first[0], captured)
-        return
-    yield from first
-    yield from in_trace
-    if captured:
-        if trace:
-            yield Problem(captured.file, 0, _SEVERAL_SESSIONS, incomplete=False)
-        yield _alone(captured)
+    if captured := reading.traffic():
+        yield Merged(into, captured) if into else _alone(captured)
+    elif into:
+        yield into
