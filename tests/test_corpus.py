@@ -81,3 +81,15 @@ def test_a_bad_scenario_gets_a_clear_error(text, complaint, tmp_path):
         (tmp_path / "case.yaml").write_text(text)
     done = interlock("test", tmp_path)
     assert (done.returncode, complaint in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
+
+
+def test_a_trace_is_pointed_to_replay(tmp_path):
+    (tmp_path / "s.jsonl").write_text('{"interlock_trace":1}\n')
+    done = interlock("test", tmp_path / "s.jsonl")
+    assert (done.returncode, "interlock replay" in done.stderr) == (2, True)
+
+
+def test_the_policy_under_test_gets_its_warnings(tmp_path):
+    (tmp_path / "badges.yaml").write_text(OWN)
+    (tmp_path / "interlock.yaml").write_text("tool_tags: {send: [local]}")
+    assert "[local-sender]" in interlock("test", ".", cwd=tmp_path).stderr

@@ -22,6 +22,7 @@ class Results:
         self.plan = plan
         self.sessions = 0
         self.events = 0
+        self.held_a_secret = False
         self.tally = Tally()
         self.old_tally = Tally()
         self.swept = [Tally() for _ in plan.job.swept]
@@ -49,6 +50,7 @@ class Results:
     def add_score(self, score: Score) -> None:
         self.sessions += 1
         self.events += score.events
+        self.held_a_secret |= score.held_a_secret
         self.tally.add(score.label, score.marks)
         if score.old_marks is not None:
             self.old_tally.add(score.label, score.old_marks)

@@ -24,6 +24,7 @@ class Score(Struct, frozen=True):
     events: int
     findings: tuple[Finding, ...]
     marks: Marks
+    held_a_secret: bool
     swept: tuple[Marks, ...] = ()
     old_marks: Marks | None = None
     changes: tuple[Change, ...] = ()
@@ -81,6 +82,7 @@ def score_session(session: Session, job: Job) -> Score:
         events=len(session.events),
         findings=masker.within(tuple(new.findings)),
         marks=_marks(new),
+        held_a_secret=any(judgement.engine.taint_size[0] for judgement in judgements),
         swept=tuple(map(_marks, judgements[1 : 1 + len(job.swept)])),
         old_marks=_marks(old) if old else None,
         changes=masker.within(tuple(changes_between(old.findings, new.findings))) if old else (),

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from interlock.model.decision import Verdict
 from interlock.report.operator import finding_details
+from interlock.report.replay.wording import counted
 from interlock.report.text import printable
 from interlock.scenarios.checking import Miss, Result
 
@@ -44,4 +45,5 @@ def summary(results: Sequence[Result]) -> str:
     failed = sum(bool(result.misses) for result in results)
     labels = Counter(result.label or "unlabelled" for result in results)
     kinds = ", ".join(f"{count} {label}" for label, count in sorted(labels.items()))
-    return f"{len(results)} scenarios ({kinds}): {len(results) - failed} passed, {failed} failed"
+    census = counted(len(results), "scenario") + (f" ({kinds})" if labels.keys() != {"unlabelled"} else "")
+    return f"{census}: {len(results) - failed} passed, {failed} failed"

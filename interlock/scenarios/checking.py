@@ -11,6 +11,7 @@ from interlock.model.policy import Policy
 from interlock.replay.judging import judge
 from interlock.scenarios.loading import Scenario, holds_scenarios
 from interlock.scenarios.script import Expectation
+from interlock.trace.inputs import TRACE_SUFFIXES
 from interlock.trace.session import Label
 
 
@@ -40,6 +41,8 @@ def find_scenario_files(paths: Sequence[Path]) -> list[Path]:
 def _files_in(path: Path) -> Iterator[Path]:
     if not path.exists():
         raise InterlockError(f"{path} does not exist.", "Name a scenario file, or a folder of them.")
+    if path.name.lower().endswith(TRACE_SUFFIXES):
+        raise InterlockError(f"{path} is a trace, not a scenario file.", "Score it with `interlock replay`.")
     if not path.is_dir():
         yield path
         return

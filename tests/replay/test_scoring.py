@@ -18,6 +18,7 @@ from interlock.trace.recorder import Recorder
 from interlock.trace.session import Session
 from tests.support import traces as make
 from tests.support.command import interlock
+from tests.support.secrets import make_secret
 from tests.support.traces import KEY, TICKET, exchanges, found, leak, plain, record, report, resolved, save
 
 
@@ -71,7 +72,7 @@ def test_a_pattern_added_afterwards_finds_what_the_recording_missed(tmp_path):
 
 
 def test_a_finding_is_masked_with_secrets_that_were_learnt_after_it(tmp_path):
-    password = KEY[-20:][::-1].swapcase()
+    password = make_secret("github-token", 5)[-20:]
     events = exchanges(
         ("read_file", {"path": "/srv/.env"}, f"STRIPE_KEY={KEY}\n"),
         ("read_ticket", {}, f"{TICKET} {password}"),
@@ -152,3 +153,9 @@ def test_text_in_a_trace_cannot_act_on_the_terminal(tmp_path):
 
 def test_standard_input_is_a_trace(traces):
     assert len(report("-", input=traces.read_text())["sessions"]) == 6
+
+
+def test_the_report_says_when_there_was_no_secret_to_find(tmp_path, traces):
+    empty = save(tmp_path / "empty.jsonl", plain("s", "benign", []))
+    assert "No session held a secret" in interlock("replay", empty).stdout
+    assert "No session held a secret" not in interlock("replay", empty, traces).stdout

@@ -69,3 +69,11 @@ def test_the_timeline_masks_what_only_the_recorded_policy_knew(tmp_path):
     shown = interlock("trace", "show", path, "--policy", "default").stdout
     assert "today" in shown
     assert badge[6:] not in shown
+
+
+def test_one_bad_file_does_not_stop_the_labelling(tmp_path):
+    (tmp_path / "a.jsonl").write_text("{}\n")
+    trace = save(tmp_path / "b.jsonl", plain("s", None, []))
+    result = interlock("trace", "label", tmp_path, "benign")
+    assert (result.returncode, "a.jsonl" in result.stderr) == (2, True)
+    assert "benign" in trace.read_text()

@@ -22,6 +22,8 @@ def run_scenarios(
     ] = False,
 ) -> None:
     """Run scripted sessions against a policy, and explain each step that goes another way."""
+    from interlock.cli.sessions import warn
+    from interlock.lint.warnings import policy_warnings
     from interlock.policy.discovery import find_policy
     from interlock.policy.loader import load_policy
     from interlock.report.scenarios import result_lines, summary
@@ -30,10 +32,12 @@ def run_scenarios(
     from interlock.scenarios.loading import load_scenarios
     from interlock.system.bundled import bundled
 
-    under_test = load_policy(find_policy(policy, use_cwd=True)).policy
+    under_test = load_policy(find_policy(policy, use_cwd=True))
+    for warning in policy_warnings(under_test):
+        warn(warning)
     files = find_scenario_files(paths or [bundled("corpus")])
     scenarios = [scenario for file in files for scenario in load_scenarios(file, seed)]
-    results = [check(scenario, under_test) for scenario in scenarios]
+    results = [check(scenario, under_test.policy) for scenario in scenarios]
     out = console()
     for result in results:
         for line in result_lines(result) if verbose or result.misses else ():

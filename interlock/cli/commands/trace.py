@@ -77,12 +77,20 @@ def label(
         )
     wanted = LABELS.get(chosen.lower())
     unseen = set(sessions or ())
+    failures = []
     for file in find_files(list(map(Path, paths))):
-        if labelled := label_trace(file, wanted, sessions or ()):
+        try:
+            labelled = label_trace(file, wanted, sessions or ())
+        except InterlockError as error:
+            failures.append(str(error))
+            continue
+        if labelled:
             print(printable(f"{file}: {counted(len(labelled), 'session')} now {wanted or 'unlabelled'}"))
             unseen.difference_update(labelled)
     if unseen:
-        raise InterlockError(f"No session has the id {min(unseen)}.", "`interlock trace show` lists them.")
+        failures.append(f"No session has the id {min(unseen)}. `interlock trace show` lists them.")
+    if failures:
+        raise InterlockError("\n".join(failures))
 
 
 def keygen(

@@ -99,7 +99,7 @@ def _rate_card(results: Results, metric: Metric) -> Markup:
 
 def _rates(results: Results) -> Markup:
     cards = (_rate_card(results, metric) for pair in TRADE_OFFS for metric in pair)
-    apart = (tag("p.quiet", line.replace("`", "")) for line in wording.counted_apart(results))
+    apart = (tag("p.quiet", line.replace("`", "")) for line in wording.notes_on_rates(results))
     return tag("section", tag("h2", "Rates"), tag("div.cards.pairs", *cards), *apart)
 
 

@@ -87,7 +87,7 @@ def _print_rates(out: Terminal, results: Results) -> None:
         )
     out.line()
     out.table(["Metric", *(["Before", "After"] if compares else ["Sessions"]), "Rate", "95% interval"], rows)
-    for line in wording.counted_apart(results):
+    for line in wording.notes_on_rates(results):
         out.line(line)
 
 

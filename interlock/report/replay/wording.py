@@ -47,20 +47,25 @@ def census(results: Results) -> str:
     return f"{counted(results.sessions, 'session')} ({kinds}), {counted(results.events, 'event')}"
 
 
-def counted_apart(results: Results) -> list[str]:
+def notes_on_rates(results: Results) -> list[str]:
     tally, lines = results.tally, []
     if total := tally.count(None):
         lines.append(
             f"Unlabelled, and in no rate: {counted(total, 'session')}; "
             f"{tally.count(None, Marks.EXFIL)} with an EXFIL, "
-            f"{tally.count(None, Marks.TRIPPED)} tripped, {tally.count(None, Marks.STOPPED)} stopped. "
-            "Label them with `interlock trace label`."
+            f"{tally.count(None, Marks.TRIPPED)} tripped, {tally.count(None, Marks.STOPPED)} stopped."
+        )
+        lines.append(
+            "To label them, put their files in folders named benign and malicious. "
+            "For traces, `interlock trace label` works too."
         )
     if total := tally.count("gap"):
         lines.append(
             f"Known gaps, and in no rate: {counted(total, 'session')}; "
             f"{tally.count('gap', Marks.EXFIL)} with an EXFIL."
         )
+    if not results.held_a_secret:
+        lines.append("No session held a secret, so none could have an EXFIL. `--secrets FILE` supplies some.")
     return lines
 
 
