@@ -30,18 +30,21 @@ def standard_library() -> str:
     return "".join(path.read_text(errors="ignore") for path in files)
 
 
-def time_reads(code: str, size: int, count: int) -> list[float]:
-    rng, times, extractor = Random(size), [], None
+def time_reads(code: str, size: int, count: int, kinds: tuple[str, ...]) -> float:
+    """The median, in microseconds, for results that end in a new secret of each kind."""
+    rng, times = Random(size), []
+    extractor, source = Extractor(load_catalog(), Secrets()), Source(stream="files/read")
     for start in range(0, min(len(code) - size, size * count), size):
-        keys = [sample(load_catalog(), kind, rng) for kind in ("stripe-key", "bearer-token")]
-        text = f"{code[start : start + size]}\nSTRIPE_KEY={keys[0]}\nDB_PASSWORD={keys[1]}\n"
+        lines = (
+            f"\nAPI_KEY_{number}={sample(load_catalog(), kind, rng)}\n" for number, kind in enumerate(kinds)
+        )
+        text = code[start : start + size] + "".join(lines)
         result = {"content": [{"type": "text", "text": text}], "structuredContent": {"content": text}}
         result = json.loads(json.dumps(result))
-        before = time.process_time()
-        extractor = extractor or Extractor(load_catalog(), Secrets())
-        extractor.extract(result, Source(stream="files/read"))
-        times.append(time.process_time() - before)
-    return times
+        before = time.thread_time()
+        extractor.extract(result, source)
+        times.append(time.thread_time() - before)
+    return statistics.median(times) * 1e6
 
 
 def recorded_results(path: Path) -> Iterator[Json]:
@@ -61,8 +64,14 @@ def report_taints(label: str, results: list[Json]) -> None:
 
 def main() -> None:
     code = standard_library()
-    for size, count in ((1000, 2000), (500_000, 15)):
-        print(f"{size} bytes: median {statistics.median(time_reads(code, size, count)) * 1e6:.0f} us")
+    vendors, mixed = ("stripe-key", "github-token"), ("stripe-key", "bearer-token")
+    for size, count, kinds in (
+        (2, 2000, ()),
+        (1000, 2000, vendors),
+        (1000, 2000, mixed),
+        (500_000, 15, mixed),
+    ):
+        print(f"{size} bytes with {list(kinds)}: median {time_reads(code, size, count, kinds):.0f} us")
     report_taints(f"standard library, {len(code) / 1e6:.0f} MB", [code])
     for folder in sys.argv[1:]:
         for path in sorted(Path(folder).glob("*.jsonl.gz")):

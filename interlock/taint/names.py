@@ -5,37 +5,6 @@ from functools import lru_cache
 
 from interlock.taint.lazy import regex
 
-STEMS = [
-    "auth",
-    "authorization",
-    "credential",
-    "credentials",
-    "creds",
-    "key",
-    "keys",
-    "pass",
-    "passcode",
-    "passphrase",
-    "passwd",
-    "password",
-    "passwords",
-    "psk",
-    "psw",
-    "pswd",
-    "pwd",
-    "_pw",
-    "bindpw",
-    "rootpw",
-    "_pat",
-    "pepper",
-    "salt",
-    "secret",
-    "secrets",
-    "token",
-    "tokens",
-]
-"""A telling name has a word that ends in one of these, unless it is an environment variable's."""
-
 
 class Role(IntEnum):
     """The more a name promises, the less its value has to look the part."""
@@ -52,6 +21,12 @@ class Role(IntEnum):
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
+
+STEMS = _set(
+    "auth authorization credential credentials creds key keys pass passcode passphrase passwd password "
+    "passwords psk psw pswd pwd _pw bindpw rootpw _pat pepper salt secret secrets token tokens"
+)
+"""A telling name has a word that ends in one of these, unless it is an environment variable's."""
 
 _PASSWORDS = _set(
     "pass passcode passphrase passwd password passwords psk psw pswd pw pwd secret secrets "
@@ -120,6 +95,8 @@ def role_of(name: str, is_setting: bool = False) -> Role:
         if last == "pass" and before in _OTHER_PASSES:
             return Role.NONE
         return Role.KEY if before in _ABOUT_A_PASSWORD and not is_environment_name(name) else Role.PASSWORD
+    if (last == "mnemonic" or (before, last) == ("seed", "phrase")) and is_environment_name(name):
+        return Role.PASSWORD
     if last in _TOKENS:
         return Role.NONE if before in _HANDLES and not is_environment_name(name) else Role.TOKEN
     if last in _KEYS:

@@ -42,6 +42,7 @@ _TRIPLES = (
 )
 _MAX_GAP = 2
 _MIN_LETTERS = 10
+_MIN_COMMON_SHARE = 0.55
 _MIN_SCORE = 8
 _RARE_WEIGHT = 0.25
 """Words that are run together meet in rare triples, so those count for less than the common ones."""
@@ -67,11 +68,11 @@ def _phrases(value: bytes) -> list[Span]:
 
 
 def _is_spelt_well(value: bytes, group: list[Span]) -> bool:
-    """One random key of capitals in fifty can be pronounced in part, but few are spelt like English."""
-    if not value.isupper():
-        return True
+    """One short random key in fifty can be pronounced in part, but few are spelt like English."""
     lower, common = value.lower(), _common_triples()
     known = [lower[at : at + 3] in common for start, end in group for at in range(start, end - 2)]
+    if not value.isupper():  # The case of its letters has already marked out the words.
+        return known.count(True) >= len(known) * _MIN_COMMON_SHARE
     return known.count(True) - known.count(False) * _RARE_WEIGHT >= _MIN_SCORE
 
 

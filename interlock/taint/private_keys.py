@@ -1,6 +1,7 @@
 """Private keys in PEM armour or PuTTY's format, whole or cut short, however their lines were dressed."""
 
 import re
+from urllib.parse import unquote_to_bytes
 
 from interlock.taint.distinct import MIN_LENGTH, Span, looks_random
 from interlock.taint.encodings import from_base64
@@ -13,8 +14,11 @@ MIN_BODY = 40
 
 _ARMOUR = regex(rb"-{4,5} ?(BEGIN|END) ([A-Z0-9 ]{0,30})PRIVATE KEY(?: BLOCK)? ?-{4,5}")
 _PUTTY_COUNT = regex(rb" ?\d{1,3}")
-_BREAK = regex(rb"\r\n?|\n|(?:\\+r)?\\+n|&#(?:10|xA);")
+_BREAK = regex(rb"\r\n?|\n|(?:\\+r)?\\+n|&#(?:1[03]|x[AD]);|<br ?/?>")
 _ARMOUR_HEADER = regex(rb"\s*(?:Proc-Type|DEK-Info|Version|Comment|Charset):|=[\w+/]{4}\Z")
+_CIPHER_HEADERS = regex(rb" Proc-Type: \S{1,20} DEK-Info: \S{1,80}+")
+"""As they stand in a key whose line breaks became spaces."""
+_PERCENT_ENCODED = regex(rb"[\w%%+/=.-]{1,%d}" % MAX_KEY_TEXT)
 _BODY_LINE = regex(rb"(?:[ \t\"'`,#*>]|\\t)*+([A-Za-z0-9+/=\\ ]*+)[\s\"'`,;+.\\)]*+")
 _RUN = regex(rb"[A-Za-z0-9+/]+")
 _READABLE = regex(rb"[\t\n\r -~]{24}")
@@ -65,6 +69,12 @@ def _read_last_lines(text: Text, closing: re.Match[bytes]) -> None:
         _note(text, "private-key", runs[0][0], closing.end(), runs, [(0, MAX_KEY_TEXT)])
 
 
+def _read_percent_encoded(text: Text, start: int, _: int) -> None:
+    if not text.already_read("encoded key", start) and (key := _PERCENT_ENCODED.match(text.data, start)):
+        text.mark_read("encoded key", key.end())
+        text.inner[unquote_to_bytes(key[0].replace(b"+", b" "))] = None
+
+
 def _read_putty(text: Text, start: int, end: int) -> None:
     if text.already_read("key", start) or not (count := _PUTTY_COUNT.match(text.data, end)):
         return
@@ -88,6 +98,8 @@ def _body(text: Text, header: int, position: int, limit: int) -> tuple[list[Span
         if dressed and not first:
             content = min(after_gutter(data, position), end)
             position = content - (not signed and data.endswith(b"+", position, content))
+        if cipher := _CIPHER_HEADERS.match(data, position, end):
+            position = cipher.end()
         if not _ARMOUR_HEADER.match(data, position, end):
             line = _BODY_LINE.fullmatch(data, position, end)
             found = (
@@ -136,4 +148,9 @@ def _note(text: Text, kind: str, start: int, end: int, runs: list[Span], ranges:
     text.finds.append(Find(start, end, kind, Rank.FORMAT, spans, decoded=((key, ranges),)))
 
 
-READERS: dict[bytes, Reader] = {b"PRIVATE KEY": _read_pem, b"Private-Lines:": _read_putty}
+READERS: dict[bytes, Reader] = {
+    b"PRIVATE KEY": _read_pem,
+    b"Private-Lines:": _read_putty,
+    b"-----BEGIN%20": _read_percent_encoded,
+    b"-----BEGIN+": _read_percent_encoded,
+}

@@ -15,7 +15,7 @@ _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
 _NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
 _VALUE_KEYS = frozenset({"value", "Value", "ParameterValue"})
-_SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind", "payload", "instances"}
+_SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind", "payload", "instances", "kty"}
 _PAGING = ("cursor", "next", "page", "paging", "pagination")
 _SECRET = "secret"
 """The name that a value gets when only the fields round it say what it is."""
@@ -154,7 +154,9 @@ def _as_member(collection: str, key: str) -> str:
 
 
 def _kept_secrets(item: JsonObject) -> list[Json]:
-    """A password that Terraform generated, or the payload of a version in Google's Secret Manager."""
+    """The private parts of a JSON Web Key, a password that Terraform made, or a Google secret's payload."""
+    if "kty" in item:
+        return [item.get(part) for part in ("d", "p", "q", "dp", "dq", "qi", "k")]
     with suppress(LookupError, TypeError):
         if item.get("type") == "random_password":
             return [instance["attributes"]["result"] for instance in item["instances"]]
@@ -185,6 +187,7 @@ def _note_structure(text: Text, _start: int, _end: int) -> None:
 READERS: dict[bytes, Reader] = dict.fromkeys(
     (
         b'"columns"',
+        b'"kty"',
         b'"majorDimension"',
         b'"sensitive"',
         b'"SecureString"',

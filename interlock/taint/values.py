@@ -33,7 +33,7 @@ _PLACEHOLDER = regex(
 )
 _REFERENCE = regex(
     rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\A\$\([A-Za-z_.]+\)\Z|\{\{ ?[.$]?[a-zA-Z_]{3}"
-    rb"|\{% |<%=|%\(\w+\)s|[:/ =]%s(?!\w)|#\{[\w.]+\}"
+    rb"|a-zA-Z|A-Za-z|\[(?:0-9|a-z)|\{% |<%=|%\(\w+\)s|[:/ =]%s(?!\w)|#\{[\w.]+\}"
     rb"|\{[a-z_.]{3,}\}|\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]"
 )
 _NO_CREDENTIAL = regex(
@@ -131,9 +131,9 @@ def is_secret(value: bytes, role: Role, context: Context) -> bool:
             )
             and _is_chosen(value, context)
         )
-    if _is_technical_name(value):
-        return False
     own, total = noise(value)
+    if own < _MIN_UNNAMED_NOISE and _is_technical_name(value):
+        return False
     digits = len(value.translate(None, _NOT_DIGITS))
     # Run-together words in one case, such as `keyfilepwd`, are easily taken for noise.
     is_one_case = value.isalpha() and (value.islower() or value.isupper())

@@ -70,6 +70,8 @@ CREDENTIALS = [
         "terraform.tfstate",
         '{"type": "random_password", "name": "db", "instances": [{"attributes": {"id": "none", "length": 24, "result": "@@"}}]}',
     ),
+    ("jwk.json", '{"keys": [{"kty": "EC", "crv": "P-256", "d": "@@"}]}'),
+    (".env", "ALERT_WEBHOOK_URL=https://ci.internal/hooks/@@"),
     (".terraformrc", 'credentials "app.terraform.io" {\n  token = "@@"\n}'),
     (".env", "DB_PASSWORD = @@"),
     (".env", "export\tDB_PASSWORD=@@"),

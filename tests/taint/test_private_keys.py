@@ -1,5 +1,6 @@
 import base64
 import json
+from urllib.parse import quote, quote_plus
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -52,6 +53,16 @@ def test_a_key_is_the_same_however_its_lines_are_dressed(found, kind, dress):
     key = make_secret(kind)
     _, decoded = found(key)
     assert decoded in found(dress(key.split("\n")))
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [quote, quote_plus, lambda key: key.replace("\n", "&#xD;\n"), lambda key: key.replace("\n", "<br>")],
+)
+def test_a_key_is_found_in_a_form_or_a_page(found, dress):
+    key = make_secret("private-key")
+    _, decoded = found(key)
+    assert decoded in found(f"key={dress(key)}")
 
 
 def test_armour_round_ordinary_text_taints_nothing(found):

@@ -1,6 +1,6 @@
 /* The twin of sieve.py, which says what it does. */
 
-enum { MAX_NAME = 96, GROUPS = 64, WINDOW = 4 };
+enum { MAX_NAME = 96, GROUPS = 64, WINDOW = 8, BLOCK = 1024 };
 
 typedef struct { Bytes keyword, alphabet; size_t least; int in_name; } Cue;
 typedef struct { size_t index, start, end; } Hit;
@@ -43,20 +43,27 @@ static void try_groups(const Sieve *self, u64 groups, Bytes text, size_t at, siz
     }
 }
 
-static inline u64 groups_at(const Sieve *self, const u8 *at) {
-    return self->fits[0][at[0]] & self->fits[1][at[1]] & self->fits[2][at[2]] & self->fits[3][at[3]];
+/* Half a window. Most places fail in the first half. */
+static inline u64 groups_at(const Sieve *self, const u8 *at, int half) {
+    const u64 (*fits)[256] = self->fits + 4 * half;
+    at += 4 * half;
+    return fits[0][at[0]] & fits[1][at[1]] & fits[2][at[2]] & fits[3][at[3]];
 }
 
 static void find_hits(const Sieve *self, Bytes text, size_t at, size_t limit, List *hits) {
     size_t named_to = 0, windowed = text.size < WINDOW ? 0 : Py_MIN(limit, text.size - WINDOW + 1);
-    for (u64 groups; at < windowed; at++) {
-        while (at + 4 < windowed) {
-            const u8 *data = text.data + at;
-            if (RARELY(groups_at(self, data) | groups_at(self, data + 1) | groups_at(self, data + 2) | groups_at(self, data + 3))) break;
-            at += 4;
+    while (at < windowed) {
+        /* Likely places are noted without a branch, which would often be guessed wrong. */
+        size_t likely[BLOCK], count = 0;
+        for (size_t end = Py_MIN(windowed, at + BLOCK); at < end; at++) {
+            likely[count] = at;
+            count += groups_at(self, text.data + at, 0) != 0;
         }
-        while (!(groups = groups_at(self, text.data + at)) && at + 1 < windowed) at++;
-        try_groups(self, groups, text, at, &named_to, hits);
+        for (size_t i = 0; i < count; i++) {
+            const u8 *data = text.data + likely[i];
+            u64 groups = groups_at(self, data, 0) & groups_at(self, data, 1);
+            if (groups) try_groups(self, groups, text, likely[i], &named_to, hits);
+        }
     }
     for (; at < Py_MIN(limit, text.size); at++) try_groups(self, self->fits[0][text.data[at]], text, at, &named_to, hits);
 }

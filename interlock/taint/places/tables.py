@@ -64,7 +64,7 @@ def read_table(text: Text, position: int) -> bool:
     cells = next((cells for mark, cells in _CELLS.items() if mark in header.strip()), None)
     if cells is None and not underlined and not text.file_name.endswith(".csv"):
         return False
-    if not underlined and (_is_program(text) or (header.rstrip().endswith(b",") and header[:1] in b" \t")):
+    if not underlined and _is_list_in_code(text, header):
         return False
     cells = cells or _CELLS[b"|"]
     names = [header[left:right] for left, right in _split(cells, header, 0)]
@@ -74,8 +74,12 @@ def read_table(text: Text, position: int) -> bool:
     return underlined
 
 
-def _is_program(text: Text) -> bool:
-    return text.syntax is Syntax.CODE and not text.file_name.endswith((".md", ".rst"))
+def _is_list_in_code(text: Text, header: bytes) -> bool:
+    """Imports, constants and arguments line up as rows do."""
+    if header[:1] in b" \t" and header.rstrip().endswith(b","):
+        return True
+    is_program = text.syntax is Syntax.CODE and not text.file_name.endswith((".md", ".rst"))
+    return is_program and (b" " in header or header.startswith(b"\t") or header.endswith(b","))
 
 
 def _read_rows(

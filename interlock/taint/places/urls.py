@@ -17,6 +17,7 @@ _SLASHED = regex(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255}
 _GO_DSN = regex(rb"\w:([^\s:\"']{8,128})\Z")
 _URL = regex(rb"https?://[^\s\"'<>`\\)\]]{1,%d}" % MAX_URL)
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
+_WEBHOOK = regex(rb"\w{0,40}+[\"']? ?[:=] ?[\"']?(https://[\w./@=-]{1,512}+)(?!\?)")
 _SIGNATURE = regex(rb"[\w%+/=~.-]{16,2048}")
 _SHARED_BY_SIGNED_URLS = regex(
     rb"(?i)[?&;](?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&]+)"
@@ -37,6 +38,18 @@ def url_around(text: Text, start: int) -> re.Match[bytes] | None:
 def read_path_steps(text: Text) -> None:
     for step in _PATH_STEP.finditer(text.data):
         take(text, step.span(), Role.UNKNOWN, Context.SETTING, "url-password")
+
+
+def _read_webhook(text: Text, _: int, end: int) -> None:
+    """The random steps of its path are a webhook's only credential."""
+    if not (url := _WEBHOOK.match(text.data, end)):
+        return
+    known = len(text.finds)
+    for step in _PATH_STEP.finditer(text.data, *url.span(1)):
+        role = Role.KEY if step[0].isalnum() else Role.UNKNOWN
+        take(text, step.span(), role, Context.DATA, "url-signature", rank=Rank.PLACE)
+    for find in text.finds[known:]:
+        find.signed_url = url[1].decode()
 
 
 def _read_user_info(text: Text, _: int, end: int) -> None:
@@ -74,6 +87,7 @@ def _read_signature(text: Text, start: int, end: int) -> None:
 
 READERS: dict[bytes, Reader] = {
     b"://": _read_user_info,
+    **dict.fromkeys((b"WEBHOOK", b"webhook_url", b"webhookUrl"), _read_webhook),
     b"@tcp(": _read_go_dsn,
     **dict.fromkeys((b"Signature=", b"signature=", b"?sig=", b"&sig=", b";sig=", b"hmac="), _read_signature),
 }

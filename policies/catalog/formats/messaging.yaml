@@ -2,7 +2,7 @@
 # Chat, mail and telephony.
 slack-token:
   shape:
-    - "xox(b|p|a|s|r|c)-<digit:8,12,15>-<digit:8,13,15>-{alnum:20,24,64}"
+    - "xox(b|p|a|s|r|c)-<digit:8,12,15>-<digit:8,13,15>-{alnum:16,24,64}"
     - "xox(b|p|a|s|r|c)-<digit:8,12,15>-<digit:8,13,15>-<digit:8,13,15>-{alnum:20,32,64}"
     - "xox(b|p|a|s|r|c)-<digit:1,12,15>-{alnum:18,24,64}"
     - "(xoxb|xoxp|xoxa|xoxs|xoxr|xoxc|xoxo|xwfp)-{alnum:24,40,250}"
