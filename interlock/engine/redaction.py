@@ -20,47 +20,33 @@ from interlock.model.events import McpMessage
 from interlock.model.values import JsonObject, strings_in, utf8
 
 RULE = "placeholder-write"
+MAX_PROVEN_AGAIN = 100
 _WORD = re.compile(r"[A-Za-z0-9+/_%-]{8,}=*")
 
 
 def redacted(state: SessionState, message: JsonObject) -> JsonObject | None:
     """None if there is nothing to hide. A wholly tainted text is left, as the agent was asked to read it."""
     body = {key: value for key, value in message.items() if key not in ("jsonrpc", "id", "method")}
-    scan = state.matcher.scan(body)
-    present = _credentials(state, {*state.sighted, *(hit.secret_id for hit in scan.hits)})
+    present = _credentials(state, set(state.sighted))
+    # Proving each secret of a flood anew is slow, and they are about to be hidden anyway.
+    flooded = len(present) > MAX_PROVEN_AGAIN
+    scan = state.matcher.scan(rewrite_texts(body, _hider(state, present)) if flooded else body)
+    present |= _credentials(state, {hit.secret_id for hit in scan.hits})
     if not present:
         return None
-    owners = {
-        spelling: secret_id
-        for secret_id in sorted(present, reverse=True)
-        for spelling in _spellings(state.store.get(secret_id).secret.value)
-    }
-    spellings = sorted(owners)
-    finder = BytesAhoCorasick(list(map(utf8, spellings)), MatchKind.LeftmostLongest)
-
-    def stand_in(text: str, secret_ids: Collection[int]) -> str:
-        placeholder = placeholder_for(text, state.store.fingerprint_key)
-        state.stand_ins.put(placeholder, StandIn(text, frozenset(secret_ids)))
-        return placeholder
-
-    def hide_spellings(text: str) -> str:
-        data, parts, position = utf8(text), [], 0
-        for index, start, end in finder.find_matches_as_indexes(data):
-            parts += (data[position:start], stand_in(spellings[index], [owners[spellings[index]]]).encode())
-            position = end
-        return b"".join([*parts, data[position:]]).decode("utf-8", "surrogatepass") if parts else text
+    hide_spellings = _hider(state, present)
 
     @cache
     def hide_word(word: str) -> str:
         if PREFIX in word or state.matcher.scrub(word) == word:
             return word
         secret_ids = state.matcher.scan(word).touched & present
-        return stand_in(word, secret_ids) if secret_ids else word
+        return _stand_in(state, word, secret_ids) if secret_ids else word
 
     def hide(text: str) -> str:
         text = hide_spellings(text)
         # What is left is encoded, or cut up by line numbers. Past a cap, each word could cost as much again.
-        if len(text) < 8 or scan.unchecked:
+        if len(text) < 8 or not scan.hits or scan.unchecked:
             return text
         if not _credentials(state, {hit.secret_id for hit in state.matcher.scan(text).hits}):
             return text
@@ -68,6 +54,34 @@ def redacted(state: SessionState, message: JsonObject) -> JsonObject | None:
 
     hidden = rewrite_texts(body, hide)
     return None if hidden == body else message | hidden
+
+
+def _hider(state: SessionState, secret_ids: Collection[int]) -> Callable[[str], str]:
+    """Swaps the plain spellings of these secrets for placeholders, in one pass over a text."""
+    owners = {
+        spelling: secret_id
+        for secret_id in sorted(secret_ids, reverse=True)
+        for spelling in _spellings(state.store.get(secret_id).secret.value)
+    }
+    spellings = sorted(owners)
+    finder = BytesAhoCorasick(list(map(utf8, spellings)), MatchKind.LeftmostLongest)
+
+    def hide(text: str) -> str:
+        data, position = utf8(text), 0
+        parts: list[bytes] = []
+        for index, start, end in finder.find_matches_as_indexes(data):
+            placeholder = _stand_in(state, spellings[index], [owners[spellings[index]]])
+            parts += (data[position:start], placeholder.encode())
+            position = end
+        return b"".join([*parts, data[position:]]).decode("utf-8", "surrogatepass") if parts else text
+
+    return hide
+
+
+def _stand_in(state: SessionState, text: str, secret_ids: Collection[int]) -> str:
+    placeholder = placeholder_for(text, state.store.fingerprint_key)
+    state.stand_ins.put(placeholder, StandIn(text, frozenset(secret_ids)))
+    return placeholder
 
 
 def _credentials(state: SessionState, secret_ids: set[int]) -> set[int]:

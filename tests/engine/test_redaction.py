@@ -96,3 +96,12 @@ def test_structure_and_pictures_stay_intact():
 )
 def test_source_code_and_monitor_mode_are_left_alone(policy, text):
     assert redacting(**policy).read("read_file", text, {"path": "/app/a"}).rewritten is None
+
+
+def test_a_flood_is_hidden_whole_and_so_is_an_encoded_secret_in_its_midst():
+    session, keys = Conversation(rules={"redact": True}), [make_secret("github-token", n) for n in range(300)]
+    session.read("get", keys[0])
+    encoded = keys[0].encode().hex()
+    shown = str(session.read("get", "\n".join([*keys[1:], encoded])).rewritten)
+    assert shown.count("INTERLOCK_REDACTED_") == len(keys)
+    assert not any(text in shown for text in (*keys, encoded))
