@@ -3,8 +3,8 @@
     python benchmarks/sensor.py build [--rounds N]
     python benchmarks/sensor.py bulk [--mebibytes N] [--secrets N]
 
-Each run has a cgroup of its own, whose counter takes in the job, Interlock, the loader and the kernel's work for
-them. What Interlock takes to start and end is measured apart, and taken off. Exits 1 if a target is missed.
+Each run has a cgroup of its own, whose counter takes in the job, Interlock, the loader and the kernel's
+work for them. What Interlock takes to start and end is measured apart, and taken off. Exits 1 on a miss.
 """
 
 import argparse
@@ -32,7 +32,10 @@ KINDS = ("stripe-key", "github-token", "aws-access-key")
 MEBIBYTE = 1 << 20
 SOURCE_FILES = 60
 HEADERS = ("stdio", "stdlib", "string", "unistd", "pthread", "signal", "sys/socket", "sys/stat", "math")
-SEND = "import socket, sys; socket.create_connection(('127.0.0.1', sys.argv[1])).sendfile(open(sys.argv[2], 'rb'))"
+SEND = """
+import socket, sys
+socket.create_connection(("127.0.0.1", sys.argv[1])).sendfile(open(sys.argv[2], "rb"))
+"""
 
 
 def secrets(count: int) -> dict[str, str]:
@@ -105,7 +108,7 @@ def build(folder: Path, env: dict[str, str], rounds: int) -> bool:
 
 
 def write_traffic(path: Path, kind: str, mebibytes: int) -> bytes:
-    """Returns its digest. The text is the standard library's words in a random order, never the same twice."""
+    """Returns its digest. The text is the standard library's lines in a random order."""
     rng, digest = random.Random(2), hashlib.sha256()
     lines = [line for source in sorted(Path(os.__file__).parent.glob("*.py")) for line in source.open("rb")]
     phrases = [b" ".join(line.split()) for line in lines if line.strip()]

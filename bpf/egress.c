@@ -252,8 +252,12 @@ int scan(struct __sk_buff *skb)
 #pragma unroll 8
         for (int next = TAIL_BYTES; next < TAIL_BYTES + BLOCK_BYTES; next++) {
             window = window >> 8 | (u64)text[next] << 56;
-            u8 sizes = known->sizes[window * FILTER_FACTOR >> (64 - FILTER_BITS)];
-            if (__builtin_expect(sizes, 0) && is_tainted(text + next + 1, sizes)) {
+            u64 hash = window * FILTER_FACTOR;
+            u8 sizes = known->first[hash >> (64 - FILTER_BITS)];
+            if (__builtin_expect(!sizes, 1))
+                continue;
+            sizes &= known->second[hash << FILTER_BITS >> (64 - FILTER_BITS)];
+            if (sizes && is_tainted(text + next + 1, sizes)) {
                 skb->cb[CB_HIT] = true;
                 skb->cb[CB_HIT + 1] = window;
                 skb->cb[CB_HIT + 2] = window >> 32;

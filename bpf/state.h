@@ -49,8 +49,10 @@ struct seen_key {
     u64 version;
 };
 
+/* By two parts of the hash of a window's last eight bytes: the sizes of the windows that may end in them. */
 struct filter {
-    u8 sizes[1 << FILTER_BITS];
+    u8 first[1 << FILTER_BITS];
+    u8 second[1 << FILTER_BITS];
 };
 
 struct window16 { u8 bytes[16]; };

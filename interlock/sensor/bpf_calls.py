@@ -30,7 +30,7 @@ def syscall(name: str, *arguments: int) -> int:
 
 def _address(data: bytes) -> int:
     """Good for as long as the caller keeps `data`."""
-    return ctypes.cast(data, ctypes.c_void_p).value or 0
+    return ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0
 
 
 def _bpf(command: int, layout: str, *fields: int | bytes) -> int:

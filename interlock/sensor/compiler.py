@@ -75,8 +75,9 @@ def _write_kernel_tree(root: Path) -> None:
 
 
 def compile_image() -> dict[str, Any]:
-    from bcc.libbcc import lib
+    import bcc
 
+    lib = bcc.libbcc.lib
     source = "".join(f'#line 1 "{name}"\n{bundled("bpf", name).read_text()}' for name in SOURCES)
     flags = [flag.encode() for flag in _definitions()]
     with tempfile.TemporaryDirectory() as tree:

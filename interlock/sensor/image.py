@@ -27,16 +27,13 @@ def load_image() -> dict[str, Any]:
             "This kernel does not describe its own types.", "Use a kernel with CONFIG_DEBUG_INFO_BTF."
         )
     path = CACHE / f"{_digest()}.json"
-    image: dict[str, Any]
     with contextlib.suppress(OSError, ValueError):
         if _only_root_writes(CACHE) and _only_root_writes(path):
-            image = json.loads(path.read_bytes())
-            return image
+            return dict(json.loads(path.read_bytes()))
     text = _compile()
     with contextlib.suppress(OSError):
         _keep(path, text)
-    image = json.loads(text)
-    return image
+    return dict(json.loads(text))
 
 
 def _digest() -> str:

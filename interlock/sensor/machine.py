@@ -36,8 +36,8 @@ _MACHINES = {
     ),
     "aarch64": Machine(
         _numbers(
-            "openat=56 write=64 writev=66 sendfile=71 splice=76 listen=201 connect=203 sendto=206 sendmsg=211 "
-            "execve=221 mmap=222 perf_event_open=241 setns=268 sendmmsg=269 bpf=280 pwritev2=287"
+            "openat=56 write=64 writev=66 sendfile=71 splice=76 listen=201 connect=203 sendto=206 "
+            "sendmsg=211 execve=221 mmap=222 perf_event_open=241 setns=268 sendmmsg=269 bpf=280 pwritev2=287"
         ),
         {
             "syscall_number": ("syscallno", 0),

@@ -34,7 +34,7 @@ class Ring:
         return self._consumer[0]
 
     def take(self, budget: int) -> list[bytes]:
-        """The oldest records, each cut to its own length, until they have filled `budget` bytes of the ring."""
+        """The oldest records, each cut to its own length, up to about `budget` bytes of the ring."""
         position = self.read
         end = min(self.written, position + budget)
         self._fence()

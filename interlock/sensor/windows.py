@@ -8,14 +8,17 @@ from interlock.sensor import bpf_calls, layout
 from interlock.sensor.programs import Programs
 
 SIZES = (8, 16, 32)
-_SHIFT = 64 - layout.FILTER_BITS
+_FIRST_SHIFT, _SECOND_SHIFT = 64 - layout.FILTER_BITS, 64 - 2 * layout.FILTER_BITS
+_HALF = 1 << layout.FILTER_BITS
 
 
 def _mark(marks: bytearray | memoryview, size: int, windows: bytes) -> None:
-    """The filter is indexed by a window's last eight bytes, and says which sets to try."""
-    factor, mask, words = layout.FILTER_FACTOR, (1 << 64) - 1, size // 8
+    """The twin of `scan` in bpf/egress.c, which reads these marks."""
+    factor, mask, words = layout.FILTER_FACTOR, _HALF - 1, size // 8
     for word in array("Q", windows)[words - 1 :: words]:
-        marks[(word * factor & mask) >> _SHIFT] |= size
+        product = word * factor
+        marks[product >> _FIRST_SHIFT & mask] |= size
+        marks[_HALF + (product >> _SECOND_SHIFT & mask)] |= size
 
 
 def _split(windows: bytes | bytearray, size: int) -> set[bytes]:
@@ -45,7 +48,7 @@ class Windows:
         return (len(windows) - len(fitting)) // size
 
     def abandon(self, owner: int) -> None:
-        """They stay until their room is needed, and go on guarding what the owner's sockets have yet to send."""
+        """They stay until their room is needed, and guard what the owner's sockets have yet to send."""
         for size in SIZES:
             self._abandoned[size] += self._owned[size].pop(owner, b"")
 

@@ -1,6 +1,6 @@
 """Frames between the loader and its client: a JSON object, then raw bytes.
 
-A request has `do`, and `id` if it wants an answer. An answer has that `id`, and `error` and `fix` if it failed.
+A request has `do`, and `id` if it wants an answer. An answer has that `id`, with any `error` and `fix`.
 Any other frame is a batch of records, which the loader sends only as fast as the client asks for `more`.
 """
 

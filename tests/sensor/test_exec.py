@@ -237,3 +237,14 @@ def test_a_scope_shares_its_taint_between_commands(tmp_path):
         assert listener.received == b""
     finally:
         interlock("scope", "stop", "shell")
+
+
+def test_interlock_inside_the_tree_may_tell_its_scope_of_secrets(tmp_path):
+    options = ("--scope", "nested")
+    try:
+        guarded(tmp_path, "true", options=options)
+        inner = exec_command(tmp_path, "true", options=options)
+        result = guarded(tmp_path, *inner, env=KEY, options=options)
+        assert (result.returncode, verdicts()) == (0, []), result.stderr
+    finally:
+        interlock("scope", "stop", "nested")

@@ -33,7 +33,8 @@ from tests.support.secrets import make_secret
 pytestmark = pytest.mark.needs("root", "bcc")
 
 SECRET = make_secret("stripe-key", 8)
-FLOOD = "import socket, sys; s = socket.create_connection(('127.0.0.1', sys.argv[1])); s.sendall(bytes(40 << 20))\n"
+CONNECT = "import socket, sys, time; s = socket.create_connection(('127.0.0.1', sys.argv[1]))\n"
+FLOOD = CONNECT + "s.sendall(bytes(40 << 20))\n"
 THEN_LEAK = f"s.sendall({SECRET.encode()!r})"
 STORM = (
     "import socket, sys\n"
@@ -72,7 +73,9 @@ def findings_of(script, port, *, hold=True, stall=True, **policy):
             await guard.watch("job", cgroup)
             join = f'echo $$ > {cgroup}/inner/cgroup.procs && exec "$@"'
             job = subprocess.Popen(["sh", "-c", join, "sh", PYTHON, "-Ic", script, str(port)])
-            await asyncio.to_thread(job.wait, TIMEOUT) if not stall else job.wait(TIMEOUT)
+            if stall:
+                job.wait(TIMEOUT)
+            await asyncio.to_thread(job.wait, TIMEOUT)
             deadline = time.monotonic() + TIMEOUT
             while (
                 hold
@@ -104,9 +107,7 @@ def test_a_storm_of_connects_does_not_starve_payloads():
 
 
 def test_where_packets_cannot_be_held_a_leak_is_contained():
-    script = (
-        f"import socket, sys, time; s = socket.create_connection(('127.0.0.1', sys.argv[1])); {THEN_LEAK}"
-    )
+    script = CONNECT + THEN_LEAK
     with Listener() as listener:
         found = findings_of(script + "; time.sleep(600)", listener.port, hold=False, stall=False)
     assert found == {("secret-overlap", "contained_by_kill")}

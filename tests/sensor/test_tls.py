@@ -25,7 +25,8 @@ with context.wrap_socket(socket.create_connection(("127.0.0.1", int(sys.argv[1])
 ASYNCIO = """
 import asyncio, ssl, sys
 async def main():
-    reader, writer = await asyncio.open_connection("127.0.0.1", sys.argv[1], ssl=ssl._create_unverified_context())
+    context = ssl._create_unverified_context()
+    reader, writer = await asyncio.open_connection("127.0.0.1", sys.argv[1], ssl=context)
     writer.write(open(sys.argv[2], "rb").read())
     await reader.read(100)
 asyncio.run(main())
@@ -42,8 +43,13 @@ CLIENTS = ["curl", "python", "asyncio", pytest.param("node", marks=pytest.mark.n
 def private(tmp_path_factory):
     """A folder with a certificate, and the copies."""
     folder = tmp_path_factory.mktemp("tls")
-    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout key -out cert"
-    subprocess.run(["openssl", *make.split()], cwd=folder, check=True, capture_output=True)
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    subprocess.run(
+        ["openssl", *make.split(), "-keyout", "key", "-out", "cert"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
     needed = subprocess.run(["ldd", shutil.which("curl")], capture_output=True, text=True).stdout.split()
     shutil.copy(next(word for word in needed if "/libssl.so" in word), folder)
     if node := shutil.which("node"):

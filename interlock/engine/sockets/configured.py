@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -27,7 +28,7 @@ def configured_hosts(start: ServerStart | None) -> Configured:
 @lru_cache(64)
 def _read(env: tuple[tuple[str, str], ...], command: tuple[str, ...], url: str) -> Configured:
     settings = [*env, ("url", url)]
-    for previous, word in zip(command, command[1:], strict=False):
+    for previous, word in pairwise(command):
         name, equals, value = word.partition("=")
         settings.append((name, value) if equals and name.startswith("-") else (previous, word))
     hosts, proxies = [], []

@@ -38,7 +38,8 @@ def name_of(labels: Labels) -> str:
 
 def read_queries(payload: bytes, *, stream: bool) -> list[Labels]:
     """On a stream each message follows its length, which may have gone ahead in a write of its own."""
-    messages, at = [], 0
+    messages: list[bytes] = []
+    at = 0
     while stream and at + 2 < len(payload) and len(messages) < MAX_QUERIES:
         end = at + 2 + int.from_bytes(payload[at : at + 2])
         if end > len(payload) or end - at < _HEADER.size:

@@ -36,7 +36,7 @@ class Excuses:
             if flow.tool.rpartition("/")[2] in ("", SOCKET_TOOL)
         ]
         secret = self._state.store.ref(secret_id) if flows else None
-        places = [(known,) for known in self._peer.endpoints] or [()]
+        places: list[tuple[str, ...]] = [(known,) for known in self._peer.endpoints] or [()]
         return secret is not None and any(
             flow_allows(flow, secret, self._server, SOCKET_TOOL, place) for flow in flows for place in places
         )

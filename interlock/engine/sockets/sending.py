@@ -124,7 +124,8 @@ class Sending:
 
     def _add_spelled(self, hits: dict[int, Hit]) -> list[str]:
         """Adds what the queries spell with those before them, and returns the caps that were hit."""
-        event, caps = self._event, []
+        event = self._event
+        caps: list[str] = []
         for labels in self._queries:
             spelling = self._spellings.of(event.server, labels)
             spelling.add(labels, left=not event.held)

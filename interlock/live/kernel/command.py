@@ -1,4 +1,4 @@
-"""The process that `interlock exec` wraps: forked early, held until it is watched, and then left to itself."""
+"""The process that `interlock exec` wraps: forked early, and held until it is watched."""
 
 import asyncio
 import contextlib

@@ -106,7 +106,7 @@ def _terminal_settings() -> list[tuple[int, list[int | list[bytes | int]]]]:
 
 
 def _die_of(number: int) -> None:
-    """A shell tells a command that a signal ended from one that exited, and stops a loop only for the first."""
+    """A shell stops a loop for a command that a signal ended, but not for one that exited."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(OSError, ValueError):
         signal.signal(number, signal.SIG_DFL)

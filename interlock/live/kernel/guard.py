@@ -93,7 +93,7 @@ class Guard:
             await self.decide(lookup)
 
     def cut_off(self, server: str) -> None:
-        """No packet and no connection, in this life of the server or a later one, until the policy is reloaded."""
+        """No network, in this life of the server or a later one, until the policy is reloaded."""
         self._cut_off.add(server)
         self._configure()
 

@@ -17,6 +17,7 @@ from interlock.sensor.interpreter import ENVIRONMENT, loader_command
 GREETING_SECONDS = 120.0
 """The first start on a kernel compiles the programs."""
 ANSWER_SECONDS = 20.0
+EXIT_SECONDS = 1.0
 
 Frame: TypeAlias = tuple[dict[str, Any], bytes]
 
@@ -27,7 +28,9 @@ class SensorLostError(InterlockError):
 
 
 class Link(asyncio.Protocol):
-    def __init__(self, loader: subprocess.Popen[bytes] | None) -> None:
+    def __init__(self, loader: subprocess.Popen[bytes] | None, service: str) -> None:
+        self.service = service
+        """Where the service listens, whether or not this is it."""
         self.is_service = loader is None
         self.cannot_hold = ""
         """Why packets cannot be held, if they cannot."""
@@ -73,7 +76,7 @@ class Link(asyncio.Protocol):
         timer = loop.call_later(seconds, self.abandon)
         self.tell(do, data, id=request, **fields)
         try:
-            frame = await answer
+            frame: Frame | None = await answer
         finally:
             timer.cancel()
             del self._answers[request]
@@ -99,6 +102,10 @@ class Link(asyncio.Protocol):
             await asyncio.wait_for(self.closed.wait(), ANSWER_SECONDS)
         except TimeoutError:
             self.abandon()
+        if self._loader:
+            # It stays longer only for a slow peer's sake.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._loader.wait(EXIT_SECONDS)
 
 
 async def connect(service: str, *, hold: bool = True) -> Link:
@@ -106,14 +113,14 @@ async def connect(service: str, *, hold: bool = True) -> Link:
     if sys.platform != "linux":
         raise InterlockError("The sensor needs Linux.")
     if os.geteuid() != 0:
-        return await _greet(_dial(service), None, hold)
+        return await _greet(_dial(service), None, service, hold)
     try:
-        return await _greet(*_start_loader(), hold)
+        return await _greet(*_start_loader(), service, hold)
     except InterlockError:
         # Root in a container may have only the host's service.
         if not os.path.exists(service):
             raise
-        return await _greet(_dial(service), None, hold)
+        return await _greet(_dial(service), None, service, hold)
 
 
 def _start_loader() -> tuple[socket.socket, subprocess.Popen[bytes]]:
@@ -152,8 +159,12 @@ def _dial(path: str) -> socket.socket:
     return connection
 
 
-async def _greet(connection: socket.socket, loader: subprocess.Popen[bytes] | None, hold: bool) -> Link:
-    _, link = await asyncio.get_running_loop().create_unix_connection(lambda: Link(loader), sock=connection)
+async def _greet(
+    connection: socket.socket, loader: subprocess.Popen[bytes] | None, service: str, hold: bool
+) -> Link:
+    _, link = await asyncio.get_running_loop().create_unix_connection(
+        lambda: Link(loader, service), sock=connection
+    )
     try:
         fields, _ = await link.ask("greet", seconds=GREETING_SECONDS, version=wire.VERSION, hold=hold)
     except BaseException:

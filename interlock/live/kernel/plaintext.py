@@ -28,7 +28,7 @@ class Plaintext:
             self._size -= sum(len(text) for _, text in self._writes.popitem(last=False)[1])
 
     def take(self, record: Record, opened_at: int) -> bytes:
-        """What a sealed record's connection was given, on a socket that sent its first bytes at `opened_at`."""
+        """What a sealed record's connection was given, on a socket first used at `opened_at`."""
         writes = self._writes.pop((record.pid, record.token), [])
         self._size -= sum(len(text) for _, text in writes)
         # Older ones were for a failed connection whose memory this one has inherited.

@@ -24,11 +24,10 @@ class Watcher(Protocol):
 class Sensor:
     """When its loader dies, it starts another, whose first act is to kill what the dead one guarded."""
 
-    def __init__(self, service: str, link: Link, *, hold: bool) -> None:
+    def __init__(self, link: Link, *, hold: bool) -> None:
         self.link = link
         self.watchers: dict[int, Watcher] = {}
         """By cgroup."""
-        self._service = service
         self._hold = hold
         self._marks = itertools.count()
         self._flushes: dict[int, asyncio.Event] = {}
@@ -42,7 +41,7 @@ class Sensor:
             if self.link.closed.is_set():
                 await asyncio.shield(self._pump)
                 if self.link.closed.is_set():
-                    self._take(await connect(self._service, hold=self._hold))
+                    self._take(await connect(self.link.service, hold=self._hold))
             return self.link
 
     async def flush(self) -> None:
@@ -79,7 +78,7 @@ class Sensor:
             link.abandon()
             await link.closed.wait()
         if not self._closing:
-            await self._recover()
+            await self._recover(link)
         for done in self._flushes.values():
             done.set()
 
@@ -97,12 +96,12 @@ class Sensor:
             if done := self._flushes.get(mark):
                 done.set()
 
-    async def _recover(self) -> None:
+    async def _recover(self, link: Link) -> None:
         orphans, self.watchers = self.watchers, {}
         for watcher in orphans.values():
             await watcher.lose_sensor()
         with contextlib.suppress(InterlockError):
-            link = await connect(self._service, hold=self._hold)
+            link = await connect(link.service, hold=self._hold)
             if self._closing:
                 await link.close()
             else:
@@ -112,7 +111,7 @@ class Sensor:
 @contextlib.asynccontextmanager
 async def open_sensor(policy: Policy, *, hold: bool = True) -> AsyncIterator[Sensor]:
     """Raises InterlockError. Without `hold` it sees only syscalls, as on a kernel with no cgroup programs."""
-    sensor = Sensor(policy.sensor.socket, await connect(policy.sensor.socket, hold=hold), hold=hold)
+    sensor = Sensor(await connect(policy.sensor.socket, hold=hold), hold=hold)
     try:
         yield sensor
     finally:

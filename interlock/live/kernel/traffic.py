@@ -1,7 +1,7 @@
 """Turn one process tree's socket records into events, and release what they hold once judged."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -11,14 +11,16 @@ from interlock.live.kernel.holds import Hold
 from interlock.live.kernel.link import Link
 from interlock.live.kernel.plaintext import Plaintext
 from interlock.live.kernel.windows import LONG, Unfinished
-from interlock.model.events import Connect, Egress, SocketClose, SocketEvent
+from interlock.live.scope.place import SOCKET, scopes_folder
+from interlock.model.events import Connect, Egress, SocketClose
 from interlock.sensor import layout
 from interlock.sensor.layout import Record
 
 MAX_SOCKETS = 65_536
 MAX_EVENT_BYTES = 256 * 1024
 
-Judge = Callable[[SocketEvent, bool], Awaitable[bool]]
+OnSocket: TypeAlias = Connect | Egress | SocketClose
+Judge: TypeAlias = Callable[[OnSocket, bool], Awaitable[bool]]
 """Takes an event and whether it is its socket's first of the kind. Returns whether the tree may go on."""
 
 
@@ -28,6 +30,13 @@ class _Socket(Struct):
     opened_at: int
     last_packet: Record | None = None
     peer: str = ""
+    is_interlocks: bool = False
+    """A hook or proxy inside the tree is telling its scope, or the sensor service, of secrets."""
+
+
+def _is_a_scopes(path: str) -> bool:
+    """A scope in a folder with a long path binds its socket through a descriptor."""
+    return path.endswith(f"/{SOCKET}") and path.startswith((f"{scopes_folder()}/", "/proc/self/fd/"))
 
 
 class Traffic:
@@ -67,17 +76,21 @@ class Traffic:
                 await self._sealed(record)
             case layout.KIND_PEER:
                 name = data.replace(b"\0", b"@", 1) if data.startswith(b"\0") else data
-                self._socket(record).peer = name.partition(b"\0")[0].decode("utf-8", "replace")
+                socket = self._socket(record)
+                socket.peer = name.partition(b"\0")[0].decode("utf-8", "replace")
+                socket.is_interlocks = socket.peer == self._link.service or _is_a_scopes(socket.peer)
             case layout.KIND_CONNECT:
                 denied = bool(record.flags & layout.RECORD_DENIED)
                 await self._judge(Connect(denied=denied, **self._place(record)), True)
             case layout.KIND_CLOSE:
-                socket = self._sockets.pop(record.socket, None)
-                last = socket.last_packet if socket else None
+                closed = self._sockets.pop(record.socket, None)
+                last = closed.last_packet if closed else None
                 await self._judge(SocketClose(**self._place(last or record)), False)
 
     async def _sent(self, record: Record, data: bytes) -> None:
         socket, is_packet = self._socket(record), record.kind == layout.KIND_PACKET
+        if socket.is_interlocks:
+            return
         event = Egress(
             payload=data,
             via="packet" if is_packet else "syscall",

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from interlock.live.kernel import records
 from interlock.live.kernel.holds import UNFINISHED_SECONDS
 from interlock.live.kernel.link import Link, SensorLostError
-from interlock.live.kernel.traffic import Traffic
+from interlock.live.kernel.traffic import OnSocket, Traffic
 from interlock.model.decision import STOPPING_ACTIONS, Action, Decision, Finding, Notice
 from interlock.model.errors import InterlockError
-from interlock.model.events import Connect, Egress, FileOpen, Loss, Outcome, SocketEvent
+from interlock.model.events import Connect, Egress, FileOpen, Loss, Outcome
 from interlock.sensor import layout
 from interlock.sensor.files import MAX_FILE_BYTES
 from interlock.sensor.layout import Record
@@ -78,7 +78,7 @@ class Watch:
         return 0
 
     async def close(self, *, kill: bool = False) -> None:
-        """Judge the rest, and stop watching. With `kill`, the last processes end first, so their sockets finish."""
+        """Judge the rest, and stop watching. With `kill`, the last processes are ended first."""
         sensor = self._guard.sensor
         with contextlib.suppress(InterlockError):
             if kill:
@@ -124,7 +124,7 @@ class Watch:
         if records.is_held(record):
             self.link.tell("settle", records.packed(record))
 
-    async def _judge(self, event: SocketEvent, is_first: bool) -> bool:
+    async def _judge(self, event: OnSocket, is_first: bool) -> bool:
         if self.stopped and isinstance(event, Egress):
             if event.held:
                 return False
@@ -139,7 +139,7 @@ class Watch:
         elif isinstance(event, Egress) and event.held and event.protocol != "tcp" and not self.stopped:
             await self._tell_once(
                 f"A datagram from {self.server} held part of a secret, so the kernel refused it before it "
-                "could be judged. It was no leak, and can be sent again."
+                "could be judged. It proved no leak, and can be sent again."
             )
         return not self.stopped
 

@@ -65,7 +65,7 @@ def windows_of(secrets: Iterable[Secret]) -> dict[int, bytes]:
 
 
 class Unfinished:
-    """Tells whether a stream stops in the middle of a secret, where the next bytes would settle what it is."""
+    """Tells whether a stream stops in the middle of a secret, which its next bytes would settle."""
 
     def __init__(self) -> None:
         self._waiting: list[Secret] = []
