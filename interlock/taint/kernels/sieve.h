@@ -43,25 +43,30 @@ static void try_groups(const Sieve *self, u64 groups, Bytes text, size_t at, siz
     }
 }
 
-/* Half a window. Most places fail in the first half. */
-static inline u64 groups_at(const Sieve *self, const u8 *at, int half) {
-    const u64 (*fits)[256] = self->fits + 4 * half;
-    at += 4 * half;
-    return fits[0][at[0]] & fits[1][at[1]] & fits[2][at[2]] & fits[3][at[3]];
+/* Notes the places from `at` to before `end` that pass the first half of the window. It has no branch to guess wrong. */
+static size_t note_likely(const Sieve *self, const u8 *data, size_t at, size_t end, size_t *likely) {
+    const u64 (*fits)[256] = self->fits;
+    u64 one = fits[0][data[at + 2]], two = fits[0][data[at + 1]] & fits[1][data[at + 2]];
+    u64 three = fits[0][data[at]] & fits[1][data[at + 1]] & fits[2][data[at + 2]];
+    size_t count = 0;
+#pragma GCC unroll 4
+    for (; at < end; at++) {
+        u8 c = data[at + 3];
+        likely[count] = at;
+        count += (three & fits[3][c]) != 0;
+        three = two & fits[2][c], two = one & fits[1][c], one = fits[0][c];
+    }
+    return count;
 }
 
 static void find_hits(const Sieve *self, Bytes text, size_t at, size_t limit, List *hits) {
     size_t named_to = 0, windowed = text.size < WINDOW ? 0 : Py_MIN(limit, text.size - WINDOW + 1);
     while (at < windowed) {
-        /* Likely places are noted without a branch, which would often be guessed wrong. */
-        size_t likely[BLOCK], count = 0;
-        for (size_t end = Py_MIN(windowed, at + BLOCK); at < end; at++) {
-            likely[count] = at;
-            count += groups_at(self, text.data + at, 0) != 0;
-        }
+        size_t likely[BLOCK], end = Py_MIN(windowed, at + BLOCK), count = note_likely(self, text.data, at, end, likely);
+        at = end;
         for (size_t i = 0; i < count; i++) {
-            const u8 *data = text.data + likely[i];
-            u64 groups = groups_at(self, data, 0) & groups_at(self, data, 1);
+            u64 groups = ~0ull;
+            for (int offset = 0; offset < WINDOW; offset++) groups &= self->fits[offset][text.data[likely[i] + offset]];
             if (groups) try_groups(self, groups, text, likely[i], &named_to, hits);
         }
     }
