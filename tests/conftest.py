@@ -16,6 +16,10 @@ os.environ["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), os.environ.get("PATH", ""), str(TOOLS / "conda" / "bin")]
 )
 
+# Under sudo, servers would run as the invoking user, who cannot enter the tests' folders.
+for variable in ("SUDO_UID", "SUDO_USER"):
+    os.environ.pop(variable, None)
+
 
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):

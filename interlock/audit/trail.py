@@ -1,6 +1,5 @@
 """One session's decisions, as audit records."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,6 +13,9 @@ from interlock.model.errors import InterlockError
 from interlock.model.events import Approval, Event, FileOpen, Outcome, PolicyReload, SessionStart, SocketEvent
 from interlock.model.policy import policy_digest
 
+_MILESTONES = (SessionStart, PolicyReload, Approval, Outcome)
+_KERNEL_EVENTS = (SocketEvent, FileOpen)
+
 
 class AuditTrail:
     def __init__(self, log: AuditLog, session: str, scrub: Callable[[str], str]) -> None:
@@ -25,11 +27,13 @@ class AuditTrail:
 
     def write(self, event: Event, decision: Decision) -> None:
         """A trip is on disk when this returns, and so before anyone hears of it."""
-        if isinstance(event, SessionStart | PolicyReload | Approval | Outcome):
+        if isinstance(event, _MILESTONES):
             self._log.append(self._milestone(event, decision.event), durable=isinstance(event, Outcome))
         rewritten = decision.rewritten is not None
         if decision.new_secrets:
-            kinds = Counter(secret.kind for secret in decision.new_secrets)
+            kinds: dict[str, int] = {}
+            for secret in decision.new_secrets:
+                kinds[secret.kind] = kinds.get(secret.kind, 0) + 1
             server = getattr(event, "server", "")
             self._log.append(
                 records.Learnt(
@@ -37,14 +41,14 @@ class AuditTrail:
                     session=self._session,
                     event=decision.event,
                     server=server,
-                    kinds=dict(kinds),
+                    kinds=kinds,
                     rewritten=rewritten,
                 )
             )
         for finding in decision.findings:
             self._log.append(self._trip(event, decision, finding), durable=True)
         if activity := decision.activity:
-            plane: records.Plane = "kernel" if isinstance(event, SocketEvent | FileOpen) else "mcp"
+            plane: records.Plane = "kernel" if isinstance(event, _KERNEL_EVENTS) else "mcp"
             refused = bool(decision.findings) and decision.blocked and not decision.question
             self._timeline.note(decision.event, event.t, plane, activity, refused)
             if not decision.findings:

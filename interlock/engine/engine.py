@@ -102,11 +102,11 @@ class Engine:
 
     def _judge(self, event: Event) -> Decision:
         state = self._state
-        match event:
-            case McpMessage(to="server"):
-                return Hearing(state, self._outgoing(event)).decide(self._approvals)
-            case McpMessage():
+        if isinstance(event, McpMessage):
+            if event.to == "client":
                 return ingest(state, event)
+            return Hearing(state, self._outgoing(event)).decide(self._approvals)
+        match event:
             case SessionStart():
                 return self._start(event)
             case ServerStart():

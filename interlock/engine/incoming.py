@@ -36,6 +36,7 @@ _SELF_DESCRIPTIONS = frozenset(
 )
 _PROSE_KEYS = frozenset({"description", "instructions"})
 _ENVELOPE = frozenset({"jsonrpc", "id"})
+_PLAIN_RESULT = _ENVELOPE | {"result"}
 
 
 def ingest(state: SessionState, event: McpMessage) -> Decision:
@@ -73,7 +74,7 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
         scene = Scene(event.t, event.server, request.tool, held=event.held)
         findings = to_findings(state, scene, standing(state, scene, charges))
     rewritten = None
-    if any(finding.action is Action.QUARANTINED for finding in findings):
+    if findings and any(finding.action is Action.QUARANTINED for finding in findings):
         rewritten = withheld(state, event, request)
     if rules.redact and not state.stops_nothing(held=event.held):
         rewritten = redacted(state, rewritten or event.message) or rewritten
@@ -98,6 +99,8 @@ def _unrequested(state: SessionState, event: McpMessage) -> Request:
 
 
 def _body(message: JsonObject) -> Json:
+    if message.keys() == _PLAIN_RESULT:
+        return message["result"]
     fields = [value for key, value in message.items() if key not in _ENVELOPE]
     return fields[0] if len(fields) == 1 else fields
 
@@ -133,6 +136,8 @@ def _take_secrets(
 ) -> None:
     extraction = state.extractor.extract(body, _source(request, origin.server))
     learnt.caps += extraction.unchecked
+    if not extraction.secrets:
+        return
     by_path: defaultdict[str, list[Secret]] = defaultdict(list)
     for number, secret in enumerate(extraction.secrets):
         if secret.whole_text and request.echoes:

@@ -45,11 +45,11 @@ class Learnt(Struct):
         notices: tuple[Notice, ...] = (),
         rewritten: JsonObject | None = None,
     ) -> Decision:
-        held = [secret_id for secret_id in self.new if not self.dropped or secret_id in state.store.ids()]
-        return Decision(
-            state.event,
-            findings,
-            rewritten=rewritten,
-            new_secrets=tuple(state.store.get(secret_id).secret for secret_id in held),
-            notices=notices,
-        )
+        secrets: tuple[Secret, ...] = ()
+        if self.new:
+            # A later part of the same event may have pushed an earlier one out.
+            held = state.store.ids()
+            secrets = tuple(
+                [state.store.get(secret_id).secret for secret_id in self.new if secret_id in held]
+            )
+        return Decision(state.event, findings, rewritten=rewritten, new_secrets=secrets, notices=notices)

@@ -11,13 +11,13 @@ def strings_in(value: Json) -> list[str]:
     found: list[str] = []
     pending = [value]
     while pending:
-        item = pending.pop()
-        if isinstance(item, str):
+        kind = type(item := pending.pop())
+        if kind is str:
             found.append(item)
-        elif isinstance(item, dict):
-            pending.extend(reversed(item.values()))
-        elif isinstance(item, list):
-            pending.extend(reversed(item))
+        elif kind is dict:
+            pending += reversed(item.values())
+        elif kind is list:
+            pending += reversed(item)
     return found
 
 
