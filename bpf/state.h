@@ -1,5 +1,10 @@
 /* The maps, and how a program finds the group that it is running for. */
 
+/* Where /proc/kallsyms hides its addresses, bcc takes these for missing, and puts an older helper in their place. */
+#undef bpf_probe_read_kernel
+#undef bpf_probe_read_kernel_str
+#undef bpf_probe_read_user
+
 #define INLINE static __always_inline
 #define MAX_CGROUP_DEPTH 16
 #define MAX_SOCKETS 65536

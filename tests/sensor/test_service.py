@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import socket
 import subprocess
@@ -19,11 +20,17 @@ from tests.support.command import INTERLOCK
 from tests.support.needs import ROOT
 from tests.support.secrets import make_dotenv
 
-pytestmark = pytest.mark.needs("root", "bcc")
+pytestmark = pytest.mark.needs("root", "bcc", "setpriv")
 
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
 DOTENV = make_dotenv(7)[0]
+
+
+def units_capabilities():
+    """All that the systemd unit leaves the service, and no more."""
+    unit = (ROOT / "deploy" / "systemd" / "interlock-sensor.service").read_text()
+    return "-all" + "".join(f",+{name.lower()}" for name in re.findall(r"CAP_(\w+)", unit))
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +39,8 @@ def service():
     with tempfile.TemporaryDirectory() as name:
         path = Path(name, "sensor.sock")
         shutil.chown(name, NOBODY.pw_uid)
-        with subprocess.Popen([INTERLOCK, "sensor", "--socket", path], stderr=subprocess.PIPE) as process:
+        command = ["setpriv", "--bounding-set", units_capabilities(), INTERLOCK, "sensor", "--socket", path]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
             assert b"listening" in process.stderr.readline()
             yield Path(name), str(path)
             process.terminate()
@@ -151,7 +159,6 @@ def sleeper():
         process.wait()
 
 
-@pytest.mark.needs("setpriv")
 def test_a_caller_can_register_and_kill_only_its_own_processes(service, sleeper):
     first, second = Caller(service[1]), Caller(service[1])
     confined = ("setpriv", "--no-new-privs")

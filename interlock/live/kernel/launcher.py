@@ -22,9 +22,7 @@ from interlock.model.policy import Server
 SensorMode: TypeAlias = Literal["auto", "required"]
 OpenLauncher: TypeAlias = Callable[[Gate], AbstractAsyncContextManager[Launcher]]
 UNWATCHED = "The servers' own sockets are unwatched."
-CANNOT_HOLD = (
-    "Packets cannot be held, because {}. A leak on a socket is found after it is sent, and contained."
-)
+CANNOT_HOLD = "Packets cannot be held, because {}. A leak is contained after it is sent, and TLS is unread."
 
 
 class _WatchedProcess:
