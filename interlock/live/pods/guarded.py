@@ -24,6 +24,7 @@ class GuardedPod:
     _session: Session
     _guard: Guard
     _watch: Watch
+    _stack: contextlib.AsyncExitStack
 
     def __init__(self, pod: Pod, saved_taint: Path) -> None:
         self.pod = pod
@@ -32,18 +33,19 @@ class GuardedPod:
         self.seeding = asyncio.Lock()
         self._saved_taint = saved_taint
         self._closing: set[asyncio.Task[None]] = set()
-        self._stack = contextlib.AsyncExitStack()
 
-    async def open(self, runtime: Runtime, sensor: Sensor) -> None:
+    async def open(self, runtime: Runtime, sensor: Sensor, seed_socket: Path) -> None:
         journal = Journal(self._saved_taint)
         label = f"pod-{self.pod.metadata.namespace}-{self.pod.metadata.name}"
         self._session = session = await runtime.open_session(label, self._restore(journal, runtime))
-        self._stack.push_async_callback(session.close)
-        journal.follows = session.engine
-        session.add_record(journal)
-        await session.decide(ServerStart(server=self.pod.name))
-        gate = PodGate(session, lambda: self.pod.inner_ports)
-        self._guard = await self._stack.enter_async_context(Guard(sensor, gate, runtime.options.record_dir))
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(session.close)
+            journal.follows = session.engine
+            session.add_record(journal)
+            await session.decide(ServerStart(server=self.pod.name))
+            gate = PodGate(session, lambda: self.pod.inner_ports, seed_socket)
+            self._guard = await stack.enter_async_context(Guard(sensor, gate, runtime.options.record_dir))
+            self._stack = stack.pop_all()
 
     async def watch(self, cgroup: PodCgroup) -> None:
         self._watch = await self._guard.watch(self.pod.name, cgroup.path)

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -27,9 +28,10 @@ def as_mounted(real_path: str, patterns: Sequence[str]) -> str:
 
 
 class PodGate:
-    """A gate that is not shown what a pod's containers say to each other on its inner ports."""
+    """A gate that is not shown what a pod says to itself on its inner ports, or to the sensor."""
 
-    def __init__(self, gate: Gate, inner_ports: Callable[[], frozenset[int]]) -> None:
+    def __init__(self, gate: Gate, inner_ports: Callable[[], frozenset[int]], seed_socket: Path) -> None:
+        self._seed_socket = str(seed_socket)
         self._gate = gate
         self._inner_ports = inner_ports
 
@@ -62,6 +64,8 @@ class PodGate:
         await self._gate.close()
 
     def _is_inner(self, event: SocketEvent) -> bool:
+        if event.protocol == "unix":
+            return event.address == self._seed_socket
         if event.protocol != "tcp" or self._inner_ports().isdisjoint((event.port, event.local_port)):
             return False
         return bool(event.address) and ipaddress.ip_address(event.address).is_loopback

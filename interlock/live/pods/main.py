@@ -10,12 +10,12 @@ from pathlib import Path
 import uvloop
 from msgspec import Struct
 
+from interlock.live.kernel.launcher import CANNOT_HOLD
 from interlock.live.kernel.sensor import open_sensor
 from interlock.live.pods.cgroups import PodCgroups
 from interlock.live.pods.node import Node
 from interlock.live.pods.seeding import take_seeds
 from interlock.live.pods.watcher import PodWatcher
-from interlock.live.pods.wire import socket_path
 from interlock.live.proxy.console import Console
 from interlock.live.runtime import RunOptions, Runtime, open_runtime
 from interlock.live.session import Operator
@@ -72,9 +72,11 @@ async def _guard(runtime: Runtime, pods: PodOptions) -> None:
         sensor = await stack.enter_async_context(open_sensor(runtime.policy))
         link = sensor.link
         log = await runtime.open_gate(f"node-{pods.node}")
+        if link.cannot_hold:
+            await log.notify(Notice("sensor", CANNOT_HOLD.format(link.cannot_hold)))
         node = Node(runtime, sensor, watcher, cgroups, log)
         stack.push_async_callback(node.close)
-        await stack.enter_async_context(take_seeds(socket_path(runtime.policy), node.pod_of))
+        await stack.enter_async_context(take_seeds(node.seed_socket, node.pod_of))
         await node.start()
         await log.notify(Notice("pods", f"The sensor watches the pods on {pods.node} with {pods.selector}."))
         jobs = (node.follow(), watcher.follow(node.changed.set, log.notify), _follow_policy(runtime))
@@ -98,9 +100,8 @@ async def _follow_policy(runtime: Runtime) -> None:
     known = stamps()
     while True:
         await asyncio.sleep(POLICY_POLL_SECONDS)
-        if stamps() != known:
+        if known != (known := stamps()):
             await runtime.reload()
-            known = stamps()
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

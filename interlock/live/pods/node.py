@@ -15,6 +15,7 @@ from interlock.live.pods.cgroups import PodCgroup, PodCgroups
 from interlock.live.pods.guarded import GuardedPod
 from interlock.live.pods.pod import Pod
 from interlock.live.pods.watcher import PodWatcher
+from interlock.live.pods.wire import socket_path
 from interlock.live.runtime import Runtime
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
@@ -29,8 +30,9 @@ class Node:
         self, runtime: Runtime, sensor: Sensor, watcher: PodWatcher, cgroups: PodCgroups, log: Gate
     ) -> None:
         """`log` takes the notices that belong to no pod's session."""
-        self._log = log
         self.changed = asyncio.Event()
+        self.seed_socket = socket_path(runtime.policy)
+        self._log = log
         self._runtime = runtime
         self._sensor = sensor
         self._watcher = watcher
@@ -102,7 +104,7 @@ class Node:
         try:
             if pod.node_uid not in self._guarded:
                 guarded = GuardedPod(pod, self._saved_taint / pod.node_uid)
-                await guarded.open(self._runtime, self._sensor)
+                await guarded.open(self._runtime, self._sensor, self.seed_socket)
                 self._guarded[pod.node_uid] = guarded
             await self._guarded[pod.node_uid].watch(cgroup)
         except InterlockError as error:
