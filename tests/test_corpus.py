@@ -26,7 +26,9 @@ def names(folder):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("file", sorted(CORPUS.rglob("*.yaml")), ids=lambda file: f"{file.parent.name}/{file.stem}")
+@pytest.mark.parametrize(
+    "file", sorted(CORPUS.rglob("*.yaml")), ids=lambda file: f"{file.parent.name}/{file.stem}"
+)
 def test_every_step_goes_as_expected(file, seed):
     results = [check(scenario, Policy()) for scenario in load_scenarios(file, seed)]
     assert [result for result in results if result.misses] == []
@@ -55,7 +57,9 @@ def test_a_users_scenario_fails_with_a_reason_and_passes_once_the_policy_is_fixe
     failed = interlock("test", ".", cwd=tmp_path)
     assert failed.returncode == 1
     assert "badges.yaml:6:9: call mail/send: expected EXFIL, got no verdict" in failed.stdout
-    (tmp_path / "interlock.yaml").write_text('secrets: {patterns: [{id: badge, regex: "BADGE-[A-Za-z0-9]{20}"}]}')
+    (tmp_path / "interlock.yaml").write_text(
+        'secrets: {patterns: [{id: badge, regex: "BADGE-[A-Za-z0-9]{20}"}]}'
+    )
     assert interlock("test", ".", cwd=tmp_path).returncode == 0
 
 
@@ -80,7 +84,9 @@ def test_a_bad_scenario_gets_a_clear_error(text, complaint, tmp_path):
     if text:
         (tmp_path / "case.yaml").write_text(text)
     done = interlock("test", tmp_path)
-    assert (done.returncode, complaint in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
+    assert (done.returncode, complaint in done.stderr, "Traceback" in done.stderr) == (2, True, False), (
+        done.stderr
+    )
 
 
 def test_a_trace_is_pointed_to_replay(tmp_path):

@@ -11,6 +11,14 @@ content-bind:
     The session touched something sensitive, read untrusted content, and then sent out a run of that content,
     or a payload that could not be read. It never blocks. `interlock replay --sweep` helps to choose the length.
   good: "trifecta: {content_bind_min_len: 32}"
+unreadable-sink:
+  summary: "SUSPICIOUS: all three legs were lit, and a connection had no payload that could be read."
+  why: It sent nothing, or its bytes were encrypted where the sensor could not read them. It never blocks.
+  good: "egress_allowlist: [telemetry.example]"
+own-credential:
+  summary: "SUSPICIOUS: a server sent its own credential, and nothing says which service it is for."
+  why: It never blocks. Name the hosts in the server's `hosts`, and sending it anywhere else becomes EXFIL.
+  good: "allow_flows:\n  - {secret: API_TOKEN, host: api.example}"
 tainted-upload:
   summary: A file that held secrets was handed to a network program.
   why: The call names the file and not its bytes, so no leak is proven. `rules.tainted_uploads` sets what happens.

@@ -118,7 +118,9 @@ def test_every_named_rule_of_the_engine_and_guards_is_explained():
         file for package in ("engine", "guards") for file in (ROOT / "interlock" / package).rglob("*.py")
     ]
     names = {
-        name for file in files for name in re.findall(r'\b(?:RULE = |rule=)"([a-z-]+)"', file.read_text())
+        name
+        for file in files
+        for name in re.findall(r'\b(?:RULE = |rule=|Verdict\.[A-Z]+,\s+)"([a-z-]+)"', file.read_text())
     }
     assert names
     assert names <= finding_rules().keys()
