@@ -145,6 +145,9 @@ def test_path_patterns(pattern, path, matches):
 def test_a_tool_cannot_pass_for_another_servers():
     assert not tool_matches("files/read", "other", "files/read")
     assert tool_matches(tool_pattern("a", "b/[*]"), "a", "b/[*]")
+    assert tool_matches(tool_pattern("prod/api-1", "a/b"), "prod/api-1", "a/b")
+    assert all(tool_matches(glob, "prod/api-1", "socket") for glob in ("prod/api-*/socket", "*/socket"))
+    assert not tool_matches("prod/api-*/socket", "prod-api-x/web", "socket")
 
 
 @given(st.text("ab*?[]{},!^-\\/", max_size=12))
