@@ -208,3 +208,13 @@ def test_another_protocol_replaces_an_unused_scope_and_is_refused_by_a_used_one(
 def test_a_bad_name_is_explained(name):
     done = interlock("scope", "stop", name)
     assert (done.returncode, "not a scope's name" in done.stderr) == (2, True)
+
+
+def test_a_scope_can_be_ended_although_its_starter_blocked_the_signal():
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        Agent().bash("ls")
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    os.kill(scope_pid(), signal.SIGTERM)
+    wait_until(lambda: not is_listening(SCOPE))

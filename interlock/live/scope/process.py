@@ -25,6 +25,8 @@ def serve(name: str, source: str, record: str, render: Render) -> None:
     """Says READY on stdout, or raises. Whoever started it reads both pipes to their end."""
     if os.fork():
         os._exit(0)
+    # `exec` blocks the signals that it forwards, and a scope that it starts inherits that.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     folder = Path(scope_folder(name))
     # A predecessor may still be saving its last. The lock is then held until this process ends.
     lock = take_lock(folder / RUNNING, START_SECONDS / 2, unless=lambda: is_listening(name))
