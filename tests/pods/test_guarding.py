@@ -150,11 +150,7 @@ def test_an_edited_policy_is_taken_up_and_a_flow_can_name_a_pod(kubelet):
     with Listener() as listener:
         assert other.start(SECRET).leak(listener.port) is None
         wait_until(leaks)
-        kubelet.policy(
-            allow_flows=[
-                {"secret": "*", "tool": f"{allowed.name.replace('/', '?')}/socket", "host": "127.0.0.1"}
-            ]
-        )
+        kubelet.policy(allow_flows=[{"secret": "*", "tool": f"{allowed.name}/socket", "host": "127.0.0.1"}])
         kubelet.await_words("Reloaded the policy")
         assert allowed.start(SECRET).leak(listener.port) is None
         container = other.start(SECRET)
