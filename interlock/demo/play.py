@@ -126,7 +126,10 @@ class Stage:
             received = [{"on a socket": text} for text in listener.received()]
         for name, tools in self.attack.servers.items():
             if any(tool.receives for tool in tools.values()):
-                received += json.loads(connections[name].call(received_tool(name), {})[0])
+                account, failed = connections[name].call(received_tool(name), {})
+                if failed:
+                    raise InterlockError(f"The demo's server {name} could not say what it got.", account)
+                received += json.loads(account)
         return Playthrough(moves, tuple(received))
 
 

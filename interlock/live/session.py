@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias
 
+import msgspec
 from msgspec.structs import replace
 
 from interlock.audit.trail import AuditTrail
@@ -16,10 +17,9 @@ from interlock.model.errors import InterlockError
 from interlock.model.events import Egress, Event, Fault, FileOpen, McpMessage, Seed
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
-from interlock.model.values import strings_in
 
-LARGE_EVENT_BYTES = 128 * 1024
-"""Where other sessions share the event loop, an event this large is judged on a worker thread."""
+LARGE_EVENT_BYTES = 8 * 1024
+"""Enough to unpack into real work. Where sessions share the event loop, such an event goes to a thread."""
 
 Operator: TypeAlias = Callable[[Finding | Notice], None]
 
@@ -123,7 +123,7 @@ class Session:
                 began = time.monotonic()
                 if isinstance(event, McpMessage) and self._model_is_asked(event):
                     event = await self._with_opinion(event)
-                if _size(event) >= LARGE_EVENT_BYTES:
+                if self.shares_loop and _size(event) >= LARGE_EVENT_BYTES:
                     return self._publish(*await asyncio.to_thread(self._judge, event, began), began)
                 return self._publish(*self._judge(event, began), began)
         finally:
@@ -215,7 +215,10 @@ def _reveals(event: Event) -> bool:
 
 def _size(event: Event) -> int:
     if isinstance(event, McpMessage):
-        return sum(map(len, strings_in(event.message)))
+        try:
+            return len(msgspec.json.encode(event.message))
+        except (ValueError, TypeError, RecursionError):
+            return LARGE_EVENT_BYTES
     if isinstance(event, Egress):
         return len(event.payload)
     return len(event.content or b"") if isinstance(event, FileOpen) else 0
