@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
+from interlock.cli.credential_check import holds_credential
 from interlock.cli.setting_up import confirm, say, say_list, warn
 from interlock.clients import backups, proposal
 from interlock.clients.change import masked_words
@@ -78,6 +79,9 @@ class FirstRun:
     def _preview(self, plan: Plan, to_start: list[NewServer]) -> None:
         for _, change in plan.changes:
             say(*change.diff(), "")
+        if plan.changes:
+            folder = backups.backups_folder()
+            say(f"Each file will be copied to {folder} first, sealed if a credential is found in it.", "")
         if self._is_new:
             say(f"A policy will be written to {self._path}.", "")
         say_list("These servers will be started once, to read their tool lists:", map(_shown, to_start))
@@ -121,7 +125,8 @@ class FirstRun:
         problems, changed = [], []
         for file, change in plan.changes:
             try:
-                backups.back_up(change, file.client.id)
+                sealed = holds_credential(change, file.client, self._policy.secrets)
+                backups.back_up(change, file.client.id, sealed=sealed)
                 backups.apply(change)
             except InterlockError as error:
                 problems.append(str(error))

@@ -22,6 +22,8 @@ OWN_OPTIONS = {"--name", "--scope", "--policy", "--home", "--pass-env", "--url-e
 _SIGN_IN_KEY = re.compile(
     r"auth|bearer|helper|env_http_headers|scopes|audience|serviceaccount", re.IGNORECASE
 )
+# The surrogates left out here stand for the bytes of a file that is not quite UTF-8.
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udc7f\udd00-\udfff]")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
@@ -72,6 +74,15 @@ def after_interlock(words: Sequence[Json], subcommand: str) -> list[str] | None:
         if word == subcommand and isinstance(program, str) and os.path.basename(program) == "interlock":
             return list(map(str, words[index + 2 :]))
     return None
+
+
+def is_text(value: Json) -> bool:
+    """Whether every string in `value` could be handed to a process, and written back to its file."""
+    if isinstance(value, dict):
+        return is_text([*value, *value.values()])
+    if isinstance(value, list):
+        return all(map(is_text, value))
+    return not (isinstance(value, str) and _NOT_TEXT.search(value))
 
 
 def read_launch(entry: JsonObject) -> Launch | None:
@@ -150,7 +161,7 @@ def unwrap(entry: JsonObject, client: Client, launch: Launch) -> JsonObject:
     if launch.command:
         program, *arguments = launch.command
         return {**entry, "command": program, "args": arguments} if arguments else rest | {"command": program}
-    env = dict(rest.pop("env", None) or {})
+    env = dict(env) if isinstance(env := rest.pop("env", None), dict) else {}
     del rest["command"]
     headers = (value.partition("=") for option, value in launch.options if option == "--header-env")
     restored = {
@@ -165,8 +176,9 @@ def unwrap(entry: JsonObject, client: Client, launch: Launch) -> JsonObject:
 
 def _forwarded(entry: JsonObject, command: Sequence[str]) -> list[str]:
     """Variables that the entry takes from the client's environment by name alone."""
-    listed = entry.get("env_vars")
-    names = [item.get("name") if isinstance(item, dict) else item for item in listed or ()]
+    if not isinstance(listed := entry.get("env_vars") or [], list):
+        raise UnwrappableError("its env_vars is not a list")
+    names = [item.get("name") if isinstance(item, dict) else item for item in listed]
     if os.path.basename(command[0]) in ("docker", "podman"):
         names += [value for flag, value in pairwise(command) if flag in ("-e", "--env")]
     return [name for name in names if isinstance(name, str) and _VARIABLE_NAME.fullmatch(name)]

@@ -116,6 +116,8 @@ class Plan:
     ) -> JsonObject:
         if not isinstance(entry, dict):
             raise UnwrappableError("it is not a map")
+        if not entries.is_text(entry):
+            raise UnwrappableError("it holds a NUL or half of a surrogate pair")
         if label in self._leave:
             raise UnwrappableError("it did not answer through Interlock")
         launch = entries.read_launch(entry)
