@@ -99,11 +99,10 @@ class Directory:
             return self._open_app, name
         return owner
 
-    def sole_user_of_scheme(self, uri: str) -> str | None:
+    def users_of_scheme(self, uri: str) -> set[str]:
         scheme = uri.partition(":")[0] + ":"
         listed = (*self._names[RESOURCES].owners.values(), *self._names[TEMPLATES].owners.values())
-        servers = {server for server, own in listed if own.startswith(scheme)}
-        return servers.pop() if len(servers) == 1 else None
+        return {server for server, own in listed if own.startswith(scheme)}
 
     def outward(self, server: str, message: JsonObject) -> JsonObject:
         """A server's message, with its resource URIs and task ids as the client knows them."""

@@ -18,7 +18,8 @@ STRAGGLER_SECONDS = 4.0
 
 def offers(upstream: Upstream, feature: str) -> bool:
     """A server that has not said what it offers may offer anything."""
-    return upstream.handshake.greeting is None or feature in upstream.handshake.capabilities
+    capabilities = upstream.handshake.capabilities
+    return not capabilities or feature in capabilities
 
 
 async def list_all(
@@ -49,6 +50,7 @@ class Listing:
         """The last good answers. They stand in for a server that is down, so that its calls fail clearly."""
         self._overdue: dict[tuple[Kind, str], asyncio.Task[JsonObject]] = {}
         self._slow: set[str] = set()
+        self._declined: dict[tuple[Kind, str], bool] = {}
 
     async def merged(self, kind: Kind, request: JsonObject, parent: Call | None = None) -> JsonObject:
         fetches = {
@@ -77,6 +79,9 @@ class Listing:
             eras.modern_result(result, kind.method) if eras.is_modern(request) else result
         )
 
+    def cannot_list(self, kind: Kind, server: str) -> bool:
+        return self._declined.get((kind, server), False)
+
     async def wait_for_overdue(self, kind: Kind) -> None:
         if fetches := [fetch for (listed, _), fetch in self._overdue.items() if listed is kind]:
             await asyncio.wait(fetches, timeout=STRAGGLER_SECONDS)
@@ -90,6 +95,7 @@ class Listing:
                 fetch.add_done_callback(partial(self._collect_late, kind, upstream))
         elif not fetch.cancelled() and not is_unavailable(response := fetch.result()):
             self._slow.discard(upstream.id)
+            self._declined[key] = messages.error_code(response) == messages.METHOD_NOT_FOUND
             items = list_at(object_at(response, "result"), kind.field)
             self._known[key] = [self._directory.show(kind, upstream.id, item) for item in items]
 

@@ -100,9 +100,10 @@ class Switchboard:
         if not results:
             return responses[0]
         capabilities = reduce(_union, (object_at(result, "capabilities") for result in results))
+        declared = [result for result in results if object_at(result, "capabilities")]
         for feature in eras.LISTED:
-            # Any server may restart with other lists, and one that is missing may bring anything.
-            if feature in capabilities or len(results) < len(pending):
+            # Any server may restart with other lists, and one that has declared nothing may bring anything.
+            if feature in capabilities or len(declared) < len(pending):
                 capabilities = replaced(capabilities, (feature, "listChanged"), True)
         merged: JsonObject = {"capabilities": capabilities}
         # A server that is down must not look like one that has nothing to offer.
@@ -142,12 +143,27 @@ class Switchboard:
             await self._listing.wait_for_overdue(kind)
         if self._forward(call, kind, path, name):
             return None
+        able = [server for server, upstream in self._upstreams.items() if offers(upstream, kind.feature)]
         if kind is RESOURCES:
-            able = [server for server, upstream in self._upstreams.items() if offers(upstream, kind.feature)]
-            if server := (able[0] if len(able) == 1 else self._directory.sole_user_of_scheme(name)):
-                self._send(call, server, call.message)
-                return None
-        return self._unknown(call, kind, name)
+            users = self._directory.users_of_scheme(name)
+            likely = [server for server in able if server in users] or able
+        else:
+            likely = [server for server in able if self._listing.cannot_list(kind, server)]
+        if len(likely) == 1:
+            self._send(call, likely[0], call.message)
+            return None
+        # A resource may be sought at several servers, but a tool must not run at a guess.
+        found = await self._seek(call, likely) if kind is RESOURCES else None
+        return found or self._unknown(call, kind, name)
+
+    async def _seek(self, call: Call, servers: Sequence[str]) -> JsonObject | None:
+        """The first answer from a server that has the resource, or the engine's refusal."""
+        for server in servers:
+            if not (upstream := self._upstreams[server]).trouble:
+                response = await exchange(upstream.submit, call.message, call, call.relay)
+                if "result" in response or error_code(response) == messages.REFUSED:
+                    return self._directory.outward(server, response)
+        return None
 
     def _troubles(self) -> list[str]:
         down = [upstream for upstream in self._upstreams.values() if upstream.trouble]

@@ -163,3 +163,41 @@ async def test_one_subscription_covers_servers_of_both_eras():
     ]
     await client.say(method="notifications/cancelled", params={"requestId": 100})
     assert (new.methods()[-1], old.methods()[-1]) == ("notifications/cancelled", "resources/unsubscribe")
+
+
+@scripted
+async def test_a_server_that_declares_no_capabilities_is_still_listed():
+    quiet = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    client = Conversation(
+        a=Server(tools=["read"], initialize=quiet), b=Server(tools=["send"], initialize=quiet)
+    )
+    assert "tools" in (await client.initialize()).result["capabilities"]
+    assert await client.tool_names() == ["read", "send"]
+
+
+@scripted
+async def test_an_unlisted_tool_goes_to_the_only_server_that_cannot_list():
+    listed, unlisted = Server(tools=["read"]), Server(**{"tools/call": {"content": []}})
+    unlisted.refuses = "tools/list"
+    client = Conversation(listed=listed, unlisted=unlisted)
+    await client.initialize()
+    assert (await client.request("tools/call", name="send")).result == {"content": []}
+    listed.refuses = "tools/list"
+    assert (await client.request("tools/call", name="send"))[0]["error"]["message"] == "Unknown tool: send"
+    assert "tools/call" not in listed.methods()
+
+
+@scripted
+async def test_an_unlisted_resource_is_sought_at_each_server_that_may_have_it():
+    found = {"contents": [{"uri": "notes://7", "text": "seven"}]}
+    first, second, third = Server(), Server(**{"resources/read": found}), Server()
+    first.refuses = third.refuses = "resources/read"
+    client = Conversation(first=first, second=second, third=third)
+    await client.initialize()
+    assert (await client.request("resources/read", uri="notes://7")).result == found
+    assert "resources/read" not in third.methods()
+
+    for server in (first, third):
+        server.answers |= listing(resources=[{"uri": "file:///a"}])
+    assert (await client.request("resources/read", uri="file:///b"))[0]["error"]["code"] == -32002
+    assert second.methods().count("resources/read") == 1
