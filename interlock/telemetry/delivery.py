@@ -11,9 +11,11 @@ from interlock import __version__
 from interlock.model.operations import AlertTarget
 from interlock.system.home import make_private_folder, open_private
 from interlock.telemetry import payloads
+from interlock.telemetry.addresses import proxy_for
 
 PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 _WORTH_RETRYING = frozenset({408, 425, 429})
+_PAYLOADS = {"webhook": payloads.webhook, "slack": payloads.slack, "ocsf": payloads.ocsf}
 
 
 class DeliveryError(Exception):
@@ -34,9 +36,7 @@ def deliver(alert: payloads.Alert, target: AlertTarget, timeout: float) -> None:
     if target.type == "pagerduty":
         payload = payloads.pagerduty(alert, target.routing_key)
     else:
-        payload = {"webhook": payloads.webhook, "slack": payloads.slack, "ocsf": payloads.ocsf}[target.type](
-            alert
-        )
+        payload = _PAYLOADS[target.type](alert)
     body = json.dumps(payload, ensure_ascii=False).encode("utf-8", "replace")
     if target.path:
         _append(Path(target.path), body)
@@ -57,7 +57,8 @@ def _post(url: str, headers: dict[str, str], body: bytes, timeout: float) -> Non
     own_headers = {"Content-Type": "application/json", "User-Agent": f"interlock/{__version__}"}
     try:
         request = urllib.request.Request(url, body, own_headers | headers, method="POST")
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=timeout).close()
+        proxies = urllib.request.ProxyHandler(None if proxy_for(url) else {})
+        urllib.request.build_opener(_NoRedirects, proxies).open(request, timeout=timeout).close()
     except urllib.error.HTTPError as error:
         with error:
             wait = error.headers.get("Retry-After", "")

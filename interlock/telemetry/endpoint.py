@@ -3,11 +3,12 @@
 import socket
 import threading
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import urlsplit
+from http.server import BaseHTTPRequestHandler
+from socketserver import TCPServer
 
 from prometheus_client.exposition import choose_encoder
 
+from interlock.telemetry.addresses import host_and_port
 from interlock.telemetry.metrics import Metrics
 
 CLIENT_TIMEOUT = 2.0
@@ -30,26 +31,34 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer(HTTPStatus.NOT_FOUND, b"Try /metrics or /healthz.\n")
 
+    def do_HEAD(self) -> None:
+        self.do_GET()
+
     def _answer(self, status: HTTPStatus, body: bytes, content_type: str = _TEXT) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:
         """Scrapes are not news."""
 
 
-class Endpoint(HTTPServer):
-    """One request at a time, so that scrapers cannot multiply threads in the firewall."""
+class Endpoint(TCPServer):
+    """One request at a time, so that scrapers cannot multiply threads in the firewall.
+
+    `HTTPServer` would look up its own name as it binds, which holds up the start where DNS is slow.
+    """
+
+    allow_reuse_address = True
 
     def __init__(self, listen: str, metrics: Metrics) -> None:
-        address = urlsplit(f"//:{listen}" if listen.isdigit() else f"//{listen}")
-        host = address.hostname or "127.0.0.1"
+        host, port = host_and_port(listen)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.metrics = metrics
-        super().__init__((host, address.port or 0), _Handler)
+        super().__init__((host, port), _Handler)
         threading.Thread(target=self.serve_forever, name="metrics", daemon=True).start()
 
     def handle_error(self, request: object, client_address: object) -> None:

@@ -209,6 +209,7 @@ def test_a_changed_tool_is_reported_in_the_next_run():
         ([], "no server to run"),
         (["--", "/no/such/program"], "was not found"),
         (["--", "npx -y some-package"], "each argument separately"),
+        (["--name", "a/b", "--", "cat"], "holds a slash"),
         (["--name", "absent"], "no server 'absent'"),
         (["--pass-env", "A=b", "--", "cat"], "name alone"),
         (["--url-env", "UNSET_URL"], "UNSET_URL"),
@@ -235,6 +236,17 @@ def test_a_run_that_cannot_work_says_why(arguments, words):
 )
 def test_a_wrapped_server_is_named_after_its_program(command, expected):
     assert default_id(command.split()) == expected
+
+
+def test_a_command_line_given_as_the_program_is_not_quoted(secret):
+    ran = interlock("run", "--", f"tracker --token {secret}", input="")
+    assert "the server 'tracker' was not found" in ran.stderr
+
+
+def test_a_remote_server_with_two_sets_of_credentials_is_explained(monkeypatch):
+    monkeypatch.setenv("ADDRESS", "http://me:word@127.0.0.1:1/mcp")
+    ran = interlock("run", "--url-env", "ADDRESS", "--header-env", "authorization=HOME", input="")
+    assert (ran.returncode, "Keep one of them" in ran.stderr) == (2, True)
 
 
 def test_servers_killed_at_random_lose_no_call_and_leak_nothing(tmp_path, received, secret_file, secret):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import queue
 import signal
@@ -21,6 +22,9 @@ from interlock.model.events import Skipped
 from interlock.model.operations import Alerts, AlertTarget
 from interlock.telemetry import payloads
 from interlock.telemetry.alerts import Alerter
+from interlock.telemetry.delivery import deliver
+from interlock.telemetry.endpoint import Endpoint
+from interlock.telemetry.metrics import Metrics
 from tests.support.client import is_blocked, proxied, wait_until
 from tests.support.command import INTERLOCK
 from tests.support.needs import ROOT
@@ -205,3 +209,20 @@ def test_systemd_accepts_the_units(unit, tmp_path):
         ["systemd-analyze", "verify", tmp_path / unit.name], capture_output=True, text=True
     )
     assert (checked.returncode, unit.name in checked.stderr) == (0, False), checked.stderr
+
+
+def test_an_alert_for_loopback_does_not_go_through_the_environments_proxy(monkeypatch):
+    with Receiver([]) as target, Receiver([]) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        deliver(ALERT, AlertTarget(type="webhook", url=target.url), 60)
+        assert (target.posts.qsize(), proxy.posts.qsize()) == (1, 0)
+
+
+def test_health_can_be_probed_with_head():
+    with contextlib.closing(Endpoint("127.0.0.1:0", Metrics(int, lambda: (0, 0)))) as endpoint:
+        probe = urllib.request.Request(
+            f"http://127.0.0.1:{endpoint.server_address[1]}/healthz", method="HEAD"
+        )
+        with urllib.request.urlopen(probe, timeout=60) as response:
+            assert response.status == 200

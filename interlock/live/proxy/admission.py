@@ -2,36 +2,15 @@
 
 import hashlib
 import hmac
-import ipaddress
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Transport
 from interlock.model.values import utf8
 from interlock.policy.environment import expand
+from interlock.telemetry.addresses import is_loopback
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
-
-
-def parse_listen(listen: str) -> tuple[str, int]:
-    """A bare port, or `:PORT`, means loopback."""
-    try:
-        address = urlsplit(f"//:{listen}" if listen.isdigit() else f"//{listen}")
-        if address.port is not None:
-            return address.hostname or "127.0.0.1", address.port
-    except ValueError:
-        pass
-    raise InterlockError(
-        "transport.listen is not an address.", "Write it as HOST:PORT, such as 127.0.0.1:8765."
-    )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def authority(host: str, port: int | None = None) -> str:
@@ -53,7 +32,7 @@ class Admission:
         tokens = [expand(token, environ).strip() for token in transport.tokens]
         if not all(tokens):
             raise InterlockError("A token in transport.tokens is empty.", "Set it to a long random value.")
-        if not tokens and not _is_loopback(host):
+        if not tokens and not is_loopback(host):
             raise InterlockError(
                 "transport.listen is not a loopback address, so callers need a token.",
                 'Add `transport: {tokens: ["${INTERLOCK_TOKEN}"]}`, or listen on 127.0.0.1.',

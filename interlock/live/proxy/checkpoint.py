@@ -74,7 +74,7 @@ class Checkpoint:
         headers: Headers = None
         if self._transport.forwards_headers and call and "id" in message and (origin := call.origin):
             headers = origin.headers
-        outcome = partial(self._send_on, message, data, headers, call)
+        outcome = partial(self._send_on, message, data, headers)
         self._outward.run(self._judge("server", message, plain, headers, call, outcome))
 
     def receive(self, data: bytes, request_id: int | None = None) -> bool:
@@ -186,14 +186,7 @@ class Checkpoint:
     def _refusal(self, request: JsonObject, text: str) -> JsonObject:
         return eras.refusal(request, text, as_tool_error=self._gate.policy.block_response == "tool_error")
 
-    def _send_on(
-        self,
-        message: JsonObject,
-        data: bytes,
-        headers: Headers,
-        call: Call | None,
-        ruling: Decision | str,
-    ) -> None:
+    def _send_on(self, message: JsonObject, data: bytes, headers: Headers, ruling: Decision | str) -> None:
         if not isinstance(ruling, str):
             if ruling.rewritten is not None:
                 message, headers = codec.with_numerals(ruling.rewritten, message), None

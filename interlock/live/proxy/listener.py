@@ -8,7 +8,7 @@ import resource
 
 from aiohttp import web
 
-from interlock.live.proxy.admission import Admission, authority, credential_of, parse_listen
+from interlock.live.proxy.admission import Admission, authority, credential_of
 from interlock.live.proxy.callers import Callers, FullError, Session
 from interlock.live.proxy.connection import Setup
 from interlock.live.proxy.outbox import Outbox
@@ -20,6 +20,7 @@ from interlock.mcp.router import unreadable
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
+from interlock.telemetry.addresses import host_and_port
 
 PATH = "/mcp"
 _WANTED_DESCRIPTORS = 65_536
@@ -210,7 +211,7 @@ def _allow_many_descriptors() -> None:
 
 async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
     transport = setup.runtime.policy.transport
-    host, port = parse_listen(transport.listen)
+    host, port = host_and_port(transport.listen)
     admission = Admission(transport, host, os.environ)
     _allow_many_descriptors()
     # aiohttp's log of a malformed request quotes it.

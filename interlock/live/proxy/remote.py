@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
@@ -22,6 +21,7 @@ from interlock.mcp.rounds import RETRIED_METHODS
 from interlock.mcp.upstream import ServerDownError
 from interlock.model.policy import Server
 from interlock.model.values import JsonObject
+from interlock.telemetry.addresses import proxy_for
 
 MAX_REDIRECTS = 3
 MAX_CONCURRENT_CALLS = 512
@@ -57,7 +57,7 @@ class RemoteTransport:
             headers={"User-Agent": "interlock"} | self._server.headers,
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
-            proxy=_proxy_for(self._url),
+            proxy=proxy_for(self._server.url),
         )
 
     def write(self, message: JsonObject, data: bytes, headers: Headers) -> None:
@@ -253,9 +253,3 @@ class RemoteTransport:
             parameters = self._checkpoint.mirrors.headers_for(message) if forwarded is None else forwarded
             return headers | dict(parameters) | mirrored.standard_headers(message)
         return headers if method == "initialize" else headers | self._session_headers()
-
-
-def _proxy_for(url: URL) -> str | None:
-    host = url.host or ""
-    local = host in ("localhost", "::1") or host.startswith("127.")
-    return None if local or urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(url.scheme)

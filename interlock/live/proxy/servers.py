@@ -44,6 +44,9 @@ class Wrapped(Struct, frozen=True):
 def default_id(command: Sequence[str]) -> str:
     """The name of the program, or of a runner's package or script. Never an option's value."""
     program, *arguments = command
+    if " " in program and not os.path.exists(program):
+        # A whole command line was given as the program, and its arguments may hold a credential.
+        program, *arguments = program.split() or [""]
     if os.path.basename(program).rstrip("0123456789.") in _RUNNERS:
         target = next((word for word in arguments if word not in _RUNNER_WORDS), "-")
         program = program if target.startswith("-") or "://" in target else target
@@ -87,6 +90,10 @@ def _wrapped_server(known: Mapping[str, Server], wrapped: Wrapped, environ: Mapp
         raise InterlockError(
             "These options do not go together.", "Give a command, or --url-env with any --header-env."
         )
+    if "/" in wrapped.name or not wrapped.name.isprintable():
+        raise InterlockError(
+            "--name holds a slash or a control character.", "Remove it: a policy names a tool SERVER/TOOL."
+        )
     name = wrapped.name or (default_id(wrapped.command) if wrapped.command else "remote")
     settings = replace(known.get(name, Server(name)), command="", args=(), url="")
     if wrapped.command:
@@ -123,6 +130,11 @@ def _expanded(server: Server, environ: Mapping[str, str]) -> Server:
     if remote and not _is_web_address(server.url):
         raise InterlockError(
             f"The url of the server {server.id!r} is not valid.", "Use http://HOST/PATH or https://HOST/PATH."
+        )
+    if "@" in urlsplit(server.url).netloc and "authorization" in map(str.lower, server.headers):
+        raise InterlockError(
+            f"The server {server.id!r} has both a user in its url and an Authorization header.",
+            "Keep one of them.",
         )
     if not all(map(str.isprintable, server.headers.values())):
         raise InterlockError(f"A header of the server {server.id!r} holds a control character.", "Remove it.")
