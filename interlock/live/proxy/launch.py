@@ -122,7 +122,7 @@ async def start_kept(
     *,
     confined: bool = False,
 ) -> Process:
-    """`prepare` gets the keeper's pid before the server exists. A `confined` server cannot gain privileges."""
+    """`prepare` gets the keeper's pid before the server exists. A `confined` server gains no privileges."""
     try:
         process = _KeptProcess()
         try:

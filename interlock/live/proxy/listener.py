@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import resource
+from functools import partial
 
 from aiohttp import web
 
@@ -12,6 +13,7 @@ from interlock.live.proxy.admission import Admission, authority, credential_of
 from interlock.live.proxy.callers import Callers, FullError, Session
 from interlock.live.proxy.connection import Setup
 from interlock.live.proxy.outbox import Outbox
+from interlock.live.proxy.stalled import drop_stalled
 from interlock.mcp import codec, eras, messages
 from interlock.mcp import headers as mirrored
 from interlock.mcp.framing import identify, too_large
@@ -209,6 +211,11 @@ def _allow_many_descriptors() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
+def _connections(runner: web.AppRunner) -> list[asyncio.Transport]:
+    handlers = runner.server.connections if runner.server else ()
+    return [handler.transport for handler in handlers if handler.transport]
+
+
 async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
     transport = setup.runtime.policy.transport
     host, port = host_and_port(transport.listen)
@@ -226,6 +233,7 @@ async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
         application, access_log=None, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_SECONDS
     )
     await runner.setup()
+    sweeping = asyncio.create_task(drop_stalled(partial(_connections, runner)))
     try:
         try:
             await web.TCPSite(runner, host, port, backlog=1024).start()
@@ -239,4 +247,5 @@ async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
         )
         await stop.wait()
     finally:
+        sweeping.cancel()
         await runner.cleanup()
