@@ -73,7 +73,7 @@ pip pipx:
 npm pnpm yarn:
   subcommands:
     install i ci add update upgrade view info audit outdated search dlx login whoami: *installs
-    publish: {reach: network, host: registry.npmjs.org, credentials: NPM_TOKEN NODE_AUTH_TOKEN, options: {url: --registry}}
+    publish: {reach: network, options: {url: --registry}}
 uv poetry pipenv bundle:
   subcommands:
     add sync lock install update publish pip: *installs
@@ -89,8 +89,6 @@ kubectl helm oc:
   operands: guess*
   options: {url: -s --server, credential: --token, upload: -f --filename --from-env-file, data: --from-file}
 twine:
-  host: upload.pypi.org
-  credentials: TWINE_PASSWORD
   operands: text upload*
   options: {url: --repository-url, credential: -p --password, text: -u -r}
 

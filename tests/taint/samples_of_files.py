@@ -216,7 +216,7 @@ HONEST = [
     ("ci.yml", "key: ubuntu-22.04-node18-cache-v3\npassword: $(registryPassword)\nid-token: write"),
     (
         "ci.yml",
-        "env:\n  RUSTFLAGS: -Dwarnings\n  IMAGE: ghcr.io/a/b:1.2.3\n  SHA: {hex:40}\n- uses: a/b@{hex:40}",
+        "env:\n  RUSTFLAGS: -Dwarnings\n  IMAGE: images.example/a/b:1.2.3\n  SHA: {hex:40}\n- uses: a/b@{hex:40}",
     ),
     (
         "values.yaml",

@@ -5,7 +5,7 @@ github-token:
     - "gh(p|o|u|s|r)_{alnum:30,36,255}"
     - "github_pat_{word:36,82,255}"
     - "ghs_<digit:1,7,12>_eyJ<url:10,33,512>.<url:20,300,2048>.{url:20,86,512}"
-  hosts: [api.github.com, github.com, uploads.github.com, raw.githubusercontent.com, ghcr.io, "*.pkg.github.com", api.githubcopilot.com]
+  hosts: [api.github.com, github.com, uploads.github.com, raw.githubusercontent.com, api.githubcopilot.com]
   examples: ["16C7e42F", "1B4a2e77"]
   variables: [GITHUB_TOKEN, GH_TOKEN, GITHUB_PERSONAL_ACCESS_TOKEN]
 gitlab-token:
@@ -43,32 +43,24 @@ sourcegraph-token:
   hosts: [sourcegraph.com, "*.sourcegraph.com"]
 npm-token:
   shape: "npm_{alnum:32,36,48}"
-  hosts: [registry.npmjs.org]
   variables: [NPM_TOKEN]
 pypi-token:
   shape: "pypi-AgE(IcHlwaS5vcmc|NdGVzdC5weXBpLm9yZw){url:50,150,1024}"
-  hosts: [upload.pypi.org, test.pypi.org]
 rubygems-key:
   shape: "rubygems_{hex:44,48,64}"
-  hosts: [rubygems.org]
 nuget-key:
   shape: "oy2{lower:43}"
-  hosts: [www.nuget.org, api.nuget.org]
 crates-token:
   shape: "cio{alnum:32}"
-  hosts: [crates.io]
   variables: [CARGO_REGISTRY_TOKEN]
 clojars-token:
   shape: "CLOJARS_{lower:56,60,64}"
-  hosts: [clojars.org, repo.clojars.org]
 docker-token:
   shape: "dckr_(pat|oat)_{url:24,27,64}"
-  hosts: ["*.docker.io", hub.docker.com]
 artifactory-key:
   shape:
     - "AKCp{alnum:60,69,80}"
     - "cmVmdGtuOjAxO<alnum:15>{alnum:30,36,48}"
-  hosts: ["*.jfrog.io"]
 circleci-token:
   shape: "CCI(PAT|PRJ)_<alnum:20,22,24>_{hex:40}"
   hosts: [circleci.com]

@@ -1,5 +1,5 @@
 description: Strangers write issues, comments and code, and whatever is created may be public.
-packages: ["@modelcontextprotocol/server-github", "ghcr.io/github/github-mcp-server", "github-mcp-server"]
+packages: ["@modelcontextprotocol/server-github", "github-mcp-server"]
 tool_tags:
   "*": [untrusted, external_sink]
   "get_*": [untrusted]
