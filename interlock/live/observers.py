@@ -37,15 +37,10 @@ def start_observers(
         observers.append(metrics)
         try:
             stack.callback(Endpoint(listen, metrics).close)
-        except (OSError, ValueError) as error:
+        except OSError as error:
             # Clients start one process per server, and only the first can have the port.
-            reason = getattr(error, "strerror", None) or "it is not an address"
-            operator(
-                Notice(
-                    "metrics",
-                    f"No metrics on {listen}: {reason}. Change metrics.listen, or share one --scope.",
-                )
-            )
+            advice = "Change metrics.listen, or share one --scope."
+            operator(Notice("metrics", f"No metrics on {listen}: {error.strerror}. {advice}"))
     if policy.alerts.targets:
         from interlock.telemetry.alerts import Alerter
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from interlock import __version__
 from interlock.model.operations import AlertTarget
+from interlock.system.addresses import proxy_for
 from interlock.system.home import make_private_folder, open_private
 from interlock.telemetry import payloads
-from interlock.telemetry.addresses import proxy_for
 
 PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 _WORTH_RETRYING = frozenset({408, 425, 429})

@@ -8,7 +8,7 @@ from socketserver import TCPServer
 
 from prometheus_client.exposition import choose_encoder
 
-from interlock.telemetry.addresses import host_and_port
+from interlock.system.addresses import host_and_port
 from interlock.telemetry.metrics import Metrics
 
 CLIENT_TIMEOUT = 2.0

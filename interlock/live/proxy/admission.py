@@ -8,7 +8,7 @@ from interlock.model.errors import InterlockError
 from interlock.model.policy import Transport
 from interlock.model.values import utf8
 from interlock.policy.environment import expand
-from interlock.telemetry.addresses import is_loopback
+from interlock.system.addresses import is_loopback
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 

@@ -22,7 +22,7 @@ from interlock.mcp.router import unreadable
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
-from interlock.telemetry.addresses import host_and_port
+from interlock.system.addresses import host_and_port
 
 PATH = "/mcp"
 _WANTED_DESCRIPTORS = 65_536

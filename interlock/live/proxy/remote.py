@@ -21,7 +21,7 @@ from interlock.mcp.rounds import RETRIED_METHODS
 from interlock.mcp.upstream import ServerDownError
 from interlock.model.policy import Server
 from interlock.model.values import JsonObject
-from interlock.telemetry.addresses import proxy_for
+from interlock.system.addresses import proxy_for
 
 MAX_REDIRECTS = 3
 MAX_CONCURRENT_CALLS = 512
