@@ -1,7 +1,7 @@
 """The encodings that spell bytes in another base."""
 
 from interlock.proof.kernels import RadixDecoder, regions
-from interlock.proof.kernels.radix import BREAK, SKIP, TELLING, ZERO_GROUP, Alphabet
+from interlock.proof.kernels.groups import BREAK, SKIP, TELLING, ZERO_GROUP, Alphabet
 from interlock.proof.kernels.signs import Sign
 from interlock.proof.kernels.text import ALNUM, DIGITS, LOWER, ROTATE, UPPER, between
 from interlock.proof.magic import MAGIC_SIGNS
@@ -14,7 +14,7 @@ _GROUPS = {2: (8, 1), 8: (0, 1), 10: (0, 1), 16: (2, 1), 32: (8, 5), 64: (4, 3),
 
 
 def _readings(
-    name: str, family: int, symbols: bytes, shortest: int, telling: bytes = b""
+    name: str, family: int, symbols: bytes, shortest: int, telling: bytes = b"", glanced: bool = False
 ) -> list[tuple[tuple[str, ...], Alphabet]]:
     """The alphabet, and its rot13 if that differs. Punctuation that is no symbol is skipped."""
     base = len(symbols)
@@ -27,24 +27,26 @@ def _readings(
     if name == "ascii85":
         values[ord("z")] = ZERO_GROUP
     readings: list[tuple[tuple[str, ...], Alphabet]] = [
-        ((name,), Alphabet(family, base, *_GROUPS[base], shortest, bytes(values)))
+        ((name,), Alphabet(family, base, *_GROUPS[base], shortest, bytes(values), glanced))
     ]
     if base > 10:
         for digit in DIGITS if base == 16 else b"":
             values[digit] &= ~TELLING  # digits alone read the same under rot13
-        readings.append((("rot13", name), readings[0][1]._replace(values=ROTATE.translate(values))))
+        readings.append(
+            (("rot13", name), readings[0][1]._replace(values=ROTATE.translate(values), glanced=False))
+        )
     return readings
 
 
 _READINGS = [
-    *_readings("base64", regions.BASE64, _BASE64 + b"+/", 11),
-    *_readings("base64_urlsafe", regions.BASE64, _BASE64 + b"-_", 11, telling=b"-_"),
+    *_readings("base64", regions.BASE64, _BASE64 + b"+/", 11, glanced=True),
+    *_readings("base64_urlsafe", regions.BASE64, _BASE64 + b"-_", 11, telling=b"-_", glanced=True),
     *_readings("hex", regions.DIGITS, DIGITS + b"abcdef", 16),
-    *_readings("base32", regions.BASE32, _BASE32, 13),
+    *_readings("base32", regions.BASE32, _BASE32, 13, glanced=True),
     *_readings("base32", regions.BASE64, _BASE32, 64),  # in mixed case
-    *_readings("base85", regions.BASE85, BASE85, 10),
-    *_readings("ascii85", regions.BASE85, between(33, 117), 10),
-    *_readings("z85", regions.BASE85, Z85, 10),
+    *_readings("base85", regions.BASE85, BASE85, 10, glanced=True),
+    *_readings("ascii85", regions.BASE85, between(33, 117), 10, glanced=True),
+    *_readings("z85", regions.BASE85, Z85, 10, glanced=True),
     *_readings("byte_list", regions.DIGITS, DIGITS, 16),
     *_readings("octal_list", regions.DIGITS, DIGITS[:8], 16),
     *_readings("binary", regions.DIGITS, b"01", 64),

@@ -2,9 +2,12 @@
 
 from msgspec.structs import replace
 
-from interlock.proof.columns import readings
-from interlock.proof.drips import Column
+from interlock.proof.drips import Drips
 from interlock.proof.index import Found, SecretIndex, View
+from interlock.proof.kernels import column_texts
+from interlock.proof.kernels.columns import columns_of, is_evenly_cut
+from interlock.proof.kernels.lanes import Lanes
+from interlock.proof.kernels.readings import Column, mirrored, readings
 from interlock.proof.passages import Document
 from interlock.proof.pieces import Piece, Profile
 from interlock.proof.unwrap import Unwrapping
@@ -42,21 +45,21 @@ class Evidence:
         pieces = (self.piece(found, chain) for chain, matches in unwrapping.found for found in matches)
         return list(dict.fromkeys(filter(None, pieces)))
 
-    def in_columns(self, columns: list[Column], max_depth: int) -> list[Piece]:
-        read = [reading for column in columns for reading in readings(column)]
-        read += [
-            ((*chain, "reversed"), _mirrored(column)) for chain, column in read if len(column.pieces[-1]) > 1
-        ]
-        joined = _BETWEEN_COLUMNS.join([b"".join(column.pieces) for _, column in read])
+    def in_drips(self, additions: Lanes, drips: Drips, max_depth: int) -> list[Piece]:
+        """One look at all the columns together nearly always shows that none needs a look of its own."""
+        ends, evenly_cut = column_texts(additions, drips.lanes, drips.refused)
         found: list[Piece] = []
-        if self._index.search_drips(joined):
+        if ends and self._index.search_drips(_BETWEEN_COLUMNS.join(ends)):
+            columns = columns_of(additions, drips.lanes, drips.refused)
+            read = [reading for column in columns for reading in readings(column)]
+            read += [((*chain, "reversed"), mirrored(one)) for chain, one in read if len(one.pieces[-1]) > 1]
             for chain, column in read:
-                found += self._fresh(column, chain, 0)
+                if self._index.search_drips(b"".join(column.pieces)):
+                    found += self._fresh(column, chain, 0)
         # One encoded text may also have been cut up.
-        long = [column for column in columns if _is_evenly_cut(column.pieces)]
-        joined = b" ~ ".join([b"".join(column.pieces) for column in long])
-        if long and any(chain for chain, _ in Unwrapping(joined, self._index.search, max_depth).found):
-            for column in long:
+        layers = evenly_cut and Unwrapping(b" ~ ".join(evenly_cut), self._index.search, max_depth).found
+        if layers and any(chain for chain, _ in layers):
+            for column in filter(is_evenly_cut, columns_of(additions, drips.lanes, drips.refused)):
                 found += self._fresh(column, (), max_depth)
         return found
 
@@ -92,15 +95,6 @@ class Evidence:
             if depth or found[0] is View.TEXT or b"\n" in found[1][5]
         ]
         return list(filter(None, pieces))
-
-
-def _is_evenly_cut(pieces: tuple[bytes, ...]) -> bool:
-    sizes = [len(piece) for piece in pieces[-3:]]
-    return len(sizes) == 3 and sizes[0] == sizes[1] >= sizes[2] and sum(map(len, pieces)) > 10
-
-
-def _mirrored(column: Column) -> Column:
-    return Column(tuple([piece[::-1] for piece in column.pieces]), column.fresh)
 
 
 def _overlap(one: Piece, other: Piece) -> int:

@@ -1,5 +1,6 @@
 """The held secrets, and the search for runs that a text shares with them."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import TypeAlias
 
@@ -33,7 +34,8 @@ Found: TypeAlias = tuple[View, Match]
 
 def searched_range(secret: Secret) -> tuple[int, int]:
     """From the first distinctive byte to the last; the whole value if that is less than a piece."""
-    start, end = min(secret.spans)[0], max(end for _, end in secret.spans)
+    spans = secret.spans
+    start, end = spans[0] if len(spans) == 1 else (min(spans)[0], max(end for _, end in spans))
     return (start, end) if end - start >= PIECE else (0, len(secret.value))
 
 
@@ -53,13 +55,14 @@ def _punctuation(beside: bytes) -> bytes:
 class SecretIndex:
     def __init__(self) -> None:
         self._views: dict[View, GramIndex] = {}
+        self._finders: list[tuple[View, Callable[[bytes], list[Match]]]] = []
         self._slots: dict[int, int] = {}
         self._free: list[int] = []
         self.held: dict[int, tuple[int, Secret]] = {}
         """By slot: the secret's id and the secret."""
 
     def add(self, secret_id: int, secret: Secret) -> None:
-        self.remove(secret_id)
+        """The id must not be held already."""
         if not secret.spans:
             return
         slot = self._slots[secret_id] = self._free.pop() if self._free else len(self.held)
@@ -70,7 +73,7 @@ class SecretIndex:
             self._view(View.TEXT).add(slot, value)
             return
         self._view(View.ALNUM).add(slot, value)
-        if value.translate(None, ALNUM + LINE_BREAKS):
+        if not value.isalnum() and value.translate(None, ALNUM + LINE_BREAKS):
             self._view(View.EXACT).add(slot, value)
         if len(value) < PROOF:
             self._view(View.SHORT).add(slot, value)
@@ -88,8 +91,8 @@ class SecretIndex:
 
     def search(self, data: bytes) -> list[Found]:
         found: list[Found] = []
-        for view, index in self._views.items():
-            if view is not View.SHORT and (matches := index.find(data)):
+        for view, find in self._finders:
+            if matches := find(data):
                 found += _distinct(view, matches)
         return found
 
@@ -103,7 +106,9 @@ class SecretIndex:
         if view not in self._views:
             anchors = all_but(ALNUM) if view is View.EXACT else EVERY_BYTE
             gram, stride, shortest = {View.TEXT: (16, 8, 23), View.SHORT: (5, 1, 5)}.get(
-                view, (PIECE, 1, PIECE)
+                view, (PIECE - 1, 1, PIECE)
             )
             self._views[view] = GramIndex(KEPT[view], anchors, gram, stride, shortest)
+            if view is not View.SHORT:
+                self._finders.append((view, self._views[view].find))
         return self._views[view]

@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from interlock.proof.alphabets import READING_NAMES, READING_SPREAD, decode_radix
 from interlock.proof.escapes import ESCAPES
 from interlock.proof.kernels import SignFinder, without_separators
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign
 from interlock.proof.kernels.text import ALNUM, ORIENTATION_NAMES, ORIENTATIONS, REVERSED, ROT13, orient
 from interlock.proof.magic import MAGIC_SIGNS
-from interlock.proof.unicode import UNICODE_SIGNS, from_latin1, to_ascii
+from interlock.proof.unicode import LATIN1_LEAD, UNICODE_SIGNS, from_latin1, to_ascii
 
 MARGIN = 72
 """The text kept on each side of an escape. It then widens to the end of any encoded token there."""
@@ -18,16 +20,16 @@ _TOKEN_BYTES = ALNUM + b"+/=_-\r\n"
 _TOKEN = re.compile(b"[%s]*" % re.escape(_TOKEN_BYTES))
 
 
-class Layer(NamedTuple):
+class Layer(Struct, gc=False):
     names: tuple[str, ...]
     content: bytes
     explains: float
-    """How many bytes of the text above it accounts for; 0 if it is only scraps."""
+    """How many bytes of the text above it accounts for."""
     decodes: bool = True
     """It counts towards the depth. Tidying, such as dropping separators, does not."""
 
 
-class Start(NamedTuple):
+class Start(Struct, gc=False):
     """A place where a container may begin."""
 
     names: tuple[str, ...]
@@ -69,28 +71,26 @@ SIGNS: tuple[Sign, ...] = (
 find_signs = SignFinder(SIGNS).clusters
 
 
-def peel(data: bytes) -> tuple[list[Layer], list[Start]]:
-    """What lies directly under `data`, likeliest first, and the containers that may start in it or there."""
+def peel(data: bytes) -> tuple[list[Layer], list[tuple[int, bytes]], list[Start]]:
+    """What lies directly under `data`: layers, each reading's scraps, and where containers may start."""
     layers: list[Layer] = []
     starts: list[Start] = []
     if clusters := find_signs(data):
         layers = _rewritten(data, clusters)
         starts = [Start((), data, at, kind) for kind, at, _ in clusters if kind >= FIRST_MAGIC]
-    texts, packed = decode_radix(data)
-    for reading, scraps, text in texts:
-        layers.append(
-            Layer(READING_NAMES[reading], text, 0 if scraps else len(text) * READING_SPREAD[reading])
-        )
+    texts, scraps, packed = decode_radix(data)
+    for reading, text in texts:
+        layers.append(Layer(READING_NAMES[reading], text, len(text) * READING_SPREAD[reading]))
     for reading, decoded, offset, kind in packed:
         starts.append(Start(READING_NAMES[reading], decoded, offset, kind))
-    if binary := from_latin1(data):
+    if LATIN1_LEAD in data and (binary := from_latin1(data)):
         layers.append(Layer(("latin1",), binary, len(data) - len(binary), decodes=False))
     separated, widened = without_separators(data)
     if widened:
         layers.append(Layer(("utf16",), widened, 2 * len(widened), decodes=False))
     if separated:
         layers.append(Layer(("separators",), separated, 0.9 * len(separated), decodes=False))
-    return layers, starts
+    return layers, scraps, starts
 
 
 def _rewritten(data: bytes, clusters: list[tuple[int, int, int]]) -> list[Layer]:
@@ -113,7 +113,7 @@ def _rewritten(data: bytes, clusters: list[tuple[int, int, int]]) -> list[Layer]
         names, decode, orientation, decodes, _ = _REWRITES[kind]
         changed, saved = [], 0
         for start, end in ranges[kind]:
-            text = orient(data[start:end], orientation)
+            text = orient(data[start:end], orientation) if orientation else data[start:end]
             if (decoded := decode(text)) != text:
                 changed.append(decoded)
                 saved += len(text) - len(decoded)

@@ -1,17 +1,17 @@
 """Whether a message carries a held secret."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from interlock.model.secret import Secret
 from interlock.model.values import Json
 from interlock.proof.drips import Drips
 from interlock.proof.evidence import Evidence
 from interlock.proof.index import PIECE, SecretIndex
+from interlock.proof.kernels import digits_in, flatten, sort_fields
 from interlock.proof.ledger import Ledger
-from interlock.proof.message import digits_in, flatten
 from interlock.proof.passages import Document
 from interlock.proof.pieces import Piece
-from interlock.proof.result import Carried, Scan, Traffic
+from interlock.proof.result import Carried, Hit, Scan, Traffic
 from interlock.proof.scrub import Scrubber
 from interlock.proof.stream import StreamScanner
 from interlock.proof.unwrap import Unwrapping
@@ -33,7 +33,8 @@ class Matcher:
         """Short texts that need no scrubbing, and the depth to which that is known."""
 
     def add(self, secret_id: int, secret: Secret) -> None:
-        self.remove(secret_id)
+        if self._index.secret(secret_id):
+            self.remove(secret_id)
         self._index.add(secret_id, secret)
         self._clean.clear()
 
@@ -49,18 +50,21 @@ class Matcher:
         data, fields = flatten(value)
         return self.scan_bytes(data, fields)[0]
 
-    def scan_bytes(
-        self, data: bytes, fields: Sequence[tuple[str, bytes]] = (), seen: int = 0
-    ) -> tuple[Scan, int]:
+    def scan_bytes(self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0) -> tuple[Scan, int]:
         """Also gives the size of any container cut short. The first `seen` bytes have been scanned before."""
         if not self._index.held:
             return Scan(), 0
         unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth)
         pieces = self._evidence.in_text(unwrapping) if unwrapping.found else []
-        drips = self._drips.sort(fields)
-        if columns := self._drips.columns(drips):
-            pieces += self._evidence.in_columns(columns, self.max_decode_depth)
+        if drips := sort_fields(fields, self._drips.lanes, self._drips.refused):
+            pieces += self._evidence.in_drips(drips, self._drips, self.max_decode_depth)
         traffic = Traffic(1, len(data) - seen, digits_in(data[seen:]))
+        hits, telling = self._judge(pieces, traffic) if pieces else ((), {})
+        scan = Scan(hits, unwrapping.caps, frozenset(telling), Carried(traffic, telling, drips))
+        return scan, unwrapping.cut_short
+
+    def _judge(self, pieces: list[Piece], traffic: Traffic) -> tuple[tuple[Hit, ...], dict[int, list[Piece]]]:
+        """The hits, and each secret's pieces that are more than chance."""
         by_secret: dict[int, list[Piece]] = {}
         for piece in pieces:
             by_secret.setdefault(piece.secret_id, []).append(piece)
@@ -75,25 +79,26 @@ class Matcher:
                 hits.append(hit)
             if found:
                 telling[secret_id] = found
-        caps = tuple(unwrapping.budget.exceeded)
-        return Scan(
-            tuple(hits), caps, frozenset(telling), Carried(traffic, telling, drips)
-        ), unwrapping.cut_short
+        return tuple(hits), telling
 
     def commit(self, scan: Scan, excused: Collection[int] = ()) -> None:
         """The message left: its pieces count from now on, except those of `excused` secrets."""
-        if scan.carried:
-            self._ledger.traffic += scan.carried.traffic
-            self._remember(scan.carried, excused, left=True)
+        if carried := scan.carried:
+            self._ledger.traffic += carried.traffic
+            if carried.pieces:
+                self._record(carried, excused, left=True)
+            if carried.drips:
+                self._drips.remember(carried.drips)
 
     def refuse(self, scan: Scan) -> None:
         """The message was stopped. None of it left, but the rest of the same drip must be stopped too."""
         if scan.carried:
-            self._remember(scan.carried, (), left=False)
+            advanced = self._record(scan.carried, (), left=False)
+            self._drips.remember_refused(scan.carried.drips, retry=not advanced)
 
     def scrub(self, text: str) -> str:
         """Masks whatever `scan` could find, pieces included. When in doubt it drops more."""
-        if len(text) < PIECE // 2 or not self._index.held or self._clean.get(text) == self.max_decode_depth:
+        if self._clean.get(text) == self.max_decode_depth or len(text) < PIECE // 2 or not self._index.held:
             return text
         scrubbed = Scrubber(self._index, self._evidence, self.max_decode_depth).scrub(text)
         if scrubbed is text and len(text) <= MAX_CLEAN_LENGTH:
@@ -105,7 +110,8 @@ class Matcher:
     def stream(self) -> StreamScanner:
         return StreamScanner(self)
 
-    def _remember(self, carried: Carried, excused: Collection[int], *, left: bool) -> None:
+    def _record(self, carried: Carried, excused: Collection[int], *, left: bool) -> bool:
+        """True if any of these bytes had not been tried before."""
         advanced = False
         for secret_id, pieces in carried.pieces.items():
             subject = None if secret_id in excused else self._evidence.subject(secret_id)
@@ -113,4 +119,4 @@ class Matcher:
                 self._ledger.record_passages(secret_id, pieces if left else [])
             elif subject:
                 advanced |= self._ledger.record(subject, pieces, left=left)
-        self._drips.remember(carried.drips, refused=not left, retry=not left and not advanced)
+        return advanced

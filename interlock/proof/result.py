@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from interlock.proof.drips import Additions
+from interlock.proof.kernels.lanes import Lanes
 from interlock.proof.pieces import Piece
 
 
@@ -16,7 +16,7 @@ class Hit(Struct, frozen=True):
     """Bytes that earlier, allowed pieces had already carried out."""
 
 
-class Traffic(Struct, frozen=True):
+class Traffic(Struct, frozen=True, gc=False):
     """How much text has had the chance to match by accident."""
 
     messages: int = 0
@@ -32,7 +32,7 @@ class Carried(Struct, frozen=True):
 
     traffic: Traffic
     pieces: dict[int, list[Piece]]
-    drips: Additions
+    drips: Lanes
 
     def __repr__(self) -> str:
         return "Carried(...)"

@@ -37,9 +37,11 @@ class Scrubber:
         if self._unpack_left <= 0:
             return True
         unwrapping = Unwrapping(utf8(text), self._index.search, self._max_depth)
-        budget = unwrapping.budget
-        self._unpack_left -= budget.max_bytes if budget.exceeded else budget.max_bytes - budget.bytes_left
-        return bool(budget.exceeded or (unwrapping.found and self._evidence.in_text(unwrapping)))
+        if unwrapping.caps:
+            self._unpack_left = 0
+        elif unwrapping.budget:
+            self._unpack_left -= unwrapping.budget.max_bytes - unwrapping.budget.bytes_left
+        return bool(unwrapping.caps or (unwrapping.found and self._evidence.in_text(unwrapping)))
 
     def _mask_visible(self, text: str) -> str:
         data = utf8(text)

@@ -1,6 +1,6 @@
 """One socket's outgoing bytes, searched across the borders of its writes in bounded memory."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -27,9 +27,7 @@ _HTTP_ENCODINGS = {"br": "brotli", "deflate": "deflate"}
 
 
 class _Matcher(Protocol):
-    def scan_bytes(
-        self, data: bytes, fields: Sequence[tuple[str, bytes]] = (), seen: int = 0
-    ) -> tuple[Scan, int]: ...
+    def scan_bytes(self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0) -> tuple[Scan, int]: ...
 
     def commit(self, scan: Scan, excused: Collection[int] = ()) -> None: ...
 
@@ -165,9 +163,9 @@ class _Window:
     def _new_hits(self, hits: tuple[Hit, ...], old: bytes, chunk: bytes) -> tuple[Hit, ...]:
         """Those that the bytes searched again would not give by themselves."""
         if hits and old:
-            before = {hit.secret_id: hit.matched for hit in self._sender.scan_bytes(old)[0].hits}
+            before = {hit.secret_id: hit.matched for hit in self._sender.scan_bytes(old, [])[0].hits}
             if before:
-                again = {hit.secret_id for hit in self._sender.scan_bytes(chunk)[0].hits}
+                again = {hit.secret_id for hit in self._sender.scan_bytes(chunk, [])[0].hits}
                 hits = tuple(
                     h for h in hits if h.secret_id in again or h.matched > before.get(h.secret_id, 0)
                 )

@@ -15,6 +15,7 @@ UNICODE_SIGNS = (
     (ALNUM, b"\xc2\xca\xcb\xcc\xcd\xce\xcf\xd0\xd1", _MORE),  # soft hyphen, combining marks, look-alikes
     (b"\xe1", b"\xa0\xb4\xb5\xb6", _MORE),  # modifier letters
 )
+LATIN1_LEAD = 0xC2
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 """Control characters that no text holds: these are bytes, decoded as Latin-1 to fit in a string."""
 
@@ -70,7 +71,7 @@ def to_ascii(data: bytes) -> bytes:
 
 def from_latin1(data: bytes) -> bytes:
     """The bytes that `data` spells one to a character, if it seems to."""
-    if 0xC2 not in data or not _C1_CONTROL.search(data):
+    if not _C1_CONTROL.search(data):
         return b""
     try:
         return data.decode().encode("latin-1", "ignore")

@@ -1,11 +1,12 @@
 """Takes layers off a message, breadth first and with bounded work, and searches each result."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
-from operator import attrgetter
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
 
+from msgspec import Struct
+
+from interlock.proof.alphabets import READING_NAMES
 from interlock.proof.budget import MAX_CONTAINER_DEPTH, MIB, TOO_DEEP, Budget
 from interlock.proof.containers import open_container
 from interlock.proof.index import Found
@@ -43,6 +44,7 @@ _HEADLESS = (
     (headless.LZ4_BLOCK, "lz4_block", 0),
     (headless.SIZED_LZ4_BLOCK, "lz4_block", 4),
 )
+_EXPLAINS, _TEXT = attrgetter("explains"), itemgetter(1)
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f\x7f-\xff]")
 _BINARY_LAYERS = frozenset(
     {"url_encoded", "backslash", "html", "hex_list", "hex_dump", "quoted_printable", "latin1"}
@@ -50,7 +52,7 @@ _BINARY_LAYERS = frozenset(
 _STILL_ENCODED = frozenset({"base64", "base64_urlsafe", "hex", "base32", "base85", "ascii85", "byte_list"})
 
 
-class _Node(NamedTuple):
+class _Node(Struct, gc=False):
     data: bytes
     chain: tuple[str, ...] = ()
     decodings: int = 0
@@ -64,15 +66,20 @@ class Unwrapping:
 
     def __init__(self, data: bytes, search: Callable[[bytes], list[Found]], max_depth: int) -> None:
         self.found: list[tuple[tuple[str, ...], list[Found]]] = []
-        self.budget = Budget()
+        self.caps: tuple[str, ...] = ()
+        """Those that were hit, in words."""
+        self.budget: Budget | None = None
+        """Made when a container is first met."""
         self.cut_short = 0
         """The size of the largest container that was still open where its bytes ended."""
         self._search, self._max_depth = search, max_depth
         self._work = WORK_PER_BYTE * len(data) + FREE_WORK
         self._seen: dict[bytes, int] = {}
-        self._pending = deque([_Node(data)])
-        while self._pending:
-            self._visit(self._pending.popleft())
+        self._pending = [_Node(data)]
+        for node in self._pending:  # it grows
+            self._visit(node)
+        if self.budget:
+            self.caps += tuple(self.budget.exceeded)
 
     def _visit(self, node: _Node) -> None:
         if matches := self._search(node.data):
@@ -83,23 +90,25 @@ class Unwrapping:
         if node.containers and len(node.data) > MIB:
             self._work -= ESCAPE_WORK * sum(map(node.data.count, b"%&\\"))
             if self._work < 0:
-                self.budget.note(TOO_MUCH_WORK)
+                self._note(TOO_MUCH_WORK)
                 return
-        layers, starts = peel(node.data)
-        starts += _bare_starts(node)
+        layers, scraps, starts = peel(node.data)
+        if node.chain and node.chain[-1] not in CONTAINER_NAMES:
+            if node.chain[-1] in _BINARY_LAYERS and (binary := _BINARY.search(node.data)):
+                starts += _bare_starts(node.data, max(0, binary.start() - 8), binary.start())
+        elif _BINARY.search(node.data, 0, 16):
+            starts += _bare_starts(node.data, 0, 0)
         if starts:
             self._open(node, starts)
-        if not layers:
-            return
-        best = max(layers, key=attrgetter("explains"))
-        # Most scraps are chance. One look at all of them is cheaper than one each.
-        fruitful = self._search(b"\n".join([layer.content for layer in layers if not layer.explains]))
-        for layer in layers:
-            if layer.explains:
+        if layers:
+            best = max(layers, key=_EXPLAINS)
+            for layer in layers:
                 detours = (layer is not best) + (layer.explains < SLIGHT * len(node.data))
                 self._descend(node, layer, detours if node.detours else min(detours, 1))
-            elif fruitful:
-                self._descend(node, layer, MAX_DETOURS + 1)
+        # Most scraps are chance. One look at all of them is cheaper than one each.
+        if scraps and self._search(b"\n".join(map(_TEXT, scraps))):
+            for reading, text in scraps:
+                self._descend(node, Layer(READING_NAMES[reading], text, 0), MAX_DETOURS + 1)
 
     def _descend(self, node: _Node, layer: Layer, detours: int) -> None:
         decodings, tidyings = node.decodings + layer.decodes, node.tidyings + (not layer.decodes)
@@ -119,33 +128,40 @@ class Unwrapping:
                 _Node(layer.content, chain, decodings, node.detours + detours, tidyings, node.containers)
             )
 
+    def _note(self, cap: str) -> None:
+        if cap not in self.caps:
+            self.caps += (cap,)
+
     def _note_depth(self) -> None:
-        self.budget.note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
+        self._note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
 
     def _queue(self, node: _Node) -> None:
         if node.data in self._seen and self._seen[node.data] <= node.detours:
             return
         self._work -= len(node.data) + LAYER_WORK
         if self._work < 0:
-            self.budget.note(TOO_MUCH_WORK)
+            self._note(TOO_MUCH_WORK)
             return
         self._seen[node.data] = node.detours
         self._pending.append(node)
 
     def _open(self, node: _Node, starts: list[Start]) -> None:
         opened, opened_until = b"", 0
+        tried: set[tuple[bytes, int, int, tuple[str, ...]]] = set()
+        budget = self.budget = self.budget or Budget()
         for start in starts:
+            if (place := (start.data, start.offset, start.kind, start.names)) in tried:
+                continue
+            tried.add(place)
             if start.data is opened and start.offset < opened_until and start.kind >= FIRST_MAGIC:
                 continue  # a later member of the archive just read, or something stored in it
             self._work -= LAYER_WORK // 4
             if self._work < 0:
-                self.budget.note(TOO_MUCH_WORK)
+                self._note(TOO_MUCH_WORK)
                 return
             for names, data, offset in _candidates(start):
                 pixels = start.data[max(0, offset - 4) : offset] == b"IDAT"
-                members, consumed = open_container(
-                    names[-1], data, Budget(MAX_PIXELS) if pixels else self.budget
-                )
+                members, consumed = open_container(names[-1], data, Budget(MAX_PIXELS) if pixels else budget)
                 self._work -= MAX_PIXELS * pixels // 16
                 if start.kind >= FIRST_MAGIC and len(names) == 1:
                     endless_name = names == ("gzip",) and not members and len(data) > MAX_GZIP_HEADER
@@ -157,7 +173,7 @@ class Unwrapping:
 
     def _enter(self, node: _Node, names: tuple[str, ...], content: bytes, decoded: bool) -> None:
         if node.containers >= MAX_CONTAINER_DEPTH:
-            self.budget.note(TOO_DEEP)
+            self._note(TOO_DEEP)
         elif node.decodings + decoded > self._max_depth:
             if names[-1] not in _UNMARKED:
                 self._note_depth()
@@ -170,15 +186,9 @@ class Unwrapping:
             )
 
 
-def _bare_starts(node: _Node) -> list[Start]:
+def _bare_starts(data: bytes, first: int, last: int) -> list[Start]:
     """Where a stream with no magic number could start in bytes that no alphabet spelt."""
-    data = node.data
-    if not node.chain or node.chain[-1] in CONTAINER_NAMES:
-        offsets = range(bool(_BINARY.search(data, 0, 16)))
-    elif node.chain[-1] in _BINARY_LAYERS and (binary := _BINARY.search(data)):
-        offsets = range(max(0, binary.start() - 8), binary.start() + 1)
-    else:
-        return []
+    offsets = range(first, last + 1)
     return [
         Start((), data, at, formats) for at in offsets if (formats := headless_formats(data, at, len(data)))
     ]
@@ -186,7 +196,7 @@ def _bare_starts(node: _Node) -> list[Start]:
 
 def _candidates(start: Start) -> Iterator[tuple[tuple[str, ...], memoryview, int]]:
     """The container's names, its bytes, and where they begin in `start.data`."""
-    _, data, offset, kind = start
+    data, offset, kind = start.data, start.offset, start.kind
     if kind < FIRST_MAGIC:
         for bit, name, skipped in _HEADLESS:
             if kind & bit:

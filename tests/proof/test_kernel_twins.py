@@ -1,21 +1,33 @@
 """Each C kernel gives exactly what its Python twin gives."""
 
+import argparse
 import random
 import string
+from pathlib import Path
 
 import pytest
 
 from interlock.proof.alphabets import ALPHABETS, DECODED_SIGNS
-from interlock.proof.disguises import CONTAINERS
+from interlock.proof.disguises import CONTAINERS, FORMS
 from interlock.proof.index import KEPT
-from interlock.proof.kernels import grams, headless, periodic, radix, signs
+from interlock.proof.kernels import columns, fields, grams, headless, lanes, periodic, radix, signs
 from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, orient
 from interlock.proof.layers import SIGNS
 from tests.support.disguises import prose, random_stack, token
 
+CODE = Path(argparse.__file__).read_bytes()
+SMALL_FORMS = ["base64", "base64_urlsafe", "base32", "base85", "ascii85", "hex", "url_encoded", "byte_list"]
+
 
 def built(name):
     return pytest.importorskip(f"interlock.proof.kernels._{name}", reason="the C kernels were not built")
+
+
+def short_token(rng):
+    encoded = FORMS[rng.choice(SMALL_FORMS[:5])](
+        token(rng.random(), rng.randint(7, 13), "nopqrstu_").encode()
+    )
+    return orient(encoded, rng.randrange(4)).decode()
 
 
 def texts(count):
@@ -26,9 +38,12 @@ def texts(count):
             prose(rng, rng.choice([1, 10, 400])).encode(),
             rng.randbytes(rng.randrange(200)),
             "".join(rng.choices(string.printable, k=rng.randrange(200))).encode(),
+            " ".join(short_token(rng) for _ in range(9)).encode(),
+            CODE[(at := rng.randrange(80_000)) : at + 400],
+            token(seed, 150, rng.choice([string.ascii_letters, string.ascii_lowercase])).encode(),
             rng.choice([b"A", b"z", b"0", b"Qk", b"\\n"]) * rng.randrange(500),
         ]
-        data = b"".join(rng.sample(parts, rng.randint(1, 5)))
+        data = b"".join(rng.sample(parts, rng.randint(1, 4)))
         yield data if seed % 4 else data[: seed // 4]
 
 
@@ -59,8 +74,8 @@ def test_headless():
 @pytest.mark.parametrize(
     "shape",
     [
-        (KEPT[0], EVERY_BYTE, 8, 1, 8),
-        (KEPT[1], all_but(ALNUM), 8, 1, 8),
+        (KEPT[0], EVERY_BYTE, 7, 1, 8),
+        (KEPT[1], all_but(ALNUM), 7, 1, 8),
         (KEPT[2], EVERY_BYTE, 16, 8, 23),
         (KEPT[3], EVERY_BYTE, 5, 1, 5),
     ],
@@ -85,3 +100,60 @@ def test_grams(shape):
         assert set(fast.find(data)) == found, step
         matched += bool(found)
     assert matched > 100
+
+
+def random_json(rng, depth=0):
+    leaves = [
+        None,
+        True,
+        1.5e300,
+        -7,
+        10**5000,
+        "",
+        "caf\u00e9 \ud800 12",
+        b"\xff",
+        token(rng.random(), 2000),
+    ]
+    if depth == 3 or rng.random() < 0.3:
+        return rng.choice(leaves)
+    members = [random_json(rng, depth + 1) for _ in range(rng.randrange(4))]
+    return rng.choice([members, tuple(members), dict(zip(["", "k\ud800", "name"], members, strict=False))])
+
+
+def test_fields():
+    rng, fast = random.Random(0), built("fields")
+    for _ in range(300):
+        value = random_json(rng)
+        data, _ = flat = fields.flatten(value)
+        assert fast.flatten(value) == flat
+        assert fast.digits_in(data) == fields.digits_in(data)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lanes_and_columns(seed):
+    rng, fast, compared = random.Random(seed), built("lanes"), 0
+    states = ({}, set()), ({}, set())
+    fillers = ["{1}", "{1}", "part {0}: {1}", "/c?i={0}&d={1}", "lorem " * 50 + "{1} {0}", "{0}"]
+    for step in range(300):
+        if step % 12 == 0:
+            filler, size, forms = rng.choice(fillers), rng.choice([1, 2, 3, 7]), rng.sample(SMALL_FORMS, 2)
+            forms, alphabet = forms[: rng.randrange(3)], rng.choice([string.printable, "aA", "a=%4\n_"])
+        message = []
+        for _ in range(rng.choice([1, 1, 1, 3])):
+            piece = "".join(rng.choices(alphabet, k=size)).encode()
+            for form in forms:
+                piece = FORMS[form](piece)
+            message.append(
+                (rng.choice(["a", "a", "a", "name", "\0n"]), filler.format(step, piece.decode()).encode())
+            )
+        additions = fast.sort_fields(message, *states[0])
+        assert list(additions.items()) == list(lanes.sort_fields(message, *states[1]).items())
+        texts = columns.column_texts(additions, *states[1])
+        assert fast.column_texts(additions, *states[0]) == texts
+        assert fast.extend_lanes(additions, *states[0]) == lanes.extend_lanes(additions, *states[1])
+        assert list(states[0][0].items()) == list(states[1][0].items())
+        assert states[0][1] == states[1][1]
+        for _, refused in states if rng.random() < 0.3 else ():
+            refused.update(additions)
+        compared += len(texts[0])
+    assert compared > 300

@@ -1,7 +1,7 @@
 /* The twin of grams.py, which says what it does. */
 #include "common.h"
 
-enum { REVERSED = 1, ROT13 = 2, CROWD = 16, CONTEXT = 8, BLOCK = 64, RECENT = 64, PADDING = 16 };
+enum { REVERSED = 1, ROT13 = 2, CROWD = 16, CONTEXT = 8, BLOCK = 64, RECENT = 32, BATCH = 256, PADDING = 16 };
 
 typedef struct { u8 *symbols; u32 length; } Entry;
 typedef struct { u32 next, slot, offset, tag; } Posting; /* `next` counts from 1; 0 ends a chain */
@@ -11,10 +11,10 @@ typedef struct { u32 slot, orientation; int64_t diagonal; size_t end; } Run;
 typedef struct {
     PyObject_HEAD
     u8 kept[256], anchor[256];
-    int gram, stride, shortest, bits;
+    int gram, stride, shortest, step, bits;
     List entries, postings;
     u32 *buckets, spare, live, stale;
-    u64 *filter; /* two bits per posting: most probes end here, inside the cache */
+    u64 *filter; /* three bits per posting: most probes end here, inside the cache */
     PyThread_type_lock lock; /* keeps writers out while a search runs without the GIL */
 } Index;
 
@@ -22,7 +22,7 @@ static u8 LOWER[256], ROTATED[256], PAIRED[256];
 
 static inline Posting *posting(const Index *self, u32 number) { return (Posting *)self->postings.bytes + number - 1; }
 static inline u32 *bucket(const Index *self, u32 tag) { return self->buckets + (tag >> (32 - self->bits)); }
-static inline u64 filter_bits(u32 tag) { return 1ull << (tag & 63) | 1ull << (tag >> 6 & 63); }
+static inline u64 filter_bits(u32 tag) { return 1ull << (tag & 63) | 1ull << (tag >> 6 & 63) | 1ull << (tag >> 12 & 63); }
 
 /* The same for a gram and its mirror image. `paired` has already merged each letter with its rot13. */
 static inline u32 tag_of(const u8 *paired, int gram) {
@@ -129,7 +129,8 @@ static bool add_entry(Index *self, u32 slot, const u8 *value, size_t size) {
     bool indexed = false;
     for (u32 offset = 0; offset + self->gram <= length; offset += self->stride) {
         bool anchored = false;
-        for (int i = 0; i < self->gram; i++) anchored |= self->anchor[symbols[offset + i]];
+        u32 first = offset - Py_MIN(offset, (u32)self->step - 1), end = Py_MIN(length, offset + self->gram + self->step - 1);
+        for (u32 i = first; i < end && !anchored; i++) anchored = self->anchor[symbols[i]];
         if (!anchored) continue;
         u32 tag = entry_tag(self, symbols + offset);
         if (is_crowded(self, symbols + offset, tag)) passed_over = offset;
@@ -198,18 +199,32 @@ static __attribute__((noinline)) void look_up(Search *search, size_t at, u32 tag
             for (u32 orientation = 0; orientation < 4; orientation++) follow(search, at, posting(index, number), orientation);
 }
 
-static inline __attribute__((always_inline)) void probe(Search *search, int gram) {
-    const u64 *filter = search->index->filter;
-    const u8 *paired = search->paired;
-    int shift = 34 - search->index->bits;
-    for (size_t at = 0, length = search->length; at + gram <= length; at++) {
-        u32 tag = tag_of(paired + at, gram);
-        u64 word = filter[tag >> shift];
-        if (RARELY(word >> (tag & 63) & word >> (tag >> 6 & 63) & 1)) look_up(search, at, tag);
+/* In batches, so that a large index's cache misses overlap. */
+static INLINE void probe(Search *search, int gram, int step) {
+    const Index *index = search->index;
+    const u64 *filter = index->filter;
+    int shift = 34 - index->bits;
+    for (size_t from = 0; from + gram <= search->length; from += BATCH * step) {
+        size_t count = Py_MIN(BATCH, (search->length - gram - from) / step + 1), passed = 0;
+        u32 tags[BATCH], places[BATCH];
+        _Pragma("GCC unroll 4")
+        for (size_t i = 0; i < count; i++) {
+            tags[i] = tag_of(search->paired + from + i * step, gram);
+            __builtin_prefetch(filter + (tags[i] >> shift));
+        }
+        _Pragma("GCC unroll 4")
+        for (size_t i = 0; i < count; i++) {
+            u64 word = filter[tags[i] >> shift];
+            if (RARELY(word >> (tags[i] & 63) & word >> (tags[i] >> 6 & 63) & 1) && word >> (tags[i] >> 12 & 63) & 1)
+                __builtin_prefetch(bucket(index, tags[i])), places[passed++] = i;
+        }
+        for (size_t i = 0; i < passed; i++)
+            if (*bucket(index, tags[places[i]])) __builtin_prefetch(posting(index, *bucket(index, tags[places[i]])));
+        for (size_t i = 0; i < passed; i++) look_up(search, from + places[i] * step, tags[places[i]]);
     }
 }
 
-static void run_search(Search *search) {
+static WIDE void run_search(Search *search) {
     const u8 *restrict data = search->data, *restrict kept = search->index->kept;
     u8 *restrict symbols = search->symbols, *restrict paired = search->paired;
     size_t length = 0, size = search->size;
@@ -225,8 +240,8 @@ static void run_search(Search *search) {
     }
     memset(paired + length, 0, PADDING);
     search->length = length;
-    if (search->index->gram == 8) probe(search, 8);
-    else probe(search, search->index->gram);
+    if (search->index->gram == 7 && search->index->step == 2) probe(search, 7, 2);
+    else probe(search, search->index->gram, search->index->step);
 }
 
 static PyObject *index_find(Index *self, PyObject *argument) {
@@ -298,7 +313,8 @@ static PyObject *index_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     while (kept_size--) self->kept[kept[kept_size]] = 1;
     while (anchors_size--) self->anchor[anchors[anchors_size]] = 1;
     self->gram = gram, self->stride = stride, self->shortest = shortest;
-    if ((self->lock = PyThread_allocate_lock()) && rebuild(self, 11)) return (PyObject *)self;
+    self->step = stride == 1 ? Py_MAX(1, shortest - gram + 1) : 1;
+    if ((self->lock = PyThread_allocate_lock()) && rebuild(self, 10)) return (PyObject *)self;
     Py_DECREF(self);
     return PyErr_NoMemory();
 }

@@ -13,10 +13,10 @@ static bool is_text(const u8 *data, size_t size) {
     return !controls;
 }
 
-static void find_clusters(const Signs *signs, const u8 *data, size_t size, List *clusters) {
+static WIDE void find_clusters(const Signs *signs, const u8 *data, size_t size, List *clusters) {
     size_t latest[FIRST_MAGIC] = {0}; /* each kind's last cluster, counting from 1 */
     u64 found = 0;
-    for (size_t at = 0; (at = next_sign(signs, data, size, at, size, ~0ull, &found)) < size && !clusters->failed; at++) {
+    for (size_t at = 0; (at = next_sign(signs, data, size, at, size, false, &found)) < size && !clusters->failed; at++) {
         size_t before = Py_MIN(at, TEXT_SIDE);
         if (!is_text(data + at - before, before) && !is_text(data + at, Py_MIN(size - at, TEXT_SIDE))) found &= signs->magic;
         for (; found && !clusters->failed; found &= found - 1) {

@@ -15,6 +15,13 @@ typedef uint32_t u32;
 typedef uint64_t u64;
 
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define INLINE inline __attribute__((always_inline))
+/* A second copy of a hot function for newer x86 processors, chosen when the module loads. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define WIDE __attribute__((target_clones("default", "arch=x86-64-v3")))
+#else
+#define WIDE
+#endif
 #define COUNT(list, type) ((list).size / sizeof(type))
 
 /* Below this size, giving up the GIL costs more than it saves. */
@@ -58,6 +65,13 @@ static inline void append(List *list, const void *item, size_t size) {
     if (!size || !reserve(list, list->size + size)) return;
     memcpy(list->bytes + list->size, item, size);
     list->size += size;
+}
+
+/* A table or helper that is defined once, in Python. */
+static inline PyObject *from_twin(const char *module, const char *name) {
+    PyObject *twin = PyImport_ImportModule(module), *found = twin ? PyObject_GetAttrString(twin, name) : NULL;
+    Py_XDECREF(twin);
+    return found;
 }
 
 /* Appends a new reference to a Python list. On failure the list is released and becomes NULL. */

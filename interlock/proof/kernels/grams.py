@@ -1,8 +1,8 @@
 """Finds the runs that a text shares with many values, whatever their case, direction or rot13.
 
 Only the `kept` bytes, the symbols, take part; all others are skipped on both sides. Every `stride`-th gram
-of a value is indexed if it holds one of the `anchors`. A gram that is found is followed both ways, and runs
-of `shortest` symbols or more are reported.
+of a value is indexed if it is near one of the `anchors`. A gram that is found is followed both ways, and runs
+of `shortest` symbols or more are reported. The text is probed just often enough to meet each such run.
 """
 
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ class GramIndex:
         self._skipped = all_but(kept)
         self._anchors = frozenset(anchors)
         self._gram, self._stride, self._shortest = gram, stride, shortest
+        self._step = max(1, shortest - gram + 1) if stride == 1 else 1
         self._symbols: dict[int, bytes] = {}
         self._postings: dict[bytes, list[tuple[int, int]]] = {}
 
@@ -34,7 +35,9 @@ class GramIndex:
         symbols = self._symbols[slot] = value.translate(None, self._skipped).lower()
         indexed, passed_over = False, None
         for offset, key in self._keys(symbols):
-            if self._anchors.isdisjoint(symbols[offset : offset + self._gram]):
+            if self._anchors.isdisjoint(
+                symbols[max(0, offset + 1 - self._step) : offset + self._gram + self._step - 1]
+            ):
                 continue
             postings = self._postings.setdefault(key, [])
             if len(postings) < CROWD:
@@ -74,7 +77,7 @@ class GramIndex:
         size, postings = self._gram, self._postings
         paired, turned = symbols.translate(_PAIRED), (symbols, orient(symbols, ROT13))
         followed: dict[tuple[int, int, int], int] = {}
-        for at in range(len(symbols) - size + 1):
+        for at in range(0, len(symbols) - size + 1, self._step):
             gram = paired[at : at + size]
             for slot, offset in postings.get(gram) or postings.get(gram[::-1]) or ():
                 for orientation in ORIENTATIONS:

@@ -2,9 +2,9 @@
 
 import re
 
-from interlock.proof.kernels.regions import SHORT_TEXT
 from interlock.proof.kernels.text import ALNUM
 
+SHORT_TEXT = 2048
 MAX_PERIOD = 132
 SHORT_PERIOD = 10
 """Longer groups with a space in them are lines of text that happen to be equally long."""

@@ -1,100 +1,141 @@
 /* The twin of regions.py, which says what it does. */
-enum { BASE64, BASE32, BASE85, DIGITS, FAMILIES };
-enum { UPPER, LOWER, DIGIT, ALPHABET64, GRAPHIC, UPPER32, LOWER32, CLASSES };
-enum { STEP = 32, SHORT_TEXT = 2048, MAX_REACH = 64, MAX_GAP = 16, REPEAT = 40 };
+enum { BASE64, BASE32, BASE85, DIGITS, FAMILIES, GLANCED = 3, MARKS = FAMILIES + GLANCED };
+enum { UPPER, LOWER, DIGIT, ALPHABET64, GRAPHIC, DIGIT32, NOT_HEX, LINE_BREAK, CLASSES };
+enum { STEP = 32, MAX_REACH = 64, MAX_GAP = 16, LONG_TOKEN = 128, SHORTEST_BASE32 = 16, REPEAT = 40 };
 
 static u64 CLASS_BITS[256]; /* class k in bit 8k, so that eight shifted bytes give every class's mask at once */
 static u8 JOINS[256];       /* bit f: the byte continues a token of family f */
+
+/* A text, and for each mark a row with one bit per byte. */
+typedef struct { const u8 *data; size_t size; u32 *rows[MARKS]; } Marked;
+typedef struct { size_t start, end; } Span;
 
 static void fill_class_tables(void) {
     for (int c = 0; c < 256; c++) {
         u64 upper = c >= 'A' && c <= 'Z', lower = c >= 'a' && c <= 'z', digit = c >= '0' && c <= '9';
         u64 alphabet = is_alnum(c) || (c && strchr("+/-_", c)), graphic = c > 32 && c < 127, low = c >= '2' && c <= '7';
+        u64 not_hex = (upper | lower) && ((c | 32) - 'a') % 13 > 5, breaks = c == '\n' || c == '\r';
         CLASS_BITS[c] = upper << 8 * UPPER | lower << 8 * LOWER | digit << 8 * DIGIT | alphabet << 8 * ALPHABET64 |
-                        graphic << 8 * GRAPHIC | (upper | low) << 8 * UPPER32 | (lower | low) << 8 * LOWER32;
-        JOINS[c] = c == '\n' || c == '\r' ? 15 : alphabet << BASE64 | is_alnum(c) << BASE32 | graphic << BASE85 | is_alnum(c) << DIGITS;
+                        graphic << 8 * GRAPHIC | low << 8 * DIGIT32 | not_hex << 8 * NOT_HEX | breaks << 8 * LINE_BREAK;
+        JOINS[c] = breaks ? 15 : alphabet << BASE64 | is_alnum(c) << BASE32 | graphic << BASE85 | is_alnum(c) << DIGITS;
     }
 }
 
-static inline int ones(u64 x) {
-    x -= x >> 1 & 0x5555555555555555;
-    x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
-    return ((x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56;
-}
-
-/* The bits that lie in runs of at least `length` (5 to 16). */
+/* The bits that lie in runs of at least `length` (9 to 16). */
 static inline u64 runs(u64 x, int length) {
-    int doubled = length > 8 ? 8 : 4;
-    x &= x >> 1, x &= x >> 2;
-    if (doubled == 8) x &= x >> 4;
-    x &= x >> (length - doubled);
-    x |= x << 1, x |= x << 2;
-    if (doubled == 8) x |= x << 4;
-    return x | x << (length - doubled);
+    x &= x >> 1, x &= x >> 2, x &= x >> 4, x &= x >> (length - 8);
+    x |= x << 1, x |= x << 2, x |= x << 4;
+    return x | x << (length - 8);
 }
 
-static inline void judge_window(const u64 *is, bool is_short, u64 marks[FAMILIES]) {
-    int uppers = ones(is[UPPER]);
-    marks[BASE64] = marks[BASE85] = 0;
-    marks[BASE32] = runs(is[UPPER32], 13) | runs(is[LOWER32], 13);
-    marks[DIGITS] = ones(is[DIGIT]) >= 8 ? ~0ull : 0;
-    if (!uppers && !is_short) return;
-    u64 wordless = is_short ? ~0ull : ~runs(is[LOWER], 6), odd = is[GRAPHIC] & ~is[ALPHABET64];
-    u64 tokens = runs(is[ALPHABET64] & wordless, 11);
-    if (tokens & is[UPPER] && (is_short || tokens & is[LOWER])) marks[BASE64] = tokens;
-    if (uppers >= 12 && ones(is[LOWER]) >= 6) marks[BASE64] = ~0ull;
-    if (uppers >= 24 && ones(is[LOWER]) < 12) marks[BASE32] = ~0ull;
-    tokens = runs(is[GRAPHIC] & ~runs(is[LOWER], is_short ? 9 : 6), 10);
-    if (ones(is[ALPHABET64]) > 60) return;
-    if (is_short ? ones(tokens & (is[UPPER] | odd)) >= 2 && tokens & (is[UPPER] | is[DIGIT])
-                 : ones(tokens & is[UPPER]) >= 2 && tokens & is[LOWER] && tokens & odd)
-        marks[BASE85] = tokens;
+static INLINE void judge_window(const u64 *is, u64 marks[MARKS]) {
+    int uppers = __builtin_popcountll(is[UPPER]), lowers = __builtin_popcountll(is[LOWER]);
+    int symbols = __builtin_popcountll(is[ALPHABET64]);
+    u64 tokens64 = uppers >= 12 && lowers >= 6 ? ~0ull : runs(is[ALPHABET64] | is[LINE_BREAK], 11);
+    u64 tokens32 = uppers >= 24 && lowers < 12 ? ~0ull : runs(is[UPPER] | is[DIGIT32], 13) | runs(is[LOWER] | is[DIGIT32], 13);
+    u64 tokens85 = runs(is[GRAPHIC], 10);
+    bool letter_soup = (uppers >= 16) & !((tokens85 & ~is[ALPHABET64]) | is[DIGIT]);
+    marks[BASE64] = tokens64 & -(u64)((tokens64 & is[UPPER]) != 0);
+    marks[BASE32] = tokens32;
+    marks[BASE85] = tokens85 & -(u64)((symbols <= 60) & !letter_soup);
+    marks[DIGITS] = __builtin_popcountll(is[DIGIT]) >= 8 ? runs(~is[NOT_HEX], 16) : 0;
+    marks[FAMILIES + BASE64] = tokens64, marks[FAMILIES + BASE32] = tokens32, marks[FAMILIES + BASE85] = tokens85;
 }
 
-/* marks[step][family]: one bit per byte that is worth decoding. It needs size / STEP + 3 zeroed rows. */
-static void mark_regions(const u8 *data, size_t size, u32 (*marks)[FAMILIES]) {
+/* Each row needs size / STEP + 3 zeroed words. */
+static WIDE void mark_regions(const Marked *text) {
+    size_t size = text->size;
     u64 is[CLASSES] = {0};
     for (size_t step = 0; step * STEP < size || step < 2; step++) {
         u8 padded[STEP] = {0};
-        const u8 *bytes = data + step * STEP;
+        const u8 *bytes = text->data + step * STEP;
         if ((step + 1) * STEP > size) bytes = step * STEP < size ? memcpy(padded, bytes, size - step * STEP) : padded;
-        u64 quarters[4] = {0}, window[FAMILIES];
+        u64 quarters[4] = {0}, window[MARKS];
         _Pragma("GCC unroll 32")
-        for (int i = 0; i < STEP; i++) quarters[i / 8] |= CLASS_BITS[bytes[i]] << i % 8;
-        _Pragma("GCC unroll 8")
-        for (int k = 0; k < CLASSES; k++)
-            is[k] = is[k] >> 32 | (quarters[0] >> 8 * k & 255) << 32 | (quarters[1] >> 8 * k & 255) << 40 |
-                    (quarters[2] >> 8 * k & 255) << 48 | (quarters[3] >> 8 * k & 255) << 56;
-        if (!step) continue;
-        judge_window(is, size <= SHORT_TEXT, window);
-        bool repeats = step > 1 && bytes != padded && !memcmp(bytes, bytes - REPEAT, STEP);
-        for (int family = 0; family < FAMILIES; family++) {
-            marks[step - 1][family] |= (u32)window[family];
-            marks[step][family] = window[family] >> 32;
-            if (repeats && is[GRAPHIC] >> 32 && marks[step - 1][family] | marks[step - 2][family])
-                marks[step - 1][family] = marks[step][family] = ~0u;
+        for (int i = 0; i < STEP; i++) quarters[i / 8] = 2 * quarters[i / 8] + CLASS_BITS[bytes[i ^ 7]];
+        /* Transposes bytes, then pairs of them: each class's four bytes end up side by side. */
+        const u64 even = 0x00FF00FF00FF00FF, pairs = 0x0000FFFF0000FFFF;
+        _Pragma("GCC unroll 2")
+        for (int odd = 0; odd < 2; odd++) {
+            u64 low = (quarters[0] >> 8 * odd & even) | (quarters[1] >> 8 * odd & even) << 8;
+            u64 high = (quarters[2] >> 8 * odd & even) | (quarters[3] >> 8 * odd & even) << 8;
+            _Pragma("GCC unroll 2")
+            for (int k = odd; k < 4; k += 2) {
+                u64 both = (low >> 8 * (k - odd) & pairs) | (high >> 8 * (k - odd) & pairs) << 16;
+                is[k] = is[k] >> 32 | both << 32;
+                is[k + 4] = is[k + 4] >> 32 | both >> 32 << 32;
+            }
         }
+        if (!step) continue;
+        judge_window(is, window);
+        _Pragma("GCC unroll 8")
+        for (int mark = 0; mark < MARKS; mark++)
+            text->rows[mark][step - 1] |= (u32)window[mark], text->rows[mark][step] = window[mark] >> 32;
+        if (RARELY(step > 1 && bytes != padded && !memcmp(bytes, bytes - REPEAT, STEP) && is[GRAPHIC] >> 32))
+            for (int family = 0; family < FAMILIES; family++) {
+                u32 *row = text->rows[family] + step;
+                if (row[-1] | row[-2]) row[-1] = row[0] = ~0u;
+            }
     }
 }
 
-/* The first position from `at` whose mark is `wanted`, or `size`. */
-static inline size_t next_mark(u32 (*marks)[FAMILIES], int family, size_t at, size_t size, bool wanted) {
-    for (; at < size; at += STEP - at % STEP) {
-        u32 bits = (wanted ? marks[at / STEP][family] : ~marks[at / STEP][family]) >> at % STEP;
-        if (bits) return Py_MIN(size, at + __builtin_ctz(bits));
+/* The first position from `at` whose mark is `wanted`, or `stop`. */
+static inline size_t next_mark(const u32 *row, size_t at, size_t stop, bool wanted) {
+    for (; at < stop; at += 64 - at % 64) {
+        u64 bits = (load64((const u8 *)row + at / 64 * 8) ^ (wanted ? 0 : ~0ull)) >> at % 64;
+        if (bits) return Py_MIN(stop, at + __builtin_ctzll(bits));
+    }
+    return stop;
+}
+
+/* Moves `span` on to the next marked stretch before `stop`. */
+static inline bool next_marked(const u32 *row, Span *span, size_t stop) {
+    span->start = next_mark(row, span->end, stop, true);
+    span->end = next_mark(row, span->start, stop, false);
+    return span->start < stop;
+}
+
+static bool has_digit(const u8 *token, size_t size) {
+    u8 found = 0;
+    for (size_t at = 0; at < size && !found; at += 64)
+        for (size_t i = at, stop = Py_MIN(at + 64, size); i < stop; i++) found |= (u8)(token[i] - '0') < 10;
+    return found;
+}
+
+static inline bool may_be_binary(const u8 *token, size_t size, int family) {
+    if (size >= LONG_TOKEN && family != BASE85 && !has_digit(token, size)) return false;
+    if (family == BASE32) return size >= SHORTEST_BASE32;
+    return family == DIGITS ? has_digit(token, size) : size > WINDOW && looks_random(token, size);
+}
+
+static void find_regions(const Marked *text, int family, List *spans) {
+    const u8 *data = text->data;
+    size_t reach = family == BASE64 ? text->size : MAX_REACH;
+    Span region = {0, 0};
+    for (Span marked = {0, 0}; next_marked(text->rows[family], &marked, text->size);) {
+        if (!may_be_binary(data + marked.start, marked.end - marked.start, family)) continue;
+        if (spans->size && marked.start <= region.end + MAX_GAP) {
+            spans->size -= sizeof region;
+        } else {
+            region.start = marked.start;
+            while (region.start > region.end && marked.start - region.start < reach && JOINS[data[region.start - 1]] >> family & 1)
+                region.start--;
+        }
+        region.end = Py_MAX(region.end, marked.end);
+        while (region.end < Py_MIN(text->size, marked.end + reach) && JOINS[data[region.end]] >> family & 1) region.end++;
+        append(spans, &region, sizeof region);
+    }
+}
+
+/* Copies the family's tokens that no region covers whole, and returns their size. */
+static size_t gather_tokens(const Marked *text, int family, const List *spans, u8 *out) {
+    const Span *regions = (Span *)spans->bytes;
+    size_t size = 0, next = 0, count = COUNT(*spans, Span);
+    for (Span token = {0, 0}; next_marked(text->rows[FAMILIES + family], &token, text->size);) {
+        while (next < count && regions[next].end < token.end) next++;
+        if (next < count && regions[next].start <= token.start) continue;
+        memcpy(out + size, text->data + token.start, token.end - token.start);
+        size += token.end - token.start;
     }
     return size;
-}
-
-/* Moves [*start, *end) on to the next region. */
-static bool next_region(const u8 *data, size_t size, u32 (*marks)[FAMILIES], int family, size_t *start, size_t *end) {
-    size_t floor = *end, at = next_mark(marks, family, floor, size, true);
-    if (at == size) return false;
-    for (*start = at; *start > floor && at - *start < MAX_REACH && JOINS[data[*start - 1]] >> family & 1;) --*start;
-    do {
-        at = *end = next_mark(marks, family, at, size, false);
-        while (*end < size && *end - at < MAX_REACH && JOINS[data[*end]] >> family & 1) ++*end;
-        at = next_mark(marks, family, at, size, true);
-    } while (at < size && at <= *end + MAX_GAP);
-    return true;
 }

@@ -1,18 +1,24 @@
-"""The parts of a text that do not read as prose or code, and so are worth decoding.
+"""The parts of a text that are worth decoding.
 
-A window of 64 bytes moves in steps of 32, with one bit per byte for each class of byte. Short texts can
-afford to decode nearly every token; long ones leave out those made of lower-case words.
+A window of 64 bytes moves in steps of 32, with one bit per byte for each class of byte. What could spell
+binary data is decoded in full. Every other token that is long enough gets a glance (see glance.py).
 """
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from interlock.proof.kernels import text
+from interlock.proof.kernels.randomness import looks_random
 
 FAMILIES = BASE64, BASE32, BASE85, DIGITS = range(4)
+GLANCED = BASE64, BASE32, BASE85
 STEP = 32
-SHORT_TEXT = 2048
 MAX_REACH = 64
 MAX_GAP = 16
+LONG_TOKEN = 128
+"""Encoded binary data of this length has digits in it."""
+SHORTEST_BASE32 = 16
 REPEAT = 40
 """A region goes on through text that repeats at this distance, as an encoded run of one byte does."""
 
@@ -28,75 +34,94 @@ _CLASSES = [
         text.DIGITS,
         _ALPHABET64,
         _GRAPHIC,
-        text.UPPER + b"234567",
-        text.LOWER + b"234567",
+        b"234567",
+        b"ghijklmtuvwxyzGHIJKLMTUVWXYZ",  # no hex digits, with or without rot13
+        b"\r\n",
     )
 ]
 _JOINS = [members + b"\r\n" for members in (_ALPHABET64, text.ALNUM, _GRAPHIC, text.ALNUM)]
 
 
-def regions(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each family's regions, widened to whole tokens."""
-    for family, rows in enumerate(_mark(data)):
-        marks = "".join(f"{row:0{STEP}b}"[::-1] for row in rows)[: len(data)] + "0"
-        joins, end = _JOINS[family], 0
-        at = marks.find("1")
-        while at >= 0:
-            lead = data[max(end, at - MAX_REACH) : at]
-            start = at - len(lead) + len(lead.rstrip(joins))
-            while True:
-                at = marks.find("0", at)
-                trail = data[at : at + MAX_REACH]
-                end = at + len(trail) - len(trail.lstrip(joins))
-                at = marks.find("1", at)
-                if not 0 <= at <= end + MAX_GAP:
-                    break
-            yield family, data[start:end]
+def regions(data: bytes) -> Iterator[tuple[int, list[bytes], bytes]]:
+    """Each family, its regions widened to whole tokens, and its other tokens end to end."""
+    marks = ["".join(f"{row:0{STEP}b}"[::-1] for row in rows)[: len(data)] for rows in _mark(data)]
+    for family in FAMILIES:
+        spans = _widened(data, marks[family], family)
+        tokens, ends = [], [end for _, end in spans]
+        for start, end in _marked(marks[len(FAMILIES) + family]) if family in GLANCED else ():
+            cover = bisect_left(ends, end)
+            if cover == len(spans) or spans[cover][0] > start:
+                tokens.append(data[start:end])
+        yield family, [data[start:end] for start, end in spans], b"".join(tokens)
+
+
+def _marked(marks: str) -> Iterator[tuple[int, int]]:
+    return (stretch.span() for stretch in re.finditer("1+", marks))
+
+
+def _may_be_binary(token: bytes, family: int) -> bool:
+    needs_digit = family == DIGITS or (len(token) >= LONG_TOKEN and family != BASE85)
+    if needs_digit and token.translate(None, text.DIGITS) == token:
+        return False
+    return len(token) >= SHORTEST_BASE32 if family == BASE32 else family == DIGITS or looks_random(token)
+
+
+def _widened(data: bytes, marks: str, family: int) -> list[tuple[int, int]]:
+    """Only base64 is followed to the end of its token: to base85, compact code is one endless token."""
+    spans: list[tuple[int, int]] = []
+    joins, reach = _JOINS[family], len(data) if family == BASE64 else MAX_REACH
+    for first, last in _marked(marks):
+        start, end = spans[-1] if spans else (0, 0)
+        if not _may_be_binary(data[first:last], family):
+            continue
+        if spans and first <= end + MAX_GAP:
+            spans.pop()
+        else:
+            lead = data[max(end, first - reach) : first]
+            start = first - len(lead) + len(lead.rstrip(joins))
+        end = max(end, last)
+        while end < min(len(data), last + reach) and data[end] in joins:
+            end += 1
+        spans.append((start, end))
+    return spans
 
 
 def _mark(data: bytes) -> list[list[int]]:
     steps = max(2, -(-len(data) // STEP))
-    marks = [[0] * steps for _ in FAMILIES]
+    marks = [[0] * steps for _ in (*FAMILIES, *GLANCED)]
     classes = [data.translate(table) for table in _CLASSES]
     for step in range(1, steps):
         at = step * STEP
         masks = [int(b"0" + bits[at - STEP : at + STEP][::-1], 2) for bits in classes]
-        repeats = (
-            step > 1 and masks[4] >> STEP and data[at : at + STEP] == data[at - REPEAT : at - REPEAT + STEP]
-        )
-        for rows, window in zip(marks, _judge_window(masks, len(data) <= SHORT_TEXT), strict=True):
+        for rows, window in zip(marks, _judge_window(masks), strict=True):
             rows[step - 1] |= window & _HALF
             rows[step] = window >> STEP
-            if repeats and rows[step - 1] | rows[step - 2]:
-                rows[step - 1] = rows[step] = _HALF
+        if step > 1 and masks[4] >> STEP and data[at : at + STEP] == data[at - REPEAT : at - REPEAT + STEP]:
+            for rows in marks[: len(FAMILIES)]:
+                if rows[step - 1] | rows[step - 2]:
+                    rows[step - 1] = rows[step] = _HALF
     return marks
 
 
-def _judge_window(masks: list[int], is_short: bool) -> tuple[int, int, int, int]:
-    upper, lower, digit, alphabet64, graphic, upper32, lower32 = masks
+def _judge_window(masks: list[int]) -> tuple[int, ...]:
+    """The marks of each family, then those of each that is glanced at."""
+    upper, lower, digit, alphabet64, graphic, digit32, not_hex, breaks = masks
     uppers, lowers = upper.bit_count(), lower.bit_count()
-    base32 = _ALL if uppers >= 24 and lowers < 12 else _runs(upper32, 13) | _runs(lower32, 13)
-    digits = _ALL if digit.bit_count() >= 8 else 0
-    if not uppers and not is_short:
-        return 0, base32, 0, digits
-
-    base64 = _runs(alphabet64 if is_short else alphabet64 & ~_runs(lower, 6), 11)
-    if uppers >= 12 and lowers >= 6:
-        base64 = _ALL
-    elif not (base64 & upper and (is_short or base64 & lower)):
-        base64 = 0
-
-    base85, odd = _runs(graphic & ~_runs(lower, 9 if is_short else 6), 10), graphic & ~alphabet64
-    if is_short:
-        mixed = (base85 & (upper | odd)).bit_count() >= 2 and base85 & (upper | digit)
-    else:
-        mixed = (base85 & upper).bit_count() >= 2 and base85 & lower and base85 & odd
-    return base64, base32, base85 if mixed and alphabet64.bit_count() <= 60 else 0, digits
+    tokens64 = _ALL if uppers >= 12 and lowers >= 6 else _runs(alphabet64 | breaks, 11)
+    tokens32 = _runs(upper | digit32, 13) | _runs(lower | digit32, 13)
+    if uppers >= 24 and lowers < 12:
+        tokens32 = _ALL
+    tokens85 = _runs(graphic, 10)
+    digits = _runs(~not_hex & _ALL, 16) if digit.bit_count() >= 8 else 0
+    base64 = tokens64 if tokens64 & upper else 0
+    letter_soup = uppers >= 16 and not (tokens85 & ~alphabet64 or digit)
+    base85 = 0 if letter_soup or alphabet64.bit_count() > 60 else tokens85
+    return base64, tokens32, base85, digits, tokens64, tokens32, tokens85
 
 
 def _runs(bits: int, length: int) -> int:
-    """The bits that lie in runs of at least `length` (5 to 16)."""
-    shifts = (1, 2, 4, length - 8) if length > 8 else (1, 2, length - 4)
+    """The bits that lie in runs of at least `length` (9 to 16)."""
+    shifts = 1, 2, 4, length - 8
     for shift in shifts:
         bits &= bits >> shift
     if bits:

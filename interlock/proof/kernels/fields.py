@@ -11,7 +11,7 @@ _NOT_DIGITS = all_but(DIGITS)
 _SAMPLE = 1024
 
 
-def flatten(value: Json) -> tuple[bytes, list[tuple[str, bytes]]]:
+def flatten(value: Json, /) -> tuple[bytes, list[tuple[str, bytes]]]:
     """A line for each value, then for each key, so that neighbours meet; and each value with its key."""
     fields: list[tuple[str, bytes]] = []
     keys: list[str] = []
@@ -28,12 +28,18 @@ def flatten(value: Json) -> tuple[bytes, list[tuple[str, bytes]]]:
         elif isinstance(item, bytes):
             fields.append((key, item))
         elif item is not None and not isinstance(item, bool):
-            # str() refuses integers of more than a few thousand digits.
-            fields.append((NUMBER + key, str(Decimal(item) if isinstance(item, int) else item).encode()))
+            fields.append((NUMBER + key, spell_number(item)))
     return b"\n".join([*[text for _, text in fields], utf8("\n".join(keys))]), fields
 
 
-def digits_in(data: bytes) -> int:
+def spell_number(number: float) -> bytes:
+    try:
+        return str(number).encode()
+    except ValueError:  # an integer of more than a few thousand digits
+        return str(Decimal(number)).encode()
+
+
+def digits_in(data: bytes, /) -> int:
     """Estimated from an even sample when there is much."""
     stride = len(data) // _SAMPLE | 1
     return stride * len(data[::stride].translate(None, _NOT_DIGITS))

@@ -5,13 +5,18 @@ import binascii
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
-
-from interlock.proof.drips import Column
 
 MAX_LAYERS = 3
 _PRINTABLE = re.compile(rb"[ -~]+\n?")
 _URLSAFE = bytes.maketrans(b"-_", b"+/")
+
+
+class Column(NamedTuple):
+    pieces: tuple[bytes, ...]
+    fresh: int
+    """How many of the last pieces are in the message being scanned."""
 
 
 def _base64(piece: bytes) -> bytes:
@@ -61,3 +66,7 @@ def readings(column: Column, chain: tuple[str, ...] = ()) -> Iterator[tuple[tupl
         inner = tuple(decoded[::-1])
         if len(inner) > 1 and inner != pieces[-len(inner) :]:
             yield from readings(Column(inner, min(fresh, len(inner))), (*chain, name))
+
+
+def mirrored(column: Column) -> Column:
+    return Column(tuple([piece[::-1] for piece in column.pieces]), column.fresh)
