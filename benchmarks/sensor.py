@@ -4,7 +4,7 @@
     python benchmarks/sensor.py bulk [--mebibytes N] [--secrets N]
 
 Each run has a cgroup of its own, whose counter takes in the job, Interlock, the loader and the kernel's
-work for them. What Interlock takes to start and end is measured apart, and taken off. Exits 1 on a miss.
+work for them. What Interlock takes to start and end is measured apart. Exits 1 on a miss.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from interlock.policy.catalog import load_catalog
@@ -30,7 +30,7 @@ WATCHED_TARGET, UNWATCHED_TARGET = 0.10, 0.02
 INTERLOCK = str(Path(sys.executable).with_name("interlock"))
 KINDS = ("stripe-key", "github-token", "aws-access-key")
 MEBIBYTE = 1 << 20
-SOURCE_FILES = 60
+SOURCE_FILES = 12
 HEADERS = ("stdio", "stdlib", "string", "unistd", "pthread", "signal", "sys/socket", "sys/stat", "math")
 SEND = """
 import socket, sys
@@ -49,18 +49,25 @@ def guarded(folder: Path, *command: str) -> list[str]:
     return [INTERLOCK, "exec", "--policy", str(policy), "--", *command]
 
 
-def cpu_seconds(command: list[str], env: dict[str, str]) -> tuple[float, str]:
-    """And what it wrote to stderr."""
-    cgroup = Hierarchy().of_process(os.getpid()) / f"benchmark-{os.getpid()}"
+@contextlib.contextmanager
+def metered() -> Iterator[tuple[list[str], Callable[[], float]]]:
+    """A prefix that runs a command in a new cgroup, and that cgroup's CPU seconds so far."""
+    cgroup = Hierarchy().of_process(os.getpid()) / f"benchmark-{os.urandom(4).hex()}"
     cgroup.mkdir()
     try:
         join = ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]
-        done = subprocess.run([*join, *command], env=env, capture_output=True, text=True, check=True)
-        return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6, done.stderr
+        yield join, lambda: int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
     finally:
         while "populated 1" in (cgroup / "cgroup.events").read_text():
             time.sleep(0.01)
         cgroup.rmdir()
+
+
+def cpu_seconds(command: list[str], env: dict[str, str]) -> tuple[float, str]:
+    """And what it wrote to stderr."""
+    with metered() as (join, used):
+        done = subprocess.run([*join, *command], env=env, capture_output=True, text=True, check=True)
+        return used(), done.stderr
 
 
 def write_project(folder: Path) -> None:
@@ -73,29 +80,40 @@ def write_project(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def sensor_running(folder: Path, env: dict[str, str]) -> Iterator[None]:
-    pipe = subprocess.PIPE
-    command = guarded(folder, "sh", "-c", "echo; cat")
-    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as idle:
-        idle.stdout.readline()
-        yield
+def builder(folder: Path, env: dict[str, str], *, guard: bool) -> Iterator[Callable[[], float]]:
+    """A shell that is already running, and builds the project when called. The call gives the CPU seconds."""
+    shell = ["sh", "-c", f"while echo && read line; do make -sBC {folder}; done"]
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with metered() as (join, used):
+        command = [*join, *(guarded(folder, *shell) if guard else shell)]
+        with subprocess.Popen(command, env=env, bufsize=0, **streams) as process:
+
+            def build_once() -> float:
+                before = used()
+                process.stdin.write(b"\n")
+                process.stdout.read(1)
+                return used() - before
+
+            process.stdout.read(1)
+            yield build_once
 
 
 def build(folder: Path, env: dict[str, str], rounds: int) -> bool:
     write_project(folder)
-    make, env = ["make", "-sBC", str(folder)], env | secrets(10)
-    plain, starts, watched, unwatched = [], [], [], []
-    for _ in range(rounds):
-        before = cpu_seconds(make, env)[0]
-        starts.append(cpu_seconds(guarded(folder, "true"), env)[0])
-        inside = cpu_seconds(guarded(folder, *make), env)[0] - starts[-1]
-        with sensor_running(folder, env):
-            beside = cpu_seconds(make, env)[0]
-        plain.append((before + cpu_seconds(make, env)[0]) / 2)
-        watched.append(inside / plain[-1] - 1)
-        unwatched.append(beside / plain[-1] - 1)
+    env = env | secrets(10)
+    plain, watched, unwatched = [], [], []
+    with builder(folder, env, guard=False) as outside:
+        before = outside()
+        for _ in range(rounds):
+            with builder(folder, env, guard=True) as inside:
+                within, beside = inside(), outside()
+            after = outside()
+            plain.append((before + after) / 2)
+            watched.append(within / plain[-1] - 1)
+            unwatched.append(beside / plain[-1] - 1)
+            before = after
     print(f"build alone      {statistics.median(plain):.2f} s")
-    print(f"start and end    {statistics.median(starts):.2f} s")
+    print(f"start and end    {cpu_seconds(guarded(folder, 'true'), env)[0]:.2f} s")
     met = True
     for name, added, target in (
         ("watched", watched, WATCHED_TARGET),
@@ -161,7 +179,7 @@ def bulk(folder: Path, env: dict[str, str], mebibytes: int, count: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=("build", "bulk"))
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=31)
     parser.add_argument("--mebibytes", type=int, default=1024)
     parser.add_argument("--secrets", type=int, default=1000)
     options = parser.parse_args()

@@ -80,6 +80,11 @@ INLINE void opened(struct group *group, u32 descriptor)
     record->flags = group->flags & GROUP_ANY_PATH ? RECORD_HELD : 0;
     name_task(group, record);
     read_path(record, file);
+    if (!(record->flags & RECORD_HELD) && !(group->flags & GROUP_RECORDED)) {
+        is_first_sight(&key);
+        events.ringbuf_discard(record, 0);
+        return;
+    }
     if (!events_have_room(record)) {
         events.ringbuf_discard(record, 0);
         __sync_fetch_and_add(&group->lost_events, 1);

@@ -36,6 +36,7 @@ enum group_flag {
     GROUP_TLS = 8,
     GROUP_OPENS = 16,
     GROUP_ANY_PATH = 32, /* no hint narrows down which files may be sensitive */
+    GROUP_RECORDED = 64, /* every file is of interest, sensitive or not */
 };
 
 enum protocol { PROTOCOL_OTHER = 0, PROTOCOL_TCP = 6, PROTOCOL_UDP = 17, PROTOCOL_UNIX = 255 };

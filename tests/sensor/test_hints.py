@@ -57,7 +57,7 @@ def test_a_stream_is_unfinished_only_in_the_middle_of_a_secret():
     secret, unfinished = key(1), Unfinished()
     unfinished.add([secret])
     assert [size for size in range(len(secret.value) + 1) if secret.value[:size] in unfinished] == list(
-        range(16, 52)
+        range(8, 52)
     )
 
 

@@ -163,6 +163,7 @@ class Guard:
             | layout.GROUP_STOPPED * (server in self._cut_off)
             | layout.GROUP_TLS * self.policy.sensor.tls
             | layout.GROUP_OPENS * (self.is_recording or bool(self.policy.sensitive_paths))
+            | layout.GROUP_RECORDED * self.is_recording
             | layout.GROUP_ANY_PATH * self.sensitive.any_path
         )
 

@@ -4,7 +4,7 @@ import asyncio
 
 from interlock.live.kernel.link import Link
 from interlock.live.kernel.records import packed
-from interlock.live.kernel.windows import LONG, Unfinished
+from interlock.live.kernel.windows import LONG, SHORT, Unfinished
 from interlock.sensor import layout
 from interlock.sensor.layout import Record
 
@@ -27,7 +27,8 @@ class Hold:
         if not record.flags & layout.RECORD_HELD:
             return
         self.cancel()
-        if self.tail not in self._unfinished:
+        # Drips over several sockets may overtake each other, so a shorter run of them is enough.
+        if (self.tail[-SHORT:] if len(payload) < SHORT else self.tail) not in self._unfinished:
             self._release(record)
         elif record.protocol == layout.PROTOCOL_TCP:
             self.waiting += len(payload)

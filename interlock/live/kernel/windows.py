@@ -82,4 +82,4 @@ class Unfinished:
                 self._texts += b"\0".join(
                     (secret.value[max(0, start + MIN_TELLING - LONG) : end - 1], *forms, b"")
                 )
-        return len(stream) >= LONG and stream[-LONG:] in self._texts
+        return len(stream) >= SHORT and stream[-LONG:] in self._texts
