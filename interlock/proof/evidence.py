@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from interlock.proof.drips import Drips
 from interlock.proof.index import Found, SecretIndex, View
-from interlock.proof.kernels import column_texts
+from interlock.proof.kernels import is_plain
 from interlock.proof.kernels.columns import columns_of, is_evenly_cut
 from interlock.proof.kernels.lanes import Lanes
 from interlock.proof.kernels.readings import Column, mirrored, readings
+from interlock.proof.layers import PEELERS
 from interlock.proof.passages import Document
 from interlock.proof.pieces import Piece, Profile
 from interlock.proof.unwrap import Unwrapping
@@ -45,11 +46,12 @@ class Evidence:
         pieces = (self.piece(found, chain) for chain, matches in unwrapping.found for found in matches)
         return list(dict.fromkeys(filter(None, pieces)))
 
-    def in_drips(self, additions: Lanes, drips: Drips, max_depth: int) -> list[Piece]:
-        """One look at all the columns together nearly always shows that none needs a look of its own."""
-        ends, evenly_cut = column_texts(additions, drips.lanes, drips.refused)
+    def in_drips(
+        self, ends: list[bytes], evenly_cut: list[bytes], additions: Lanes, drips: Drips, max_depth: int
+    ) -> list[Piece]:
+        """One look at what `column_texts` gave nearly always shows that no column needs a look of its own."""
         found: list[Piece] = []
-        if ends and self._index.search_drips(_BETWEEN_COLUMNS.join(ends)):
+        if self._index.search_drips(_BETWEEN_COLUMNS.join(ends)):
             columns = columns_of(additions, drips.lanes, drips.refused)
             read = [reading for column in columns for reading in readings(column)]
             read += [((*chain, "reversed"), mirrored(one)) for chain, one in read if len(one.pieces[-1]) > 1]
@@ -57,8 +59,10 @@ class Evidence:
                 if self._index.search_drips(b"".join(column.pieces)):
                     found += self._fresh(column, chain, 0)
         # One encoded text may also have been cut up.
-        layers = evenly_cut and Unwrapping(b" ~ ".join(evenly_cut), self._index.search, max_depth).found
-        if layers and any(chain for chain, _ in layers):
+        joined = b" ~ ".join(evenly_cut)
+        if not joined or is_plain(joined, self._index.finders, PEELERS):
+            return found
+        if any(chain for chain, _ in Unwrapping(joined, self._index.search, max_depth).found):
             for column in filter(is_evenly_cut, columns_of(additions, drips.lanes, drips.refused)):
                 found += self._fresh(column, (), max_depth)
         return found

@@ -1,12 +1,12 @@
 """The held secrets, and the search for runs that a text shares with them."""
 
-from collections.abc import Callable
 from enum import IntEnum
 from typing import TypeAlias
 
 from interlock.model.secret import Secret
 from interlock.proof.kernels import GramIndex
 from interlock.proof.kernels.grams import Match
+from interlock.proof.kernels.screen import Finders
 from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, between
 
 PIECE = 8
@@ -55,7 +55,9 @@ def _punctuation(beside: bytes) -> bytes:
 class SecretIndex:
     def __init__(self) -> None:
         self._views: dict[View, GramIndex] = {}
-        self._finders: list[tuple[View, Callable[[bytes], list[Match]]]] = []
+        self._searched: list[View] = []
+        self.finders: Finders = []
+        """One for each view that every text is searched in."""
         self._slots: dict[int, int] = {}
         self._free: list[int] = []
         self.held: dict[int, tuple[int, Secret]] = {}
@@ -91,9 +93,9 @@ class SecretIndex:
 
     def search(self, data: bytes) -> list[Found]:
         found: list[Found] = []
-        for view, find in self._finders:
+        for find in self.finders:
             if matches := find(data):
-                found += _distinct(view, matches)
+                found += _distinct(self._searched[self.finders.index(find)], matches)
         return found
 
     def search_drips(self, data: bytes) -> list[Found]:
@@ -110,5 +112,6 @@ class SecretIndex:
             )
             self._views[view] = GramIndex(KEPT[view], anchors, gram, stride, shortest)
             if view is not View.SHORT:
-                self._finders.append((view, self._views[view].find))
+                self._searched.append(view)
+                self.finders.append(self._views[view].find)
         return self._views[view]

@@ -69,6 +69,7 @@ SIGNS: tuple[Sign, ...] = (
     *MAGIC_SIGNS,
 )
 find_signs = SignFinder(SIGNS).clusters
+PEELERS = find_signs, decode_radix, without_separators
 
 
 def peel(data: bytes) -> tuple[list[Layer], list[tuple[int, bytes]], list[Start]]:

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 
 from interlock.model.secret import Secret
-from interlock.model.values import Json
+from interlock.model.values import Json, utf8
 from interlock.proof.drips import Drips
 from interlock.proof.evidence import Evidence
 from interlock.proof.index import PIECE, SecretIndex
-from interlock.proof.kernels import digits_in, flatten, sort_fields
+from interlock.proof.kernels import column_texts, digits_in, flatten, is_plain, sort_fields
+from interlock.proof.layers import PEELERS
 from interlock.proof.ledger import Ledger
 from interlock.proof.passages import Document
 from interlock.proof.pieces import Piece
@@ -18,6 +19,7 @@ from interlock.proof.unwrap import Unwrapping
 
 MAX_CLEAN_TEXTS = 4096
 MAX_CLEAN_LENGTH = 512
+_NO_IDS: frozenset[int] = frozenset()
 
 
 class Matcher:
@@ -54,14 +56,23 @@ class Matcher:
         """Also gives the size of any container cut short. The first `seen` bytes have been scanned before."""
         if not self._index.held:
             return Scan(), 0
-        unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth)
-        pieces = self._evidence.in_text(unwrapping) if unwrapping.found else []
-        if drips := sort_fields(fields, self._drips.lanes, self._drips.refused):
-            pieces += self._evidence.in_drips(drips, self._drips, self.max_decode_depth)
+        pieces: list[Piece] = []
+        caps: tuple[str, ...] = ()
+        cut_short, drips = 0, self._drips
+        if not is_plain(data, self._index.finders, PEELERS):
+            unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth)
+            caps, cut_short = unwrapping.caps, unwrapping.cut_short
+            if unwrapping.found:
+                pieces = self._evidence.in_text(unwrapping)
+        additions = sort_fields(fields, drips.lanes, drips.refused)
+        ends, evenly_cut = column_texts(additions, drips.lanes, drips.refused)
+        if ends:
+            pieces += self._evidence.in_drips(ends, evenly_cut, additions, drips, self.max_decode_depth)
         traffic = Traffic(1, len(data) - seen, digits_in(data[seen:]))
-        hits, telling = self._judge(pieces, traffic) if pieces else ((), {})
-        scan = Scan(hits, unwrapping.caps, frozenset(telling), Carried(traffic, telling, drips))
-        return scan, unwrapping.cut_short
+        if not pieces:
+            return Scan((), caps, _NO_IDS, Carried(traffic, {}, additions)), cut_short
+        hits, telling = self._judge(pieces, traffic)
+        return Scan(hits, caps, frozenset(telling), Carried(traffic, telling, additions)), cut_short
 
     def _judge(self, pieces: list[Piece], traffic: Traffic) -> tuple[tuple[Hit, ...], dict[int, list[Piece]]]:
         """The hits, and each secret's pieces that are more than chance."""
@@ -100,7 +111,9 @@ class Matcher:
         """Masks whatever `scan` could find, pieces included. When in doubt it drops more."""
         if self._clean.get(text) == self.max_decode_depth or len(text) < PIECE // 2 or not self._index.held:
             return text
-        scrubbed = Scrubber(self._index, self._evidence, self.max_decode_depth).scrub(text)
+        scrubbed = text
+        if not is_plain(utf8(text), self._index.finders, PEELERS):
+            scrubbed = Scrubber(self._index, self._evidence, self.max_decode_depth).scrub(text)
         if scrubbed is text and len(text) <= MAX_CLEAN_LENGTH:
             if len(self._clean) >= MAX_CLEAN_TEXTS:
                 self._clean.clear()

@@ -45,6 +45,7 @@ _HEADLESS = (
     (headless.SIZED_LZ4_BLOCK, "lz4_block", 4),
 )
 _EXPLAINS, _TEXT = attrgetter("explains"), itemgetter(1)
+_PRINTABLE = re.compile(rb"[ -~]{%d,256}" % MIN_VARIETY)
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f\x7f-\xff]")
 _BINARY_LAYERS = frozenset(
     {"url_encoded", "backslash", "html", "hex_list", "hex_dump", "quoted_printable", "latin1"}
@@ -119,7 +120,8 @@ class Unwrapping:
                 wrapped
                 and not detours
                 and node.detours < MAX_DETOURS
-                and len(set(layer.content[:256])) >= MIN_VARIETY
+                and (line := _PRINTABLE.search(layer.content))
+                and len(set(line[0])) >= MIN_VARIETY
             ):
                 self._note_depth()
         elif tidyings <= MAX_TIDYINGS:
@@ -180,7 +182,8 @@ class Unwrapping:
         else:
             self._work += 4 * len(content) + LAYER_WORK
             chain = node.chain + names
-            detours = node.detours if names[-1] in _UNMARKED else 0
+            # Noise often inflates to more noise.
+            detours = node.detours + bool(_BINARY.search(content, 0, 64)) if names[-1] in _UNMARKED else 0
             self._queue(
                 _Node(content, chain, node.decodings + decoded, detours, node.tidyings, node.containers + 1)
             )

@@ -21,10 +21,15 @@ PAYLOADS = {
         [f"sha512-{base64.b64encode(RNG.randbytes(64)).decode()}" for _ in range(2000)], indent=2
     ),
     "image": base64.b64encode(b"\x89PNG\r\n\x1a\n\0\0\0\0IDAT" + zlib.compress(bytes(80 << 20))).decode(),
-    "photo": base64.encodebytes(RNG.randbytes(300_000)).decode(),
+    "photo": base64.encodebytes(RNG.randbytes(375_000)).decode(),
     "ascii85": base64.a85encode(RNG.randbytes(100_000), wrapcol=72).decode(),
     "archive": base64.b64encode(gzip.compress(CODE.encode() * 20, 1)).decode(),
-    "noise": "".join(RNG.choices(string.printable, k=100_000)),
+    "noise": "".join(RNG.choices(string.printable, k=500_000)),
+    "binary table": base64.b64encode(
+        gzip.compress(
+            b"".join(RNG.randrange(300).to_bytes(RNG.choice([2, 4, 4, 4, 8])) for _ in range(60_000))
+        )
+    ).decode(),
     "table": "\n".join(",".join(str(RNG.randrange(256)) for _ in range(20)) for _ in range(3000)),
     "page": '<a href="/a%20b?x=1&amp;y=%252F">caf\\u00e9 &lt;\\n&gt; ™</a>' * 3000,
     **{f"padding {filler!r}": filler * 200_000 for filler in ("A", "x", "0", "\\", "%25", "Ab1")},

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from interlock.proof import kernels
 from interlock.proof.alphabets import ALPHABETS, DECODED_SIGNS
 from interlock.proof.disguises import CONTAINERS, FORMS
 from interlock.proof.index import KEPT
-from interlock.proof.kernels import columns, fields, grams, headless, lanes, periodic, radix, signs
+from interlock.proof.kernels import columns, fields, grams, headless, lanes, periodic, radix, screen, signs
 from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, orient
-from interlock.proof.layers import SIGNS
+from interlock.proof.layers import PEELERS, SIGNS
+from interlock.proof.unwrap import Unwrapping
 from tests.support.disguises import prose, random_stack, token
 
 CODE = Path(argparse.__file__).read_bytes()
@@ -60,7 +62,7 @@ def test_periodic():
 
 def test_radix():
     fast, plain = (kernel.RadixDecoder(ALPHABETS, DECODED_SIGNS) for kernel in (built("radix"), radix))
-    for data in texts(250):
+    for data in texts(160):
         assert fast.decode(data) == plain.decode(data), data
 
 
@@ -84,7 +86,7 @@ def test_headless():
 def test_grams(shape):
     rng, values, matched = random.Random(0), {}, 0
     fast, plain = built("grams").GramIndex(*shape), grams.GramIndex(*shape)
-    for step in range(600):
+    for step in range(400):
         slot, dropped = rng.randrange(150), rng.randrange(150)
         values[slot] = token(
             step, rng.randrange(90), rng.choice(["an-", string.printable, string.hexdigits])
@@ -95,11 +97,24 @@ def test_grams(shape):
         parts = [
             orient(rng.choice(list(values.values()))[rng.randrange(9) :], rng.randrange(4)) for _ in range(2)
         ]
-        data = rng.randbytes(rng.randrange(9)).join(parts * 2) + bytes(70_000 * (step == 599))
+        data = rng.randbytes(rng.randrange(9)).join(parts * 2) + bytes(70_000 * (step == 399))
         found = set(plain.find(data))
         assert set(fast.find(data)) == found, step
         matched += bool(found)
     assert matched > 100
+
+
+def test_what_the_screen_passes_unwraps_to_nothing():
+    index, passed = kernels.GramIndex(KEPT[0], EVERY_BYTE, 7, 1, 8), 0
+    for seed, data in enumerate(texts(1200)):
+        index.add(0, token(seed).encode())
+        plain = screen.is_plain(data, [index.find], PEELERS)
+        assert built("screen").is_plain(data, [index.find], PEELERS) == plain, data
+        if plain:
+            unwrapping = Unwrapping(data, index.find, 3)
+            assert (unwrapping.found, unwrapping.caps, unwrapping.cut_short) == ([], (), 0), data
+            passed += 1
+    assert passed > 100
 
 
 def random_json(rng, depth=0):

@@ -2,6 +2,7 @@
 #include "common.h"
 
 enum { MAX_PERIOD = 132, SHORT_PERIOD = 10, LONG_WORD = 7, MIN_PAYLOAD = 8, MAX_OVERLAP = 256, SHORT_TEXT = 2048, BLOCK = 1024 };
+enum { BINARY_REPEATS = 3 };
 
 static u8 NEEDED[256]; /* how many times a gap must repeat; 0 if the byte is no separator */
 
@@ -10,6 +11,12 @@ static bool is_constant(const u8 *data, size_t first, size_t last, size_t period
     for (size_t at = first; at <= last; at += period)
         if (data[at] != data[first]) return false;
     return true;
+}
+
+static bool has_control(const u8 *data, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if ((u8)(data[i] - 1) < 8 || (u8)(data[i] - 14) < 18) return true;
+    return false;
 }
 
 /* Copies out the groups round the separator at `at`. Returns where they end, or 0 if they are not worth it. */
@@ -31,23 +38,30 @@ static size_t join_groups(const u8 *data, size_t size, size_t at, size_t period,
     return last;
 }
 
-static void find_groups(const u8 *data, size_t size, List out[2]) {
-    struct { size_t last, gap, repeats; } seen[256] = {0};
+static WIDE void find_groups(const u8 *data, size_t size, List out[2]) {
+    struct { size_t last; u32 gap, repeats; } seen[256] = {0};
     size_t done = 0, needed_spaces = size > SHORT_TEXT ? 6 : 4;
     for (size_t block = 1; block < size; block += BLOCK) {
         uint16_t candidates[BLOCK];
         size_t count = 0;
-        for (size_t i = 0, stop = Py_MIN(BLOCK, size - block); i < stop; i++)
-            candidates[count] = i, count += (NEEDED[data[block + i]] != 0) & (data[block + i] != data[block + i - 1]);
+        u8 is_candidate[BLOCK];
+        size_t stop = Py_MIN(BLOCK, size - block);
+        for (size_t i = 0; i < stop; i++)
+            is_candidate[i] = !is_alnum(data[block + i]) & (data[block + i] < 0xC0) & (data[block + i] != data[block + i - 1]);
+        _Pragma("GCC unroll 8")
+        for (size_t i = 0; i < stop; i++) candidates[count] = i, count += is_candidate[i];
         for (size_t i = 0; i < count; i++) {
             size_t at = block + candidates[i];
             u8 c = data[at];
-            size_t gap = at - seen[c].last, repeats = (seen[c].repeats + 1) & -(size_t)(gap == seen[c].gap);
+            size_t gap = at - seen[c].last, repeats = (seen[c].repeats + 1) & -(size_t)((u32)gap == seen[c].gap);
             seen[c].last = at, seen[c].gap = gap, seen[c].repeats = repeats;
             if (!RARELY(repeats >= NEEDED[c]) || gap < 2 || gap > MAX_PERIOD || at <= done) continue;
             if (c == ' ' && repeats + (gap < LONG_WORD ? 0 : 2) < needed_spaces) continue;
             if (gap > SHORT_PERIOD && memchr(data + at - gap + 2, ' ', gap - 3)) continue;
-            size_t end = join_groups(data, size, at, gap, done > MAX_OVERLAP ? done - MAX_OVERLAP : 0, out + (c == 0));
+            if (repeats < BINARY_REPEATS && has_control(data + at - gap + 1, gap - 1)) continue;
+            if (out[0].size + out[1].size >= at + MAX_OVERLAP) continue;
+            size_t overlap = Py_MIN(at + MAX_OVERLAP - out[0].size - out[1].size, MAX_OVERLAP);
+            size_t end = join_groups(data, size, at, gap, done - Py_MIN(done, overlap), out + (c == 0));
             if (end) done = end;
         }
     }

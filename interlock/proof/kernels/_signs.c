@@ -7,9 +7,11 @@ enum { CLUSTER_GAP = 192, TEXT_SIDE = 32 };
 typedef struct { PyObject_HEAD Signs signs; } Finder;
 typedef struct { Py_ssize_t kind, first, last; } Cluster;
 
+static bool IS_CONTROL[256];
+
 static bool is_text(const u8 *data, size_t size) {
-    u8 controls = 0;
-    for (size_t i = 0; i < size; i++) controls |= ((u8)(data[i] - 1) < 8) | ((u8)(data[i] - 14) < 18);
+    bool controls = false;
+    for (size_t i = 0; i < size; i++) controls |= IS_CONTROL[data[i]];
     return !controls;
 }
 
@@ -67,6 +69,7 @@ static PyTypeObject FinderType = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_signs", .m_size = -1};
 
 PyMODINIT_FUNC PyInit__signs(void) {
+    for (int c = 1; c < 256; c++) IS_CONTROL[c] = c < 9 || (c > 13 && c < 32) || strchr("\x7f\xc0\xc1\xf5\xf7\xf8\xf9\xfd\xfe\xff", c);
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddType(module, &FinderType) < 0) Py_CLEAR(module);
     return module;

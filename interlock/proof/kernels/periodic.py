@@ -11,6 +11,9 @@ SHORT_PERIOD = 10
 LONG_WORD = 7
 MIN_PAYLOAD = 8
 MAX_OVERLAP = 256
+BINARY_REPEATS = 3
+"""Between groups of binary data, fewer equal gaps than this are chance."""
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1f]")
 _SPACE = ord(" ")
 _CANDIDATE = re.compile(rb"([^0-9A-Za-z\xc0-\xff])\1*")
 """A doubled separator counts once."""
@@ -34,7 +37,13 @@ def without_separators(data: bytes, /) -> tuple[bytes, bytes]:
             continue
         if gap > SHORT_PERIOD and _SPACE in data[at - gap + 2 : at - 1]:
             continue
-        done = _join_groups(data, at, gap, max(0, done - MAX_OVERLAP), joined[byte == 0]) or done
+        if count < BINARY_REPEATS and _CONTROL.search(data, at - gap + 1, at):
+            continue
+        # Binary data is full of short periods. It must not come out larger than it went in.
+        spare = at + MAX_OVERLAP - len(joined[0]) - len(joined[1])
+        if spare > 0:
+            floor = max(0, done - min(spare, MAX_OVERLAP))
+            done = _join_groups(data, at, gap, floor, joined[byte == 0]) or done
     return bytes(joined[0]), bytes(joined[1])
 
 

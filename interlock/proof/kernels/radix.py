@@ -27,6 +27,7 @@ _ONE_CHARACTER = re.compile(_CHARACTER)
 _Texts: TypeAlias = tuple[bytearray, bytearray]
 Packed: TypeAlias = tuple[int, bytes, int, int]
 """A reading, its bytes, an offset in them, and a magic kind or the bits of `headless_formats`."""
+Decoded: TypeAlias = tuple[list[tuple[int, bytes]], list[tuple[int, bytes]], list[Packed]]
 
 
 class RadixDecoder:
@@ -34,7 +35,7 @@ class RadixDecoder:
         self._alphabets = alphabets
         self._signs = Signs(signs)
 
-    def decode(self, data: bytes, /) -> tuple[list[tuple[int, bytes]], list[tuple[int, bytes]], list[Packed]]:
+    def decode(self, data: bytes, /) -> Decoded:
         """Each reading's lines of text, each reading's scraps, and the possible containers.
 
         A reading is an alphabet's number times two, plus one if it was read backwards.

@@ -31,7 +31,9 @@ static inline u64 runs(u64 x, int length) {
 static INLINE void judge_window(const u64 *is, u64 marks[MARKS]) {
     int uppers = __builtin_popcountll(is[UPPER]), lowers = __builtin_popcountll(is[LOWER]);
     int symbols = __builtin_popcountll(is[ALPHABET64]);
-    u64 tokens64 = uppers >= 12 && lowers >= 6 ? ~0ull : runs(is[ALPHABET64] | is[LINE_BREAK], 11);
+    u64 doubled = is[UPPER] & is[UPPER] >> 1;
+    bool spaced64 = uppers >= 12 && lowers >= 6 && 5 * __builtin_popcountll(doubled & doubled >> 2) < 2 * uppers;
+    u64 tokens64 = spaced64 ? ~0ull : runs(is[ALPHABET64] | is[LINE_BREAK], 11);
     u64 tokens32 = uppers >= 24 && lowers < 12 ? ~0ull : runs(is[UPPER] | is[DIGIT32], 13) | runs(is[LOWER] | is[DIGIT32], 13);
     u64 tokens85 = runs(is[GRAPHIC], 10);
     bool letter_soup = (uppers >= 16) & !((tokens85 & ~is[ALPHABET64]) | is[DIGIT]);
@@ -134,7 +136,8 @@ static size_t gather_tokens(const Marked *text, int family, const List *spans, u
     for (Span token = {0, 0}; next_marked(text->rows[FAMILIES + family], &token, text->size);) {
         while (next < count && regions[next].end < token.end) next++;
         if (next < count && regions[next].start <= token.start) continue;
-        memcpy(out + size, text->data + token.start, token.end - token.start);
+        if (token.end - token.start <= STEP && token.start + STEP <= text->size) memcpy(out + size, text->data + token.start, STEP);
+        else memcpy(out + size, text->data + token.start, token.end - token.start);
         size += token.end - token.start;
     }
     return size;

@@ -107,7 +107,9 @@ def _judge_window(masks: list[int]) -> tuple[int, ...]:
     """The marks of each family, then those of each that is glanced at."""
     upper, lower, digit, alphabet64, graphic, digit32, not_hex, breaks = masks
     uppers, lowers = upper.bit_count(), lower.bit_count()
-    tokens64 = _ALL if uppers >= 12 and lowers >= 6 else _runs(alphabet64 | breaks, 11)
+    in_capital_words = (upper & upper >> 1 & upper >> 2 & upper >> 3).bit_count()
+    spaced64 = uppers >= 12 and lowers >= 6 and 5 * in_capital_words < 2 * uppers
+    tokens64 = _ALL if spaced64 else _runs(alphabet64 | breaks, 11)
     tokens32 = _runs(upper | digit32, 13) | _runs(lower | digit32, 13)
     if uppers >= 24 and lowers < 12:
         tokens32 = _ALL

@@ -12,7 +12,8 @@ from typing import TypeAlias
 FIRST_MAGIC = 64
 CLUSTER_GAP = 192
 TEXT_SIDE = 32
-_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1f]")
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1f\x7f\xc0\xc1\xf5\xf7-\xf9\xfd-\xff]")
+"""Bytes that UTF-8 text never holds, and Latin-1 text seldom."""
 
 Sign: TypeAlias = tuple[int, tuple[bytes, ...]]
 """A kind, and the bytes allowed at each of up to eight positions."""
