@@ -38,6 +38,7 @@ class Link(asyncio.Protocol):
         """None comes last. The loader sends no more of them than were asked for."""
         self.closed = asyncio.Event()
         self._loader = loader
+        self._said_all = False
         self._received = bytearray()
         self._ids = itertools.count()
         self._answers: dict[int, asyncio.Future[Frame | None]] = {}
@@ -62,7 +63,7 @@ class Link(asyncio.Protocol):
                 answer.set_result(None)
 
     def tell(self, do: str, data: bytes = b"", **fields: Any) -> None:
-        if not self._transport.is_closing():
+        if not (self._said_all or self._transport.is_closing()):
             self._transport.write(wire.frame({"do": do, **fields}, data))
 
     async def ask(
@@ -95,7 +96,8 @@ class Link(asyncio.Protocol):
         self._transport.abort()
 
     async def close(self) -> None:
-        """The loader hangs up once it has cleaned up."""
+        """The loader hangs up once it has cleaned up. Until then, batches may still come."""
+        self._said_all = True
         if not self._transport.is_closing():
             self._transport.write_eof()
         try:
