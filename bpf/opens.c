@@ -75,6 +75,9 @@ INLINE void opened(struct group *group, u32 descriptor)
     }
     u64 task = bpf_get_current_task(), credentials = FIELD(task, task_struct_cred);
     *record = (struct record){.kind = KIND_OPEN, .token = number, .descriptor = descriptor};
+    /* An inode's number means something only on its own file system. */
+    record->sequence = FIELD(FIELD(file, file_f_path_mnt) - AT_mount_mnt, mount_mnt_id);
+    record->ticket = FIELD(FIELD(inode, inode_i_sb), super_block_s_dev);
     record->uid = FIELD(credentials, cred_fsuid);
     record->gid = FIELD(credentials, cred_fsgid);
     record->flags = group->flags & GROUP_ANY_PATH ? RECORD_HELD : 0;

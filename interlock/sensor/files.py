@@ -74,7 +74,16 @@ def _find(record: layout.Record, path: bytes) -> int:
     for name in (b"%s/fd/%d" % (process, record.descriptor), process + b"/root" + path, path):
         with contextlib.suppress(OSError):
             handle = os.open(name, os.O_PATH)
-            found = os.fstat(handle)
-            if stat.S_ISREG(found.st_mode) and found.st_ino == record.token:
+            if _is_the_opened_file(handle, record):
                 return handle
     raise FileNotFoundError
+
+
+def _is_the_opened_file(handle: int, record: layout.Record) -> bool:
+    """Mount ids differ between namespaces, and some file systems report other devices, so either will do."""
+    found = os.fstat(handle)
+    if not stat.S_ISREG(found.st_mode) or found.st_ino != record.token:
+        return False
+    mount, device = record.sequence, record.ticket
+    with open(f"/proc/self/fdinfo/{handle}") as details:
+        return layout.device_number(found.st_dev) == device or f"mnt_id:\t{mount}\n" in details

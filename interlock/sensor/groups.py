@@ -148,7 +148,7 @@ class Groups:
                 f"The sensor watches at most {layout.MAX_GROUPS} process trees for a caller."
             )
         slot, namespace = self._free_slots[0], os.stat("/proc/self/ns/pid")
-        device = os.major(namespace.st_dev) << 20 | os.minor(namespace.st_dev)
+        device = layout.device_number(namespace.st_dev)
         self._shared[slot] = layout.Group(cgroup.id, device, namespace.st_ino)
         watched = Watched(cgroup, slot, self._shared[slot], made=made)
         watched.configure(flags, 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import struct
 from ctypes import c_uint32, c_uint64
 from typing import NamedTuple
@@ -69,3 +70,8 @@ class Group(ctypes.Structure):
 
 def read_record(data: bytes, offset: int = 0) -> Record:
     return Record._make(RECORD.unpack_from(data, offset))
+
+
+def device_number(device: int) -> int:
+    """As the kernel holds it, which is not as stat gives it."""
+    return os.major(device) << 20 | os.minor(device)

@@ -1,5 +1,6 @@
 """Which user runs the servers when Interlock is root."""
 
+import contextlib
 import os
 import pwd
 
@@ -20,6 +21,17 @@ def default_user(policy: Policy) -> str:
         return account_of(policy.sensor.user).pw_name
     invoker = os.environ.get("SUDO_UID") or os.environ.get("SUDO_USER", "")
     return account_of(invoker).pw_name if invoker else ""
+
+
+def homes_of(policy: Policy) -> list[str]:
+    """What `~` is to Interlock, and to each user that it runs a server as."""
+    homes = [os.path.expanduser("~")]
+    for user in (server.user for server in policy.servers):
+        with contextlib.suppress(InterlockError):
+            homes.append(account_of(user).pw_dir)
+    with contextlib.suppress(InterlockError):
+        homes.append(account_of(default_user(policy)).pw_dir)
+    return list(dict.fromkeys(homes))
 
 
 def account_of(user: str) -> pwd.struct_passwd:

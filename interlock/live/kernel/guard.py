@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from interlock.live.gate import Gate
+from interlock.live.kernel.accounts import homes_of
 from interlock.live.kernel.egress_capture import EgressCapture
 from interlock.live.kernel.link import Link
 from interlock.live.kernel.names import Names
@@ -33,7 +34,7 @@ class Guard:
         self.sensor = sensor
         self.gate = gate
         self.policy = gate.policy
-        self.sensitive = SensitivePaths(self.policy.sensitive_paths)
+        self.sensitive = SensitivePaths(self.policy.sensitive_paths, homes_of(self.policy))
         self.taint = KernelTaint()
         self.names = Names()
         self.watches: set[Watch] = set()
@@ -139,7 +140,7 @@ class Guard:
             await asyncio.sleep(RELOAD_CHECK_SECONDS)
             if self.gate.policy is not self.policy:
                 self.policy, self._epoch = self.gate.policy, self._epoch + 1
-                self.sensitive = SensitivePaths(self.policy.sensitive_paths)
+                self.sensitive = SensitivePaths(self.policy.sensitive_paths, homes_of(self.policy))
                 self.sensor.link.tell("hint", self.sensitive.hints)
                 self._cut_off.clear()
                 await self._catch_up()

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from interlock.calls.paths import is_within, path_matches
+from interlock.calls.paths import is_within, path_matches, resolve_path
 from interlock.sensor import layout
 
 MAX_HINTS = 512
@@ -32,18 +32,24 @@ def hint_for(pattern: str) -> bytes | None:
 
 
 class SensitivePaths:
-    def __init__(self, patterns: Sequence[str]) -> None:
+    def __init__(self, patterns: Sequence[str], homes: Sequence[str] = ()) -> None:
+        """`~` stands for each of `homes`: under sudo, a server's is not Interlock's."""
         self._patterns = patterns
         self._home = os.path.expanduser("~")
         self._aliases: list[tuple[str, str]] = []
         """Where a pattern's fixed start really leads, and how the pattern spells it."""
+        patterns = [resolve_path(pattern) if pattern.startswith("$") else pattern for pattern in patterns]
         real_patterns = list(patterns)
-        for pattern in map(os.path.expanduser, patterns):
+        for pattern in patterns:
             wildcard = _WILDCARD.search(pattern)
             fixed = pattern[: wildcard.start()].rpartition("/")[0] if wildcard else pattern.rstrip("/")
-            if fixed.startswith("/") and (real := os.path.realpath(fixed)) != fixed:
-                self._aliases.append((real, fixed))
-                real_patterns.append(real + pattern[len(fixed) :])
+            for home in homes or (self._home,):
+                place = resolve_path(fixed, user_home=home)
+                # The engine knows only Interlock's own home, and takes `~` for any other.
+                spelt = place if home == self._home else fixed
+                if place.startswith("/") and (real := os.path.realpath(place)) != spelt:
+                    self._aliases.append((real, spelt))
+                    real_patterns.append(real + pattern[len(fixed) :])
         hints = set(map(hint_for, real_patterns))
         self.any_path = None in hints or len(hints) > MAX_HINTS
         self.hints = b"" if self.any_path else b"".join(filter(None, hints))
