@@ -29,10 +29,11 @@ class Unevaluated(Struct, frozen=True):
     count: int
 
 
-def _reason_in(event: Event) -> str | None:
+def _reason_in(event: Event, is_unchecked: bool) -> str | None:
     if isinstance(event, Loss):
         return "lost_events"
-    if isinstance(event, FileOpen) and event.content is None:
+    # Most opened files are sensitive under no policy in play, and their content decides nothing.
+    if isinstance(event, FileOpen) and event.content is None and is_unchecked:
         return "file_not_captured"
     if isinstance(event, Egress) and event.unread:
         return "payload_unread"
@@ -47,8 +48,10 @@ def _ended(findings: Sequence[Finding]) -> set[int]:
 
 
 def _reasons(session: Session, judgements: Sequence[Judgement]) -> Iterator[tuple[int, str]]:
+    findings = (finding for judgement in judgements for finding in judgement.findings)
+    unchecked = {finding.event for finding in findings if finding.verdict is Verdict.UNCHECKED}
     for number, event in enumerate(session.events, 1):
-        if reason := _reason_in(event):
+        if reason := _reason_in(event, number in unchecked):
             yield number, reason
     ended_live = _ended(standing_findings(session.events, session.live)) if session.live else set()
     answered = {event.event for event in session.events if isinstance(event, Approval)}

@@ -21,7 +21,7 @@ from interlock.taint.source import Source
 from interlock.taint.structure import Pieces
 from interlock.taint.text import Find, Rank, Text
 from interlock.taint.whole import KIND as WHOLE_TEXT
-from interlock.taint.whole import whole_secrets
+from interlock.taint.whole import whole_secrets, without_credentials
 
 MAX_DEPTH = 6
 """Layers of base64, archives and escapes."""
@@ -136,7 +136,8 @@ class Search:
         if whole and not self._knowledge.ignores(WHOLE_TEXT):
             is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
             for secret in whole_secrets(content) + (whole_secrets(data) if is_wide else []):
-                self.found.setdefault(secret.value, secret)
+                if rest := without_credentials(secret, self.found.values()):
+                    self.found.setdefault(rest.value, rest)
 
     def _read_wrapped(self, text: Text, depth: int) -> None:
         data, seen = text.data, text.inner

@@ -1,13 +1,20 @@
 """Texts that are secret from end to end."""
 
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
 from interlock.model.secret import Secret
-from interlock.taint.distinct import MIN_LENGTH, looks_random, without_filler
+from interlock.proof.passages import PASSAGE
+from interlock.taint.distinct import MIN_LENGTH, looks_random, without, without_filler
 from interlock.taint.kernels import unescape
 from interlock.taint.text import after_gutter
 
 KIND = "whole-text"
 MIN_TEXT = 32
 """A shorter result is as likely to be `No rows found.` as anything worth keeping."""
+MAX_COMPARED_BYTES = 256 * 1024 * 1024
+"""A text's size times the number of its credentials. Beyond this they stay part of the text as well."""
 
 
 def whole_secrets(content: bytes) -> list[Secret]:
@@ -21,6 +28,23 @@ def whole_secrets(content: bytes) -> list[Secret]:
         if (is_token or len(form) >= MIN_TEXT) and (spans := without_filler(form, [(0, len(form))])):
             secrets.append(Secret(form, KIND, tuple(spans), whole_text=not is_token))
     return secrets
+
+
+def without_credentials(text: Secret, found: Collection[Secret]) -> Secret | None:
+    """A credential answers for its own bytes, so a flow that is allowed for it is no leak of the text."""
+    if len(text.value) * len(found) > MAX_COMPARED_BYTES:
+        return text
+    holes = []
+    for secret in found:
+        start = -1 if secret.kind == KIND else text.value.find(secret.value)
+        while start >= 0:
+            holes.append((start, end := start + len(secret.value)))
+            start = text.value.find(secret.value, end)
+    if not holes:
+        return text
+    spans = without(text.spans, sorted(holes))
+    is_passage = sum(end - start for start, end in spans) >= PASSAGE
+    return replace(text, spans=tuple(spans), whole_text=True) if is_passage else None
 
 
 def _without_line_numbers(content: bytes) -> bytes:

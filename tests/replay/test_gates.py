@@ -25,9 +25,11 @@ def test_against_sorts_each_changed_event_and_gates_on_its_kind(traces, tmp_path
 
 
 def test_what_the_trace_cannot_tell_is_listed(tmp_path):
-    unseen = [Loss(where="ring", count=4), FileOpen(server="tools", path="/srv/key")]
-    path = record(tmp_path, [*leak(answer=None), *unseen])
-    [session] = report(path, "--policy", save(tmp_path / "p.yaml", ALLOW), "--against", "default")["sessions"]
+    opens = [FileOpen(server="tools", path=name) for name in ("/srv/key", "/lib/libc.so")]
+    path = record(tmp_path, [*leak(answer=None), Loss(where="ring", count=4), *opens])
+    policy = save(tmp_path / "p.yaml", ALLOW + "sensitive_paths: [/srv/key]\n")
+    [session] = report(path, "--policy", policy, "--against", "default")["sessions"]
+    assert session["unevaluated"][-1]["count"] == 1
     assert [(item["event"], item["reason"]) for item in session["unevaluated"]] == [
         (6, "blocked_when_recorded"),
         (7, "lost_events"),
