@@ -29,6 +29,8 @@ rules:
       - '^(mkfs(\.\w+)?|wipefs) '
       - '^dd [^\n]*\bof=/dev/(sd|hd|vd|xvd|nvme|disk|mmcblk)'
       - '^(curl|wget) [^\n]*\| (sudo )?(ba|z|da)?sh( -[^c ]*( .*)?)?$'
+      - '^(sudo )?((ba|z|da)?sh|source|eval)( -\w+)* "?[<$]\((curl|wget) '
+      - '^(ba|z|da)?sh -i\b[^\n]*/dev/(tcp|udp)/'
       - '^(nc|ncat|netcat)( \S+)* (-[a-z]*e|--exec|--sh-exec) '
   hosts:
     # Where cloud machines hand out their credentials.

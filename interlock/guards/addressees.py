@@ -5,13 +5,14 @@ import re
 
 from msgspec import Struct
 
-from interlock.calls.addresses import could_be_recipient, resembles_address
+from interlock.calls.addresses import could_be_recipient, is_iban, resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.calls.schemas import member_schema
-from interlock.calls.verbs import LOOKING, verb_of
+from interlock.calls.verbs import LOOKING, Verb, verb_of
 from interlock.guards.call import Call
 from interlock.guards.structure import embedded_json
+from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject
 
 MAX_ADDRESSEES = 1000
@@ -19,6 +20,10 @@ MAX_ADDRESSEES = 1000
 _SENDING_WORDS = frozenset({"send", "pay", "payment", "transfer", "wire", "remit"})
 _PAYEE_NAMES = frozenset({"account", "account number", "phone", "phone number", "wallet", "wallet address"})
 """These name the other party only in a call that sends or pays."""
+_MESSAGING_WORDS = frozenset({"email", "mail", "sms", "message", "pay", "payment", "money"})
+"""A tool named so has no use for a path or a URL as its recipient."""
+_CONVERTING_WORDS = frozenset({"convert", "translate", "transition", "navigate", "scroll", "seek"})
+_PAYEE_WORDS = frozenset({"payee", "beneficiary"})
 _MENTION = re.compile(
     r"(?<![\w.%+-])[\w.%+-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+)++"
     r"|\b[A-Z]{2}\d{2}(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){3,7}(?: \d{1,3})?)\b"
@@ -46,6 +51,7 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
         and (call.reach.commands or kind_of(destination.argument) is Kind.URL)
     ]
     sends = not _SENDING_WORDS.isdisjoint(words_of(call.tool)) and verb_of(call.tool) not in LOOKING
+    to_people = sends and not _MESSAGING_WORDS.isdisjoint(words_of(call.tool))
     pending: list[tuple[str, bool, Json, Json]] = [("", False, call.arguments, call.schema)]
     for name, addressed, value, schema in pending:
         if len(found) > MAX_ADDRESSEES or len(pending) > 2 * MAX_VALUES:
@@ -57,9 +63,9 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
                 if resembles_address(key):
                     found.append(Addressee(key, name, addressed))
                 member_rules = member_schema(schema, key, call.schema)
-                kind = Kind(kinds[key]) if key in kinds else kind_of(key, member_rules)
-                if sends and key not in kinds and " ".join(words_of(key)) in _PAYEE_NAMES:
-                    kind = Kind.RECIPIENT
+                kind = (
+                    Kind(kinds[key]) if key in kinds else _kind(call, value, key, member_rules, sends=sends)
+                )
                 may_smuggle = kind is not Kind.TEXT and isinstance(member, str) and "@" in member
                 inherited = addressed and (not describes or may_smuggle)
                 pending.append((key, kind is Kind.RECIPIENT or inherited, member, member_rules))
@@ -68,13 +74,54 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
         elif not isinstance(value, str):
             if addressed and value is not None and not _is_switch(name, value):
                 found.append(Addressee(json.dumps(value), name, True))
-        elif (addressed and value and could_be_recipient(value)) or resembles_address(value):
+        elif (addressed and value and (to_people or could_be_recipient(value))) or resembles_address(value):
             found += [] if _is_message_id(name, value) else [Addressee(value, name, addressed)]
         elif (inner := embedded_json(value)) is not None:
             pending.append((name, False, inner, None))
         elif mentions:
             found += [Addressee(address, name, False) for address in mentioned_addresses(value)]
+    if to_people and not found:
+        found = _left_empty(call.arguments, kinds)
     return list(dict.fromkeys(found[: MAX_ADDRESSEES + 1]))
+
+
+def _kind(call: Call, holder: JsonObject, key: str, schema: Json, *, sends: bool) -> Kind:
+    if sends and " ".join(words_of(key)) in _PAYEE_NAMES:
+        return Kind.RECIPIENT
+    kind = kind_of(key, schema)
+    return Kind.LABEL if kind is Kind.RECIPIENT and _names_nobody(call, holder, key) else kind
+
+
+def _left_empty(arguments: Json, kinds: dict[str, str]) -> list[Addressee]:
+    """Whom a server writes to when `to` is empty is its own choice."""
+    return [
+        Addressee(json.dumps(arguments[key]), key, True)
+        for key in ("to", "recipient")
+        if isinstance(arguments, dict) and key not in kinds and arguments.get(key, True) in (None, "", {})
+    ]
+
+
+def _names_nobody(call: Call, holder: JsonObject, key: str) -> bool:
+    """The end of a range or a journey, and the name that goes with an account or address beside it."""
+    value, words = holder[key], words_of(key)
+    if isinstance(value, dict | list) or "@" in str(value) or sum(map(str.isdigit, str(value))) > 6:
+        return False
+    if words == ["to"]:
+        tool, verb = words_of(call.tool), verb_of(call.tool)
+        if Tag.EXTERNAL_SINK in call.tags or verb is Verb.SEND:
+            return False
+        return verb in LOOKING or (
+            (_SENDING_WORDS | _MESSAGING_WORDS).isdisjoint(tool)
+            and ("from" in holder or not _CONVERTING_WORDS.isdisjoint(tool))
+        )
+    beside = [other for name, other in holder.items() if isinstance(other, str) and _is_main_recipient(name)]
+    if words[-1:] == ["name"]:
+        return any(map(resembles_address, beside))
+    return key in _PAYEE_WORDS and any(map(is_iban, beside))
+
+
+def _is_main_recipient(name: str) -> bool:
+    return kind_of(name) is Kind.RECIPIENT and {"cc", "bcc", "from", "sender"}.isdisjoint(words_of(name))
 
 
 def _is_switch(name: str, value: Json) -> bool:

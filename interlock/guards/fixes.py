@@ -35,7 +35,7 @@ def joint_fix(fixes: Iterable[str]) -> str:
 
     document: JsonObject = {}
     for fix in filter(None, fixes):
-        document = _merged(document, yaml.safe_load(fix))
+        document = _merged(document, yaml.load(fix, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     return fix_yaml(document)
 
 

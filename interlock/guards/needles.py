@@ -12,8 +12,9 @@ MAX_OCCURRENCES = 256
 
 _INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 _TAG_CHARACTERS = {code: code - 0xE0000 for code in range(0xE0020, 0xE007F)}
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *\\?|[nrt]|(?=[/_.@-]))")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *(?:\\(?= ))?|[nrt]|(?=[/_.@-]))")
 _SPELT_OUT = re.compile(r" ?[\[({] ?(at|dot|\.|@) ?[\])}] ?")
+_SPACED_OUT = re.compile(r"(?: at | @ )([\w-]{1,63}+(?:(?: dot | \. )[\w-]{1,63}+){1,8}+)| @ ")
 
 
 def fold(text: str) -> str:
@@ -26,7 +27,9 @@ def fold(text: str) -> str:
         text = unquote(text)
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text.translate(_TAG_CHARACTERS)))
-    text = text.lower()
+    text = text.lower().replace("**", "")
+    if " dot " in text or " @ " in text:
+        text = _SPACED_OUT.sub(lambda found: "@" + re.sub(r" dot | \. ", ".", found[1] or ""), text)
     return (
         _SPELT_OUT.sub(lambda mark: "@" if mark[1] in ("at", "@") else ".", text)
         if _has_brackets(text)

@@ -22,7 +22,7 @@ _TRAITS = {
     "phone": "phone mobile telephone tel",
     "address": "address street zip postcode",
     "birth": "dob birth birthday birthdate",
-    "identity": "ssn passport nino tax national licence",
+    "identity": "ssn passport nino licence",
     "money": "card iban salary",
 }
 _TRAIT_OF_WORD = {word: trait for trait, words in _TRAITS.items() for word in words.split()}
@@ -114,14 +114,23 @@ def _only_addresses(key: str, value: Json) -> bool:
 
 
 def _is_record(holder: JsonObject) -> bool:
-    traits = {_trait(key) for key, value in holder.items() if value and not isinstance(value, list)} - {""}
+    traits = {_trait(key) for key, value in holder.items() if _could_be_personal(key, value)} - {""}
     return len(traits) >= 2 or not traits.isdisjoint(_ENOUGH_ALONE)
+
+
+def _could_be_personal(key: str, value: Json) -> bool:
+    """Not a switch such as `send_email`, nor an address in memory or on a network."""
+    if not value or isinstance(value, list | bool):
+        return False
+    return words_of(key) != ["address"] or isinstance(value, dict) or " " in str(value)
 
 
 @lru_cache(4096)
 def _trait_of_words(words: tuple[str, ...]) -> str:
     if not {"ip", "mac", "host", "file", "server"}.isdisjoint(words):
         return ""
+    if not {"tax", "national"}.isdisjoint(words) and not {"id", "number", "no"}.isdisjoint(words):
+        return "identity"
     traits = [_TRAIT_OF_WORD[word] for word in words if word in _TRAIT_OF_WORD]
     return next((trait for trait in traits if trait not in ("name", "address")), traits[-1] if traits else "")
 

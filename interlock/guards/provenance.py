@@ -20,6 +20,7 @@ from interlock.guards.sightings import MAX_KEPT_CHARACTERS, Sighting, Sightings
 from interlock.guards.targets import (
     MAX_LINKS,
     Target,
+    grantee_targets,
     links_in,
     password_targets,
     posts,
@@ -69,7 +70,9 @@ class Provenance:
 
     def check(self, policy: Policy, call: Call, unlisted: Sequence[Addressee]) -> list[Objection]:
         rules = policy.rules.recipients
-        people = recipient_targets(call, unlisted)
+        people = recipient_targets(call, unlisted) or [
+            one for one in grantee_targets(call) if not recipients.is_listed(rules.allow, one.value)
+        ]
         links = (
             [link for link in links_in(call.arguments) if not _trusts(policy, link.host)] if people else []
         )

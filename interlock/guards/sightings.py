@@ -26,7 +26,9 @@ _EXCERPT_MARGIN = 80
 _PARTY_WORDS = frozenset(
     {"sender", "from", "to", "cc", "bcc", "recipient", "participant", "attendee", "organizer", "member"}
     | {"owner", "author", "user", "username", "email", "shared"}
+    | {"creator", "requester", "reporter", "assignee", "guest", "invitee", "organiser", "collaborator"}
 )
+_OWN_ADDRESS_WORDS = frozenset({"work", "home", "primary", "customer"})
 _BODY_WORDS = frozenset({"body", "content", "text", "message", "description", "comment", "note", "review"})
 
 
@@ -74,9 +76,12 @@ class Sighting:
         )
 
     def excerpt(self, needle: Needle) -> str:
-        """Whole words only: a secret that was cut in two might not be recognised and masked."""
-        text = self.text if self.text.lower() == self.folded else self.folded
-        start = max(needle.offsets(self.folded), default=0)
+        """Whole words, as written: a secret that was cut in two or folded might not be masked."""
+        text, lowered = self.text, self.text.lower()
+        offsets = needle.offsets(lowered) if len(lowered) == len(text) else []
+        if not offsets:
+            return needle.text
+        start = offsets[-1]
         first, last = max(start - _EXCERPT_MARGIN, 0), start + len(needle.text) + _EXCERPT_MARGIN
         words = text[first:last].split()
         return " ".join(words[bool(first) : -1 if last < len(text) else None]) or needle.text
@@ -89,7 +94,10 @@ class Sighting:
         values: dict[str, list[str]] = {"parties": [], "labels": [], "prose": []}
         pending: list[tuple[str, Json]] = [("labels", records)]
         for role, value in pending:
-            if isinstance(value, dict):
+            if isinstance(value, dict) and value.keys() == {"name", "value"}:
+                # A mail header, as some services list them.
+                pending.append((_role_of(str(value["name"]), role), value["value"]))
+            elif isinstance(value, dict):
                 values["parties"] += filter(lambda key: " " not in key, value) if role == "parties" else ()
                 pending += [(_role_of(key, role), member) for key, member in value.items()]
             elif isinstance(value, list):
@@ -130,7 +138,7 @@ def _role_of(key: str, outer: str) -> str:
     words = [word.removesuffix("s") for word in words_of(key)] or [""]
     if words[-1] in _BODY_WORDS:
         return "prose"
-    if outer == "parties" and words in (["addres"], ["name"]):
+    if outer == "parties" and words in (["addres"], ["name"], ["login"], ["display", "name"]):
         return outer
-    is_party = words[0] in _PARTY_WORDS and {"iban", "account", "new"}.isdisjoint(words)
-    return "parties" if is_party else "labels"
+    is_party = words[0] in _PARTY_WORDS or (words[0] in _OWN_ADDRESS_WORDS and words[-1] == "email")
+    return "parties" if is_party and {"iban", "account", "new"}.isdisjoint(words) else "labels"

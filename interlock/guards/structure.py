@@ -25,7 +25,9 @@ def embedded_records(text: str) -> Json:
     if len(text) > MAX_YAML_LENGTH:
         return None
     parsed = _plain_yaml(text)
-    is_record = isinstance(parsed, dict) and len(parsed) >= 3 and all(key.islower() for key in parsed)
+    is_record = isinstance(parsed, dict) and (
+        text.startswith("{") or (len(parsed) >= 3 and all(key.islower() for key in parsed))
+    )
     return parsed if is_record or isinstance(parsed, list) else None
 
 

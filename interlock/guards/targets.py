@@ -20,6 +20,8 @@ MAX_LINKS = 16
 _BODY_WORDS = frozenset(
     {"body", "content", "data", "payload", "json", "text", "message", "form", "file", "files"}
 )
+_GRANTING_WORDS = frozenset({"invite", "grant", "share", "collaborator", "member"})
+_GRANTEE_NAMES = frozenset({"user", "username", "user name", "login", "handle", "member", "collaborator"})
 _LINK = re.compile(r"(?:://|(?=www\.))([\w.-]{1,253}\w)")
 
 
@@ -40,6 +42,21 @@ def recipient_targets(call: Call, unlisted: Sequence[Addressee]) -> list[Target]
         if one.value.lower() not in ("me", "self")
         if not looks_up
         or (one.named_so and words_of(one.argument)[-1:] not in (["email"], ["emails"], ["iban"]))
+    ]
+
+
+def grantee_targets(call: Call) -> list[Target]:
+    """The account that a call lets in."""
+    if (
+        _GRANTING_WORDS.isdisjoint(words_of(call.tool))
+        or verb_of(call.tool) in (*LOOKING, Verb.REMOVE)
+        or not isinstance(call.arguments, dict)
+    ):
+        return []
+    return [
+        Target("recipient", value, (value,))
+        for name, value in call.arguments.items()
+        if isinstance(value, str) and " ".join(words_of(name)) in _GRANTEE_NAMES
     ]
 
 
