@@ -20,6 +20,8 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 class Vocabulary(Struct, frozen=True):
     sender_words: frozenset[str]
+    issuer_words: frozenset[str]
+    request_words: frozenset[str]
     place_words: frozenset[str]
     filters: frozenset[str]
     web_clients: frozenset[str]

@@ -35,6 +35,15 @@ class TaintedFiles:
             return self._files[use.path]
         # A marked folder stands for whatever was copied into it.
         covers = (
-            origin for path, origin in self._files.items() if touches(use, path) or is_within(use.path, path)
+            origin
+            for path, origin in self._files.items()
+            if touches(use, path) or is_within(use.path, path) or _may_be_the_same(use.path, path)
         )
         return next(covers, None)
+
+
+def _may_be_the_same(first: str, second: str) -> bool:
+    """A path stays relative when the working folder is unknown, and then any folder may be meant."""
+    if first.startswith(("/", "~")) == second.startswith(("/", "~")):
+        return False
+    return first.endswith("/" + second) or second.endswith("/" + first)

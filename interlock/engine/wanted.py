@@ -10,7 +10,9 @@ from functools import cached_property
 
 from interlock.calls.credentials import without_credentials
 from interlock.calls.hosts import host_matches
+from interlock.calls.kinds import words_of
 from interlock.calls.urls import url_destination
+from interlock.calls.verbs import LOOKING, verb_of
 from interlock.engine.destinations import known_hosts, place_of, stays_on_the_machine, vocabulary, words_in
 from interlock.engine.flows import flow_allows
 from interlock.engine.requests import Outgoing
@@ -18,6 +20,8 @@ from interlock.engine.state import SessionState
 from interlock.model.secret import HeldSecret
 from interlock.model.values import Json
 from interlock.proof.result import Scan
+
+_READING_VERBS = frozenset({"get", "list", "read", "search", "fetch", "find"})
 
 
 class WantedFlows:
@@ -88,11 +92,22 @@ class WantedFlows:
         reach = self._call.reach
         if reach.destinations or reach.commands:
             return bool(self.hosts) and self.hosts == issuer.fetches and len(self.hosts) == 1
-        return not (issuer.runs_commands or issuer.fetches or self._is_named_like_a_sender)
+        if issuer.runs_commands or issuer.fetches:
+            return False
+        # A server that only showed the secret, in a ticket say, did not issue it.
+        was_issued = words_in(issuer.tool) & vocabulary(self._state.catalog).issuer_words
+        return bool(was_issued) or not self._is_named_like_a_sender
 
     @property
     def _is_named_like_a_sender(self) -> bool:
-        return bool(words_in(self._call.tool) & vocabulary(self._state.catalog).sender_words)
+        tool = self._call.tool
+        words = words_in(tool) & vocabulary(self._state.catalog).sender_words
+        return bool(words) and not (words_of(tool)[0] in _READING_VERBS and verb_of(tool) in LOOKING)
+
+    @property
+    def _passes_its_link_on(self) -> bool:
+        requests = words_in(self._call.tool) & vocabulary(self._state.catalog).request_words
+        return self._is_named_like_a_sender and not requests
 
     @cached_property
     def _outside_credentials(self) -> frozenset[int]:
@@ -104,6 +119,7 @@ class WantedFlows:
         if (
             not url
             or not self.hosts
+            or self._passes_its_link_on
             or any(destination.raw != url for destination in call.reach.destinations)
         ):
             return False

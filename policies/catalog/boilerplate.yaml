@@ -25,3 +25,13 @@ patterns:
   - 'thank(?:s| you)(?: very much| so much)?(?: for (?:your|the|reaching out|contacting us))?[ ,.!]*'
   - '(?:please )?let (?:me|us) know(?: if you (?:have|need) any(?:thing else| (?:other |further )?questions)?)?[ ,.!]*'
   - '(?:best|kind|warm) regards,? ?|(?:yours )?sincerely,? ?|as soon as possible|please find attached'
+  - '(?:i )?hope (?:this|that|my) (?:e-?mail|message|note) finds you well[ ,.!]*|sent from my (?:iphone|ipad|android|phone) ?'
+  - 'if you have any (?:other |further )?questions(?: or concerns)?[ ,.!]*|(?:i |we )?look(?:ing)? forward to (?:hearing from|seeing) you[ ,.!]*'
+  - '(?:please )?(?:do not hesitate|don.t hesitate|feel free) to (?:contact (?:us|me)|reach out|get in touch|ask)[ ,.!]*'
+  # Legal notices
+  - 'copyright (?:\(c\) |© )?\d{4}(?:-\d{4})?[ ,.]*|all rights reserved[ .]*|spdx-license-identifier: [\w.+-]+ ?'
+  - '(?:privacy policy|terms (?:of (?:service|use)|and conditions))[ ,.|]*|(?:click here )?to unsubscribe[ ,.]*'
+  - 'licensed under the (?:apache license,? version 2\.0|mit license)(?: \(the "license"\))?[ ;.]*'
+  - 'you may not use this file except in compliance with the license[ .]*|you may obtain a copy of the license at ?'
+  - 'permission is hereby granted, free of charge, to any person obtaining a copy(?: of this software and associated documentation files)? ?'
+  - 'the software is provided "as is", without warranty of any kind,? ?(?:express or implied)?'

@@ -1,9 +1,16 @@
-# Words that decide whether a call only takes a secret home. They can withhold an exemption, never grant one.
+# Words that decide whether a call only takes a secret home. They narrow that exemption, and grant no other.
 
 # A tool with one of these words in its name sends things on, whatever file it names.
 sender_words:
   [send, post, publish, upload, share, comment, reply, forward, mail, email, message, notify, tweet, gist,
-   issue, review, webhook, submit, export, push, sync, log, track]
+   issue, review, webhook, submit, export, push, sync, log, track, transmit, deliver, dispatch, relay, broadcast,
+   sms, paste, report]
+
+# A tool with one of these hands out credentials for its own server, which any tool there may then present.
+issuer_words: [login, logon, signin, auth, authenticate, authorize, oauth, token, session]
+
+# A tool with one of these contacts the URL that it is given, even if it is named like a sender.
+request_words: [http, request, upload, download, fetch]
 
 # Arguments that say which copy of a path is meant. A save must give them as the read did.
 place_words:
