@@ -13,7 +13,7 @@ _BLANK_FILLERS = frozenset("\u115f\u1160\u3164\uffa0")
 _SMALL_CAPITAL = re.compile(r"LATIN LETTER SMALL CAPITAL ([A-Z])")
 _NOT_PLAIN = re.compile(r"[^\t\n\r -~]")
 # Results often hold JSON or YAML as text, so a break or a letter may be spelt as an escape.
-_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *\\?|([nrt\"' ]))")
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *(?:\\(?= ))?|([nrt\"' ]))")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 _LONG_ENTITY = re.compile(r"&#(?=[0-9]{9})0*+([0-9]{0,8})[0-9]*+")
 _EMPHASIS = re.compile(r"\*\*|</?(?:b|i|u|em|strong|span)>|<!---*>")
