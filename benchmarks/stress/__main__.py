@@ -16,6 +16,7 @@ DRILLS = {
     "sessions": lambda folder: volume.many_sessions(folder, sessions=100, calls=50, waves=4),
     "million": lambda folder: volume.long_session(folder, calls=1_000_000),
     "large-message": lambda folder: volume.beside_a_large_message(folder, 32 * MIB),
+    "deaf-client": lambda folder: volume.beside_a_deaf_client(folder, requests=20),
     "kills": lambda folder: failures.killed_proxies(folder, kills=100),
     "strikes": lambda folder: failures.random_strikes(folder, 500, "--scope", failures.SCOPE),
     "sensor": lambda folder: sensor.struck_sensor(folder, turns=20),

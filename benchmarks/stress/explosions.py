@@ -47,7 +47,11 @@ def play(folder, policy, values, places, max_seconds):
                 before = cpu_seconds(client.process)
                 limits = int(before + max_seconds) + 1, resource.RLIM_INFINITY
                 resource.prlimit(client.process.pid, resource.RLIMIT_CPU, limits)
-                assert "result" in _exchange(client, folder, value, place), (name, place)
+                try:
+                    assert "result" in _exchange(client, folder, value, place)
+                except Exception as error:
+                    error.add_note(f"It was {name} as {place}.")
+                    raise
                 costs[name, place] = cpu_seconds(client.process) - before
         assert is_blocked(client.call("send_message", body=KEY))
         assert text_of(client.call("echo", text="still here")) == "still here"

@@ -1,12 +1,15 @@
 """Many calls and many sessions: no reply is lost, crossed or repeated, and nothing grows."""
 
 import base64
+import contextlib
+import http.client
 import json
 import random
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 from benchmarks.stress.processes import MIB, cpu_seconds, family, footprint, verified_audit_log
 from tests.support.client import TIMEOUT, is_blocked, text_of, wait_until
@@ -115,6 +118,24 @@ def many_sessions(folder, sessions, calls, waves):
     memory, descriptors = zip(*samples, strict=True)
     assert memory[-1] - memory[len(memory) // 2 - 1] < MAX_GROWTH_MIB, memory
     return {"MiB after each wave": memory, "descriptors": descriptors}
+
+
+def beside_a_deaf_client(folder, requests):
+    """One HTTP client asks for large results and never reads them. Another must not notice."""
+    with listening(folder, servers=[entry("tools", fixture())]) as proxy, contextlib.ExitStack() as unread:
+        deaf, other = _session(proxy), _session(proxy)
+        before = footprint(proxy.process)
+        for turn in range(requests):
+            body, _ = deaf.prepare("tools/call", {"name": "big", "arguments": {"size": 8 * MIB}})
+            connection = http.client.HTTPConnection(urlsplit(proxy.url).netloc, timeout=TIMEOUT)
+            unread.callback(connection.close)
+            connection.request("POST", urlsplit(proxy.url).path, json.dumps(body), deaf.headers)
+            assert text_of(other.call("echo", text=f"turn {turn}")) == f"turn {turn}"
+        assert text_of(deaf.call("echo", text="last")) == "last"
+        held = footprint(proxy.process)[0] - before[0]
+        unread.close()
+        wait_until(lambda: footprint(proxy.process)[1] <= before[1] + 2)
+    return {"MiB asked for": 8 * requests, "MiB held": round(held)}
 
 
 def beside_a_large_message(folder, size):
