@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from interlock.live.kernel.accounts import account_of, default_user
+from interlock.model.policy import Policy
 from interlock.policy.loader import LoadedPolicy
 from interlock.system.home import home, keys_folder
 from interlock.trace.keys import KEY_VARIABLE
@@ -45,6 +47,12 @@ def _resolve(path: str) -> str:
             finally:
                 os.close(handle)
     return os.path.realpath(path)
+
+
+def user_home(policy: Policy) -> str:
+    """What `~` is to the servers. Under sudo, that is not root's home."""
+    user = default_user(policy)
+    return account_of(user).pw_dir if user else os.path.expanduser("~")
 
 
 def own_keys() -> tuple[str, ...]:

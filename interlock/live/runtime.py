@@ -97,7 +97,7 @@ class Runtime:
                 policy=self.policy,
                 fingerprint_key=self._fingerprint_key,
                 started_at=now,
-                user_home=os.path.expanduser("~"),
+                user_home=facts.user_home(self.policy),
                 own_keys=facts.own_keys(),
                 own_files=facts.own_files(self.loaded),
                 inherited=tuple(inherited),
