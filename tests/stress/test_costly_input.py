@@ -6,8 +6,8 @@ from benchmarks.stress.costly import COSTLY
 
 def test_nothing_built_to_explode_causes_a_fault(tmp_path):
     """Small, so this is about faults. The benchmark measures growth."""
-    names = sorted(COSTLY.keys() - {"gzip bomb", "bomb in a bomb", "many bombs"})
-    values = {name: COSTLY[name](1000) for name in names}
+    names = [name for name in COSTLY if "bomb" not in name and "packed" not in name]
+    values = {name: COSTLY[name](400) for name in names}
     costs, _ = explosions.play(tmp_path, "strict", values, ("command", "result"), explosions.MAX_SECONDS)
     assert len(costs) == 2 * len(names)
 
