@@ -43,10 +43,20 @@ def log(size: int) -> str:
     return "".join(lines)[:size]
 
 
+def records(size: int) -> str:
+    rows = [
+        {"id": RNG.randrange(10**6), "name": RNG.choice(WORDS).title(), "tags": RNG.choices(WORDS, k=3)}
+        for _ in range(size // 50)
+    ]
+    return json.dumps(rows)[:size]
+
+
 TEXTS: dict[str, Callable[[int], str]] = {
     "prose": lambda size: " ".join(RNG.choices(WORDS, k=size // 5))[:size],
     "code": code,
     "log": log,
+    "json": records,
+    "letters": lambda size: "".join(RNG.choices(string.ascii_letters, k=size)),
     "hashes": lambda size: RNG.randbytes(size // 2).hex(" ", 20)[:size],
     "base64": lambda size: base64.b64encode(RNG.randbytes(size))[:size].decode(),
     "noise": lambda size: "".join(RNG.choices(string.printable[:95], k=size)),
@@ -69,8 +79,9 @@ def send(matcher: Matcher, params: object, outcomes: Counter[str]) -> float:
     start = time.thread_time()
     scan = matcher.scan(params)
     matcher.commit(scan)
+    seconds = time.thread_time() - start
     outcomes.update(calls=1, hits=len(scan.hits), unchecked=len(scan.unchecked))
-    return time.thread_time() - start
+    return seconds
 
 
 def resident() -> int:
@@ -98,6 +109,15 @@ def measure_calls() -> None:
             f"{name:7} 1 KB, 2 held: {row[0] * 1e6:5.0f} µs   1 KB, 10,000 held: {row[1] * 1e6:5.0f} µs"
             f"   500 KB, 10,000 held: {row[2] * 1e3:6.1f} ms"
         )
+    paths = [f"/home/dev/{RNG.choice(WORDS)}/{RNG.choice(WORDS)}.py" for _ in range(1000)]
+    few = holding(held[:2])
+    seconds = statistics.median(
+        send(few, {"name": "read", "arguments": {"path": path}}, outcomes) for path in paths
+    )
+    start = time.thread_time()
+    for path in paths:
+        few.scrub(path)
+    print(f"a new path: scan {seconds * 1e6:.0f} µs, scrub {(time.thread_time() - start) * 1e3:.1f} µs")
     print(dict(outcomes))
 
 

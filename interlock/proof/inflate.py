@@ -13,6 +13,8 @@ from interlock.proof.budget import MIB, Budget
 
 MAX_WINDOW = 256 * MIB
 _MAX_STEP = 1 << 16
+_SHORTEST = 9
+"""No brotli stream that holds a piece ends within this many bytes, so failing there was chance."""
 _NOISE = 256
 """Raw deflate that fails this early was chance, and is not worth a second reading."""
 
@@ -120,16 +122,16 @@ class Inflated(Struct, frozen=True):
 
 def inflate(name: str, data: memoryview, budget: Budget) -> Inflated:
     """Libraries drop the output of a call that fails, so a failed step is read again in smaller ones."""
-    sound, largest = 0, _MAX_STEP
+    sound, largest, first = 0, _MAX_STEP, _SHORTEST if name == "brotli" else 32
     while True:
         stream, output, size, at, step = DECOMPRESSORS[name](), [], 0, 0, 0
         try:
             while at < len(data) and not stream.eof and size <= budget.bytes_left:
-                step = min(sound - at if at < sound else min(largest, at + 32), len(data) - at)
+                step = min(sound - at if at < sound else min(largest, at + first), len(data) - at)
                 output.append(stream.decompress(bytes(data[at : at + step]), budget.bytes_left + 1 - size))
                 size, at = size + len(output[-1]), at + step
         except DAMAGE:
-            if step > 1 and (name != "deflate" or at > _NOISE):
+            if step > 1 and (name != "deflate" or at > _NOISE) and (name != "brotli" or at):
                 sound, largest = at, max(1, step // 8)
                 continue
         content = b"".join(output)[: budget.bytes_left]

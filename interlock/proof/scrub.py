@@ -4,10 +4,9 @@ import re
 from functools import partial
 
 from interlock.model.values import utf8
-from interlock.proof.budget import MAX_UNPACKED_BYTES
 from interlock.proof.evidence import Evidence
 from interlock.proof.index import SecretIndex
-from interlock.proof.unwrap import Unwrapping
+from interlock.proof.unwrap import FREE_WORK, WORK_PER_BYTE, Unwrapping
 
 MASK = "[secret]"
 MAX_PROBES = 256
@@ -21,26 +20,24 @@ class Scrubber:
     def __init__(self, index: SecretIndex, evidence: Evidence, max_depth: int) -> None:
         self._index, self._evidence, self._max_depth = index, evidence, max_depth
         self._probes = MAX_PROBES
-        self._unpack_left = MAX_UNPACKED_BYTES
+        self._work_left = FREE_WORK
 
     def scrub(self, text: str) -> str:
         """Masks as little as leaves nothing to find: the bytes, else their token, else the whole text."""
+        self._work_left += 2 * WORK_PER_BYTE * len(text)
         for mask in (self._mask_visible, partial(self._mask, _RUN), partial(self._mask, _TOKEN)):
             if not self._carries(text):
                 return text
-            if self._unpack_left <= 0:
+            if self._work_left <= 0:
                 return MASK
             text = mask(text)
         return MASK if self._carries(text) else text
 
     def _carries(self, text: str) -> bool:
-        if self._unpack_left <= 0:
+        if self._work_left <= 0:
             return True
         unwrapping = Unwrapping(utf8(text), self._index.search, self._max_depth)
-        if unwrapping.caps:
-            self._unpack_left = 0
-        elif unwrapping.budget:
-            self._unpack_left -= unwrapping.budget.max_bytes - unwrapping.budget.bytes_left
+        self._work_left = 0 if unwrapping.caps else self._work_left - unwrapping.searched()
         return bool(unwrapping.caps or (unwrapping.found and self._evidence.in_text(unwrapping)))
 
     def _mask_visible(self, text: str) -> str:

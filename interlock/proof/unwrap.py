@@ -32,6 +32,9 @@ MAX_TIDYINGS = 5
 MAX_GZIP_HEADER = 1024
 MAX_PIXELS = 256 * 1024
 """Only this much of a PNG's pixels is read: they are large, and they are not text."""
+MAX_PEELED = 16 * MIB
+"""Unpacked bytes beyond this are searched as they are, but not decoded further."""
+TOO_MUCH_PEELED = f"unpacked data past {MAX_PEELED // MIB} MiB was searched but not decoded"
 TOO_MUCH_WORK = "the message decodes in too many ways to follow them all"
 
 _UNMARKED = frozenset({"deflate", "brotli", "lz4_block"})
@@ -69,18 +72,22 @@ class Unwrapping:
         self.found: list[tuple[tuple[str, ...], list[Found]]] = []
         self.caps: tuple[str, ...] = ()
         """Those that were hit, in words."""
-        self.budget: Budget | None = None
-        """Made when a container is first met."""
         self.cut_short = 0
         """The size of the largest container that was still open where its bytes ended."""
         self._search, self._max_depth = search, max_depth
         self._work = WORK_PER_BYTE * len(data) + FREE_WORK
+        self._unpacked = 0
+        self._budget: Budget | None = None
         self._seen: dict[bytes, int] = {}
         self._pending = [_Node(data)]
         for node in self._pending:  # it grows
             self._visit(node)
-        if self.budget:
-            self.caps += tuple(self.budget.exceeded)
+        if self._budget:
+            self.caps = (*self._budget.exceeded, *self.caps)
+
+    def searched(self) -> int:
+        """The bytes in all the layers."""
+        return sum(len(node.data) for node in self._pending)
 
     def _visit(self, node: _Node) -> None:
         if matches := self._search(node.data):
@@ -88,6 +95,11 @@ class Unwrapping:
             self._work -= MATCH_WORK * len(matches) * bool(node.chain)
         if node.detours > MAX_DETOURS:
             return
+        if node.chain and node.chain[-1] in CONTAINER_NAMES:
+            self._unpacked += len(node.data)
+            if self._unpacked > MAX_PEELED:
+                self._note(TOO_MUCH_PEELED)
+                return
         if node.containers and len(node.data) > MIB:
             self._work -= ESCAPE_WORK * sum(map(node.data.count, b"%&\\"))
             if self._work < 0:
@@ -150,7 +162,7 @@ class Unwrapping:
     def _open(self, node: _Node, starts: list[Start]) -> None:
         opened, opened_until = b"", 0
         tried: set[tuple[bytes, int, int, tuple[str, ...]]] = set()
-        budget = self.budget = self.budget or Budget()
+        budget = self._budget = self._budget or Budget()
         for start in starts:
             if (place := (start.data, start.offset, start.kind, start.names)) in tried:
                 continue

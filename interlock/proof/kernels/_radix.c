@@ -30,7 +30,7 @@ static void decode_region(Work *work, const Alphabet *alphabet, int number, cons
         }
         bool telling = false;
         for (u8 value; end < size && (value = values[region[end]]) != BREAK; end++)
-            count += value != SKIP, telling |= (u8)(value - TELLING) < SKIP - TELLING;
+            count += value != SKIP, telling |= (value >= TELLING) & (value != SKIP);
         for (int backwards = 0; backwards < 2 && telling && count >= shortest; backwards++) {
             work->reading = 2 * number + backwards;
             (alphabet->group ? decode_groups : decode_numbers)(work, alphabet, region + start, end - start, backwards);

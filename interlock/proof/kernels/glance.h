@@ -9,6 +9,7 @@ enum { LANES = 4, LANE_BITS = 16, GLANCE_BLOCK = 512 };
 typedef struct { int number; u64 fits[256], ends; } Glance;
 
 static inline bool is_symbol(u8 value) { return value < ZERO_GROUP; }
+static inline bool is_telling(u8 value) { return value >= TELLING && is_symbol(value); }
 
 /* Whether a byte of text can have `value` in its bits from `first` on; bit 0 is the top one. */
 static bool text_has_bits(int first, int count, int value) {
@@ -128,9 +129,11 @@ static INLINE void glance_at(Work *work, const Glance *glance, const Alphabet *p
     }
 }
 
-/* `symbols` is room for the tokens, with PAD bytes that are no symbols before it. */
+/* `symbols` is room for the tokens and PAD more. The PAD bytes before it are no symbols. */
 static void glance_over(Work *work, const Glance *glance, const Alphabet *pair, const u8 *tokens, size_t size, u8 *symbols) {
-    size_t count = 0;
+    size_t count = 0, telling = 0;
+    while (telling < size && !is_telling(pair->values[tokens[telling]])) telling++;
+    if (telling == size) return;
     _Pragma("GCC unroll 4")
     for (size_t i = 0; i < size; i++) symbols[count] = tokens[i], count += pair->values[tokens[i]] != SKIP;
     memset(symbols + count, 0, PAD);

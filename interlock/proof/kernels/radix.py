@@ -9,7 +9,15 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from interlock.proof.kernels.glance import MIN_TEXT, glance
-from interlock.proof.kernels.groups import BREAK, SKIP, TELLING, Alphabet, decode_groups, decode_numbers
+from interlock.proof.kernels.groups import (
+    BREAK,
+    SKIP,
+    TELLING,
+    ZERO_GROUP,
+    Alphabet,
+    decode_groups,
+    decode_numbers,
+)
 from interlock.proof.kernels.headless import headless_formats, may_be_deflate
 from interlock.proof.kernels.regions import regions
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign, Signs
@@ -49,7 +57,7 @@ class RadixDecoder:
                     if formats := headless_formats(decoded, at, unbroken):
                         packed.append((reading, decoded, at, formats))
             for number, alphabet in enumerate(self._alphabets):
-                if tokens and alphabet.glanced and alphabet.family == family:
+                if alphabet.glanced and alphabet.family == family and _is_told(alphabet, tokens):
                     for reading in range(2 * number, 2 * number + 4):
                         for line in glance(self._alphabets[reading // 2], tokens, bool(reading % 2)):
                             _keep_line(line, texts[reading])
@@ -80,6 +88,13 @@ class RadixDecoder:
                         text_end = _keep_text(decoded, text_end, at, text)
                 elif kind != ZLIB_MAGIC or may_be_deflate(memoryview(decoded)[at + 2 :]):
                     yield at, kind
+
+
+def _is_told(alphabet: Alphabet, tokens: bytes) -> bool:
+    """Without its own two marks, URL-safe base64 reads as the plain one does."""
+    return alphabet.base == 85 or any(
+        TELLING <= value < ZERO_GROUP for value in tokens.translate(alphabet.values)
+    )
 
 
 def _runs(alphabet: Alphabet, region: bytes) -> Iterator[bytes]:

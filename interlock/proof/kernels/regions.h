@@ -1,7 +1,7 @@
 /* The twin of regions.py, which says what it does. */
 enum { BASE64, BASE32, BASE85, DIGITS, FAMILIES, GLANCED = 3, MARKS = FAMILIES + GLANCED };
 enum { UPPER, LOWER, DIGIT, ALPHABET64, GRAPHIC, DIGIT32, NOT_HEX, LINE_BREAK, CLASSES };
-enum { STEP = 32, MAX_REACH = 64, MAX_GAP = 16, LONG_TOKEN = 128, SHORTEST_BASE32 = 16, REPEAT = 40 };
+enum { STEP = 32, MAX_REACH = 64, MAX_GAP = 16, LONG_TOKEN = 128, LONG_REGION = 192, SHORTEST_BASE32 = 16, REPEAT = 40 };
 
 static u64 CLASS_BITS[256]; /* class k in bit 8k, so that eight shifted bytes give every class's mask at once */
 static u8 JOINS[256];       /* bit f: the byte continues a token of family f */
@@ -32,16 +32,20 @@ static INLINE void judge_window(const u64 *is, u64 marks[MARKS]) {
     int uppers = __builtin_popcountll(is[UPPER]), lowers = __builtin_popcountll(is[LOWER]);
     int symbols = __builtin_popcountll(is[ALPHABET64]);
     u64 doubled = is[UPPER] & is[UPPER] >> 1;
-    bool spaced64 = uppers >= 12 && lowers >= 6 && 5 * __builtin_popcountll(doubled & doubled >> 2) < 2 * uppers;
+    int in_capital_words = __builtin_popcountll(doubled & doubled >> 2);
+    bool spaced64 = uppers >= 12 && lowers >= 6 && 5 * in_capital_words < 2 * uppers;
     u64 tokens64 = spaced64 ? ~0ull : runs(is[ALPHABET64] | is[LINE_BREAK], 11);
     u64 tokens32 = uppers >= 24 && lowers < 12 ? ~0ull : runs(is[UPPER] | is[DIGIT32], 13) | runs(is[LOWER] | is[DIGIT32], 13);
     u64 tokens85 = runs(is[GRAPHIC], 10);
-    bool letter_soup = (uppers >= 16) & !((tokens85 & ~is[ALPHABET64]) | is[DIGIT]);
+    bool few_marks = uppers >= 16 + 3 * __builtin_popcountll(tokens85 & ~is[ALPHABET64]);
     marks[BASE64] = tokens64 & -(u64)((tokens64 & is[UPPER]) != 0);
     marks[BASE32] = tokens32;
-    marks[BASE85] = tokens85 & -(u64)((symbols <= 60) & !letter_soup);
+    marks[BASE85] = tokens85 & -(u64)((symbols <= 60) & !few_marks & ((tokens85 & (is[UPPER] | is[DIGIT])) != 0));
     marks[DIGITS] = __builtin_popcountll(is[DIGIT]) >= 8 ? runs(~is[NOT_HEX], 16) : 0;
-    marks[FAMILIES + BASE64] = tokens64, marks[FAMILIES + BASE32] = tokens32, marks[FAMILIES + BASE85] = tokens85;
+    u64 odd_case = (is[UPPER] & (is[LOWER] | is[DIGIT]) << 1) | (is[LOWER] & doubled << 2);
+    marks[FAMILIES + BASE64] = tokens64 | -(u64)((uppers - in_capital_words >= 8) | (__builtin_popcountll(odd_case) >= 2));
+    marks[FAMILIES + BASE32] = tokens32 | -(u64)(uppers >= 9);
+    marks[FAMILIES + BASE85] = tokens85;
 }
 
 /* Each row needs size / STEP + 3 zeroed words. */
@@ -129,16 +133,27 @@ static void find_regions(const Marked *text, int family, List *spans) {
     }
 }
 
-/* Copies the family's tokens that no region covers whole, and returns their size. */
-static size_t gather_tokens(const Marked *text, int family, const List *spans, u8 *out) {
+static inline u8 *copy_span(const Marked *text, size_t start, size_t end, u8 *out) {
+    if (end - start <= STEP && start + STEP <= text->size) memcpy(out, text->data + start, STEP);
+    else memcpy(out, text->data + start, end - start);
+    return out + (end - start);
+}
+
+/* Copies the family's tokens that no region covers whole, and up to STEP bytes of slack. Returns their size. */
+static size_t gather_tokens(const Marked *text, int family, const List *spans, u8 *tokens) {
     const Span *regions = (Span *)spans->bytes;
-    size_t size = 0, next = 0, count = COUNT(*spans, Span);
+    size_t next = 0, count = COUNT(*spans, Span);
+    u8 *out = tokens;
     for (Span token = {0, 0}; next_marked(text->rows[FAMILIES + family], &token, text->size);) {
-        while (next < count && regions[next].end < token.end) next++;
-        if (next < count && regions[next].start <= token.start) continue;
-        if (token.end - token.start <= STEP && token.start + STEP <= text->size) memcpy(out + size, text->data + token.start, STEP);
-        else memcpy(out + size, text->data + token.start, token.end - token.start);
-        size += token.end - token.start;
+        while (next < count && regions[next].end <= token.start) next++;
+        if (next < count && regions[next].start <= token.start && token.end <= regions[next].end) continue;
+        size_t at = token.start;
+        for (size_t i = next; family != BASE85 && i < count && regions[i].start < token.end; i++) {
+            if (regions[i].end - regions[i].start < LONG_REGION) continue;
+            out = copy_span(text, at, Py_MAX(at, regions[i].start), out);
+            at = Py_MIN(regions[i].end, token.end);
+        }
+        out = copy_span(text, at, token.end, out);
     }
-    return size;
+    return out - tokens;
 }

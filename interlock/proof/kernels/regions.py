@@ -5,7 +5,7 @@ binary data is decoded in full. Every other token that is long enough gets a gla
 """
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from interlock.proof.kernels import text
@@ -18,6 +18,7 @@ MAX_REACH = 64
 MAX_GAP = 16
 LONG_TOKEN = 128
 """Encoded binary data of this length has digits in it."""
+LONG_REGION = 192
 SHORTEST_BASE32 = 16
 REPEAT = 40
 """A region goes on through text that repeats at this distance, as an encoded run of one byte does."""
@@ -47,12 +48,27 @@ def regions(data: bytes) -> Iterator[tuple[int, list[bytes], bytes]]:
     marks = ["".join(f"{row:0{STEP}b}"[::-1] for row in rows)[: len(data)] for rows in _mark(data)]
     for family in FAMILIES:
         spans = _widened(data, marks[family], family)
-        tokens, ends = [], [end for _, end in spans]
-        for start, end in _marked(marks[len(FAMILIES) + family]) if family in GLANCED else ():
-            cover = bisect_left(ends, end)
-            if cover == len(spans) or spans[cover][0] > start:
-                tokens.append(data[start:end])
-        yield family, [data[start:end] for start, end in spans], b"".join(tokens)
+        tokens = _uncovered(marks[len(FAMILIES) + family], spans, family) if family in GLANCED else ()
+        yield (
+            family,
+            [data[start:end] for start, end in spans],
+            b"".join(data[start:end] for start, end in tokens),
+        )
+
+
+def _uncovered(marks: str, spans: list[tuple[int, int]], family: int) -> Iterator[tuple[int, int]]:
+    """A token that a region covers in part is taken whole, unless the region is sure to hold all its text."""
+    ends = [end for _, end in spans]
+    for start, end in _marked(marks):
+        touching = spans[bisect_right(ends, start) : bisect_left(spans, (end,))]
+        if touching and touching[0][0] <= start and end <= touching[0][1]:
+            continue
+        at = start
+        for first, last in touching:
+            if family != BASE85 and last - first >= LONG_REGION:
+                yield at, max(at, first)
+                at = min(last, end)
+        yield at, end
 
 
 def _marked(marks: str) -> Iterator[tuple[int, int]]:
@@ -116,9 +132,12 @@ def _judge_window(masks: list[int]) -> tuple[int, ...]:
     tokens85 = _runs(graphic, 10)
     digits = _runs(~not_hex & _ALL, 16) if digit.bit_count() >= 8 else 0
     base64 = tokens64 if tokens64 & upper else 0
-    letter_soup = uppers >= 16 and not (tokens85 & ~alphabet64 or digit)
-    base85 = 0 if letter_soup or alphabet64.bit_count() > 60 else tokens85
-    return base64, tokens32, base85, digits, tokens64, tokens32, tokens85
+    few_marks = uppers >= 16 + 3 * (tokens85 & ~alphabet64).bit_count()  # base85 is full of punctuation
+    base85 = 0 if few_marks or alphabet64.bit_count() > 60 or not tokens85 & (upper | digit) else tokens85
+    # Even a few odd capitals may be a short secret with separators put in.
+    odd_case = upper & (lower | digit) << 1 | lower & upper << 1 & upper << 2
+    glanced64 = _ALL if uppers - in_capital_words >= 8 or odd_case.bit_count() >= 2 else tokens64
+    return base64, tokens32, base85, digits, glanced64, _ALL if uppers >= 9 else tokens32, tokens85
 
 
 def _runs(bits: int, length: int) -> int:

@@ -1,5 +1,5 @@
 /* What radix.py keeps of decoded bytes: text, and the places where a container may start. */
-enum { TELLING = 128, ZERO_GROUP = 253, SKIP = 254, BREAK = 255, MAX_ALPHABETS = 20, PAD = 8 };
+enum { TELLING = 128, ZERO_GROUP = 253, SKIP = 254, BREAK = 255, MAX_ALPHABETS = 20, PAD = 8, FEW_BYTES = 256 };
 enum { MIN_TEXT = 8, MIN_LAYER = 12, MIN_TOKEN = 14, MAX_LEAD = 48, PERIOD = 60, ZLIB_MAGIC = FIRST_MAGIC };
 
 typedef struct { int family, base, group, width, shortest, glanced; u8 values[256]; } Alphabet;
@@ -61,6 +61,7 @@ static WIDE void sift(Work *work, const u8 *bytes, size_t size) {
     size_t text_end = 0;
     u64 found = 0;
     work->kept_at = -1;
+    if (size < FEW_BYTES && !may_hold_sign(signs, bytes, size)) return;
     for (size_t at = 0; at < size;) {
         size_t stop = at < text_end ? text_end : size;
         at = next_sign(signs, bytes, size, at, stop, at < text_end, &found);

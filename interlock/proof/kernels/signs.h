@@ -8,6 +8,7 @@ typedef u8 SignLanes __attribute__((vector_size(SIGN_LANES), aligned(1)));
 typedef struct {
     SignLanes refusals[256][2];   /* bit k of lane p: pattern p does not take this byte at k */
     SignLanes ends[2][2];         /* the top bit in the lanes of all patterns, and of the magic ones */
+    SignLanes past_end;           /* the same for the lack of a byte, in the first lanes */
     u64 masks[SIGN_LENGTH][256];
     u64 fitting[SIGN_LENGTH + 1]; /* the patterns no longer than this */
     u64 magic;                    /* the patterns whose kind is FIRST_MAGIC or more */
@@ -38,6 +39,7 @@ static bool read_signs(Signs *signs, PyObject *tuple) {
         int number = signs->count, half = number / SIGN_LANES, lane = number % SIGN_LANES;
         if (!read_sign(signs, number, PyTuple_GET_ITEM(tuple, number))) return false;
         signs->ends[0][half][lane] = 128, signs->ends[1][half][lane] = 128 * (signs->magic >> number & 1);
+        for (int k = 0; !half && k < SIGN_LENGTH; k++) signs->past_end[lane] |= (~signs->fitting[k] >> number & 1) << k;
         for (int c = 0; c < 256; c++)
             for (int k = 0; k < SIGN_LENGTH; k++) signs->refusals[c][half][lane] |= (~signs->masks[k][c] >> number & 1) << k;
     }
@@ -61,6 +63,17 @@ static INLINE size_t skip_blocks(const Signs *signs, const u8 *data, size_t at, 
         if (RARELY(words[0] | words[1] | words[2] | words[3])) break;
     }
     return at;
+}
+
+/* False only if no pattern starts anywhere. Quicker than next_sign on a few bytes. */
+static INLINE bool may_hold_sign(const Signs *signs, const u8 *data, size_t size) {
+    SignLanes refused = ~(SignLanes){0}, always = refused;
+    for (size_t at = 0; at < size; at++) always &= refused = (refused + refused) | signs->refusals[data[at]][0];
+    for (int k = 1; k < SIGN_LENGTH; k++) always &= refused = (refused + refused) | signs->past_end;
+    u64 words[4];
+    always = ~always & signs->ends[0][0];
+    memcpy(words, &always, sizeof words);
+    return signs->count > SIGN_LANES || words[0] | words[1] | words[2] | words[3];
 }
 
 /* The first position from `at` to `stop` where a pattern starts, or `stop`. */
