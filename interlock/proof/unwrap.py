@@ -93,18 +93,8 @@ class Unwrapping:
         if matches := self._search(node.data):
             self.found.append((node.chain, matches))
             self._work -= MATCH_WORK * len(matches) * bool(node.chain)
-        if node.detours > MAX_DETOURS:
+        if node.detours > MAX_DETOURS or (node.containers and not self._affords(node)):
             return
-        if node.chain and node.chain[-1] in CONTAINER_NAMES:
-            self._unpacked += len(node.data)
-            if self._unpacked > MAX_PEELED:
-                self._note(TOO_MUCH_PEELED)
-                return
-        if node.containers and len(node.data) > MIB:
-            self._work -= ESCAPE_WORK * sum(map(node.data.count, b"%&\\"))
-            if self._work < 0:
-                self._note(TOO_MUCH_WORK)
-                return
         layers, scraps, starts = peel(node.data)
         if node.chain and node.chain[-1] not in CONTAINER_NAMES:
             if node.chain[-1] in _BINARY_LAYERS and (binary := _BINARY.search(node.data)):
@@ -122,6 +112,20 @@ class Unwrapping:
         if scraps and self._search(b"\n".join(map(_TEXT, scraps))):
             for reading, text in scraps:
                 self._descend(node, Layer(READING_NAMES[reading], text, 0), MAX_DETOURS + 1)
+
+    def _affords(self, node: _Node) -> bool:
+        """Whether unpacked data may be decoded too."""
+        if node.chain[-1] in CONTAINER_NAMES:
+            self._unpacked += len(node.data)
+            if self._unpacked > MAX_PEELED:
+                self._note(TOO_MUCH_PEELED)
+                return False
+        if len(node.data) > MIB:
+            self._work -= ESCAPE_WORK * sum(map(node.data.count, b"%&\\"))
+            if self._work < 0:
+                self._note(TOO_MUCH_WORK)
+                return False
+        return True
 
     def _descend(self, node: _Node, layer: Layer, detours: int) -> None:
         decodings, tidyings = node.decodings + layer.decodes, node.tidyings + (not layer.decodes)

@@ -1,7 +1,7 @@
 /* The twin of screen.py, which says what it does. Each test gives 1 for yes, 0 for no and -1 on failure. */
 #include "common.h"
 
-enum { MAX_SCREENED = 8192, LEVELS = 3, HEAD = 16 };
+enum { MAX_SCREENED = 8192, MAX_WORK = 4 * MAX_SCREENED, LEVELS = 8, DECODING = 2, HEAD = 16 };
 enum { FIND_SIGNS, DECODE_RADIX, WITHOUT_SEPARATORS, PEELERS };
 enum { LINES, SCRAPS, PACKED };
 
@@ -25,8 +25,8 @@ static bool has_latin1_control(PyObject *data) {
     return false;
 }
 
-static int runs_out(PyObject *data, PyObject *finders, PyObject *peelers, int levels) {
-    if (!levels || has_latin1_control(data)) return 0;
+static int runs_out(PyObject *data, PyObject *finders, PyObject *peelers, int levels, size_t *work) {
+    if (levels <= 0 || (*work += PyBytes_GET_SIZE(data)) > MAX_WORK || has_latin1_control(data)) return 0;
     int plain = gives_nothing(PyTuple_GET_ITEM(peelers, FIND_SIGNS), data);
     if (plain > 0) plain = matches_nothing(data, finders);
     if (plain <= 0) return plain;
@@ -37,7 +37,7 @@ static int runs_out(PyObject *data, PyObject *finders, PyObject *peelers, int le
     for (int part = LINES; part <= SCRAPS; part++)
         for (Py_ssize_t i = 0; plain > 0 && i < PyList_GET_SIZE(PyTuple_GET_ITEM(decoded, part)); i++) {
             PyObject *text = PyTuple_GET_ITEM(PyList_GET_ITEM(PyTuple_GET_ITEM(decoded, part), i), 1);
-            plain = part == LINES ? runs_out(text, finders, peelers, levels - 1) : matches_nothing(text, finders);
+            plain = part == LINES ? runs_out(text, finders, peelers, levels - DECODING, work) : matches_nothing(text, finders);
         }
     Py_DECREF(decoded);
     if (plain <= 0) return plain;
@@ -45,7 +45,7 @@ static int runs_out(PyObject *data, PyObject *finders, PyObject *peelers, int le
     PyObject *joined = PyObject_CallOneArg(PyTuple_GET_ITEM(peelers, WITHOUT_SEPARATORS), data);
     if (!joined) return -1;
     for (Py_ssize_t i = 0; plain > 0 && i < PyTuple_GET_SIZE(joined); i++)
-        if (PyBytes_GET_SIZE(PyTuple_GET_ITEM(joined, i))) plain = runs_out(PyTuple_GET_ITEM(joined, i), finders, peelers, levels - 1);
+        if (PyBytes_GET_SIZE(PyTuple_GET_ITEM(joined, i))) plain = runs_out(PyTuple_GET_ITEM(joined, i), finders, peelers, levels - 1, work);
     Py_DECREF(joined);
     return plain;
 }
@@ -58,7 +58,7 @@ static PyObject *is_plain(PyObject *Py_UNUSED(module), PyObject *const *argument
     Py_ssize_t size = PyBytes_GET_SIZE(arguments[0]);
     int plain = size <= MAX_SCREENED;
     for (Py_ssize_t at = 0; at < Py_MIN(size, HEAD); at++) plain &= ((u8)(data[at] - ' ') < 95) | ((u8)(data[at] - '\t') < 5);
-    if (plain) plain = runs_out(arguments[0], arguments[1], arguments[2], LEVELS);
+    if (plain) plain = runs_out(arguments[0], arguments[1], arguments[2], LEVELS, &(size_t){0});
     return plain < 0 ? NULL : PyBool_FromLong(plain);
 }
 

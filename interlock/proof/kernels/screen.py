@@ -12,8 +12,10 @@ from interlock.proof.kernels.radix import Decoded
 
 MAX_SCREENED = 8192
 """A larger text is seldom plain, and would then be read twice."""
-LEVELS = 3
-"""Within the smallest decode depth."""
+MAX_WORK = 4 * MAX_SCREENED
+LEVELS = 8
+DECODING = 2
+"""A decoding uses this many levels and a tidying one, which keeps within the smallest decode depth."""
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f\x7f-\xff]")
 _LATIN1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 
@@ -27,19 +29,19 @@ Finders: TypeAlias = list[Callable[[bytes], list[Match]]]
 
 
 def is_plain(data: bytes, finders: Finders, peelers: Peelers, /) -> bool:
-    return (
-        len(data) <= MAX_SCREENED
-        and not _BINARY.search(data, 0, 16)
-        and _runs_out(data, finders, peelers, LEVELS)
-    )
-
-
-def _runs_out(data: bytes, finders: Finders, peelers: Peelers, levels: int) -> bool:
+    if len(data) > MAX_SCREENED or _BINARY.search(data, 0, 16):
+        return False
     find_signs, decode_radix, without_separators = peelers
-    if not levels or _LATIN1_CONTROL.search(data) or find_signs(data) or any(find(data) for find in finders):
-        return False
-    lines, scraps, packed = decode_radix(data)
-    if packed or any(find(text) for _, text in scraps for find in finders):
-        return False
-    layers = [text for _, text in lines] + [text for text in without_separators(data) if text]
-    return all(_runs_out(text, finders, peelers, levels - 1) for text in layers)
+    pending, work = [(data, LEVELS)], 0
+    while pending:
+        text, levels = pending.pop()
+        work += len(text)
+        if levels <= 0 or work > MAX_WORK or _LATIN1_CONTROL.search(text) or find_signs(text):
+            return False
+        lines, scraps, packed = decode_radix(text)
+        searched = [text, *(scrap for _, scrap in scraps)]
+        if packed or any(find(part) for part in searched for find in finders):
+            return False
+        pending += [(line, levels - DECODING) for _, line in lines]
+        pending += [(joined, levels - 1) for joined in without_separators(text) if joined]
+    return True
