@@ -1,7 +1,7 @@
 /* The twin of regions.py, which says what it does. */
 enum { BASE64, BASE32, BASE85, DIGITS, FAMILIES, GLANCED = 3, MARKS = FAMILIES + GLANCED };
 enum { UPPER, LOWER, DIGIT, ALPHABET64, GRAPHIC, DIGIT32, NOT_HEX, LINE_BREAK, CLASSES };
-enum { STEP = 32, MAX_REACH = 64, MAX_GAP = 16, LONG_TOKEN = 128, LONG_REGION = 192, SHORTEST_BASE32 = 16, REPEAT = 40 };
+enum { STEP = 32, MAX_REACH = 64, MAX_GAP = 16, LONG_TOKEN = 256, NO_WORD = 64, LONG_REGION = 192, SHORTEST_BASE32 = 16, REPEAT = 40 };
 
 static u64 CLASS_BITS[256]; /* class k in bit 8k, so that eight shifted bytes give every class's mask at once */
 static u8 JOINS[256];       /* bit f: the byte continues a token of family f */
@@ -110,6 +110,7 @@ static bool has_digit(const u8 *token, size_t size) {
 
 static inline bool may_be_binary(const u8 *token, size_t size, int family) {
     if (size >= LONG_TOKEN && family != BASE85 && !has_digit(token, size)) return false;
+    if (family == BASE64 && size >= NO_WORD) return true;
     if (family == BASE32) return size >= SHORTEST_BASE32;
     return family == DIGITS ? has_digit(token, size) : size > WINDOW && looks_random(token, size);
 }

@@ -16,7 +16,9 @@ GLANCED = BASE64, BASE32, BASE85
 STEP = 32
 MAX_REACH = 64
 MAX_GAP = 16
-LONG_TOKEN = 128
+NO_WORD = 64
+"""Base64 of other scripts can score as honest, but honest tokens are seldom this long."""
+LONG_TOKEN = 256
 """Encoded binary data of this length has digits in it."""
 LONG_REGION = 192
 SHORTEST_BASE32 = 16
@@ -79,6 +81,8 @@ def _may_be_binary(token: bytes, family: int) -> bool:
     needs_digit = family == DIGITS or (len(token) >= LONG_TOKEN and family != BASE85)
     if needs_digit and token.translate(None, text.DIGITS) == token:
         return False
+    if family == BASE64 and len(token) >= NO_WORD:
+        return True
     return len(token) >= SHORTEST_BASE32 if family == BASE32 else family == DIGITS or looks_random(token)
 
 
