@@ -54,7 +54,7 @@ class Recorder:
             ) from None
 
     def write(self, event: Event, decision: Decision) -> None:
-        """Raises OSError. A line after a lost one could never be opened, so lines wait until there is room."""
+        """Raises OSError. A line after a lost one could not be opened, so lines wait for room."""
         if self._failure:
             raise OSError(self._failure.errno, self._failure.strerror, str(self.path))
         try:
