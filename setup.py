@@ -24,8 +24,9 @@ class BuildWithBundledData(build_py):
 
 def accelerators() -> list[Extension]:
     """Every C file has a Python twin, so a machine with no compiler still installs."""
+    headers = [str(header) for header in sorted(Path("interlock").rglob("*.h"))]
     return [
-        Extension(".".join(source.with_suffix("").parts), [str(source)], optional=True)
+        Extension(".".join(source.with_suffix("").parts), [str(source)], depends=headers, optional=True)
         for source in sorted(Path("interlock").rglob("*.c"))
     ]
 
