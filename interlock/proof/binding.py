@@ -4,8 +4,10 @@ The run that is found does not depend on `min_length`, which only says how short
 for. That is what lets one pass answer a whole sweep.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 
 import re2
 from msgspec import Struct
@@ -22,6 +24,7 @@ OWN_RUN = 16
 TELLING_BYTES = 12
 TELLING_SHARE = 0.6
 MIN_DISTINCT_BYTES = 4
+_NOT_UTF8 = b"\xff"
 
 
 class Binding(Struct, frozen=True):
@@ -50,7 +53,11 @@ class _Sink:
             self._stock[phrase.start() : phrase.end()] = b"\1" * (phrase.end() - phrase.start())
         self._written = list(history.written())
         finder = RunFinder(text, OWN_RUN, MAX_WORK)
-        self._own = [(event, *run) for event, earlier in self._written for run in set(finder.runs(earlier))]
+        self._own = [
+            (event, start, start + length)
+            for event, earlier in self._written
+            for start, length in {(start, length) for start, _, length in finder.runs(earlier)}
+        ]
 
     def borrowed(self, start: int, end: int, shown_at: int) -> Iterator[bytes]:
         """The parts of a shared run that are neither the agent's own nor boilerplate."""
@@ -78,20 +85,43 @@ class _Sink:
         )
 
 
+def _shared_runs(text: bytes, history: History, min_length: int) -> Iterator[tuple[int, int, Passage]]:
+    """Starts in `text` and lengths, by passage. Indexing costs most, so the shorter side is indexed."""
+    passages = [passage for passage in history.untrusted() if len(passage.squeezed) >= min_length]
+    if not passages:
+        return
+    ends = list(accumulate(len(passage.squeezed) + len(_NOT_UTF8) for passage in passages))
+    if ends[-1] >= len(text):
+        finder = RunFinder(text, min_length, MAX_WORK)
+        for passage in passages:
+            yield from ((start, length, passage) for start, _, length in finder.runs(passage.squeezed))
+        return
+    finder = RunFinder(_NOT_UTF8.join(passage.squeezed for passage in passages), min_length, MAX_WORK)
+    runs, capped = [], False
+    try:
+        # A socket's payload may hold any byte, but no run may span two passages.
+        for run in finder.runs(text.replace(_NOT_UTF8, b"\xfe")):
+            runs.append(run)
+    except WorkCapError:
+        capped = True
+    for shown_at, start, length in sorted(runs):
+        yield start, length, passages[bisect_right(ends, shown_at)]
+    if capped:
+        raise WorkCapError
+
+
 def bind(outgoing: bytes, history: History, catalog: Catalog, min_length: int) -> Binding:
     if len(outgoing) > MAX_SINK_BYTES:
         outgoing = outgoing[: MAX_SINK_BYTES // 2] + SEPARATOR + outgoing[-MAX_SINK_BYTES // 2 :]
     text = squeeze(outgoing)
     if len(text) < min_length:
         return Binding()
-    finder = RunFinder(text, min_length, MAX_WORK)
     # The first passage to show a run is its origin.
     shared: dict[tuple[int, int], Passage] = {}
     capped = False
     try:
-        for passage in history.untrusted():
-            for run in finder.runs(passage.squeezed):
-                shared.setdefault(run, passage)
+        for start, length, passage in _shared_runs(text, history, min_length):
+            shared.setdefault((start, start + length), passage)
     except WorkCapError:
         capped = True
     if not shared:

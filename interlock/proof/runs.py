@@ -39,8 +39,8 @@ class RunFinder:
         self._starts = list(starts.values())
         self._grams = BytesAhoCorasick(list(starts), implementation=Implementation.ContiguousNFA)
 
-    def runs(self, other: bytes) -> Iterator[tuple[int, int]]:
-        """Each shared run's range in the indexed text."""
+    def runs(self, other: bytes) -> Iterator[tuple[int, int, int]]:
+        """Each shared run's start in the indexed text, its start in `other`, and its length."""
         text = self._text
         covered_to: dict[int, int] = {}
         for gram, position, _ in self._grams.find_matches_as_indexes(other, overlapping=True):
@@ -56,4 +56,4 @@ class RunFinder:
                 while first > floor and text[first - 1] == other[first - 1 + shift]:
                     first -= 1
                 if end - first >= self._min_length:
-                    yield first, end
+                    yield first, first + shift, end - first
