@@ -77,7 +77,7 @@ def test_a_users_scenario_fails_with_a_reason_and_passes_once_the_policy_is_fixe
         (OWN.replace("{alnum:20}", "{runes:20}"), "no shape"),
         (OWN.replace("call: doors/list", "wait: 1m, call: a"), "exactly one"),
         (OWN + "policy: {enforcement: maybe}", "enforcement"),
-        (OWN + "  - [", ":8:1"),
+        (OWN + "  - [", "Not valid YAML"),
     ],
 )
 def test_a_bad_scenario_gets_a_clear_error(text, complaint, tmp_path):

@@ -7,6 +7,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 MAX_GRAM = 12
 """Longer grams would cost more to index and rule out little more."""
+BYTES_PER_STEP = 256
 
 
 class WorkCapError(Exception):
@@ -55,5 +56,8 @@ class RunFinder:
                 first, floor = start, max(0, -shift)
                 while first > floor and text[first - 1] == other[first - 1 + shift]:
                     first -= 1
+                self._work_left -= (end - first) // BYTES_PER_STEP
+                if self._work_left < 0:
+                    raise WorkCapError
                 if end - first >= self._min_length:
                     yield first, first + shift, end - first
