@@ -37,24 +37,12 @@ def words_in(name: str) -> frozenset[str]:
     return frozenset(word.lower() for word in _WORD.findall(name))
 
 
-def stays_on_the_machine(call: Outgoing) -> bool:
-    reach = call.reach
-    return not reach.destinations and not reach.unchecked and all(command.local for command in reach.commands)
-
-
 def name_of_destination(call: Outgoing) -> str:
     named = dict.fromkeys(
         destination.raw if destination.kind == "address" else destination.host
         for destination in call.reach.destinations[:MAX_NAMED_DESTINATIONS]
     )
     return ", ".join(filter(None, named)) or call.qualified_tool
-
-
-def is_local(call: Outgoing) -> bool:
-    if Tag.SHELL in call.tags:
-        commands = call.reach.commands
-        return bool(commands) and stays_on_the_machine(call)
-    return Tag.LOCAL in call.tags and Tag.EXTERNAL_SINK not in call.tags
 
 
 def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:

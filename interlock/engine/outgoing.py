@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from interlock.calls.base_folder import base_folder
 from interlock.calls.describe import describe
+from interlock.calls.locality import is_local
 from interlock.calls.reach import Reach
 from interlock.calls.tools import tool_pattern
 from interlock.engine.activity import activity_of
 from interlock.engine.approvals import Approvals
-from interlock.engine.destinations import is_local, name_of_destination, why_a_sink
+from interlock.engine.destinations import name_of_destination, why_a_sink
 from interlock.engine.discretion import masked, reworded, spells_a_secret, whole_name
 from interlock.engine.expecting import expect_result
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
@@ -65,7 +66,7 @@ class Hearing:
         self._call = call
         self._origin = Origin(state.event, call.event.t, call.event.server, call.tool)
         self._texts = strings_in(call.arguments)
-        self._local = is_local(call)
+        self._local = is_local(call.tags, call.reach)
         is_call = call.method == "tools/call" or call.arguments is not None
         self._seen_by_rules = as_rules_see_it(state, call, self._texts) if is_call else None
         # A local call is scanned only to learn which files it fills with a secret.

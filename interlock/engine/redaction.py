@@ -8,7 +8,7 @@ from functools import cache
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from msgspec.structs import replace
 
-from interlock.engine.destinations import is_local
+from interlock.calls.locality import is_local
 from interlock.engine.findings import Charge
 from interlock.engine.flows import suggest_waiver
 from interlock.engine.requests import Outgoing, with_arguments
@@ -120,7 +120,11 @@ def restored(
 
     whole = swapped(known)
     wanted = WantedFlows(state, whole)
-    welcome = {name for name in known if is_local(whole) or all(map(wanted.allows, known[name].secrets))}
+    welcome = {
+        name
+        for name in known
+        if is_local(whole.tags, whole.reach) or all(map(wanted.allows, known[name].secrets))
+    }
     written = {call.real(use.path) for use in call.reach.paths if use.writes}
     homes = {
         origin.path

@@ -11,9 +11,10 @@ from functools import cached_property
 from interlock.calls.credentials import without_credentials
 from interlock.calls.hosts import host_matches
 from interlock.calls.kinds import words_of
+from interlock.calls.locality import stays_on_the_machine
 from interlock.calls.urls import url_destination
 from interlock.calls.verbs import LOOKING, verb_of
-from interlock.engine.destinations import known_hosts, place_of, stays_on_the_machine, vocabulary, words_in
+from interlock.engine.destinations import known_hosts, place_of, vocabulary, words_in
 from interlock.engine.flows import flow_allows
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
@@ -64,7 +65,7 @@ class WantedFlows:
     def _saved_paths(self) -> frozenset[str]:
         """The files that the call writes, if writing files is all that it does."""
         call = self._call
-        if not stays_on_the_machine(call) or self._is_named_like_a_sender:
+        if not stays_on_the_machine(call.reach) or self._is_named_like_a_sender:
             return frozenset()
         return frozenset(call.real(use.path) for use in call.reach.paths if use.writes)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from interlock.calls.locality import is_local
 from interlock.guards.addressees import MAX_ADDRESSEES, addressees_of
 from interlock.guards.arguments import check_arguments
 from interlock.guards.call import Call
@@ -20,7 +21,7 @@ from interlock.guards.sections import overrides_for, section_for
 from interlock.guards.self_protection import SelfProtection
 from interlock.model.catalog import Catalog
 from interlock.model.decision import Verdict
-from interlock.model.policy import Policy, Tag
+from interlock.model.policy import Policy
 from interlock.model.rules import Patterns, PersonalData
 from interlock.model.secret import Origin
 from interlock.model.values import Json
@@ -58,7 +59,7 @@ class OutboundGuards:
             objections += self._own.check(call)
         if self._has_patterns:
             objections += self._check_patterns(call)
-        if (self._traces or self._lists_people or self._counts_people) and not _stays_inside(call):
+        if (self._traces or self._lists_people or self._counts_people) and not is_local(call.tags, reach):
             objections += self._check_people(call)
         if policy.rules.limits:
             objections += self._limits.check(call)
@@ -120,10 +121,3 @@ class OutboundGuards:
         if self._counts_people:
             objections += check_personal_data(rules.personal_data, call)
         return objections
-
-
-def _stays_inside(call: Call) -> bool:
-    if Tag.SHELL in call.tags:
-        commands = call.reach.commands
-        return bool(commands) and not call.reach.destinations and all(command.local for command in commands)
-    return Tag.LOCAL in call.tags and Tag.EXTERNAL_SINK not in call.tags
