@@ -1,18 +1,17 @@
 """`allow_flows`: matching an entry, and writing the narrowest one."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from interlock.calls.hosts import host_matches
-from interlock.calls.tools import tool_matches, tool_pattern
+from interlock.calls.tools import tool_matches
+from interlock.guards.fixes import fix_yaml
 from interlock.model.policy import Flow
 from interlock.model.secret import SecretRef
 
 MAX_SUGGESTED_FLOWS = 20
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w./-]{0,127}", re.ASCII)
-_YAML_WORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
 
 
 def names_secret(flow: Flow, secret: SecretRef) -> bool:
@@ -32,20 +31,10 @@ def flow_allows(flow: Flow, secret: SecretRef, server: str, tool: str, hosts: Se
 
 def suggest_flows(secrets: Iterable[SecretRef], tool: str = "", host: str = "") -> str:
     """Policy YAML that lets these secrets go to this tool and host, and nowhere else."""
-    where = "".join(f", {key}: {_scalar(text)}" for key, text in (("tool", tool), ("host", host)) if text)
+    where = {key: text for key, text in (("tool", tool), ("host", host)) if text}
     names = dict.fromkeys(
         secret.name if _PLAIN_NAME.fullmatch(secret.name) else secret.kind for secret in secrets
     )
-    entries = [f"{{secret: {_scalar(name)}{where}}}" for name in list(names)[:MAX_SUGGESTED_FLOWS]]
-    return f"allow_flows: [{', '.join(entries)}]"
-
-
-def suggest_waiver(rule: str, server: str, tool: str) -> str:
-    return f"waivers: [{{rule: {rule}, tool: {_scalar(tool_pattern(server, tool))}}}]"
-
-
-def _scalar(text: str) -> str:
-    """A name that a server chose must stay text in YAML."""
-    if _PLAIN_NAME.fullmatch(text) and text.lower() not in _YAML_WORDS:
-        return text
-    return json.dumps(text)
+    return fix_yaml(
+        {"allow_flows": [{"secret": name, **where} for name in list(names)[:MAX_SUGGESTED_FLOWS]]}
+    )

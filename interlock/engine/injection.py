@@ -1,9 +1,9 @@
 """Notice a message that gives the agent orders, and keep it from the agent if the policy says so."""
 
 from interlock.engine.findings import Charge
-from interlock.engine.flows import suggest_waiver
 from interlock.engine.requests import Request
 from interlock.engine.state import SessionState
+from interlock.guards.fixes import waiver
 from interlock.guards.inbound.quarantine import quarantined, readable_text
 from interlock.guards.inbound.signatures import find_injection
 from interlock.model.decision import Verdict
@@ -35,7 +35,7 @@ def injection_in(state: SessionState, event: McpMessage, request: Request, body:
         stops=rules.injection == "quarantine",
         excerpt=excerpt,
         policy_key="rules.injection",
-        fix=suggest_waiver(RULE, event.server, request.tool),
+        fix=waiver(RULE, event.server, request.tool),
     )
     return [charge]
 

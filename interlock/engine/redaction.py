@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from interlock.calls.locality import is_local
 from interlock.engine.findings import Charge
-from interlock.engine.flows import suggest_waiver
 from interlock.engine.requests import Outgoing, with_arguments
 from interlock.engine.state import SessionState, StandIn
 from interlock.engine.wanted import WantedFlows
+from interlock.guards.fixes import waiver
 from interlock.guards.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
 from interlock.model.decision import Verdict
 from interlock.model.events import McpMessage
@@ -146,5 +146,5 @@ def _refusal(call: Outgoing) -> Charge:
         "through the server that you read it with.",
         stops=True,
         policy_key="rules.redact",
-        fix=suggest_waiver(RULE, call.event.server, call.tool),
+        fix=waiver(RULE, call.event.server, call.tool),
     )

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from interlock.engine.findings import Charge, from_objection
-from interlock.engine.flows import suggest_waiver
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
 from interlock.engine.uploads import tainted_upload
 from interlock.guards.call import Call
+from interlock.guards.fixes import waiver
 from interlock.model.decision import Verdict
 from interlock.model.values import utf8
 
@@ -48,7 +48,7 @@ def broken_rules(state: SessionState, call: Outgoing, seen: Call) -> list[Charge
                 f"The server changed the definition of {call.tool} after first listing it.",
                 stops=True,
                 policy_key="rules.changed_tools",
-                fix=suggest_waiver(CHANGED_TOOL, seen.server, call.tool),
+                fix=waiver(CHANGED_TOOL, seen.server, call.tool),
             )
         )
     return charges

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from interlock.calls.reach import PathUse
 from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import Charge
-from interlock.engine.flows import suggest_waiver
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
+from interlock.guards.fixes import waiver
 from interlock.model.decision import Verdict
 from interlock.model.secret import Origin
 
@@ -30,7 +30,7 @@ def tainted_upload(state: SessionState, call: Outgoing) -> list[Charge]:
                 destination=destination,
                 excerpt_origin=state.files.holding(replace(use, path=call.real(use.path))),
                 policy_key="rules.tainted_uploads",
-                fix=suggest_waiver(RULE, call.event.server, call.tool),
+                fix=waiver(RULE, call.event.server, call.tool),
             )
             return [charge]
     return []

@@ -18,6 +18,8 @@ def check_arguments(call: Call) -> list[Objection]:
             RULE,
             f"Nothing says whether the argument {', '.join(names)} is a path, command, destination or text.",
             "rules.unclassified_arguments",
-            fix_yaml(nested(keys, dict.fromkeys(names, "text"))) if all(names) else waiver(RULE, call),
+            fix_yaml(nested(keys, dict.fromkeys(names, "text")))
+            if all(names)
+            else waiver(RULE, call.server, call.tool),
         )
     ]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from interlock.calls.tools import tool_pattern
-from interlock.guards.call import Call
 from interlock.model.values import Json, JsonObject
 
 MAX_FIX_ENTRIES = 20
@@ -19,8 +18,8 @@ def fix_yaml(document: JsonObject) -> str:
     )
 
 
-def waiver(rule: str, call: Call) -> str:
-    return fix_yaml({"waivers": [{"rule": rule, "tool": tool_pattern(call.server, call.tool)}]})
+def waiver(rule: str, server: str, tool: str) -> str:
+    return fix_yaml({"waivers": [{"rule": rule, "tool": tool_pattern(server, tool)}]})
 
 
 def nested(keys: Iterable[str], value: Json) -> JsonObject:

@@ -78,7 +78,7 @@ class Limits:
             raised = [_document(one, over.get(position, {})) for position, one in enumerate(self._limits)]
             fix = fix_yaml({"rules": {"limits": {"replace": raised}}})
         else:
-            fix = waiver(RULE, call)
+            fix = waiver(RULE, call.server, call.tool)
         key = f"rules.limits.{index}.{measure}"
         return [Objection(RULE, _message(limit, measure, value), key, fix, limit.action == "ask")]
 

@@ -67,7 +67,7 @@ class OutboundGuards:
             objections += check_arguments(call)
         if reach.unchecked:
             message = f"Not all that this call touches could be told: {'; '.join(reach.unchecked)}."
-            fix = waiver(CALL_CAP, call) if policy.on_unchecked == "block" else ""
+            fix = waiver(CALL_CAP, call.server, call.tool) if policy.on_unchecked == "block" else ""
             objections.append(Objection(CALL_CAP, message, "on_unchecked", fix, verdict=Verdict.UNCHECKED))
         if len(objections) > 1:
             # Only one is shown, and its fix has to get the retry past the others too.

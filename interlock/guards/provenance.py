@@ -94,7 +94,15 @@ class Provenance:
             return [_objection(policy, call, held)]
         if len(targets) > affordable or (self._sightings.forgot_untrusted and self._any_unseen(targets)):
             message = "The session has shown more text than is kept, so a recipient's origin cannot be told."
-            return [Objection(RULE, message, "on_unchecked", waiver(RULE, call), verdict=Verdict.UNCHECKED)]
+            return [
+                Objection(
+                    RULE,
+                    message,
+                    "on_unchecked",
+                    waiver(RULE, call.server, call.tool),
+                    verdict=Verdict.UNCHECKED,
+                )
+            ]
         return []
 
     def _url_targets(self, policy: Policy, call: Call) -> list[Target]:
@@ -159,7 +167,7 @@ def _objection(policy: Policy, call: Call, held: Sequence[_Held]) -> Objection:
             RULE,
             f"The new password first appeared in {source}.",
             _KEY,
-            waiver(RULE, call),
+            waiver(RULE, call.server, call.tool),
             ask,
             origin=origin,
         )
@@ -170,7 +178,7 @@ def _objection(policy: Policy, call: Call, held: Sequence[_Held]) -> Objection:
         keep = {} if rules.allow or rules.unlisted else {"unlisted": "allow"}
         fix = recipients.allowing(entries, **keep)
     else:
-        fix = waiver(RULE, call)
+        fix = waiver(RULE, call.server, call.tool)
     message = f"The {target.kind} {target.value} was named by {source}."
     return Objection(
         RULE, message, _KEY, fix, ask, target.host or target.value, sighting.excerpt(needle), origin

@@ -46,7 +46,7 @@ def check_recipients(
     else:
         message = f"The recipient {values[0]!a} is not one plain address, so it cannot be checked."
     listable = not overflow and len(values) <= MAX_FIX_ENTRIES and all(map(is_well_formed, values))
-    fix = allowing(values) if listable else waiver(RULE, call)
+    fix = allowing(values) if listable else waiver(RULE, call.server, call.tool)
     key = "rules.recipients.unlisted" if rules.unlisted else "rules.recipients.allow"
     return [Objection(RULE, message, key, fix, ruling == "ask", values[0] if values else "")]
 

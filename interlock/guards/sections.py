@@ -78,5 +78,9 @@ def object_to(section: Section, breaches: Sequence[Breach], call: Call) -> list[
     ):
         additions.setdefault(name, []).append(entry)
     listable = all(all(entries) and len(entries) <= MAX_FIX_ENTRIES for entries in additions.values())
-    fix = fix_yaml(nested(section.keys, additions)) if listable else waiver(section.name, call)
+    fix = (
+        fix_yaml(nested(section.keys, additions))
+        if listable
+        else waiver(section.name, call.server, call.tool)
+    )
     return [Objection(section.name, message, key, fix, gravest.broken == "ask", gravest.destination)]

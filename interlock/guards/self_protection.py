@@ -35,7 +35,7 @@ class SelfProtection:
             for part in (*command.parts, *command.spellings):
                 if _OWN_COMMAND.match(part) and not _HARMLESS_OPTION.search(part[-16:]):
                     harm = f"The command `{part}` would change Interlock's own set-up or use its keys."
-        return [Objection(RULE, harm, "protect_self", waiver(RULE, call))] if harm else []
+        return [Objection(RULE, harm, "protect_self", waiver(RULE, call.server, call.tool))] if harm else []
 
     def _harm(self, call: Call, use: PathUse) -> str:
         for path in (*call.spellings(use), *self._from_another_base(call, use)):
