@@ -55,7 +55,7 @@ def print_costs():
         costs = [microseconds_each(described, arguments)]
         calls = [Call(1, 0, "s", "tool", one, frozenset(), described(one), {}, None, 0) for one in arguments]
         for preset in ("default", "strict"):
-            guards = OutboundGuards(load_policy(preset).policy, catalog)
+            guards = OutboundGuards(load_policy(preset).policy)
             guards.protect("/home/me", ["/home/me/.interlock/keys"], ["/home/me/.interlock"])
             guards.check(calls[0])
             costs.append(microseconds_each(guards.check, calls))

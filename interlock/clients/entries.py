@@ -1,6 +1,5 @@
 """Put `interlock run` in front of one server entry, and take it away again."""
 
-import ipaddress
 import os
 import re
 import shlex
@@ -12,6 +11,7 @@ from msgspec import Struct
 
 from interlock.clients.known import Client
 from interlock.model.values import Json, JsonObject
+from interlock.system import addresses
 
 URL_VARIABLE = "INTERLOCK_SERVER_URL"
 HEADER_VARIABLE = "INTERLOCK_SERVER_HEADER_"
@@ -105,8 +105,7 @@ def remote_url(entry: JsonObject) -> str:
 
 def is_loopback(url: str) -> bool:
     try:
-        host = urlsplit(url).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return addresses.is_loopback(urlsplit(url).hostname or "")
     except ValueError:
         return False
 

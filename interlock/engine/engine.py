@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from interlock.engine.approvals import Approvals
-from interlock.engine.findings import Scene, shown_secret, standing, to_findings
+from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.incoming import ingest, text_for_a_model
 from interlock.engine.learning import Learnt
 from interlock.engine.outgoing import Hearing, read_outgoing
@@ -27,7 +27,7 @@ from interlock.model.events import (
     SocketEvent,
 )
 from interlock.model.policy import Policy
-from interlock.model.secret import HeldSecret, Origin, SecretRef
+from interlock.model.secret import HeldSecret, Origin
 from interlock.taint.source import Source
 
 
@@ -96,9 +96,6 @@ class Engine:
 
     def held(self) -> list[HeldSecret]:
         return [self._state.store.get(secret_id) for secret_id in self._state.store.ids()]
-
-    def shown_secrets(self) -> list[SecretRef]:
-        return [shown_secret(self._state, secret_id) for secret_id in self._state.store.ids()]
 
     def _judge(self, event: Event) -> Decision:
         state = self._state

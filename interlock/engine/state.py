@@ -39,7 +39,7 @@ class SessionState:
         self.user_home = ""
         self.matcher = Matcher(policy.trifecta.max_decode_depth)
         self.store = TaintStore(policy.secrets, self.matcher, fingerprint_key)
-        self.guards = OutboundGuards(policy, catalog)
+        self.guards = OutboundGuards(policy)
         self.legs = Legs()
         self.history = History()
         self.files = TaintedFiles()

@@ -19,7 +19,6 @@ from interlock.guards.provenance import Provenance
 from interlock.guards.recipients import check_recipients, is_listed, ruling_on_unlisted
 from interlock.guards.sections import overrides_for, section_for
 from interlock.guards.self_protection import SelfProtection
-from interlock.model.catalog import Catalog
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy
 from interlock.model.rules import Patterns, PersonalData
@@ -30,7 +29,7 @@ CALL_CAP = "call-cap"
 
 
 class OutboundGuards:
-    def __init__(self, policy: Policy, catalog: Catalog) -> None:
+    def __init__(self, policy: Policy) -> None:
         self._user_home = ""
         self._own = SelfProtection()
         self._limits = Limits()

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.engine.engine import Engine
+from interlock.engine.findings import BIND_RULE
 from interlock.model.decision import Action, Decision, Finding, Verdict
 from interlock.model.events import Event, Outcome
 from interlock.model.policy import Policy
@@ -13,7 +14,6 @@ from interlock.policy.catalog import load_catalog
 from interlock.replay.job import Job, Seed
 from interlock.trace.session import Session
 
-BIND_RULE = "content-bind"
 BIND_CAP_RULE = "content-bind-cap"
 
 

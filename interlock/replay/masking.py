@@ -19,8 +19,6 @@ from interlock.model.policy import Policy, Secrets, Trifecta
 from interlock.model.secret import Secret
 from interlock.policy.catalog import load_catalog
 from interlock.proof.matcher import Matcher
-from interlock.replay.job import Seed
-from interlock.replay.judging import judge
 from interlock.taint.extractor import Extractor
 from interlock.taint.source import Source
 from interlock.trace.session import Session
@@ -85,7 +83,3 @@ def _secrets_anywhere(session: Session, policy: Policy) -> Iterator[Secret]:
 def thorough_masker(session: Session, policy: Policy, engine: Engine) -> Masker:
     """For showing the events themselves. `engine` has been fed the whole session."""
     return Masker([engine], chain(recorded_secrets(session), _secrets_anywhere(session, policy)))
-
-
-def session_masker(session: Session, policy: Policy, seeds: Iterable[Seed] = ()) -> Masker:
-    return thorough_masker(session, policy, judge(session, policy, tuple(seeds)).engine)
