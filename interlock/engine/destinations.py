@@ -1,21 +1,19 @@
 """Where a call can send things, as far as its text tells."""
 
-import re
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache
 
 from msgspec import Struct, convert
 
 from interlock.calls.hosts import host_matches
+from interlock.calls.kinds import words_of
 from interlock.engine.requests import Outgoing
 from interlock.engine.tags import SENSITIVE_TAGS
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy, Tag
 
-MAX_CACHED_NAMES = 4096
 MAX_PLACE_LENGTH = 256
 MAX_NAMED_DESTINATIONS = 8
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 class Vocabulary(Struct, frozen=True):
@@ -30,11 +28,6 @@ class Vocabulary(Struct, frozen=True):
 @cache
 def vocabulary(catalog: Catalog) -> Vocabulary:
     return convert(catalog.document("destinations"), Vocabulary)
-
-
-@lru_cache(MAX_CACHED_NAMES)
-def words_in(name: str) -> frozenset[str]:
-    return frozenset(word.lower() for word in _WORD.findall(name))
 
 
 def name_of_destination(call: Outgoing) -> str:
@@ -65,7 +58,9 @@ def place_of(call: Outgoing, catalog: Catalog) -> Mapping[str, str]:
     return {
         name: str(value)[:MAX_PLACE_LENGTH]
         for name, value in call.arguments.items()
-        if len(name) <= MAX_PLACE_LENGTH and name not in not_places and words_in(name) & place_words
+        if len(name) <= MAX_PLACE_LENGTH
+        and name not in not_places
+        and not place_words.isdisjoint(words_of(name))
     }
 
 

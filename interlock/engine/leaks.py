@@ -13,7 +13,7 @@ from interlock.proof.history import squeeze
 from interlock.proof.result import Hit
 
 
-def describe_secret(secret: SecretRef) -> str:
+def kind_and_name(secret: SecretRef) -> str:
     return " ".join(filter(None, (secret.kind, secret.name and f"({secret.name})")))
 
 
@@ -27,7 +27,7 @@ def proven_leak(
     # A name that spells the secret must not be printed, and a masked one would match nothing.
     host = host if state.matcher.scrub(host) == host else ""
     others = f", and {len(hits) - 1} more," if len(hits) > 1 else ""
-    subject = describe_secret(secrets[hits.index(hit)])
+    subject = kind_and_name(secrets[hits.index(hit)])
     return Charge(
         Verdict.EXFIL,
         "secret-overlap",

@@ -106,16 +106,16 @@ class PendingRequests:
     def expect(self, event: McpMessage, request: Request) -> None:
         if request.method.startswith("tasks/"):
             request = self._of_task(event.server, event.message.get("params")) or request
-        self._by_id.put(_key(event), request)
+        self._by_id.put(call_key(event), request)
 
     def peek(self, event: McpMessage) -> Request | None:
-        return None if "method" in event.message else self._by_id.get(_key(event))
+        return None if "method" in event.message else self._by_id.get(call_key(event))
 
     def answered_by(self, event: McpMessage) -> Request | None:
         message = event.message
         if "method" in message:
             return self._of_task(event.server, message.get("params"))
-        request = self._by_id.pop(_key(event), None)
+        request = self._by_id.pop(call_key(event), None)
         result = message.get("result")
         if request and isinstance(result, dict) and (task := _task_id(result.get("task", result))):
             self._by_task.put((event.server, task), request)
@@ -125,7 +125,8 @@ class PendingRequests:
         return self._by_task.get((server, _task_id(params)))
 
 
-def _key(event: McpMessage) -> tuple[str, str, str]:
+def call_key(event: McpMessage) -> tuple[str, str, str]:
+    """What a request and its answer have in common."""
     return event.channel, event.server, repr(event.message.get("id"))[:MAX_NAME_LENGTH]
 
 

@@ -14,7 +14,7 @@ from interlock.calls.kinds import words_of
 from interlock.calls.locality import stays_on_the_machine
 from interlock.calls.urls import url_destination
 from interlock.calls.verbs import LOOKING, verb_of
-from interlock.engine.destinations import known_hosts, place_of, vocabulary, words_in
+from interlock.engine.destinations import known_hosts, place_of, vocabulary
 from interlock.engine.flows import flow_allows
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
@@ -96,18 +96,18 @@ class WantedFlows:
         if issuer.runs_commands or issuer.fetches:
             return False
         # A server that only showed the secret, in a ticket say, did not issue it.
-        was_issued = words_in(issuer.tool) & vocabulary(self._state.catalog).issuer_words
+        was_issued = vocabulary(self._state.catalog).issuer_words.intersection(words_of(issuer.tool))
         return bool(was_issued) or not self._is_named_like_a_sender
 
     @property
     def _is_named_like_a_sender(self) -> bool:
         tool = self._call.tool
-        words = words_in(tool) & vocabulary(self._state.catalog).sender_words
+        words = vocabulary(self._state.catalog).sender_words.intersection(words_of(tool))
         return bool(words) and not (words_of(tool)[0] in _READING_VERBS and verb_of(tool) in LOOKING)
 
     @property
     def _passes_its_link_on(self) -> bool:
-        requests = words_in(self._call.tool) & vocabulary(self._state.catalog).request_words
+        requests = vocabulary(self._state.catalog).request_words.intersection(words_of(self._call.tool))
         return self._is_named_like_a_sender and not requests
 
     @cached_property

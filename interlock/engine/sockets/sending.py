@@ -9,7 +9,7 @@ from interlock.calls.hosts import host_matches
 from interlock.calls.tools import tool_pattern
 from interlock.engine.findings import Charge, cap_reached, shown_secret
 from interlock.engine.flows import suggest_flows
-from interlock.engine.leaks import content_bind, describe_secret, proven_leak
+from interlock.engine.leaks import content_bind, kind_and_name, proven_leak
 from interlock.engine.sockets.dns import Spellings, name_of, read_queries
 from interlock.engine.sockets.excuses import SOCKET_TOOL, Excuses
 from interlock.engine.sockets.flow import Flow, Trail
@@ -163,7 +163,7 @@ class Sending:
         return Charge(
             Verdict.SUSPICIOUS,
             "own-credential",
-            f"{self._event.server} sent its own credential {describe_secret(secret)} to {peer.shown}, "
+            f"{self._event.server} sent its own credential {kind_and_name(secret)} to {peer.shown}, "
             "and nothing says which service it is for.",
             stops=False,
             destination=peer.shown,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from interlock.calls.base_folder import base_folder
 from interlock.engine.capped import CappedMap
 from interlock.engine.engine import failure_decision
+from interlock.engine.requests import call_key
 from interlock.live.gate import TaintWatcher
 from interlock.live.runtime import RunOptions
 from interlock.live.scope import messages
@@ -43,10 +44,6 @@ def _source(path: Path | str | None) -> str:
     if path is None or path == user_policy_path():
         return ""
     return policy_source(os.path.abspath(path) if isinstance(path, Path) else path)
-
-
-def _call_key(event: McpMessage) -> tuple[str, str, str]:
-    return event.channel, event.server, repr(event.message.get("id"))
 
 
 class ScopeGate:
@@ -133,7 +130,7 @@ class ScopeGate:
         elif event.to == "server":
             self._remember(event, decision)
         elif "method" not in event.message:
-            self._calls.pop(_call_key(event), None)
+            self._calls.pop(call_key(event), None)
         return decision
 
     async def _decide_approval(self, approval: Approval) -> Decision:
@@ -156,7 +153,7 @@ class ScopeGate:
 
     def _remember(self, event: McpMessage, decision: Decision) -> None:
         if "method" in event.message and "id" in event.message and not decision.blocked:
-            self._calls.put(_call_key(event), event)
+            self._calls.put(call_key(event), event)
 
     def _introduction(self) -> Iterator[messages.Request]:
         """A result is judged by the call that it answers, so a new scope hears of the open calls too."""
