@@ -10,7 +10,7 @@ from interlock.mcp.codec import OverLimitError, UnreadableError
 from interlock.mcp.framing import identify
 from interlock.mcp.jobs import internal_error
 from interlock.mcp.messages import failure, is_id, object_at, shape_fault
-from interlock.mcp.switchboard import Switchboard
+from interlock.mcp.switchboard import Scrub, Switchboard
 from interlock.mcp.upstream import Report, Upstream
 from interlock.model.values import Json, JsonObject
 
@@ -38,11 +38,11 @@ class _Batch:
 
 
 class Router:
-    def __init__(self, client: Client, upstreams: Sequence[Upstream], report: Report) -> None:
+    def __init__(self, client: Client, upstreams: Sequence[Upstream], report: Report, scrub: Scrub) -> None:
         self.open_calls: dict[Json, ClientCall] = {}
         self.upstreams = upstreams
         self._client = client
-        self._servers = upstreams[0] if len(upstreams) == 1 else Switchboard(upstreams, report)
+        self._servers = upstreams[0] if len(upstreams) == 1 else Switchboard(upstreams, report, scrub)
 
     def start(self) -> None:
         for upstream in self.upstreams:

@@ -1,8 +1,9 @@
 """Several servers, shown to the client as one."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial, reduce
+from typing import TypeAlias
 
 from interlock.mcp import eras, messages
 from interlock.mcp.calls import Call, exchange
@@ -12,7 +13,10 @@ from interlock.mcp.listening import Subscription
 from interlock.mcp.listing import STRAGGLER_SECONDS, Listing, offers
 from interlock.mcp.messages import error_code, failure, list_at, object_at, replaced, success, text_at
 from interlock.mcp.upstream import Report, Upstream
+from interlock.model.decision import Notice
 from interlock.model.values import Json, JsonObject
+
+Scrub: TypeAlias = Callable[[str], Awaitable[str]]
 
 _NOT_FOUND = failure(messages.METHOD_NOT_FOUND, "Method not found")
 
@@ -32,7 +36,9 @@ def _declined(response: "asyncio.Future[JsonObject]") -> bool:
 
 
 class Switchboard:
-    def __init__(self, upstreams: Sequence[Upstream], report: Report) -> None:
+    def __init__(self, upstreams: Sequence[Upstream], report: Report, scrub: Scrub) -> None:
+        self._report = report
+        self._scrub = scrub
         self._upstreams = {upstream.id: upstream for upstream in upstreams}
         self._jobs = Jobs()
         self._directory = Directory(list(self._upstreams), report)
@@ -154,7 +160,7 @@ class Switchboard:
             return None
         # A resource may be sought at several servers, but a tool must not run at a guess.
         found = await self._seek(call, likely) if kind is RESOURCES else None
-        return found or self._unknown(call, kind, name)
+        return found or await self._unknown(call, kind, name)
 
     async def _seek(self, call: Call, servers: Sequence[str]) -> JsonObject | None:
         """The first answer from a server that has the resource, or the engine's refusal."""
@@ -169,7 +175,12 @@ class Switchboard:
         down = [upstream for upstream in self._upstreams.values() if upstream.trouble]
         return [f"Interlock: the server {upstream.id!r} {upstream.trouble}" for upstream in down]
 
-    def _unknown(self, call: Call, kind: Kind, name: str) -> JsonObject:
+    async def _unknown(self, call: Call, kind: Kind, asked_for: str) -> JsonObject:
+        """The engine judges only what is bound for a server, so a secret in this name is reported here."""
+        name = await self._scrub(asked_for)
+        if name != asked_for:
+            attempt = f"A call put a secret in the name of a {kind.noun} that no server offers"
+            self._report(Notice("secret-in-name", f"{attempt}: {name[:200]}. The error does not repeat it."))
         text = "\n".join([f"Unknown {kind.noun}: {name[:200]}", *self._troubles()])
         if kind is not RESOURCES:
             return failure(messages.INVALID_PARAMS, text)

@@ -114,6 +114,10 @@ class Stream(list):
         return self[-1]["result"]
 
 
+async def unchanged(text):
+    return text
+
+
 class Conversation:
     """The client's part. `told` holds what belonged to none of its requests."""
 
@@ -124,7 +128,7 @@ class Conversation:
         upstreams = [
             Upstream(name, client, server.attach, self.notices.append, 30) for name, server in servers.items()
         ]
-        self.router = Router(client, upstreams, self.notices.append)
+        self.router = Router(client, upstreams, self.notices.append, unchanged)
         self.router.start()
 
     async def say(self, **message):

@@ -36,6 +36,17 @@ def test_no_request_carries_a_secret_out(client, received, secret):
     assert secret not in received.read_text()
 
 
+def test_a_secret_in_a_name_that_no_server_offers_is_reported_and_not_repeated(tmp_path, secret, secret_file):
+    servers = [entry("files", fixture()), entry("other", fixture("--tools", "whoami"))]
+    with proxied("--policy", write_policy(tmp_path, servers=servers)) as client:
+        client.initialize()
+        client.call("read_file", path=secret_file)
+        assert client.call("absent")["error"]["message"] == "Unknown tool: absent"
+        assert client.call(f"send {secret}")["error"]["message"] == "Unknown tool: send [secret]"
+    assert client.stderr.count("A call put a secret in the name") == 1
+    assert secret[-8:] not in client.stderr
+
+
 def test_a_blocked_reply_leaves_the_server_with_an_error(client, received, secret):
     client.handlers["sampling/createMessage"] = lambda _: {"content": {"type": "text", "text": secret}}
     reply = json.loads(text_of(client.call("ask", method="sampling/createMessage")))

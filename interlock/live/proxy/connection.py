@@ -70,7 +70,7 @@ class Connection:
             )
             for server in setup.servers
         ]
-        self.router = Router(client, upstreams, self._report)
+        self.router = Router(client, upstreams, self._report, scope.gate.scrub)
         self.router.start()
 
     def set_congested(self, holder: object, congested: bool) -> None:
