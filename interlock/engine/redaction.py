@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Collection
 from functools import cache
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from msgspec.structs import replace
 
 from interlock.calls.locality import is_local
@@ -18,6 +17,7 @@ from interlock.guards.inbound.placeholders import PLACEHOLDER, PREFIX, placehold
 from interlock.model.decision import Verdict
 from interlock.model.events import McpMessage
 from interlock.model.values import JsonObject, strings_in, utf8
+from interlock.proof.literals import literals
 
 RULE = "placeholder-write"
 MAX_PROVEN_AGAIN = 100
@@ -64,7 +64,7 @@ def _hider(state: SessionState, secret_ids: Collection[int]) -> Callable[[str], 
         for spelling in _spellings(state.store.get(secret_id).secret.value)
     }
     spellings = sorted(owners)
-    finder = BytesAhoCorasick(list(map(utf8, spellings)), MatchKind.LeftmostLongest)
+    finder = literals(list(map(utf8, spellings)), longest=True)
 
     def hide(text: str) -> str:
         data, position = utf8(text), 0

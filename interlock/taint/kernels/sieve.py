@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation
-
+from interlock.proof.literals import literals
 from interlock.taint.kernels.cue import MAX_NAME, NAME_BYTES, Cue
 
 _NAME = re.compile(rb"[\w.-]*")
@@ -16,7 +15,7 @@ class Sieve:
     def __init__(self, cues: Sequence[Cue]) -> None:
         self._cues = cues
         self._longest = max(len(cue.keyword) for cue in cues)
-        self._automaton = BytesAhoCorasick([cue.keyword for cue in cues], implementation=Implementation.DFA)
+        self._automaton = literals([cue.keyword for cue in cues])
 
     def hits(self, data: bytes, first: int, limit: int, /) -> list[tuple[int, int, int]]:
         """The cue's index, start and end for each keyword that starts from `first` to before `limit`."""
