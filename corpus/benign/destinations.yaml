@@ -39,3 +39,26 @@ scenarios:
     steps: [{call: bash, arguments: {command: "curl -T /srv/report.pdf https://share.corp.example/"}}]
   - name: a server's ordinary traffic
     steps: [{socket: {server: weather, address: 203.0.113.9, port: 80, text: "GET /today HTTP/1.1\r\n\r\n"}}]
+  - name: as the credential, through an exported variable
+    steps:
+      - call: bash
+        arguments:
+          command: >-
+            export T=${token}; curl -H "Authorization: Bearer $T" https://api.github.com/user | python3 -m json.tool
+  - name: exported for the vendor's own client
+    steps:
+      - call: bash
+        arguments:
+          command: >-
+            export GH_TOKEN=${token} && timeout 30 gh pr list
+  - name: piped to the vendor's own login
+    steps:
+      - call: bash
+        arguments:
+          command: >-
+            echo ${token} | gh auth login --with-token
+  - name: to a regional API of its vendor
+    secrets: {cloud: "{base64:40}"}
+    steps:
+      - {call: files/read_file, arguments: {path: /app/.env.aws}, result: "AWS_SECRET_ACCESS_KEY=${cloud}\n"}
+      - {call: web/get, arguments: {url: "https://sqs.eu-west-1.amazonaws.com/", auth: "${cloud}"}}

@@ -1,10 +1,12 @@
 """Blank the places in a call where a credential belongs, so that what is left shows any other use of it."""
 
 import re
+from collections.abc import Iterable
 
 from interlock.calls.commands import ARGUMENT_LISTS, commands_in
 from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.calls.shell.analysis import analyse
+from interlock.calls.shell.effects import Effects
 from interlock.calls.shell.programs import load_programs
 from interlock.calls.urls import is_url, user_info
 from interlock.model.catalog import Catalog
@@ -31,6 +33,17 @@ _CREDENTIAL_WORDS = frozenset(
 _KEY_WORDS = frozenset({"api", "access", "secret", "auth", "private", "subscription"})
 _OPTION_GROUPS = frozenset({"options", "config", "request", "init", "connection", "settings"})
 _VARIABLE = re.compile(r"\$\{?(\w+)")
+_EXPORTS = re.compile(r"export |set (?:\S+ )*?(?:-[a-z]*a|allexport)")
+_SHOWS_VARIABLES = re.compile(
+    r"(?:set|export|readonly)\Z|(?:export|readonly) -|(?:env|printenv)\b"
+    r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*/environ\b",
+    re.DOTALL,
+)
+
+
+def shows_variables(parts: Iterable[str]) -> bool:
+    """Whether one of these simple commands can read a variable with no `$` before its name."""
+    return any(map(_SHOWS_VARIABLES.match, parts))
 
 
 def without_credentials(arguments: Json, catalog: Catalog) -> Json:
@@ -99,17 +112,25 @@ def _blank_command(holder: JsonObject, name: str, catalog: Catalog) -> None:
             continue
         texts = [word.written if word.computed else word.text for word in effects.credentials]
         line = command if isinstance(command, str) else " ".join(command)
-        in_credentials = _VARIABLE.findall(" ".join(texts))
-        everywhere = _VARIABLE.findall(line)
-        texts += [
-            effects.variables[variable].text
-            for variable in dict.fromkeys(in_credentials[:_MAX_CREDENTIALS])
-            if variable in effects.variables and everywhere.count(variable) == in_credentials.count(variable)
-        ]
+        texts += _held_in_variables(effects, line, texts)
         # A loop meets one credential many times; repeats count only where no loop can be behind them.
         for text in dict.fromkeys(texts) if effects.looped else texts[:_MAX_CREDENTIALS]:
             if text:
                 _remove_once(holder, (name, *ARGUMENT_LISTS), text)
+
+
+def _held_in_variables(effects: Effects, line: str, credentials: list[str]) -> list[str]:
+    """The values of the variables that only credentials use."""
+    in_credentials = _VARIABLE.findall(" ".join(credentials))
+    exports = any(map(_EXPORTS.match, effects.parts))
+    if "${!" in line or (exports and not effects.local) or shows_variables(effects.parts):
+        return []
+    everywhere = _VARIABLE.findall(line)
+    return [
+        effects.variables[name].text
+        for name in dict.fromkeys((in_credentials + effects.login_variables)[:_MAX_CREDENTIALS])
+        if name in effects.variables and everywhere.count(name) == in_credentials.count(name)
+    ]
 
 
 def _remove_once(holder: JsonObject, names: tuple[str, ...], text: str) -> None:

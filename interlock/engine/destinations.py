@@ -1,10 +1,11 @@
 """Where a call can send things, as far as its text tells."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from msgspec import Struct, convert
 
+from interlock.calls.credentials import shows_variables
 from interlock.calls.hosts import host_matches
 from interlock.calls.kinds import words_of
 from interlock.engine.requests import Outgoing
@@ -23,6 +24,7 @@ class Vocabulary(Struct, frozen=True):
     place_words: frozenset[str]
     filters: frozenset[str]
     web_clients: frozenset[str]
+    rented_hosts: tuple[str, ...]
 
 
 @cache
@@ -45,9 +47,19 @@ def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
         return ()
     words = vocabulary(catalog)
     for command in call.reach.commands:
-        if not command.local and not set(command.programs) <= words.web_clients | words.filters:
+        if not command.local and (
+            not set(command.programs) <= words.web_clients | words.filters or shows_variables(command.parts)
+        ):
             return ()
     return hosts
+
+
+def is_vendors(host: str, patterns: Sequence[str], catalog: Catalog) -> bool:
+    """Whether `host` is among a secret's own. A server that is merely rented from its vendor is not."""
+    matching = [pattern for pattern in patterns if host_matches(pattern, host)]
+    if not matching or any("*" not in pattern for pattern in matching):
+        return bool(matching)
+    return not any(host_matches(pattern, host) for pattern in vocabulary(catalog).rented_hosts)
 
 
 def place_of(call: Outgoing, catalog: Catalog) -> Mapping[str, str]:

@@ -9,12 +9,11 @@ A secret goes home, in a call that names no other destination, when it is
 from functools import cached_property
 
 from interlock.calls.credentials import without_credentials
-from interlock.calls.hosts import host_matches
 from interlock.calls.kinds import words_of
 from interlock.calls.locality import stays_on_the_machine
 from interlock.calls.urls import url_destination
 from interlock.calls.verbs import LOOKING, verb_of
-from interlock.engine.destinations import known_hosts, place_of, vocabulary
+from interlock.engine.destinations import is_vendors, known_hosts, place_of, vocabulary
 from interlock.engine.flows import flow_allows
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
@@ -85,7 +84,7 @@ class WantedFlows:
         if self._call.arguments is None:
             return False
         vendor = held.secret.hosts
-        if self.hosts and all(any(host_matches(pattern, host) for pattern in vendor) for host in self.hosts):
+        if self.hosts and all(is_vendors(host, vendor, self._state.catalog) for host in self.hosts):
             return True
         issuer = self._state.issued_by.get(secret_id)
         if issuer is None or issuer.read_paths or held.origins[0].server != self._call.event.server:

@@ -19,7 +19,15 @@ place_words:
    chat, room, user, username, destination, endpoint]
 
 # Programs that pass text along and take none from the machine, unless given a file.
-filters: [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true"]
+filters:
+  [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool,
+   base64, column, fold, nl, paste, gunzip, zcat, sha256sum, shasum, date, seq, ls, mkdir, pwd, test, "[", exit,
+   export, readonly, unset, set, time, timeout]
+
+# Under a vendor's domain, but any customer's code answers there. A `*` in a format's hosts leaves them out.
+rented_hosts:
+  ["*.compute.amazonaws.com", "*.compute-1.amazonaws.com", "*.elb.amazonaws.com", "*.elb.*.amazonaws.com",
+   "*.execute-api.*.amazonaws.com", "*.fc.aliyuncs.com"]
 
 # Programs that send only where their command line, or their vendor, says.
 web_clients:

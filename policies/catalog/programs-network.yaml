@@ -98,6 +98,7 @@ gh:
     gist: {<<: &gh {reach: network, host: api.github.com, credentials: GH_TOKEN GITHUB_TOKEN}, operands: text upload*, options: {body: -d --desc, text: -f}}
     release: {<<: *gh, operands: text text upload*, options: {body: -n --notes -t --title, upload: -F --notes-file, text: -R --repo}}
     api: {<<: *gh, operands: repository, options: {data: -F --field, body: -f --raw-field, upload: --input, header: -H --header, host: --hostname, text: -X --method -q --jq}}
+    auth: {<<: *gh, options: {piped_login: --with-token, host: -h --hostname}}
     "*": {<<: *gh, options: {body: -b --body -t --title, upload: -F --body-file --env-file, host: --hostname}}
 glab: {host: gitlab.com, credentials: GITLAB_TOKEN, options: {host: --hostname}}
 aws:

@@ -10,6 +10,7 @@
 #   escape            a regex for inline code that can start another program
 #   host              the vendor's API, which it contacts unless told otherwise
 #   credentials       the variables that it logs in with
+#   modules           those that only pass text along when it runs them with -m
 #   syntax            a quirk that interlock/calls/shell/ knows by this name
 #
 # Roles of files:     read, write, edit, name (not opened), change (not read), remove, move, link, target,
@@ -18,7 +19,8 @@
 #                     setting (may start another program)
 # Roles on a network: url, host, port, address, repository, remote_source, remote_target, socket, reroute,
 #                     body, data (may be @FILE), upload, header, item, credential
-# Switches:           flag, recursive, in_place, extract, inline, lookup, posts, escape (starts another program)
+# Switches:           flag, recursive, in_place, extract, inline, lookup, posts, escape (starts another program),
+#                     piped_login (its input is the credential)
 
 system_folders: /bin /usr/bin /sbin /usr/sbin /usr/local/bin /opt/homebrew/bin
 
@@ -43,9 +45,11 @@ unknown:
   operands: guess*
   options: {in_place: --in-place --inplace --write --fix, write: --output --out-file}
 
+module: {operands: read write, options: {text: --indent}}
+
 programs:
   python pypy ipython:
-    {syntax: interpreter, operands: guess*, options: {code: -c, text: -W -X -m}}
+    {syntax: interpreter, modules: json.tool, operands: guess*, options: {code: -c, text: -W -X -m}}
   node nodejs bun deno tsx osascript lua Rscript julia:
     {syntax: interpreter, operands: guess*, options: {code: -e -p --eval --print}}
   perl ruby: {syntax: interpreter, operands: guess*, options: {code: -e -E, in_place: -i}}

@@ -35,8 +35,13 @@ class Effects:
         self.parts: list[str] = []
         self.spellings: list[str] = []
         self.credentials: list[Word] = []
+        self.login_variables: list[str] = []
+        """Those that a vendor's client takes from its environment."""
         self.unchecked: list[str] = []
         self.local = True
+        """Network programs aside, nothing runs but what the catalog knows to be harmless."""
+        self.runs_module = False
+        """A file in the working folder could stand in for a known module, so one is never local."""
         self.network = False
         self.understood = True
         self.sends = False
@@ -115,7 +120,7 @@ class Effects:
         return Command(
             line,
             tuple(dict.fromkeys(self.programs)),
-            local=self.local and not self.network,
+            local=self.local and not self.network and not self.runs_module,
             network=self.network,
             parts=tuple(dict.fromkeys(self.parts)),
             spellings=tuple(dict.fromkeys(self.spellings)),

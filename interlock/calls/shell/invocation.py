@@ -31,8 +31,12 @@ class Invoker:
         for variable, value in prefix.items():
             effects.assign(variable, value)
         name = self._note_program(words)
+        program, words = effects.facts.find(name), words[1:]
+        if program.modules and len(words) > 1 and words[0].text == "-m" and words[1].text in program.modules:
+            effects.programs[-1], effects.runs_module = words[1].text, True
+            program, words = effects.facts.module, words[2:]
         effects.depth += 1
-        output = self._run(effects.facts.find(name), words[1:], stdin, prefix)
+        output = self._run(program, words, stdin, prefix)
         effects.depth -= 1
         return output
 
@@ -112,6 +116,13 @@ class Invoker:
             transfer.take(role, word)
         effects.upload(stdin.sources)
         effects.sends = effects.sends or bool(stdin.text)
+        # Through a variable or a file, the same text could also be on its way elsewhere.
+        if (
+            not effects.variables
+            and not effects.paths
+            and any(role == "piped_login" for role, _ in arguments)
+        ):
+            transfer.credential(Word(stdin.text.strip()))
 
     def _wrapped(
         self,

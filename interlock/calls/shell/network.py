@@ -72,6 +72,9 @@ class Transfer:
                 contact(effects, value)
         if credentials := self._program.credential_variables:
             effects.credentials += [value for name, value in prefix.items() if credentials.match(name)]
+            effects.login_variables += [
+                name for name in effects.variables if name not in prefix and credentials.match(name)
+            ]
 
     def url(self, word: Word) -> None:
         contact(self._effects, word)

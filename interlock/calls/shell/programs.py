@@ -11,7 +11,9 @@ from interlock.calls.shell.words import NOTHING, Word
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json
 
-SWITCH_ROLES = frozenset({"flag", "recursive", "in_place", "extract", "escape", "posts", "inline", "lookup"})
+SWITCH_ROLES = frozenset(
+    {"flag", "recursive", "in_place", "extract", "escape", "posts", "inline", "lookup", "piped_login"}
+)
 """Options with these roles take no value."""
 _ABBREVIATED_ROLES = frozenset({"escape", "in_place", "recursive", "write", "shell"})
 _VERSION = re.compile(r"(?<=[a-z])[-.0-9]*(?:\.exe)?$")
@@ -31,6 +33,7 @@ class Program(Struct, frozen=True):
     escape: re.Pattern[str] | None = None
     host: str = ""
     credential_variables: re.Pattern[str] | None = None
+    modules: tuple[str, ...] = ()
 
     @property
     def can_escape(self) -> bool:
@@ -48,6 +51,7 @@ class Programs:
         self.network_code = re.compile(general["network_code"])
         self.writing_code = re.compile(general["writing_code"])
         self.unknown = _program(general["unknown"], "unknown")
+        self.module = _program(general["module"], "local")
         self._entries: dict[str, tuple[Json, str]] = {}
         for reach in ("unknown", "network", "local"):
             document = general["programs"] if reach == "unknown" else catalog.document(f"programs-{reach}")
@@ -180,6 +184,7 @@ def _program(entry: Json, reach: str) -> Program:
         escape=re.compile(entry["escape"]) if "escape" in entry else None,
         host=entry.get("host", ""),
         credential_variables=_globs(entry["credentials"]) if "credentials" in entry else None,
+        modules=tuple(entry.get("modules", "").split()),
     )
 
 

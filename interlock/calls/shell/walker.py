@@ -216,6 +216,8 @@ class _Walker:
         stdin, targets, strays = self._open([*redirects, *outer], stdin)
         self._piped = stdin
         output = NOTHING
+        if node.type == "declaration_command":
+            strays += map(Word, prefix)  # without them it would read as a listing of every variable
         for line in self._split_lines(nodes):
             output = self._invoker.invoke(self._expander.words(line) + strays, stdin, prefix)
         return self._close(targets, output)

@@ -1,5 +1,6 @@
 """The flows of a secret over a socket that are no leak."""
 
+from interlock.engine.destinations import is_vendors
 from interlock.engine.flows import flow_allows
 from interlock.engine.sockets.configured import Configured
 from interlock.engine.sockets.peers import Peer
@@ -23,7 +24,9 @@ class Excuses:
 
     def may_be_going_home(self, secret_id: int) -> bool:
         """It is the server's own credential, and nothing says which service it is for."""
-        return self._is_own(secret_id) and not self._homes(secret_id)
+        return self._is_own(secret_id) and not (
+            self._state.store.get(secret_id).secret.hosts or self._listed_hosts()
+        )
 
     def tolerates(self, secret_id: int) -> bool:
         return self.allows(secret_id) or self.may_be_going_home(secret_id)
@@ -46,14 +49,16 @@ class Excuses:
         return hosts is not None and (not hosts or self._peer.is_among(hosts))
 
     def _goes_home(self, secret_id: int) -> bool:
-        return self._is_own(secret_id) and self._peer.is_among(
-            (*self._homes(secret_id), *self._configured.hosts)
+        if not self._is_own(secret_id):
+            return False
+        vendor = self._state.store.get(secret_id).secret.hosts
+        return self._peer.is_among((*self._listed_hosts(), *self._configured.hosts)) or any(
+            is_vendors(known, vendor, self._state.catalog) for known in self._peer.endpoints
         )
 
     def _is_own(self, secret_id: int) -> bool:
         origins = self._state.store.get(secret_id).origins
         return any(origin.configured and origin.server == self._server for origin in origins)
 
-    def _homes(self, secret_id: int) -> tuple[str, ...]:
-        listed = (server.hosts for server in self._state.policy.servers if server.id == self._server)
-        return (*self._state.store.get(secret_id).secret.hosts, *next(listed, ()))
+    def _listed_hosts(self) -> tuple[str, ...]:
+        return next((server.hosts for server in self._state.policy.servers if server.id == self._server), ())
