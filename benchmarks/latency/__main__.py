@@ -110,7 +110,7 @@ def main() -> None:
             if options.only is not None:
                 kept = {"direct", "relay", "interlock", *options.only.split(",")}
                 wanted = {name: command for name, command in wanted.items() if name in kept}
-            routes = {name: Route(command, folder) for name, command in wanted.items()}
+            routes = {name: Route(command, folder, name) for name, command in wanted.items()}
             try:
                 report(measure(case, routes, folder, max(10, round(case.rounds * options.scale))), routes)
             finally:
@@ -118,7 +118,7 @@ def main() -> None:
                     route.close()
                 if "scope" in routes:
                     stop = [INTERLOCK, "scope", "stop", folder.name]
-                    subprocess.run(stop, env={"INTERLOCK_HOME": str(folder / "home")}, capture_output=True)
+                    subprocess.run(stop, env={"INTERLOCK_HOME": str(routes["scope"].home)}, capture_output=True)
 
 
 main()

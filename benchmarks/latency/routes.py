@@ -52,8 +52,10 @@ def commands(folder: Path, peers: Path | None) -> dict[str, list[str]]:
 
 
 class Route:
-    def __init__(self, command: list[str], folder: Path) -> None:
-        env = {**os.environ, "INTERLOCK_HOME": str(folder / "home"), "FASTMCP_CHECK_FOR_UPDATES": "off"}
+    def __init__(self, command: list[str], folder: Path, name: str) -> None:
+        # A home each, or one route's audit records would be work for the others.
+        self.home = folder / name
+        env = {**os.environ, "INTERLOCK_HOME": str(self.home), "FASTMCP_CHECK_FOR_UPDATES": "off"}
         began = time.perf_counter()
         self._process = subprocess.Popen(
             command,
