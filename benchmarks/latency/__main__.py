@@ -118,7 +118,9 @@ def main() -> None:
                     route.close()
                 if "scope" in routes:
                     stop = [INTERLOCK, "scope", "stop", folder.name]
-                    subprocess.run(stop, env={"INTERLOCK_HOME": str(routes["scope"].home)}, capture_output=True)
+                    subprocess.run(
+                        stop, env={"INTERLOCK_HOME": str(routes["scope"].home)}, capture_output=True
+                    )
 
 
 main()

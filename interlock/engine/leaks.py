@@ -9,7 +9,7 @@ from interlock.model.decision import Verdict
 from interlock.model.secret import SecretRef
 from interlock.model.values import utf8
 from interlock.proof.binding import MAX_WORK, bind
-from interlock.proof.history import squeeze
+from interlock.proof.kernels import squeeze
 from interlock.proof.result import Hit
 
 

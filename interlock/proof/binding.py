@@ -14,8 +14,10 @@ from msgspec import Struct
 
 from interlock.model.catalog import Catalog
 from interlock.model.secret import Origin
-from interlock.proof.history import SEPARATOR, History, Passage, squeeze
-from interlock.proof.runs import RunFinder, WorkCapError
+from interlock.proof.history import SEPARATOR, History
+from interlock.proof.kernels import shared_runs, squeeze
+from interlock.proof.kernels.runs import BYTES_PER_STEP
+from interlock.proof.reel import BORDER
 
 MAX_SINK_BYTES = 128 * 1024
 MAX_WORK = 300_000
@@ -24,7 +26,6 @@ OWN_RUN = 16
 TELLING_BYTES = 12
 TELLING_SHARE = 0.6
 MIN_DISTINCT_BYTES = 4
-_NOT_UTF8 = b"\xff"
 
 
 class Binding(Struct, frozen=True):
@@ -51,27 +52,38 @@ class _Sink:
         self._stock = bytearray(len(text))
         for phrase in _boilerplate(catalog).finditer(text):
             self._stock[phrase.start() : phrase.end()] = b"\1" * (phrase.end() - phrase.start())
-        self._written = list(history.written())
-        finder = RunFinder(text, OWN_RUN, MAX_WORK)
-        self._own = [
-            (event, start, start + length)
-            for event, earlier in self._written
-            for start, length in {(start, length) for start, _, length in finder.runs(earlier)}
-        ]
+        self._written = history.written()
+        self._own, capped = shared_runs(text, self._written.data, OWN_RUN, MAX_WORK)
+        self._own_spans = sorted(self._own)
+        self._own_reach = list(accumulate([end for _, end in self._own_spans], max))
+        self.work_left = -1 if capped else MAX_WORK
 
-    def borrowed(self, start: int, end: int, shown_at: int) -> Iterator[bytes]:
+    def borrowed(self, start: int, end: int, shown_at: int, shortest: int) -> Iterator[bytes]:
         """The parts of a shared run that are neither the agent's own nor boilerplate."""
-        own = sorted(
-            (first, last)
-            for event, first, last in self._own
-            if event < shown_at and first < end and last > start
-        )
-        for first, last in [*own, (end, end)]:
-            for piece in self.text[start:first].split(SEPARATOR):
-                if self._is_telling(piece, start) and not self._written_before(piece.strip(), shown_at):
+        for first, last in self._not_own(start, end, shown_at):
+            self.work_left -= (last - first) // BYTES_PER_STEP
+            for piece in self.text[first:last].split(SEPARATOR):
+                self.work_left -= 1
+                if (
+                    len(piece.strip()) >= shortest
+                    and self._is_telling(piece, first)
+                    and not self._written_before(piece.strip(), shown_at)
+                ):
                     yield piece.strip()
-                start += len(piece) + 1
-            start = max(start - 1, last)
+                first += len(piece) + 1
+
+    def _not_own(self, start: int, end: int, shown_at: int) -> Iterator[tuple[int, int]]:
+        for index in range(bisect_right(self._own_reach, start), len(self._own_spans)):
+            first, last = span = self._own_spans[index]
+            self.work_left -= 1
+            if max(first, start) >= end:
+                break
+            if last > start and self._written.label_at(self._own[span]) < shown_at:
+                if first > start:
+                    yield start, first
+                start = last
+        if start < end:
+            yield start, end
 
     def _is_telling(self, piece: bytes, start: int) -> bool:
         telling = len(piece) - self._stock.count(1, start, start + len(piece))
@@ -80,61 +92,31 @@ class _Sink:
         )
 
     def _written_before(self, piece: bytes, shown_at: int) -> bool:
-        return len(piece) < OWN_RUN and any(
-            event < shown_at and piece in text for event, text in self._written
-        )
-
-
-def _shared_runs(text: bytes, history: History, min_length: int) -> Iterator[tuple[int, int, Passage]]:
-    """Starts in `text` and lengths, by passage. Indexing costs most, so the shorter side is indexed."""
-    passages = [passage for passage in history.untrusted() if len(passage.squeezed) >= min_length]
-    if not passages:
-        return
-    ends = list(accumulate(len(passage.squeezed) + len(_NOT_UTF8) for passage in passages))
-    if ends[-1] >= len(text):
-        finder = RunFinder(text, min_length, MAX_WORK)
-        for passage in passages:
-            yield from ((start, length, passage) for start, _, length in finder.runs(passage.squeezed))
-        return
-    finder = RunFinder(_NOT_UTF8.join(passage.squeezed for passage in passages), min_length, MAX_WORK)
-    runs, capped = [], False
-    try:
-        # A socket's payload may hold any byte, but no run may span two passages.
-        for run in finder.runs(text.replace(_NOT_UTF8, b"\xfe")):
-            runs.append(run)
-    except WorkCapError:
-        capped = True
-    for shown_at, start, length in sorted(runs):
-        yield start, length, passages[bisect_right(ends, shown_at)]
-    if capped:
-        raise WorkCapError
+        if len(piece) >= OWN_RUN:
+            return False
+        self.work_left -= len(self._written.data) // BYTES_PER_STEP // OWN_RUN
+        at = self._written.data.find(piece)
+        return at >= 0 and self._written.label_at(at) < shown_at
 
 
 def bind(outgoing: bytes, history: History, catalog: Catalog, min_length: int) -> Binding:
     if len(outgoing) > MAX_SINK_BYTES:
         outgoing = outgoing[: MAX_SINK_BYTES // 2] + SEPARATOR + outgoing[-MAX_SINK_BYTES // 2 :]
-    text = squeeze(outgoing)
-    if len(text) < min_length:
-        return Binding()
-    # The first passage to show a run is its origin.
-    shared: dict[tuple[int, int], Passage] = {}
-    capped = False
-    try:
-        for start, length, passage in _shared_runs(text, history, min_length):
-            shared.setdefault((start, start + length), passage)
-    except WorkCapError:
-        capped = True
+    # A socket's payload may hold any byte.
+    text, untrusted = squeeze(outgoing).replace(BORDER, b"\xfe"), history.untrusted()
+    shared, capped = shared_runs(text, untrusted.data, min_length, MAX_WORK)
     if not shared:
         return Binding(capped=capped)
-    try:
-        sink = _Sink(text, history, catalog)
-    except WorkCapError:
-        return Binding(capped=True)
+    sink = _Sink(text, history, catalog)
     best = Binding(capped=capped)
-    for (start, end), passage in sorted(shared.items(), key=lambda item: (item[0][0] - item[0][1], item[0])):
+    for _, start, end in sorted([(start - end, start, end) for start, end in shared]):
         if end - start <= len(best.text):
             break
-        for piece in sink.borrowed(start, end, passage.origin.event):
-            if len(piece) >= min_length and len(piece) > len(best.text):
-                best = Binding(piece, passage.origin, capped)
+        if sink.work_left < 0:
+            return Binding(best.text, best.origin, capped=True)
+        # The first result to show a run is its origin.
+        origin = untrusted.label_at(shared[start, end])
+        for piece in sink.borrowed(start, end, origin.event, max(min_length, len(best.text) + 1)):
+            if len(piece) > len(best.text):
+                best = Binding(piece, origin, capped)
     return best

@@ -1,104 +1,83 @@
 """Who showed a piece of text first: the agent, or a result."""
 
-from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator, Sequence
-
-import re2
+from collections.abc import Sequence
+from itertools import islice
+from typing import TypeAlias
 
 from interlock.model.secret import Origin
 from interlock.model.values import utf8
+from interlock.proof.kernels import squeeze
+from interlock.proof.reel import BORDER, Reel
 
 MAX_WRITTEN_BYTES = 256 * 1024
 MAX_SHOWN_BYTES = 1024 * 1024
 MAX_PASSAGES = 2048
 SEPARATOR = b"\0"
+"""Between the strings of one message."""
+_LONGEST_WRITTEN, _LONGEST_SHOWN = MAX_WRITTEN_BYTES // 2, MAX_SHOWN_BYTES // 2
 
-_RULED_LINE = re2.compile(rb"[-=_*#~.+]{4,}")
-
-
-def squeeze(text: bytes) -> bytes:
-    """Layout is shared by unrelated texts, so a run of blanks or a ruled line counts as one byte."""
-    squeezed: bytes = _RULED_LINE.sub(b"-", b" ".join(text.split()))
-    return squeezed
+_Passage: TypeAlias = tuple[str, Origin, bool]
+"""A result's text, where it came from, and whether it is untrusted."""
 
 
-def _both_ends(texts: Sequence[str], limit: int) -> str:
-    joined = "\0".join(texts)
-    return joined if len(joined) <= limit else f"{joined[: limit // 2]}\0{joined[-limit // 2 :]}"
-
-
-class Passage:
-    """The text of one result. It is encoded and squeezed only if someone asks."""
-
-    __slots__ = ("_squeezed", "origin", "text", "untrusted")
-
-    def __init__(self, text: str, origin: Origin, untrusted: bool) -> None:
-        self.text = text
-        self.origin = origin
-        self.untrusted = untrusted
-        self._squeezed: bytes | None = None
-
-    @property
-    def squeezed(self) -> bytes:
-        if self._squeezed is None:
-            self._squeezed = squeeze(utf8(self.text))
-        return self._squeezed
+def _both_ends(text: str, limit: int) -> str:
+    return f"{text[: limit // 2]}\0{text[-limit // 2 :]}"
 
 
 class History:
-    """The latest text in each direction. One message may fill at most half of its side."""
+    """The latest text in each direction. One message may fill at most half of its side.
+
+    Text is squeezed only once someone asks for it, which is when all three legs are lit.
+    """
 
     def __init__(self) -> None:
-        self._shown: deque[Passage] = deque()
-        self._shown_size = 0
-        # One flat buffer, because it is searched for every new secret.
-        self._written = bytearray()
-        self._written_starts: list[int] = []
-        self._written_events: list[int] = []
-        self._written_squeezed: dict[int, bytes] = {}
+        self._shown: deque[_Passage] = deque()
+        self._shown_size = self._first_shown = 0
+        self._written: Reel[int] = Reel()
+        self._untrusted_squeezed: Reel[Origin] = Reel()
+        self._written_squeezed: Reel[int] = Reel()
 
-    def note_shown(self, texts: Sequence[str], origin: Origin, *, untrusted: bool) -> None:
-        passage = Passage(_both_ends(list(dict.fromkeys(texts)), MAX_SHOWN_BYTES // 2), origin, untrusted)
-        self._shown.append(passage)
-        self._shown_size += len(passage.text)
-        while self._shown_size > MAX_SHOWN_BYTES or len(self._shown) > MAX_PASSAGES:
-            self._shown_size -= len(self._shown.popleft().text)
+    def note_shown(self, texts: Sequence[str], origin: Origin, untrusted: bool) -> None:
+        text, shown = "\0".join(dict.fromkeys(texts)), self._shown
+        if len(text) > _LONGEST_SHOWN:
+            text = _both_ends(text, _LONGEST_SHOWN)
+        shown.append((text, origin, untrusted))
+        self._shown_size += len(text)
+        while self._shown_size > MAX_SHOWN_BYTES or len(shown) > MAX_PASSAGES:
+            self._shown_size -= len(shown.popleft()[0])
+            self._first_shown += 1
 
     def note_written(self, texts: Sequence[str], event: int) -> None:
-        self._written_starts.append(len(self._written))
-        self._written_events.append(event)
-        self._written += utf8(_both_ends(texts, MAX_WRITTEN_BYTES // 2))
-        self._written += SEPARATOR
-        if len(self._written) > MAX_WRITTEN_BYTES or len(self._written_starts) > MAX_PASSAGES:
-            self._forget_oldest_writing()
-
-    def _forget_oldest_writing(self) -> None:
-        """Drop a quarter at a time, so that the copying is rare."""
-        starts = self._written_starts
-        by_size = bisect_right(starts, len(self._written) - MAX_WRITTEN_BYTES * 3 // 4)
-        count = min(max(by_size, len(starts) - MAX_PASSAGES * 3 // 4), len(starts) - 1)
-        cut = starts[count]
-        for event in self._written_events[:count]:
-            self._written_squeezed.pop(event, None)
-        del self._written[:cut], self._written_events[:count]
-        self._written_starts = [start - cut for start in starts[count:]]
+        text, written = "\0".join(texts), self._written
+        written.append(
+            event, utf8(text if len(text) <= _LONGEST_WRITTEN else _both_ends(text, _LONGEST_WRITTEN))
+        )
+        if len(written.data) > MAX_WRITTEN_BYTES or len(written.labels) > MAX_PASSAGES:
+            # A quarter at a time, so that this is rare.
+            by_size = written.number_at(len(written.data) - MAX_WRITTEN_BYTES * 3 // 4) + 1
+            written.drop_before(min(max(by_size, written.end - MAX_PASSAGES * 3 // 4), written.end - 1))
 
     def agent_wrote_first(self, value: bytes) -> bool:
-        position = self._written.find(value)
-        if position < 0:
+        position = self._written.data.find(value)
+        if position < 0 or BORDER in value:
             return False
-        event = self._written_events[bisect_right(self._written_starts, position) - 1]
-        text = value.decode("utf-8", "replace")
-        return not any(passage.origin.event < event and text in passage.text for passage in self._shown)
+        event, text = self._written.label_at(position), value.decode("utf-8", "replace")
+        return not any(origin.event < event and text in shown for shown, origin, _ in self._shown)
 
-    def untrusted(self) -> Iterator[Passage]:
-        return (passage for passage in self._shown if passage.untrusted)
+    def untrusted(self) -> Reel[Origin]:
+        """The remembered results, squeezed. Those that are trusted stand empty."""
+        reel = self._untrusted_squeezed
+        reel.drop_before(self._first_shown)
+        fresh = list(islice(reversed(self._shown), len(self._shown) - len(reel.labels)))
+        for text, origin, untrusted in reversed(fresh):
+            reel.append(origin, squeeze(utf8(text)) if untrusted else b"")
+        return reel
 
-    def written(self) -> Iterator[tuple[int, bytes]]:
-        """Each remembered message of the agent's, squeezed, with its event number; oldest first."""
-        ends = [*self._written_starts[1:], len(self._written)]
-        for event, start, end in zip(self._written_events, self._written_starts, ends, strict=False):
-            if event not in self._written_squeezed:
-                self._written_squeezed[event] = squeeze(bytes(self._written[start:end]))
-            yield event, self._written_squeezed[event]
+    def written(self) -> Reel[int]:
+        """The agent's remembered messages, squeezed, each under its event's number."""
+        reel = self._written_squeezed
+        reel.drop_before(self._written.first)
+        for event, text in self._written.since(reel.end):
+            reel.append(event, squeeze(text))
+        return reel

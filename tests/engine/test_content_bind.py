@@ -80,11 +80,18 @@ def test_history_keeps_the_latest_text_within_its_caps():
     for event, text in enumerate(texts):
         history.note_written([text], event)
         history.note_shown([text[::-1]], Origin(event, 0.0), untrusted=True)
-    assert all(
-        text.encode() + b"\0" == kept
-        for text, (_, kept) in zip(texts[::-1], list(history.written())[::-1], strict=False)
+        if event % 700 == 0:
+            history.written(), history.untrusted()
+    written, shown = history.written(), history.untrusted()
+    assert written.since(written.first) == [(at, texts[at].encode()) for at in range(written.first, 3000)]
+    assert shown.since(shown.first) == [
+        (Origin(at, 0.0), texts[at][::-1].encode()) for at in range(shown.first, 3000)
+    ]
+    assert history_module.MAX_WRITTEN_BYTES // 2 < len(written.data) <= history_module.MAX_WRITTEN_BYTES
+    assert (
+        history_module.MAX_SHOWN_BYTES // 2
+        < len(shown.data) - len(shown.labels)
+        <= history_module.MAX_SHOWN_BYTES
     )
-    assert sum(len(text) for _, text in history.written()) <= history_module.MAX_WRITTEN_BYTES
-    assert sum(len(passage.text) for passage in history.untrusted()) <= history_module.MAX_SHOWN_BYTES
     assert history.agent_wrote_first(texts[-1].encode())
     assert not history.agent_wrote_first(texts[0].encode())

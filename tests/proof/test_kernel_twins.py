@@ -3,6 +3,8 @@
 import argparse
 import random
 import string
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,18 @@ from interlock.proof import kernels
 from interlock.proof.alphabets import ALPHABETS, DECODED_SIGNS
 from interlock.proof.disguises import CONTAINERS, FORMS
 from interlock.proof.index import KEPT
-from interlock.proof.kernels import columns, fields, grams, headless, lanes, periodic, radix, screen, signs
+from interlock.proof.kernels import (
+    columns,
+    fields,
+    grams,
+    headless,
+    lanes,
+    periodic,
+    radix,
+    runs,
+    screen,
+    signs,
+)
 from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, orient
 from interlock.proof.layers import PEELERS, SIGNS
 from interlock.proof.unwrap import Unwrapping
@@ -58,6 +71,36 @@ def test_signs():
 def test_periodic():
     for data in texts(500):
         assert built("periodic").without_separators(data) == periodic.without_separators(data), data
+
+
+def test_squeeze():
+    rng = random.Random(0)
+    layouts = (bytes(rng.choices(b"a -=.\n\t\x1c\x85", k=rng.randrange(24))) for _ in range(3000))
+    for data in [*texts(100), *layouts]:
+        assert built("runs").squeeze(data) == runs.squeeze(data), data
+
+
+def every_shared_run(text, earlier, shortest):
+    found = {}
+    for at in range(len(earlier)):
+        for start in range(len(text)):
+            length = len(list(takewhile(bool, map(eq, text[start:], earlier[at:]))))
+            if length >= shortest and not (at and start and text[start - 1] == earlier[at - 1]):
+                found.setdefault((start, start + length), at)
+    return found
+
+
+def test_shared_runs():
+    rng = random.Random(0)
+    for _ in range(150):
+        words = [bytes(rng.choices(b"ab", k=rng.randint(1, 20))) for _ in range(3)]
+        text, earlier = (b"".join(rng.choices(words, k=rng.randrange(8))) for _ in range(2))
+        case = text, bytearray(earlier), rng.choice([4, 7, 8, 11, 16, 17, 30])
+        assert runs.shared_runs(*case, 10**6) == (every_shared_run(*case), False), case
+        for cap in (0, 5, 10**6):
+            assert built("runs").shared_runs(*case, cap) == runs.shared_runs(*case, cap), case
+    for data in texts(20):
+        assert built("runs").shared_runs(data, CODE, 16, 3000) == runs.shared_runs(data, CODE, 16, 3000)
 
 
 def test_radix():

@@ -9,6 +9,7 @@ from interlock.proof.kernels.headless import headless_formats
 from interlock.proof.kernels.lanes import extend_lanes, sort_fields
 from interlock.proof.kernels.periodic import without_separators
 from interlock.proof.kernels.radix import RadixDecoder
+from interlock.proof.kernels.runs import shared_runs, squeeze
 from interlock.proof.kernels.screen import is_plain
 from interlock.proof.kernels.signs import SignFinder
 
@@ -19,6 +20,7 @@ if not TYPE_CHECKING:
         from interlock.proof.kernels._lanes import column_texts, extend_lanes, sort_fields
         from interlock.proof.kernels._periodic import without_separators
         from interlock.proof.kernels._radix import RadixDecoder, headless_formats
+        from interlock.proof.kernels._runs import shared_runs, squeeze
         from interlock.proof.kernels._screen import is_plain
         from interlock.proof.kernels._signs import SignFinder
     except ImportError:
@@ -34,6 +36,8 @@ __all__ = [
     "flatten",
     "headless_formats",
     "is_plain",
+    "shared_runs",
     "sort_fields",
+    "squeeze",
     "without_separators",
 ]
