@@ -6,18 +6,12 @@ from functools import cache
 
 from msgspec import Struct
 
+from interlock.proof.kernels import undo_backslashes
+from interlock.proof.kernels.escapes import character
 from interlock.proof.kernels.text import DIGITS, HEX, LOWER, UPPER, all_but
 
 _PERCENT = re.compile(rb"((?:%[0-9a-fA-F]{2})+)|%u([0-9a-fA-F]{4})")
 _QUOTED = re.compile(rb"((?:=[0-9A-F]{2})+)|=\r?\n")
-_BACKSLASH = re.compile(
-    rb"((?:\\x[0-9a-fA-F]{2})+)|((?:\\u[0-9a-fA-F]{4})+)|\\U([0-9a-fA-F]{8})"
-    rb"|\\[ux]\{([0-9a-fA-F]{1,6})\}|\\([0-3][0-7]{2})"
-)
-_SIMPLE = [
-    (b"\\" + bytes([name]), bytes([byte])) for name, byte in zip(b"nrt\"'/", b"\n\r\t\"'/", strict=True)
-]
-_RARE_SIMPLE = ((b"\\b", b"\b"), (b"\\f", b"\f"))
 _ENTITY = re.compile(rb"&#[xX]([0-9a-fA-F]{1,8});?|&#([0-9]{1,8});?|&([a-zA-Z][a-zA-Z0-9]{1,15};)")
 _HEX_LITERAL = re.compile(rb"0[xX]((?:(?!0[xX])[0-9a-fA-F])+)")
 _HEX_LIST = re.compile(rb"(?:0[xX](?:(?!0[xX])[0-9a-fA-F])++[\s,;:]*+){2,}+")
@@ -38,38 +32,12 @@ class Escape(Struct, frozen=True):
     turned_signs: tuple[tuple[bytes, ...], ...] = ()
 
 
-def _character(code: int) -> bytes:
-    """A small code is a byte, as when binary data is escaped."""
-    return bytes([code]) if code < 256 else chr(min(code, 0x10FFFF)).encode("utf-8", "surrogatepass")
-
-
 def _percent(match: re.Match[bytes]) -> bytes:
-    return bytes.fromhex(match[1].replace(b"%", b"").decode()) if match[1] else _character(int(match[2], 16))
+    return bytes.fromhex(match[1].replace(b"%", b"").decode()) if match[1] else character(int(match[2], 16))
 
 
 def _quoted(match: re.Match[bytes]) -> bytes:
     return bytes.fromhex(match[1].replace(b"=", b"").decode()) if match[1] else b""
-
-
-def _numeric_backslash(match: re.Match[bytes]) -> bytes:
-    if match[1]:
-        return bytes.fromhex(match[1].replace(b"\\x", b"").decode())
-    if match[2]:
-        units = bytes.fromhex(match[2].replace(b"\\u", b"").decode())
-        return units.decode("utf-16-be", "surrogatepass").encode("utf-8", "surrogatepass")
-    return _character(int(match[5], 8) if match[5] else int(match[3] or match[4], 16))
-
-
-def _backslashes(text: bytes) -> bytes:
-    if b"\\\\" in text:
-        return b"\\".join([_backslashes(part) if b"\\" in part else part for part in text.split(b"\\\\")])
-    for escape, byte in _SIMPLE:
-        text = text.replace(escape, byte)
-    if b"\\" not in text:
-        return text
-    for escape, byte in _RARE_SIMPLE:
-        text = text.replace(escape, byte)
-    return _BACKSLASH.sub(_numeric_backslash, text)
 
 
 @cache
@@ -82,7 +50,7 @@ def _entities() -> dict[bytes, bytes]:
 def _entity(match: re.Match[bytes]) -> bytes:
     if match[3]:
         return _entities().get(match[3], match[0])
-    return _character(int(match[1], 16) if match[1] else int(match[2]))
+    return character(int(match[1], 16) if match[1] else int(match[2]))
 
 
 def _hex_list(match: re.Match[bytes]) -> bytes:
@@ -106,7 +74,7 @@ ESCAPES = (
     Escape("url_encoded", lambda text: _PERCENT.sub(_percent, text), ((b"%", HEX + b"u", HEX),)),
     Escape(
         "backslash",
-        _backslashes,
+        undo_backslashes,
         ((b"\\", b"xuU0123", HEX + b"{", HEX),),
         forward_signs=((b"\\", _SIMPLE_NAMES),),
         turned_signs=((all_but(_SIMPLE_NAMES + b"xu"), b"\\", b"n"),),

@@ -1,23 +1,19 @@
 """Every way to take one layer of disguise off a text."""
 
-import re
 from collections.abc import Callable, Iterator
+from itertools import compress
+from operator import ne
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from interlock.proof.alphabets import READING_NAMES, READING_SPREAD, decode_radix
 from interlock.proof.escapes import ESCAPES
-from interlock.proof.kernels import SignFinder, without_separators
+from interlock.proof.kernels import SignFinder, escaped_stretches, without_separators
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign
-from interlock.proof.kernels.text import ALNUM, ORIENTATION_NAMES, ORIENTATIONS, REVERSED, ROT13, orient
+from interlock.proof.kernels.text import ORIENTATION_NAMES, ORIENTATIONS, REVERSED, ROT13, orient
 from interlock.proof.magic import MAGIC_SIGNS
 from interlock.proof.unicode import LATIN1_LEAD, UNICODE_SIGNS, from_latin1, to_ascii
-
-MARGIN = 72
-"""The text kept on each side of an escape. It then widens to the end of any encoded token there."""
-_TOKEN_BYTES = ALNUM + b"+/=_-\r\n"
-_TOKEN = re.compile(b"[%s]*" % re.escape(_TOKEN_BYTES))
 
 
 class Layer(Struct, gc=False):
@@ -95,29 +91,15 @@ def peel(data: bytes) -> tuple[list[Layer], list[tuple[int, bytes]], list[Start]
 
 
 def _rewritten(data: bytes, clusters: list[tuple[int, int, int]]) -> list[Layer]:
-    ranges: dict[int, list[list[int]]] = {}
-    for kind, first, last in clusters:
-        if kind >= FIRST_MAGIC:
-            continue
-        known = ranges.setdefault(kind, [])
-        floor = known[-1][1] if known else 0
-        if last + MARGIN <= floor:
-            continue
-        start, end = _token_start(data, first - MARGIN, floor), _token_end(data, last + MARGIN)
-        if known and start <= floor:
-            known[-1][1] = end
-        else:
-            known.append([start, end])
     layers = []
     savings: dict[tuple[object, int], int] = {}
-    for kind in sorted(ranges):
+    for kind, texts in sorted(escaped_stretches(data, clusters).items()):
         names, decode, orientation, decodes, _ = _REWRITES[kind]
-        changed, saved = [], 0
-        for start, end in ranges[kind]:
-            text = orient(data[start:end], orientation) if orientation else data[start:end]
-            if (decoded := decode(text)) != text:
-                changed.append(decoded)
-                saved += len(text) - len(decoded)
+        if orientation:
+            texts = [orient(text, orientation) for text in texts]
+        decoded = list(map(decode, texts))
+        changed = list(compress(decoded, map(ne, decoded, texts)))
+        saved = sum(map(len, texts)) - sum(map(len, decoded))
         savings[decode, orientation] = saved
         rival = savings.get((decode, orientation & ~ROT13 if orientation & ROT13 else 0), 0)
         if not changed or (orientation and saved <= rival * (1 if orientation & ROT13 else 0.5)):
@@ -125,18 +107,3 @@ def _rewritten(data: bytes, clusters: list[tuple[int, int, int]]) -> list[Layer]
         content = b"\n".join(changed)
         layers.append(Layer(names, content, saved + min(len(content), 8 * saved), decodes))
     return layers
-
-
-def _token_start(data: bytes, at: int, floor: int) -> int:
-    step = 64
-    while at > floor:
-        lead = data[max(floor, at - step) : at]
-        rest = len(lead.rstrip(_TOKEN_BYTES))
-        at, step = at - len(lead) + rest, step * 4
-        if rest:
-            break
-    return max(at, floor)
-
-
-def _token_end(data: bytes, at: int) -> int:
-    return token.end() if (token := _TOKEN.match(data, at)) else at

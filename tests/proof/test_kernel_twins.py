@@ -15,6 +15,7 @@ from interlock.proof.disguises import CONTAINERS, FORMS
 from interlock.proof.index import KEPT
 from interlock.proof.kernels import (
     columns,
+    escapes,
     fields,
     grams,
     headless,
@@ -73,6 +74,24 @@ def test_periodic():
         assert built("periodic").without_separators(data) == periodic.without_separators(data), data
 
 
+def test_escaped_stretches():
+    finder = signs.SignFinder(SIGNS)
+    for data in [*texts(200), CODE]:
+        clusters = finder.clusters(data)
+        assert built("escapes").escaped_stretches(data, clusters) == escapes.escaped_stretches(data, clusters)
+
+
+def test_backslashes():
+    rng = random.Random(0)
+    parts = [
+        *r"\\\xuU{}07 n/g",
+        *[r"\u", r"\x", r"\U00", r"d83d", r"DE00", r"\ud83d", r"\ude00", r"41", r"ff", r"10", r"377"],
+    ]
+    for _ in range(8000):
+        text = "".join(rng.choices(parts, k=rng.randrange(9))).encode()
+        assert built("escapes").undo_backslashes(text) == escapes.undo_backslashes(text), text
+
+
 def test_squeeze():
     rng = random.Random(0)
     layouts = (bytes(rng.choices(b"a -=.\n\t\x1c\x85", k=rng.randrange(24))) for _ in range(3000))
@@ -101,6 +120,8 @@ def test_shared_runs():
             assert built("runs").shared_runs(*case, cap) == runs.shared_runs(*case, cap), case
     for data in texts(20):
         assert built("runs").shared_runs(data, CODE, 16, 3000) == runs.shared_runs(data, CODE, 16, 3000)
+        case = CODE[:20_000] + data, bytearray(data + CODE[9000:9900]), 16, 3000
+        assert built("runs").shared_runs(*case) == runs.shared_runs(*case)
 
 
 def test_radix():

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from interlock.proof.kernels.columns import column_texts
+from interlock.proof.kernels.escapes import escaped_stretches, undo_backslashes
 from interlock.proof.kernels.fields import digits_in, flatten
 from interlock.proof.kernels.grams import GramIndex
 from interlock.proof.kernels.headless import headless_formats
@@ -15,6 +16,7 @@ from interlock.proof.kernels.signs import SignFinder
 
 if not TYPE_CHECKING:
     try:
+        from interlock.proof.kernels._escapes import escaped_stretches, undo_backslashes
         from interlock.proof.kernels._fields import digits_in, flatten
         from interlock.proof.kernels._grams import GramIndex
         from interlock.proof.kernels._lanes import column_texts, extend_lanes, sort_fields
@@ -32,6 +34,7 @@ __all__ = [
     "SignFinder",
     "column_texts",
     "digits_in",
+    "escaped_stretches",
     "extend_lanes",
     "flatten",
     "headless_formats",
@@ -39,5 +42,6 @@ __all__ = [
     "shared_runs",
     "sort_fields",
     "squeeze",
+    "undo_backslashes",
     "without_separators",
 ]

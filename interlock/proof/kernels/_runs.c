@@ -2,7 +2,7 @@
 #include "common.h"
 #include "slices.h"
 
-enum { MAX_GRAM = 12, BYTES_PER_STEP = 256, RULED_LINE = 4, FILTER_BITS = 6 };
+enum { MAX_GRAM = 12, BYTES_PER_STEP = 256, RULED_LINE = 4, FILTER_BITS = 6, WANTED_BITS = 15 };
 
 static bool IS_BLANK[256], IS_RULE[256];
 
@@ -62,13 +62,20 @@ static __attribute__((noinline)) void follow(Search *search, Py_ssize_t at, u32 
 static INLINE void find_runs(Search *search, int gram) {
     int shift = 64 - search->bits - FILTER_BITS;
     u64 *filter = search->filter;
+    const u8 *earlier = search->earlier.bytes;
+    Py_ssize_t last = search->earlier.size - gram, stride = search->stride;
+    /* Indexing costs most. Against little earlier text, a gram that is sure not to be in it is left out. */
+    u8 wanted[1 << WANTED_BITS];
+    bool choosy = last < search->text.size && search->text.size > (Py_ssize_t)sizeof wanted / 4;
+    if (choosy) memset(wanted, 0, sizeof wanted);
+    for (Py_ssize_t at = 0; choosy && at <= last; at += stride) wanted[hash_of(earlier + at, gram) >> (64 - WANTED_BITS)] = 1;
     for (Py_ssize_t start = search->text.size - gram; start >= 0; start--) {
-        u64 bit = hash_of(search->text.bytes + start, gram) >> shift;
+        u64 hash = hash_of(search->text.bytes + start, gram), bit = hash >> shift;
+        if (choosy && !wanted[hash >> (64 - WANTED_BITS)]) continue;
         filter[bit / 64] |= 1ull << bit % 64;
         search->next[start] = search->buckets[bit / 64], search->buckets[bit / 64] = start + 1;
     }
-    const u8 *earlier = search->earlier.bytes;
-    for (Py_ssize_t at = 0, last = search->earlier.size - gram, stride = search->stride; at <= last; at += stride) {
+    for (Py_ssize_t at = 0; at <= last; at += stride) {
         u64 bit = hash_of(earlier + at, gram) >> shift;
         if (!RARELY(filter[bit / 64] >> bit % 64 & 1)) continue;
         follow(search, at, search->buckets[bit / 64]);
@@ -78,7 +85,7 @@ static INLINE void find_runs(Search *search, int gram) {
 
 static WIDE bool run_search(Search *search) {
     size_t size = search->text.size;
-    for (search->bits = 8; (size_t)1 << search->bits < 2 * size;) search->bits++;
+    for (search->bits = 8; (size_t)1 << search->bits < 2 * Py_MIN(size, (size_t)search->earlier.size);) search->bits++;
     size_t count = (size_t)1 << search->bits;
     if (!(search->filter = calloc(count * (sizeof(u64) + sizeof(u32)) + 2 * size * sizeof(u32), 1))) return false;
     search->buckets = (u32 *)(search->filter + count), search->next = search->buckets + count, search->last_end = search->next + size;
