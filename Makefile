@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml setup.py $(shell find interlock -name '*.[ch]')
+.venv/.installed: pyproject.toml setup.py bpf/table.h $(shell find interlock -name '*.[ch]')
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@

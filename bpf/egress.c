@@ -8,14 +8,11 @@
 #define PASS 1
 #define DROP 0
 #define MAX_PACKET_CHUNKS 16
-#define BLOCK_BYTES 256
-#define BLOCKS_PER_STAGE 17
-#define MAX_SCANNED_BYTES (31 * BLOCKS_PER_STAGE * BLOCK_BYTES) /* a program gets 32 tail calls */
 #define DNS_PORT 53
 
 enum stage { STAGE_SCAN, STAGE_SCANNED };
 /* What the stages hand on in skb->cb. */
-enum { CB_START, CB_POSITION, CB_HIT };
+enum { CB_START, CB_POSITION, CB_STAGES, CB_HIT = CB_STAGES, CB_WINDOW_LOW, CB_WINDOW_HIGH };
 
 struct packet {
     struct record head;
@@ -212,69 +209,11 @@ int egress(struct __sk_buff *skb)
     }
     if (!hold && is_guarding(group)) {
         skb->cb[CB_START] = skb->cb[CB_POSITION] = start;
-        if (skb->len - start <= MAX_SCANNED_BYTES)
-            stages.call(skb, STAGE_SCAN);
+        skb->cb[CB_STAGES] = 0;
+        stages.call(skb, STAGE_SCAN);
         hold = true;
     }
     return conclude(skb, group, state, &packet, start, hold);
-}
-
-INLINE bool is_tainted(u8 *end, u8 sizes)
-{
-    return ((sizes & 8) && windows8.lookup((u64 *)(end - 8))) ||
-           ((sizes & 16) && windows16.lookup((struct window16 *)(end - 16))) ||
-           ((sizes & 32) && windows32.lookup((struct window32 *)(end - 32)));
-}
-
-int scan(struct __sk_buff *skb)
-{
-    if (!group_of(own_membership()))
-        return DROP;
-    u32 zero = 0;
-    u64 cookie = bpf_get_socket_cookie(skb);
-    struct filter *known = filter.lookup(&zero);
-    struct socket_state *state = sockets.lookup(&cookie);
-    if (!known || !state)
-        return DROP;
-    u8 text[TAIL_BYTES + BLOCK_BYTES] __attribute__((aligned(8)));
-#pragma nounroll
-    for (int block = 0; block < BLOCKS_PER_STAGE; block++) {
-        u32 position = skb->cb[CB_POSITION], left = skb->len - position;
-        if (position == skb->cb[CB_START])
-            bpf_probe_read_kernel(text, TAIL_BYTES, state->tail);
-        else if (bpf_skb_load_bytes(skb, position - TAIL_BYTES, text, TAIL_BYTES))
-            return DROP;
-        bpf_probe_read_kernel(text + TAIL_BYTES, BLOCK_BYTES, NULL); /* a failed read clears */
-        u64 length = bounded(left < BLOCK_BYTES ? left : BLOCK_BYTES, BLOCK_BYTES);
-        if (!length || bpf_skb_load_bytes(skb, position, text + TAIL_BYTES, length))
-            return DROP;
-        u64 window = *(u64 *)(text + TAIL_BYTES - 8);
-#pragma unroll 8
-        for (int next = TAIL_BYTES; next < TAIL_BYTES + BLOCK_BYTES; next++) {
-            window = window >> 8 | (u64)text[next] << 56;
-            u64 hash = window * FILTER_FACTOR;
-            u8 sizes = known->first[hash >> (64 - FILTER_BITS)];
-            if (__builtin_expect(!sizes, 1))
-                continue;
-            sizes &= known->second[hash << FILTER_BITS >> (64 - FILTER_BITS)];
-            if (sizes && is_tainted(text + next + 1, sizes)) {
-                skb->cb[CB_HIT] = true;
-                skb->cb[CB_HIT + 1] = window;
-                skb->cb[CB_HIT + 2] = window >> 32;
-                goto done;
-            }
-        }
-        skb->cb[CB_POSITION] += BLOCK_BYTES;
-        if (skb->cb[CB_POSITION] >= skb->len) {
-            skb->cb[CB_HIT] = false;
-            goto done;
-        }
-    }
-    stages.call(skb, STAGE_SCAN);
-    return DROP;
-done:
-    stages.call(skb, STAGE_SCANNED);
-    return DROP;
 }
 
 int scanned(struct __sk_buff *skb)
@@ -287,7 +226,7 @@ int scanned(struct __sk_buff *skb)
         return DROP;
     packet.head.cgroup = group->cgroup;
     packet.head.socket = cookie;
-    packet.head.token = skb->cb[CB_HIT + 1] | (u64)skb->cb[CB_HIT + 2] << 32;
+    packet.head.token = skb->cb[CB_WINDOW_LOW] | (u64)skb->cb[CB_WINDOW_HIGH] << 32;
     return conclude(skb, group, state, &packet, skb->cb[CB_START], skb->cb[CB_HIT]);
 }
 

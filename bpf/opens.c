@@ -63,8 +63,8 @@ INLINE void opened(struct group *group, u32 descriptor)
         return;
     u64 inode = FIELD(file, file_f_inode), number = FIELD(inode, inode_i_ino);
     struct seen_key key = {group->cgroup, FIELD(file, file_f_path_dentry)};
-    key.version = number * FILTER_FACTOR + FIELD(inode, inode_changed) + (FIELD(inode, inode_i_size) << 32);
-    key.version ^= ((bpf_ktime_get_ns() >> REPEAT_SHIFT) + ((u64)group->epoch << 32)) * FILTER_FACTOR;
+    key.version = number * HASH_FACTOR + FIELD(inode, inode_changed) + (FIELD(inode, inode_i_size) << 32);
+    key.version ^= ((bpf_ktime_get_ns() >> REPEAT_SHIFT) + ((u64)group->epoch << 32)) * HASH_FACTOR;
     /* While an open is unsettled, this may be a second opener of that very file. */
     if (seen.lookup(&key) && group->opens_asked == group->opens_settled)
         return;

@@ -1,9 +1,6 @@
 /* What the kernel and user space both read. interlock/sensor/layout.py is its twin, and a test compares them. */
 
 #define MAX_GROUPS 1024
-#define MAX_WINDOWS (1 << 20)
-#define FILTER_BITS 20
-#define FILTER_FACTOR 0x9E3779B97F4A7C15ULL
 #define TAIL_BYTES 32
 #define PATH_BYTES 1024
 

@@ -54,15 +54,6 @@ struct seen_key {
     u64 version;
 };
 
-/* By two parts of the hash of a window's last eight bytes: the sizes of the windows that may end in them. */
-struct filter {
-    u8 first[1 << FILTER_BITS];
-    u8 second[1 << FILTER_BITS];
-};
-
-struct window16 { u8 bytes[16]; };
-struct window32 { u8 bytes[32]; };
-
 BPF_HASH(slots, u64, u32, MAX_GROUPS);
 BPF_F_TABLE("array", u32, struct group, groups, MAX_GROUPS, BPF_F_MMAPABLE);
 BPF_CGROUP_STORAGE(memberships, struct membership);
@@ -74,11 +65,6 @@ BPF_TABLE("lru_hash", u64, u64, insiders, MAX_REMEMBERED);
 BPF_TABLE("lru_hash", struct tls_key, struct tls_state, tls_states, MAX_REMEMBERED);
 BPF_TABLE("lru_hash", u64, u64, tls_writers, MAX_REMEMBERED);
 BPF_HASH(hints, struct hint_key, u8, 1024);
-
-BPF_F_TABLE("array", u32, struct filter, filter, 1, BPF_F_MMAPABLE);
-BPF_F_TABLE("hash", u64, u8, windows8, MAX_WINDOWS, BPF_F_NO_PREALLOC);
-BPF_F_TABLE("hash", struct window16, u8, windows16, MAX_WINDOWS, BPF_F_NO_PREALLOC);
-BPF_F_TABLE("hash", struct window32, u8, windows32, MAX_WINDOWS / 4, BPF_F_NO_PREALLOC);
 BPF_PROG_ARRAY(stages, 2);
 
 /* Two rings, so that a storm of connects or opens cannot starve payloads. */

@@ -25,6 +25,8 @@ class _Line:
         self.connection = connection
         self.received = bytearray()
         self.unsent = bytearray()
+        self.descriptors: list[int] = []
+        """They go with the next bytes that do."""
 
     def receive(self) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -38,7 +40,10 @@ class _Line:
         if len(self.unsent) > MAX_UNSENT_BYTES:
             raise ConnectionAbortedError
         with contextlib.suppress(BlockingIOError):
-            if self.unsent:
+            if self.unsent and self.descriptors:
+                del self.unsent[: socket.send_fds(self.connection, [self.unsent], self.descriptors)]
+                self.descriptors.clear()
+            elif self.unsent:
                 del self.unsent[: self.connection.send(self.unsent)]
 
 
@@ -100,6 +105,8 @@ def _turn(line: _Line, requests: Requests) -> None:
             answer = wire.frame({"id": request_id, **fields}, data)
         except (InterlockError, OSError) as error:
             answer = refusal(request_id, error)
+        line.descriptors += requests.descriptors
+        requests.descriptors.clear()
         if request_id is not None:
             line.send(answer)
     line.send(requests.feed.next_batch())

@@ -12,7 +12,7 @@ from pathlib import Path
 from interlock.sensor.machine import this_machine
 
 _MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _MAP_DELETE, _MAP_NEXT_KEY, _PROGRAM_LOAD = range(6)
-_PROGRAM_ATTACH, _RAW_TRACEPOINT_OPEN, _MAP_UPDATE_BATCH, _LINK_CREATE = 8, 17, 26, 28
+_PROGRAM_ATTACH, _RAW_TRACEPOINT_OPEN, _LINK_CREATE = 8, 17, 28
 _ALLOW_MULTI = 2
 _PERF_SET_PROGRAM, _PERF_CLOSE_ON_EXEC = 0x40042408, 8
 _UPROBE_SOURCE = Path("/sys/bus/event_source/devices/uprobe/type")
@@ -44,13 +44,6 @@ def create_map(name: str, kind: int, key_size: int, value_size: int, entries: in
 
 def update(table: int, key: bytes, value: bytes) -> None:
     _bpf(_MAP_UPDATE, "=IxxxxQQ", table, _address(key), _address(value))
-
-
-def insert_all(table: int, keys: bytes, key_size: int) -> None:
-    """For a map that is a set."""
-    count = len(keys) // key_size
-    values = bytes(count)
-    _bpf(_MAP_UPDATE_BATCH, "=16xQQII", _address(keys), _address(values), count, table)
 
 
 def delete(table: int, key: bytes) -> None:

@@ -19,10 +19,8 @@ from interlock.sensor.groups import Groups, Watched
 from interlock.sensor.image import load_image
 from interlock.sensor.probes import Probes
 from interlock.sensor.programs import CGROUP_PROGRAMS, Programs
-from interlock.sensor.windows import SIZES, Windows
 
 LINGER_SECONDS = 120.0
-MAX_OWNERS = 1 << 32
 
 Fields = dict[str, Any]
 Answer = tuple[Fields, bytes]
@@ -52,8 +50,9 @@ class Requests:
         """Why packets cannot be held, if they cannot."""
         self._groups = Groups(self._programs, caller, hierarchy, hold=not self.cannot_hold)
         self._groups.check_that_one_can_be_made()
-        self._windows: Windows | None = None
-        self._lingers = False
+        self._lingers = self._has_shared_table = False
+        self.descriptors: list[int] = []
+        """To go to the client, no later than the last answer."""
         self.probes = Probes(self._programs)
         self.feed = Feed(self._programs, self._groups, self._inspect)
 
@@ -139,16 +138,13 @@ class Requests:
     def _do_forget(self, fields: Fields, data: bytes) -> None:
         self._groups.forget(self._watched(fields))
 
-    def _do_taint(self, fields: Fields, data: bytes) -> Answer:
-        size = _number(fields, "size")
-        if size not in SIZES or len(data) % size:
-            raise ValueError("no such window size")
-        self._windows = self._windows or Windows(self._programs)
-        return {"left_out": self._windows.add(_number(fields, "owner", MAX_OWNERS), size, data)}, b""
-
-    def _do_untaint(self, fields: Fields, data: bytes) -> None:
-        if self._windows:
-            self._windows.abandon(_number(fields, "owner", MAX_OWNERS))
+    def _do_share_table(self, fields: Fields, data: bytes) -> None:
+        """The client writes it directly. It is this caller's alone, and `scan` is safe with any content."""
+        if self._has_shared_table:
+            raise ValueError("the table is shared already")
+        self._programs.enable_scan()
+        self._has_shared_table = True
+        self.descriptors += map(self._programs.map, ("filter", "buckets"))
 
     def _do_hint(self, fields: Fields, data: bytes) -> None:
         for hint in layout.HINT_KEY.iter_unpack(data):

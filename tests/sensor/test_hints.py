@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interlock.live.kernel.sensitive import SensitivePaths, hint_for
-from interlock.live.kernel.windows import Unfinished, windows_of
+from interlock.live.kernel.unfinished import Unfinished
+from interlock.live.kernel.windows import windows_of
 from interlock.model.secret import Secret
 from interlock.sensor import layout
 from interlock.taint.samples import fill
@@ -28,11 +29,7 @@ def key(seed, prefix="vendor_live_", shape="{alnum:40}"):
 
 
 def is_hit(secret, text):
-    return any(
-        windows[start : start + size] in text
-        for size, windows in windows_of([secret]).items()
-        for start in range(0, len(windows), size)
-    )
+    return any(window in text for span in secret.spans for window in windows_of(secret.value, *span, False))
 
 
 @given(st.integers(), st.integers(12, 36), st.sampled_from(ENCODINGS), st.binary(max_size=5))
@@ -55,7 +52,7 @@ def test_a_narrow_alphabet_takes_a_longer_run():
 
 def test_a_stream_is_unfinished_only_in_the_middle_of_a_secret():
     secret, unfinished = key(1), Unfinished()
-    unfinished.add([secret])
+    unfinished.add(secret)
     assert [size for size in range(len(secret.value) + 1) if secret.value[:size] in unfinished] == list(
         range(8, 52)
     )

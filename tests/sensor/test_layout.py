@@ -38,7 +38,7 @@ def in_c(tmp_path_factory):
         f"__builtin_offsetof(struct {name}, {field})" for name in STRUCTS for field in STRUCTS[name]
     ]
     prints = "".join(f'__builtin_printf("%llu\\n", (u64)({expression}));' for expression in expressions)
-    source = f'#include "kconfig.h"\n#include "shared.h"\nint main(void) {{ {prints} }}'
+    source = f'#include "kconfig.h"\n#include "shared.h"\n#include "table.h"\nint main(void) {{ {prints} }}'
     program = compile_c(tmp_path_factory.mktemp("c"), source, "-std=gnu11", f"-I{bundled('bpf')}")
     values = subprocess.run([program], capture_output=True, check=True).stdout.split()
     return dict(zip(expressions, map(int, values), strict=True))

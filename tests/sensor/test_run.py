@@ -70,6 +70,18 @@ def test_a_leaking_server_is_killed_and_cut_off_while_the_others_carry_on(tmp_pa
     assert not cgroup.exists()
 
 
+def test_a_later_secret_is_held_as_soon_as_it_is_seen_with_no_help_from_the_loader(tmp_path):
+    later = str(file_of(tmp_path, make_secret("github-token", 11), "later"))
+    with Listener() as listener, proxy(tmp_path) as client:
+        read_dotenv(client, tmp_path)
+        loader = loader_of(client.process.pid)
+        os.kill(loader, signal.SIGSTOP)
+        assert text_of(client.call("files_read", path=later)) == Path(later).read_text()
+        assert text_of(client.call("send", port=listener.port, path=later)) == "sent"
+        os.kill(loader, signal.SIGCONT)
+    assert (verdicts(), listener.received) == (PREVENTED, b"")
+
+
 def test_a_server_may_send_on_what_the_policy_let_through_to_it(tmp_path):
     token = SECRETS["GITHUB_TOKEN"]
     with (

@@ -1,5 +1,6 @@
 """`interlock sensor`, used by a user who is not root."""
 
+import mmap
 import os
 import pwd
 import re
@@ -183,7 +184,7 @@ def test_a_caller_can_register_and_kill_only_its_own_processes(service, sleeper)
     [
         ("nonsense", {}),
         ("adopt", {"pid": "1"}),
-        ("taint", {"size": 7}),
+        ("flush", {"mark": None}),
         ("release", {}),
         ("kill", {"cgroup": -1}),
     ],
@@ -193,6 +194,20 @@ def test_a_malformed_request_ends_that_connection_alone(service, do, fields):
     assert caller.ask(do, **fields) is None
     assert "error" in bystander.ask("count", cgroup=1)
     bystander.socket.close()
+
+
+def test_a_caller_is_given_a_table_of_its_own_once(service):
+    tables = []
+    for caller in (Caller(service[1]), Caller(service[1])):
+        caller.socket.sendall(wire.frame({"do": "share_table", "id": 1}))
+        descriptors = socket.recv_fds(caller.socket, 4096, 4)[1]
+        assert caller.ask("share_table") is None
+        tables += [mmap.mmap(descriptor, mmap.PAGESIZE) for descriptor in descriptors]
+        for descriptor in (*descriptors, caller.socket.detach()):
+            os.close(descriptor)
+    for number, table in enumerate(tables):
+        table[0] = number
+    assert [table[0] for table in tables] == [0, 1, 2, 3]
 
 
 def test_a_second_service_on_the_same_socket_is_refused(service):

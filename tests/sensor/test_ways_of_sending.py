@@ -147,6 +147,23 @@ def test_a_wanted_flow_is_released_whole(tmp_path, way, host):
     assert listener.received == filler + SECRET.encode() + filler
 
 
+def test_every_position_is_scanned_where_blocks_are_cut_short(tmp_path):
+    """A window of the password ends in eight sevens, so each position in a run of them is a candidate."""
+    secret, window = "k3x9q2mw5z" + "7" * 8 + "b4n8v6c1ty", SECRET[12:20]
+    script = (
+        "import socket, sys\n"
+        "for size in range(600):\n"
+        "    for end in ('harmless', sys.argv[2]):\n"
+        "        try: socket.socket(type=socket.SOCK_DGRAM).sendto(\n"
+        "            f'{\"7\" * size}{end}{\"-\" * 32}'.encode(), ('127.0.0.1', int(sys.argv[1])))\n"
+        "        except PermissionError: print(size, end)\n"
+    )
+    with Listener() as listener:
+        env = {"STRIPE_KEY": SECRET, "DB_PASSWORD": secret}
+        result = guarded(tmp_path, PYTHON, "-Ic", script, listener.port, window, env=env)
+    assert result.stdout.splitlines() == [f"{size} {window}" for size in range(600)], result.stderr
+
+
 def test_a_chance_likeness_is_released(tmp_path):
     text = f"order {SECRET[12:22]} has shipped"
     with Listener() as listener:

@@ -1,7 +1,6 @@
 """The kernel plane of one taint scope."""
 
 import asyncio
-import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, Self
 from interlock.live.gate import Gate
 from interlock.live.kernel.accounts import homes_of
 from interlock.live.kernel.egress_capture import EgressCapture
-from interlock.live.kernel.link import Link
+from interlock.live.kernel.link import Link, SensorLostError
 from interlock.live.kernel.names import Names
 from interlock.live.kernel.sensitive import SensitivePaths
 from interlock.live.kernel.sensor import Sensor
@@ -27,6 +26,7 @@ _FULL = (
     "The kernel's table of secrets is full, so the newest are no longer held before their first packet. "
     "A leak of one is still found, and contained by a kill."
 )
+_NOT_LOADED = "The kernel was not given new secrets, so a leak of one is contained only after it is sent. {}"
 
 
 class Guard:
@@ -44,7 +44,8 @@ class Guard:
         self._cut_off: set[str] = set()
         self._armed = False
         self._epoch = 0
-        self._is_full = self._closed = False
+        self._closed = False
+        self._said: set[str] = set()
         self._loading = asyncio.Lock()
         self._reloads: asyncio.Task[None]
 
@@ -113,22 +114,32 @@ class Guard:
     async def _learn(self, secrets: Sequence[Secret]) -> None:
         if self._closed:
             return
-        if self.taint.add(secrets):
-            await self._say_full()
-        await self._catch_up()
+        self.taint.add(secrets)
+        if not self._load_at_once():
+            await self._catch_up()
+
+    def _load_at_once(self) -> bool:
+        """Returns whether nothing is left to do."""
+        if not self._armed or self._loading.locked() or not self.taint.load_at_once(self.sensor.link.table):
+            return False
+        return not self.taint.is_full or _FULL in self._said
 
     async def _catch_up(self) -> None:
-        # A lost loader's processes are being stopped, and the next one is given everything.
-        with contextlib.suppress(InterlockError):
+        try:
             async with self._loading:
                 if self.watches:
                     await self._load(self.sensor.link)
+        except SensorLostError:
+            return  # Its processes are being stopped, and the next loader is given everything.
+        except InterlockError as error:
+            await self._say_once(_NOT_LOADED.format(error))
 
     async def _load(self, link: Link) -> None:
         if not self.is_enforcing or link.cannot_hold:
             return
-        if await self.taint.send(link):
-            await self._say_full()
+        await self.taint.load(link.table)
+        if self.taint.is_full:
+            await self._say_once(_FULL)
         if self.taint and not self._armed:
             self._armed = True
             await asyncio.gather(
@@ -173,7 +184,7 @@ class Guard:
         listed = [*(flow.host for flow in policy.allow_flows), *(h for s in policy.servers for h in s.hosts)]
         return [*policy.egress_allowlist, *policy.model_hosts, *filter(None, listed), *self.taint.hosts]
 
-    async def _say_full(self) -> None:
-        if not self._is_full:
-            self._is_full = True
-            await self.gate.notify(Notice("sensor", _FULL))
+    async def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            await self.gate.notify(Notice("sensor", message))

@@ -4,7 +4,8 @@ import asyncio
 
 from interlock.live.kernel.link import Link
 from interlock.live.kernel.records import packed
-from interlock.live.kernel.windows import LONG, SHORT, Unfinished
+from interlock.live.kernel.unfinished import Unfinished
+from interlock.live.kernel.windows import LONG, SHORT
 from interlock.sensor import layout
 from interlock.sensor.layout import Record
 

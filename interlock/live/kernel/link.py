@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import itertools
 import os
 import socket
@@ -9,6 +10,7 @@ import subprocess
 import sys
 from typing import Any, TypeAlias
 
+from interlock.live.kernel.table import Table
 from interlock.model.errors import InterlockError
 from interlock.sensor import wire
 from interlock.sensor.caller import Caller
@@ -18,6 +20,8 @@ GREETING_SECONDS = 120.0
 """The first start on a kernel compiles the programs."""
 ANSWER_SECONDS = 20.0
 EXIT_SECONDS = 1.0
+_READ_BYTES = 256 * 1024
+_TABLE_MAPS = 2
 
 Frame: TypeAlias = tuple[dict[str, Any], bytes]
 
@@ -37,6 +41,7 @@ class Link(asyncio.Protocol):
         self.batches: asyncio.Queue[Frame | None] = asyncio.Queue()
         """None comes last. The loader sends no more of them than were asked for."""
         self.closed = asyncio.Event()
+        self.table = Table(self._fetch_table)
         self._loader = loader
         self._said_all = False
         self._received = bytearray()
@@ -108,6 +113,42 @@ class Link(asyncio.Protocol):
             # It stays longer only for a slow peer's sake.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._loader.wait(EXIT_SECONDS)
+
+    async def _fetch_table(self) -> list[int]:
+        """A transport drops the descriptors that come with its bytes, so for a while we read in its place."""
+        if self._transport.is_closing():
+            raise SensorLostError
+        loop, descriptors = asyncio.get_running_loop(), list[int]()
+
+        def read() -> None:
+            try:
+                data, passed, _, _ = socket.recv_fds(connection, _READ_BYTES, _TABLE_MAPS)
+            except BlockingIOError:
+                return
+            except OSError:
+                data, passed = b"", []
+            descriptors.extend(passed)
+            if data:
+                self.data_received(data)
+            else:
+                self._transport.abort()
+
+        with socket.socket(fileno=os.dup(self._transport.get_extra_info("socket").fileno())) as connection:
+            self._transport.pause_reading()
+            loop.add_reader(connection.fileno(), read)
+            try:
+                await self.ask("share_table")
+                if len(descriptors) < _TABLE_MAPS:
+                    raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+            except BaseException:
+                for descriptor in descriptors:
+                    os.close(descriptor)
+                raise
+            finally:
+                loop.remove_reader(connection.fileno())
+                if not self._transport.is_closing():
+                    self._transport.resume_reading()
+        return descriptors
 
 
 async def connect(service: str, *, hold: bool = True) -> Link:

@@ -1,19 +1,13 @@
-"""Keep the kernel's windows in step with one scope's secrets."""
+"""Keep the kernel's table in step with one scope's secrets."""
 
-import asyncio
-import itertools
 from collections.abc import Sequence
 
-from interlock.live.kernel.link import Link
-from interlock.live.kernel.windows import Unfinished, windows_of
+from interlock.live.kernel.marks import Span
+from interlock.live.kernel.table import Table
+from interlock.live.kernel.unfinished import Unfinished
 from interlock.model.secret import Secret
 
 MAX_SECRETS = 100_000
-MAX_REQUEST_BYTES = 1024 * 1024
-SLOW_TO_CUT_BYTES = 16 * 1024
-"""More than this is cut on a worker thread, so that other sessions keep running."""
-
-_owners = itertools.count()
 
 
 class KernelTaint:
@@ -21,40 +15,51 @@ class KernelTaint:
         self.unfinished = Unfinished()
         self.hosts: set[str] = set()
         """The services that the secrets are for."""
-        self._owner = next(_owners)
-        self._secrets: dict[tuple[bytes, bool], Secret] = {}
-        self._unsent: list[Secret] = []
-        self._link: Link | None = None
+        self.is_full = False
+        """Some window has been left out."""
+        self._known: set[tuple[bytes, bool]] = set()
+        self._spans: list[Span] = []
+        self._loaded = 0
+        self._table: Table | None = None
 
     def __bool__(self) -> bool:
-        return bool(self._secrets)
+        return bool(self._known)
 
-    def add(self, secrets: Sequence[Secret]) -> int:
-        """Returns how many were left out."""
-        new = [secret for secret in secrets if (secret.value, secret.whole_text) not in self._secrets]
-        taken = new[: MAX_SECRETS - len(self._secrets)]
-        self._secrets.update(((secret.value, secret.whole_text), secret) for secret in taken)
-        self._unsent += taken
-        self.unfinished.add(taken)
-        self.hosts.update(host for secret in taken for host in secret.hosts)
-        return len(new) - len(taken)
+    def add(self, secrets: Sequence[Secret]) -> None:
+        for secret in secrets:
+            value, whole_text = key = secret.value, secret.whole_text
+            if key in self._known:
+                continue
+            if len(self._known) >= MAX_SECRETS:
+                self.is_full = True
+                return
+            self._known.add(key)
+            for start, end in secret.spans:
+                self._spans.append((value, start, end, whole_text))
+            self.unfinished.add(secret)
+            self.hosts.update(secret.hosts)
 
-    async def send(self, link: Link) -> int:
-        """Returns how many windows did not fit. Raises InterlockError."""
-        if link is not self._link:
-            self._link, self._unsent = link, list(self._secrets.values())
-        secrets, self._unsent, left_out = self._unsent, [], 0
-        if sum(len(secret.value) for secret in secrets) > SLOW_TO_CUT_BYTES:
-            by_size = await asyncio.to_thread(windows_of, secrets)
-        else:
-            by_size = windows_of(secrets)
+    def load_at_once(self, table: Table) -> bool:
+        """Returns whether that could be done. If not, `load` has to."""
+        fits = table.add_at_once(self._spans[self._loaded :]) if table is self._table else None
+        if fits is None:
+            return False
+        self._loaded = len(self._spans)
+        self.is_full |= not fits
+        return True
+
+    async def load(self, table: Table) -> None:
+        """Raises InterlockError."""
+        if table is not self._table:
+            self._table, self._loaded = table, 0
+            table.enrol(self, self._spans)
         # Even secrets that give no window need the scan to be there.
-        for size, windows in by_size.items() or ([(8, b"")] if secrets else []):
-            for start in range(0, len(windows) or 1, MAX_REQUEST_BYTES):
-                part = windows[start : start + MAX_REQUEST_BYTES]
-                left_out += (await link.ask("taint", part, owner=self._owner, size=size))[0]["left_out"]
-        return left_out
+        if self and not self.load_at_once(table):
+            loaded = len(self._spans)
+            fits = await table.add(self._spans[self._loaded :])
+            self._loaded = loaded
+            self.is_full |= not fits
 
     def withdraw(self) -> None:
-        if self._link:
-            self._link.tell("untaint", owner=self._owner)
+        if self._table:
+            self._table.abandon(self)

@@ -10,7 +10,8 @@ from interlock.live.kernel import records
 from interlock.live.kernel.holds import Hold
 from interlock.live.kernel.link import Link
 from interlock.live.kernel.plaintext import Plaintext
-from interlock.live.kernel.windows import LONG, Unfinished
+from interlock.live.kernel.unfinished import Unfinished
+from interlock.live.kernel.windows import LONG
 from interlock.live.scope.place import SOCKET, scopes_folder
 from interlock.model.events import Connect, Egress, SocketClose
 from interlock.sensor import layout

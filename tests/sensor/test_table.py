@@ -1,0 +1,121 @@
+"""The kernel's table as Interlock writes it, here in ordinary memory."""
+
+import asyncio
+import os
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from interlock.live.kernel import marks, table
+from interlock.live.kernel.marks import BUCKETS_BYTES, FILTER_BYTES
+from interlock.live.kernel.taint import KernelTaint
+from interlock.model.secret import Secret
+from interlock.sensor.layout import BUCKET_SLOTS
+
+VALUES = st.one_of(
+    st.binary(max_size=400),
+    *(st.text(alphabet, max_size=700).map(str.encode) for alphabet in ("abcd", "abCD12", "abCD \n", "01")),
+)
+
+
+@pytest.fixture(scope="module")
+def built():
+    return pytest.importorskip("interlock.live.kernel._marks", reason="the C kernels were not built")
+
+
+def each(found):
+    return {found[start : start + 16] for start in range(0, len(found), 16)}
+
+
+def blank():
+    return memoryview(bytearray(FILTER_BYTES)), memoryview(bytearray(BUCKETS_BYTES))
+
+
+def key(seed):
+    value = random.Random(seed).randbytes(20).hex().encode()
+    return Secret(value, "test", ((0, len(value)),))
+
+
+@given(VALUES, st.integers(0, 20), st.integers(0, 20), st.booleans())
+def test_the_twins_cut_the_same_windows(built, value, before, after, whole_text):
+    spans = [
+        (b"vendor_live_prefix__"[:before] + value + b"!" * after, before, before + len(value), whole_text)
+    ]
+    assert each(built.marks_of(spans)) == each(marks.marks_of(spans))
+
+
+def test_the_twins_agree_on_a_long_text(built):
+    spans = [(random.Random(1).randbytes(70_001), 3, 70_000, True)]
+    assert each(built.marks_of(spans)) == each(marks.marks_of(spans))
+
+
+def test_the_twins_fill_the_same_slots(built):
+    rng, results = random.Random(2), []
+    crowded = b"".join(rng.randbytes(13) + bytes(3) for _ in range(BUCKET_SLOTS + 5))
+    found = 2 * (rng.randbytes(16 * 3000) + crowded)
+    for twin in (built, marks):
+        (words, buckets), (fewer_words, fewer_buckets) = blank(), blank()
+        assert twin.put(found, words, buckets, buckets) == 10
+        assert twin.put(crowded[16:64], fewer_words, fewer_buckets, buckets) == 0
+        assert fewer_buckets[:20] == bytes(4) + buckets[4:16] + bytes(4)
+        results.append([part.obj for part in (words, buckets, fewer_words, fewer_buckets)])
+    assert results[0] == results[1]
+
+
+@pytest.fixture
+def crowded(tmp_path, monkeypatch):
+    """A table with room for one secret, as each takes 20 slots of the first bucket, and those slots."""
+
+    def marks_of(spans):
+        generators = (random.Random(span[0]) for span in spans)
+        return b"".join(rng.randbytes(13) + bytes(3) for rng in generators for _ in range(20))
+
+    async def fetch():
+        return [os.open(tmp_path / name, os.O_RDWR) for name in ("filter", "buckets")]
+
+    def slots():
+        with (tmp_path / "buckets").open("rb") as file:
+            return memoryview(file.read(4 * BUCKET_SLOTS)).cast("I").tolist()
+
+    monkeypatch.setattr(table, "marks_of", marks_of)
+    for name, size in (("filter", FILTER_BYTES), ("buckets", BUCKETS_BYTES)):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(size)
+    return table.Table(fetch), slots
+
+
+def test_a_full_table_says_so_and_a_closed_scope_makes_room_without_moving_the_rest(crowded):
+    async def fill(shared, slots):
+        first, second = KernelTaint(), KernelTaint()
+        for seed, taint in enumerate((first, second)):
+            taint.add([key(seed)])
+            await taint.load(shared)
+        assert (first.is_full, second.is_full) == (False, True)
+        before = slots()
+        first.withdraw()
+        assert slots() == before
+        second.add([key(2)])
+        assert not second.load_at_once(shared)
+        await second.load(shared)
+        after = slots()
+        assert after[20:] == before[20:]
+        assert not {0, *before[:20]} & set(after)
+
+    asyncio.run(fill(*crowded))
+
+
+def test_only_a_small_secret_goes_in_at_once_and_only_when_the_table_is_mapped(crowded):
+    async def fill(shared, slots):
+        taint = KernelTaint()
+        taint.add([Secret(b"no span", "test", ())])
+        assert not taint.load_at_once(shared)
+        await taint.load(shared)
+        taint.add([key(1)])
+        assert taint.load_at_once(shared)
+        assert slots().count(0) == BUCKET_SLOTS - 20
+        taint.add([Secret(bytes(20_000), "test", ((0, 20_000),))])
+        assert not taint.load_at_once(shared)
+
+    asyncio.run(fill(*crowded))
