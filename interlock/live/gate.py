@@ -8,7 +8,12 @@ from interlock.model.events import Event
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 
-TaintWatcher: TypeAlias = Callable[[Sequence[Secret]], Awaitable[None]]
+TaintWatcher: TypeAlias = Callable[[Sequence[Secret]], Awaitable[None] | None]
+"""Gives None if it has taken the secrets already, which spares a task and several turns of the loop."""
+
+
+def not_handed_over(error: BaseException) -> Notice:
+    return Notice("sensor", f"New secrets could not be handed to the sensor ({type(error).__name__}).")
 
 
 class Gate(Protocol):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.live.facts import real_paths
-from interlock.live.gate import TaintWatcher
+from interlock.live.gate import TaintWatcher, not_handed_over
 from interlock.model.decision import Decision, Finding, Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import Egress, Event, Fault, FileOpen, McpMessage, Seed
@@ -61,7 +61,7 @@ class Session:
         self._turn = asyncio.Lock()
         self._queued = 0
         self._watchers: list[TaintWatcher] = []
-        self._telling_watchers: set[asyncio.Future[list[None]]] = set()
+        self._telling_watchers: set[asyncio.Future[None]] = set()
         self._closed = False
 
     @property
@@ -98,8 +98,8 @@ class Session:
         async with self._turn:
             self._watchers.append(watcher)
             held = [held.secret for held in self.engine.held()]
-        if held:
-            await watcher(held)
+        if held and (taking := watcher(held)):
+            await taking
 
     def add_record(self, record: Record) -> None:
         self._records = (*self._records, record)
@@ -198,15 +198,21 @@ class Session:
         self._operator(notice)
 
     def _tell_watchers(self, secrets: Sequence[Secret]) -> None:
-        telling = asyncio.gather(*(watcher(secrets) for watcher in self._watchers))
-        self._telling_watchers.add(telling)
-        telling.add_done_callback(self._told_watchers)
+        for watcher in self._watchers:
+            try:
+                taking = watcher(secrets)
+            except Exception as error:
+                self._announce(not_handed_over(error))
+                continue
+            if taking:
+                telling = asyncio.ensure_future(taking)
+                self._telling_watchers.add(telling)
+                telling.add_done_callback(self._told_watcher)
 
-    def _told_watchers(self, telling: asyncio.Future[list[None]]) -> None:
+    def _told_watcher(self, telling: asyncio.Future[None]) -> None:
         self._telling_watchers.discard(telling)
         if not telling.cancelled() and (error := telling.exception()):
-            message = f"New secrets could not be handed to the sensor ({type(error).__name__})."
-            self._announce(Notice("sensor", message))
+            self._announce(not_handed_over(error))
 
 
 def _reveals(event: Event) -> bool:

@@ -154,6 +154,22 @@ def test_a_small_message_does_not_overtake_a_large_one():
     assert verdicts(asyncio.run(live())[1]) == [("EXFIL", "prevented")]
 
 
+def test_a_watcher_that_is_done_at_once_is_told_although_another_fails():
+    loaded, news = [], []
+
+    async def live():
+        session = Session("s", Engine(Policy(), load_catalog()), news.append)
+        await session.watch_taint(lambda secrets: 1 / 0)
+        await session.watch_taint(lambda secrets: loaded.extend(secret.value for secret in secrets))
+        await session.decide(result(1, DOTENV))
+
+    asyncio.run(live())
+    assert KEY.encode() in loaded
+    assert [notice.message for notice in news] == [
+        "New secrets could not be handed to the sensor (ZeroDivisionError)."
+    ]
+
+
 def test_watchers_have_a_secret_before_any_result_that_holds_it_returns():
     loaded = []
 

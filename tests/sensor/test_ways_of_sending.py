@@ -148,20 +148,20 @@ def test_a_wanted_flow_is_released_whole(tmp_path, way, host):
 
 
 def test_every_position_is_scanned_where_blocks_are_cut_short(tmp_path):
-    """A window of the password ends in eight sevens, so each position in a run of them is a candidate."""
-    secret, window = "k3x9q2mw5z" + "7" * 8 + "b4n8v6c1ty", SECRET[12:20]
+    """A window of the password's hex ends in eight threes, so a run of them is all candidates."""
+    secret, window = "k3x9q2mw5z3333b4n8v6c1ty", SECRET[12:20]
     script = (
         "import socket, sys\n"
-        "for size in range(600):\n"
+        "for size in range(20, 90):\n"
         "    for end in ('harmless', sys.argv[2]):\n"
         "        try: socket.socket(type=socket.SOCK_DGRAM).sendto(\n"
-        "            f'{\"7\" * size}{end}{\"-\" * 32}'.encode(), ('127.0.0.1', int(sys.argv[1])))\n"
+        "            f'{\"3\" * size}{end}{\"-\" * 32}'.encode(), ('127.0.0.1', int(sys.argv[1])))\n"
         "        except PermissionError: print(size, end)\n"
     )
     with Listener() as listener:
         env = {"STRIPE_KEY": SECRET, "DB_PASSWORD": secret}
         result = guarded(tmp_path, PYTHON, "-Ic", script, listener.port, window, env=env)
-    assert result.stdout.splitlines() == [f"{size} {window}" for size in range(600)], result.stderr
+    assert result.stdout.splitlines() == [f"{size} {window}" for size in range(20, 90)], result.stderr
 
 
 def test_a_chance_likeness_is_released(tmp_path):

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -111,12 +111,11 @@ class Guard:
         self._configure()
         return watch
 
-    async def _learn(self, secrets: Sequence[Secret]) -> None:
+    def _learn(self, secrets: Sequence[Secret]) -> Awaitable[None] | None:
         if self._closed:
-            return
+            return None
         self.taint.add(secrets)
-        if not self._load_at_once():
-            await self._catch_up()
+        return None if not self.is_enforcing or self._load_at_once() else self._catch_up()
 
     def _load_at_once(self) -> bool:
         """Returns whether nothing is left to do."""

@@ -11,7 +11,7 @@ from interlock.calls.base_folder import base_folder
 from interlock.engine.capped import CappedMap
 from interlock.engine.engine import failure_decision
 from interlock.engine.requests import call_key
-from interlock.live.gate import TaintWatcher
+from interlock.live.gate import TaintWatcher, not_handed_over
 from interlock.live.runtime import RunOptions
 from interlock.live.scope import messages
 from interlock.live.scope.dial import policy_source
@@ -176,9 +176,8 @@ class ScopeGate:
     async def _hand_over(self, secrets: tuple[Secret, ...], number: int) -> None:
         generation = self.line.generation
         try:
-            await asyncio.gather(*(watcher(secrets) for watcher in self._watchers))
+            await asyncio.gather(*filter(None, [watcher(secrets) for watcher in self._watchers]))
         except Exception as error:
-            message = f"New secrets could not be handed to the sensor ({type(error).__name__})."
-            self._operator(Notice("sensor", message))
+            self._operator(not_handed_over(error))
         if generation == self.line.generation:
             self.line.send(messages.Taken(), number)
