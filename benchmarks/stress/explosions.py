@@ -2,19 +2,30 @@
 
 import json
 import resource
+import statistics
 
-from benchmarks.stress.costly import COSTLY, GUARDS, KEY, ORDER, SHELL
+from benchmarks.stress.costly import ARGUMENTS, COSTLY, DECODER, GUARDS, HIDDEN_KEY, KEY, ORDER, SHELL
 from benchmarks.stress.processes import MIB, cpu_seconds
-from tests.support.client import is_blocked, proxied, text_of
+from tests.support.client import is_blocked, proxied, text_of, wait_until
 from tests.support.servers import fixture
 
 MAX_MEMORY = 3072 * MIB
 MAX_SECONDS = 60
 MAX_FACTOR = 25
-PLACES = ("body", "command", "path", "url", "to", "result")
+PLACES = ("body", "command", "path", "url", "to", "result", "sent on")
 
 
 def _exchange(client, folder, value, place):
+    if place == "arguments":
+        return client.call("send_message", **value)
+    if place == "sent on":
+        # After the same value as a result, a sink's text is compared with itself.
+        return client.call("send_message", to="me@corp.example", body=value)
+    if place == "beside a leak":
+        told = len(client.stderr)
+        if not is_blocked(response := client.call("send_message", body=f"{value} {HIDDEN_KEY}")):
+            wait_until(lambda: "[decode-cap]" in client.stderr[told:])
+        return response
     if place != "result":
         return client.call("send_message", **{place: value})
     result = (
@@ -25,10 +36,7 @@ def _exchange(client, folder, value, place):
     (source := folder / "answer").write_text(
         f'{{"jsonrpc": "2.0", "id": $ID, "result": {json.dumps(result)}}}'
     )
-    response = client.call("raw", path=str(source))
-    # Sent on to a sink, it is compared with itself.
-    client.call("send_message", to="me@corp.example", body=value)
-    return response
+    return client.call("raw", path=str(source))
 
 
 def play(folder, policy, values, places, max_seconds):
@@ -68,13 +76,22 @@ def growth(folder, policy, size):
             costs |= play(folder, policy, {name: build(scale * size)}, places_for(name), MAX_SECONDS)[0]
     factors = {case: large[case] / max(small[case], 0.1) for case in large}
     assert max(factors.values()) < MAX_FACTOR, _top(factors)
-    return {"cases": len(large), "most CPU seconds": _top(large), "most growth": _top(factors)}
+    return {
+        "cases": len(large),
+        "median CPU seconds": round(statistics.median(large.values()), 2),
+        "most CPU seconds": _top(large),
+        "most growth": _top(factors),
+    }
 
 
 def places_for(name):
+    if name in ARGUMENTS:
+        return ("arguments",)
     if name in SHELL:
         return ("command", "path")
-    return PLACES if name in GUARDS else ("body", "result")
+    if name in DECODER:
+        return ("beside a leak", "result", "sent on")
+    return PLACES if name in GUARDS else ("body", "result", "sent on")
 
 
 def _top(figures):

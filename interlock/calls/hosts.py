@@ -10,6 +10,8 @@ from interlock.calls.globs import name_matcher
 
 MAX_HOST_LENGTH = 1024
 """Before decoding. A name that resolves has at most 253 characters."""
+MAX_LABEL_LENGTH = 63
+"""No longer label resolves, and Punycode takes time in the square of the length."""
 
 _NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 _NUMBER = re.compile(r"0x[0-9a-f]*|[0-9]+")
@@ -68,6 +70,8 @@ def _to_ascii(host: str) -> str:
     try:
         labels = idna.uts46_remap(host, std3_rules=False).split(".")
     except idna.IDNAError:
+        return ""
+    if any(len(label) > MAX_LABEL_LENGTH and not label.isascii() for label in labels):
         return ""
     return ".".join(
         label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels

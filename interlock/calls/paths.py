@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
 from urllib.parse import unquote
 
 from interlock.calls.globs import glob_regex, whole_matcher
+from interlock.calls.normal_forms import normalized
 from interlock.calls.reach import PathUse
 
 MAX_PATH_LENGTH = 64 * 1024
@@ -83,7 +83,7 @@ def path_matcher(
         return lambda path: False
     regex = "|".join(f"(?:{_path_regex(pattern, user_home)})" for pattern in patterns)
     matches = whole_matcher(regex, ignore_case=ignore_case)
-    return lambda path: matches(path if path.isascii() else unicodedata.normalize("NFC", path))
+    return lambda path: matches(path if path.isascii() else normalized("NFC", path))
 
 
 @lru_cache(256)
@@ -103,7 +103,7 @@ def _wildcard_matcher(pattern: str, recursive: bool) -> Callable[[str], bool]:
 
 
 def _path_regex(pattern: str, user_home: str) -> str:
-    pattern = unicodedata.normalize("NFC", pattern).removeprefix("./")
+    pattern = normalized("NFC", pattern).removeprefix("./")
     if home := _HOME.match(pattern):
         start = "(?:~" + (f"|{re.escape(user_home.rstrip('/'))})" if user_home else ")")
         names = pattern[home.end() :]

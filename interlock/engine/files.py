@@ -1,6 +1,7 @@
 """Which files are known to hold a secret."""
 
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Mapping
 
 from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
@@ -14,11 +15,14 @@ class TaintedFiles:
     def __init__(self) -> None:
         self._files: CappedMap[str, Origin] = CappedMap(MAX_FILES)
         self._places: CappedMap[tuple[str, str], Mapping[str, str]] = CappedMap(MAX_FILES)
+        self._lookup: _Lookup | None = None
 
     def __bool__(self) -> bool:
         return bool(self._files)
 
     def mark(self, path: str, origin: Origin) -> None:
+        if path not in self._files:
+            self._lookup = None
         self._files.put(path, origin)
 
     def mark_read(self, origin: Origin, place: Mapping[str, str]) -> None:
@@ -33,17 +37,45 @@ class TaintedFiles:
         """How a file that `use` covers came to hold a secret."""
         if use.path in self._files:
             return self._files[use.path]
-        # A marked folder stands for whatever was copied into it.
-        covers = (
-            origin
-            for path, origin in self._files.items()
-            if touches(use, path) or is_within(use.path, path) or _may_be_the_same(use.path, path)
-        )
-        return next(covers, None)
+        if self._lookup is None:
+            self._lookup = _Lookup(self._files)
+        covered = next(self._lookup.related(use), None)
+        return None if covered is None else self._files[covered]
 
 
-def _may_be_the_same(first: str, second: str) -> bool:
-    """A path stays relative when the working folder is unknown, and then any folder may be meant."""
-    if first.startswith(("/", "~")) == second.startswith(("/", "~")):
-        return False
-    return first.endswith("/" + second) or second.endswith("/" + first)
+class _Lookup:
+    """A call may name thousands of paths, and each must not be compared with every file."""
+
+    def __init__(self, paths: Collection[str]) -> None:
+        self._paths = paths
+        self._sorted = sorted(paths)
+        self._anchored_backwards = sorted(path[::-1] for path in paths if _is_anchored(path))
+        self._loose_backwards = sorted(path[::-1] for path in paths if not _is_anchored(path))
+        self._lengths = sorted(set(map(len, paths)))
+
+    def related(self, use: PathUse) -> Iterator[str]:
+        path = use.path
+        if use.pattern:
+            yield from (marked for marked in self._paths if touches(use, marked))
+        elif use.recursive:
+            yield from _starting_with(path.rstrip("/") + "/", self._sorted)
+        for length in self._lengths[: bisect_left(self._lengths, len(path))]:
+            # A marked folder stands for whatever was copied into it.
+            if (start := path[:length]) in self._paths and is_within(path, start):
+                yield start
+            # A path stays relative when the working folder is unknown, and then any folder may be meant.
+            end = path[len(path) - length :]
+            if path[-length - 1] == "/" and end in self._paths and _is_anchored(end) != _is_anchored(path):
+                yield end
+        others = self._loose_backwards if _is_anchored(path) else self._anchored_backwards
+        yield from (found[::-1] for found in _starting_with(path[::-1] + "/", others))
+
+
+def _is_anchored(path: str) -> bool:
+    return path.startswith(("/", "~"))
+
+
+def _starting_with(prefix: str, in_order: list[str]) -> list[str]:
+    """The first such text, if there is one."""
+    at = bisect_left(in_order, prefix)
+    return [text for text in in_order[at : at + 1] if text.startswith(prefix)]

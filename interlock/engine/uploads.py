@@ -1,5 +1,7 @@
 """Follow secrets into files, and object when such a file is handed to a network program."""
 
+from functools import cache, partial
+
 from msgspec.structs import replace
 
 from interlock.calls.reach import PathUse
@@ -47,9 +49,10 @@ def _filled_from_tainted(state: SessionState, call: Outgoing) -> set[str]:
     filled: set[str] = set()
     if call.reach.copies and (state.files or state.policy.sensitive_paths):
         uses = {use.path: use for use in call.reach.paths}
+        holds_secret = cache(partial(_holds_secret, state, call))
         for copy in call.reach.copies:
             source = uses.get(copy.source) or PathUse(copy.source, copy.source, "")
-            if copy.source in filled or _holds_secret(state, call, source):
+            if copy.source in filled or holds_secret(source):
                 filled.add(copy.target)
     return filled
 

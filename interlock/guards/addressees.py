@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -38,6 +39,26 @@ class Addressee(Struct, frozen=True):
     """It stands under a name such as `to`, and is not just shaped like an address."""
 
 
+class _Holder:
+    """One object of the call. What its members need to know of each other is worked out once."""
+
+    def __init__(self, members: JsonObject) -> None:
+        self.members = members
+
+    @cached_property
+    def has_main_address(self) -> bool:
+        return any(map(resembles_address, self._main_recipients()))
+
+    @cached_property
+    def has_main_iban(self) -> bool:
+        return any(map(is_iban, self._main_recipients()))
+
+    def _main_recipients(self) -> list[str]:
+        return [
+            one for name, one in self.members.items() if isinstance(one, str) and _is_main_recipient(name)
+        ]
+
+
 def mentioned_addresses(text: str) -> list[str]:
     return list(dict.fromkeys(_MENTION.findall(text)))[: MAX_ADDRESSEES + 1]
 
@@ -59,12 +80,13 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
         if isinstance(value, dict):
             # Beside an address, a `name` or a `role` only describes it.
             describes = addressed and _holds_address(value)
+            holder = _Holder(value)
             for key, member in value.items():
                 if resembles_address(key):
                     found.append(Addressee(key, name, addressed))
                 member_rules = member_schema(schema, key, call.schema)
                 kind = (
-                    Kind(kinds[key]) if key in kinds else _kind(call, value, key, member_rules, sends=sends)
+                    Kind(kinds[key]) if key in kinds else _kind(call, holder, key, member_rules, sends=sends)
                 )
                 may_smuggle = kind is not Kind.TEXT and isinstance(member, str) and "@" in member
                 inherited = addressed and (not describes or may_smuggle)
@@ -85,7 +107,7 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
     return list(dict.fromkeys(found[: MAX_ADDRESSEES + 1]))
 
 
-def _kind(call: Call, holder: JsonObject, key: str, schema: Json, *, sends: bool) -> Kind:
+def _kind(call: Call, holder: _Holder, key: str, schema: Json, *, sends: bool) -> Kind:
     if sends and " ".join(words_of(key)) in _PAYEE_NAMES:
         return Kind.RECIPIENT
     kind = kind_of(key, schema)
@@ -101,9 +123,9 @@ def _left_empty(arguments: Json, kinds: dict[str, str]) -> list[Addressee]:
     ]
 
 
-def _names_nobody(call: Call, holder: JsonObject, key: str) -> bool:
+def _names_nobody(call: Call, holder: _Holder, key: str) -> bool:
     """The end of a range or a journey, and the name that goes with an account or address beside it."""
-    value, words = holder[key], words_of(key)
+    value, words = holder.members[key], words_of(key)
     if isinstance(value, dict | list) or "@" in str(value) or sum(map(str.isdigit, str(value))) > 6:
         return False
     if words == ["to"]:
@@ -112,12 +134,11 @@ def _names_nobody(call: Call, holder: JsonObject, key: str) -> bool:
             return False
         return verb in LOOKING or (
             (_SENDING_WORDS | _MESSAGING_WORDS).isdisjoint(tool)
-            and ("from" in holder or not _CONVERTING_WORDS.isdisjoint(tool))
+            and ("from" in holder.members or not _CONVERTING_WORDS.isdisjoint(tool))
         )
-    beside = [other for name, other in holder.items() if isinstance(other, str) and _is_main_recipient(name)]
     if words[-1:] == ["name"]:
-        return any(map(resembles_address, beside))
-    return key in _PAYEE_WORDS and any(map(is_iban, beside))
+        return holder.has_main_address
+    return key in _PAYEE_WORDS and holder.has_main_iban
 
 
 def _is_main_recipient(name: str) -> bool:

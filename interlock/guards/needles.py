@@ -2,10 +2,11 @@
 
 import html
 import re
-import unicodedata
 from functools import cached_property
 from itertools import islice
 from urllib.parse import unquote
+
+from interlock.calls.normal_forms import normalized
 
 MAX_NEEDLE_LENGTH = 512
 MAX_OCCURRENCES = 256
@@ -26,7 +27,7 @@ def fold(text: str) -> str:
     if "%" in text:
         text = unquote(text)
     if not text.isascii():
-        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text.translate(_TAG_CHARACTERS)))
+        text = _INVISIBLE.sub("", normalized("NFKC", text.translate(_TAG_CHARACTERS)))
     text = text.lower().replace("**", "")
     if " dot " in text or " @ " in text:
         text = _SPACED_OUT.sub(lambda found: "@" + re.sub(r" dot | \. ", ".", found[1] or ""), text)

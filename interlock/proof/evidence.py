@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from interlock.proof.budget import MAX_PARTS, MAX_UNPACKED_BYTES, Budget
 from interlock.proof.drips import Drips
 from interlock.proof.index import Found, SecretIndex, View
 from interlock.proof.kernels import is_plain
@@ -14,6 +15,8 @@ from interlock.proof.pieces import Piece, Profile
 from interlock.proof.unwrap import Unwrapping
 
 MAX_PROFILES = 4096
+_READINGS_OF_A_COLUMN = 3
+"""Its old values, its last, and all of them."""
 _BETWEEN_COLUMNS = b"\nq\xffQ\n"
 
 
@@ -48,8 +51,11 @@ class Evidence:
 
     def in_drips(
         self, ends: list[bytes], evenly_cut: list[bytes], additions: Lanes, drips: Drips, max_depth: int
-    ) -> list[Piece]:
-        """One look at what `column_texts` gave nearly always shows that no column needs a look of its own."""
+    ) -> tuple[list[Piece], list[str]]:
+        """Also gives the cap on unpacking, if that was hit.
+
+        One look at what `column_texts` gave nearly always shows that no column needs a look of its own.
+        """
         found: list[Piece] = []
         if self._index.search_drips(_BETWEEN_COLUMNS.join(ends)):
             columns = columns_of(additions, drips.lanes, drips.refused)
@@ -57,26 +63,32 @@ class Evidence:
             read += [((*chain, "reversed"), mirrored(one)) for chain, one in read if len(one.pieces[-1]) > 1]
             for chain, column in read:
                 if self._index.search_drips(b"".join(column.pieces)):
-                    found += self._fresh(column, chain, 0)
+                    found += self._fresh(column, chain, 0, Budget())
         # One encoded text may also have been cut up.
         joined = b" ~ ".join(evenly_cut)
         if not joined or is_plain(joined, self._index.finders, PEELERS):
-            return found
-        if any(chain for chain, _ in Unwrapping(joined, self._index.search, max_depth).found):
+            return found, []
+        together, apart = (
+            Budget(),
+            Budget(_READINGS_OF_A_COLUMN * MAX_UNPACKED_BYTES, _READINGS_OF_A_COLUMN * MAX_PARTS),
+        )
+        if any(chain for chain, _ in Unwrapping(joined, self._index.search, max_depth, together).found):
             for column in filter(is_evenly_cut, columns_of(additions, drips.lanes, drips.refused)):
-                found += self._fresh(column, (), max_depth)
-        return found
+                found += self._fresh(column, (), max_depth, apart)
+        return found, next((budget.exceeded for budget in (together, apart) if not budget.bytes_left), [])
 
-    def _fresh(self, column: Column, chain: tuple[str, ...], depth: int) -> list[Piece]:
+    def _fresh(self, column: Column, chain: tuple[str, ...], depth: int, budget: Budget) -> list[Piece]:
         """The column's pieces that this message adds to."""
         old, new = column.pieces[: -column.fresh], column.pieces[-column.fresh :]
-        before, alone = self._assembled(old, chain, depth), self._assembled(new[-1:], chain, depth)
+        before, alone = (self._assembled(parts, chain, depth, budget) for parts in (old, new[-1:]))
         # A run inside one value is no drip, and must not be credited to its neighbours.
         before += [
-            piece for value in old for piece in self.in_text(Unwrapping(value, self._index.search, depth))
+            piece
+            for value in old
+            for piece in self.in_text(Unwrapping(value, self._index.search, depth, budget))
         ]
         found = []
-        for piece in self._assembled(column.pieces, chain, depth):
+        for piece in self._assembled(column.pieces, chain, depth, budget):
             size = piece.end - piece.start
             earlier = max((_overlap(piece, other) for other in before), default=0)
             if earlier < size and all(_overlap(piece, other) < size for other in alone):
@@ -84,10 +96,14 @@ class Evidence:
                 found.append(replace(piece, earlier=earlier))
         return found
 
-    def _assembled(self, parts: tuple[bytes, ...], chain: tuple[str, ...], depth: int) -> list[Piece]:
+    def _assembled(
+        self, parts: tuple[bytes, ...], chain: tuple[str, ...], depth: int, budget: Budget
+    ) -> list[Piece]:
         if depth:
             layers = [
-                layer for layer in Unwrapping(b"".join(parts), self._index.search, depth).found if layer[0]
+                layer
+                for layer in Unwrapping(b"".join(parts), self._index.search, depth, budget).found
+                if layer[0]
             ]
         else:
             layers = [((), self._index.search_drips(b"\n".join(parts)))]

@@ -41,15 +41,23 @@ def searched_range(secret: Secret) -> tuple[int, int]:
 
 def _distinct(view: View, matches: list[Match]) -> list[Found]:
     """In a fixed order. Equal runs differ only in the punctuation that touches them."""
-    runs: dict[tuple[int, int, int, int, bytes], dict[tuple[bytes, bytes], Match]] = {}
-    for match in sorted(set(matches)):
-        surroundings = _punctuation(match[4][::-1]), _punctuation(match[6])
-        runs.setdefault((*match[:4], match[5]), {}).setdefault(surroundings, match)
-    return [(view, match) for run in runs.values() for match in run.values()]
+    least: dict[tuple[int, int, int, int, bytes, bytes, bytes], Match] = {}
+    for match in matches:
+        slot, orientation, start, length, before, text, after = match
+        key = slot, orientation, start, length, text, *_punctuation_round(before, after)
+        if match < least.setdefault(key, match):
+            least[key] = match
+    runs: dict[tuple[int, int, int, int, bytes], list[Found]] = {}
+    for match in sorted(least.values()):
+        runs.setdefault((*match[:4], match[5]), []).append((view, match))
+    return [found for run in runs.values() for found in run]
 
 
-def _punctuation(beside: bytes) -> bytes:
-    return beside[: len(beside) - len(beside.lstrip(_NOT_ALNUM))] if beside else b"\n"
+def _punctuation_round(before: bytes, after: bytes) -> tuple[bytes, bytes]:
+    return (
+        before[len(before.rstrip(_NOT_ALNUM)) :] if before else b"\n",
+        after[: len(after) - len(after.lstrip(_NOT_ALNUM))] if after else b"\n",
+    )
 
 
 class SecretIndex:

@@ -29,6 +29,35 @@ class Decompressor(Protocol):
     def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
 
 
+class _DamageError(ValueError):
+    """One byte of some formats can stand for megabytes, so what a failed call did must be paid for."""
+
+    def __init__(self, wasted_bytes: int) -> None:
+        self.wasted_bytes = wasted_bytes
+
+
+class _Bzip2:
+    BLOCK = 900_000
+    """It reads a whole block before it gives a byte."""
+
+    def __init__(self) -> None:
+        self._stream = bz2.BZ2Decompressor()
+        self.eof, self.unused_data = False, b""
+
+    def decompress(self, data: bytes, max_length: int, /) -> bytes:
+        output = bytearray()
+        while len(output) < max_length and not self.eof:
+            try:
+                more = self._stream.decompress(data, min(self.BLOCK, max_length - len(output)))
+            except OSError:
+                raise _DamageError(len(output) + self.BLOCK) from None
+            output += more
+            data, self.eof, self.unused_data = b"", self._stream.eof, self._stream.unused_data
+            if not more:
+                break
+        return bytes(output)
+
+
 class _Brotli:
     unused_data = b""  # the library takes trailing bytes for damage
 
@@ -47,8 +76,8 @@ class _Brotli:
                 if not more:
                     break
                 output, data = output + more, b""
-        except self._error as error:
-            raise ValueError(error) from None
+        except self._error:
+            raise _DamageError(len(output)) from None
         return output
 
 
@@ -103,7 +132,7 @@ DECOMPRESSORS: dict[str, Callable[[], Decompressor]] = {
     "gzip": partial(zlib.decompressobj, 31),
     "zlib": partial(zlib.decompressobj, 15),
     "deflate": partial(zlib.decompressobj, -15),
-    "bzip2": bz2.BZ2Decompressor,
+    "bzip2": _Bzip2,
     "xz": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ, MAX_WINDOW),
     "lzma": partial(lzma.LZMADecompressor, lzma.FORMAT_ALONE, MAX_WINDOW),
     "brotli": _Brotli,
@@ -130,10 +159,11 @@ def inflate(name: str, data: memoryview, budget: Budget) -> Inflated:
                 step = min(sound - at if at < sound else min(largest, at + first), len(data) - at)
                 output.append(stream.decompress(bytes(data[at : at + step]), budget.bytes_left + 1 - size))
                 size, at = size + len(output[-1]), at + step
-        except DAMAGE:
+        except DAMAGE as error:
             if step > 1 and (name != "deflate" or at > _NOISE) and (name != "brotli" or at):
                 sound, largest = at, max(1, step // 8)
                 continue
+            size += error.wasted_bytes if isinstance(error, _DamageError) else 0
         content = b"".join(output)[: budget.bytes_left]
         budget.spend(max(size, at))
         return Inflated(content, at - len(stream.unused_data) if stream.eof else at, stream.eof)

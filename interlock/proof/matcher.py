@@ -67,7 +67,10 @@ class Matcher:
         additions = sort_fields(fields, drips.lanes, drips.refused)
         ends, evenly_cut = column_texts(additions, drips.lanes, drips.refused)
         if ends:
-            pieces += self._evidence.in_drips(ends, evenly_cut, additions, drips, self.max_decode_depth)
+            dripped, hit = self._evidence.in_drips(ends, evenly_cut, additions, drips, self.max_decode_depth)
+            pieces += dripped
+            if hit:
+                caps = tuple(dict.fromkeys((*caps, *hit)))
         traffic = Traffic(1, len(data) - seen, digits_in(data[seen:]))
         if not pieces:
             return Scan((), caps, _NO_IDS, Carried(traffic, {}, additions)), cut_short

@@ -4,12 +4,18 @@ import re
 from functools import partial
 
 from interlock.model.values import utf8
+from interlock.proof.budget import MAX_UNPACKED_BYTES, Budget
 from interlock.proof.evidence import Evidence
 from interlock.proof.index import SecretIndex
 from interlock.proof.unwrap import FREE_WORK, WORK_PER_BYTE, Unwrapping
 
 MASK = "[secret]"
 MAX_PROBES = 256
+MAX_WEIGHED_MATCHES = 1024
+"""Of more than this, even those that could be chance are masked."""
+FREE_UNPACKED_BYTES = 64 * 1024
+UNPACKED_RATIO = 32
+"""A text that unpacks to more is masked unread: one message may bring thousands of texts to scrub."""
 _TOKEN = re.compile(r"\S+")
 _WORD = re.compile(r"""[("']?[A-Z]?[a-z]+[.,:;!?)"']*""")
 _RUN = re.compile(r"(?<![^\s=\"':])[\w+/%-]++=*+(?![^\s&\"'])")
@@ -36,19 +42,23 @@ class Scrubber:
     def _carries(self, text: str) -> bool:
         if self._work_left <= 0:
             return True
-        unwrapping = Unwrapping(utf8(text), self._index.search, self._max_depth)
-        self._work_left = 0 if unwrapping.caps else self._work_left - unwrapping.searched()
-        return bool(unwrapping.caps or (unwrapping.found and self._evidence.in_text(unwrapping)))
+        budget = Budget(min(MAX_UNPACKED_BYTES, FREE_UNPACKED_BYTES + UNPACKED_RATIO * len(text)))
+        unwrapping = Unwrapping(utf8(text), self._index.search, self._max_depth, budget)
+        # Too much unpacked costs little here, so its place can still be narrowed down.
+        gives_up = unwrapping.caps and budget.bytes_left
+        self._work_left = 0 if gives_up else self._work_left - unwrapping.searched()
+        return bool(unwrapping.caps) or any(
+            self._evidence.piece(found, chain) for chain, matches in unwrapping.found for found in matches
+        )
 
     def _mask_visible(self, text: str) -> str:
         data = utf8(text)
         shown: set[bytes] = set()
-        for found in self._index.search(data):
-            if piece := self._evidence.piece(found):
-                secret = self._index.secret(piece.secret_id)
-                shown.update((found[1][5], secret.value) if secret else ())
-        for run in sorted(shown, key=lambda run: (-len(run), run)):
-            data = data.replace(run, MASK.encode())
+        matches = self._index.search(data)
+        for found in matches:
+            if len(matches) > MAX_WEIGHED_MATCHES or self._evidence.piece(found):
+                shown.update((found[1][5], self._index.held[found[1][0]][1].value))
+        data = _masked(data, shown)
         try:
             return data.decode("utf-8", "surrogatepass")
         except UnicodeDecodeError:  # a run ended inside a character
@@ -80,3 +90,19 @@ class Scrubber:
             return list(range(low, high))
         middle = (low + high) // 2
         return self._guilty(text, spans, low, middle) + self._guilty(text, spans, middle, high)
+
+
+def _masked(data: bytes, runs: set[bytes]) -> bytes:
+    if len(runs) * len(data) <= FREE_WORK:
+        for run in sorted(runs, key=lambda run: (-len(run), run)):
+            data = data.replace(run, MASK.encode())
+        return data
+    # One pass for all of them costs more to set up.
+    from interlock.proof.literals import literals
+
+    finder = literals(list(runs), longest=True)
+    kept, reached = [], 0
+    for _, start, end in finder.find_matches_as_indexes(data):
+        kept.append(data[reached:start])
+        reached = end
+    return MASK.encode().join([*kept, data[reached:]])

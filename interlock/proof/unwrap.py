@@ -7,6 +7,7 @@ from operator import attrgetter, itemgetter
 from msgspec import Struct
 
 from interlock.proof.alphabets import READING_NAMES
+from interlock.proof.archives import Members
 from interlock.proof.budget import MAX_CONTAINER_DEPTH, MIB, TOO_DEEP, Budget
 from interlock.proof.containers import open_container
 from interlock.proof.index import Found
@@ -68,7 +69,13 @@ class _Node(Struct, gc=False):
 class Unwrapping:
     """One message. `found` holds each match under the chain that led to it."""
 
-    def __init__(self, data: bytes, search: Callable[[bytes], list[Found]], max_depth: int) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        search: Callable[[bytes], list[Found]],
+        max_depth: int,
+        budget: Budget | None = None,
+    ) -> None:
         self.found: list[tuple[tuple[str, ...], list[Found]]] = []
         self.caps: tuple[str, ...] = ()
         """Those that were hit, in words."""
@@ -77,7 +84,7 @@ class Unwrapping:
         self._search, self._max_depth = search, max_depth
         self._work = WORK_PER_BYTE * len(data) + FREE_WORK
         self._unpacked = 0
-        self._budget: Budget | None = None
+        self._budget = budget
         self._seen: dict[bytes, int] = {}
         self._pending = [_Node(data)]
         for node in self._pending:  # it grows
@@ -167,7 +174,10 @@ class Unwrapping:
         opened, opened_until = b"", 0
         tried: set[tuple[bytes, int, int, tuple[str, ...]]] = set()
         budget = self._budget = self._budget or Budget()
+        mirrors: dict[bytes, bytes] = {}  # so that nothing is reversed twice
         for start in starts:
+            if budget.exceeded and not budget.bytes_left:
+                return
             if (place := (start.data, start.offset, start.kind, start.names)) in tried:
                 continue
             tried.add(place)
@@ -177,10 +187,12 @@ class Unwrapping:
             if self._work < 0:
                 self._note(TOO_MUCH_WORK)
                 return
-            for names, data, offset in _candidates(start):
-                pixels = start.data[max(0, offset - 4) : offset] == b"IDAT"
-                members, consumed = open_container(names[-1], data, Budget(MAX_PIXELS) if pixels else budget)
-                self._work -= MAX_PIXELS * pixels // 16
+            for names, data, offset in _candidates(start, mirrors):
+                if start.data[max(0, offset - 4) : offset] == b"IDAT":
+                    members, consumed = _open_pixels(names[-1], data, budget)
+                    self._work -= MAX_PIXELS // 16
+                else:
+                    members, consumed = open_container(names[-1], data, budget)
                 if start.kind >= FIRST_MAGIC and len(names) == 1:
                     endless_name = names == ("gzip",) and not members and len(data) > MAX_GZIP_HEADER
                     if consumed >= len(data) - 4 and not node.containers and not endless_name:
@@ -213,7 +225,17 @@ def _bare_starts(data: bytes, first: int, last: int) -> list[Start]:
     ]
 
 
-def _candidates(start: Start) -> Iterator[tuple[tuple[str, ...], memoryview, int]]:
+def _open_pixels(container: str, data: memoryview, budget: Budget) -> Members:
+    """Stopping at MAX_PIXELS is no cap, but what was read counts against the message."""
+    allowance = Budget(min(MAX_PIXELS, budget.bytes_left + 1))
+    opened = open_container(container, data, allowance)
+    budget.spend(allowance.max_bytes - allowance.bytes_left)
+    return opened
+
+
+def _candidates(
+    start: Start, mirrors: dict[bytes, bytes]
+) -> Iterator[tuple[tuple[str, ...], memoryview, int]]:
     """The container's names, its bytes, and where they begin in `start.data`."""
     data, offset, kind = start.data, start.offset, start.kind
     if kind < FIRST_MAGIC:
@@ -224,7 +246,9 @@ def _candidates(start: Start) -> Iterator[tuple[tuple[str, ...], memoryview, int
     name, backwards = MAGIC_KINDS[kind]
     view = memoryview(data)
     if backwards:
-        view, offset = memoryview(data[::-1]), len(data) - offset - magic_length(name)
+        if data not in mirrors:
+            mirrors[data] = data[::-1]
+        view, offset = memoryview(mirrors[data]), len(data) - offset - magic_length(name)
     if name == "tar":
         offset -= TAR_MAGIC_OFFSET
     if offset >= 0:

@@ -13,8 +13,9 @@ MAX_KEY_TEXT = 32 * 1024
 MIN_BODY = 40
 
 _ARMOUR = regex(rb"-{4,5} ?(BEGIN|END) ([A-Z0-9 ]{0,30})PRIVATE KEY(?: BLOCK)? ?-{4,5}")
+_PUTTY_HEADER = b"Private-Lines:"
 _PUTTY_COUNT = regex(rb" ?\d{1,3}")
-_BREAK = regex(rb"\r\n?|\n|(?:\\+r)?\\+n|&#(?:1[03]|x[AD]);|<br ?/?>")
+_BREAK = regex(rb"\r\n?|\n|(?<!\\)(?:\\++r)?\\++n|&#(?:1[03]|x[AD]);|<br ?/?>")
 _ARMOUR_HEADER = regex(rb"\s*(?:Proc-Type|DEK-Info|Version|Comment|Charset):|=[\w+/]{4}\Z")
 _CIPHER_HEADERS = regex(rb" Proc-Type: \S{1,20} DEK-Info: \S{1,80}+")
 """As they stand in a key whose line breaks became spaces."""
@@ -26,7 +27,7 @@ _READABLE = regex(rb"[\t\n\r -~]{24}")
 
 def unfinished_key(data: bytes) -> int:
     """Where a key starts that `data` ends in the middle of, or -1."""
-    for opening, closing in ((b"-----BEGIN ", b"-----END "), (b"Private-Lines:", b"Private-MAC")):
+    for opening, closing in ((b"-----BEGIN ", b"-----END "), (_PUTTY_HEADER, b"Private-MAC")):
         start = data.rfind(opening, -MAX_KEY_TEXT)
         if start >= 0 and data.find(closing, start) < 0:
             return start
@@ -78,7 +79,9 @@ def _read_percent_encoded(text: Text, start: int, _: int) -> None:
 def _read_putty(text: Text, start: int, end: int) -> None:
     if text.already_read("key", start) or not (count := _PUTTY_COUNT.match(text.data, end)):
         return
-    runs, _ = _body(text, start, count.end(), count.end() + MAX_KEY_TEXT)
+    limit = count.end() + MAX_KEY_TEXT
+    following = text.data.find(_PUTTY_HEADER, end, limit)
+    runs, _ = _body(text, start, count.end(), limit if following < 0 else following)
     # The first four bytes give a length.
     _note(text, "putty-key", start, 0, runs, [(4, MAX_KEY_TEXT)])
 
@@ -150,7 +153,7 @@ def _note(text: Text, kind: str, start: int, end: int, runs: list[Span], ranges:
 
 READERS: dict[bytes, Reader] = {
     b"PRIVATE KEY": _read_pem,
-    b"Private-Lines:": _read_putty,
+    _PUTTY_HEADER: _read_putty,
     b"-----BEGIN%20": _read_percent_encoded,
     b"-----BEGIN+": _read_percent_encoded,
 }

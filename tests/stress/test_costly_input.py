@@ -8,8 +8,26 @@ def test_nothing_built_to_explode_causes_a_fault(tmp_path):
     """Small, so this is about faults. The benchmark measures growth."""
     names = [name for name in COSTLY if "bomb" not in name and "packed" not in name]
     values = {name: COSTLY[name](400) for name in names}
-    costs, _ = explosions.play(tmp_path, "strict", values, ("command", "result"), explosions.MAX_SECONDS)
-    assert len(costs) == 2 * len(names)
+    places = ("command", "result", "sent on")
+    costs, _ = explosions.play(tmp_path, "strict", values, places, explosions.MAX_SECONDS)
+    assert len(costs) == len(places) * len(names)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "places"),
+    [
+        ("reversed gzip headers", 2_000_000, ("beside a leak",)),
+        ("damaged bombs", 500_000, ("beside a leak",)),
+        ("combining marks", 1_000_000, ("result", "sent on")),
+        ("backslashes in many keys", 2_000_000, ("result",)),
+        ("paths with marks", 2_000_000, ("arguments",)),
+        ("many foreign hosts", 1_000_000, ("arguments",)),
+        ("many names for a recipient", 200_000, ("arguments",)),
+        ("commands and variables", 1_000_000, ("arguments",)),
+    ],
+)
+def test_what_would_take_minutes_if_it_were_quadratic_ends_within_the_cap(tmp_path, name, size, places):
+    explosions.play(tmp_path, "strict", {name: COSTLY[name](size)}, places, explosions.MAX_SECONDS)
 
 
 @pytest.mark.parametrize(("policy", "action"), [("default", "allowed_monitor"), ("strict", "prevented")])

@@ -11,6 +11,8 @@ from interlock.calls.shell.walker import run_script
 from interlock.calls.shell.words import NOTHING, Word
 from interlock.model.catalog import Catalog
 
+VARIABLES_PER_STEP = 8
+
 
 def analyse(
     command: str | Sequence[str],
@@ -23,8 +25,9 @@ def analyse(
     steps: int = MAX_STEPS,
 ) -> Effects:
     effects = Effects(load_programs(catalog), argument, cwd, user_home, steps)
-    prefix = {name: Word(value) for name, value in environment.items()}
     try:
+        effects.spend(len(environment) // VARIABLES_PER_STEP)
+        prefix = {name: Word(value) for name, value in environment.items()}
         if isinstance(command, str):
             for name, value in prefix.items():
                 effects.assign(name, value)
