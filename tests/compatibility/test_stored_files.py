@@ -30,6 +30,12 @@ def test_a_version_1_recording_still_replays_to_its_verdicts():
     ]
 
 
+def test_a_version_1_recording_still_gives_its_own_policy_and_live_decisions():
+    arguments = ("--key", V1 / "trace.key", "--as-recorded", "--fail-on", "difference")
+    replayed = interlock("replay", V1 / "trace.jsonl", *arguments)
+    assert replayed.returncode == 0, replayed.stdout
+
+
 def test_a_version_1_audit_log_still_verifies_shows_and_continues(tmp_path):
     log = shutil.copy(V1 / "audit.jsonl", tmp_path)
     head = json.loads(Path(log).read_text().splitlines()[-1])["hash"]
@@ -37,3 +43,4 @@ def test_a_version_1_audit_log_still_verifies_shows_and_continues(tmp_path):
     interlock("run", "--policy", tmp_path / "policy.yaml", "--sensor", "disabled", "--", "cat", input="")
     assert "from record 1 to record 20" in interlock("audit", "verify", log, "--head", head).stdout
     assert interlock("view", log, "--output", tmp_path / "page.html").returncode == 0
+    assert '"unreadable":0' in (tmp_path / "page.html").read_text()
