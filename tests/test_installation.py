@@ -49,3 +49,7 @@ def test_the_demo_runs_outside_the_checkout(source, clone, tmp_path):
     assert "The receiver got:" in unguarded
     assert "EXFIL prevented" in guarded
     assert "The receiver got nothing." in guarded
+    doctor = subprocess.run([tmp_path / "venv/bin/interlock", "doctor"], capture_output=True, text=True)
+    built = any((tmp_path / "venv").glob("lib/*/site-packages/interlock/**/*.so"))
+    assert ("The C loops are built." in doctor.stdout) == built
+    assert source == "wheel" or "The C loops are not built." in doctor.stdout

@@ -9,6 +9,7 @@ from interlock.live.doctor.check import Check
 from interlock.live.doctor.folder import check_audit_log, check_folder, check_keys
 from interlock.live.doctor.sensor import check_sensor
 from interlock.live.doctor.servers import check_server
+from interlock.live.doctor.speed import check_speed
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.policy.discovery import find_policy
@@ -34,6 +35,7 @@ async def _checks(named: str | None, warnings: Warnings) -> AsyncIterator[Check]
     source = find_policy(named, use_cwd=True)
     policy, check = _check_policy(source, warnings)
     yield check
+    yield check_speed()
     yield check_folder()
     yield check_keys()
     yield check_audit_log(policy)
