@@ -56,10 +56,18 @@ class Endpoint(TCPServer):
 
     def __init__(self, listen: str, metrics: Metrics) -> None:
         host, port = host_and_port(listen)
+        # `[::]` means every address, also on a node that has IPv6 turned off.
+        if host == "::" and not socket.has_dualstack_ipv6():
+            host = ""
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.metrics = metrics
         super().__init__((host, port), _Handler)
         threading.Thread(target=self.serve_forever, name="metrics", daemon=True).start()
+
+    def server_bind(self) -> None:
+        if self.address_family == socket.AF_INET6:
+            self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        super().server_bind()
 
     def handle_error(self, request: object, client_address: object) -> None:
         """A scraper that hangs up is not news either."""

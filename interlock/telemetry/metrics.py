@@ -2,7 +2,14 @@
 
 from collections.abc import Callable
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 
 from interlock.model.decision import Decision, Notice, Verdict
 from interlock.model.events import Event, Fault, Loss, McpMessage, SocketEvent
@@ -13,6 +20,7 @@ _NO_VERDICT = ("none", "allowed")
 
 class Metrics:
     def __init__(self, sessions: Callable[[], int], taint_size: Callable[[], tuple[int, int]]) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         self.failure = ""
         """Why the last call could not be written down, if it could not."""

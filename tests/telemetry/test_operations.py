@@ -219,6 +219,13 @@ def test_an_alert_for_loopback_does_not_go_through_the_environments_proxy(monkey
         assert (target.posts.qsize(), proxy.posts.qsize()) == (1, 0)
 
 
+def test_every_address_includes_ipv4_on_a_node_without_ipv6(monkeypatch):
+    monkeypatch.setattr(socket, "has_dualstack_ipv6", lambda: False)
+    monkeypatch.setattr(Endpoint, "server_bind", lambda self: self.socket.bind(("127.0.0.1", 0)))
+    with contextlib.closing(Endpoint("[::]:0", Metrics(int, lambda: (0, 0)))) as endpoint:
+        assert (endpoint.socket.family, endpoint.server_address) == (socket.AF_INET, ("", 0))
+
+
 def test_health_can_be_probed_with_head():
     with contextlib.closing(Endpoint("127.0.0.1:0", Metrics(int, lambda: (0, 0)))) as endpoint:
         probe = urllib.request.Request(
