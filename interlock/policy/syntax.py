@@ -19,6 +19,7 @@ MAX_ALIASED_CHARACTERS = 1_000_000
 
 YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+_MISPLACED_SPACE = re.compile(r"[ -]*([\w.-]+:)?\xa0")
 _PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 _FIX_BY_CHARACTER = {
     "*": "Put quotes around a value that starts with `*`.",
@@ -181,6 +182,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, source: Source) -> Fault:
     mark = error.context_mark if error.context_mark and opened_earlier else error.problem_mark
     row, column = (mark.line, mark.column) if mark else (0, 0)
     row = min(row, len(source.lines) - 1)
+    # So is a no-break space, which text copied from a web page often has in place of a plain one.
+    row = next((above for above in range(row) if _MISPLACED_SPACE.match(source.lines[above])), row)
     line = source.lines[row]
     fix = "Check the indentation, and that every quote and bracket is closed."
     if "\t" in line[: len(line) - len(line.lstrip())]:

@@ -70,7 +70,9 @@ def _without(broken: set[KeyPath], node: Node, path: KeyPath, schema: JsonObject
 def _unknown_key(key: str, value: Node, path: KeyPath, schema: JsonObject) -> Fault:
     known = list(schema["properties"])
     elsewhere = [dotted(other) for other in fixed_keys(policy_schema()) if other[-1] == key]
-    if ":" in key and value.value is None:
+    if "\xa0" in key:
+        fix = "It holds a no-break space. Use plain spaces."
+    elif ":" in key and value.value is None:
         fix = "Put a space after the colon."
     elif elsewhere and not closest(key, known, 0.8):
         fix = f"Did you mean {listing(elsewhere)}? Check the indentation."

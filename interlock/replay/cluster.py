@@ -26,7 +26,9 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise InterlockError("--cluster needs Dask.", "Run: pip install 'interlock[cluster]'") from None
+        raise InterlockError(
+            "--cluster needs Dask.", "Add it to Interlock's environment: pip install 'dask[distributed]'"
+        ) from None
     connect: Any = distributed.Client
     try:
         return connect(address, timeout=CONNECT_SECONDS, set_as_default=False, name="interlock-replay")

@@ -112,6 +112,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for
         ("fail_closed: 'true'", "Remove the quotes"),
         ("enforcement:", "has no value"),
         ("rules:\n\tredact: true", "main.yaml:2:1: Not valid YAML: a tab"),
+        ("extends:\xa0[strict]\nenforcement: block", "main.yaml:1:9: Not valid YAML: a no-break space"),
+        ("rules:\n\xa0\xa0redact: true", "It holds a no-break space"),
         ("version: 1\n---\nversion: 1", "second YAML document"),
         ("version: !!python/name:os.getcwd ''", "no YAML tags"),
         ("- a", "must be a map"),

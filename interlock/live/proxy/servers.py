@@ -109,6 +109,11 @@ def _wrapped_server(known: Mapping[str, Server], wrapped: Wrapped, environ: Mapp
             "--url-env and --header-env take names of variables.",
             "Write --url-env NAME and --header-env HEADER=NAME.",
         )
+    if unset := [each for each in (wrapped.url_env, *variables.values()) if each not in environ]:
+        raise InterlockError(
+            f"The variable {unset[0]}, which --url-env or --header-env names, is not set.",
+            "Set it in Interlock's environment, such as the `env` of your client's entry.",
+        )
     headers = settings.headers | {header: f"${{{variable}}}" for header, variable in variables.items()}
     return _expanded(replace(settings, url=f"${{{wrapped.url_env}}}", headers=headers, env={}), environ)
 
