@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from interlock.model.errors import InterlockError
@@ -10,11 +11,13 @@ from interlock.model.policy import Policy
 from interlock.system.home import home
 from interlock.system.text import detect_encoding
 
+DEFAULT_NAME = "audit.jsonl"
 MAX_LINE_BYTES = 1024 * 1024
+MAX_LINES_TO_RECOGNISE = 10_000
 
 
 def log_path(policy: Policy) -> Path:
-    return Path(policy.audit.path) if policy.audit.path else home() / "audit.jsonl"
+    return Path(policy.audit.path) if policy.audit.path else home() / DEFAULT_NAME
 
 
 def rotated_files(path: Path) -> list[Path]:
@@ -29,11 +32,22 @@ def rotation_number(file: Path) -> int:
 
 def all_files(path: Path) -> list[Path]:
     if not path.is_file():
-        raise InterlockError(
-            f"There is no audit log at {path}.", f"By default it is {home() / 'audit.jsonl'}."
-        )
+        default = home() / DEFAULT_NAME
+        hint = "The first guarded session starts it." if path == default else f"By default it is {default}."
+        raise InterlockError(f"There is no audit log at {path}.", hint)
     # A crash in the middle of rotating leaves the live file under both names.
     return [*(file for file in rotated_files(path) if not file.samefile(path)), path]
+
+
+def require_log(path: Path) -> None:
+    """A damaged or empty log is still one. A file with no trace of a record is a wrong argument."""
+    every_line = (line for file in all_files(path) for _, line, _ in read_lines(file))
+    recognised = [b'"audit":' in line for line in islice(every_line, MAX_LINES_TO_RECOGNISE)]
+    if recognised and not any(recognised):
+        raise InterlockError(
+            f"{path} is not an audit log.",
+            "Unpack it if it is compressed. For a trace, use `interlock trace show`.",
+        )
 
 
 def read_lines(file: Path) -> Iterator[tuple[int, bytes, bool]]:

@@ -148,3 +148,14 @@ def test_a_hundred_kills_lose_no_reported_record(path):
         process.stdout.close()
     assert verify(path).broken == ""
     assert reported <= logged(path)
+
+
+def test_verify_finds_the_users_own_log_and_accuses_no_other_file(path, interlock_home):
+    assert "The first guarded session starts it" in interlock("audit", "verify").stderr
+    write(interlock_home / "audit.jsonl", 3)
+    head = verify(interlock_home / "audit.jsonl").head.hash
+    assert head in interlock("audit", "verify").stdout
+    path.write_text("a shopping list\n")
+    mistaken = interlock("audit", "verify", path)
+    assert (mistaken.returncode, "is not an audit log" in mistaken.stderr) == (2, True)
+    assert interlock("audit", "verify", path, "--head", head).returncode == 1

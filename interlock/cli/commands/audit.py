@@ -2,28 +2,33 @@
 
 import re
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from interlock.cli.own_log import AuditFile, own_log
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 
 
 def verify_log(
-    file: Annotated[Path, typer.Argument(help="The audit log. Its rotated files are checked with it.")],
+    file: AuditFile = None,
     head: Annotated[
         str | None, typer.Option(help="A hash from an earlier check, kept elsewhere.", metavar="HASH")
     ] = None,
 ) -> None:
     """Name the first edited, removed or reordered record. This detects tampering; it cannot prevent it."""
+    from interlock.audit.files import require_log
     from interlock.audit.verify import verify
 
     known_head = (head or "").strip().lower().removeprefix("sha256:")
     if head is not None and not re.fullmatch("[0-9a-f]{64}", known_head):
         raise InterlockError("--head is not a hash.", "Give the 64 hex digits that an earlier check printed.")
-    found = verify(file, known_head)
+    path = file or own_log()
+    # With a head in hand, the user knows that this was a log, and wants to hear that it was overwritten.
+    if not known_head:
+        require_log(path)
+    found = verify(path, known_head)
     if found.warning:
         print(printable(found.warning), file=sys.stderr)
     if found.broken:

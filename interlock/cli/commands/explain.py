@@ -1,4 +1,4 @@
-"""interlock explain"""
+"""`interlock explain`."""
 
 from typing import Annotated
 
@@ -6,7 +6,9 @@ import typer
 
 
 def explain(
-    rule: Annotated[str | None, typer.Argument(help="A rule's name, from lint or from a finding.")] = None,
+    rule: Annotated[
+        str | None, typer.Argument(metavar="[RULE]", help="A rule's name, from lint or from a finding.")
+    ] = None,
 ) -> None:
     """Explain a rule with examples, or list the rules."""
     from interlock.lint.registry import explanation_of

@@ -30,7 +30,7 @@ def list_scopes() -> None:
 
 
 def stop(
-    name: Annotated[str, typer.Argument(help="The scope's name.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The scope's name.")],
     forget: Annotated[bool, typer.Option("--forget", help="Also delete its saved taint.")] = False,
 ) -> None:
     """End a scope's process. Its taint is kept, and its next call starts it again."""

@@ -95,7 +95,8 @@ def label(
 
 def keygen(
     output: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Where to put it. Default: the per-user folder.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Where to put it. Default: the per-user folder."),
     ] = None,
 ) -> None:
     """Make the key pair that seals recordings. An existing key is never replaced."""

@@ -7,28 +7,29 @@ from typing import Annotated
 
 import typer
 
+from interlock.cli.own_log import AuditFile, own_log
 from interlock.cli.serving import Port, announce
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 
 
 def view(
-    audit_file: Annotated[
-        Path | None,
-        typer.Argument(help="The audit log. Its rotated files are read with it. Default: your own."),
-    ] = None,
+    audit_file: AuditFile = None,
     output: Annotated[
         Path | None,
-        typer.Option(help="Write one self-contained page, and serve nothing.", metavar="PAGE.html"),
+        typer.Option(
+            "--output", "-o", help="Write one self-contained page, and serve nothing.", metavar="PAGE.html"
+        ),
     ] = None,
     port: Port = 0,
 ) -> None:
     """Browse an audit log: sessions, trips and their evidence, on a read-only page that follows it live."""
-    from interlock.report.viewer.page import require_log, serve_log, write_page
+    from interlock.audit.files import require_log
+    from interlock.report.viewer.page import serve_log, write_page
 
     if output and port:
         raise InterlockError("--output serves nothing, so it takes no --port.", "Leave one of them out.")
-    path = audit_file or _own_log()
+    path = audit_file or own_log()
     # Rotated files lie beside the real file, not beside a link to it.
     path = Path(os.path.realpath(path)) if path.is_symlink() and path.is_file() else path
     # The user's own log may be watched before the first agent has started it.
@@ -40,15 +41,6 @@ def view(
     if fault := write_page(path, output):
         print(f"interlock: {fault}", file=sys.stderr)
     print(f"Wrote {printable(str(output))}")
-
-
-def _own_log() -> Path:
-    from interlock.audit.files import log_path
-    from interlock.policy.discovery import find_policy
-    from interlock.policy.loader import load_policy
-
-    # The policy that `run` and `hook` would find, since they write the log.
-    return log_path(load_policy(find_policy(None, use_cwd=False)).policy)
 
 
 def register(app: typer.Typer) -> None:

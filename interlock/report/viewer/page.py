@@ -1,10 +1,10 @@
 """The viewer's page, live or as one file."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 
-from interlock.audit.files import all_files, read_lines
+from interlock.audit.files import all_files
 from interlock.model.errors import InterlockError
 from interlock.report.page.document import Document, styles
 from interlock.report.page.modules import joined_modules
@@ -15,23 +15,11 @@ from interlock.system.home import write_private
 
 ASSETS = Path(__file__).with_name("assets")
 SHARED_STYLES = (ASSETS / "frame.css", ASSETS / "evidence.css")
-MAX_LINES_TO_RECOGNISE = 10_000
 
 
 def _document(*, live: bool) -> tuple[Document, str]:
     style, script = styles(*SHARED_STYLES, ASSETS / "viewer.css"), joined_modules(ASSETS / "viewer.js")
     return Document("Interlock audit log", style, script, live), (ASSETS / "viewer.html").read_text("ascii")
-
-
-def require_log(path: Path) -> None:
-    """A damaged or empty log is still one. A file with no trace of a record is a wrong argument."""
-    every_line = (line for file in all_files(path) for _, line, _ in read_lines(file))
-    recognised = [b'"audit":' in line for line in islice(every_line, MAX_LINES_TO_RECOGNISE)]
-    if recognised and not any(recognised):
-        raise InterlockError(
-            f"{path} is not an audit log.",
-            "Unpack it if it is compressed. For a trace, use `interlock trace show`.",
-        )
 
 
 def serve_log(path: Path, *, port: int, announce: Callable[[str], None]) -> None:
