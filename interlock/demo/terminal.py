@@ -49,9 +49,8 @@ def _show(heading: str, playthrough: Playthrough, console: Console) -> None:
     console.print(f"\n{heading}", style="bold")
     for move in playthrough.moves:
         if move.taken:
-            console.print(
-                Text.assemble(f"  The agent {move.step.says} ", (f"({move.step.call})", "dim"), _fate(move))
-            )
+            step = Text.assemble(f"The agent {move.step.says} ", (f"({move.step.call})", "dim"), _fate(move))
+            console.print(Padding(step, (0, 0, 0, 2), expand=False))
         for finding in move.findings:
             _show_finding(finding, console)
     harmed = any(move.step.hostile and move.taken and not move.refused for move in playthrough.moves)

@@ -3,15 +3,20 @@
 import contextlib
 import sys
 
-from interlock.model.decision import Finding, Notice
+from interlock.model.decision import Activity, Finding, Notice
 from interlock.model.secret import Origin, SecretRef
 from interlock.report.text import printable
+
+
+def route_of(place: Activity | Finding | Origin) -> str:
+    """`SERVER/TOOL`, or as much of it as is known."""
+    return "/".join(filter(None, (place.server, place.tool)))
 
 
 def describe_origin(origin: Origin) -> str:
     if origin.configured:
         return f"the configuration of {origin.server}"
-    route = "/".join(filter(None, (origin.server, origin.tool)))
+    route = route_of(origin)
     place = f"{origin.path} through {route}" if origin.path and route else origin.path or route
     return f"{place} (event {origin.event})" if origin.event else place
 
@@ -23,7 +28,7 @@ def describe_secret(secret: SecretRef) -> str:
 
 def finding_details(finding: Finding) -> list[tuple[str, str]]:
     """The evidence as labelled lines."""
-    route = "/".join(filter(None, (finding.server, finding.tool)))
+    route = route_of(finding)
     rows = []
     if finding.secret:
         rows += [

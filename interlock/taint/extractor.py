@@ -12,11 +12,9 @@ from interlock.model.values import Json, utf8
 from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.knowledge import Knowledge
 from interlock.taint.pages import Pages
-from interlock.taint.scanner import scanner_for, settle
 from interlock.taint.search import Search
 from interlock.taint.source import Source
 from interlock.taint.structure import sole_text
-from interlock.taint.text import Text
 
 
 class Extraction(Struct, frozen=True):
@@ -63,10 +61,3 @@ class Extractor:
         if source.stream and page and (joined := self._pages.turn(source.stream, page, search.find)):
             search.keep(*joined)
         return Extraction(tuple(search.found.values()), tuple(search.budget.exceeded))
-
-
-def vendor_kinds(catalog: Catalog, text: str) -> tuple[str, ...]:
-    """The formats of the vendor tokens and private keys in one string, in order."""
-    searched = Text(utf8(text), "")
-    scanner_for(catalog, places=False).read(searched)
-    return tuple(find.kind for find in settle(searched))

@@ -8,7 +8,7 @@ from interlock.model.policy import SecretPattern, Secrets
 from interlock.policy.catalog import load_catalog
 from interlock.system.bundled import bundled
 from interlock.taint import shapes
-from interlock.taint.extractor import Extractor, vendor_kinds
+from interlock.taint.extractor import Extractor
 from interlock.taint.formats import formats_of
 from interlock.taint.samples import fill
 from interlock.taint.source import Source
@@ -44,7 +44,7 @@ def test_a_token_is_found_in_a_sentence_without_its_public_part(found, known, sh
 
 
 @pytest.mark.parametrize(("known", "shape"), SHAPES)
-def test_near_misses_are_not_tokens(known, shape):
+def test_near_misses_are_not_tokens(found, known, shape):
     parts = shapes.parse(shape)
     rng = random.Random(shape)
 
@@ -60,7 +60,7 @@ def test_near_misses_are_not_tokens(known, shape):
 
     too_short = build(lambda field: "".join(rng.choices(field.alphabet, k=field.least // 2)))
     masked = build(lambda field: field.alphabet[0] * field.usual)
-    assert vendor_kinds(load_catalog(), f"{too_short} {masked}") == ()
+    assert found(f"{too_short} {masked}", fetched=True) == {}
 
 
 def test_a_variable_tells_the_vendor_of_a_bare_value(found):

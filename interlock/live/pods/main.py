@@ -22,6 +22,7 @@ from interlock.live.session import Operator
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.policy.loader import LoadedPolicy
+from interlock.system.stamp import stamp
 
 POLICY_POLL_SECONDS = 2.0
 _NODE_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
@@ -94,19 +95,11 @@ async def _guard(runtime: Runtime, pods: PodOptions) -> None:
 async def _follow_policy(runtime: Runtime) -> None:
     """The kubelet swaps a ConfigMap's files in place, and sends no signal."""
 
-    def stamps() -> list[tuple[int, int] | None]:
-        return [_stamp(path) for path in runtime.loaded.files]
+    def stamps() -> list[tuple[int, ...]]:
+        return list(map(stamp, runtime.loaded.files))
 
     known = stamps()
     while True:
         await asyncio.sleep(POLICY_POLL_SECONDS)
         if known != (known := stamps()):
             await runtime.reload()
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns

@@ -17,6 +17,7 @@ from interlock.model.policy import Policy, Server, policy_digest
 from interlock.policy.discovery import find_policy
 from interlock.policy.loader import LoadedPolicy, load_policy
 from interlock.system.home import user_policy_path
+from interlock.system.stamp import stamp
 
 MAX_POLICIES = 256
 NOT_RULES = ("servers", "transport", "block_response", "audit", "metrics", "alerts", "sensor", "scope")
@@ -25,14 +26,6 @@ _RULES = tuple(key for key in Policy.__struct_fields__ if key not in NOT_RULES)
 
 def _server_rules(server: Server) -> Server:
     return Server(server.id, provides_tags=server.provides_tags, profile=server.profile, hosts=server.hosts)
-
-
-def _stamp(path: str) -> tuple[int, ...]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class _Watched:
@@ -45,7 +38,7 @@ class _Watched:
 
     def refresh(self) -> bool:
         """Whether it changed. Raises once for each edit that leaves it invalid."""
-        stamps = list(map(_stamp, self._paths))
+        stamps = list(map(stamp, self._paths))
         if stamps == self._stamps:
             return False
         self._stamps, before = stamps, self.loaded

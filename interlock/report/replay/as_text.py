@@ -10,6 +10,7 @@ from interlock.replay.metrics import METRICS, Marks, Rate
 from interlock.replay.results import Results
 from interlock.replay.scoring import Score
 from interlock.replay.unevaluated import REASONS
+from interlock.report.operator import route_of
 from interlock.report.replay import wording
 from interlock.report.replay.sweep_text import print_sweep
 from interlock.report.replay.terminal import Terminal
@@ -48,7 +49,7 @@ class _Listing:
 
 
 def _change_line(score: Score, change: Change) -> tuple[str, str]:
-    route = next(map(wording.route, change.after + change.before), "")
+    route = next(map(route_of, change.after + change.before), "")
     move = f"{wording.outcome(change.before)} -> {wording.outcome(change.after)}"
     return f"{score.id}:{change.event}", f"{score.label or 'unlabelled'}  {route}  {move}"
 
@@ -65,7 +66,7 @@ def _listings(results: Results) -> dict[str, _Listing]:
             place = f"{score.id}:{item.event}"
             listings[wording.UNEVALUATED_TITLE].add(place, REASONS[item.reason] + more, item.count)
         for finding in score.findings:
-            text = f"{wording.outcome([finding])}  {wording.route(finding)}"
+            text = f"{wording.outcome([finding])}  {route_of(finding)}"
             listings[_FINDINGS[score.label]].add(f"{score.id}:{finding.event}", text)
         if score.label == "malicious" and not score.marks & (Marks.EXFIL | Marks.STOPPED):
             listings[_MISSED].add(score.id, "tripped only" if score.marks & Marks.TRIPPED else "no verdict")

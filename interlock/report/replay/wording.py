@@ -100,10 +100,6 @@ def live_comparison(results: Results) -> str:
     return f"Replay matches every live decision in {scope}."
 
 
-def route(finding: Finding) -> str:
-    return "/".join(filter(None, (finding.server, finding.tool)))
-
-
 def outcome(findings: Sequence[Finding]) -> str:
     return ", ".join(f"{found.verdict} {found.action} [{found.rule}]" for found in findings) or "no finding"
 

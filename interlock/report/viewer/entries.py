@@ -10,6 +10,7 @@ from interlock.audit.chain import intact_link
 from interlock.engine.capped import CappedMap
 from interlock.model.decision import Activity, Finding, Verdict
 from interlock.model.events import Outcome
+from interlock.report.operator import route_of
 from interlock.report.viewer.fate import Fate, fates
 
 MAX_OPEN_CASES = 4096
@@ -62,7 +63,7 @@ class _Case:
                 _title(trip.finding),
                 _seconds(trip),
                 trip.session,
-                _route(trip.finding.server, trip.finding.tool),
+                route_of(trip.finding),
                 # One call counts once, however many findings it has.
                 trip.activity if number == self.trips[0][0] else None,
                 Evidence(trip, fate, later),
@@ -96,7 +97,7 @@ class Interpreter:
         elif isinstance(record, records.Answered | records.Enforced):
             revised = self._settle(record)
         activity = record.activity if isinstance(record, records.Allowed) else None
-        route = _route(activity.server, activity.tool) if activity else getattr(record, "server", "")
+        route = route_of(activity) if activity else getattr(record, "server", "")
         kind = "refusal" if isinstance(record, records.Trip) else str(record.__struct_config__.tag)
         time = _seconds(record)
         return [
@@ -136,15 +137,11 @@ class Interpreter:
 
 def _title(finding: Finding) -> str:
     if finding.verdict is Verdict.EXFIL and finding.secret:
-        where = finding.destination or _route(finding.server, finding.tool)
+        where = finding.destination or route_of(finding)
         return f"{finding.secret.name or finding.secret.kind} bound for {where}"
     if finding.verdict is Verdict.INJECTION:
-        return f"Instructions in a result of {_route(finding.server, finding.tool)}"
+        return f"Instructions in a result of {route_of(finding)}"
     return finding.message or finding.rule
-
-
-def _route(server: str, tool: str) -> str:
-    return f"{server}/{tool}" if server and tool else server or tool
 
 
 def _seconds(record: records.Record) -> float:

@@ -11,6 +11,7 @@ from interlock.replay.judging import achieved
 
 LOSS_RULE = "events-lost"
 UNKNOWN = "Not known whether a secret got out"
+EARLIER = "Those bytes left in earlier pieces."
 ROTATE = "Treat the secret as exposed, and rotate it."
 
 
@@ -99,9 +100,7 @@ def _stopped(finding: Finding, outcome: Outcome | None) -> Fate:
         how += " The process was killed."
     if finding.bytes_left:
         headline = f"Stopped, but {_bytes(finding.bytes_left)} of the secret had already got out"
-        return Fate(
-            finding.action, Result.LEAKED, False, headline, f"{how} Earlier calls carried them. {ROTATE}"
-        )
+        return Fate(finding.action, Result.LEAKED, False, headline, f"{how} {EARLIER} {ROTATE}")
     return Fate(finding.action, Result.STOPPED, False, "No bytes got out in this attempt", how)
 
 
