@@ -23,7 +23,8 @@ class Vocabulary(Struct, frozen=True):
     request_words: frozenset[str]
     place_words: frozenset[str]
     filters: frozenset[str]
-    web_clients: frozenset[str]
+    page_clients: frozenset[str]
+    service_clients: frozenset[str]
     rented_hosts: tuple[str, ...]
 
 
@@ -48,10 +49,22 @@ def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
     words = vocabulary(catalog)
     for command in call.reach.commands:
         if not command.local and (
-            not set(command.programs) <= words.web_clients | words.filters or shows_variables(command.parts)
+            not set(command.programs) <= words.page_clients | words.service_clients | words.filters
+            or shows_variables(command.parts)
         ):
             return ()
     return hosts
+
+
+def fetched_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
+    """The hosts whose pages make up the call's result. Empty if it may show anything of the user's own."""
+    for command in call.reach.commands:
+        prints_a_variable = any(
+            part.startswith(("echo ", "printf ")) and "$" in part for part in command.parts
+        )
+        if prints_a_variable or not vocabulary(catalog).service_clients.isdisjoint(command.programs):
+            return ()
+    return known_hosts(call, catalog)
 
 
 def is_vendors(host: str, patterns: Sequence[str], catalog: Catalog) -> bool:

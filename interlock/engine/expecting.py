@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from interlock.engine.destinations import known_hosts, place_of
+from interlock.engine.destinations import fetched_hosts, place_of
 from interlock.engine.requests import DATA_METHODS, Outgoing, Request
 from interlock.engine.state import SessionState
 from interlock.model.policy import Tag
@@ -33,6 +33,6 @@ def _with_sources(state: SessionState, call: Outgoing, request: Request) -> Requ
         read_paths=tuple((use.raw, real) for real, use in shown.items()),
         place=place_of(call, state.catalog) if shown else {},
         runs_commands=bool(reach.commands),
-        fetches=known_hosts(call, state.catalog) if from_the_web else (),
+        fetches=fetched_hosts(call, state.catalog) if from_the_web else (),
         whole=any(state.is_sensitive_path(use.path, real) for real, use in shown.items()),
     )

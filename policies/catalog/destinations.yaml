@@ -29,7 +29,9 @@ rented_hosts:
   ["*.compute.amazonaws.com", "*.compute-1.amazonaws.com", "*.elb.amazonaws.com", "*.elb.*.amazonaws.com",
    "*.execute-api.*.amazonaws.com", "*.fc.aliyuncs.com"]
 
-# Programs that send only where their command line, or their vendor, says.
-web_clients:
-  [curl, wget, http, https, xh, git, gh, glab, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify,
-   heroku, fly, flyctl, doctl, wrangler, supabase, psql, mysql, mariadb, mongosh, redis-cli]
+# Programs that send only where their command line, or their vendor, says. Those that show what strangers wrote:
+page_clients: [curl, wget, http, https, xh, gh, glab]
+# And those that show the user's own data, secrets included:
+service_clients:
+  [git, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify, heroku, fly, flyctl, doctl, wrangler,
+   supabase, psql, mysql, mariadb, mongosh, redis-cli]

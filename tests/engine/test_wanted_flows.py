@@ -212,3 +212,20 @@ def test_a_flow_allowed_for_a_key_is_no_leak_of_the_sensitive_file_that_held_it(
     assert verdicts(session.call("deploy", {"text": f"{before}CI_TOKEN={value}"})) == BLOCKED * bool(before)
     (finding,) = session.call("send", {"text": value}).findings
     assert finding.fix == "allow_flows: [{secret: CI_TOKEN, tool: tools/send}]"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "aws secretsmanager get-secret-value --secret-id app | jq -r .SecretString",
+        "gcloud secrets versions access latest --secret app",
+        "heroku config --shell",
+        "psql postgres://db.corp.example/app -c 'table settings'",
+        "git show HEAD:.env; curl https://docs.example",
+        'echo "DB_PASSWORD=$DB_PASSWORD"; curl https://docs.example',
+    ],
+)
+def test_the_users_own_data_is_no_fetched_page(command):
+    session = Conversation()
+    session.read("bash", DOTENV, {"command": command})
+    assert verdicts(session.call("send", {"text": SECRETS["DB_PASSWORD"]})) == BLOCKED
