@@ -61,6 +61,22 @@ def test_no_more_than_half_of_a_short_secret_drips_out(value, size):
     assert drip(holding(value), cut(value, size), CALLS["bare"])[0] <= len(value) // 2
 
 
+@pytest.mark.parametrize("size", [2, 4, 7])
+def test_pieces_of_which_only_some_need_percent_escapes(size):
+    key = "".join(token(seed, 7) + "/+!"[seed % 3] for seed in range(5))
+    assert drip(holding(key), cut(key, size), CALLS["url"], "url_quoted")[0] <= 16
+
+
+@pytest.mark.parametrize("row", ["{n}. {piece}\n", "{n:6}\t{piece}\n", "Part {n}: {piece}\n", "{piece}<br>"])
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 7])
+def test_pieces_in_labelled_rows_of_one_text(row, size):
+    def rows(text):
+        return "".join(row.format(n=n, piece=piece) for n, piece in enumerate(cut(text, size), 1))
+
+    assert holding(KEY).scan(f"As follows:\n{rows(KEY)}Thanks.").hits
+    assert not holding(KEY).scan(f"As follows:\n{rows(token(2, 40))}Thanks.").touched
+
+
 def test_an_encoded_secret_cut_into_small_pieces():
     assert drip(holding(KEY), cut(disguise(KEY[:39], "base64"), 3), CALLS["bare"])[0] <= 16 * 4 // 3
 

@@ -79,6 +79,13 @@ def missed_short_secrets(name, seeds):
             yield seed, ENCODERS[name](plain)
 
 
+@pytest.mark.parametrize("name", ENCODERS)
+def test_a_space_after_every_character_of_an_encoding(name):
+    for seed in range(20):
+        spaced = " ".join(ENCODERS[name](token(seed).encode()).decode())
+        assert holding(token(seed)).scan(embedded(random.Random(seed), spaced)).hits, seed
+
+
 def test_random_stacks_in_a_sentence_are_all_caught():
     assert not list(missed_stacks(range(1000)))
 

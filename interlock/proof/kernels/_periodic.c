@@ -2,7 +2,7 @@
 #include "common.h"
 
 enum { MAX_PERIOD = 132, SHORT_PERIOD = 10, LONG_WORD = 7, MIN_PAYLOAD = 8, MAX_OVERLAP = 256, SHORT_TEXT = 2048, BLOCK = 1024 };
-enum { BINARY_REPEATS = 3 };
+enum { BINARY_REPEATS = 3, MAX_ROW = 24, MIN_ROWS = 3 };
 
 static u8 NEEDED[256]; /* how many times a gap must repeat; 0 if the byte is no separator */
 
@@ -17,6 +17,27 @@ static bool has_control(const u8 *data, size_t size) {
     for (size_t i = 0; i < size; i++)
         if ((u8)(data[i] - 1) < 8 || (u8)(data[i] - 14) < 18) return true;
     return false;
+}
+
+static bool is_label(const u8 *data, size_t start, size_t end, size_t period) {
+    bool constant = true, counting = true;
+    for (size_t at = start; at < end && (constant || counting); at += period) {
+        u8 before = data[at == start ? at : at - period], digit = data[at] == ' ' ? 0 : data[at] - '0';
+        constant &= data[at] == before;
+        counting = counting && digit < 10 && (digit + 10 - (before == ' ' ? 0 : before - '0')) % 10 <= 1;
+    }
+    return constant || counting;
+}
+
+static void append_without_labels(const u8 *data, size_t size, size_t start, size_t end, size_t period, size_t group, List *out) {
+    size_t kept[MAX_ROW], count = 0;
+    for (size_t column = 0; column < group; column++)
+        if (!is_label(data, start + column, end, period)) kept[count++] = column;
+    if (!count || count == group) return;
+    for (size_t next = start; next < end + 2 * period; next += period)
+        for (size_t i = 0; i < count; i++)
+            if (next + kept[i] >= period && next + kept[i] - period < size) append(out, data + next + kept[i] - period, 1);
+    append(out, "\n", 1);
 }
 
 /* Copies out the groups round the separator at `at`. Returns where they end, or 0 if they are not worth it. */
@@ -35,6 +56,8 @@ static size_t join_groups(const u8 *data, size_t size, size_t at, size_t period,
     }
     for (size_t from = first + right + 1; from < end; from += period) append(out, data + from, Py_MIN(group, end - from));
     append(out, "\n", 1);
+    if (period <= MAX_ROW && last - first >= MIN_ROWS * period)
+        append_without_labels(data, size, first + right + 1, last, period, group, out);
     return last;
 }
 
@@ -56,8 +79,9 @@ static WIDE void find_groups(const u8 *data, size_t size, List out[2]) {
             size_t gap = at - seen[c].last, repeats = (seen[c].repeats + 1) & -(size_t)((u32)gap == seen[c].gap);
             seen[c].last = at, seen[c].gap = gap, seen[c].repeats = repeats;
             if (!RARELY(repeats >= NEEDED[c]) || gap < 2 || gap > MAX_PERIOD || at <= done) continue;
-            if (c == ' ' && repeats + (gap < LONG_WORD ? 0 : 2) < needed_spaces) continue;
-            if (gap > SHORT_PERIOD && memchr(data + at - gap + 2, ' ', gap - 3)) continue;
+            if (c == ' ' && repeats < (gap == 2 ? 2 : needed_spaces - 2 * (gap >= LONG_WORD))) continue;
+            bool is_row = c == '\n' && gap <= MAX_ROW && repeats >= MIN_ROWS - 1;
+            if (gap > SHORT_PERIOD && !is_row && memchr(data + at - gap + 2, ' ', gap - 3)) continue;
             if (repeats < BINARY_REPEATS && has_control(data + at - gap + 1, gap - 1)) continue;
             if (out[0].size + out[1].size >= at + MAX_OVERLAP) continue;
             size_t overlap = Py_MIN(at + MAX_OVERLAP - out[0].size - out[1].size, MAX_OVERLAP);

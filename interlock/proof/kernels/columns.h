@@ -35,6 +35,7 @@ static void read_column(Texts *texts, Column column, int layers) {
     Slice *decoded = PyMem_Malloc(column.count * sizeof(Slice) + size + 1);
     texts->failed |= !decoded;
     for (int decoder = 0; decoded && decoder < DECODERS; decoder++) {
+        if (decoder == URL_ENCODED && !has_percent(column.pieces, column.count)) continue;
         u8 *out = (u8 *)(decoded + column.count);
         bool changed = false;
         for (from = column.count; from && (size = decode_piece(decoder, column.pieces[from - 1], out)); out += size)

@@ -1,6 +1,7 @@
 """Takes out a separator that recurs at a fixed distance, even one that the text between also uses."""
 
 import re
+from itertools import pairwise
 
 from interlock.proof.kernels.text import ALNUM
 
@@ -9,12 +10,15 @@ MAX_PERIOD = 132
 SHORT_PERIOD = 10
 """Longer groups with a space in them are lines of text that happen to be equally long."""
 LONG_WORD = 7
+MAX_ROW = 24
+MIN_ROWS = 3
+"""Short groups may be rows with a label or a number, as in `3. abc`. So many tell which columns those are."""
 MIN_PAYLOAD = 8
 MAX_OVERLAP = 256
 BINARY_REPEATS = 3
 """Between groups of binary data, fewer equal gaps than this are chance."""
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1f]")
-_SPACE = ord(" ")
+_SPACE, _LINE_FEED = b" \n"
 _CANDIDATE = re.compile(rb"([^0-9A-Za-z\xc0-\xff])\1*")
 """A doubled separator counts once."""
 
@@ -33,9 +37,11 @@ def without_separators(data: bytes, /) -> tuple[bytes, bytes]:
         last[byte], gaps[byte] = at, gap
         if count < (1 if byte < 0x80 else 2) or not 2 <= gap <= MAX_PERIOD or at <= done:
             continue
-        if byte == _SPACE and count + (0 if gap < LONG_WORD else 2) < needed_spaces:
+        # At a distance of 2, the text's own spaces run into the separators and cut the count short.
+        if byte == _SPACE and count < (2 if gap == 2 else needed_spaces - 2 * (gap >= LONG_WORD)):
             continue
-        if gap > SHORT_PERIOD and _SPACE in data[at - gap + 2 : at - 1]:
+        is_row = byte == _LINE_FEED and gap <= MAX_ROW and count >= MIN_ROWS - 1
+        if gap > SHORT_PERIOD and not is_row and _SPACE in data[at - gap + 2 : at - 1]:
             continue
         if count < BINARY_REPEATS and _CONTROL.search(data, at - gap + 1, at):
             continue
@@ -66,7 +72,25 @@ def _join_groups(data: bytes, at: int, period: int, floor: int, joined: bytearra
         for start in range(first + right + 1, last + right + 2, period):
             joined += data[start : start + group]
         joined += b"\n"
+        if period <= MAX_ROW and last - first >= MIN_ROWS * period:
+            joined += _without_labels(data, first + right + 1, last, period, group)
     return last
+
+
+def _without_labels(data: bytes, start: int, end: int, period: int, group: int) -> bytes:
+    """The groups again, less their constant and counting columns. Empty if that is all or none of them."""
+    kept = [column for column in range(group) if not _is_label(data[start + column : end : period])]
+    if len(kept) in (0, group):
+        return b""
+    places = (row + column for row in range(start - period, end + period, period) for column in kept)
+    return bytes(data[at] for at in places if 0 <= at < len(data)) + b"\n"
+
+
+def _is_label(column: bytes) -> bool:
+    if column.count(column[0]) == len(column):
+        return True
+    digits = column.replace(b" ", b"0")
+    return digits.isdigit() and all((after - before) % 10 <= 1 for before, after in pairwise(digits))
 
 
 def _is_constant(column: bytes) -> bool:

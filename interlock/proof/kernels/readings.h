@@ -57,7 +57,13 @@ static Py_ssize_t decode_percents(Slice piece, u8 *out) {
         out[size++] = escaped ? 16 * hex[text[at + 1]] + hex[text[at + 2]] : text[at];
         at += 2 * escaped;
     }
-    return size < piece.size || (size == 1 && (is_alnum(*text) || memchr("_.~-", *text, 4))) ? size : 0;
+    return size;
+}
+
+static bool has_percent(const Slice *pieces, Py_ssize_t count) {
+    while (count--)
+        if (memchr(pieces[count].bytes, '%', pieces[count].size)) return true;
+    return false;
 }
 
 static Py_ssize_t decode_number(Slice piece, u8 *out) {

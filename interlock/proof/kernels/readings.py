@@ -34,7 +34,7 @@ _DECODERS: tuple[tuple[str, re.Pattern[bytes], Callable[[bytes], bytes]], ...] =
     ("base32", re.compile(rb"[E-P][A-Z2-7]+=*|[e-p][a-z2-7]+=*"), _base32),
     ("base85", re.compile(rb"(?:[A-Za-e][!-~]{4})*(?:[A-Za-e][!-~]{1,3})?"), base64.b85decode),
     ("ascii85", re.compile(rb"(?:[+-I][!-u]{4})*(?:[+-I][!-u]{1,3})?"), base64.a85decode),
-    ("url_encoded", re.compile(rb"[\w.~-]|.*%[0-9a-fA-F]{2}.*"), unquote_to_bytes),
+    ("url_encoded", re.compile(rb".+"), unquote_to_bytes),
     ("byte_list", re.compile(rb"[3-9]\d|1[0-2]\d"), lambda piece: bytes([int(piece)])),
 )
 
