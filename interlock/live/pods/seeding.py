@@ -17,6 +17,7 @@ from interlock.live.pods.guarded import GuardedPod
 from interlock.live.scope.place import peer_process
 from interlock.model.errors import InterlockError
 from interlock.model.secret import Secret
+from interlock.system.pidfd import pidfd_open
 
 MAX_CALLERS_PER_POD = 32
 MAX_LABEL_LENGTH = 256
@@ -79,7 +80,7 @@ def _pod_at(connection: socket.socket, pod_of: PodOf) -> GuardedPod | None:
         except OSError as error:
             if error.errno != errno.ENOPROTOOPT:
                 raise
-            caller = os.pidfd_open(pid)  # before Linux 6.5
+            caller = pidfd_open(pid)  # before Linux 6.5
         stack.callback(os.close, caller)
         pod, ended = pod_of(pid), select.poll()
         ended.register(caller, select.POLLIN)
