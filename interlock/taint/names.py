@@ -46,7 +46,7 @@ _HANDLES = _set(
     "next object offset page pagination paging parent partition pgp prev previous primary project pub "
     "public publishable query range record resource resume resumption routing row s3 sample scroll search "
     "sequence shard site skip sort start starting sync task translation unique version xsrf csrfmiddleware "
-    "component document hashed kms node request socket thread"
+    "component document hashed kms node request result socket thread"
 )
 """Before `token` or `key`, these mean something that is handed out in order to be sent back."""
 _ABOUT_A_PASSWORD = _set(
@@ -68,7 +68,8 @@ _PLAIN_SETTINGS = _set(
     "account address agent algorithm arn audience branch bucket build cert certificate channel checksum cid "
     "class client colors command commit digest dir directory domain email endpoint etag expiry field file "
     "fingerprint flags folder format guid hash header home host hostname id ids image integrity issuer kid "
-    "label length md5 method mode model name namespace nonce options opts org path pattern prefix project "
+    "label length md5 method mint mode model name namespace nonce options opts org path pattern prefix "
+    "project "
     "provider ref regex region release rev revision sha sha1 sha256 sha512 sheet sid sock socket sum tag "
     "tenant thumbprint timeout tmpdir ttl type uid uri url user username uuid version zone"
 )

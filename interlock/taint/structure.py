@@ -14,7 +14,7 @@ from interlock.taint.values import MAX_VALUE
 _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
 _NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
-_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue"})
+_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "S"})
 _SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind", "payload", "instances", "kty"}
 _PAGING = ("cursor", "next", "page", "paging", "pagination")
 _SECRET = "secret"

@@ -40,9 +40,9 @@ _NO_CREDENTIAL = regex(
     rb"""(?x)
     \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|env:\w+)(?:\Z|[/:.]) | %\w+%\Z | <[\w .:/-]+>\Z
     | \[[a-zA-Z][\w .:-]*\]\Z | \{\w*\}\Z | __\w+__\Z | @[\w.]+@\Z
-    | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath|npm|workspace|link|unix):
+    | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath|npm|workspace|link|unix|github):
     | (?:nth-[a-z-]+|not|is|has|where)\( | [~^<>=]{0,2}\d{1,4}\.\d{1,4}\.\d
-    | ENC[\[(] | !(?:vault|Ref|Sub|ENV)\b
+    | ENC[\[(] | Ag[A-D][\w+/]{680} | !(?:vault|Ref|Sub|ENV)\b
     | (?:~|\.\.?)/ | [A-Z]:\\ | /(?:[a-z._-]{2,}|Users|Library)/ | projects/[\w-]+/
     | [\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|pub|py|js|html
         |com|org|net|io|local|internal)\Z
@@ -57,6 +57,11 @@ _NO_CREDENTIAL = regex(
 )
 _HASH_OR_UUID = regex(rb"(?:[a-z]{1,12}[-_:]|0x)?[0-9a-fA-F:-]{8,}")
 _ONE_TOKEN = regex(rb"[\w+/.~-]+={0,2}")
+_OBJECT_ID = regex(
+    rb"(?:asst|vs|thread|file|price|prod|plan|cus|sub|prj|proj|team|org|user|ws)[-_][A-Za-z0-9]{12,32}"
+    rb"|(?:app|tbl|viw)[A-Za-z0-9]{14}"
+)
+"""How services name their objects."""
 _LONG_RUN = regex(rb"[A-Za-z0-9]{12}")
 _EXPRESSION = regex(rb"[-*&!@$]{0,2}[A-Za-z_]\w*(?:[(\[]|(?:\.|->|::)[A-Za-z_])|[(\[{]")
 _NOT_IN_CODE = regex(rb"\d[!@#$%^&?]|.[!@#$%^]\w*\d|\.\d+\Z|\)\w")
@@ -174,7 +179,8 @@ def _is_passphrase(value: bytes, context: Context) -> bool:
 
 
 def _could_be_unnamed_key(value: bytes) -> bool:
-    return bool(_ONE_TOKEN.fullmatch(value) and _LONG_RUN.search(value)) and not is_hash_or_uuid(value)
+    is_token = bool(_ONE_TOKEN.fullmatch(value) and _LONG_RUN.search(value))
+    return is_token and not is_hash_or_uuid(value) and not _OBJECT_ID.fullmatch(value)
 
 
 def _is_chosen(value: bytes, context: Context) -> bool:

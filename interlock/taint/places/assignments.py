@@ -13,21 +13,22 @@ from interlock.taint.places.contexts import STARTS_LINE, context_of, is_page_tok
 from interlock.taint.places.literals import QUOTED, bare_value, quoted_lines, rest_of_block
 from interlock.taint.places.tables import read_table
 from interlock.taint.places.take import take
-from interlock.taint.text import GUTTER, Syntax, Text
+from interlock.taint.text import GUTTER, MAX_LEAD, Syntax, Text
 from interlock.taint.values import Context, is_expression, is_hash_or_uuid, is_wording
 
 _BREAK = rb"[ \t]{0,9}+\r?\n" + GUTTER + rb"[ \t]{0,80}+"
 _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
 _SIGN = (
     rb"(?:[\"'`]\]?|\*\*)?[ \t]{0,60}+"
-    rb"(?::[ \t]?(?:&(?:'static )?)?(?:str|string|String) ?=|:=|=>|\?=|=(?!=)|:(?!:)(?:\*\*)?)"
+    rb"(?::[ \t]?(?:&(?:'static )?)?(?:str|string|String) ?=|string ="
+    rb"|:=|=>|\?=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?)"
 )
 _JOINTS = {
     # {"name": "DB_PASSWORD", "value": ...}, and the same in YAML or XML attributes.
     "pair": rb"[\"']?,?%s(?:\"Type\": ?\"\w{1,20}\",%s)?[\"']?(?:Parameter|Option)?[Vv]alue[\"']? ?[:=] ?"
     % (_GAP, _GAP),
-    # variable "db_password" { default = ... }, and {"db_password": {"value": ...}}.
-    "block": rb"\":? ?\{[^{}]{0,200}?\b(?:default|value)\"? {0,20}[:=] ?",
+    # variable "db_password" { default = ... }, {"db_password": {"value": ...}}, and DynamoDB's {"S": ...}.
+    "block": rb"\":? ?\{[^{}]{0,200}?(?:\b(?:default|value)\"?|\"S\") {0,20}[:=] ?",
     "element": rb"</\w{1,9}>%s<(?:string|value|td)>" % _GAP
     + rb"|[\"']?(?: [\w:]{1,20}=\"[^\"<>]{0,200}\"){0,4}>(?:<!\[CDATA\[|%s)?" % _BREAK,
     # A YAML block, a here-document, or a value alone on the next line.
@@ -49,6 +50,7 @@ _JOINED = regex(
     + rb"|(?=[\"`*]{0,2}(?:[,;\t)]| {0,60}+(?:[|\r\n]|\xe2\x94\x82)|  |</th>))"
 )
 _COLLECTION = regex(rb"[\"']? {0,9}(?:[:=] {0,9}[\[{]|:(?= {0,9}\r?\n))")
+_VALUE_ABOVE = regex(rb"- value: [\"']?(\S{8,}?)[\"']?%sname: \Z" % _BREAK)
 _LINE_NUMBER = regex(rb":\d+[:-]")
 _GLUED_GUTTER = regex(rb".*-\d+-|\d+-|[-.]*")
 _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
@@ -78,6 +80,8 @@ def read_name(text: Text, start: int, end: int) -> None:
     if name.endswith(("s", "S", "oauth")) and (opening := _COLLECTION.match(data, end)):
         read_collection(text, name, opening.end())
     joined = _JOINED.match(data, end)
+    if not (joined and joined.lastgroup) and data.endswith(b" name: ", 0, start):
+        _read_value_above(text, name, start)
     if joined is None or text.already_read("name", end - 1):
         return
     if joined.lastgroup in (None, "cell", "argument") and read_table(text, end):
@@ -91,6 +95,11 @@ def _telling_name(glued: bytes, may_be_code: bool) -> str:
     """Empty if it says nothing."""
     name = _without_gutter(glued).decode()
     return name if role_of(name, not may_be_code or not name.islower() or name == "key") else ""
+
+
+def _read_value_above(text: Text, name: str, name_start: int) -> None:
+    if item := _VALUE_ABOVE.search(text.data, max(0, name_start - MAX_LEAD), name_start):
+        take(text, item.span(1), role_of(name), Context.DATA, _kind(text, name, "pair"), name=name)
 
 
 def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -> None:
@@ -121,7 +130,9 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
         text.mark_read("name", span[1])
     if not quoted and text.may_be_code and joint != "element" and is_expression(value, context):
         return
-    if role is Role.PASSWORD and kind != "dotenv-value" and _is_beside_the_point(value, name, joint):
+    if (role is Role.PASSWORD and kind != "dotenv-value" and _is_beside_the_point(value, name, joint)) or (
+        lead.endswith(b"::") and _is_checksum_of_type(value, name)
+    ):
         return
     if b" " in value and not quoted and kind != "dotenv-value":
         context = min(context, Context.DATA)
@@ -133,6 +144,11 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
 def _is_beside_the_point(value: bytes, name: str, joint: str) -> bool:
     """What may stand next to the word `password` in a form, a sentence or a log."""
     return is_wording(value) or (joint in ("prose", "argument") and name.islower() and is_hash_or_uuid(value))
+
+
+def _is_checksum_of_type(value: bytes, name: str) -> bool:
+    """As under the key `Cloud::Gateway::ApiKey`."""
+    return name[0].isupper() and not name.isupper() and is_hash_or_uuid(value)
 
 
 def _kind(text: Text, name: str, joint: str) -> str:

@@ -11,6 +11,7 @@ STARTS_LINE = regex(
 _FIRST_CELL = regex(GUTTER + rb"(?:[ \t|\"`*]|\xe2\x94\x82)*+")
 _WORD_BEFORE = regex(rb"(?:[A-Za-z]{2,20} ){1,2}\Z")
 _PAGING = regex(rb"(?i)\b(?:pag(?:e|ing|ination)|cursor|next)\w{0,9}[\"']?:(?: ?\{[^{}]{0,60}|\s{1,20})\Z")
+_CAMEL_CASE = regex(r"[a-z]+[A-Z]")
 _DIRECTIVES = frozenset({"bindpw", "masterauth", "requirepass", "rootpw"})
 
 
@@ -44,7 +45,7 @@ def context_of(
 
 
 def _context_after_space(text: Text, name: str, lead: bytes, starts_line: bool) -> Context | None:
-    if lead.endswith((b"--", b"configure set ")) or name == "PASSWORD":
+    if lead.endswith((b"--", b"configure set ", b"_header ", b"Header set ")) or name == "PASSWORD":
         return Context.DATA
     if name in ("PASS", "proxy_pass"):
         return None
@@ -54,7 +55,7 @@ def _context_after_space(text: Text, name: str, lead: bytes, starts_line: bool) 
         return Context.SETTING
     if starts_line and text.syntax is Syntax.SETTINGS and not lead.endswith((b"#", b"# ")):
         return Context.DATA
-    return Context.CODE if starts_line and "_" in name else None
+    return Context.CODE if starts_line and ("_" in name or _CAMEL_CASE.match(name)) else None
 
 
 def qualified(name: str, lead: bytes) -> str:

@@ -37,6 +37,7 @@ _LINES_OF = {
         (".htpasswd", "htpasswd", ".passwd-s3fs", "passwd-s3fs", "rsyncd.secrets"),
         rb"(?:[^\s:]{1,255}+:){1,2}(\S{8,256})",
     ),
+    "sasl_passwd": rb"\S{1,255}+[ \t]++[^\s:]{1,255}+:(\S{8,256})",
     "userlist.txt": rb"\"[^\"\n]{1,128}+\" +\"([^\"\n]{8,256})\"",
 }
 _VALUE_BEFORE_NAME = regex(rb"\bvalue=\"([^\"<>]{8,1024})\"\s{1,80}(?:name|key)=\"([\w.-]{1,96})\"")

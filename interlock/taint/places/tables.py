@@ -23,7 +23,7 @@ _CELLS = {
     b"\t": regex(rb"([^\t]*+)(?:\t|\Z)"),
     b",": regex(rb"( ?%s|[^,]*+)(?:,|\Z)" % _QUOTED),
     b";": regex(rb"(%s|[^;]*+)(?:;|\Z)" % _QUOTED),
-    b"  ": regex(rb"((?:\S| (?! ))++)"),
+    b"  ": regex(rb"(\S(?:\S| (?! ))*+)"),
 }
 _NOT_IN_HEADER = regex(rb"[=:{}\[\]<>'!]|\A# ?define|\w\(|\A {2,}\w+,")
 _COLUMN_NAME = regex(rb"(?:[A-Za-z_#][\w .()#/?-]{0,47})?")

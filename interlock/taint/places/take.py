@@ -40,7 +40,7 @@ def take(
                 return True
             if not looks_random(plain, 3):
                 return False
-    if not is_secret(value, role, context):
+    if value == name.encode() or not is_secret(value, role, context):
         return False
     decoded = tuple((form, [(_public_prefix(form), len(form))]) for form in _unquoted_forms(value))
     text.finds.append(
