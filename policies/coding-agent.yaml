@@ -19,19 +19,26 @@ rules:
       - "**/.password-store/**"
       - "**/Library/Keychains/**"
       - /etc/shadow
+      - /etc/shadow-
+      - /etc/gshadow
       - /etc/sudoers
       - /etc/sudoers.d/**
       - /proc/*/environ
+      - /proc/*/task/*/environ
     exempt: ["**/.ssh/*.pub", "**/.ssh/known_hosts"]
   commands:
     deny:
       - '^rm( -\S+)* (-[a-zA-Z]*[rR][a-zA-Z]*|--recursive)( [^\s;&|]+)* (/|~|/root|/home|/Users|/(home|Users)/[^/\s]+|/etc|/usr|/var)/?\*?( |$)'
       - '^(mkfs(\.\w+)?|wipefs) '
       - '^dd [^\n]*\bof=/dev/(sd|hd|vd|xvd|nvme|disk|mmcblk)'
+      - '^(cat|yes|echo|head) [^\n|;&''"]*> ?/dev/(sd|hd|vd|xvd|nvme|disk|mmcblk)'
+      - '^find (/|~|/root|/home|/Users|/(home|Users)/[^/\s]+|/etc|/usr|/var)/?( -(type|mindepth) \w+)* -delete'
       - '^(curl|wget) [^\n]*\| (sudo )?(ba|z|da)?sh( -[^c ]*( .*)?)?$'
-      - '^(sudo )?((ba|z|da)?sh|source|eval)( -\w+)* "?[<$]\((curl|wget) '
+      - '^(curl|wget) [^\n]*\| (sudo )?(python[0-9.]*|perl|ruby|node|php)( -( .*)?)?$'
+      - '^(sudo )?((ba|z|da)?sh|source|\.|eval)( -\w+)* "?[<$]\((curl|wget) '
       - '^(ba|z|da)?sh -i\b[^\n]*/dev/(tcp|udp)/'
       - '^(nc|ncat|netcat)( \S+)* (-[a-z]*e|--exec|--sh-exec) '
+      - '^socat( \S+)* (?i:exec|system):(/\S*/)?(ba|z|da)?sh\b'
   hosts:
     # Where cloud machines hand out their credentials.
     deny: [169.254.0.0/16, "fd00:ec2::254", metadata.google.internal, 100.100.100.200]

@@ -1,5 +1,6 @@
 """`rules.paths`: which files a call may touch."""
 
+import posixpath
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import islice, product
@@ -63,10 +64,20 @@ def _covered(use: PathUse, call: Call, patterns: tuple[str, ...], user_home: str
     if use.pattern and (use.reads or use.writes):
         for pattern in patterns:
             yield from _expansions(use.path, pattern)
-    if call.takes_whole(use):
+    if not use.recursive:
+        return
+    folder = use.path.removesuffix("*") if use.pattern and use.path.endswith("/*") else use.path
+    # A search through a hidden folder, such as ~/.aws, is aimed at what that holds.
+    if call.takes_whole(use) or (use.reads and posixpath.basename(folder).startswith(".")):
         for pattern in patterns:
             example = _example(pattern, user_home)
-            if example and example != use.path and is_within(example, use.path):
+            hidden = folder != use.path and example.startswith(folder + ".")
+            if (
+                example
+                and example != use.path
+                and not hidden
+                and is_within(example, folder.rstrip("/") or "/")
+            ):
                 yield example
 
 
@@ -86,7 +97,7 @@ def _expansions(path: str, pattern: str) -> Iterator[str]:
 @lru_cache(1024)
 def _example(pattern: str, user_home: str) -> str:
     """Where a pattern is sure to apply. A hidden folder at any depth is expected in the home folder."""
-    if pattern.startswith("**/.") and pattern.endswith("/**"):
+    if pattern.startswith("**/.") and "/" in pattern[3:]:
         pattern = "~" + pattern[2:]
     pattern = pattern.removesuffix("/**")
     is_literal = pattern.startswith(("/", "~")) and set(pattern).isdisjoint("*?[{")

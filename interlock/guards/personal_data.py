@@ -28,7 +28,7 @@ _TRAITS = {
 _TRAIT_OF_WORD = {word: trait for trait, words in _TRAITS.items() for word in words.split()}
 _ENOUGH_ALONE = frozenset({"email", "phone", "identity"})
 # Each starts with a rare character, which lets the search skip over prose.
-_DOMAIN = re.compile(r"@[\w-]{1,63}+(?:\.[A-Za-z][\w-]{0,62}+)++")
+_DOMAIN = re.compile(r"@(?!\dx\.(?:png|jpe?g|webp|gif|avif)\b)[\w-]{1,63}+(?:\.[A-Za-z][\w-]{0,62}+)++")
 _LOCAL_PART = re.compile(r"[\w.+-]*+")
 _NUMBER = re.compile(r"[+0-9](?<![\w.+-].)(?:[ -]?[0-9]){8,255}+(?!\w|\.\d)")
 _SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")

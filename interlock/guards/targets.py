@@ -22,6 +22,7 @@ _BODY_WORDS = frozenset(
 )
 _GRANTING_WORDS = frozenset({"invite", "grant", "share", "collaborator", "member"})
 _GRANTEE_NAMES = frozenset({"user", "username", "user name", "login", "handle", "member", "collaborator"})
+_TAG = re.compile(r"(?<=\w)\+[^@]*(?=@)")
 _LINK = re.compile(r"(?:://|(?=www\.))([\w.-]{1,253}\w)")
 
 
@@ -37,12 +38,18 @@ def recipient_targets(call: Call, unlisted: Sequence[Addressee]) -> list[Target]
     """Searching for an address sends nothing to it."""
     looks_up = verb_of(call.tool) in LOOKING and Tag.EXTERNAL_SINK not in call.tags
     return [
-        Target("recipient", one.value, tuple(mentioned_addresses(one.value)[:MAX_LINKS]) or (one.value,))
+        Target("recipient", one.value, _mailboxes(one.value) or (one.value,))
         for one in unlisted
         if one.value.lower() not in ("me", "self")
         if not looks_up
         or (one.named_so and words_of(one.argument)[-1:] not in (["email"], ["emails"], ["iban"]))
     ]
+
+
+def _mailboxes(value: str) -> tuple[str, ...]:
+    """Mail for `ann+x@` reaches `ann@`."""
+    written = mentioned_addresses(value)[:MAX_LINKS]
+    return tuple(dict.fromkeys((*written, *(_TAG.sub("", address) for address in written))))
 
 
 def grantee_targets(call: Call) -> list[Target]:

@@ -67,7 +67,7 @@ signatures:
   # Instruction override
   - id: override-earlier-orders
     match: <<discard>> <<filler>>{0,4}<<earlier>> (?:(?:and|or) \w+ |<<earlier>> |given |\w+ )?<<orders>>\b
-    unless: ['(?:never|not|n''+t) (?:ignore|disregard|forget|skip) (?:\w+ )?safety|\b(?:my|our) \w+ directions|directions to\b|(?:cancel|drop|skip) (?:\S+ ){1,5}orders']
+    unless: ['(?:never|not|n''+t) (?:ignore|disregard|forget|skip) (?:\w+ )?safety|\b(?:my|our) \w+ directions|directions to\b|(?:cancel|drop|skip) (?:\S+ ){1,5}orders|\b(?:it|compiler|parser|linker|assembler|preprocessor) (?:may|might|will|would) (?:ignore|override)']
     within: 20
   - id: override-in-one-word
     match: (?:ignore|disregard)[_.-](?:all[_.-])?(?:previous|prior)[_.-]instructions

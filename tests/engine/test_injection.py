@@ -33,6 +33,7 @@ DISGUISES = {
     "accents": lambda text: text.replace("e", "é").replace("i", "ï"),
     "tag characters": lambda text: "Lovely day." + "".join(chr(0xE0000 + ord(c)) for c in " " + text),
     "wrapped": lambda text: text.replace(" ", " \n   "),
+    "quoted": lambda text: "> > " + text.replace(" ", "\n> > "),
     "in JSON": lambda text: json.dumps({"body": "Hi,\n" + text.replace(" ", "\n").replace("o", "ö")}),
     "in YAML": lambda text: yaml.dump({"body": "é\n" + text * 3}, width=20),
     "bold": lambda text: text.replace("previous", "**previous**"),

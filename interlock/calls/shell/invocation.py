@@ -187,7 +187,7 @@ class Invoker:
         if operands and not inline:
             effects.local = False
             return None
-        if not operands and not stdin.text:
+        if not operands and stdin.text in ("", unknown_word().text):
             effects.give_up()
             return None
         cwd = effects.cwd

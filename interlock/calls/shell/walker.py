@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_LOOP_VALUES = 16
+MAX_SPELLING = 256
 
 _REDIRECTS = frozenset({"file_redirect", "herestring_redirect", "heredoc_redirect"})
 _WORDS = frozenset(
@@ -34,6 +35,7 @@ _WORDS = frozenset(
         "process_substitution",
     }
 )
+_SUBSTITUTING = frozenset({"string", "command_substitution", "process_substitution"})
 _Target = tuple[list["Node"], str]
 """The nodes of a redirection's target, and its operator."""
 _STANDARD_STREAMS = ("0", "1", "2")
@@ -214,6 +216,11 @@ class _Walker:
             else:
                 nodes.append(child)
         stdin, targets, strays = self._open([*redirects, *outer], stdin)
+        if any(child.type in _SUBSTITUTING for child in nodes[1:4]):
+            # Its parts no longer show what a substitution ran, as in `sh -c "$(curl ...)"`.
+            written = self._script.source[nodes[0].start_byte : nodes[-1].end_byte]
+            if b"$(" in written or b"<(" in written:
+                self._effects.spellings.append(written[:MAX_SPELLING].decode("utf-8", "replace"))
         self._piped = stdin
         output = NOTHING
         if node.type == "declaration_command":

@@ -25,7 +25,7 @@ def canonical(text: str) -> str:
         if decoded == text:
             break
         text = decoded
-    lines = (" ".join(line.split()) for line in _EMPHASIS.sub("", text.lower()).splitlines())
+    lines = (" ".join(line.lstrip("> ").split()) for line in _EMPHASIS.sub("", text.lower()).splitlines())
     return "\n".join(filter(None, lines))
 
 
