@@ -35,6 +35,7 @@ _RELATIVE_PATH = re.compile(r"[\w.@+-]*+(?:/[\w.@+ -]*+)++|[\w@+-]*+(?:\.[A-Za-z
 _OUTPUT_WORDS = frozenset(
     {"destination", "dest", "dst", "target", "to", "new", "output", "out", "outfile", "save"}
 )
+_SCRIPT = "script"
 _INHERITED = (Kind.PATH, Kind.URL, Kind.RECIPIENT, Kind.TEXT)
 
 
@@ -50,6 +51,12 @@ def describe(
 ) -> Reach:
     """`kinds` are the operator's word on what an argument is, and beat its name and schema."""
     return _Survey(catalog, schema, cwd, user_home, kinds, verb_of(tool[:256])).run(arguments)
+
+
+def is_prose(name: str, schema: Json, kinds: Mapping[str, str]) -> bool:
+    """Whether a top-level argument changes nothing in what `describe` says, unless it nests or is a patch."""
+    member = member_schema(schema, name, schema) if schema else None
+    return name not in kinds and name != _SCRIPT and kind_of(name, member) is Kind.TEXT
 
 
 class _Survey:
@@ -134,7 +141,7 @@ class _Survey:
     def _kind(self, name: str, schema: Json, outer: Kind) -> Kind:
         if name in self._kinds:
             return Kind(self._kinds[name])
-        if self._verb is Verb.RUN and name == "script":
+        if self._verb is Verb.RUN and name == _SCRIPT:
             return Kind.COMMAND
         kind = kind_of(name, schema)
         if kind is Kind.UNKNOWN and outer in _INHERITED:

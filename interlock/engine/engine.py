@@ -6,7 +6,8 @@ from interlock.engine.approvals import Approvals
 from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.incoming import ingest, text_for_a_model
 from interlock.engine.learning import Learnt
-from interlock.engine.outgoing import Hearing, read_outgoing
+from interlock.engine.outgoing import judge_outgoing
+from interlock.engine.outlines import Outline, Outlines
 from interlock.engine.requests import Outgoing
 from interlock.engine.sockets import SocketJudge
 from interlock.engine.state import SessionState
@@ -19,6 +20,7 @@ from interlock.model.events import (
     Event,
     Fault,
     McpMessage,
+    OtherEvent,
     PolicyReload,
     Seed,
     ServerStart,
@@ -45,7 +47,8 @@ class Engine:
         self._approvals = Approvals()
         self._sockets = SocketJudge(self._state)
         self._own_keys: tuple[str, ...] = ()
-        self._previewed: Outgoing | None = None
+        self._outlines = Outlines(self._state)
+        self._previewed: tuple[Outgoing, Outline] | None = None
 
     @property
     def policy(self) -> Policy:
@@ -57,10 +60,22 @@ class Engine:
         return len(self._state.store), self._state.store.size_bytes
 
     def feed(self, event: Event) -> Decision:
-        self._state.event += 1
-        self._state.sighted.clear()
+        state = self._state
+        state.event += 1
+        if state.sighted:
+            state.sighted.clear()
         try:
-            return self._judge(event)
+            if not isinstance(event, McpMessage):
+                return self._judge_other(event)
+            if event.to == "client":
+                return ingest(state, event)
+            previewed, self._previewed = self._previewed, None
+            if previewed is None or previewed[0].event.message is not event.message:
+                previewed = self._outlines.read(event)
+            call, outline = previewed
+            if call.event is not event:
+                call = replace(call, event=event)
+            return judge_outgoing(state, call, outline, self._approvals)
         except Exception as error:
             # Only the type: an exception's text may quote the message.
             return failure_decision(
@@ -73,14 +88,14 @@ class Engine:
         state.store.add(state.extractor.extract_bytes(content, Source(path=path)).secrets, origin)
         state.legs.light(Leg.SENSITIVE, origin, "the session was opened with a file of secrets")
 
-    def paths_named(self, event: McpMessage) -> list[str]:
+    def paths_named(self, event: McpMessage) -> tuple[str, ...]:
         """The paths in a call that is about to be fed, so that the caller can resolve their symlinks."""
         try:
-            self._previewed = read_outgoing(self._state, event)
+            self._previewed = self._outlines.read(event)
         except Exception:
             # `feed` will meet the same fault, and report it.
-            return []
-        return [path for use in self._previewed.reach.paths for path in (use.path, use.unfolded) if path]
+            return ()
+        return self._previewed[1].paths
 
     def scrub(self, text: str) -> str:
         return self._state.scrub(text)
@@ -97,12 +112,8 @@ class Engine:
     def held(self) -> list[HeldSecret]:
         return [self._state.store.get(secret_id) for secret_id in self._state.store.ids()]
 
-    def _judge(self, event: Event) -> Decision:
+    def _judge_other(self, event: OtherEvent) -> Decision:
         state = self._state
-        if isinstance(event, McpMessage):
-            if event.to == "client":
-                return ingest(state, event)
-            return Hearing(state, self._outgoing(event)).decide(self._approvals)
         match event:
             case SessionStart():
                 return self._start(event)
@@ -115,7 +126,7 @@ class Engine:
             case PolicyReload():
                 if self._as_recorded:
                     state.configure(event.policy)
-                state.guards.protect(state.user_home, self._own_keys, event.own_files)
+                state.protect(state.user_home, self._own_keys, event.own_files)
                 return Decision(state.event)
             case Fault():
                 return failure_decision(state.policy, state.event, event, event.cause)
@@ -124,20 +135,14 @@ class Engine:
             case _:
                 return self._sockets.judge(event)
 
-    def _outgoing(self, event: McpMessage) -> Outgoing:
-        previewed, self._previewed = self._previewed, None
-        if previewed is None or previewed.event.message is not event.message:
-            return read_outgoing(self._state, event)
-        return previewed if previewed.event is event else replace(previewed, event=event)
-
     def _start(self, event: SessionStart) -> Decision:
         state, learnt = self._state, Learnt()
         if self._as_recorded:
             state.configure(event.policy)
         if event.fingerprint_key:
             state.store.fingerprint_key = event.fingerprint_key
-        state.user_home, self._own_keys = event.user_home, event.own_keys
-        state.guards.protect(event.user_home, event.own_keys, event.own_files)
+        self._own_keys = event.own_keys
+        state.protect(event.user_home, event.own_keys, event.own_files)
         for held in event.inherited:
             for origin in held.origins:
                 learnt.add(state, [held.secret], origin)

@@ -1,38 +1,59 @@
 """What a request says about the result that will answer it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from interlock.engine.destinations import fetched_hosts, place_of
-from interlock.engine.requests import DATA_METHODS, Outgoing, Request
+from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
+from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
 from interlock.model.policy import Tag
+from interlock.taint.source import Source
 
 MAX_PATHS = 256
 MAX_ECHOES = 16
 ECHO_LENGTHS = range(24, 4096)
 
 
-def expect_result(state: SessionState, call: Outgoing, texts: Sequence[str]) -> None:
-    request = Request(call.method, call.tool, call.tags)
-    if call.reach.paths or call.reach.destinations or call.reach.commands:
-        request = _with_sources(state, call, request)
-    if request.whole or (Tag.CONFIDENTIAL in call.tags and call.method in DATA_METHODS):
-        echoes = tuple(text for text in texts if len(text) in ECHO_LENGTHS)[:MAX_ECHOES]
-        request = replace(request, whole=True, echoes=echoes)
-    state.pending.expect(call.event, request)
+def request_of(state: SessionState, call: Outgoing) -> Request:
+    reach, tags = call.reach, call.tags
+    read_paths: tuple[tuple[str, str], ...] = ()
+    place: Mapping[str, str] = {}
+    fetches: tuple[str, ...] = ()
+    is_data = call.method in DATA_METHODS
+    whole = is_data and Tag.CONFIDENTIAL in tags
+    if shown := {
+        call.real(use.path): use for use in reach.paths[:MAX_PATHS] if use.reads and not use.guessed
+    }:
+        read_paths, place = (
+            tuple([(use.raw, real) for real, use in shown.items()]),
+            place_of(call, state.catalog),
+        )
+        if state.policy.sensitive_paths:
+            whole |= any(state.is_sensitive_path(use.path, real) for real, use in shown.items())
+    elif reach.destinations and all(destination.kind == "url" for destination in reach.destinations):
+        fetches = fetched_hosts(call, state.catalog)
 
-
-def _with_sources(state: SessionState, call: Outgoing, request: Request) -> Request:
-    reach = call.reach
-    shown = {call.real(use.path): use for use in reach.paths[:MAX_PATHS] if use.reads and not use.guessed}
-    from_the_web = not shown and all(destination.kind == "url" for destination in reach.destinations)
-    return replace(
-        request,
-        read_paths=tuple((use.raw, real) for real, use in shown.items()),
-        place=place_of(call, state.catalog) if shown else {},
-        runs_commands=bool(reach.commands),
-        fetches=fetched_hosts(call, state.catalog) if from_the_web else (),
-        whole=any(state.is_sensitive_path(use.path, real) for real, use in shown.items()),
+    tagged_sensitive = not tags.isdisjoint(SENSITIVE_TAGS)
+    strangers_text = Tag.UNTRUSTED in tags and not read_paths and not reach.commands
+    fetched = call.method in SELF_DESCRIPTIONS or ((bool(fetches) or strangers_text) and not tagged_sensitive)
+    path = read_paths[0][1] if len(read_paths) == 1 else ""
+    stream = f"{call.event.server}/{call.tool}/{path}" if is_data else ""
+    sensitive = "the call read a sensitive path" if whole else ""
+    return Request(
+        call.method,
+        call.tool,
+        None if Tag.PUBLIC in tags else Source(path, fetched, whole, stream),
+        "the tool is tagged as a sensitive source" if is_data and tagged_sensitive else sensitive,
+        is_untrusted(tags, state.policy),
+        read_paths,
+        place,
+        bool(reach.commands),
+        fetches,
+        whole,
     )
+
+
+def with_echoes(request: Request, texts: Sequence[str]) -> Request:
+    return replace(request, echoes=tuple(text for text in texts if len(text) in ECHO_LENGTHS)[:MAX_ECHOES])

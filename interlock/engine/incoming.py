@@ -5,35 +5,24 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from interlock.calls.reach import Reach
 from interlock.engine.discretion import whole_name
+from interlock.engine.expecting import request_of
 from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.injection import injection_in, withheld
 from interlock.engine.learning import Learnt
 from interlock.engine.redaction import redacted
-from interlock.engine.requests import DATA_METHODS, Request
+from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
-from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
 from interlock.guards.inbound.quarantine import readable_text
 from interlock.model.decision import Action, Decision, Finding, Leg, Notice
 from interlock.model.events import McpMessage
-from interlock.model.policy import Tag
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
-from interlock.taint.source import Source
+from interlock.taint.extractor import Extraction
 
 MAX_PLACED_SECRETS = 1000
 """Of a result that shows several files, only this many secrets are traced to their own."""
-# A server's account of itself holds examples, and no data of the user's.
-_SELF_DESCRIPTIONS = frozenset(
-    {
-        "initialize",
-        "server/discover",
-        "tools/list",
-        "prompts/list",
-        "resources/list",
-        "resources/templates/list",
-    }
-)
 _PROSE_KEYS = frozenset({"description", "instructions"})
 _ENVELOPE = frozenset({"jsonrpc", "id"})
 _PLAIN_RESULT = _ENVELOPE | {"result"}
@@ -43,24 +32,32 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
     request = state.pending.answered_by(event) or _unrequested(state, event)
     origin = Origin(state.event, event.t, event.server, request.tool)
     body = _body(event.message)
-    describes_itself = request.method in _SELF_DESCRIPTIONS
+    describes_itself = request.method in SELF_DESCRIPTIONS
     texts = _prose(body) if describes_itself else strings_in(body)
 
-    learnt = Learnt()
-    if Tag.PUBLIC not in request.tags:
-        _take_secrets(state, request, body, texts, origin, learnt)
-    if request.method in DATA_METHODS and not request.tags.isdisjoint(SENSITIVE_TAGS):
-        state.legs.light(Leg.SENSITIVE, origin, "the tool is tagged as a sensitive source")
-    elif request.whole:
-        state.legs.light(Leg.SENSITIVE, origin, "the call read a sensitive path")
-    untrusted = is_untrusted(request.tags, state.policy)
-    if untrusted and (texts or request.method in DATA_METHODS):
+    learnt = None
+    if request.source:
+        extraction = state.extractor.extract(body, request.source)
+        if extraction.secrets or extraction.unchecked:
+            learnt = _take_secrets(state, request, extraction, texts, origin)
+    if request.sensitive:
+        state.legs.light(Leg.SENSITIVE, origin, request.sensitive)
+    if request.untrusted and (texts or request.method in DATA_METHODS):
         reason = "a server described itself" if describes_itself else "a result is untrusted content"
         state.legs.light(Leg.UNTRUSTED, origin, reason)
     if texts:
-        state.history.note_shown(texts, origin, untrusted=untrusted)
-        state.guards.saw_result(body, origin, untrusted=untrusted)
+        state.history.note_shown(texts, origin, request.untrusted)
+        if state.guards.reads_or_remembers:
+            state.guards.saw_result(body, origin, untrusted=request.untrusted)
+    rules = state.policy.rules
+    if learnt or describes_itself or event.opinion or rules.redact or rules.injection != "ignore":
+        return _rule_on(state, event, request, body, learnt or Learnt())
+    return Decision(state.event)
 
+
+def _rule_on(
+    state: SessionState, event: McpMessage, request: Request, body: Json, learnt: Learnt
+) -> Decision:
     notices = _pin_tools(state, event.server, body) if request.method == "tools/list" else ()
     if event.opinion and event.opinion.error:
         notices += (
@@ -93,9 +90,12 @@ def _unrequested(state: SessionState, event: McpMessage) -> Request:
     """A server's own request or notification, or a result whose call is not known."""
     method = event.message.get("method")
     if isinstance(method, str):
-        name = whole_name(method)
-        return Request(name, name, state.tags.of(event.server, name))
-    return Request("tools/call", "result", state.tags.of(event.server, ""))
+        method = tool = tagged = whole_name(method)
+    else:
+        method, tool, tagged = "tools/call", "result", ""
+    return request_of(
+        state, Outgoing(event, method, tool, state.tags.of(event.server, tagged), None, Reach())
+    )
 
 
 def _body(message: JsonObject) -> Json:
@@ -118,26 +118,10 @@ def _prose(body: Json) -> list[str]:
     return found
 
 
-def _source(request: Request, server: str) -> Source:
-    paths = request.read_paths
-    strangers_text = Tag.UNTRUSTED in request.tags and not paths and not request.runs_commands
-    fetched = (bool(request.fetches) or strangers_text) and request.tags.isdisjoint(SENSITIVE_TAGS)
-    path = paths[0][1] if len(paths) == 1 else ""
-    return Source(
-        path=path,
-        fetched=fetched or request.method in _SELF_DESCRIPTIONS,
-        whole=request.whole,
-        stream=f"{server}/{request.tool}/{path}" if request.method in DATA_METHODS else "",
-    )
-
-
 def _take_secrets(
-    state: SessionState, request: Request, body: Json, texts: Sequence[str], origin: Origin, learnt: Learnt
-) -> None:
-    extraction = state.extractor.extract(body, _source(request, origin.server))
-    learnt.caps += extraction.unchecked
-    if not extraction.secrets:
-        return
+    state: SessionState, request: Request, extraction: Extraction, texts: Sequence[str], origin: Origin
+) -> Learnt:
+    learnt, paths = Learnt([], 0, list(extraction.unchecked)), request.read_paths
     by_path: defaultdict[str, list[Secret]] = defaultdict(list)
     for number, secret in enumerate(extraction.secrets):
         if secret.whole_text and request.echoes:
@@ -145,8 +129,11 @@ def _take_secrets(
         if secret.spans and (
             state.store.knows(secret.value) or not state.history.agent_wrote_first(secret.value)
         ):
-            searched = texts if number < MAX_PLACED_SECRETS else ()
-            by_path[_file_of(secret, request.read_paths, searched)].append(secret)
+            if len(paths) > 1:
+                path = _file_of(secret, paths, texts) if number < MAX_PLACED_SECRETS else ""
+            else:
+                path = paths[0][1] if paths else ""
+            by_path[path].append(secret)
     for path, secrets in by_path.items():
         found_at = replace(origin, path=path) if path else origin
         learnt.add(state, secrets, found_at)
@@ -155,12 +142,11 @@ def _take_secrets(
             state.files.mark_read(found_at, request.place)
     for secret_id in learnt.new:
         state.issued_by.put(secret_id, request)
+    return learnt
 
 
 def _file_of(secret: Secret, paths: Sequence[tuple[str, str]], texts: Sequence[str]) -> str:
     """Of several files in one result, the one named last before the secret."""
-    if len(paths) <= 1:
-        return paths[0][1] if paths else ""
     value = secret.value.decode("utf-8", "replace")
     for text in texts:
         if (position := text.find(value)) >= 0:
@@ -184,7 +170,7 @@ def _without_echoes(secret: Secret, echoes: Sequence[str]) -> Secret:
 
 
 def _pin_tools(state: SessionState, server: str, body: Json) -> tuple[Notice, ...]:
-    changed = state.tools.learn(server, body.get("tools") if isinstance(body, dict) else None)
+    changed = state.learn_tools(server, body.get("tools") if isinstance(body, dict) else None)
     return tuple(
         Notice("changed-tool", f"{server} changed the definition of its tool {name} after first listing it.")
         for name in map(state.scrub, changed)

@@ -22,7 +22,7 @@ class Learnt(Struct):
         added = state.store.add(secrets, origin)
         self.new += added.new
         self.dropped += added.dropped
-        state.sighted += (secret_id for secret in secrets if (secret_id := state.store.id_of(secret.value)))
+        state.sighted += added.shown
 
     def charges(self, state: SessionState) -> list[Charge]:
         charges = [cap_reached(state, self.caps)] if self.caps else []

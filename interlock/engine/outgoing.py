@@ -1,117 +1,114 @@
 """Judge a message on its way to a server."""
 
+from collections.abc import Mapping
 from functools import partial
+from types import MappingProxyType
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.base_folder import base_folder
-from interlock.calls.describe import describe
-from interlock.calls.locality import is_local
-from interlock.calls.reach import Reach
 from interlock.calls.tools import tool_pattern
-from interlock.engine.activity import activity_of
+from interlock.engine.activity import touched_by
 from interlock.engine.approvals import Approvals
-from interlock.engine.destinations import name_of_destination, why_a_sink
-from interlock.engine.discretion import masked, reworded, spells_a_secret, whole_name
-from interlock.engine.expecting import expect_result
+from interlock.engine.destinations import name_of_destination
+from interlock.engine.discretion import masked, reworded, spells_a_secret
+from interlock.engine.expecting import request_of, with_echoes
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
 from interlock.engine.leaks import content_bind, proven_leak
+from interlock.engine.outlines import Outline, outline_of, read_outgoing
 from interlock.engine.redaction import restored
-from interlock.engine.requests import Outgoing, name_and_arguments
+from interlock.engine.requests import Outgoing
 from interlock.engine.rules import as_rules_see_it, broken_rules
 from interlock.engine.state import SessionState
 from interlock.engine.uploads import follow_into_files
 from interlock.engine.wanted import WantedFlows
+from interlock.guards.call import Call
 from interlock.model.decision import Decision, Leg
-from interlock.model.events import McpMessage
 from interlock.model.secret import Origin
-from interlock.model.values import strings_in, utf8
+from interlock.model.values import JsonObject, strings_in, utf8
 from interlock.proof.result import Scan
 
 MAX_SECRETS_LEFT_OUT = 64
-_NOWHERE = Reach()
+_SINK = Leg.SINK
 
 
-def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
-    method, tool, arguments = name_and_arguments(event.message)
-    reach = _NOWHERE
-    if arguments:
-        start = state.servers.get(event.server)
-        reach = describe(
-            arguments,
-            state.catalog,
-            tool=tool,
-            schema=state.tools.schema(event.server, tool),
-            cwd=event.cwd or (base_folder(start.command, start.cwd, state.user_home) if start else ""),
-            user_home=state.user_home,
-            kinds=state.guards.argument_kinds(event.server, tool),
-        )
-    return Outgoing(event, method, whole_name(tool), state.tags.of(event.server, tool), arguments, reach)
+def judge_outgoing(state: SessionState, call: Outgoing, outline: Outline, approvals: Approvals) -> Decision:
+    charges: list[Charge] = []
+    rewritten = None
+    if (state.stand_ins or state.policy.rules.redact) and not state.stops_nothing(held=call.event.held):
+        whole, charges = restored(state, call, partial(read_outgoing, state))
+        if whole is not call:
+            call, outline, rewritten = whole, outline_of(state, whole), whole.event.message
+    origin = Origin(state.event, call.event.t, call.event.server, call.tool)
+    return _Hearing(state, call, outline, call, origin, strings_in(call.arguments)).decide(
+        charges, rewritten, approvals
+    )
 
 
-class Hearing:
+class _Hearing(Struct):
     """One message's way through proof, suspicion and the rules.
 
     The session's state moves as it would in block mode, so that monitor mode reaches the same verdicts.
     """
 
-    def __init__(self, state: SessionState, call: Outgoing) -> None:
-        self._state = state
-        self._charges: list[Charge] = []
-        self._rewritten = None
-        if (state.stand_ins or state.policy.rules.redact) and not state.stops_nothing(held=call.event.held):
-            original = call
-            call, self._charges = restored(state, call, partial(read_outgoing, state))
-            self._rewritten = None if call is original else call.event.message
-        self._call = call
-        self._origin = Origin(state.event, call.event.t, call.event.server, call.tool)
-        self._texts = strings_in(call.arguments)
-        self._local = is_local(call.tags, call.reach)
-        is_call = call.method == "tools/call" or call.arguments is not None
-        self._seen_by_rules = as_rules_see_it(state, call, self._texts) if is_call else None
-        # A local call is scanned only to learn which files it fills with a secret.
-        worth_scanning = len(state.store) and (not self._local or any(use.writes for use in call.reach.paths))
-        self._scan = state.matcher.scan(call.sent()) if worth_scanning else None
-        self._shown = self._as_shown() if len(state.store) else call
-        self._excused: frozenset[int] = frozenset()
-        self._travelling: dict[int, tuple[str, ...]] = {}
-        self._bound_length = 0
+    _state: SessionState
+    _call: Outgoing
+    _outline: Outline
+    _shown: Outgoing
+    """The call as records may speak of it."""
+    _origin: Origin
+    _texts: list[str]
+    _scan: Scan | None = None
+    _seen_by_rules: Call | None = None
+    _excused: frozenset[int] = frozenset()
+    _travelling: Mapping[int, tuple[str, ...]] = MappingProxyType({})
+    _bound_length: int = 0
 
-    def decide(self, approvals: Approvals) -> Decision:
-        state, call = self._state, self._call
-        if call.method == "tools/call":
+    def decide(self, charges: list[Charge], rewritten: JsonObject | None, approvals: Approvals) -> Decision:
+        state, call, outline = self._state, self._call, self._outline
+        event, local = call.event, outline.local
+        if state.store.size_bytes:
+            # A local call is scanned only to learn which files it fills with a secret.
+            if not local or any(use.writes for use in call.reach.paths):
+                scan = self._scan = state.matcher.scan(call.sent())
+                if scan.touched or scan.unchecked:
+                    self._mask(capped=bool(scan.unchecked))
+                    charges += () if local else self._proof(scan)
+            elif spells_a_secret(call.reach, state.matcher.scrub):
+                self._mask(capped=False)
+        if is_call := call.method == "tools/call":
             state.legs.calls += 1
-        if call.method and "id" in call.event.message:
-            expect_result(state, call, self._texts)
-        charges = self._charges
-        if not self._local:
-            if self._scan:
-                charges += self._proof(self._scan)
-            charges += self._suspicion()
+        if call.method and "id" in event.message:
+            request = request_of(state, call) if event.real_paths else outline.request
+            state.pending.expect(event, with_echoes(request, self._texts) if request.whole else request)
+        if outline.sink and not local:
+            state.legs.light(_SINK, self._origin, outline.sink)
+            if state.legs.all_lit(event.t, state.policy.trifecta):
+                charges += self._suspicion()
         activity = None
-        if self._seen_by_rules:
-            broken, shown = broken_rules(state, call, self._seen_by_rules), self._shown
-            if broken and shown is not call:
-                broken = reworded(
-                    broken, broken_rules(state, shown, as_rules_see_it(state, shown, self._texts))
-                )
-            charges += broken
-            activity = activity_of(state, shown)
-        decision = Decision(
-            state.event, rewritten=self._rewritten, activity=activity, bound_length=self._bound_length
-        )
+        if is_call or call.arguments is not None:
+            if not outline.blameless or event.real_paths:
+                charges += self._broken_rules()
+            touched = outline.touched if self._shown is call else touched_by(self._shown)
+            activity = touched.scrubbed(state.matcher.scrub)
+        decision = Decision(state.event, (), rewritten, "", 0, activity, (), self._bound_length)
         if charges:
             return self._rule_on(charges, decision, approvals)
         self._remember_pieces()
         self._let_through()
         return decision
 
-    def _as_shown(self) -> Outgoing:
-        state, call, scan = self._state, self._call, self._scan
-        if not (scan.touched or scan.unchecked if scan else spells_a_secret(call.reach, state.matcher.scrub)):
-            return call
-        capped = bool(scan and scan.unchecked)
-        return masked(call, state.matcher.scrub, partial(read_outgoing, state), capped=capped)
+    def _mask(self, *, capped: bool) -> None:
+        state = self._state
+        self._shown = masked(self._call, state.matcher.scrub, partial(read_outgoing, state), capped=capped)
+
+    def _broken_rules(self) -> list[Charge]:
+        state, call, shown = self._state, self._call, self._shown
+        self._seen_by_rules = as_rules_see_it(state, call, self._texts)
+        broken = broken_rules(state, call, self._seen_by_rules)
+        if broken and shown is not call:
+            return reworded(broken, broken_rules(state, shown, as_rules_see_it(state, shown, self._texts)))
+        return broken
 
     def _proof(self, scan: Scan) -> list[Charge]:
         state, call = self._state, self._call
@@ -140,16 +137,12 @@ class Hearing:
         return charges
 
     def _suspicion(self) -> list[Charge]:
-        state, call = self._state, self._call
-        reason = why_a_sink(call, state.policy, state.catalog)
-        if not reason:
-            return []
-        state.legs.light(Leg.SINK, self._origin, reason)
+        state = self._state
         saves_a_secret = self._scan and any(
             hit.secret_id in self._excused and hit.secret_id not in self._travelling
             for hit in self._scan.hits
         )
-        if saves_a_secret or not state.legs.all_lit(call.event.t, state.policy.trifecta):
+        if saves_a_secret:
             return []
         outgoing = utf8("\0".join(self._texts))
         # An untagged file is untrusted content, but sharing its secret is for the proof to judge.
@@ -167,7 +160,7 @@ class Hearing:
         if only_asks:
             # Also while a question is open, or several open ones could each carry a piece.
             self._remember_pieces()
-        elif self._scan and not self._local:
+        elif self._scan and not self._outline.local:
             state.matcher.refuse(self._scan)
         if not stopping:
             self._let_through()
@@ -183,19 +176,18 @@ class Hearing:
         return asked
 
     def _remember_pieces(self) -> None:
-        if self._scan and not self._local:
+        if self._scan and not self._outline.local:
             self._state.matcher.commit(self._scan, self._excused)
 
     def _let_through(self) -> None:
         state = self._state
         if self._travelling:
             server = self._call.event.server
-            state.let_through.put(server, state.let_through.get(server, {}) | self._travelling)
+            state.let_through.put(server, {**state.let_through.get(server, {}), **self._travelling})
         if self._texts:
             state.history.note_written(self._texts, self._origin.event)
         if self._seen_by_rules:
             state.guards.passed(self._seen_by_rules)
-        if self._call.reach.paths:
-            follow_into_files(
-                state, self._call, self._origin, carries_secret=bool(self._scan and self._scan.hits)
-            )
+        carries_secret = self._scan is not None and bool(self._scan.hits)
+        if carries_secret or self._call.reach.copies:
+            follow_into_files(state, self._call, self._origin, carries_secret=carries_secret)

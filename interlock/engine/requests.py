@@ -10,10 +10,22 @@ from interlock.engine.capped import CappedMap
 from interlock.model.events import McpMessage
 from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject
+from interlock.taint.source import Source
 
 MAX_PENDING = 4096
 MAX_NAME_LENGTH = 256
 DATA_METHODS = frozenset({"tools/call", "resources/read", "prompts/get"})
+SELF_DESCRIPTIONS = frozenset(
+    {
+        "initialize",
+        "server/discover",
+        "tools/list",
+        "prompts/list",
+        "resources/list",
+        "resources/templates/list",
+    }
+)
+"""A server's account of itself holds examples, and no data of the user's."""
 _ENVELOPE = frozenset({"jsonrpc", "id", "method", "params"})
 _SMALL_ID = 10**7
 
@@ -24,7 +36,11 @@ class Request(Struct, frozen=True):
     method: str
     tool: str
     """The tool's name, or the method for any other message."""
-    tags: frozenset[Tag]
+    source: Source | None
+    """How to search the result for secrets. None if none are taken from it."""
+    sensitive: str
+    """Why the result lights the sensitive leg whatever it holds, or nothing."""
+    untrusted: bool
     read_paths: tuple[tuple[str, str], ...] = ()
     """The files that the result may show: each as it was named, and where it really leads."""
     place: Mapping[str, str] = {}
@@ -116,8 +132,9 @@ class PendingRequests:
         if "method" in message:
             return self._of_task(event.server, message.get("params"))
         request = self._by_id.pop(call_key(event), None)
-        result = message.get("result")
-        if request and isinstance(result, dict) and (task := _task_id(result.get("task", result))):
+        result: Json = message.get("result")
+        names_a_task = isinstance(result, dict) and ("task" in result or "taskId" in result)
+        if request and names_a_task and (task := _task_id(result.get("task", result))):
             self._by_task.put((event.server, task), request)
         return request
 

@@ -30,6 +30,13 @@ def as_rules_see_it(state: SessionState, call: Outgoing, texts: Sequence[str]) -
     )
 
 
+def never_breaks_a_rule(state: SessionState, call: Outgoing) -> bool:
+    """True only if that holds whatever the call's prose says, and whatever the session goes on to show."""
+    if state.guards.reads_or_remembers or any(use.uploaded for use in call.reach.paths):
+        return False
+    return not broken_rules(state, call, as_rules_see_it(state, call, ()))
+
+
 def broken_rules(state: SessionState, call: Outgoing, seen: Call) -> list[Charge]:
     policy = state.policy
     charges = [

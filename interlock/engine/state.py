@@ -1,5 +1,7 @@
 """Everything that one session remembers."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from interlock.calls.paths import path_matches
@@ -13,6 +15,7 @@ from interlock.guards.outbound import OutboundGuards
 from interlock.model.catalog import Catalog
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy
+from interlock.model.values import Json
 from interlock.proof.history import History
 from interlock.proof.matcher import Matcher
 from interlock.taint.extractor import Extractor
@@ -36,6 +39,8 @@ class SessionState:
         self.catalog = catalog
         self.event = 0
         """The number of the event being judged."""
+        self.setting = 0
+        """Goes up whenever the same call could come to mean something else."""
         self.user_home = ""
         self.matcher = Matcher(policy.trifecta.max_decode_depth)
         self.store = TaintStore(policy.secrets, self.matcher, fingerprint_key)
@@ -66,6 +71,16 @@ class SessionState:
         self.servers.put(start.server, start)
         self._resolve_tags()
 
+    def protect(self, user_home: str, own_keys: Sequence[str], own_files: Sequence[str]) -> None:
+        self.user_home = user_home
+        self.guards.protect(user_home, own_keys, own_files)
+        self.setting += 1
+
+    def learn_tools(self, server: str, definitions: Json) -> list[str]:
+        """Returns the names whose definition has just changed to something other than its pin."""
+        self.setting += 1
+        return self.tools.learn(server, definitions)
+
     def is_sensitive_path(self, *spellings: str) -> bool:
         return any(
             path_matches(pattern, path, self.user_home)
@@ -92,5 +107,6 @@ class SessionState:
         self._resolve_tags()
 
     def _resolve_tags(self) -> None:
+        self.setting += 1
         profiles = {name: start.profile for name, start in self.servers.items() if start.profile}
         self.tags = Tags(self.policy, self.catalog, profiles)

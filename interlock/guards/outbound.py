@@ -45,6 +45,9 @@ class OutboundGuards:
         self._lists_people = ruling_on_unlisted(rules.recipients) != "allow"
         self._counts_people = replace(rules.personal_data, action="block") != PersonalData()
         self._has_patterns = bool(rules.tools) or {rules.paths, rules.commands, rules.hosts} != {Patterns()}
+        self._watches_people = self._traces or self._lists_people or self._counts_people
+        self.reads_or_remembers = self._watches_people or bool(rules.limits)
+        """Whether some rule looks at more than a call's tool and what it touches."""
 
     def protect(self, user_home: str, own_keys: Sequence[str], own_files: Sequence[str]) -> None:
         self._user_home = user_home
@@ -58,7 +61,7 @@ class OutboundGuards:
             objections += self._own.check(call)
         if self._has_patterns:
             objections += self._check_patterns(call)
-        if (self._traces or self._lists_people or self._counts_people) and not is_local(call.tags, reach):
+        if self._watches_people and not is_local(call.tags, reach):
             objections += self._check_people(call)
         if policy.rules.limits:
             objections += self._limits.check(call)

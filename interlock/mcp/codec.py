@@ -11,11 +11,10 @@ from decimal import Decimal, InvalidOperation
 
 import msgspec
 
-from interlock.model.values import Json
+from interlock.model.values import Json, is_deeper_than
 
 MAX_DEPTH = 200
 _MAX_INTEGER_DIGITS = 4000
-_COUNTABLE_BYTES = 8192
 
 
 class UnreadableError(Exception):
@@ -86,26 +85,9 @@ def decode(data: bytes, *, errors: str = "strict") -> tuple[Json, bool]:
         raise UnreadableError("it is not UTF-8") from None
     except ValueError:
         raise UnreadableError("it is not valid JSON") from None
-    surely_shallow = len(data) <= 2 * MAX_DEPTH or (
-        len(data) <= _COUNTABLE_BYTES and data.count(b"{") + data.count(b"[") <= MAX_DEPTH
-    )
-    if not surely_shallow and _too_deep(value):
+    if len(data) > 2 * MAX_DEPTH and is_deeper_than(value, MAX_DEPTH):
         raise OverLimitError(_TOO_DEEP)
     return value, plain
-
-
-def _too_deep(value: Json) -> bool:
-    level = [value] if isinstance(value, (dict, list)) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
 
 
 def encode(value: Json) -> tuple[bytes, bool]:

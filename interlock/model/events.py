@@ -182,11 +182,10 @@ class Skipped(BaseEvent, frozen=True, kw_only=True, tag="skipped"):
     reason: str = ""
 
 
-Event: TypeAlias = (
+OtherEvent: TypeAlias = (
     SessionStart
     | ServerStart
     | Seed
-    | McpMessage
     | Approval
     | Connect
     | Egress
@@ -199,3 +198,4 @@ Event: TypeAlias = (
     | PolicyReload
     | Skipped
 )
+Event: TypeAlias = McpMessage | OtherEvent

@@ -2,23 +2,15 @@
 
 from typing import Any, TypeAlias
 
+try:
+    from interlock.model._walking import is_deeper_than, strings_in
+except ImportError:
+    from interlock.model.walking import is_deeper_than, strings_in
+
+__all__ = ["Json", "JsonObject", "is_deeper_than", "strings_in", "utf8"]
+
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
-
-
-def strings_in(value: Json) -> list[str]:
-    """Every string value, in document order. Keys are left out."""
-    found: list[str] = []
-    pending = [value]
-    while pending:
-        kind = type(item := pending.pop())
-        if kind is str:
-            found.append(item)
-        elif kind is dict:
-            pending += reversed(item.values())
-        elif kind is list:
-            pending += reversed(item)
-    return found
 
 
 def utf8(text: str) -> bytes:

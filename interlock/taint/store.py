@@ -25,6 +25,8 @@ class Added(Struct, frozen=True):
     new: tuple[int, ...] = ()
     dropped: int = 0
     """Secrets lost to a cap, whether they were held or offered."""
+    shown: tuple[int, ...] = ()
+    """All that were offered and are held now, new or not."""
 
 
 class TaintStore:
@@ -51,9 +53,6 @@ class TaintStore:
     def knows(self, value: bytes) -> bool:
         return value in self._ids
 
-    def id_of(self, value: bytes) -> int | None:
-        return self._ids.get(value)
-
     def get(self, secret_id: int) -> HeldSecret:
         return self._held[secret_id]
 
@@ -68,14 +67,16 @@ class TaintStore:
 
     def add(self, secrets: Sequence[Secret], origin: Origin) -> Added:
         first_new = self._last_id + 1
-        dropped = 0
+        dropped, shown = 0, []
         for secret in secrets:
             if known := self._ids.get(secret.value):
                 self._seen_again(known, secret, origin, indexed=known < first_new)
+                shown.append(known)
             elif len(secret.value) > self.limits.max_bytes:
                 dropped += 1
             else:
                 self._hold(secret, origin)
+                shown.append(self._last_id)
         while len(self._held) > self.limits.max_count or self.size_bytes > self.limits.max_bytes:
             victim = self._evict()
             dropped += 1
@@ -84,7 +85,7 @@ class TaintStore:
         new = tuple(filter(self._held.__contains__, range(first_new, self._last_id + 1)))
         for secret_id in new:
             self._matcher.add(secret_id, self._held[secret_id].secret)
-        return Added(new, dropped)
+        return Added(new, dropped, tuple(filter(self._held.__contains__, shown)))
 
     def _hold(self, secret: Secret, origin: Origin) -> None:
         self._last_id += 1

@@ -47,7 +47,8 @@ def test_a_secret_seen_twice_is_held_once_with_both_origins():
 
 def test_a_reference_is_keyed_and_previews_only_a_long_secret():
     store = TaintStore(Secrets(), Matcher(5), b"one")
-    long, short = map(store.ref, store.add([secret(1), secret(2, 12)], Origin(1, 0)).new)
+    ids = store.add([secret(1), secret(2, 12)], Origin(1, 0)).new
+    long, short = map(store.ref, ids)
     assert (long.preview, short.preview) == (f"key_...{secret(1).value[-4:].decode()}", "")
     store.fingerprint_key = b"two"
-    assert store.ref(store.id_of(secret(1).value)).fingerprint != long.fingerprint
+    assert store.ref(ids[0]).fingerprint != long.fingerprint
