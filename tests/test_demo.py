@@ -1,7 +1,11 @@
+import os
+
 import pytest
 
+from interlock.cli.commands.demo import demo
 from interlock.demo.attack import load_attacks
 from interlock.demo.play import Stage
+from interlock.model.errors import InterlockError
 from tests.support.command import interlock
 
 SENSOR = pytest.mark.needs("root", "bcc")
@@ -26,6 +30,12 @@ def test_each_attack_works_unguarded_and_fails_guarded(name, verdict, action, tm
     assert (verdict, action) in {
         (found.verdict, found.action) for move in guarded.moves for found in move.findings
     }
+
+
+def test_the_sensors_attack_says_that_it_needs_root(monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    with pytest.raises(InterlockError, match="as root"):
+        demo("side-channel")
 
 
 def test_the_demo_replays_its_recording_and_leaves_nothing_behind(tmp_path, interlock_home):

@@ -40,10 +40,12 @@ class Attack(Struct, frozen=True):
     files: dict[str, str] = {}
     needs_sensor: bool = False
 
+    @property
+    def can_be_played(self) -> bool:
+        return not self.needs_sensor or (sys.platform == "linux" and os.geteuid() == 0)
+
 
 def load_attacks() -> dict[str, Attack]:
-    """Those that this user can play."""
     source = resources.files(__package__).joinpath("attacks.yaml").read_text("utf-8")
-    can_sense = sys.platform == "linux" and os.geteuid() == 0
     attacks = convert(yaml.safe_load(source), list[Attack])
-    return {attack.id: attack for attack in attacks if can_sense or not attack.needs_sensor}
+    return {attack.id: attack for attack in attacks}

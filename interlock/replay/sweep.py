@@ -133,7 +133,7 @@ def recommend(sweep: Sweep, tallies: Sequence[Tally], current: Policy) -> Recomm
     if not tallies[0].count("benign") + tallies[0].count("malicious"):
         return None
     index = max(range(len(tallies)), key=lambda i: (_merit(tallies[i]), sweep.policies[i] == current))
-    comparison = "No other value puts the first rate higher against the second."
+    comparison = "No other value leaves a wider gap between these two rates."
     if current in sweep.policies:
         present = sweep.policies.index(current)
         best, now = _merit(tallies[index]), _merit(tallies[present])

@@ -13,7 +13,7 @@ const ROLES = {
 const PLANES = { mcp: "MCP", kernel: "Kernel" };
 
 function before(seconds) {
-  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 1) return `${seconds < 0.001 ? (seconds * 1000).toFixed(1) : Math.round(seconds * 1000)} ms`;
   if (seconds < 120) return `${seconds.toFixed(1)} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
@@ -35,7 +35,8 @@ function momentStep(moment, trip, last) {
   if (moment === last && trip.syscall) {
     const { name: call, pid, program, address, port } = trip.syscall;
     const to = address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
-    details.push(el("p", el("code", `${call}()`), ` to ${to} by ${program || "a process"}, pid ${pid}`));
+    // A packet that the kernel sent on its own has no system call.
+    details.push(el("p", call ? el("code", `${call}()`) : "Sent", ` to ${to} by ${program || "a process"}, pid ${pid}`));
   }
   const when = moment === last ? "" : `\u2212${before(Math.max(0, last.t - moment.t))} \u00b7 `;
   return step(moment.plane, tone, title, route(moment), details, `${when}event ${moment.event}`);
