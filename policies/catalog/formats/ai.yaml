@@ -4,7 +4,7 @@ openai-key:
   shape:
     - "sk-(proj|svcacct|admin|None)-{url:20,120,250}"
     - "sk-{alnum:20,48,128}"
-  hosts: [api.openai.com]
+  hosts: [api.openai.com, "*.api.openai.com"]
   fixed: [T3BlbkFJ]
   variables: [OPENAI_API_KEY]
 anthropic-key:
@@ -18,7 +18,7 @@ openrouter-key:
   hosts: [openrouter.ai]
 deepseek-key:
   shape: "sk-{hex:32}"
-  hosts: [api.deepseek.com, "*.aliyuncs.com"]
+  hosts: [api.deepseek.com, dashscope.aliyuncs.com, dashscope-intl.aliyuncs.com]
 huggingface-token:
   shape:
     - "hf_{alnum:30,34,48}"
@@ -31,7 +31,7 @@ groq-key:
   fixed: [WGdyb3FY]
 xai-key:
   shape: "xai-{alnum:64,80,100}"
-  hosts: [api.x.ai]
+  hosts: [api.x.ai, "*.api.x.ai"]
 perplexity-key:
   shape: "pplx-{alnum:40,48,64}"
   hosts: [api.perplexity.ai]
@@ -50,7 +50,7 @@ together-key:
   variables: [TOGETHER_API_KEY]
 nvidia-key:
   shape: "nvapi-{url:56,64,90}"
-  hosts: ["*.api.nvidia.com", nvcr.io]
+  hosts: ["*.api.nvidia.com"]
 anyscale-key:
   shape: "esecret_{lower:20,26,64}"
   hosts: ["*.anyscale.com"]
@@ -98,7 +98,7 @@ brave-search-key:
   hosts: [api.search.brave.com]
   variables: [BRAVE_API_KEY]
 mistral-key:
-  hosts: [api.mistral.ai]
+  hosts: [api.mistral.ai, codestral.mistral.ai]
   variables: [MISTRAL_API_KEY]
 cohere-key:
   hosts: [api.cohere.com, api.cohere.ai]

@@ -5,18 +5,20 @@ github-token:
     - "gh(p|o|u|s|r)_{alnum:30,36,255}"
     - "github_pat_{word:36,82,255}"
     - "ghs_<digit:1,7,12>_eyJ<url:10,33,512>.<url:20,300,2048>.{url:20,86,512}"
-  hosts: [api.github.com, github.com, uploads.github.com, raw.githubusercontent.com, api.githubcopilot.com]
+  hosts:
+    [api.github.com, github.com, uploads.github.com, codeload.github.com, raw.githubusercontent.com,
+     api.githubcopilot.com, models.github.ai]
   examples: ["16C7e42F", "1B4a2e77"]
   variables: [GITHUB_TOKEN, GH_TOKEN, GITHUB_PERSONAL_ACCESS_TOKEN]
 gitlab-token:
   shape:
     - "glpat-{url:20,20,310}"
     - "glpat-{url:27,40,300}.<lower:2>.<lower:9>"
-  hosts: [gitlab.com, registry.gitlab.com]
+  hosts: [gitlab.com]
   variables: [GITLAB_TOKEN]
 gitlab-deploy-token:
   shape: "gldt-{url:20,20,64}"
-  hosts: [gitlab.com, registry.gitlab.com]
+  hosts: [gitlab.com]
 gitlab-runner-token:
   shape:
     - "glrt-{url:20,20,300}"

@@ -73,7 +73,7 @@ datadog-key:
   variables: [DD_API_KEY, DD_APP_KEY, DD_APPLICATION_KEY, DATADOG_API_KEY]
 pagerduty-token:
   shape: "pd(us|eu)+_{url:32,40,128}"
-  hosts: [api.pagerduty.com]
+  hosts: [api.pagerduty.com, api.eu.pagerduty.com]
   variables: [PAGERDUTY_API_KEY]
 posthog-key:
   shape: "phx_{alnum:40,47,64}"

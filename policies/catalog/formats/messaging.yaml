@@ -37,7 +37,7 @@ zapier-webhook:
   hosts: [hooks.zapier.com]
 sendgrid-key:
   shape: "SG.{url:20,22,24}.{url:39,43,50}"
-  hosts: [api.sendgrid.com, smtp.sendgrid.net]
+  hosts: [api.sendgrid.com, api.eu.sendgrid.com, smtp.sendgrid.net]
 mailgun-key:
   shape: "key-{hex:32}"
   hosts: [api.mailgun.net, api.eu.mailgun.net]

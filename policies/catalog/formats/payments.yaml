@@ -2,7 +2,7 @@
 # Payments and commerce.
 stripe-key:
   shape: "(sk|rk)(_live_|_test_|_prod_|-live-|-test-){alnum:16,32,247}"
-  hosts: [api.stripe.com, files.stripe.com, connect.stripe.com]
+  hosts: [api.stripe.com, files.stripe.com, connect.stripe.com, mcp.stripe.com]
   examples: ["4eC39HqL", BQokikJO, "26PHem9A"]
   variables: [STRIPE_SECRET_KEY, STRIPE_API_KEY]
 stripe-publishable-key:
