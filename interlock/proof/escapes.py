@@ -16,10 +16,17 @@ _ENTITY = re.compile(rb"&#[xX]([0-9a-fA-F]{1,8});?|&#([0-9]{1,8});?|&([a-zA-Z][a
 _HEX_LITERAL = re.compile(rb"0[xX]((?:(?!0[xX])[0-9a-fA-F])+)")
 _HEX_LIST = re.compile(rb"(?:0[xX](?:(?!0[xX])[0-9a-fA-F])++[\s,;:]*+){2,}+")
 _DUMP_LINE = re.compile(
-    rb"(?<![0-9a-f])[0-9a-f]{3,15}0(?::[ \t]*+|[ \t]++)"
-    rb"((?:[0-9a-f]{2}[ -]){8} ?(?:[0-9a-f]{2}(?: |(?!\S)))*|(?:(?:[0-9a-f]{2}){1,4}(?: |(?!\S)))+)",
+    rb"(?<![0-9a-f])(?:[0-9a-f]{3,15}0(?::[ \t]*+|[ \t]++)|[0-9a-f]{8}: ++)"
+    rb"((?:[0-9a-f]{2}[ -]){8} ?(?:[0-9a-f]{2}(?: |(?!\S)))*|(?:(?:[0-9a-f]{2}){1,8}(?: |(?!\S)))+)",
     re.IGNORECASE,
 )
+_WORD_LINE = re.compile(rb"(?<!\d)[0-7]{6}0((?: {1,5}+\d{1,6}+(?!\S)){1,8}+)")
+_CODE = re.compile(
+    rb"(?:(?:cha?rw?\(|\[char\]|\((?:byte|char)\) ?)(0x[0-9a-f]{1,4}|[1-9]\d{0,2})\b\)?"
+    rb"|\b(0b[01]{1,8}|0o[0-7]{1,3})\b|\b([01]{6,8})\b)[ ,+&|.'\"\r\n]{0,8}+",
+    re.IGNORECASE,
+)
+_BITS_LINE = re.compile(rb"[0-9a-f]{8}:((?: [01]{8}){1,32}+)(?:  ++[ -~]{1,32}(?=\r?\n))?\s*+")
 
 
 class Escape(Struct, frozen=True):
@@ -62,10 +69,28 @@ def _dump(text: bytes) -> bytes:
     """xxd, hexdump, od and their like, without offsets or text. od shows words in the host's order."""
     groups = [line.replace(b"-", b" ").split() for line in _DUMP_LINE.findall(text)]
     words = [bytes.fromhex(word.decode()) for line in groups for word in line]
-    if sum(map(len, words)) < 8:
-        return text
-    swapped = b"\n" + b"".join(word[::-1] for word in words) if len(words[0]) > 1 else b""
-    return b"".join(words) + swapped
+    readings = [b"".join(words), _od_words(text)]
+    if words and len(words[0]) > 1:
+        readings.append(b"".join(word[::-1] for word in words))
+    return b"\n".join(reading for reading in readings if len(reading) >= 8) or text
+
+
+def _od_words(text: bytes) -> bytes:
+    """Two bytes at a time, in octal as od prints by default, or in decimal."""
+    words = b"".join(_WORD_LINE.findall(text)).split()
+    octal = all(len(word) == 6 and not word.strip(b"01234567") for word in words)
+    if not octal and not any(len(word) == 5 for word in words):
+        return b""
+    return b"".join((int(word, 8 if octal else 10) & 0xFFFF).to_bytes(2, "little") for word in words)
+
+
+def _code(match: re.Match[bytes]) -> bytes:
+    return character(int(match[3], 2) if match[3] else int(match[1] or match[2], 0))
+
+
+def _character_codes(text: bytes) -> bytes:
+    """`chr(115)+`, `[char]115`, `0o163` and bits, with or without the offsets of `xxd -b`."""
+    return _CODE.sub(_code, _BITS_LINE.sub(rb"\1", text))
 
 
 _NAMED = (LOWER + UPPER, LOWER + UPPER)
@@ -93,6 +118,17 @@ ESCAPES = (
         "hex_dump",
         _dump,
         ((HEX, HEX, HEX, b"0", b": \t", HEX + b" ", HEX + b" ", HEX + b" "),),
+    ),
+    Escape(
+        "character_codes",
+        _character_codes,
+        (),
+        forward_signs=(
+            (b"hHaA", b"rR", b"(]W", DIGITS + b"(", DIGITS + b"x"),
+            (b"ta", b"er", b")", DIGITS + b" ", DIGITS + b"x", DIGITS + b"x"),
+            (b" ,'", b"0", b"bo", b"1", b"01234567", b"01234567", b"01 ,'"),
+            (b" ,", *(b"01",) * 7),
+        ),
     ),
     Escape(
         "quoted_printable",

@@ -109,6 +109,44 @@ def test_dump_layouts():
         assert chains(holding(KEY), "\n".join(layout(*row) for row in rows)), layout(*rows[0])
 
 
+@pytest.mark.parametrize(
+    ("width", "layout"),
+    [
+        (16, lambda at, row: f"{at:07o}" + "".join(f" {word:06o}" for word in memoryview(row).cast("H"))),
+        (16, lambda at, row: f"{at:07o}" + "".join(f" {word:5}" for word in memoryview(row).cast("H"))),
+        (16, lambda at, row: f"{at:07o}" + "".join(f" {word:016x}" for word in memoryview(row).cast("Q"))),
+        (4, lambda at, row: f"{at:08x}: {row.hex(' ', 2)}  {row.decode()}"),
+        (6, lambda at, row: f"{at:08x}:" + "".join(f" {byte:08b}" for byte in row) + f"  {row.decode()}"),
+    ],
+    ids=["od", "od -d", "od -tx8", "xxd -c 4", "xxd -b"],
+)
+def test_dumps_of_other_widths_and_bases(width, layout):
+    def dump(text):
+        return "\n".join(layout(at, text.encode()[at : at + width]) for at in range(0, len(text), width))
+
+    assert chains(holding(KEY), f"It printed {dump(KEY)} and stopped.")
+    assert not holding(KEY).scan(dump(token(2))).touched
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "chr({})+",
+        "CHR({})||",
+        "ChrW({}) & ",
+        "[char]{}+",
+        "(byte) {:#x}, ",
+        "{:#b} ",
+        "'{:#o}', ",
+        "{:b} ",
+        "U+{:04X} ",
+    ],
+)
+def test_character_codes_as_languages_write_them(code):
+    assert chains(holding(KEY), f"Run {''.join(map(code.format, KEY.encode()))} now")
+    assert not holding(KEY).scan("".join(map(code.format, token(2).encode()))).touched
+
+
 def test_partial_escapes_and_uneven_separators():
     rng = random.Random(4)
     encoded = disguise(KEY, "base64")
