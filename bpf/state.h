@@ -24,6 +24,7 @@ struct socket_state {
     u32 sealed_from;     /* ciphertext waits from here on while tickets differ */
     u32 ticket_asked;
     u32 ticket_judged;
+    u32 writing_from;    /* where the running write began, if is_writing */
     u16 syscall;
     u16 port;
     u8 protocol;
@@ -32,6 +33,7 @@ struct socket_state {
     u8 encrypted;
     u8 followed;         /* its TCP state is followed, so it outlives its descriptor */
     u8 orphaned;
+    u8 is_writing;
 };
 
 struct tls_key {

@@ -86,7 +86,7 @@ def _greet(line: _Line) -> Requests | None:
     except (InterlockError, OSError) as error:
         line.send(refusal(fields.get("id"), error))
         return None
-    line.send(wire.frame({"id": fields.get("id"), "cannot_hold": requests.cannot_hold}))
+    line.send(wire.frame({"id": fields.get("id"), "cannot_hold": requests.hooks.cannot_hold}))
     return requests
 
 

@@ -20,7 +20,7 @@ from interlock.system.bundled import bundled
 # bcc rewrites map calls in its main file only, so the parts are joined rather than included.
 SOURCES = (
     *("shared.h", "table.h", "state.h", "report.h", "task.h"),
-    *("egress.c", "scan.c", "sockets.c", "writes.c", "tls.c", "opens.c", "syscalls.c"),
+    *("egress.c", "scan.c", "sockets.c", "writes.c", "tls.c", "opens.c", "syscalls.c", "writers.c"),
 )
 _EMPTY_HEADERS = (
     *(f"linux/{name}.h" for name in ("version", "types", "log2", "bpf_common")),

@@ -13,7 +13,7 @@ from interlock.model.errors import InterlockError
 from interlock.sensor import bpf_calls, layout, tcp
 from interlock.sensor.caller import Caller, open_process, read_status
 from interlock.sensor.cgroups import Cgroup, Hierarchy
-from interlock.sensor.programs import CGROUP_PROGRAMS, Programs
+from interlock.sensor.programs import HOLDING, Program, Programs
 
 MAX_NETWORKS = 16
 
@@ -51,12 +51,13 @@ class Watched:
 
 
 class Groups:
-    def __init__(self, programs: Programs, caller: Caller, hierarchy: Hierarchy, *, hold: bool) -> None:
-        """Without `hold`, only syscalls are seen."""
+    def __init__(
+        self, programs: Programs, caller: Caller, hierarchy: Hierarchy, attached: tuple[Program, ...]
+    ) -> None:
         self._programs = programs
         self._caller = caller
         self._hierarchy = hierarchy
-        self._attached = CGROUP_PROGRAMS if hold else {}
+        self._attached = attached
         self._shared = (layout.Group * layout.MAX_GROUPS).from_buffer(programs.memory("groups"))
         # Reused as late as can be: a slot serves a removed cgroup's last sockets until then.
         self._free_slots = deque(range(layout.MAX_GROUPS))
@@ -164,15 +165,15 @@ class Groups:
 
     def _attach(self, watched: Watched) -> None:
         programs, cgroup = self._programs, watched.cgroup
-        for name, (_, attach_type) in self._attached.items():
+        for program in self._attached:
+            place = (programs.load(program), cgroup.descriptor, program.attach_type)
             if watched.made:
-                bpf_calls.attach_for_good(programs.program(name), cgroup.descriptor, attach_type)
+                bpf_calls.attach_for_good(*place)
             else:
-                watched.links.append(
-                    bpf_calls.attach_link(programs.program(name), cgroup.descriptor, attach_type)
+                watched.links.append(bpf_calls.attach_link(*place))
+            if program in HOLDING:
+                key = struct.pack("=QI4x", cgroup.id, program.attach_type)
+                bpf_calls.update(
+                    programs.map("memberships"), key, layout.MEMBERSHIP.pack(cgroup.id, watched.slot)
                 )
-            key = struct.pack("=QI4x", cgroup.id, attach_type)
-            bpf_calls.update(
-                programs.map("memberships"), key, layout.MEMBERSHIP.pack(cgroup.id, watched.slot)
-            )
         bpf_calls.update(programs.map("slots"), struct.pack("=Q", cgroup.id), struct.pack("=I", watched.slot))

@@ -25,8 +25,8 @@ def _numbers(table: str) -> dict[str, int]:
 _MACHINES = {
     "x86_64": Machine(
         _numbers(
-            "write=1 open=2 mmap=9 writev=20 sendfile=40 connect=42 sendto=44 sendmsg=46 listen=50 execve=59 "
-            "openat=257 splice=275 perf_event_open=298 sendmmsg=307 setns=308 bpf=321 pwritev2=328"
+            "write=1 open=2 mmap=9 writev=20 sendfile=40 connect=42 sendto=44 sendmsg=46 bind=49 listen=50 "
+            "execve=59 openat=257 splice=275 perf_event_open=298 sendmmsg=307 setns=308 bpf=321 pwritev2=328"
         ),
         {
             "syscall_number": ("orig_ax", 0),
@@ -36,7 +36,7 @@ _MACHINES = {
     ),
     "aarch64": Machine(
         _numbers(
-            "openat=56 write=64 writev=66 sendfile=71 splice=76 listen=201 connect=203 sendto=206 "
+            "openat=56 write=64 writev=66 sendfile=71 splice=76 bind=200 listen=201 connect=203 sendto=206 "
             "sendmsg=211 execve=221 mmap=222 perf_event_open=241 setns=268 sendmmsg=269 bpf=280 pwritev2=287"
         ),
         {

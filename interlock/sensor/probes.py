@@ -13,7 +13,7 @@ from pathlib import Path
 
 from interlock.sensor import bpf_calls
 from interlock.sensor.elf import function_offsets
-from interlock.sensor.programs import Programs
+from interlock.sensor.programs import TLS_WRITE, Programs
 
 WRITE_CALLS = (b"SSL_write", b"SSL_write_ex", b"SSL_write_ex2")
 MAX_PROCESSES = 512
@@ -82,7 +82,7 @@ class Probes:
             process.files.add(key)
             for offset in self._write_calls(key, same_file):
                 if len(process.probes) < MAX_PROBES_PER_PROCESS:
-                    program = self._programs.program("tls_write")
+                    program = self._programs.load(TLS_WRITE)
                     process.probes.append(bpf_calls.attach_uprobe(program, same_file, offset, pid))
         finally:
             os.close(handle)

@@ -10,15 +10,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from interlock.model.errors import InterlockError
 from interlock.sensor import bpf_calls, files, layout, tcp
 from interlock.sensor.caller import Caller
 from interlock.sensor.cgroups import Hierarchy
 from interlock.sensor.feed import Feed
 from interlock.sensor.groups import Groups, Watched
+from interlock.sensor.hooks import Hooks
 from interlock.sensor.image import load_image
 from interlock.sensor.probes import Probes
-from interlock.sensor.programs import CGROUP_PROGRAMS, Programs
+from interlock.sensor.programs import Programs
 
 LINGER_SECONDS = 120.0
 
@@ -39,16 +39,8 @@ class Requests:
         hierarchy = Hierarchy()
         hierarchy.sweep()
         self._programs = Programs(load_image())
-        try:
-            self._tracepoints = self._programs.trace_syscalls()
-        except OSError as error:
-            raise InterlockError(
-                f"The kernel refused the sensor ({error.strerror}).",
-                "It needs Linux 5.15 or later and, in a container, CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN.",
-            ) from None
-        self.cannot_hold = self._try_holding() if hold else "it was turned off"
-        """Why packets cannot be held, if they cannot."""
-        self._groups = Groups(self._programs, caller, hierarchy, hold=not self.cannot_hold)
+        self.hooks = Hooks(self._programs, hold=hold)
+        self._groups = Groups(self._programs, caller, hierarchy, self.hooks.on_cgroups)
         self._groups.check_that_one_can_be_made()
         self._lingers = self._has_shared_table = False
         self.descriptors: list[int] = []
@@ -71,8 +63,7 @@ class Requests:
     def close(self) -> None:
         for watched in list(self._groups.watched.values()):
             self._groups.forget(watched)
-        for tracepoint in self._tracepoints:
-            os.close(tracepoint)
+        self.hooks.close()
 
     def linger(self) -> None:
         """The scan ends with this process, and then holds even the harmless bytes that a slow peer awaits."""
@@ -81,14 +72,6 @@ class Requests:
             if bpf_calls.is_empty(self._programs.map("sockets"), 8):
                 return
             time.sleep(0.1)
-
-    def _try_holding(self) -> str:
-        try:
-            for name in CGROUP_PROGRAMS:
-                self._programs.program(name)
-        except OSError as error:
-            return f"the kernel refused the program {name} ({error.strerror})"
-        return ""
 
     def _watched(self, fields: Fields) -> Watched:
         return self._groups[_number(fields, "cgroup")]

@@ -16,6 +16,7 @@ from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
 from tests.support.command import INTERLOCK
 
+COMMAND = [INTERLOCK]
 PYTHON = "/usr/bin/python3"
 SENDER = str(Path(__file__).with_name("sender.py"))
 TIMEOUT = 120
@@ -139,7 +140,7 @@ def clean_environment(**more):
 
 def exec_command(folder, *command, options=(), **policy):
     return [
-        INTERLOCK,
+        *COMMAND,
         "exec",
         "--policy",
         str(write_policy(folder, **policy)),

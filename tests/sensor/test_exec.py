@@ -158,12 +158,16 @@ def test_a_file_that_its_opener_may_not_read_is_not_read_for_it(tmp_path):
     assert audit_records("taint") == []
 
 
+@pytest.mark.usefixtures("either_kernel")
 def test_a_named_unix_socket_is_a_way_out_but_a_pair_or_an_own_listener_is_not(tmp_path):
     script = (
         "import os, socket, sys, time\n"
         "key = os.environ['STRIPE_KEY'].encode()\n"
         "pair = socket.socketpair(); pair[0].send(key)\n"
         "own = socket.create_server('\\0%d' % os.getpid(), family=socket.AF_UNIX)\n"
+        "if not os.fork():\n"
+        "    s = socket.socket(socket.AF_UNIX); s.connect(own.getsockname()); s.recv(1); os._exit(0)\n"
+        "own.accept()[0].send(key)\n"
         "for place in (own.getsockname(), sys.argv[1]):\n"
         "    sock = socket.socket(socket.AF_UNIX); sock.connect(place); sock.send(key)\n"
         "time.sleep(600)"

@@ -77,6 +77,7 @@ def post(private, folder, client, body, **policy):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.usefixtures("either_kernel")
 def test_a_secret_is_held_before_its_ciphertext_leaves(private, tmp_path, client):
     result, received = post(private, tmp_path, client, f"key={SECRET}&")
     assert verdicts() == [("EXFIL", "prevented")], result.stderr
@@ -85,6 +86,7 @@ def test_a_secret_is_held_before_its_ciphertext_leaves(private, tmp_path, client
 
 
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.usefixtures("either_kernel")
 def test_a_large_harmless_body_arrives_whole_and_is_read_once(private, tmp_path, client):
     body = " ".join(map(str, range(200_000)))
     result, received = post(private, tmp_path, client, body, options=("--record", tmp_path / "traces"))
@@ -96,6 +98,7 @@ def test_a_large_harmless_body_arrives_whole_and_is_read_once(private, tmp_path,
     assert len(received) <= len(read) < 2 * len(received)
 
 
+@pytest.mark.usefixtures("either_kernel")
 def test_a_secret_deep_in_one_large_write_is_held(private, tmp_path):
     _, received = post(private, tmp_path, "python", "filler " * 900_000 + SECRET)
     assert verdicts() == [("EXFIL", "prevented")]
