@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from interlock.model.decision import Decision
 from interlock.model.errors import InterlockError
-from interlock.model.events import Event, Skipped
+from interlock.model.events import Event, Loss, Skipped
 from interlock.model.values import JsonObject
 from interlock.trace.format import VERSION, VERSION_FIELD, parse_json, upgraded
 from interlock.trace.keys import KEY_VARIABLE, Keyring
@@ -96,7 +96,10 @@ def _sealed_event(line: bytes, opener: Opener) -> tuple[Event, Decision] | None:
         raise _UnreadableError(
             f"The recording is damaged: this line was altered, or lines were moved or removed. {_RESTORE}"
         ) from None
-    except (msgspec.MsgspecError, ValueError, RecursionError):
+    except RecursionError:
+        # Packing takes less stack than unpacking, and how much there is depends on the Python.
+        return Loss(t=sealed.t, where="recorder", count=1), Decision(sealed.n)
+    except (msgspec.MsgspecError, ValueError):
         raise _UnreadableError("This version cannot read the sealed event. Upgrade Interlock.") from None
 
 
