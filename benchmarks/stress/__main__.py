@@ -10,12 +10,17 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.stress import explosions, failures, oddities, secrecy, sensor, volume
+from benchmarks.stress.costly import COSTLY
 from benchmarks.stress.processes import MIB
 
 DRILLS = {
-    "sessions": lambda folder: volume.many_sessions(folder, sessions=100, calls=50, waves=4),
+    "sessions": lambda folder: volume.many_sessions(folder, sessions=100, calls=50, waves=8),
     "million": lambda folder: volume.long_session(folder, calls=1_000_000),
-    "large-message": lambda folder: volume.beside_a_large_message(folder, 32 * MIB),
+    "large-message": lambda folder: volume.beside_a_costly_message(folder, volume.large_text(32 * MIB)),
+    "large-recorded": lambda folder: volume.beside_a_costly_message(
+        folder, volume.large_text(32 * MIB), "--record", folder / "traces"
+    ),
+    "small-bomb": lambda folder: volume.beside_a_costly_message(folder, COSTLY["many bombs"](2000)),
     "deaf-client": lambda folder: volume.beside_a_deaf_client(folder, requests=20),
     "kills": lambda folder: failures.killed_proxies(folder, kills=100),
     "strikes": lambda folder: failures.random_strikes(folder, 500, "--scope", failures.SCOPE),

@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import random
+import statistics
 import subprocess
 import threading
 import time
@@ -138,24 +139,41 @@ def beside_a_deaf_client(folder, requests):
     return {"MiB asked for": 8 * requests, "MiB held": round(held)}
 
 
-def beside_a_large_message(folder, size):
-    """Small calls in one session while another sends a large message. Waits are in seconds."""
-    (source := folder / ".env").write_text(make_dotenv()[0])
+def large_text(size):
     rng = random.Random(0)
-    large = " ".join(f"{prose(rng, 12)} {rng.randbytes(24).hex()}" for _ in range(size // 110))
-    with listening(folder, servers=[entry("tools", fixture())]) as proxy, ThreadPoolExecutor(1) as pool:
+    return " ".join(f"{prose(rng, 12)} {rng.randbytes(24).hex()}" for _ in range(size // 110))
+
+
+def beside_a_costly_message(folder, text, *arguments, **policy):
+    """Small calls in one session while another has `text` echoed. Times are in seconds."""
+    (source := folder / ".env").write_text(make_dotenv()[0])
+
+    def send():
+        with heavy.open("POST", body) as response:
+            return response.read()
+
+    servers = [entry("tools", fixture())]
+    with listening(folder, *arguments, servers=servers, **policy) as proxy, ThreadPoolExecutor(1) as pool:
         heavy, light = _session(proxy), _session(proxy)
         for client in (heavy, light):
             client.call("read_file", path=str(source))
-        sending, waits = pool.submit(heavy.call, "echo", text=large), []
+        # This process must not be the one that keeps the small calls waiting, so its JSON is done apart.
+        body = json.dumps(
+            heavy.prepare("tools/call", {"name": "echo", "arguments": {"text": text}})[0]
+        ).encode()
+        sending, waits, work = pool.submit(send), [], []
         while not sending.done():
-            began = time.monotonic()
+            began, spent = time.monotonic(), cpu_seconds(proxy.process)
             assert text_of(light.call("echo", text="small")) == "small"
             waits.append(time.monotonic() - began)
-        assert text_of(sending.result()) == large
+            work.append(cpu_seconds(proxy.process) - spent)
+    answer = sending.result()
+    assert text_of(json.loads(answer[answer.index(b"{") :])) == text
     return {
-        "MiB": size / MIB,
+        "bytes": len(text),
         "small calls meanwhile": len(waits),
-        "large call": round(sum(waits), 2),
-        "longest wait": round(max(waits), 2),
+        "costly call": round(sum(waits), 2),
+        "median wait": round(statistics.median(waits), 3),
+        "longest wait": round(max(waits), 3),
+        "most of the proxy's CPU time in one wait": round(max(work), 2),
     }

@@ -28,6 +28,8 @@ from interlock.model.values import Json, JsonObject
 MAX_VALUES = 100_000
 MAX_PLACES = 10_000
 MAX_WILDCARDS = 128
+MAX_COMMAND_NAMES = 32
+"""In one object. Each is read together with the rest of it: `args`, `cwd` and `env`."""
 
 _MAX_UNCLASSIFIED = 64
 _MAX_SNIFFED_LENGTH = 8192
@@ -118,7 +120,7 @@ class _Survey:
         action = editor_action(holder)
         if action:
             self._verb = verb_of(action)
-        runs = False
+        runs, command_names = False, 0
         members: list[tuple[str, Kind, Json, Json]] = []
         for name, value in holder.items():
             member = member_schema(schema, name, self._schema) if schema else None
@@ -127,7 +129,11 @@ class _Survey:
                 members.append((outer_name, outer, name, None))
                 kind = Kind.TEXT
             if kind is Kind.COMMAND and not isinstance(value, dict):
-                runs = (not (action and name == "command") and self._command(holder, name)) or runs
+                command_names += 1
+                if command_names == MAX_COMMAND_NAMES + 1:
+                    self._unchecked.append(f"an object has more than {MAX_COMMAND_NAMES} commands")
+                context = holder if command_names <= MAX_COMMAND_NAMES else {name: value}
+                runs = (not (action and name == "command") and self._command(context, name)) or runs
                 if isinstance(value, list):
                     members += [
                         (name, Kind.UNKNOWN, item, member) for item in value if isinstance(item, dict)
@@ -163,6 +169,7 @@ class _Survey:
         commands = commands_in(holder, name)
         folder = working_folder(holder) if len(holder) > 1 else ""
         cwd = resolve_path(folder, self._cwd, self._user_home) if folder else self._cwd
+        environment = environment_of(holder)
         for command in commands:
             effects = analyse(
                 command,
@@ -170,7 +177,7 @@ class _Survey:
                 argument=name,
                 cwd=cwd,
                 user_home=self._user_home,
-                environment=environment_of(holder),
+                environment=environment,
                 steps=MAX_STEPS if self._steps_left is None else self._steps_left,
             )
             self._steps_left = effects.steps_left

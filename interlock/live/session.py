@@ -3,23 +3,21 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol, TypeAlias
 
-import msgspec
 from msgspec.structs import replace
 
 from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.live.facts import real_paths
 from interlock.live.gate import TaintWatcher, not_handed_over
+from interlock.live.offloading import Offloading, in_thread
 from interlock.model.decision import Decision, Finding, Notice
 from interlock.model.errors import InterlockError
-from interlock.model.events import Egress, Event, Fault, FileOpen, McpMessage, Seed
+from interlock.model.events import Event, Fault, FileOpen, McpMessage, Seed
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
-
-LARGE_EVENT_BYTES = 8 * 1024
-"""Enough to unpack into real work. Where sessions share the event loop, such an event goes to a thread."""
 
 Operator: TypeAlias = Callable[[Finding | Notice], None]
 
@@ -57,6 +55,7 @@ class Session:
         self._observers = observers
         self._on_close = on_close
         self.shares_loop = False
+        self._offloading = Offloading()
         self._started = time.monotonic()
         self._turn = asyncio.Lock()
         self._queued = 0
@@ -71,7 +70,7 @@ class Session:
     async def decide(self, event: Event) -> Decision:
         if (
             self._queued
-            or (self.shares_loop and _size(event) >= LARGE_EVENT_BYTES)
+            or (self.shares_loop and self._offloading.wants(event))
             or self._model_is_asked(event)
         ):
             self._queued += 1
@@ -79,7 +78,7 @@ class Session:
             decision = await asyncio.shield(self._decide_in_turn(event))
         else:
             began = time.monotonic()
-            decision = self._publish(*self._judge(event, began), began)
+            decision = self._decide_here(event, began)
         if self._telling_watchers and _reveals(event):
             # Also for a result that only repeats a secret which another has just brought.
             await asyncio.wait(self._telling_watchers)
@@ -123,11 +122,28 @@ class Session:
                 began = time.monotonic()
                 if isinstance(event, McpMessage) and self._model_is_asked(event):
                     event = await self._with_opinion(event)
-                if self.shares_loop and _size(event) >= LARGE_EVENT_BYTES:
-                    return self._publish(*await asyncio.to_thread(self._judge, event, began), began)
-                return self._publish(*self._judge(event, began), began)
+                if self.shares_loop and self._offloading.wants(event):
+                    return await self._decide_in_thread(event, began)
+                return self._decide_here(event, began)
         finally:
             self._queued -= 1
+
+    def _decide_here(self, event: Event, began: float) -> Decision:
+        if self.shares_loop:
+            spent = time.thread_time()
+            event, decision = self._judge(event, began)
+            self._offloading.held_the_loop(time.thread_time() - spent)
+        else:
+            event, decision = self._judge(event, began)
+        return self._publish(event, decision, began, _write(self._records, event, decision))
+
+    async def _decide_in_thread(self, event: Event, began: float) -> Decision:
+        """The audit log is shared with other sessions, so it alone is written from the loop."""
+        shared = [record for record in self._records if isinstance(record, AuditTrail)]
+        own = [record for record in self._records if not isinstance(record, AuditTrail)]
+        event, decision = await in_thread(partial(self._judge, event, began))
+        failure = await in_thread(partial(_write, own, event, decision)) if own else ""
+        return self._publish(event, decision, began, _write(shared, event, decision) or failure)
 
     def _model_is_asked(self, event: Event) -> bool:
         rules = self.engine.policy.rules
@@ -153,8 +169,7 @@ class Session:
                 event = replace(event, real_paths=resolved)
         return event, self.engine.feed(event)
 
-    def _publish(self, event: Event, decision: Decision, began: float) -> Decision:
-        failure = self._write(event, decision)
+    def _publish(self, event: Event, decision: Decision, began: float, failure: str) -> Decision:
         if decision.new_secrets and self._watchers:
             self._tell_watchers(decision.new_secrets)
         self._tell(event, decision, time.monotonic() - began)
@@ -162,24 +177,10 @@ class Session:
             return decision
         fault = Fault(t=event.t, cause=failure, server=getattr(event, "server", ""))
         judged = self.engine.feed(fault)
-        self._write(fault, judged)
+        _write(self._records, fault, judged)
         self._tell(fault, judged, 0.0)
         question = "" if judged.blocked else decision.question
         return replace(decision, findings=decision.findings + judged.findings, question=question)
-
-    def _write(self, event: Event, decision: Decision) -> str:
-        """Returns what went wrong, if anything. One record's failure does not keep the others from theirs."""
-        failure = ""
-        for record in self._records:
-            try:
-                record.write(event, decision)
-            except OSError as error:
-                failure = f"cannot write {error.filename or 'its records'} ({error.strerror})"
-            except InterlockError as error:
-                failure = error.cause.rstrip(".")
-            except Exception as error:
-                failure = f"writing its records raised {type(error).__name__}"
-        return failure
 
     def _tell(self, event: Event, decision: Decision, seconds: float) -> None:
         for observer in self._observers:
@@ -215,16 +216,20 @@ class Session:
             self._announce(not_handed_over(error))
 
 
+def _write(records: Sequence[Record], event: Event, decision: Decision) -> str:
+    """Returns what went wrong, if anything. One record's failure does not keep the others from theirs."""
+    failure = ""
+    for record in records:
+        try:
+            record.write(event, decision)
+        except OSError as error:
+            failure = f"cannot write {error.filename or 'its records'} ({error.strerror})"
+        except InterlockError as error:
+            failure = error.cause.rstrip(".")
+        except Exception as error:
+            failure = f"writing its records raised {type(error).__name__}"
+    return failure
+
+
 def _reveals(event: Event) -> bool:
     return isinstance(event, FileOpen | Seed) or (isinstance(event, McpMessage) and event.to == "client")
-
-
-def _size(event: Event) -> int:
-    if isinstance(event, McpMessage):
-        try:
-            return len(msgspec.json.encode(event.message))
-        except (ValueError, TypeError, RecursionError):
-            return LARGE_EVENT_BYTES
-    if isinstance(event, Egress):
-        return len(event.payload)
-    return len(event.content or b"") if isinstance(event, FileOpen) else 0

@@ -10,8 +10,9 @@ import pytest
 import yaml
 
 from interlock.engine.engine import Engine
+from interlock.live.offloading import COSTLY_SECONDS, LARGE_EVENT_BYTES, Offloading
 from interlock.live.runtime import RunOptions, open_runtime
-from interlock.live.session import LARGE_EVENT_BYTES, Session
+from interlock.live.session import Session
 from interlock.model.decision import Finding
 from interlock.model.events import Approval, McpMessage, ServerStart
 from interlock.model.policy import Policy
@@ -152,6 +153,15 @@ def test_a_small_message_does_not_overtake_a_large_one():
         return await asyncio.gather(session.decide(large), session.decide(call(2, "send", {"text": KEY})))
 
     assert verdicts(asyncio.run(live())[1]) == [("EXFIL", "prevented")]
+
+
+def test_after_a_small_event_that_was_costly_a_session_leaves_the_loop_alone():
+    offloading, small = Offloading(), call(1, "send", {"text": "hello"})
+    offloading.held_the_loop(COSTLY_SECONDS / 2)
+    assert not offloading.wants(small)
+    assert offloading.wants(call(2, "send", {"numbers": [[1]] * (LARGE_EVENT_BYTES // 8)}))
+    offloading.held_the_loop(100 * COSTLY_SECONDS)
+    assert offloading.wants(small)
 
 
 def test_a_watcher_that_is_done_at_once_is_told_although_another_fails():

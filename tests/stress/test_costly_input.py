@@ -23,6 +23,8 @@ def test_nothing_built_to_explode_causes_a_fault(tmp_path):
         ("paths with marks", 2_000_000, ("arguments",)),
         ("many foreign hosts", 1_000_000, ("arguments",)),
         ("many names for a recipient", 200_000, ("arguments",)),
+        ("a long working folder", 2_000_000, ("arguments",)),
+        ("many names for a command", 200_000, ("arguments",)),
         ("commands and variables", 1_000_000, ("arguments",)),
     ],
 )

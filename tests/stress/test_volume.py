@@ -12,4 +12,4 @@ def test_waves_of_sessions_leave_nothing_behind(tmp_path):
 
 
 def test_other_sessions_go_on_beside_a_large_message(tmp_path):
-    assert volume.beside_a_large_message(tmp_path, 4 << 20)["small calls meanwhile"] > 5
+    assert volume.beside_a_costly_message(tmp_path, volume.large_text(4 << 20))["small calls meanwhile"] > 5

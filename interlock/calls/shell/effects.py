@@ -59,6 +59,7 @@ class Effects:
             self.unchecked.append(cap)
 
     def locate(self, word: Word) -> str:
+        self.spend(len(self.cwd) // 256)
         unanchored = word.computed and word.text.startswith("$")
         return resolve_path(word.text, "" if unanchored else self.cwd, self.user_home)
 

@@ -6,6 +6,7 @@ share one scope. Every session has servers of its own; the stateless callers of 
 
 import asyncio
 import contextlib
+import gc
 import secrets
 import time
 from collections.abc import Iterator
@@ -104,7 +105,7 @@ class Callers:
         self._sessions: dict[str | bytes, Session] = {}
         """By session id, or for stateless callers by credential."""
         self._taints: dict[bytes, _Taint] = {}
-        self._opening = 0
+        self._opening = self._uncollected = 0
         self._jobs = Jobs()
         self._sweeper = asyncio.create_task(self._sweep())
 
@@ -169,15 +170,25 @@ class Callers:
         session.taint.last_used = time.monotonic()
         if not (session.credential or session.stateless):
             await session.taint.close()
+        self._uncollected += 1
 
     async def _sweep(self) -> None:
         while True:
-            policy = self._setup.runtime.policy
-            await asyncio.sleep(min(policy.transport.idle_timeout / _SWEEPS_PER_TIMEOUT, _MAX_SWEEP_SECONDS))
-            now = time.monotonic()
-            for session in list(self._sessions.values()):
-                if not session.requests and now - session.last_used > policy.transport.idle_timeout:
-                    self.end(session)
-            for credential, taint in list(self._taints.items()):
-                if not taint.sessions and now - taint.last_used > policy.scope.taint_ttl:
-                    self._jobs.start(self._taints.pop(credential).close())
+            idle_timeout = self._setup.runtime.policy.transport.idle_timeout
+            await asyncio.sleep(min(idle_timeout / _SWEEPS_PER_TIMEOUT, _MAX_SWEEP_SECONDS))
+            self._end_idle()
+            # A closed session is a cycle, which keeps its secrets and texts until Python's rare full
+            # collection. That walks the open sessions too, so it is worth it once they are outnumbered.
+            if self._uncollected > len(self._sessions):
+                self._uncollected = 0
+                gc.collect()
+
+    def _end_idle(self) -> None:
+        policy, now = self._setup.runtime.policy, time.monotonic()
+        for session in list(self._sessions.values()):
+            if not session.requests and now - session.last_used > policy.transport.idle_timeout:
+                self.end(session)
+        for credential, taint in list(self._taints.items()):
+            if not taint.sessions and now - taint.last_used > policy.scope.taint_ttl:
+                self._jobs.start(self._taints.pop(credential).close())
+                self._uncollected += 1

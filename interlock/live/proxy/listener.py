@@ -27,6 +27,8 @@ from interlock.system.addresses import host_and_port
 PATH = "/mcp"
 _WANTED_DESCRIPTORS = 65_536
 _SHUTDOWN_SECONDS = 1.0
+_HUGE_BYTES = 4 * 1024 * 1024
+_PAUSE_SECONDS = 0.01
 _CORS = {
     "Access-Control-Allow-Methods": "GET, POST, DELETE",
     "Access-Control-Expose-Headers": f"{mirrored.SESSION}, WWW-Authenticate",
@@ -51,6 +53,12 @@ def _json(body: Json, status: int = 200, headers: dict[str, str] | None = None) 
 def _takes_events(request: web.Request) -> bool:
     accept = request.headers.get("Accept", "*/*").lower()
     return any(kind in accept for kind in ("text/event-stream", "text/*", "*/*"))
+
+
+async def _give_way(size: int) -> None:
+    """Each step over a huge message holds the loop. Other sessions' calls can finish between two of them."""
+    if size > _HUGE_BYTES:
+        await asyncio.sleep(_PAUSE_SECONDS)
 
 
 def _is_stateless(request: web.Request, value: Json) -> bool:
@@ -144,7 +152,10 @@ class _Endpoint:
                 body += chunk
                 if max(len(body), request.content_length or 0) > limit:
                     raise too_large(limit)
-            return codec.decode(bytes(body))[0]
+            await _give_way(len(body))
+            value = codec.decode(bytes(body))[0]
+            await _give_way(len(body))
+            return value
         except codec.UnreadableError as error:
             oversize = max(len(body), request.content_length or 0) > limit
             if session := self._callers.find(request.headers.get(mirrored.SESSION, ""), credential):

@@ -107,6 +107,8 @@ class Host:
     async def _open_session(self, inherited: list[HeldSecret]) -> None:
         self._runtime.loaded = self._rulebook.loaded
         self._session = await self._runtime.open_session(f"scope-{self.name}", inherited)
+        # Members take a scope that stops ticking for dead, and a large message can take longer than that.
+        self._session.shares_loop = True
         self._journal.follows = self._session.engine
         self._session.add_record(self._journal)
         self._desk = Desk(self._session, self.name, self._servers)

@@ -7,17 +7,22 @@ static PyObject *base64_starts(PyObject *Py_UNUSED(module), PyObject *const *arg
     size_t least;
     if (!expect(count, 2) || !read_bytes(arguments[0], &text) || !read_size(arguments[1], &least)) return NULL;
     if (!least) return PyErr_Format(PyExc_ValueError, "a run has at least one byte");
-    PyObject *found = PyList_New(0);
+    List starts = {0};
+    PyThreadState *state = release_gil_for(text.size);
     /* Reading each window from its end skips most of an ordinary text. */
-    for (size_t start = 0; found && start + least <= text.size;) {
+    for (size_t start = 0; start + least <= text.size;) {
         size_t at = start + least;
         while (at > start && in_base64(text.data[at - 1])) at--;
         if (at == start) {
-            give(&found, PyLong_FromSize_t(start));
+            append(&starts, &start, sizeof start);
             for (at += least; at < text.size && in_base64(text.data[at]);) at++;
         }
         start = at;
     }
+    retake_gil(state);
+    PyObject *found = starts.failed ? PyErr_NoMemory() : PyList_New(0);
+    for (size_t i = 0; found && i < COUNT(starts, size_t); i++) give(&found, PyLong_FromSize_t(((size_t *)starts.bytes)[i]));
+    free(starts.bytes);
     return found;
 }
 
