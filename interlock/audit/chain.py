@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 _OPENING = re.compile(rb'\{"audit":(\d{1,9}),"seq":(\d{1,18}),"prev":"([0-9a-f]{64})",')
 _CLOSING = re.compile(rb',"hash":"([0-9a-f]{64})"\}')
 _CLOSING_LENGTH = len(b',"hash":""}') + 64
+_FRESH_HASH = sha256()
+"""OpenSSL copies a context faster than it sets one up."""
 _encode = msgspec.json.Encoder().encode
 
 
@@ -40,7 +42,9 @@ def next_line(head: Link, record: Record) -> tuple[bytes, Link]:
         fields = text.encode("utf-8", "replace")
     seq = head.seq + 1
     hashed = b'{"audit":%d,"seq":%d,"prev":"%b",%b' % (FORMAT_VERSION, seq, head.hash.encode(), fields[1:-1])
-    digest = sha256(hashed).hexdigest()
+    hasher = _FRESH_HASH.copy()
+    hasher.update(hashed)
+    digest = hasher.hexdigest()
     return b'%b,"hash":"%b"}\n' % (hashed, digest.encode()), Link(seq, digest, head.hash)
 
 

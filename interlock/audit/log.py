@@ -29,17 +29,18 @@ class AuditLog:
         self._head = GENESIS
         self._file = -1
         self._inode = 0
+        self._is_file = False
         self._size = -1
         """The file's size after our last write. If it still is, nobody else has written."""
 
     def append(self, record: Record, *, durable: bool = False) -> None:
         try:
-            status = self._lock()
+            size = self._lock()
             try:
-                if status.st_size != self._size and stat.S_ISREG(status.st_mode):
-                    self._catch_up(status.st_size)
+                if size != self._size and self._is_file:
+                    self._catch_up(size)
                 self._write(record)
-                if stat.S_ISREG(status.st_mode):
+                if self._is_file:
                     if durable:
                         os.fsync(self._file)
                     if self._size >= self._max_bytes:
@@ -54,18 +55,19 @@ class AuditLog:
             os.close(self._file)
             self._file = -1
 
-    def _lock(self) -> os.stat_result:
-        """Lock the file that has the log's name now, which may not be the one that had it a moment ago."""
+    def _lock(self) -> int:
+        """Lock the file that has the log's name now, which rotation may have changed. Returns its size."""
         while True:
             if self._file < 0:
                 make_private_folder(self._path.parent)
                 self._file = open_private(self._path, os.O_RDWR | os.O_APPEND)
-                self._inode, self._size = os.fstat(self._file).st_ino, -1
+                status = os.fstat(self._file)
+                self._inode, self._is_file, self._size = status.st_ino, stat.S_ISREG(status.st_mode), -1
             fcntl.flock(self._file, fcntl.LOCK_EX)
             try:
                 status = os.stat(self._name)
                 if status.st_ino == self._inode:
-                    return status
+                    return status.st_size
             except FileNotFoundError:
                 pass
             except OSError:

@@ -8,7 +8,7 @@ from interlock import __version__
 from interlock.audit import records
 from interlock.audit.log import AuditLog
 from interlock.audit.timeline import Timeline
-from interlock.model.decision import Action, Decision, Finding, Notice
+from interlock.model.decision import Action, Decision, Finding, Notice, Verdict
 from interlock.model.errors import InterlockError
 from interlock.model.events import Approval, Event, FileOpen, Outcome, PolicyReload, SessionStart, SocketEvent
 from interlock.model.policy import policy_digest
@@ -26,7 +26,7 @@ class AuditTrail:
         self._timeline = Timeline()
 
     def write(self, event: Event, decision: Decision) -> None:
-        """A trip is on disk when this returns, and so before anyone hears of it."""
+        """A trip is on disk when this returns. Suspicion, which refuses nothing, does not wait for a sync."""
         if isinstance(event, _MILESTONES):
             self._log.append(self._milestone(event, decision.event), durable=isinstance(event, Outcome))
         rewritten = decision.rewritten is not None
@@ -46,7 +46,8 @@ class AuditTrail:
                 )
             )
         for finding in decision.findings:
-            self._log.append(self._trip(event, decision, finding), durable=True)
+            durable = finding.verdict is not Verdict.SUSPICIOUS
+            self._log.append(self._trip(event, decision, finding), durable=durable)
         if activity := decision.activity:
             plane: records.Plane = "kernel" if isinstance(event, _KERNEL_EVENTS) else "mcp"
             refused = bool(decision.findings) and decision.blocked and not decision.question

@@ -10,6 +10,7 @@ from msgspec import Struct
 from interlock.proof.alphabets import READING_NAMES, READING_SPREAD, decode_radix
 from interlock.proof.escapes import ESCAPES
 from interlock.proof.kernels import SignFinder, escaped_stretches, without_separators
+from interlock.proof.kernels.radix import Decoded
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign
 from interlock.proof.kernels.text import ORIENTATION_NAMES, ORIENTATIONS, REVERSED, ROT13, orient
 from interlock.proof.magic import MAGIC_SIGNS
@@ -68,21 +69,26 @@ find_signs = SignFinder(SIGNS).clusters
 PEELERS = find_signs, decode_radix, without_separators
 
 
-def peel(data: bytes) -> tuple[list[Layer], list[tuple[int, bytes]], list[Start]]:
-    """What lies directly under `data`: layers, each reading's scraps, and where containers may start."""
+def peel(
+    data: bytes, decoding: Callable[[], Decoded]
+) -> tuple[list[Layer], list[tuple[int, bytes]], list[Start]]:
+    """What lies directly under `data`: layers, each reading's scraps, and where containers may start.
+
+    `decoding` gives `decode_radix(data)`, the longest pass, which may be under way already.
+    """
     layers: list[Layer] = []
     starts: list[Start] = []
     if clusters := find_signs(data):
         layers = _rewritten(data, clusters)
         starts = [Start((), data, at, kind) for kind, at, _ in clusters if kind >= FIRST_MAGIC]
-    texts, scraps, packed = decode_radix(data)
+    separated, widened = without_separators(data)
+    texts, scraps, packed = decoding()
     for reading, text in texts:
         layers.append(Layer(READING_NAMES[reading], text, len(text) * READING_SPREAD[reading]))
     for reading, decoded, offset, kind in packed:
         starts.append(Start(READING_NAMES[reading], decoded, offset, kind))
     if LATIN1_LEAD in data and (binary := from_latin1(data)):
         layers.append(Layer(("latin1",), binary, len(data) - len(binary), decodes=False))
-    separated, widened = without_separators(data)
     if widened:
         layers.append(Layer(("utf16",), widened, 2 * len(widened), decodes=False))
     if separated:

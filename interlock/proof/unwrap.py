@@ -6,8 +6,9 @@ from operator import attrgetter, itemgetter
 
 from msgspec import Struct
 
-from interlock.proof.alphabets import READING_NAMES
+from interlock.proof.alphabets import READING_NAMES, decode_radix
 from interlock.proof.archives import Members
+from interlock.proof.aside import begin
 from interlock.proof.budget import MAX_CONTAINER_DEPTH, MIB, TOO_DEEP, Budget
 from interlock.proof.containers import open_container
 from interlock.proof.index import Found
@@ -97,12 +98,15 @@ class Unwrapping:
         return sum(len(node.data) for node in self._pending)
 
     def _visit(self, node: _Node) -> None:
+        # Unpacked data may turn out to be more than can be afforded.
+        peeled = node.detours <= MAX_DETOURS and not node.containers
+        decoding = begin(decode_radix, node.data) if peeled else None
         if matches := self._search(node.data):
             self.found.append((node.chain, matches))
             self._work -= MATCH_WORK * len(matches) * bool(node.chain)
         if node.detours > MAX_DETOURS or (node.containers and not self._affords(node)):
             return
-        layers, scraps, starts = peel(node.data)
+        layers, scraps, starts = peel(node.data, decoding or begin(decode_radix, node.data))
         if node.chain and node.chain[-1] not in CONTAINER_NAMES:
             if node.chain[-1] in _BINARY_LAYERS and (binary := _BINARY.search(node.data)):
                 starts += _bare_starts(node.data, max(0, binary.start() - 8), binary.start())

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from interlock.model.values import utf8
+
 MAX_ENTITY_ROUNDS = 16
 MAX_CACHED_CHARACTERS = 8192
 _TAG_CHARACTERS = range(0xE0020, 0xE007F)
@@ -12,8 +14,11 @@ _INVISIBLE_CATEGORIES = frozenset({"Cf", "Mn", "Me", "Cc", "Cs"})
 _BLANK_FILLERS = frozenset("\u115f\u1160\u3164\uffa0")
 _SMALL_CAPITAL = re.compile(r"LATIN LETTER SMALL CAPITAL ([A-Z])")
 _NOT_PLAIN = re.compile(r"[^\t\n\r -~]")
+_PLAIN_BYTES = b"\t\n\r" + bytes(range(32, 127))
+_FEW_CHARACTERS = 24
+"""Up to here, a pass for each is quicker than one pass of a pattern."""
 # Results often hold JSON or YAML as text, so a break or a letter may be spelt as an escape.
-_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *(?:\\(?= ))?|([nrt\"' ]))")
+_ESCAPE = re.compile(r"\\(?<!\\\\)\\*+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *(?:\\(?= ))?|([nrt\"' ]))")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 _LONG_ENTITY = re.compile(r"&#(?=[0-9]{9})0*+([0-9]{0,8})[0-9]*+")
 _EMPHASIS = re.compile(r"\*\*|</?(?:b|i|u|em|strong|span)>|<!---*>")
@@ -41,7 +46,12 @@ def _without_entities(text: str) -> str:
 
 
 def _fold(text: str) -> str:
-    return _NOT_PLAIN.sub(lambda found: _plain(found[0]), text)
+    odd = set(utf8(text).translate(None, _PLAIN_BYTES).decode("utf-8", "surrogatepass"))
+    if len(odd) > _FEW_CHARACTERS:
+        return _NOT_PLAIN.sub(lambda found: _plain(found[0]), text)
+    for character in sorted(odd):
+        text = text.replace(character, _plain(character))
+    return text
 
 
 @lru_cache(MAX_CACHED_CHARACTERS)
