@@ -29,6 +29,7 @@ class Case:
     rounds: int
     secrets_held: int = 2
     legs_lit: bool = False
+    new_paths: bool = False
 
 
 CASES = (
@@ -37,6 +38,7 @@ CASES = (
     Case("1 KB sensitive read", "read", 1000, 1500),
     Case("500 KB send", "send", 500_000, 60),
     Case("500 KB sensitive read", "read", 500_000, 60),
+    Case("1 KB sensitive read, of a new path each time", "read", 1000, 600, new_paths=True),
     Case("1 KB send, three legs lit", "send", 1000, 600, legs_lit=True),
 )
 
@@ -60,6 +62,8 @@ def measure(case: Case, routes: dict[str, Route], folder: Path, rounds: int) -> 
         if case.legs_lit and number % 10 == 0:
             show_all("read", texts.text(1000))
             show_all("browse", texts.text(4000))
+        if case.new_paths:
+            file = folder / f"notes{number}.txt"
         if case.tool == "read":
             file.write_text(texts.with_secrets(case.size, 2))
         arguments = {"path": str(file)} if case.tool == "read" else {"text": texts.text(case.size)}
