@@ -3,10 +3,12 @@
 import argparse
 import random
 import string
+import zlib
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
+import brotli
 import pytest
 
 from interlock.proof import kernels
@@ -135,6 +137,22 @@ def test_headless():
     for data in [rng.randbytes(9000), *(pack(prose(rng, 40).encode()) for pack in CONTAINERS.values())]:
         for offset in range(len(data) + 1):
             assert fast(data, offset, 40) == headless.headless_formats(data, offset, 40), (data, offset)
+
+
+@pytest.mark.parametrize("twin", [headless, None])
+def test_no_real_stream_is_taken_for_chance(twin):
+    rng, formats = random.Random(0), (twin or built("radix")).headless_formats
+    for _ in range(150):
+        at, size = rng.randrange(80_000), rng.choice([40, 300, 2000, 12_000])
+        text = rng.choice([CODE[at : at + size], token(at, size).encode(), prose(rng, size // 5).encode()])
+        text += rng.choice([b"", bytes(range(256)), b"a" * 999])
+        packed = brotli.compress(
+            text, quality=rng.randrange(12), mode=rng.randrange(2), lgwin=rng.randint(16, 24)
+        )
+        assert formats(packed, 0, len(packed)) & headless.BROTLI, text
+        stream = zlib.compressobj(rng.randrange(10), wbits=-15, strategy=rng.randrange(5))
+        packed = stream.compress(text) + stream.flush()
+        assert formats(packed, 0, len(packed)) & headless.DEFLATE, text
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,68 @@ static inline u32 take_code(Bits *bits, int count) {
     return ((code & 15) << 4 | code >> 4) >> (8 - count);
 }
 
+enum { WHOLE_CODE = 1 << 15, DEFLATE_SPELLING = 19, BROTLI_SPELLING = 18 };
+static const u8 DEFLATE_ORDER[] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15};
+static const u8 BROTLI_ORDER[] = {1, 2, 3, 4, 0, 5, 17, 6, 16, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+/* A complete code of at most 7 bits: how many symbols have each length, and the symbols, shortest first. */
+typedef struct { u8 counts[8], symbols[DEFLATE_SPELLING]; } Code;
+
+static Code code_of(const u8 *lengths, int size) {
+    Code code = {{0}, {0}};
+    for (int length = 1, count = 0; length < 8; length++)
+        for (int symbol = 0; symbol < size; symbol++)
+            if (lengths[symbol] == length) code.symbols[count++] = symbol, code.counts[length]++;
+    return code;
+}
+
+static u32 take_symbol(Bits *bits, const Code *code) {
+    for (u32 length = 1, rank = 0, shorter = 0;; rank -= code->counts[length], shorter += code->counts[length++])
+        if ((rank = 2 * rank + take(bits, 1)) < code->counts[length]) return code->symbols[shorter + rank];
+}
+
+static bool dynamic_block_holds(Bits *bits) {
+    u32 literals = take(bits, 5) + 257, distances = take(bits, 5) + 1, count = 0, last = 0, used = 0;
+    if (literals > 286 || distances > 30) return false;
+    u8 spelling[DEFLATE_SPELLING] = {0};
+    for (u32 i = 0, listed = take(bits, 4) + 4; i < listed; i++) used += 128 >> (spelling[DEFLATE_ORDER[i]] = take(bits, 3)) & 127;
+    if (used != 128) return false;
+    Code code = code_of(spelling, DEFLATE_SPELLING);
+    for (used = 0; count < literals && used <= WHOLE_CODE;) {
+        u32 symbol = take_symbol(bits, &code), repeats = 1;
+        if (symbol == 16) repeats = 3 + take(bits, 2);
+        else if (symbol > 16) last = 0, repeats = symbol == 17 ? 3 + take(bits, 3) : 11 + take(bits, 7);
+        else last = symbol;
+        used += Py_MIN(repeats, literals - count) * (WHOLE_CODE >> last & (WHOLE_CODE - 1));
+        count += repeats;
+    }
+    return used == WHOLE_CODE && bits->at < 8 * bits->size;
+}
+
+static bool literal_code_holds(Bits *bits) {
+    u32 skipped = take(bits, 2), used = 0, listed = 0, count = 0, run = 0, before = 0, last = 8;
+    if (skipped == 1) return true;
+    u8 spelling[BROTLI_SPELLING] = {0};
+    for (u32 i = skipped; i < BROTLI_SPELLING && used < 32; i++) {
+        u32 first = take(bits, 2), length = first < 3 ? "\0\4\3"[first] : !take(bits, 1) ? 2 : take(bits, 1) ? 5 : 1;
+        spelling[BROTLI_ORDER[i]] = length, used += 32 >> length & 31, listed += length > 0;
+    }
+    if (used != 32) return listed == 1;
+    Code code = code_of(spelling, BROTLI_SPELLING);
+    for (used = 0; count < 256 && used < WHOLE_CODE;) {
+        u32 symbol = take_symbol(bits, &code), repeats = 1;
+        if (symbol >= 16) {
+            u32 earlier = run * (symbol == before), extra = symbol - 14;
+            run = ((earlier ? earlier - 2 : 0) << extra) + take(bits, extra) + 3;
+            repeats = run - earlier;
+        }
+        last = symbol && symbol < 16 ? symbol : last, before = symbol;
+        used += repeats * (WHOLE_CODE >> last) * (symbol && symbol <= 16);
+        count += repeats;
+    }
+    return used == WHOLE_CODE && count <= 256 && bits->at < 8 * bits->size;
+}
+
 static bool fixed_block_holds(Bits *bits) {
     u32 produced = 0;
     for (int i = 0; i < FIXED_SYMBOLS; i++) {
@@ -53,10 +115,7 @@ static bool may_be_deflate(const u8 *data, size_t size) {
     u32 type = take(&bits, 2);
     if (type == 0) return data[0] < 2 && (data[1] ^ data[3]) == 255 && (data[2] ^ data[4]) == 255;
     if (type == 1) return fixed_block_holds(&bits);
-    if (type == 3 || take(&bits, 5) > 29 || take(&bits, 5) > 29) return false;
-    u32 space = 0;
-    for (u32 count = take(&bits, 4) + 4; count--;) space += 128 >> take(&bits, 3) & 127;
-    return space == 128;
+    return type == 2 && dynamic_block_holds(&bits);
 }
 
 static bool may_be_brotli(const u8 *data, size_t size, size_t unbroken) {
@@ -70,8 +129,9 @@ static bool may_be_brotli(const u8 *data, size_t size, size_t unbroken) {
     if (length < 8) return false;
     if (!last && take(&bits, 1))
         return !take(&bits, -bits.at % 8) && bits.at / 8 + length < size && data[bits.at / 8 + length] == 3;
-    if (length > 64 * unbroken) return !take(&bits, 9);
-    return (length >= 1024 && length <= 16 * unbroken) || !take(&bits, 3);
+    if (take(&bits, 3)) return length >= 1024 && length <= 16 * unbroken;
+    if (take(&bits, 6) && length > 64 * unbroken) return false;
+    return take(&bits, 4) >> 2 || literal_code_holds(&bits);
 }
 
 static bool may_be_lz4_block(const u8 *data, size_t size) {

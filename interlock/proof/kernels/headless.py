@@ -3,7 +3,12 @@
 DEFLATE, ZLIB, BROTLI, LZ4_BLOCK, SIZED_LZ4_BLOCK = 1, 2, 4, 8, 16
 MIN_STREAM = 10
 FIXED_SYMBOLS = 48
-_HEAD = 256
+_HEAD = 1024
+_DEFLATE_ORDER = (16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15)
+_BROTLI_ORDER = (1, 2, 3, 4, 0, 5, 17, 6, 16, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+"""The order in which each format lists the lengths of the code that spells its other codes' lengths."""
+_WHOLE_CODE = 1 << 15
+"""A prefix code is complete when this, halved for each bit of each symbol, adds up to itself."""
 
 
 def headless_formats(data: bytes, offset: int, unbroken: int, /) -> int:
@@ -36,9 +41,19 @@ class _Bits:
         """Huffman codes are packed from their top bit."""
         return int(f"{self.take(count):0{count}b}"[::-1], 2)
 
+    def take_symbol(self, lengths: list[int]) -> int:
+        """In the complete canonical code with these lengths."""
+        code = length = 0
+        while True:
+            code, length = 2 * code + self.take(1), length + 1
+            for symbol in (symbol for symbol, own in enumerate(lengths) if own == length):
+                if not code:
+                    return symbol
+                code -= 1
+
 
 def may_be_deflate(data: memoryview) -> bool:
-    """RFC 1951: stored lengths agree, a fixed block decodes, or a dynamic block's first code is complete."""
+    """RFC 1951: stored lengths agree, a fixed block decodes, or a dynamic block's codes are complete."""
     if len(data) < MIN_STREAM - 2:
         return False
     bits = _Bits(data)
@@ -47,9 +62,29 @@ def may_be_deflate(data: memoryview) -> bool:
         return data[0] < 2 and data[1] ^ data[3] == data[2] ^ data[4] == 255
     if block_type == 1:
         return _fixed_block_holds(bits, len(data))
-    if block_type == 3 or bits.take(5) > 29 or bits.take(5) > 29:
+    return block_type == 2 and _dynamic_block_holds(bits, len(data))
+
+
+def _dynamic_block_holds(bits: _Bits, size: int) -> bool:
+    literals, distances, spelling = bits.take(5) + 257, bits.take(5) + 1, [0] * len(_DEFLATE_ORDER)
+    if literals > 286 or distances > 30:
         return False
-    return sum(128 >> bits.take(3) & 127 for _ in range(bits.take(4) + 4)) == 128
+    for symbol in _DEFLATE_ORDER[: bits.take(4) + 4]:
+        spelling[symbol] = bits.take(3)
+    if sum(128 >> length & 127 for length in spelling) != 128:
+        return False
+    count = last = used = 0
+    while count < literals and used <= _WHOLE_CODE:
+        symbol, repeats = bits.take_symbol(spelling), 1
+        if symbol == 16:
+            repeats = 3 + bits.take(2)
+        elif symbol > 16:
+            last, repeats = 0, 3 + bits.take(3) if symbol == 17 else 11 + bits.take(7)
+        else:
+            last = symbol
+        used += min(repeats, literals - count) * (_WHOLE_CODE >> last & _WHOLE_CODE - 1)
+        count += repeats
+    return used == _WHOLE_CODE and bits.at < 8 * size
 
 
 def _fixed_block_holds(bits: _Bits, size: int) -> bool:
@@ -99,9 +134,38 @@ def _may_be_brotli(data: memoryview, unbroken: int) -> bool:
     if not last and bits.take(1):
         padding, end = bits.take(-bits.at % 8), bits.at // 8 + length
         return not padding and end < len(data) and data[end] == 3  # stored, then an empty last block
-    if length > 64 * unbroken:
-        return not bits.take(9)
-    return 1024 <= length <= 16 * unbroken or not bits.take(3)  # not split into block types
+    if bits.take(3):  # split into block types
+        return 1024 <= length <= 16 * unbroken
+    if bits.take(6) and length > 64 * unbroken:
+        return False
+    # Past the context mode: either a context map follows, or the code of the literals.
+    return bool(bits.take(4) >> 2) or _literal_code_holds(bits, len(data))
+
+
+def _literal_code_holds(bits: _Bits, size: int) -> bool:
+    if (skipped := bits.take(2)) == 1:
+        return True  # it lists its few symbols outright
+    spelling, used = [0] * len(_BROTLI_ORDER), 0
+    for symbol in _BROTLI_ORDER[skipped:]:
+        length = (0, 4, 3, -1)[bits.take(2)]
+        spelling[symbol] = length if length >= 0 else 2 if not bits.take(1) else 5 if bits.take(1) else 1
+        if (used := used + (32 >> spelling[symbol] & 31)) >= 32:
+            break
+    if used != 32:
+        return spelling.count(0) == len(spelling) - 1  # every literal has the same length
+    count = used = run = before = 0
+    last = 8
+    while count < 256 and used < _WHOLE_CODE:
+        symbol, repeats = bits.take_symbol(spelling), 1
+        if symbol >= 16:
+            # A repeat straight after its like multiplies it.
+            earlier, extra = run * (symbol == before), symbol - 14
+            run = (max(0, earlier - 2) << extra) + bits.take(extra) + 3
+            repeats = run - earlier
+        last, before = symbol if 0 < symbol < 16 else last, symbol
+        used += repeats * (_WHOLE_CODE >> last) * (0 < symbol <= 16)
+        count += repeats
+    return used == _WHOLE_CODE and count <= 256 and bits.at < 8 * size
 
 
 def _may_be_lz4_block(data: memoryview) -> bool:
