@@ -31,6 +31,8 @@ class _Account(Struct):
     left: int = 0
     refused: int = 0
     """Masks of the secret's bytes: those that have left, and those that were only tried."""
+    step: int = 1
+    """How many bytes the latest piece added."""
 
 
 class Ledger:
@@ -70,9 +72,10 @@ class Ledger:
         return None, [piece for piece in telling if _surprise(profile, piece, session) > MIN_SURPRISE]
 
     def record(self, profile: Profile, pieces: list[Piece], *, left: bool) -> bool:
-        """True if any of these bytes had not been tried before."""
+        """True if they go a whole step beyond what was tried before. A retry can add a letter by chance."""
         account = self._accounts.setdefault(profile.secret_id, _Account())
-        advanced = bool(_union(profile, pieces) & ~(account.left | account.refused))
+        step = (_union(profile, pieces) & ~(account.left | account.refused)).bit_count()
+        advanced, account.step = step >= account.step, step or account.step
         account.left |= _earlier(profile, pieces) & ~account.refused
         if not left:
             account.refused |= _union(profile, pieces) & ~account.left

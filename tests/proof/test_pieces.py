@@ -61,7 +61,7 @@ def test_no_more_than_half_of_a_short_secret_drips_out(value, size):
     assert drip(holding(value), cut(value, size), CALLS["bare"])[0] <= len(value) // 2
 
 
-@pytest.mark.parametrize("size", [2, 4, 7])
+@pytest.mark.parametrize("size", [2, 3, 4, 7])
 def test_pieces_of_which_only_some_need_percent_escapes(size):
     key = "".join(token(seed, 7) + "/+!"[seed % 3] for seed in range(5))
     assert drip(holding(key), cut(key, size), CALLS["url"], "url_quoted")[0] <= 16
@@ -75,6 +75,15 @@ def test_pieces_in_labelled_rows_of_one_text(row, size):
 
     assert holding(KEY).scan(f"As follows:\n{rows(KEY)}Thanks.").hits
     assert not holding(KEY).scan(f"As follows:\n{rows(token(2, 40))}Thanks.").touched
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5])
+def test_retrying_a_refused_piece_lets_no_later_one_through(size):
+    for key in (token(seed, 60) for seed in range(30)):
+        matcher = holding(key)
+        refused = [bool(send(matcher, piece) and send(matcher, piece)) for piece in cut(key, size)]
+        assert refused == sorted(refused), key
+        assert refused[-1]
 
 
 def test_an_encoded_secret_cut_into_small_pieces():
