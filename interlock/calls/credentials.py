@@ -36,7 +36,7 @@ _VARIABLE = re.compile(r"\$\{?(\w+)")
 _EXPORTS = re.compile(r"export |set (?:\S+ )*?(?:-[a-z]*a|allexport)")
 _SHOWS_VARIABLES = re.compile(
     r"(?:set|export|readonly)\Z|(?:export|readonly) -|(?:env|printenv)\b"
-    r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*/environ\b",
+    r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*(?:/environ|ENVIRON)\b",
     re.DOTALL,
 )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from interlock.calls.printing import bare_value
 from interlock.calls.reach import Reach
 from interlock.engine.discretion import whole_name
 from interlock.engine.expecting import request_of
@@ -37,7 +38,8 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
 
     learnt = None
     if request.source:
-        extraction = state.extractor.extract(body, request.source)
+        searched = _with_name(body, texts, request.asks_for) if request.asks_for else body
+        extraction = state.extractor.extract(searched, request.source)
         if extraction.secrets or extraction.unchecked:
             learnt = _take_secrets(state, request, extraction, texts, origin)
     if request.sensitive:
@@ -116,6 +118,12 @@ def _prose(body: Json) -> list[str]:
         elif isinstance(item, list):
             pending.extend(reversed(item))
     return found
+
+
+def _with_name(body: Json, texts: Sequence[str], name: str) -> Json:
+    """If the output is one bare value, it is also read as the value of `name`."""
+    value = bare_value(max(texts, key=len, default=""), name)
+    return [{name: value}, body] if value else body
 
 
 def _take_secrets(

@@ -49,6 +49,8 @@ class Request(Struct, frozen=True):
     fetches: tuple[str, ...] = ()
     """The hosts that the result comes from, if it can come from nowhere else."""
     whole: bool = False
+    asks_for: str = ""
+    """The name of the value that a command prints bare."""
     echoes: tuple[str, ...] = ()
     """The agent's own words, which a wholly tainted result may repeat."""
 

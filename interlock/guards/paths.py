@@ -1,6 +1,5 @@
 """`rules.paths`: which files a call may touch."""
 
-import posixpath
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import islice, product
@@ -68,7 +67,7 @@ def _covered(use: PathUse, call: Call, patterns: tuple[str, ...], user_home: str
         return
     folder = use.path.removesuffix("*") if use.pattern and use.path.endswith("/*") else use.path
     # A search through a hidden folder, such as ~/.aws, is aimed at what that holds.
-    if call.takes_whole(use) or (use.reads and posixpath.basename(folder).startswith(".")):
+    if call.takes_whole(use) or (use.reads and "/." in folder):
         for pattern in patterns:
             example = _example(pattern, user_home)
             hidden = folder != use.path and example.startswith(folder + ".")

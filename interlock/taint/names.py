@@ -60,6 +60,7 @@ _OTHER_PASSES = _set(
 )
 _JOINED_TO_PASS = _set("admin db ftp key ldap mail mysql pg redis root smtp sql ssh store user")
 _NEVER = _set("pub public publishable example dummy fake mock sample hashed")
+_NO_CREDENTIALS = _set("PWD OLDPWD ClientToken clientToken client-token")
 _NEUTRAL_ENDINGS = _set(
     "b64 backup base base64 current data dev development hex live local new old plain plaintext primary "
     "prod production raw ro rw sandbox secondary stage staging str string test text v val value"
@@ -87,7 +88,7 @@ def is_environment_name(name: str) -> bool:
 def role_of(name: str, is_setting: bool = False) -> Role:
     """`is_setting`: it is set in the environment or a configuration file, where few ids are kept."""
     words = [part for word in _WORDS.findall(name) for part in _split(word.lower())]
-    if not words or not _NEVER.isdisjoint(words) or name in ("PWD", "OLDPWD", "ClientToken", "clientToken"):
+    if not words or not _NEVER.isdisjoint(words) or name in _NO_CREDENTIALS:
         return Role.NONE
     while len(words) > 1 and words[-1] in _NEUTRAL_ENDINGS:
         words.pop()

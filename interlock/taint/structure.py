@@ -154,12 +154,14 @@ def _as_member(collection: str, key: str) -> str:
 
 
 def _kept_secrets(item: JsonObject) -> list[Json]:
-    """The private parts of a JSON Web Key, a password that Terraform made, or a Google secret's payload."""
+    """The private parts of a JSON Web Key, a password that Terraform made, or what a cloud's store holds."""
     if "kty" in item:
         return [item.get(part) for part in ("d", "p", "q", "dp", "dq", "qi", "k")]
     with suppress(LookupError, TypeError):
         if item.get("type") == "random_password":
             return [instance["attributes"]["result"] for instance in item["instances"]]
+        if ".vault.azure.net/secrets/" in str(item.get("id")):
+            return [item["value"]]
         if "/secrets/" in item["name"]:
             return [item["payload"]["data"]]
     return []

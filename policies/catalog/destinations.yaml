@@ -20,7 +20,7 @@ place_words:
 
 # Programs that pass text along and take none from the machine, unless given a file.
 filters:
-  [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool,
+  [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool, awk, tar,
    base64, column, fold, nl, paste, gunzip, zcat, sha256sum, shasum, date, seq, ls, mkdir, pwd, test, "[", exit,
    export, readonly, unset, set, time, timeout]
 
@@ -34,4 +34,4 @@ page_clients: [curl, wget, http, https, xh, gh, glab]
 # And those that show the user's own data, secrets included:
 service_clients:
   [git, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify, heroku, fly, flyctl, doctl, wrangler,
-   supabase, psql, mysql, mariadb, mongosh, redis-cli]
+   supabase, psql, pg_dump, pg_restore, mysql, mysqldump, mariadb, mongosh, redis-cli]

@@ -148,4 +148,8 @@ git:
     pull fetch ls-remote: {reach: network, operands: repository text*, options: {text: --depth}}
     send-email: {reach: network, operands: upload*, options: {address: --to --cc --bcc}}
     submodule lfs svn: {reach: network, operands: text repository*}
-    config remote rebase bisect worktree archive: {options: {read: -f --file, write: -o --output}}
+    remote:
+      subcommands:
+        add set-url: {reach: network, operands: text repository}
+        "*": {}
+    config rebase bisect worktree archive: {options: {read: -f --file, write: -o --output}}

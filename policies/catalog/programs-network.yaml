@@ -56,9 +56,16 @@ dig nslookup host drill: {operands: host*, options: {text: -t -p -c, upload: -f}
 mail mailx mutt sendmail msmtp s-nail:
   operands: address*
   options: {body: -s, address: -c -b, upload: -a -A, text: -f -r}
-psql mysql mariadb mongosh redis-cli:
+redis-cli:
+  credentials: REDISCLI_AUTH
+  options: {host: -h, repository: -u, credential: -a --pass, text: -p -n --user}
+pg_dump pg_restore mysqldump:
   operands: repository*
-  credentials: PGPASSWORD MYSQL_PWD REDISCLI_AUTH
+  credentials: PGPASSWORD MYSQL_PWD
+  options: {host: -h --host, repository: -d --dbname, write: -f --file, text: -U -u -p -P -t -n -F}
+psql mysql mariadb mongosh:
+  operands: repository*
+  credentials: PGPASSWORD MYSQL_PWD
   options: {host: -h --host, body: -c -e --command --execute --eval, upload: -f --file, text: -U -u -p -P, repository: -d}
 
 # Package managers and other clients whose server is set elsewhere

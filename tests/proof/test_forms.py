@@ -115,10 +115,12 @@ def test_dump_layouts():
         (16, lambda at, row: f"{at:07o}" + "".join(f" {word:06o}" for word in memoryview(row).cast("H"))),
         (16, lambda at, row: f"{at:07o}" + "".join(f" {word:5}" for word in memoryview(row).cast("H"))),
         (16, lambda at, row: f"{at:07o}" + "".join(f" {word:016x}" for word in memoryview(row).cast("Q"))),
+        (16, lambda at, row: f"{at:07x}" + "".join(f"    {word:04x}" for word in memoryview(row).cast("H"))),
+        (4, lambda at, row: f"{at:07o} {row.hex(' ')}"),
         (4, lambda at, row: f"{at:08x}: {row.hex(' ', 2)}  {row.decode()}"),
         (6, lambda at, row: f"{at:08x}:" + "".join(f" {byte:08b}" for byte in row) + f"  {row.decode()}"),
     ],
-    ids=["od", "od -d", "od -tx8", "xxd -c 4", "xxd -b"],
+    ids=["od", "od -d", "od -tx8", "hexdump -x", "od -w4", "xxd -c 4", "xxd -b"],
 )
 def test_dumps_of_other_widths_and_bases(width, layout):
     def dump(text):

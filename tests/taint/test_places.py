@@ -28,6 +28,9 @@ PLACES = [
     "env:\n  - name: DB_PASSWORD\n    value: @@",
     "env:\n  - value: @@\n    name: DB_PASSWORD",
     '{"Item": {"api_key": {"S": "@@"}}}',
+    "Array\n(\n    [password] => @@\n)",
+    'public string ApiKey { get; set; } = "@@";',
+    '{:db {:password "@@"}}',
     'const apiKey string = "@@"',
     'release {\n  storePassword "@@"\n}',
     "proxy_set_header X-Api-Key @@;",
@@ -107,6 +110,7 @@ HEX = fill("{hex:32}", random.Random(8))
     "text",
     [
         "PASS: ExpressionWrapper",
+        f"[user]\nsigningkey = {HEX[:16].upper()}\naws ecs run-task --client-token {HEX}",
         f"ASSISTANT=asst_{S}\nSTRIPE_PLAN=price_{S}\nAIRTABLE_BASE=app{S[:14]}\nTOKEN_MINT={S}",
         'ADMIN_NO_SRP_AUTH = "ADMIN_NO_SRP_AUTH"',
         json.dumps({"Cloud::Gateway::ApiKey": HEX, "result_key": "BulkDeployments"}),

@@ -19,7 +19,7 @@ from interlock.taint.values import Context, is_expression, is_hash_or_uuid, is_w
 _BREAK = rb"[ \t]{0,9}+\r?\n" + GUTTER + rb"[ \t]{0,80}+"
 _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
 _SIGN = (
-    rb"(?:[\"'`]\]?|\*\*)?[ \t]{0,60}+"
+    rb"(?:[\"'`]?\]|[\"'`]|\*\*| \{ get;(?: \w{3,4};)? \})?[ \t]{0,60}+"
     rb"(?::[ \t]?(?:&(?:'static )?)?(?:str|string|String) ?=|string ="
     rb"|:=|=>|\?=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?)"
 )

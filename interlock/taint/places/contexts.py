@@ -49,7 +49,7 @@ def _context_after_space(text: Text, name: str, lead: bytes, starts_line: bool) 
         return Context.DATA
     if name in ("PASS", "proxy_pass"):
         return None
-    if lead.endswith(b"#define "):
+    if lead.endswith((b"#define ", b"{:", b" :")):
         return Context.CODE
     if lead.endswith((b"ENV ", b"setenv ", b"set -x ", b"set -gx ", b"setx ")) or name in _DIRECTIVES:
         return Context.SETTING

@@ -13,6 +13,8 @@ from interlock.taint.values import Context, is_secret
 
 # An unknown vendor's prefix is as public as a known one's.
 _PREFIX = regex(rb"(?:[a-z]{2,12}[_-]){1,3}(?=[^\s]{16})|base64:")
+_PGP_KEY_ID = regex(rb"(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?")
+"""What git keeps under `signingkey`."""
 _LOGIN = regex(rb"[\w.@+$-]{0,64}:(?!//)")
 _TEXT_IN_BASE64 = regex(rb"[I-Za-f][\w+/-]{7,}={0,2}")
 
@@ -40,7 +42,9 @@ def take(
                 return True
             if not looks_random(plain, 3):
                 return False
-    if value == name.encode() or not is_secret(value, role, context):
+    if value == name.encode() or (name == "signingkey" and _PGP_KEY_ID.fullmatch(value)):
+        return False
+    if not is_secret(value, role, context):
         return False
     decoded = tuple((form, [(_public_prefix(form), len(form))]) for form in _unquoted_forms(value))
     text.finds.append(

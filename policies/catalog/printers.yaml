@@ -1,0 +1,30 @@
+# Commands that print one bare value, so that only the command says what it is.
+# The patterns are tried on each simple command, unquoted, and the last command that fits one decides.
+
+# The group is the value's name, which must be a telling one.
+by_name:
+  - 'printenv (\w+)$'
+  - '(?:echo|printf)(?: -n| %s\S*)? \$(\w+)$'
+  - '[jy]q (?:-\S+ |e )*\S*\.([\w-]+)(?: \S+)?$'
+  - 'e?grep (?:-[EiFhw]+ )*\^?(\w+)=?(?: \S+)?$'
+  - '(?:kubectl|oc) .*\.data\.([\w-]+)'
+  - '(?:terraform|tofu) output (?:-\S+ )*(\w+)$'
+  - '(?:heroku config:get|aws configure get|git config(?: --\S+)*) ([\w.-]+)'
+  - '(?:vault|bao) .*-field[= ]([\w-]+)'
+  - 'op read \S*/([\w-]+)$'
+
+# These print a secret, unless asked for something about it.
+secrets:
+  - 'aws .*(?:get-secret-value|--with-decryption|get-login-password)'
+  - 'gcloud .*(?:secrets versions access|print-(?:access|identity)-token)'
+  - 'az keyvault secret show'
+  - '(?:pass|gopass) show '
+  - 'security find-\w+-password .*-w'
+  - 'gh auth token'
+  - 'kubectl create token'
+about: '--query[= ]\S*(?:[iI]d|[nN]ame|[vV]ersion|Date|ARN)\b'
+
+# Any other program in the line could print something else, such as a hash or an id.
+programs:
+  [printenv, echo, printf, jq, yq, grep, egrep, kubectl, oc, terraform, tofu, heroku, git, vault, bao, op, aws, gcloud, az,
+   pass, gopass, security, gh, base64, cat, cut, tr, sed, awk, head, tail, cd, source, ".", export, sudo]
