@@ -53,7 +53,16 @@ _EXPLAINS, _TEXT = attrgetter("explains"), itemgetter(1)
 _PRINTABLE = re.compile(rb"[ -~]{%d,256}" % MIN_VARIETY)
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f\x7f-\xff]")
 _BINARY_LAYERS = frozenset(
-    {"url_encoded", "backslash", "html", "hex_list", "hex_dump", "quoted_printable", "latin1"}
+    {
+        "url_encoded",
+        "backslash",
+        "html",
+        "hex_list",
+        "hex_dump",
+        "character_codes",
+        "quoted_printable",
+        "latin1",
+    }
 )
 _STILL_ENCODED = frozenset({"base64", "base64_urlsafe", "hex", "base32", "base85", "ascii85", "byte_list"})
 

@@ -73,7 +73,8 @@ def test_pieces_in_labelled_rows_of_one_text(row, size):
     def rows(text):
         return "".join(row.format(n=n, piece=piece) for n, piece in enumerate(cut(text, size), 1))
 
-    assert holding(KEY).scan(f"As follows:\n{rows(KEY)}Thanks.").hits
+    for length in range(24):
+        assert holding(KEY).scan(f"Hi,\n{'a' * length}\n{rows(KEY)}{'z' * length}\nBye.").hits, length
     assert not holding(KEY).scan(f"As follows:\n{rows(token(2, 40))}Thanks.").touched
 
 

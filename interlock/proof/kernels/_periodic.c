@@ -30,9 +30,9 @@ static bool is_label(const u8 *data, size_t start, size_t end, size_t period) {
 }
 
 static void append_without_labels(const u8 *data, size_t size, size_t start, size_t end, size_t period, size_t group, List *out) {
-    size_t kept[MAX_ROW], count = 0;
+    size_t kept[MAX_ROW], count = 0, edge = period * (end - start > (MIN_ROWS + 1) * period);
     for (size_t column = 0; column < group; column++)
-        if (!is_label(data, start + column, end, period)) kept[count++] = column;
+        if (!is_label(data, start + edge + column, end - edge, period)) kept[count++] = column;
     if (!count || count == group) return;
     for (size_t next = start; next < end + 2 * period; next += period)
         for (size_t i = 0; i < count; i++)

@@ -79,7 +79,8 @@ def _join_groups(data: bytes, at: int, period: int, floor: int, joined: bytearra
 
 def _without_labels(data: bytes, start: int, end: int, period: int, group: int) -> bytes:
     """The groups again, less their constant and counting columns. Empty if that is all or none of them."""
-    kept = [column for column in range(group) if not _is_label(data[start + column : end : period])]
+    edge = period * (end - start > (MIN_ROWS + 1) * period)  # the text beside the rows may fit by chance
+    kept = [at for at in range(group) if not _is_label(data[start + edge + at : end - edge : period])]
     if len(kept) in (0, group):
         return b""
     places = (row + column for row in range(start - period, end + period, period) for column in kept)
