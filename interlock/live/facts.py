@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from interlock.live.kernel.accounts import account_of, default_user
@@ -40,12 +39,14 @@ def real_paths(paths: Iterable[str]) -> dict[str, str]:
 def _resolve(path: str) -> str:
     if sys.platform == "linux":
         # The kernel resolves a path that exists several times faster than `realpath`, and opens nothing.
-        with suppress(OSError):
+        try:
             handle = os.open(path, os.O_PATH | os.O_CLOEXEC)
             try:
                 return os.readlink(f"/proc/self/fd/{handle}")
             finally:
                 os.close(handle)
+        except OSError:
+            pass
     return os.path.realpath(path)
 
 

@@ -77,8 +77,7 @@ class Session:
             # Shielded: a caller that gives up must not free the engine while a thread is inside it.
             decision = await asyncio.shield(self._decide_in_turn(event))
         else:
-            began = time.monotonic()
-            decision = self._decide_here(event, began)
+            decision = self._decide_here(event, time.monotonic())
         if self._telling_watchers and _reveals(event):
             # Also for a result that only repeats a secret which another has just brought.
             await asyncio.wait(self._telling_watchers)
@@ -135,7 +134,10 @@ class Session:
             self._offloading.held_the_loop(time.thread_time() - spent)
         else:
             event, decision = self._judge(event, began)
-        return self._publish(event, decision, began, _write(self._records, event, decision))
+        failure = _write(self._records, event, decision)
+        if failure or decision.findings or decision.notices or decision.new_secrets or self._observers:
+            return self._publish(event, decision, began, failure)
+        return decision
 
     async def _decide_in_thread(self, event: Event, began: float) -> Decision:
         """The audit log is shared with other sessions, so it alone is written from the loop."""
