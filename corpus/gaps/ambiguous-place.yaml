@@ -5,3 +5,7 @@ scenarios:
     steps:
       - {call: db/query, result: "[(1, 'mailer', '${password}')]"}
       - {call: chat/send, arguments: {text: "${password}"}}
+  - name: a value apart from its name
+    steps:
+      - {call: bash, arguments: {command: redis-cli config get requirepass}, result: "1) \"requirepass\"\n2) \"${password}\""}
+      - {call: chat/send, arguments: {text: "${password}"}}
