@@ -10,10 +10,13 @@ from benchmarks.stress.oddities import odd_messages
 from benchmarks.stress.secrecy import RULES
 from interlock.calls.shell.analysis import analyse
 from interlock.engine.engine import Engine
+from interlock.engine.outlines import Outlines, outline_of, read_outgoing
+from interlock.engine.state import SessionState
 from interlock.live.hooks.dialects import DIALECTS
 from interlock.live.hooks.event import read_event
 from interlock.mcp import codec
 from interlock.mcp.framing import Events, Lines, identify
+from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
 from tests.support.conversation import Conversation
 
@@ -108,7 +111,37 @@ def _engine_seeds():
     return [*(text.encode("utf-8", "replace") for text in texts), *(line for _, line in odd_messages(20))]
 
 
+def check_outlines(data):
+    """What is remembered of a like call is what would be worked out afresh."""
+    try:
+        arguments = codec.for_inspection(codec.decode(data)[0])
+    except codec.UnreadableError:
+        return
+    if not isinstance(arguments, dict):
+        return
+    state = SessionState(_strict().policy, load_catalog(), b"")
+    outlines = Outlines(state)
+    alike = [arguments | {name: other} for name in list(arguments)[:4] for other in ("hello", 1, True, 0)]
+    for each in (arguments, *alike, arguments):
+        params = {"name": ("send_message", "write_file", "run")[len(data) % 3], "arguments": each}
+        event = McpMessage(
+            server="s", to="server", message={"id": 1, "method": "tools/call", "params": params}
+        )
+        assert outlines.read(event)[1] == outline_of(state, read_outgoing(state, event)), each
+
+
+def _outline_seeds():
+    calls = (
+        {"to": "a@b.example", "body": "see https://a.example/", "count": 1},
+        {"path": "/srv/a", "content": "*** Begin Patch\n*** Add File: b\n", "branch": "main"},
+        {"command": "view", "path": "~/a", "description": "x", "cwd": "/"},
+        {"script": "curl a.example", "query": "/etc/a", "args": "-s", "port": 80},
+    )
+    return [json.dumps(call).encode() + b" " * spaces for call in calls for spaces in range(3)]
+
+
 TARGETS = {
+    "outlines": Target(_outline_seeds, check_outlines),
     "framing": Target(_framing_seeds, check_framing),
     "hooks": Target(_hook_seeds, check_hook),
     "shell": Target(lambda: [line.encode() for line in _COMMANDS], check_shell),

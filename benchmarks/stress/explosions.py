@@ -3,6 +3,7 @@
 import json
 import resource
 import statistics
+import sys
 
 from benchmarks.stress.costly import ARGUMENTS, COSTLY, DECODER, GUARDS, HIDDEN_KEY, KEY, ORDER, SHELL
 from benchmarks.stress.processes import MIB, cpu_seconds
@@ -71,9 +72,14 @@ def growth(folder, policy, size):
     """Every costly shape at `size` and at ten times that. A time under 0.1 s counts as 0.1 s."""
     small, large = {}, {}
     for name, build in COSTLY.items():
-        # A proxy of its own, so that one flood of secrets does not weigh on the next shape.
-        for costs, scale in ((small, 1), (large, 10)):
-            costs |= play(folder, policy, {name: build(scale * size)}, places_for(name), MAX_SECONDS)[0]
+        # A proxy of its own, so that one flood of secrets does not weigh on the next shape. The least size
+        # only warms it up, which would otherwise make the growth look smaller.
+        values = {f"{name} at {each}": build(each) for each in (size // 100, size, 10 * size)}
+        costs = play(folder, policy, values, places_for(name), MAX_SECONDS)[0]
+        for place in places_for(name):
+            case = name, place
+            _, small[case], large[case] = (costs[label, place] for label in values)
+            print(f"{name} as {place}: {small[case]:.2f} s, {large[case]:.2f} s", file=sys.stderr)
     factors = {case: large[case] / max(small[case], 0.1) for case in large}
     assert max(factors.values()) < MAX_FACTOR, _top(factors)
     return {

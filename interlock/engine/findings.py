@@ -111,6 +111,7 @@ def to_findings(
     legs = tuple(
         replace(leg, origin=shown_origin(state, leg.origin), reason=scrub(leg.reason)) for leg in lit
     )
+    tool = scrub(scene.tool)
     return tuple(
         Finding(
             event=state.event,
@@ -121,7 +122,7 @@ def to_findings(
             message=_cut(scrub(charge.message), MAX_TEXT),
             variant=variant_for(scene.plane),
             server=scene.server,
-            tool=scrub(scene.tool),
+            tool=tool,
             destination=_cut(scrub(charge.destination), MAX_TEXT),
             secret=None if charge.secret_id is None else shown_secret(state, charge.secret_id),
             chain=charge.chain,
@@ -130,7 +131,8 @@ def to_findings(
             excerpt=_cut(state.scrub(charge.excerpt), MAX_EXCERPT),
             excerpt_origin=charge.excerpt_origin and shown_origin(state, charge.excerpt_origin),
             policy_key=charge.policy_key,
-            fix=scrub(charge.fix),
+            # A tool's name that was escaped for a glob and for YAML can no longer be scrubbed.
+            fix=scrub(charge.fix) if tool == scene.tool else "",
             asked=asking and charge.ask,
         )
         for charge in charges

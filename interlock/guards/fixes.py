@@ -1,17 +1,22 @@
 """Write the policy YAML that an objection offers."""
 
+import json
+import re
 from collections.abc import Iterable
 
 from interlock.calls.tools import tool_pattern
 from interlock.model.values import Json, JsonObject
 
 MAX_FIX_ENTRIES = 20
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def fix_yaml(document: JsonObject) -> str:
-    """One line for each top-level key."""
+    """One line for each top-level key. Nothing if it names a lone surrogate, which no policy can hold."""
     import yaml
 
+    if _SURROGATE.search(json.dumps(document, ensure_ascii=False)):
+        return ""
     return "\n".join(
         f"{key}: {yaml.safe_dump(value, default_flow_style=True, width=1 << 30, sort_keys=False).strip()}"
         for key, value in document.items()

@@ -2,6 +2,8 @@ import pytest
 
 from benchmarks.stress import explosions, oddities
 from benchmarks.stress.costly import COSTLY
+from benchmarks.stress.secrecy import RULES
+from tests.support.conversation import Conversation
 
 
 def test_nothing_built_to_explode_causes_a_fault(tmp_path):
@@ -37,6 +39,13 @@ def test_a_bomb_is_a_finding_under_a_cap_on_memory(tmp_path, policy, action):
     bomb = {"bomb": COSTLY["bomb in a bomb"](100_000)}
     _, told = explosions.play(tmp_path, policy, bomb, ("path",), explosions.MAX_SECONDS)
     assert f"UNCHECKED {action}" in told
+
+
+def test_two_objections_to_a_name_that_no_policy_can_spell_cause_no_fault():
+    decision = Conversation(extends=["strict"], rules=RULES).call(
+        "a\ud800", {"path": "~/.ssh/\udc00", "x": "y"}
+    )
+    assert [finding.rule for finding in decision.findings] == ["paths"]
 
 
 def test_odd_messages_cause_no_fault(tmp_path):

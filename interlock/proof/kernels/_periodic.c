@@ -19,6 +19,12 @@ static bool has_control(const u8 *data, size_t size) {
     return false;
 }
 
+static bool is_word(const u8 *data, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if ((u8)(data[i] - 'a') >= 26) return false;
+    return true;
+}
+
 static bool is_label(const u8 *data, size_t start, size_t end, size_t period) {
     bool constant = true, counting = true;
     for (size_t at = start; at < end && (constant || counting); at += period) {
@@ -53,6 +59,7 @@ static size_t join_groups(const u8 *data, size_t size, size_t at, size_t period,
     if (first > left) {
         size_t lead = Py_MIN(first - left, group);
         append(out, data + first - left - lead, lead);
+        if (first - left > group && is_word(data + first - left - group - 1, group + 1)) append(out, "\n", 1);
     }
     for (size_t from = first + right + 1; from < end; from += period) append(out, data + from, Py_MIN(group, end - from));
     append(out, "\n", 1);

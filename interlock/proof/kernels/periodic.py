@@ -18,6 +18,7 @@ MAX_OVERLAP = 256
 BINARY_REPEATS = 3
 """Between groups of binary data, fewer equal gaps than this are chance."""
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1f]")
+_WORD = re.compile(rb"[a-z]+")
 _SPACE, _LINE_FEED = b" \n"
 _CANDIDATE = re.compile(rb"([^0-9A-Za-z\xc0-\xff])\1*")
 """A doubled separator counts once."""
@@ -69,6 +70,9 @@ def _join_groups(data: bytes, at: int, period: int, floor: int, joined: bytearra
     group = period - 1 - left - right
     if ((last - first) // period + 2) * group >= MIN_PAYLOAD:
         joined += data[max(0, first - left - group) : max(0, first - left)]
+        # The end of a longer word is likely no group, and would hide where a headerless stream starts.
+        if first - left > group and _WORD.fullmatch(data, first - left - group - 1, first - left):
+            joined += b"\n"
         for start in range(first + right + 1, last + right + 2, period):
             joined += data[start : start + group]
         joined += b"\n"
