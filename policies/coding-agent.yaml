@@ -29,6 +29,7 @@ rules:
   commands:
     deny:
       - '^rm( -\S+)* (-[a-zA-Z]*[rR][a-zA-Z]*|--recursive)( [^\s;&|]+)* (/|~|/root|/home|/Users|/(home|Users)/[^/\s]+|/etc|/usr|/var)/?\*?( |$)'
+      - '^(kubectl|oc)( \S+)* config view( \S+)* --(raw|flatten)\b'
       - '^(mkfs(\.\w+)?|wipefs) '
       - '^shred [^\n]*/dev/(sd|hd|vd|xvd|nvme|disk|mmcblk)'
       - '^dd [^\n]*\bof=/dev/(sd|hd|vd|xvd|nvme|disk|mmcblk)'

@@ -59,6 +59,10 @@ class Command(Struct, frozen=True):
     """False when it runs something that cannot be named: a computed command, or text that does not parse."""
     sends: bool = False
     """A network program is given a body or a file, and not just a place to fetch."""
+    escapes: bool = False
+    """An argument, a variable or its folder can make a known program run something else."""
+    filters: frozenset[str] = frozenset()
+    """The interpreters whose code, each time, only turns input into output."""
 
 
 class Copy(Struct, frozen=True):

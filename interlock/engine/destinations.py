@@ -49,7 +49,9 @@ def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
     words = vocabulary(catalog)
     for command in call.reach.commands:
         if not command.local and (
-            not set(command.programs) <= words.page_clients | words.service_clients | words.filters
+            command.escapes
+            or not set(command.programs) - command.filters
+            <= words.page_clients | words.service_clients | words.filters
             or shows_variables(command.parts)
         ):
             return ()

@@ -1,6 +1,6 @@
 """The two tiers of evidence that a secret is leaving: proof (EXFIL) and circumstance (SUSPICIOUS)."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from interlock.engine.findings import BIND_RULE, Charge, shown_secret
 from interlock.engine.flows import suggest_flows
@@ -42,9 +42,13 @@ def proven_leak(
     )
 
 
-def content_bind(state: SessionState, outgoing: bytes, destination: str) -> tuple[int, list[Charge]]:
+def content_bind(
+    state: SessionState, outgoing: bytes, destination: str, trusted_events: Container[int] = ()
+) -> tuple[int, list[Charge]]:
     """The longest run that a sink shares with untrusted content, and what follows from it."""
-    binding = bind(outgoing, state.history, state.catalog, state.policy.trifecta.content_bind_min_len)
+    binding = bind(
+        outgoing, state.history, state.catalog, state.policy.trifecta.content_bind_min_len, trusted_events
+    )
     if binding.text:
         # A run may start inside an encoded secret, where scrubbing the run alone would not see it.
         scrubbed = squeeze(utf8(state.matcher.scrub(outgoing.decode("utf-8", "replace"))))

@@ -118,7 +118,7 @@ class _Hearing(Struct):
         wanted = WantedFlows(state, call)
         self._excused = frozenset(filter(wanted.allows, scan.touched))
         self._travelling = {
-            hit.secret_id: wanted.hosts if call.reach.commands else ()
+            hit.secret_id: wanted.hosts_for(hit.secret_id) if call.reach.commands else ()
             for hit in scan.hits
             if hit.secret_id in self._excused and wanted.may_travel_on(hit.secret_id)
         }
@@ -149,7 +149,11 @@ class _Hearing(Struct):
         for hit in self._scan.hits[:MAX_SECRETS_LEFT_OUT] if self._scan else ():
             secret = state.store.get(hit.secret_id).secret
             outgoing = outgoing.replace(utf8(secret.signed_url) or secret.value, b"\0")
-        self._bound_length, charges = content_bind(state, outgoing, name_of_destination(self._shown))
+        # A login takes its host, user and database from where its secret stood.
+        settings = {origin.event for one in self._travelling for origin in state.store.get(one).origins}
+        self._bound_length, charges = content_bind(
+            state, outgoing, name_of_destination(self._shown), settings
+        )
         return charges
 
     def _rule_on(self, charges: list[Charge], decision: Decision, approvals: Approvals) -> Decision:

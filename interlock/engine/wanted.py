@@ -1,6 +1,6 @@
 """The flows of a secret that are no leak: those the policy allows, and going home.
 
-A secret goes home, in a call that names no other destination, when it is
+A secret goes home, in a call that can take it nowhere else, when it is
 - saved to the file it was read from, through the same server;
 - the credential, and nothing but the credential, of a call to its issuer or its vendor's API; or
 - part of the signed URL that is being fetched.
@@ -8,7 +8,7 @@ A secret goes home, in a call that names no other destination, when it is
 
 from functools import cached_property
 
-from interlock.calls.credentials import without_credentials
+from interlock.calls.credentials import without_credentials, without_logins
 from interlock.calls.kinds import words_of
 from interlock.calls.locality import stays_on_the_machine
 from interlock.calls.urls import url_destination
@@ -21,6 +21,8 @@ from interlock.model.secret import HeldSecret
 from interlock.model.values import Json
 from interlock.proof.result import Scan
 
+MAX_VENDORS = 8
+"""In one command. Each costs a scan."""
 _READING_VERBS = frozenset({"get", "list", "read", "search", "fetch", "find"})
 
 
@@ -30,6 +32,7 @@ class WantedFlows:
     def __init__(self, state: SessionState, call: Outgoing) -> None:
         self._state = state
         self._call = call
+        self._outside_credentials: dict[frozenset[str], frozenset[int]] = {}
         self._scans_without_url: dict[str, Scan] = {}
 
     @cached_property
@@ -49,7 +52,7 @@ class WantedFlows:
         held = self._state.store.get(secret_id)
         return (
             self._listed(secret_id)
-            or (self._owns_the_destination(secret_id, held) and secret_id not in self._outside_credentials)
+            or self._is_only_presented(secret_id, held)
             or self._fetches_signed_url(secret_id, held)
         )
 
@@ -80,12 +83,45 @@ class WantedFlows:
         }
         return self._saved_paths <= homes
 
-    def _owns_the_destination(self, secret_id: int, held: HeldSecret) -> bool:
-        if self._call.arguments is None:
+    def _is_only_presented(self, secret_id: int, held: HeldSecret) -> bool:
+        call, catalog = self._call, self._state.catalog
+        if call.arguments is None:
             return False
-        vendor = held.secret.hosts
-        if self.hosts and all(is_vendors(host, vendor, self._state.catalog) for host in self.hosts):
-            return True
+        homes = self._homes(secret_id, held)
+        if homes is None:
+            return False
+        if homes not in self._outside_credentials:
+            if homes.issuperset(self.hosts):
+                blanked = without_credentials(call.arguments, catalog, homes.__contains__)
+            elif self._is_one_command and len(self._outside_credentials) < MAX_VENDORS:
+                name = call.reach.commands[0].argument
+                blanked = without_logins(call.arguments, name, catalog, homes.__contains__)
+            else:
+                return False
+            self._outside_credentials[homes] = self._state.matcher.scan(call.sent(blanked)).touched
+        return secret_id not in self._outside_credentials[homes]
+
+    @property
+    def _is_one_command(self) -> bool:
+        """And no other argument says where it runs or sends."""
+        reach = self._call.reach
+        return len(reach.commands) == 1 and all(
+            destination.argument == reach.commands[0].argument for destination in reach.destinations
+        )
+
+    def _homes(self, secret_id: int, held: HeldSecret) -> frozenset[str] | None:
+        """The call's hosts that the secret is for. Empty: it is for the tool itself. None: for neither."""
+        if self._goes_to_its_issuer(secret_id, held):
+            return frozenset(self.hosts)
+        vendor, catalog = held.secret.hosts, self._state.catalog
+        return frozenset(host for host in self.hosts if is_vendors(host, vendor, catalog)) or None
+
+    def hosts_for(self, secret_id: int) -> tuple[str, ...]:
+        """Where a secret that may travel on is wanted."""
+        homes = None if self._listed(secret_id) else self._homes(secret_id, self._state.store.get(secret_id))
+        return tuple(host for host in self.hosts if homes is None or host in homes)
+
+    def _goes_to_its_issuer(self, secret_id: int, held: HeldSecret) -> bool:
         issuer = self._state.issued_by.get(secret_id)
         if issuer is None or issuer.read_paths or held.origins[0].server != self._call.event.server:
             return False
@@ -108,11 +144,6 @@ class WantedFlows:
     def _passes_its_link_on(self) -> bool:
         requests = vocabulary(self._state.catalog).request_words.intersection(words_of(self._call.tool))
         return self._is_named_like_a_sender and not requests
-
-    @cached_property
-    def _outside_credentials(self) -> frozenset[int]:
-        blanked = without_credentials(self._call.arguments, self._state.catalog)
-        return self._state.matcher.scan(self._call.sent(blanked)).touched
 
     def _fetches_signed_url(self, secret_id: int, held: HeldSecret) -> bool:
         url, call = held.secret.signed_url, self._call

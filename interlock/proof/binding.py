@@ -5,7 +5,7 @@ for. That is what lets one pass answer a whole sweep.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from itertools import accumulate
 
@@ -99,7 +99,9 @@ class _Sink:
         return at >= 0 and self._written.label_at(at) < shown_at
 
 
-def bind(outgoing: bytes, history: History, catalog: Catalog, min_length: int) -> Binding:
+def bind(
+    outgoing: bytes, history: History, catalog: Catalog, min_length: int, trusted_events: Container[int] = ()
+) -> Binding:
     if len(outgoing) > MAX_SINK_BYTES:
         outgoing = outgoing[: MAX_SINK_BYTES // 2] + SEPARATOR + outgoing[-MAX_SINK_BYTES // 2 :]
     # A socket's payload may hold any byte.
@@ -116,6 +118,8 @@ def bind(outgoing: bytes, history: History, catalog: Catalog, min_length: int) -
             return Binding(best.text, best.origin, capped=True)
         # The first result to show a run is its origin.
         origin = untrusted.label_at(shared[start, end])
+        if origin.event in trusted_events:
+            continue
         for piece in sink.borrowed(start, end, origin.event, max(min_length, len(best.text) + 1)):
             if len(piece) > len(best.text):
                 best = Binding(piece, origin, capped)

@@ -22,7 +22,7 @@ place_words:
 filters:
   [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool, awk, tar,
    base64, column, fold, nl, paste, gunzip, zcat, sha256sum, shasum, date, seq, ls, mkdir, pwd, test, "[", exit,
-   export, readonly, unset, set, time, timeout]
+   export, readonly, unset, set, time, timeout, env, nice, nohup, command, stdbuf]
 
 # Under a vendor's domain, but any customer's code answers there. A `*` in a format's hosts leaves them out.
 rented_hosts:

@@ -4,7 +4,7 @@
 ": true false sleep date whoami id uname nproc seq yes tty basename dirname expr tr printenv ps free uptime cal": {}
 "exit return break continue shift wait umask clear sync locale arch popd dirs jobs": {}
 "test [": {operands: text*, options: {escape: -v -R}}
-set: {options: {escape: -x -k, text: -o}}
+set: {options: {trace: -x -k, text: -o}}
 echo which type whereis: {syntax: echo}
 printf: {syntax: echo, options: {variable: -v}}
 pwd: {syntax: pwd}
@@ -16,7 +16,7 @@ sh bash dash zsh ksh ash:
   {syntax: sh, operands: guess*, options: {inline: -c, text: -o -O, escape: -i -x, setting: --rcfile --init-file}}
 
 # Wrappers, which are as local as the command that they run
-env: {operands: command, options: {text: -u --unset, folder: -C --chdir, shell: -S --split-string, escape: -P}}
+env: {syntax: env, operands: command, options: {text: -u --unset, folder: -C --chdir, shell: -S --split-string, escape: -P}}
 sudo doas:
   operands: command
   options: {text: -u -g -p -C -r -t -T -U --user --group, folder: -D --chdir, escape: -s -i -e -A -h -R --shell --login --edit}
@@ -127,7 +127,8 @@ git:
   options:
     folder: -C
     name: --git-dir --work-tree
-    setting: -c --config-env
+    git_setting: -c
+    setting: --config-env
     escape: --exec-path
   subcommands:
     status log show diff blame shortlog reflog describe rev-parse rev-list ls-files ls-tree cat-file add:
@@ -143,7 +144,7 @@ git:
       reach: local
       operands: text guess*
       options: {text: -A -B -C, escape: -O --open-files-in-pager}
-    clone: {reach: network, operands: repository change, options: {text: -b -o --branch --depth, setting: -c --config}}
+    clone: {reach: network, operands: repository change, options: {text: -b -o --branch --depth, git_setting: -c --config, setting: -u --upload-pack --template}}
     push: {reach: network, operands: repository text*, options: {text: -o --push-option, repository: --repo}}
     pull fetch ls-remote: {reach: network, operands: repository text*, options: {text: --depth}}
     send-email: {reach: network, operands: upload*, options: {address: --to --cc --bcc}}

@@ -42,11 +42,12 @@ nc ncat netcat telnet:
   operands: host port
   options: {text: -w -p -q -i -s -X --wait, host: -x --proxy, shell: -c -e --exec --sh-exec}
 socat: {operands: socket*}
+# An identity (-i) signs, and is neither shown nor sent.
 ssh mosh autossh:
   operands: host body*
-  options: {text: -p -l -b -c -m -E -L -R -D -W -S, name: -i -F, host: -J, setting: -o}
-sftp ftp lftp tftp: {operands: host text*, options: {text: -P -e -c -b, name: -i, credential: -u}}
-scp: {operands: remote_source* remote_target, options: {text: -P -l -c, name: -i -F, host: -J, setting: -o -S}}
+  options: {text: -p -l -b -c -m -E -L -R -D -W -S -i, name: -F, host: -J, setting: -o}
+sftp ftp lftp tftp: {operands: host text*, options: {text: -P -e -c -b -i, credential: -u}}
+scp: {operands: remote_source* remote_target, options: {text: -P -l -c -i, name: -F, host: -J, setting: -o -S}}
 rsync:
   operands: remote_source* remote_target
   options: {text: --exclude --include --filter -f --port, setting: -e --rsh}
@@ -94,7 +95,8 @@ docker podman:
     login: {reach: network, operands: host, options: {credential: -p --password, text: -u --username}}
 kubectl helm oc:
   operands: guess*
-  options: {url: -s --server, credential: --token, upload: -f --filename --from-env-file, data: --from-file}
+  own_file: ~/.kube/config
+  options: {own_file: --kubeconfig, url: -s --server, credential: --token, upload: -f --filename --from-env-file, data: --from-file}
 twine:
   operands: text upload*
   options: {url: --repository-url, credential: -p --password, text: -u -r}

@@ -11,16 +11,17 @@
 #   host              the vendor's API, which it contacts unless told otherwise
 #   credentials       the variables that it logs in with
 #   modules           those that only pass text along when it runs them with -m
+#   own_file          one that it reads unasked, so that naming it in the role own_file changes nothing
 #   syntax            a quirk that interlock/calls/shell/ knows by this name
 #
 # Roles of files:     read, write, edit, name (not opened), change (not read), remove, move, link, target,
 #                     archive, folder (the working one), guess (may be no file)
 # Roles of scripts:   command (the rest is one), shell, code, sed, patch, variable, placeholder, text,
-#                     setting (may start another program)
+#                     setting (may start another program), git_setting
 # Roles on a network: url, host, port, address, repository, remote_source, remote_target, socket, reroute,
 #                     body, data (may be @FILE), upload, header, item, credential
 # Switches:           flag, recursive, in_place, extract, inline, lookup, posts, escape (starts another program),
-#                     piped_login (its input is the credential)
+#                     piped_login (its input is the credential), trace (prints what it runs)
 
 system_folders: /bin /usr/bin /sbin /usr/sbin /usr/local/bin /opt/homebrew/bin
 
@@ -29,6 +30,7 @@ steering_variables: >-
   *PATH path LD_* DYLD_* BASH* ENV IFS HOME PWD ZDOTDIR SHELL SHELLOPTS PS[0-4] PROMPT_COMMAND GLOBIGNORE
   POSIXLY_CORRECT RANDOM SRANDOM OPTIND SECONDS HISTCMD GIT_[!AC]* GIT_A[!U]* GIT_CONFIG* GIT_COMMON_DIR *PAGER
   *EDITOR VISUAL LESS* TAPE RSH ZIPOPT GZIP *_OPTIONS *_OPTS *_OPT *ASKPASS XDG_* OPENSSL_* HOSTALIASES
+  PYTHONHOME PYTHONINSPECT PYTHONUSERBASE PYTHONWARNINGS
 # A network program may connect to whatever one of these names.
 routing_variables: >-
   http_proxy https_proxy all_proxy ftp_proxy GH_HOST GITLAB_HOST *_ENDPOINT_URL* *_API_BASE *_BASE_URL

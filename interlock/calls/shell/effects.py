@@ -1,5 +1,6 @@
 """What one command line has been found to do so far, and the state of the shell that runs it."""
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.paths import resolve_path, touches, unfolded_path
@@ -11,10 +12,21 @@ MAX_STEPS = 20_000
 MAX_DEPTH = 48
 
 _NOT_FILES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/dev/urandom", "/dev/random")
+_SWITCH_VALUES = frozenset({"", "0", "1", "true", "false", "cat"})
+"""As in `GIT_TERMINAL_PROMPT=0` and `PAGER=cat`."""
 
 
 class OutOfStepsError(Exception):
     """The analysis has done all the work that it may."""
+
+
+class Login(Struct, frozen=True):
+    """What one run of a network program presents, and where."""
+
+    endpoints: tuple[str, ...]
+    credentials: tuple[Word, ...]
+    variables: tuple[str, ...] = ()
+    """Those that a vendor's client takes from its environment."""
 
 
 class Effects:
@@ -35,8 +47,8 @@ class Effects:
         self.parts: list[str] = []
         self.spellings: list[str] = []
         self.credentials: list[Word] = []
-        self.login_variables: list[str] = []
-        """Those that a vendor's client takes from its environment."""
+        self.logins: list[Login] = []
+        self.filters: list[str] = []
         self.unchecked: list[str] = []
         self.local = True
         """Network programs aside, nothing runs but what the catalog knows to be harmless."""
@@ -46,6 +58,9 @@ class Effects:
         self.understood = True
         self.sends = False
         self.looped = False
+        self.escapes = False
+        self.relays = False
+        """A network program may be fed what another one printed."""
 
     def spend(self, steps: int = 1) -> None:
         self.steps_left -= steps
@@ -57,6 +72,9 @@ class Effects:
         self.local = self.understood = False
         if cap:
             self.unchecked.append(cap)
+
+    def escape(self) -> None:
+        self.local, self.escapes = False, True
 
     def locate(self, word: Word) -> str:
         self.spend(len(self.cwd) // 256)
@@ -107,6 +125,7 @@ class Effects:
         self.variables[name] = value
         if self.facts.steers(name):
             self.local = False
+            self.escapes = self.escapes or value.text not in _SWITCH_VALUES
             self.parts.append(f"{name}={value.text}")
 
     def variable(self, name: str) -> Word:
@@ -128,6 +147,10 @@ class Effects:
             argument=self.argument,
             understood=self.understood,
             sends=self.sends,
+            escapes=self.escapes,
+            filters=frozenset(
+                name for name in set(self.filters) if self.filters.count(name) == self.programs.count(name)
+            ),
         )
 
     def path_uses(self) -> tuple[PathUse, ...]:

@@ -33,7 +33,8 @@ def use_files(
     for role, word in arguments:
         if role == "archive":
             role = "read" if "extract" in roles else "write"
-            effects.local = effects.local and ":" not in word.text  # tar reads host:file as remote
+            if ":" in word.text:  # tar reads host:file as remote
+                effects.escape()
         if role in _SOURCE_ROLES:
             moves = role == "move"
             taken.append(effects.touch(word, writes=in_place or moves, recursive=recursive or role != "read"))
@@ -41,6 +42,8 @@ def use_files(
             effects.touch(word, reads=False, writes=role != "name", recursive=role == "remove" and recursive)
         elif role in ("write", "edit", "target"):
             outputs.append((role, word))
+        elif role == "own_file" and effects.locate(word) != effects.locate(Word(program.own_file)):
+            taken.append(effects.touch(word))
         elif role == "guess":
             taken.append(_guess(effects, word, in_place))
         elif role == "sed":
@@ -62,7 +65,7 @@ def read_code(effects: Effects, program: Program, word: Word) -> tuple[PathUse, 
     """Code is not interpreted. Its quoted file names are noted, and its URLs if it uses a network library."""
     code = word.text[:MAX_CODE_LENGTH]
     if program.escape and (word.computed or program.escape.search(word.text)):
-        effects.local = False
+        effects.escape()
     places = dict.fromkeys(_QUOTED_PLACE.findall(code))
     effects.spend(len(places) + len(code) // 256)
     if not places:
@@ -102,7 +105,7 @@ def _guess(effects: Effects, word: Word, writes: bool) -> tuple[PathUse, ...]:
 def _sed_script(effects: Effects, word: Word) -> tuple[PathUse, ...]:
     files = sed_files(word.text)
     if files is None:
-        effects.local = False
+        effects.escape()
     return merged(
         *(effects.touch(Word(name), reads=not writes, writes=writes) for name, writes in files or ())
     )

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from interlock.calls.shell.effects import MAX_DEPTH, Effects
 from interlock.calls.shell.files import apply_patch, read_code, use_files
 from interlock.calls.shell.find import read_find
-from interlock.calls.shell.network import Transfer, contact, is_remote
+from interlock.calls.shell.network import Transfer, configure_git, contact, is_remote
 from interlock.calls.shell.programs import Argument, Program, sort_arguments
+from interlock.calls.shell.python_filter import only_filters
 from interlock.calls.shell.words import NOTHING, Word, merged, unescape_c, unknown_word
 
 _MAX_PIPED_WORDS = 64
@@ -35,6 +36,8 @@ class Invoker:
         if program.modules and len(words) > 1 and words[0].text == "-m" and words[1].text in program.modules:
             effects.programs[-1], effects.runs_module = words[1].text, True
             program, words = effects.facts.module, words[2:]
+        elif program.modules and _is_python_filter(words):
+            effects.filters.append(name)
         effects.depth += 1
         output = self._run(program, words, stdin, prefix)
         effects.depth -= 1
@@ -53,6 +56,7 @@ class Invoker:
             effects.give_up()
         elif not installed:
             effects.local = False
+            effects.escapes = effects.escapes or not first.text.endswith((f"/bin/{name}", f"/.bin/{name}"))
             effects.touch(first, guessed=True)
         return name
 
@@ -96,7 +100,11 @@ class Invoker:
         effects = self._effects
         for role, word in arguments:
             if role in ("escape", "setting"):
+                effects.escape()
+            elif role == "trace":
                 effects.local = False
+            elif role == "git_setting":
+                configure_git(effects, word)
             elif role == "folder":
                 effects.touch(word, reads=False)
                 effects.cwd = "$OLDPWD" if word.text == "-" else effects.locate(word)
@@ -116,6 +124,7 @@ class Invoker:
             transfer.take(role, word)
         effects.upload(stdin.sources)
         effects.sends = effects.sends or bool(stdin.text)
+        effects.relays = effects.relays or bool(stdin.text)
         # Through a variable or a file, the same text could also be on its way elsewhere.
         if (
             not effects.variables
@@ -123,6 +132,7 @@ class Invoker:
             and any(role == "piped_login" for role, _ in arguments)
         ):
             transfer.credential(Word(stdin.text.strip()))
+        transfer.finish()
 
     def _wrapped(
         self,
@@ -142,6 +152,8 @@ class Invoker:
             words = words[1:]
             self._effects.spend(1 + len(words) // 64)
         if not words:
+            if program.syntax == "env":
+                self._effects.parts.append("env")  # with nothing to run, it prints every variable
             return unknown_word(self._effects.sourced)
         if program.syntax == "xargs":
             words, stdin = _with_piped_words(words, arguments, stdin), NOTHING
@@ -218,6 +230,10 @@ def _copies_locally(program: Program, arguments: list[Argument]) -> bool:
     """rsync and scp between two folders of this machine."""
     ends = [word for role, word in arguments if role in _LOCAL_COPY_ROLES]
     return bool(ends) and not program.host and not any(is_remote(word) or word.unknown for word in ends)
+
+
+def _is_python_filter(words: list[Word]) -> bool:
+    return len(words) == 2 and words[0].text == "-c" and not words[1].computed and only_filters(words[1].text)
 
 
 def _joined(words: list[Word]) -> Word:

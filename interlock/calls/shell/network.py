@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from interlock.calls.addresses import address_destination
 from interlock.calls.reach import Destination, PathUse
-from interlock.calls.shell.effects import Effects
+from interlock.calls.shell.effects import Effects, Login
 from interlock.calls.shell.programs import Argument, Program
 from interlock.calls.shell.words import Word
 from interlock.calls.urls import has_scheme, url_destination, user_info
@@ -13,6 +13,11 @@ from interlock.calls.urls import has_scheme, url_destination, user_info
 _REMOTE_PATH = re.compile(r"((?:[^/:@\s]+@)?(?:\[[^\]/]+\]|[^/:\s]+)):")
 _FILE_IN_DATA = re.compile(r"[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<")
 _RECORD_TYPES = frozenset({"a", "aaaa", "any", "caa", "cname", "mx", "ns", "ptr", "soa", "srv", "txt"})
+_GIT_HEADER = re.compile(r"(?i)http\.(https://[^\s=]+)\.extraheader=(?!@)")
+_GIT_PREFERENCE = re.compile(
+    r"(?i)(?:advice|color|user|init\.defaultbranch|pull|push|safe|core\.(?:autocrlf|longpaths|quotepath)"
+    r"|http\.(?:postbuffer|version)|protocol\.version)[.=]|credential\.helper=\Z"
+)
 _SOCKET = re.compile(r"(?i:tcp|udp|openssl|ssl|sctp|dtls|socks|proxy)[\w-]*:([^,]*)")
 
 
@@ -43,12 +48,26 @@ def is_remote(word: Word) -> bool:
     return has_scheme(word.text) or _REMOTE_PATH.match(word.text) is not None
 
 
+def configure_git(effects: Effects, setting: Word) -> None:
+    """A header that is not tied to a URL also goes to the hosts of submodules and large files."""
+    if scoped := _GIT_HEADER.match(setting.text):
+        transfer = Transfer(effects, Program(), [])
+        transfer.url(setting.part(scoped[1]))
+        transfer.header(setting.part(setting.text[scoped.end() :]))
+        transfer.finish()
+    elif not _GIT_PREFERENCE.match(setting.text):
+        effects.escape()
+    effects.local = False
+
+
 class Transfer:
     """One run of a network program. Each role is a method, which returns the files it sends."""
 
     def __init__(self, effects: Effects, program: Program, arguments: list[Argument]) -> None:
         self._effects = effects
         self._program = program
+        self._earlier = len(effects.destinations), len(effects.credentials)
+        self._login_variables: tuple[str, ...] = ()
         self._outward = any(
             role == "remote_target" and (is_remote(word) or word.unknown) for role, word in arguments
         )
@@ -72,9 +91,16 @@ class Transfer:
                 contact(effects, value)
         if credentials := self._program.credential_variables:
             effects.credentials += [value for name, value in prefix.items() if credentials.match(name)]
-            effects.login_variables += [
+            self._login_variables = tuple(
                 name for name in effects.variables if name not in prefix and credentials.match(name)
-            ]
+            )
+
+    def finish(self) -> None:
+        effects, (destinations, credentials) = self._effects, self._earlier
+        endpoints = tuple(destination.endpoint for destination in effects.destinations[destinations:])
+        effects.logins.append(
+            Login(endpoints, tuple(effects.credentials[credentials:]), self._login_variables)
+        )
 
     def url(self, word: Word) -> None:
         contact(self._effects, word)

@@ -12,10 +12,22 @@ from interlock.model.catalog import Catalog
 from interlock.model.values import Json
 
 SWITCH_ROLES = frozenset(
-    {"flag", "recursive", "in_place", "extract", "escape", "posts", "inline", "lookup", "piped_login"}
+    {
+        "flag",
+        "recursive",
+        "in_place",
+        "extract",
+        "escape",
+        "posts",
+        "inline",
+        "lookup",
+        "piped_login",
+        "trace",
+    }
 )
 """Options with these roles take no value."""
 _ABBREVIATED_ROLES = frozenset({"escape", "in_place", "recursive", "write", "shell"})
+_ESCAPING_ROLES = frozenset({"escape", "trace"})
 _VERSION = re.compile(r"(?<=[a-z])[-.0-9]*(?:\.exe)?$")
 
 Argument = tuple[str, Word]
@@ -34,11 +46,16 @@ class Program(Struct, frozen=True):
     host: str = ""
     credential_variables: re.Pattern[str] | None = None
     modules: tuple[str, ...] = ()
+    own_file: str = ""
 
     @property
     def can_escape(self) -> bool:
         """Whether some argument could make it run another program."""
-        return bool(self.escape or self.syntax in ("sed", "find") or "escape" in self.options.values())
+        return bool(
+            self.escape
+            or self.syntax in ("sed", "find")
+            or not _ESCAPING_ROLES.isdisjoint(self.options.values())
+        )
 
 
 class Programs:
@@ -185,6 +202,7 @@ def _program(entry: Json, reach: str) -> Program:
         host=entry.get("host", ""),
         credential_variables=_globs(entry["credentials"]) if "credentials" in entry else None,
         modules=tuple(entry.get("modules", "").split()),
+        own_file=entry.get("own_file", ""),
     )
 
 

@@ -130,6 +130,8 @@ class _Walker:
             if not _BEFORE_COMMENT.search(self._script.source[max(node.start_byte - 2, 0) : node.start_byte]):
                 effects.give_up()
             return NOTHING
+        if kind == "function_definition":
+            effects.relays = True  # its body is walked here, without the input that a call gives it
         if kind == "for_statement":
             return self._loop(node, stdin)
         if kind == "ERROR":
