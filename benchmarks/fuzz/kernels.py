@@ -21,6 +21,8 @@ _GRAM_SHAPES = (
 )
 _CUES = [Cue(b"key", in_name=True), Cue(b"A=", in_name=True), Cue(b"SK", b"abc0", 3), Cue(b"://")]
 _MARK_BYTES = 16
+_MAX_SEARCHED = 400
+"""The twin is slow on a text that repeats a repetitive secret."""
 
 
 @cache
@@ -57,6 +59,7 @@ def _decoding(data, fast):
 
 
 def _searching(data, fast):
+    data = data[:_MAX_SEARCHED]
     index = _proof("grams", fast).GramIndex(*_GRAM_SHAPES[len(data) % len(_GRAM_SHAPES)])
     for slot, value in enumerate((HELD.encode(), data[:40], data[-30:])):
         index.add(slot, value)

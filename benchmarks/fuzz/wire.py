@@ -107,7 +107,9 @@ def check_engine(data):
 def _engine_seeds():
     texts = [ORDER, KEY, "Ann <ann@é.example>, +1 202 555 0143", "https://u:p@[::1]:8/a?b", *_COMMANDS]
     texts += [json.dumps({"files": {"a.txt": "b"}, "to": [{"email": "a@b.example"}], "args": ["-c", "ls"]})]
-    texts += [text for build in COSTLY.values() if isinstance(text := build(60), str) and len(text) < 200]
+    # A bomb is bounded, but so slow that the search would get nowhere.
+    costly = (build(60) for name, build in COSTLY.items() if "bomb" not in name and "packed" not in name)
+    texts += [text for text in costly if isinstance(text, str) and len(text) < 200]
     return [*(text.encode("utf-8", "replace") for text in texts), *(line for _, line in odd_messages(20))]
 
 

@@ -196,6 +196,12 @@ EXTRACTION = {
     "flood in a table": numbered("user#,%\n", "name,password\n"),
     "flood of signed URLs": numbered("https://files.example/#?X-Amz-Signature=%\n"),
     "near twins": numbered(f"TOKEN_#={token(0)}#\n"),
+    "a password that repeats itself": repeated(
+        f"DB_PASSWORD={token(1, 24) * 40}{token(2)}\n{token(1, 24) * 400}\n"
+    ),
+    "short repeats of a password": numbered(
+        f"{token(1, 12) * 10} # ", f"DB_PASSWORD={token(1, 12) * 40}{token(2)}\n"
+    ),
     "one long token": lambda size: "API_KEY=" + token(size, size),
     "prefixes": repeated("sk_live_ghp_AKIAeyJ"),
     "open keys": repeated("-----BEGIN PRIVATE" + " KEY-----\nMIIE\n"),

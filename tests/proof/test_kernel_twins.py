@@ -186,6 +186,23 @@ def test_grams(shape):
     assert matched > 100
 
 
+@pytest.mark.parametrize("shape", [(KEPT[0], EVERY_BYTE, 7, 1, 8), (KEPT[2], EVERY_BYTE, 16, 8, 23)])
+def test_grams_of_values_that_repeat_themselves(shape):
+    rng = random.Random(0)
+    for step in range(12):
+        unit = token(step, rng.choice([3, 11, 24, 53])).encode()
+        value, tail = unit * (rng.randrange(130, 400) // len(unit)), token(-step, 40).encode()
+        data = (
+            b"-x".join((unit * 200)[rng.randrange(9) : rng.randrange(700)] for _ in range(2)) + value + tail
+        )
+        found = []
+        for index in (built("grams").GramIndex(*shape), grams.GramIndex(*shape)):
+            index.add(1, value + tail)
+            found.append(set(index.find(data)))
+        assert found[0] == found[1], step
+        assert any(match[5].endswith(tail) for match in found[0]), step
+
+
 def test_what_the_screen_passes_unwraps_to_nothing():
     index, passed = kernels.GramIndex(KEPT[0], EVERY_BYTE, 7, 1, 8), 0
     for seed, data in enumerate(texts(1200)):

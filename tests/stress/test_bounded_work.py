@@ -13,9 +13,11 @@ from interlock.calls.normal_forms import normalized
 from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
 from interlock.engine.files import TaintedFiles
-from interlock.model.secret import Origin
+from interlock.model.secret import Origin, Secret
 from interlock.proof.budget import MIB, Budget
 from interlock.proof.disguises import FORMS
+from interlock.proof.index import SecretIndex
+from interlock.proof.kernels.grams import CROWD
 from interlock.proof.scrub import MASK, MAX_WEIGHED_MATCHES
 from interlock.proof.unwrap import Unwrapping
 from tests.support.disguises import holding, token
@@ -82,3 +84,10 @@ def test_a_tainted_file_is_found_as_if_each_were_compared():
                 use = PathUse(named, named, "", recursive=rng.random() < 0.5, pattern="*" in named)
                 found = files.holding(use)
                 assert covers(use, found.path) if found else not any(covers(use, one) for one in marked)
+
+
+def test_a_text_that_repeats_itself_matches_itself_in_few_ways():
+    text = b"2026 worker seven finished the job without any error\n" * 100
+    index = SecretIndex()
+    index.add(0, Secret(text, "whole-text", ((0, len(text)),), whole_text=True))
+    assert len(text) - 1 <= sum(len(match[5]) for _, match in index.search(text)) < 2 * CROWD * len(text)

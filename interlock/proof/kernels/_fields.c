@@ -19,6 +19,7 @@ static void add_field(Walk *walk, PyObject *key, PyObject *text) {
 }
 
 static void add_members(Walk *walk, PyObject *object) {
+    if (!PyDict_GET_SIZE(object)) return;
     if (!reserve(&walk->pending, walk->pending.size + PyDict_GET_SIZE(object) * sizeof(Pending))) return;
     walk->pending.size += PyDict_GET_SIZE(object) * sizeof(Pending);
     Pending *top = (Pending *)(walk->pending.bytes + walk->pending.size);

@@ -2,11 +2,13 @@
 #include "common.h"
 
 enum { REVERSED = 1, ROT13 = 2, CROWD = 16, CONTEXT = 8, BLOCK = 64, RECENT = 32, BATCH = 256, PADDING = 16 };
+enum { LONG_RUN = 128, OPEN_END = 32, MANY_RUNS = 4096 };
 
 typedef struct { u8 *symbols; u32 length; } Entry;
 typedef struct { u32 next, slot, offset, tag; } Posting; /* `next` counts from 1; 0 ends a chain */
 typedef struct { u32 slot, orientation, start, length; size_t from, to; } Match;
 typedef struct { u32 slot, orientation; int64_t diagonal; size_t end; } Run;
+typedef struct { size_t end, newest_end, newest_at; } Cover; /* a long run counts from the place after its own */
 
 typedef struct {
     PyObject_HEAD
@@ -147,7 +149,9 @@ typedef struct {
     size_t size, length, *before;
     u8 *symbols, *paired;
     List matches;
+    Cover *covers;       /* by slot; NULL until there is a long run */
     Run runs[RECENT];    /* so that a long match is followed once, not once per gram */
+    Run *more_runs;      /* takes over once there are many matches */
     Match seen[RECENT];  /* so that repetitive text does not fill `matches` */
 } Search;
 
@@ -172,6 +176,22 @@ static void record(Search *search, Match match) {
         return;
     *seen = match;
     append(&search->matches, &match, sizeof match);
+    if (!search->more_runs && COUNT(search->matches, Match) == MANY_RUNS / 4) search->more_runs = calloc(MANY_RUNS, sizeof(Run));
+}
+
+static void cover(Search *search, u32 slot, size_t at, size_t end) {
+    if (!search->covers && !(search->covers = calloc(COUNT(search->index->entries, Entry), sizeof(Cover)))) {
+        search->matches.failed = true;
+        return;
+    }
+    Cover *known = search->covers + slot;
+    if (known->newest_at < at) known->end = known->newest_end;
+    known->newest_end = Py_MAX(known->newest_end, end), known->newest_at = at;
+}
+
+static inline bool is_covered(const Search *search, u32 slot, size_t at) {
+    const Cover *known = search->covers ? search->covers + slot : NULL;
+    return known && at + OPEN_END < (known->newest_at < at ? known->newest_end : known->end);
 }
 
 static void follow(Search *search, size_t at, const Posting *item, u32 orientation) {
@@ -179,7 +199,8 @@ static void follow(Search *search, size_t at, const Posting *item, u32 orientati
     const u8 *turn = orientation & ROT13 ? ROTATED : LOWER;
     int64_t gram = search->index->gram, step = orientation & REVERSED ? -1 : 1;
     int64_t diagonal = (step < 0 ? item->offset + gram - 1 : item->offset) - step * (int64_t)at;
-    Run *run = search->runs + (item->slot * 31 + (u64)diagonal * 4 + orientation) % RECENT;
+    u64 hash = (((u64)item->slot << 34) + (u64)diagonal * 4 + orientation) * 0x9E3779B97F4A7C15ull;
+    Run *run = search->more_runs ? search->more_runs + hash / (UINT64_MAX / MANY_RUNS + 1) : search->runs + hash / (UINT64_MAX / RECENT + 1);
     if (run->end > at && run->slot == item->slot && run->orientation == orientation && run->diagonal == diagonal) return;
 #define AGREES(i) ((u64)(diagonal + step * (i)) < entry->length && turn[search->symbols[i]] == entry->symbols[diagonal + step * (i)])
     int64_t first = at, end = at;
@@ -188,6 +209,7 @@ static void follow(Search *search, size_t at, const Posting *item, u32 orientati
     while (first > 0 && AGREES(first - 1)) first--;
     *run = (Run){item->slot, orientation, diagonal, end};
     if (end - first < search->index->shortest) return;
+    if (end - first >= LONG_RUN) cover(search, item->slot, at, end);
     u32 start = (u32)(step < 0 ? diagonal - (end - 1) : diagonal + first);
     record(search, (Match){item->slot, orientation, start, end - first, offset_of(search, first), offset_of(search, end - 1) + 1});
 }
@@ -195,7 +217,7 @@ static void follow(Search *search, size_t at, const Posting *item, u32 orientati
 static __attribute__((noinline)) void look_up(Search *search, size_t at, u32 tag) {
     const Index *index = search->index;
     for (u32 number = *bucket(index, tag); number; number = posting(index, number)->next)
-        if (posting(index, number)->tag == tag)
+        if (posting(index, number)->tag == tag && !is_covered(search, posting(index, number)->slot, at))
             for (u32 orientation = 0; orientation < 4; orientation++) follow(search, at, posting(index, number), orientation);
 }
 
@@ -259,7 +281,7 @@ static PyObject *index_find(Index *self, PyObject *argument) {
     run_search(&search);
     if (state) PyThread_release_lock(self->lock);
     retake_gil(state);
-    free(memory);
+    free(memory), free(search.covers), free(search.more_runs);
     PyObject *found = search.matches.failed ? PyErr_NoMemory() : PyList_New(0);
     for (size_t i = 0; found && i < COUNT(search.matches, Match); i++) {
         Match match = ((Match *)search.matches.bytes)[i];

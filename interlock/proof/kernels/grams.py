@@ -12,6 +12,10 @@ from interlock.proof.kernels.text import LOWER, ORIENTATIONS, REVERSED, ROT13, a
 
 CROWD = 16
 """A gram that this many values already share tells them apart no further, and is not indexed again."""
+LONG_RUN = 128
+OPEN_END = 32
+"""Inside a long run, its value is not looked for again until this near the end. A value that repeats itself
+would otherwise match a text that does in as many ways as the product of their lengths."""
 CONTEXT = 8
 _PAIRED = bytes.maketrans(LOWER[13:], LOWER[:13])
 
@@ -77,9 +81,12 @@ class GramIndex:
         size, postings = self._gram, self._postings
         paired, turned = symbols.translate(_PAIRED), (symbols, orient(symbols, ROT13))
         followed: dict[tuple[int, int, int], int] = {}
+        covered: dict[int, int] = {}
         for at in range(0, len(symbols) - size + 1, self._step):
             gram = paired[at : at + size]
-            for slot, offset in postings.get(gram) or postings.get(gram[::-1]) or ():
+            if not (places := postings.get(gram) or postings.get(gram[::-1])):
+                continue
+            for slot, offset in [place for place in places if at + OPEN_END >= covered.get(place[0], 0)]:
                 for orientation in ORIENTATIONS:
                     step = -1 if orientation & REVERSED else 1
                     diagonal = (offset + size - 1 if step < 0 else offset) - step * at
@@ -89,6 +96,8 @@ class GramIndex:
                     first, end = _follow(text, self._symbols[slot], at, diagonal, step)
                     if end - at >= size:
                         followed[slot, orientation, diagonal] = end
+                        if end - first >= LONG_RUN:
+                            covered[slot] = max(covered.get(slot, 0), end)
                         if end - first >= self._shortest:
                             yield slot, orientation, diagonal + (first if step > 0 else 1 - end), first, end
 
