@@ -1,7 +1,6 @@
 /* The life of a watched cgroup's Internet sockets. */
 
 #define SOCK_STREAM 1
-#define SOCK_DGRAM 2
 
 int socket_created(struct bpf_sock *sock)
 {

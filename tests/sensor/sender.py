@@ -153,6 +153,28 @@ def many_connections(port, data):
 
 
 @way
+def pausing(port, data):
+    """As `many_connections`, with one pause that outlasts a hold."""
+    many_connections(port, data[:16])
+    time.sleep(8)
+    many_connections(port, data[16:])
+
+
+@way
+def udp_again(port, data):
+    """Prints whether the first try was refused."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
+        for tries in range(2000):
+            try:
+                sock.sendto(data, ("127.0.0.1", port))
+            except PermissionError:
+                time.sleep(0.05)
+            else:
+                print("refused" if tries else "taken")
+                return
+
+
+@way
 def child(port, data):
     subprocess.run(["bash", "-c", f"cat > /dev/tcp/127.0.0.1/{port}"], input=data)
 

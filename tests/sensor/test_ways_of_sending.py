@@ -164,6 +164,21 @@ def test_every_position_is_scanned_where_blocks_are_cut_short(tmp_path):
     assert result.stdout.splitlines() == [f"{size} {window}" for size in range(20, 90)], result.stderr
 
 
+def test_a_wanted_datagram_is_refused_until_it_has_been_judged(tmp_path):
+    flows = [{"secret": "stripe-key", "host": "127.0.0.1"}]
+    with Listener() as listener:
+        result = send(tmp_path, "udp_again", listener.port, SECRET, allow_flows=flows)
+    assert (result.stdout, listener.received, verdicts()) == ("refused\n", SECRET.encode(), [])
+    assert "can be sent again" in result.stderr
+
+
+def test_a_piece_that_outwaits_its_hold_leaves_and_is_counted(tmp_path):
+    with Listener() as listener:
+        send(tmp_path, "pausing", listener.port, SECRET)
+    assert (verdicts(), listener.received) == ([("EXFIL", "prevented")], SECRET[:16].encode())
+    assert trips()[0]["bytes_left"] >= 16
+
+
 def test_a_chance_likeness_is_released(tmp_path):
     text = f"order {SECRET[12:22]} has shipped"
     with Listener() as listener:

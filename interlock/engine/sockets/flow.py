@@ -1,10 +1,15 @@
 """What is remembered of one socket."""
 
+from collections import deque
+
 from interlock.engine.sockets.claims import MAX_OPENING_BYTES, claimed_host, starts_tls, tunnel_target
 from interlock.model.events import Egress
 from interlock.proof.stream import StreamScanner
 
 TRAIL_BYTES = 512
+UNFINISHED_SECONDS = 3.0
+"""How long held bytes that end in the middle of a secret wait for the rest."""
+MAX_UNHELD_RUN = 15
 MAX_HANDSHAKE_BYTES = 16 * 1024
 _NOT_APPLICATION_DATA = (b"\x14", b"\x15", b"\x16")
 _OVERHEAD_PER_WRITE = 256
@@ -32,6 +37,23 @@ class Trail:
             self._refused += len(event.payload)
         else:
             self._last = (self._last + event.payload[-TRAIL_BYTES:])[-TRAIL_BYTES:]
+
+
+class Scraps(Trail):
+    """A server's short sends, on whichever socket."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: deque[tuple[float, int]] = deque(maxlen=TRAIL_BYTES)
+
+    def longest_run_left(self, now: float) -> int:
+        """The rest of a longer run is still held, on the sockets that it was sent on."""
+        return MAX_UNHELD_RUN + sum(size for t, size in self._held if now - t >= UNFINISHED_SECONDS)
+
+    def extend(self, event: Egress) -> None:
+        super().extend(event)
+        if event.held and event.protocol == "tcp":
+            self._held.append((event.t, len(event.payload)))
 
 
 class Flow:

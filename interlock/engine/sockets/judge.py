@@ -12,7 +12,7 @@ from interlock.engine.learning import Learnt
 from interlock.engine.sockets.configured import Configured, configured_hosts
 from interlock.engine.sockets.dns import Spellings
 from interlock.engine.sockets.excuses import SOCKET_TOOL, Excuses
-from interlock.engine.sockets.flow import Flow, Trail
+from interlock.engine.sockets.flow import Flow, Scraps
 from interlock.engine.sockets.peers import AddressBook
 from interlock.engine.sockets.sending import EVERY_QUERY, Occasion, Sending
 from interlock.engine.state import MAX_SERVERS, SessionState
@@ -31,7 +31,7 @@ class SocketJudge:
         self._state = state
         self._flows: CappedMap[tuple[str, int], Flow] = CappedMap(MAX_SOCKETS)
         self._reported: CappedMap[tuple[str, int | None, Hashable], None] = CappedMap(MAX_REPORTED)
-        self._scraps: CappedMap[str, Trail] = CappedMap(MAX_SERVERS)
+        self._scraps: CappedMap[str, Scraps] = CappedMap(MAX_SERVERS)
         self._addresses = AddressBook()
         self._spellings = Spellings()
 
@@ -60,7 +60,7 @@ class SocketJudge:
         unreadable = isinstance(event, Egress) and flow.note(event)
         configured = configured_hosts(state.servers.get(event.server))
         peer = self._addresses.peer(event, flow, configured.proxies)
-        self._scraps.put(event.server, scraps := self._scraps.get(event.server) or Trail())
+        self._scraps.put(event.server, scraps := self._scraps.get(event.server) or Scraps())
         occasion = Occasion(state, flow, peer, scraps, partial(self._is_news, event.server))
         if isinstance(event, Connect):
             flow.connected = not event.denied

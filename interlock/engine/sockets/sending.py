@@ -12,7 +12,7 @@ from interlock.engine.flows import suggest_flows
 from interlock.engine.leaks import content_bind, kind_and_name, proven_leak
 from interlock.engine.sockets.dns import Spellings, name_of, read_queries
 from interlock.engine.sockets.excuses import SOCKET_TOOL, Excuses
-from interlock.engine.sockets.flow import Flow, Trail
+from interlock.engine.sockets.flow import Flow, Scraps, Trail
 from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
 from interlock.engine.sockets.peers import Peer
 from interlock.engine.state import SessionState
@@ -25,8 +25,6 @@ MAX_BOUND_BYTES = 128 * 1024
 """How much of one socket is compared with untrusted content."""
 MAX_QUERY_BYTES = 16 * 1024
 SCRAP_BYTES = 32
-MAX_UNHELD_RUN = 15
-"""The rest of a longer run is still held on the sockets that it was sent on."""
 DNS_PORT = 53
 EVERY_QUERY = -1
 """In place of a socket: a leak through DNS uses a new one for each piece."""
@@ -38,8 +36,7 @@ class Occasion(Struct, frozen=True):
     state: SessionState
     flow: Flow
     peer: Peer
-    scraps: Trail
-    """The server's short sends, on whichever socket."""
+    scraps: Scraps
     is_news: Callable[[int | None, Hashable], bool]
     """True the first time that a subject comes up on a socket, or with None, on any of the server's."""
 
@@ -119,7 +116,8 @@ class Sending:
         event, scraps = self._event, self._occasion.scraps
         for secret_id, hit in hits.items() if event.held else ():
             ahead = bytes_ahead(self._state.store.get(secret_id).secret, *scraps.before(event)[:2])
-            hits[secret_id] = replace(hit, bytes_left=max(hit.bytes_left, min(ahead, MAX_UNHELD_RUN)))
+            left = min(ahead, scraps.longest_run_left(event.t))
+            hits[secret_id] = replace(hit, bytes_left=max(hit.bytes_left, left))
         scraps.extend(event)
 
     def _add_spelled(self, hits: dict[int, Hit]) -> list[str]:

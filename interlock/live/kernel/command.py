@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from interlock.live.kernel.accounts import account_of
+from interlock.system.pidfd import pidfd_open, pidfd_send_signal
 
 FORWARDED = frozenset(
     {
@@ -43,7 +44,7 @@ class Command:
             _become(argv, orders, ready, mask)
         os.close(orders)
         os.close(ready)
-        self._handle = os.pidfd_open(self.pid)
+        self._handle = pidfd_open(self.pid)
         self._status: int | None = None
         self._interrupted = threading.Event()
 
@@ -63,7 +64,7 @@ class Command:
 
     def send(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._handle, number)
+            pidfd_send_signal(self._handle, number)
 
     async def wait(self) -> int:
         """Its exit status, or minus the signal that ended it."""

@@ -11,6 +11,7 @@ from interlock.live.kernel.accounts import homes_of
 from interlock.live.kernel.egress_capture import EgressCapture
 from interlock.live.kernel.link import Link, SensorLostError
 from interlock.live.kernel.names import Names
+from interlock.live.kernel.notices import Notices
 from interlock.live.kernel.sensitive import SensitivePaths
 from interlock.live.kernel.sensor import Sensor
 from interlock.live.kernel.taint import KernelTaint
@@ -45,7 +46,7 @@ class Guard:
         self._armed = False
         self._epoch = 0
         self._closed = False
-        self._said: set[str] = set()
+        self._notices = Notices(gate)
         self._loading = asyncio.Lock()
         self._reloads: asyncio.Task[None]
 
@@ -121,7 +122,7 @@ class Guard:
         """Returns whether nothing is left to do."""
         if not self._armed or self._loading.locked() or not self.taint.load_at_once(self.sensor.link.table):
             return False
-        return not self.taint.is_full or _FULL in self._said
+        return not self.taint.is_full or _FULL in self._notices.told
 
     async def _catch_up(self) -> None:
         try:
@@ -131,14 +132,14 @@ class Guard:
         except SensorLostError:
             return  # Its processes are being stopped, and the next loader is given everything.
         except InterlockError as error:
-            await self._say_once(_NOT_LOADED.format(error))
+            await self._notices.tell_once(_NOT_LOADED.format(error))
 
     async def _load(self, link: Link) -> None:
         if not self.is_enforcing or link.cannot_hold:
             return
         await self.taint.load(link.table)
         if self.taint.is_full:
-            await self._say_once(_FULL)
+            await self._notices.tell_once(_FULL)
         if self.taint and not self._armed:
             self._armed = True
             await asyncio.gather(
@@ -182,8 +183,3 @@ class Guard:
         policy = self.policy
         listed = [*(flow.host for flow in policy.allow_flows), *(h for s in policy.servers for h in s.hosts)]
         return [*policy.egress_allowlist, *policy.model_hosts, *filter(None, listed), *self.taint.hosts]
-
-    async def _say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            await self.gate.notify(Notice("sensor", message))

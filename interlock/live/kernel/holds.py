@@ -1,7 +1,10 @@
 """Let go of what the engine has found harmless."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
+from interlock.engine.sockets.flow import UNFINISHED_SECONDS
 from interlock.live.kernel.link import Link
 from interlock.live.kernel.records import packed
 from interlock.live.kernel.unfinished import Unfinished
@@ -9,19 +12,25 @@ from interlock.live.kernel.windows import LONG, SHORT
 from interlock.sensor import layout
 from interlock.sensor.layout import Record
 
-UNFINISHED_SECONDS = 3.0
+
+class Holding(NamedTuple):
+    """What all of one tree's holds need."""
+
+    link: Link
+    unfinished: Unfinished
+    flush: Callable[[], Awaitable[None]]
+    """Returns once all that has been sent so far has been judged."""
 
 
 class Hold:
     """One stream's held bytes. While they end in the middle of a secret, they wait a little for the rest."""
 
-    def __init__(self, link: Link, unfinished: Unfinished, tail: bytes = b"") -> None:
+    def __init__(self, holding: Holding, tail: bytes = b"") -> None:
         self.tail = tail
         self.waiting = 0
         """Bytes that were judged and are still held."""
-        self._link = link
-        self._unfinished = unfinished
-        self._timer: asyncio.TimerHandle | None = None
+        self._holding = holding
+        self._timer: asyncio.Task[None] | None = None
 
     def judged(self, record: Record, payload: bytes) -> None:
         self.tail = (self.tail + payload[-LONG:])[-LONG:]
@@ -29,17 +38,23 @@ class Hold:
             return
         self.cancel()
         # Drips over several sockets may overtake each other, so a shorter run of them is enough.
-        if (self.tail[-SHORT:] if len(payload) < SHORT else self.tail) not in self._unfinished:
+        if (self.tail[-SHORT:] if len(payload) < SHORT else self.tail) not in self._holding.unfinished:
             self._release(record)
         elif record.protocol == layout.PROTOCOL_TCP:
             self.waiting += len(payload)
-            self._timer = asyncio.get_running_loop().call_later(UNFINISHED_SECONDS, self._release, record)
+            self._timer = asyncio.create_task(self._release_later(record))
 
     def cancel(self) -> None:
         if self._timer:
             self._timer.cancel()
         self._timer = None
 
+    async def _release_later(self, record: Record) -> None:
+        await asyncio.sleep(UNFINISHED_SECONDS)
+        # The rest may have come in time, and only Interlock be late.
+        await self._holding.flush()
+        self._release(record)
+
     def _release(self, record: Record) -> None:
         self.waiting = 0
-        self._link.tell("release", packed(record))
+        self._holding.link.tell("release", packed(record))

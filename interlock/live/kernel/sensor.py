@@ -13,6 +13,8 @@ from interlock.model.policy import Policy
 from interlock.sensor.layout import Record
 
 FLUSH_SECONDS = 3 * ANSWER_SECONDS
+MAX_FLUSHES_AT_ONCE = 256
+"""Well under what the loader takes."""
 
 
 class Watcher(Protocol):
@@ -31,6 +33,7 @@ class Sensor:
         self._hold = hold
         self._marks = itertools.count()
         self._flushes: dict[int, asyncio.Event] = {}
+        self._room_to_flush = asyncio.Semaphore(MAX_FLUSHES_AT_ONCE)
         self._closing = False
         self._mending = asyncio.Lock()
         self._pump = asyncio.create_task(self._run(link))
@@ -46,8 +49,11 @@ class Sensor:
 
     async def flush(self) -> None:
         """Returns once all that has happened so far has been judged. Not to be awaited by the pump itself."""
-        if self.link.closed.is_set():
-            return
+        async with self._room_to_flush:
+            if not self.link.closed.is_set():
+                await self._flush()
+
+    async def _flush(self) -> None:
         done = self._flushes[mark := next(self._marks)] = asyncio.Event()
         self.link.tell("flush", mark=mark)
         try:

@@ -7,10 +7,8 @@ from msgspec import Struct
 
 from interlock.engine.capped import CappedMap
 from interlock.live.kernel import records
-from interlock.live.kernel.holds import Hold
-from interlock.live.kernel.link import Link
+from interlock.live.kernel.holds import Hold, Holding
 from interlock.live.kernel.plaintext import Plaintext
-from interlock.live.kernel.unfinished import Unfinished
 from interlock.live.kernel.windows import LONG
 from interlock.live.scope.place import SOCKET, scopes_folder
 from interlock.model.events import Connect, Egress, SocketClose
@@ -41,13 +39,10 @@ def _is_a_scopes(path: str) -> bool:
 
 
 class Traffic:
-    def __init__(
-        self, link: Link, unfinished: Unfinished, judge: Judge, server: str, wrapped_pid: int
-    ) -> None:
+    def __init__(self, holding: Holding, judge: Judge, server: str, wrapped_pid: int) -> None:
         self.seen = 0
         """How many records have come."""
-        self._link = link
-        self._unfinished = unfinished
+        self._holding = holding
         self._judge = judge
         self._server = server
         self._wrapped_pid = wrapped_pid
@@ -79,7 +74,7 @@ class Traffic:
                 name = data.replace(b"\0", b"@", 1) if data.startswith(b"\0") else data
                 socket = self._socket(record)
                 socket.peer = name.partition(b"\0")[0].decode("utf-8", "replace")
-                socket.is_interlocks = socket.peer == self._link.service or _is_a_scopes(socket.peer)
+                socket.is_interlocks = socket.peer == self._holding.link.service or _is_a_scopes(socket.peer)
             case layout.KIND_CONNECT:
                 denied = bool(record.flags & layout.RECORD_DENIED)
                 await self._judge(Connect(denied=denied, **self._place(record)), True)
@@ -127,7 +122,7 @@ class Traffic:
 
     def _socket(self, record: Record) -> _Socket:
         socket = self._sockets.get(record.socket) or _Socket(
-            Hold(self._link, self._unfinished, self._tail), Hold(self._link, self._unfinished), self.seen
+            Hold(self._holding, self._tail), Hold(self._holding), self.seen
         )
         self._sockets.put(record.socket, socket)
         return socket

@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from interlock.engine.sockets.flow import UNFINISHED_SECONDS
 from interlock.live.kernel import records
-from interlock.live.kernel.holds import UNFINISHED_SECONDS
+from interlock.live.kernel.holds import Holding
 from interlock.live.kernel.link import Link, SensorLostError
+from interlock.live.kernel.notices import Notices
 from interlock.live.kernel.traffic import OnSocket, Traffic
-from interlock.model.decision import STOPPING_ACTIONS, Action, Decision, Finding, Notice
+from interlock.model.decision import STOPPING_ACTIONS, Action, Decision, Finding
 from interlock.model.errors import InterlockError
 from interlock.model.events import Connect, Egress, FileOpen, Loss, Outcome
 from interlock.sensor import layout
@@ -38,10 +40,11 @@ class Watch:
         self.spell: Callable[[str], str] = lambda path: path
         """Turns an opened file's real path into the one that a policy would name."""
         self._guard = guard
-        self._traffic = Traffic(link, guard.taint.unfinished, self._judge, server, wrapped_pid)
+        holding = Holding(link, guard.taint.unfinished, guard.sensor.flush)
+        self._traffic = Traffic(holding, self._judge, server, wrapped_pid)
         self._sent_since_stop = 0
         self._stopping: asyncio.Task[None] | None = None
-        self._told: set[str] = set()
+        self._notices = Notices(guard.gate)
 
     async def handle(self, record: Record, data: bytes) -> None:
         with contextlib.suppress(SensorLostError):
@@ -133,11 +136,11 @@ class Watch:
             await self._guard.name_peer(event)
         await self._enforce(await self._guard.decide(event))
         if isinstance(event, Connect) and event.denied:
-            await self._tell_once(
+            await self._notices.tell_once(
                 f"{self.server} leaked a secret, so its connections are denied from now on."
             )
         elif isinstance(event, Egress) and event.held and event.protocol != "tcp" and not self.stopped:
-            await self._tell_once(
+            await self._notices.tell_once(
                 f"A datagram from {self.server} held part of a secret, so the kernel refused it before it "
                 "could be judged. It proved no leak, and can be sent again."
             )
@@ -169,9 +172,6 @@ class Watch:
             message = f"Killed {self.server}, with all that it had started."
         else:
             message = f"{self.server} had already exited."
-        await self._tell_once(message + (f" At most {left} bytes of the secret left." if left else ""))
-
-    async def _tell_once(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            await self._guard.gate.notify(Notice("sensor", message))
+        await self._notices.tell_once(
+            message + (f" At most {left} bytes of the secret left." if left else "")
+        )
