@@ -5,9 +5,10 @@
  */
 
 #define BLOCK_BYTES 256
+#define BLOCK_WORDS (BLOCK_BYTES / 64)
 #define BLOCKS_PER_STAGE 18
 #define MAX_STAGES 31 /* a program gets 32 tail calls */
-#define MAX_CANDIDATES TAIL_BYTES /* in a block, which is cut short at the next one; never short of a tail */
+#define MAX_CANDIDATES TAIL_BYTES /* in a block, which is cut short after so many, and so never short of a tail */
 #define EACH_HALF 0x100000001ULL
 
 BPF_F_TABLE("array", u32, struct filter, filter, 1, BPF_F_MMAPABLE);
@@ -39,19 +40,53 @@ INLINE bool ends_in_a_window(u64 words[4])
     return found | look_up(digest_of(digest_of(digest, words[1]), words[0]));
 }
 
-/* Returns how many there are, up to one less than `positions` holds. */
-INLINE u64 find_candidates(struct filter *known, u8 *text, u8 positions[2 * MAX_CANDIDATES])
+/* Sets a bit for each position that the filter passes. */
+INLINE void find_candidates(struct filter *known, u8 *text, u64 candidates[BLOCK_WORDS])
 {
-    u64 window = *(u64 *)(text + TAIL_BYTES - 8), count = 0;
-#pragma unroll 8
-    for (u64 position = 0; position < BLOCK_BYTES; position++) {
-        window = window >> 8 | (u64)text[TAIL_BYTES + position] << 56;
-        u64 ending = ending_of(window), word = known->words[place_of(ending)];
-        positions[count & (2 * MAX_CANDIDATES - 1)] = position;
-        count += word >> bit_of(ending, 1) & word >> bit_of(ending, 2) & 1;
-        count -= count / (2 * MAX_CANDIDATES);
+    u64 window = *(u64 *)(text + TAIL_BYTES - 8);
+#pragma nounroll
+    for (u64 part = 0; part < BLOCK_WORDS; part++) {
+        u8 *next = text + TAIL_BYTES + 64 * part;
+        u64 bits = 0;
+#pragma unroll
+        for (int position = 0; position < 64; position++) {
+            window = window >> 8 | (u64)next[position] << 56;
+            u64 ending = ending_of(window), word = known->words[place_of(ending)];
+            bits = bits >> 1 | (word >> bit_of(ending, 1) & word >> bit_of(ending, 2)) << 63;
+            asm volatile("" : "+r"(bits)); /* or the compiler runs out of stack */
+        }
+        candidates[part] = bits;
     }
-    return count;
+}
+
+INLINE u64 count_ones(u64 bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555ULL;
+    bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL);
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56;
+}
+
+/* `bits == 0`, which the compiler would turn into a branch. */
+INLINE u64 is_zero(u64 bits)
+{
+    u64 negated = -bits;
+    asm volatile("" : "+r"(negated));
+    return ~(bits | negated) >> 63;
+}
+
+/* Clears the first candidate, and returns its position. */
+INLINE u64 take_first(u64 candidates[BLOCK_WORDS])
+{
+    u64 first = 0, skipped = 0, is_sought = 1;
+#pragma unroll
+    for (int part = 0; part < BLOCK_WORDS; part++) {
+        u64 bits = candidates[part];
+        candidates[part] = bits & (bits - is_sought);
+        first |= bits ^ candidates[part];
+        is_sought &= is_zero(bits);
+        skipped += 64 * is_sought;
+    }
+    return (skipped + count_ones(first - 1)) % BLOCK_BYTES;
 }
 
 INLINE int hand_on(struct __sk_buff *skb, bool hit, u64 window)
@@ -74,9 +109,7 @@ int scan(struct __sk_buff *skb)
     if (!known || !state)
         return DROP;
     u8 text[TAIL_BYTES + BLOCK_BYTES] __attribute__((aligned(8)));
-    u8 positions[2 * MAX_CANDIDATES] __attribute__((aligned(8)));
-    u64 words[4];
-    bpf_probe_read_kernel(positions, sizeof(positions), NULL); /* a failed read clears */
+    u64 candidates[BLOCK_WORDS], words[4];
 #pragma nounroll
     for (int block = 0; block < BLOCKS_PER_STAGE; block++) {
         u32 position = skb->cb[CB_POSITION], left = skb->len - position;
@@ -84,15 +117,20 @@ int scan(struct __sk_buff *skb)
             bpf_probe_read_kernel(text, TAIL_BYTES, state->tail);
         else if (bpf_skb_load_bytes(skb, position - TAIL_BYTES, text, TAIL_BYTES))
             return DROP;
-        bpf_probe_read_kernel(text + TAIL_BYTES, BLOCK_BYTES, NULL);
+        bpf_probe_read_kernel(text + TAIL_BYTES, BLOCK_BYTES, NULL); /* a failed read clears */
         u64 length = bounded(left < BLOCK_BYTES ? left : BLOCK_BYTES, BLOCK_BYTES);
         if (!length || bpf_skb_load_bytes(skb, position, text + TAIL_BYTES, length))
             return DROP;
-        u64 count = find_candidates(known, text, positions);
-        skb->cb[CB_POSITION] += count > MAX_CANDIDATES ? positions[MAX_CANDIDATES] : BLOCK_BYTES;
+        find_candidates(known, text, candidates);
 #pragma nounroll
-        for (u64 index = 0; index < MAX_CANDIDATES && index < count; index++) {
-            bpf_probe_read_kernel(words, sizeof(words), text + positions[index] + 1);
+        for (int turn = 0; turn < MAX_CANDIDATES; turn++) {
+            if (!(candidates[0] | candidates[1] | candidates[2] | candidates[3])) {
+                skb->cb[CB_POSITION] = position + BLOCK_BYTES;
+                break;
+            }
+            u64 scanned = take_first(candidates) + 1;
+            skb->cb[CB_POSITION] = position + scanned;
+            bpf_probe_read_kernel(words, sizeof(words), text + scanned);
             if (ends_in_a_window(words))
                 return hand_on(skb, true, words[3]);
         }
