@@ -128,13 +128,10 @@ static PyObject *marks_of(PyObject *Py_UNUSED(module), PyObject *spans) {
 }
 
 /* BUCKET_SLOTS if there is none. */
-static WIDE int slot_for(const u32 *bucket, u32 fingerprint) {
-    int vacant = BUCKET_SLOTS;
-    for (int slot = BUCKET_SLOTS - 1; slot >= 0; slot--) {
-        if (bucket[slot] == fingerprint) return slot;
-        vacant = bucket[slot] ? vacant : slot;
-    }
-    return vacant;
+static int slot_for(const u32 *bucket, u32 fingerprint, bool takes_free) {
+    int slot = 0;
+    while (slot < BUCKET_SLOTS && bucket[slot] != fingerprint && (bucket[slot] || !takes_free)) slot++;
+    return slot;
 }
 
 static size_t put_all(const u8 *marks, size_t count, u64 *words, u32 *slots, const u32 *model) {
@@ -145,12 +142,11 @@ static size_t put_all(const u8 *marks, size_t count, u64 *words, u32 *slots, con
             memcpy(&one, marks + next * sizeof one, sizeof one);
             __builtin_prefetch(words + place_of(one.ending), 1);
             __builtin_prefetch(model + place_of(one.digest) * BUCKET_SLOTS, 1);
-            __builtin_prefetch(model + place_of(one.digest) * BUCKET_SLOTS + BUCKET_SLOTS / 2);
         }
         if (next < AHEAD) continue;
         memcpy(&one, marks + (next - AHEAD) * sizeof one, sizeof one);
         size_t first = place_of(one.digest) * BUCKET_SLOTS;
-        int slot = slot_for(model + first, fingerprint_of(one.digest));
+        int slot = slot_for(model + first, fingerprint_of(one.digest), model == slots);
         if (slot == BUCKET_SLOTS) {
             left_out++;
             continue;

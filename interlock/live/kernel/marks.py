@@ -31,13 +31,17 @@ def marks_of(spans: list[Span], /) -> bytes:
 
 
 def put(marks: bytes, filter_: memoryview, buckets: memoryview, placed_as: memoryview, /) -> int:
-    """Each goes in the slot that it has, or would get, in `placed_as`. Returns how many found none."""
+    """Each goes in the slot that it has in `placed_as`. Returns how many found none.
+
+    Where that is `buckets` itself, an earlier free slot will do, which spares reading the whole bucket.
+    """
     words, slots, model, left_out = filter_.cast("Q"), buckets.cast("I"), placed_as.cast("I"), 0
     for ending, digest in _MARK.iter_unpack(marks):
         first, fingerprint = (digest >> _SHIFT) * BUCKET_SLOTS, digest >> _SHIFT - 32 & _HALF | 1
-        bucket = model[first : first + BUCKET_SLOTS].tolist()
-        if fingerprint in bucket or 0 in bucket:
-            slots[first + bucket.index(fingerprint if fingerprint in bucket else 0)] = fingerprint
+        fitting = (fingerprint, 0) if placed_as is buckets else (fingerprint,)
+        slot = next((slot for slot in range(first, first + BUCKET_SLOTS) if model[slot] in fitting), None)
+        if slot is not None:
+            slots[slot] = fingerprint
             words[ending >> _SHIFT] |= 1 << (ending >> _SHIFT - 6 & 63) | 1 << (ending >> _SHIFT - 12 & 63)
         else:
             left_out += 1

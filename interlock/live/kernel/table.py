@@ -20,9 +20,9 @@ MAX_BYTES_AT_ONCE = 16 * 1024
 _SPANS_AT_A_TIME = 256
 
 
-def _put_all(spans: list[Span], filter_: memoryview, buckets: memoryview, placed_as: memoryview) -> bool:
+def _put_all(spans: list[Span], filter_: memoryview, buckets: memoryview) -> bool:
     parts = (spans[start : start + _SPANS_AT_A_TIME] for start in range(0, len(spans), _SPANS_AT_A_TIME))
-    return not sum(put(marks_of(part), filter_, buckets, placed_as) for part in parts)
+    return not sum(put(marks_of(part), filter_, buckets, buckets) for part in parts)
 
 
 class Table:
@@ -63,7 +63,7 @@ class Table:
     async def _add_in_turn(self, spans: list[Span]) -> bool:
         async with self._writing:
             filter_, buckets = self._memory = self._memory or await self._map()
-            fits = await asyncio.to_thread(_put_all, spans, filter_, buckets, buckets)
+            fits = await asyncio.to_thread(_put_all, spans, filter_, buckets)
             if fits or not self._has_abandoned:
                 return fits
             kept, self._has_abandoned = [span for owned in self._owned.values() for span in owned], False
@@ -86,6 +86,6 @@ class Table:
 def _keep_only(spans: list[Span], filter_: memoryview, buckets: memoryview) -> bool:
     """What is kept stays in its slot throughout, because the kernel goes on reading."""
     fewer_words, fewer_buckets = memoryview(bytearray(FILTER_BYTES)), memoryview(bytearray(BUCKETS_BYTES))
-    _put_all(spans, fewer_words, fewer_buckets, buckets)
+    missing = [span for span in spans if put(marks_of([span]), fewer_words, fewer_buckets, buckets)]
     filter_[:], buckets[:] = fewer_words, fewer_buckets
-    return _put_all(spans, filter_, buckets, buckets)
+    return _put_all(missing, filter_, buckets)
