@@ -138,6 +138,7 @@ def _outline_seeds():
         {"path": "/srv/a", "content": "*** Begin Patch\n*** Add File: b\n", "branch": "main"},
         {"command": "view", "path": "~/a", "description": "x", "cwd": "/"},
         {"script": "curl a.example", "query": "/etc/a", "args": "-s", "port": 80},
+        {"to": "/srv/a", "from": "/srv/b"},
     )
     return [json.dumps(call).encode() + b" " * spaces for call in calls for spaces in range(3)]
 

@@ -70,18 +70,23 @@ def play(folder, policy, values, places, max_seconds):
 
 def growth(folder, policy, size):
     """Every costly shape at `size` and at ten times that. A time under 0.1 s counts as 0.1 s."""
-    small, large = {}, {}
+    small, large, broken = {}, {}, []
     for name, build in COSTLY.items():
         # A proxy of its own, so that one flood of secrets does not weigh on the next shape. The least size
         # only warms it up, which would otherwise make the growth look smaller.
         values = {f"{name} at {each}": build(each) for each in (size // 100, size, 10 * size)}
-        costs = play(folder, policy, values, places_for(name), MAX_SECONDS)[0]
+        try:
+            costs = play(folder, policy, values, places_for(name), MAX_SECONDS)[0]
+        except AssertionError as error:
+            broken.append(f"{name}: {str(error)[:80]!r} {getattr(error, '__notes__', '')}")
+            print(broken[-1], file=sys.stderr)
+            continue
         for place in places_for(name):
             case = name, place
             _, small[case], large[case] = (costs[label, place] for label in values)
             print(f"{name} as {place}: {small[case]:.2f} s, {large[case]:.2f} s", file=sys.stderr)
     factors = {case: large[case] / max(small[case], 0.1) for case in large}
-    assert max(factors.values()) < MAX_FACTOR, _top(factors)
+    assert not broken and max(factors.values()) < MAX_FACTOR, (broken, _top(large), _top(factors))
     return {
         "cases": len(large),
         "median CPU seconds": round(statistics.median(large.values()), 2),

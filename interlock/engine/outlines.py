@@ -98,7 +98,9 @@ class _Form(Struct, frozen=True, eq=False):
         if not self.others:
             return (self,)
         values = tuple(map(arguments.__getitem__, self.others))
-        return (self, *values) if _FLAT.issuperset(map(type, values)) else None
+        # To Python, 1, 1.0 and true are equal.
+        kinds = tuple(map(type, values))
+        return (self, kinds, *values) if _FLAT.issuperset(kinds) else None
 
 
 _Key: TypeAlias = tuple[Hashable, ...]
@@ -125,7 +127,7 @@ class Outlines:
             return Outgoing(event, method, outline.tool, outline.tags, arguments, outline.reach), outline
         call = read_outgoing(self._state, event)
         outline = outline_of(self._state, call)
-        if key and _length(key[1:]) <= MAX_REMEMBERED_LENGTH:
+        if key and _length(key[2:]) <= MAX_REMEMBERED_LENGTH:
             self._known.put(key, outline)
         return call, outline
 
