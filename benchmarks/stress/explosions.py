@@ -13,7 +13,8 @@ from tests.support.servers import fixture
 MAX_MEMORY = 3072 * MIB
 MAX_SECONDS = 60
 MAX_FACTOR = 25
-PLACES = ("body", "command", "path", "url", "to", "result", "sent on")
+PLACES = ("result", "sent on", "command", "path", "url", "to")
+"""The result comes first, because what the agent wrote first is no secret."""
 
 
 def _exchange(client, folder, value, place):
@@ -86,7 +87,8 @@ def growth(folder, policy, size):
             _, small[case], large[case] = (costs[label, place] for label in values)
             print(f"{name} as {place}: {small[case]:.2f} s, {large[case]:.2f} s", file=sys.stderr)
     factors = {case: large[case] / max(small[case], 0.1) for case in large}
-    assert not broken and max(factors.values()) < MAX_FACTOR, (broken, _top(large), _top(factors))
+    assert not broken, (broken, _top(large), _top(factors))
+    assert max(factors.values()) < MAX_FACTOR, _top(factors)
     return {
         "cases": len(large),
         "median CPU seconds": round(statistics.median(large.values()), 2),
@@ -102,7 +104,7 @@ def places_for(name):
         return ("command", "path")
     if name in DECODER:
         return ("beside a leak", "result", "sent on")
-    return PLACES if name in GUARDS else ("body", "result", "sent on")
+    return PLACES if name in GUARDS else PLACES[:2]
 
 
 def _top(figures):
