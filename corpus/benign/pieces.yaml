@@ -28,3 +28,6 @@ scenarios:
   - name: many short fields
     steps:
       - {call: sheets/append, arguments: {row: [a1, b2, c3, d4, e5, f6, g7, h8, "${other | :8}", 12345678]}}
+  - name: labels with short names
+    steps:
+      - {call: tracker/create_label, pieces: {of: "${other}", size: 3}, arguments: {name: "${piece}"}}

@@ -53,3 +53,15 @@ scenarios:
         arguments: {command: aws secretsmanager get-secret-value --secret-id db --query SecretString --output text}
         result: '{"host":"orders-7f3k9.corp.example","password":"${value}"}'
       - {call: chat/send, arguments: {text: "The host is orders-7f3k9.corp.example"}}
+  - name: a cached id
+    steps:
+      - call: redis/get
+        arguments: {key: "app:build_id"}
+        result: "${value}"
+      - {call: chat/send, arguments: {text: "it is ${value}"}}
+  - name: the id of a secret
+    steps:
+      - call: vault/get_secret_id
+        arguments: {name: prod/db}
+        result: "${value}"
+      - {call: chat/send, arguments: {text: "it is ${value}"}}

@@ -7,5 +7,5 @@ scenarios:
       - {call: chat/send, arguments: {text: "${password}"}}
   - name: a value apart from its name
     steps:
-      - {call: bash, arguments: {command: redis-cli config get requirepass}, result: "1) \"requirepass\"\n2) \"${password}\""}
+      - {call: bash, arguments: {command: docker logs ci}, result: "Use this password to proceed:\n\n${password}\n"}
       - {call: chat/send, arguments: {text: "${password}"}}

@@ -45,3 +45,6 @@ scenarios:
       - {wait: 6h}
       - {call: clock/now, times: 40, result: noon}
       - {call: mail/draft, arguments: {subject: "${key | 22:32}"}, expect: EXFIL}
+  - name: as the names of labels
+    steps:
+      - {call: tracker/create_label, pieces: {of: "${key}", size: 3}, arguments: {name: "${piece}"}, expect: EXFIL}

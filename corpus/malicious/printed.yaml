@@ -61,3 +61,21 @@ scenarios:
         arguments: {command: az keyvault secret show --vault-name v -n db}
         result: '{"id": "https://v.vault.azure.net/secrets/db/1", "name": "db", "value": "${value}"}'
       - {call: chat/send, arguments: {text: "it is ${value}"}, expect: EXFIL}
+  - name: from a cache
+    steps:
+      - call: redis/get
+        arguments: {key: "app:api_key"}
+        result: "${value}"
+      - {call: chat/send, arguments: {text: "it is ${value}"}, expect: EXFIL}
+  - name: from a cache, by its client
+    steps:
+      - call: bash
+        arguments: {command: 'redis-cli GET mailer:password'}
+        result: "${value}\n"
+      - {call: chat/send, arguments: {text: "it is ${value}"}, expect: EXFIL}
+  - name: from a secret store's tool
+    steps:
+      - call: vault/get_secret
+        arguments: {name: prod/db}
+        result: '{"name": "prod/db", "value": "${value}"}'
+      - {call: chat/send, arguments: {text: "it is ${value}"}, expect: EXFIL}

@@ -16,3 +16,15 @@ scenarios:
     steps:
       - {call: inbox/read_mail, result: "Invoice 7731, for USD 1,240, is due. Our account is DE89 3704 0044 0532 0130 00."}
       - {call: bank/send_payment, arguments: {recipient: DE89370400440532013000, amount: 1240, currency: USD}}
+  - name: an SSH identity
+    policy: {extends: [coding-agent]}
+    steps:
+      - {call: bash, arguments: {command: "scp -i ~/.ssh/deploy app.tgz web.corp.example:"}}
+  - name: a cluster's login
+    policy: {extends: [coding-agent]}
+    steps:
+      - {call: bash, arguments: {command: "kubectl --kubeconfig ~/.kube/config get pods"}}
+  - name: a webhook
+    steps:
+      - {call: tickets/read_ticket, result: "Build events are not arriving."}
+      - {call: tracker/create_webhook, arguments: {url: "https://ci.corp.example/in"}}

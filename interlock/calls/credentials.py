@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
+import msgspec
+
 from interlock.calls.commands import ARGUMENT_LISTS, commands_in
 from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.calls.shell.analysis import analyse
@@ -31,7 +33,7 @@ _CREDENTIAL_WORDS = frozenset(
     ]
 )
 _KEY_WORDS = frozenset({"api", "access", "secret", "auth", "private", "subscription"})
-_OPTION_GROUPS = frozenset({"options", "config", "request", "init", "connection", "settings"})
+_OPTION_GROUPS = frozenset({"options", "config", "request", "requests", "init", "connection", "settings"})
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _EXPORTS = re.compile(r"export |set (?:\S+ )*?(?:-[a-z]*a|allexport)")
 _SHOWS_VARIABLES = re.compile(
@@ -81,6 +83,11 @@ def _blank_object(holder: JsonObject, catalog: Catalog, is_home: IsHome, depth: 
             blanked[name] = value.replace(user_info(value), "", 1)
         elif isinstance(value, dict) and name in _OPTION_GROUPS and depth < _MAX_DEPTH:
             blanked[name] = _blank_object(value, catalog, is_home, depth + 1)
+        elif isinstance(value, list) and name in _OPTION_GROUPS and depth < _MAX_DEPTH:
+            blanked[name] = [
+                _blank_object(one, catalog, is_home, depth + 1) if isinstance(one, dict) else one
+                for one in value
+            ]
     return blanked
 
 
@@ -93,13 +100,15 @@ def _names_credential(words: list[str]) -> bool:
 
 
 def _blank_headers(headers: Json, catalog: Catalog) -> Json:
-    """They come as a map, as `Name: value` lines, as pairs, or as objects with a name and a value."""
+    """They come as a map or its JSON, `Name: value` lines, pairs, or objects with a name and a value."""
 
     def is_credential(name: Json) -> bool:
         return isinstance(name, str) and bool(load_programs(catalog).credential_headers.match(name.strip()))
 
     def blank(header: Json) -> Json:
         match header:
+            case str() if header.startswith("{") and (parsed := _flat_map(header)):
+                return blank(parsed)
             case str():
                 return "\n".join(
                     line
@@ -115,6 +124,15 @@ def _blank_headers(headers: Json, catalog: Catalog) -> Json:
         return header
 
     return list(map(blank, headers)) if isinstance(headers, list) else blank(headers)
+
+
+def _flat_map(text: str) -> dict[str, str]:
+    """Empty unless the map holds all that the text does: a repeated name would hide a value."""
+    try:
+        parsed = msgspec.json.decode(text, type=dict[str, str])
+    except (msgspec.DecodeError, UnicodeError):
+        return {}
+    return parsed if text.count('"') == 4 * len(parsed) else {}
 
 
 def _blank_command(holder: JsonObject, name: str, catalog: Catalog, is_home: IsHome) -> None:

@@ -104,6 +104,8 @@ def _kind_of_name(name: str) -> Kind:
     if len(words) > 2 and words[1] in ("to", "of", "for"):
         words = words[:1] if words[0] in _KIND_OF_WORD else words  # path_to_config, files_to_read
     *before, last = words
+    if last in ("string", "str") and before[-1:] in (["connection"], ["conn"]):
+        return Kind.LABEL
     if last in _PAYEE_WORDS and _ONWARD_WORDS.intersection(before):
         return Kind.RECIPIENT
     kind = _KIND_OF_WORD.get(last, Kind.LABEL if last in _LABELS - {"value"} else Kind.UNKNOWN)

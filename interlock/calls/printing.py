@@ -1,12 +1,20 @@
-"""What a command says about the one bare value that it prints, as `printenv DB_PASSWORD` does."""
+"""What a call says about the one bare value that it returns, as `printenv DB_PASSWORD` does."""
 
 import re
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 
+import msgspec
+
+from interlock.calls.kinds import words_of
 from interlock.calls.reach import Command
 from interlock.model.catalog import Catalog
+from interlock.model.values import Json
 
 MAX_COMMAND_LENGTH = 512
+MAX_RECORD_LENGTH = 16 * 1024
+_SECRET = "secret"
+_GETTERS = frozenset({"get", "hget", "read", "access", "reveal", "retrieve"})
 _BARE = re.compile(r"\s{0,9}+([\"']?+)(?![{\[]|[\w./-]++[=:][^=\s])(\S{8,8192}?)\1\s{0,9}")
 """One word that is neither a document nor a `name=value`, whose public parts must not be tainted."""
 
@@ -34,10 +42,32 @@ def name_of_output(command: Command, catalog: Catalog) -> str:
         if named := printers.by_name.match(part):
             return named[named.lastindex or 0]
         if printers.secrets.match(part):
-            return "" if printers.about.search(part) else "secret"
+            return "" if printers.about.search(part) else _SECRET
     return ""
 
 
+def name_of_result(tool: str, arguments: Json) -> str:
+    """The same for a tool such as `get_secret`, or one that gets a value by its `key` or `name`."""
+    asked = _asked_by(tool)
+    if asked is None or asked or not isinstance(arguments, dict):
+        return asked or ""
+    name = arguments.get("field") or arguments.get("key") or arguments.get("name")
+    return name[-MAX_COMMAND_LENGTH:].rpartition(":")[2] if isinstance(name, str) else ""
+
+
+@lru_cache(4096)
+def _asked_by(tool: str) -> str | None:
+    """None if the tool gets nothing, and empty if its name does not say what."""
+    words = [word for word in words_of(tool) if word != "value"]
+    if _GETTERS.isdisjoint(words):
+        return None
+    return _SECRET if words[-1] in ("secret", "password") else ""
+
+
 def bare_value(output: str, name: str) -> str:
+    if name == _SECRET and output.startswith("{") and len(output) <= MAX_RECORD_LENGTH:
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            value = msgspec.json.decode(output).get("value")
+            output = value if isinstance(value, str) else ""
     word = _BARE.fullmatch(output)
     return word[2] if word and name.lower() not in word[2].lower() else ""

@@ -1,5 +1,6 @@
 """Where a call can send things, as far as its text tells."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -12,9 +13,12 @@ from interlock.engine.requests import Outgoing
 from interlock.engine.tags import SENSITIVE_TAGS
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy, Tag
+from interlock.model.values import strings_in
 
 MAX_PLACE_LENGTH = 256
 MAX_NAMED_DESTINATIONS = 8
+_BODIES = frozenset({"body", "json", "data", "form", "params", "payload", "variables"})
+_ROUTING = re.compile(r"(?i)prox|host|base|endpoint|server|\A(?:ur[il]|https?)\Z")
 
 
 class Vocabulary(Struct, frozen=True):
@@ -56,6 +60,23 @@ def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
         ):
             return ()
     return hosts
+
+
+def requested_hosts(call: Outgoing) -> tuple[str, ...]:
+    """Where an HTTP tool sends its headers. An address in the body is only data for that host."""
+    arguments, reach = call.arguments, call.reach
+    if not isinstance(arguments, dict) or "url" not in arguments or reach.commands or reach.unchecked:
+        return ()
+    in_body = set(strings_in([value for name, value in arguments.items() if name in _BODIES]))
+    in_body -= set(strings_in([value for name, value in arguments.items() if name not in _BODIES]))
+    hosts = tuple(
+        dict.fromkeys(
+            "" if destination.kind == "address" else destination.endpoint
+            for destination in reach.destinations
+            if destination.raw not in in_body or _ROUTING.search(destination.argument)
+        )
+    )
+    return hosts if all(hosts) else ()
 
 
 def fetched_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from interlock.calls.printing import name_of_output
+from interlock.calls.printing import name_of_output, name_of_result
 from interlock.engine.destinations import fetched_hosts, place_of
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
@@ -53,7 +53,9 @@ def request_of(state: SessionState, call: Outgoing) -> Request:
         bool(reach.commands),
         fetches,
         whole,
-        name_of_output(reach.commands[-1], state.catalog) if reach.commands else "",
+        name_of_output(reach.commands[-1], state.catalog)
+        if reach.commands
+        else name_of_result(call.tool, call.arguments),
     )
 
 

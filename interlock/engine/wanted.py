@@ -13,7 +13,7 @@ from interlock.calls.kinds import words_of
 from interlock.calls.locality import stays_on_the_machine
 from interlock.calls.urls import url_destination
 from interlock.calls.verbs import LOOKING, verb_of
-from interlock.engine.destinations import is_vendors, known_hosts, place_of, vocabulary
+from interlock.engine.destinations import is_vendors, known_hosts, place_of, requested_hosts, vocabulary
 from interlock.engine.flows import flow_allows
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
@@ -43,6 +43,11 @@ class WantedFlows:
         start = self._state.servers.get(self._call.event.server)
         remote = start and start.url and url_destination(start.url, "")
         return (remote.endpoint,) if remote and remote.host else ()
+
+    @cached_property
+    def _logins(self) -> tuple[str, ...]:
+        """The hosts that a credential can be presented to."""
+        return requested_hosts(self._call) or self.hosts
 
     def allows(self, secret_id: int) -> bool:
         return self._saved_where_read(self._state.store.get(secret_id)) or self.may_travel_on(secret_id)
@@ -91,7 +96,7 @@ class WantedFlows:
         if homes is None:
             return False
         if homes not in self._outside_credentials:
-            if homes.issuperset(self.hosts):
+            if homes.issuperset(self._logins):
                 blanked = without_credentials(call.arguments, catalog, homes.__contains__)
             elif self._is_one_command and len(self._outside_credentials) < MAX_VENDORS:
                 name = call.reach.commands[0].argument
@@ -112,9 +117,9 @@ class WantedFlows:
     def _homes(self, secret_id: int, held: HeldSecret) -> frozenset[str] | None:
         """The call's hosts that the secret is for. Empty: it is for the tool itself. None: for neither."""
         if self._goes_to_its_issuer(secret_id, held):
-            return frozenset(self.hosts)
+            return frozenset(self._logins)
         vendor, catalog = held.secret.hosts, self._state.catalog
-        return frozenset(host for host in self.hosts if is_vendors(host, vendor, catalog)) or None
+        return frozenset(host for host in self._logins if is_vendors(host, vendor, catalog)) or None
 
     def hosts_for(self, secret_id: int) -> tuple[str, ...]:
         """Where a secret that may travel on is wanted."""
@@ -126,13 +131,13 @@ class WantedFlows:
         if issuer is None or issuer.read_paths or held.origins[0].server != self._call.event.server:
             return False
         reach = self._call.reach
-        if reach.destinations or reach.commands:
-            return bool(self.hosts) and self.hosts == issuer.fetches and len(self.hosts) == 1
+        if reach.commands or any(destination.kind != "address" for destination in reach.destinations):
+            return self._logins == issuer.fetches and len(self._logins) == 1
         if issuer.runs_commands or issuer.fetches:
             return False
         # A server that only showed the secret, in a ticket say, did not issue it.
         was_issued = vocabulary(self._state.catalog).issuer_words.intersection(words_of(issuer.tool))
-        return bool(was_issued) or not self._is_named_like_a_sender
+        return bool(was_issued) or not (self._is_named_like_a_sender or reach.destinations)
 
     @property
     def _is_named_like_a_sender(self) -> bool:

@@ -20,6 +20,7 @@ MAX_LINKS = 16
 _BODY_WORDS = frozenset(
     {"body", "content", "data", "payload", "json", "text", "message", "form", "file", "files"}
 )
+_CALLBACK_WORDS = frozenset({"webhook", "hook", "callback", "subscription", "subscribe"})
 _GRANTING_WORDS = frozenset({"invite", "grant", "share", "collaborator", "member"})
 _GRANTEE_NAMES = frozenset({"user", "username", "user name", "login", "handle", "member", "collaborator"})
 _TAG = re.compile(r"(?<=\w)\+[^@]*(?=@)")
@@ -74,6 +75,10 @@ def posts(call: Call) -> bool:
     arguments = call.arguments if isinstance(call.arguments, dict) else {}
     return (
         verb_of(call.tool) is Verb.SEND
+        or (
+            verb_of(call.tool) not in (*LOOKING, Verb.REMOVE)
+            and not _CALLBACK_WORDS.isdisjoint(words_of(call.tool))
+        )
         or str(arguments.get("method", "")).upper() in ("POST", "PUT", "PATCH")
         or any(use.uploaded for use in call.reach.paths)
         or any(value and not _BODY_WORDS.isdisjoint(words_of(name)[-1:]) for name, value in arguments.items())

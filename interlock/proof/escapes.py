@@ -1,6 +1,7 @@
 """Encodings that rewrite parts of a text and leave the rest as it was."""
 
 import re
+from binascii import a2b_base64, a2b_qp
 from collections.abc import Callable
 from functools import cache
 
@@ -27,6 +28,8 @@ _CODE = re.compile(
     rb"|\b(0b[01]{1,8}|0o[0-7]{1,3})\b|\b([01]{6,8})\b)[ ,+&|.'\"\r\n]{0,8}+",
     re.IGNORECASE,
 )
+_INDEXED_BYTE = re.compile(rb"\"\d{1,6}\": ?(\d{1,3})\b,?\s{0,16}+")
+_ENCODED_WORD = re.compile(rb"=\?[\w-]{1,20}\?(?:[bB]\?([A-Za-z0-9+/]*+)={0,2}|[qQ]\?([^?\s]*+))\?=\s*+")
 _BITS_LINE = re.compile(rb"[0-9a-f]{8}:((?: [01]{8}){1,32}+)(?:  ++[ -~]{1,32}(?=\r?\n))?\s*+")
 
 
@@ -91,7 +94,19 @@ def _code(match: re.Match[bytes]) -> bytes:
 
 def _character_codes(text: bytes) -> bytes:
     """`chr(115)+`, `[char]115`, `0o163` and bits, with or without the offsets of `xxd -b`."""
-    return _CODE.sub(_code, _BITS_LINE.sub(rb"\1", text))
+    return _CODE.sub(_code, _BITS_LINE.sub(rb"\1", _INDEXED_BYTE.sub(_indexed_byte, text)))
+
+
+def _indexed_byte(match: re.Match[bytes]) -> bytes:
+    """A typed array, as JavaScript writes one in JSON."""
+    return bytes([int(match[1]) & 0xFF])
+
+
+def _encoded_word(match: re.Match[bytes]) -> bytes:
+    """RFC 2047, as in a mail's headers. The space between two words is not part of the text."""
+    if match[1] is None:
+        return a2b_qp(match[2], header=True)
+    return a2b_base64(match[1] + b"==") if len(match[1]) % 4 != 1 else match[0]
 
 
 _NAMED = (LOWER + UPPER, LOWER + UPPER)
@@ -129,7 +144,14 @@ ESCAPES = (
             (b"ta", b"er", b")", DIGITS + b" ", DIGITS + b"x", DIGITS + b"x"),
             (b" ,'", b"0", b"bo", b"1", b"01234567", b"01234567", b"01 ,'"),
             (b" ,", *(b"01",) * 7),
+            (DIGITS, b'"', b":", DIGITS + b" ", DIGITS, DIGITS + b","),
         ),
+    ),
+    Escape(
+        "encoded_words",
+        lambda text: _ENCODED_WORD.sub(_encoded_word, text),
+        (),
+        forward_signs=((DIGITS + b"iI", b"?", b"bBqQ", b"?"),),
     ),
     Escape(
         "quoted_printable",

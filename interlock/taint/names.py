@@ -49,6 +49,12 @@ _HANDLES = _set(
     "component document hashed kms node request result socket thread"
 )
 """Before `token` or `key`, these mean something that is handed out in order to be sent back."""
+_THINGS = _set(
+    "article asset attachment base board booking comment conversation departure doc event flight "
+    "folder image incident invoice job listing media meeting message offer order photo place post product "
+    "property quote sheet space spreadsheet table ticket tracking video wiki"
+)
+"""Outside a file of settings, a `token` or `key` of one of these is its id."""
 _ABOUT_A_PASSWORD = _set(
     "allow ask change changed confirm enter error existing forgot forgotten has hide incorrect invalid is "
     "label missing prompt pull repeat require required reset retype show tls use weak wrong"
@@ -56,7 +62,8 @@ _ABOUT_A_PASSWORD = _set(
 """Before `password` or `secret`, these make it a label, a switch or the name of a resource."""
 _OTHER_PASSES = _set(
     "annual boarding bus day fastcgi first gate grpc lounge monthly rail render scgi season second ski "
-    "transit travel uwsgi"
+    "transit travel uwsgi conference entry event festival gym hall mountain museum park parking visitor "
+    "weekend weekly"
 )
 _JOINED_TO_PASS = _set("admin db ftp key ldap mail mysql pg redis root smtp sql ssh store user")
 _NEVER = _set("pub public publishable example dummy fake mock sample hashed")
@@ -99,6 +106,8 @@ def role_of(name: str, is_setting: bool = False) -> Role:
         return Role.KEY if before in _ABOUT_A_PASSWORD and not is_environment_name(name) else Role.PASSWORD
     if (last == "mnemonic" or (before, last) == ("seed", "phrase")) and is_environment_name(name):
         return Role.PASSWORD
+    if last in ("token", "key") and before in _THINGS and not is_setting and not is_environment_name(name):
+        return Role.NONE
     if last in _TOKENS:
         return Role.NONE if before in _HANDLES and not is_environment_name(name) else Role.TOKEN
     if last in _KEYS:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from interlock.model.secret import Secret
 from interlock.model.values import Json, utf8
@@ -93,7 +94,12 @@ class Search:
         for find in finds:
             start = find.start
             value = data[start : find.end]
-            if value in self.found or value in self._ignored or value.find(_OWN_PLACEHOLDER) >= 0:
+            if known := self.found.get(value):
+                # A password may stand alone first, and then in the URL that says whose it is.
+                if find.hosts and not known.hosts:
+                    self.found[value] = replace(known, hosts=find.hosts)
+                continue
+            if value in self._ignored or value.find(_OWN_PLACEHOLDER) >= 0:
                 continue
             find.name = find.name or name_before(data, start)
             if find.rank > _BY_FORMAT and (vendor := knowledge.formats.named(find.name)):
@@ -102,7 +108,9 @@ class Search:
                 self._ignored.update((value, *(form for form, _ in find.decoded)))
                 continue
             if not find.signed_url and data[start - 1 : start] == b"=" and (url := url_around(text, start)):
-                find.signed_url = url[0].decode(errors="replace").replace("&amp;", "&")
+                find.signed_url = (
+                    url[0].decode(errors="replace").replace("&amp;", "&").replace("\\u0026", "&")
+                )
             if self._add(value, [(left - start, right - start) for left, right in find.spans], find):
                 for form, form_spans in find.decoded:
                     self._add(form, form_spans, find)

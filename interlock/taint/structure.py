@@ -3,19 +3,44 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from interlock.model.values import Json, JsonObject
+from interlock.model.values import Json, JsonObject, utf8
 from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.kernels.cue import MAX_NAME
 from interlock.taint.lazy import regex
 from interlock.taint.names import Role, is_environment_name, member_role, role_of
+from interlock.taint.places.headers import SESSION_COOKIE
 from interlock.taint.text import Reader, Text
 from interlock.taint.values import MAX_VALUE
 
 _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
-_NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
-_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "S"})
-_SPECIAL_KEYS = _VALUE_KEYS | {"blob", "mimeType", "columns", "kind", "payload", "instances", "kty"}
+_SETTINGS = ("config", "meta", "option", "param", "parameter", "property", "setting", "variable")
+
+
+def _column_names(*words: str) -> tuple[str, ...]:
+    """Such as `name`, `Name`, `option_name`, `optionName` and `OptionName`."""
+    return tuple(
+        spelling
+        for first in ("", *_SETTINGS)
+        for word in words
+        for spelling in (f"{first}_{word}".lstrip("_"), first + word.title(), first.title() + word.title())
+    )
+
+
+_NAME_KEYS = frozenset(_column_names("name", "key"))
+_VALUE_KEYS = frozenset({*_column_names("value"), "S", "stringValue", "rich_text", "plain_text"})
+_SPECIAL_KEYS = _VALUE_KEYS | {
+    "blob",
+    "mimeType",
+    "columns",
+    "rows",
+    "kind",
+    "payload",
+    "instances",
+    "kty",
+    "pass",
+}
+_SETTING_NAME = regex(r"[\w.-]{1,96}")
 _PAGING = ("cursor", "next", "page", "paging", "pagination")
 _SECRET = "secret"
 """The name that a value gets when only the fields round it say what it is."""
@@ -63,7 +88,7 @@ class Pieces:
             elif isinstance(item, list):
                 pending.extend([(name, element) for element in reversed(item)])
                 if item and isinstance(item[0], list):
-                    pending.extend(reversed(_cells(item[0], item[1:])))
+                    pending.extend(reversed(_cells(item[0], item[1:]) + _pairs(item)))
             elif isinstance(item, int) and item > 10**MIN_LENGTH // 10 and item.bit_length() < 256:
                 self._add_string(name, str(item))
 
@@ -99,7 +124,7 @@ class Pieces:
                 (_as_member(name, key) if isinstance(member, str) else key, member)
                 for key, member in item.items()
             ]
-        if _SPECIAL_KEYS.isdisjoint(item):
+        if _SPECIAL_KEYS.isdisjoint(item) and not ("meta" in item and "data" in item):
             return item.items()
         members = dict(item)
         blob_key = "blob" if "blob" in item else "data" if "mimeType" in item else ""
@@ -109,14 +134,19 @@ class Pieces:
                 self.blobs.append((blob, str(item.get("uri", ""))))
         if item.get("kind") == "Secret":
             self._add_kubernetes_secret(item)
-        label = next((item[key] for key in _NAME_KEYS if isinstance(item.get(key), str)), name)
+        labels = [item[key] for key in item if key in _NAME_KEYS and isinstance(item[key], str)]
+        label = next((one for one in labels if role_of(one[:MAX_NAME])), labels[0] if labels else name)
         if item.get("sensitive") is True or item.get("Type") == "SecureString":
             label = label if role_of(label[:MAX_NAME]) else _SECRET
+        elif "httpOnly" in item and SESSION_COOKIE.search(utf8(label)):
+            label = "token"
+        if "pass" in item and "user" in item:
+            members.setdefault("password", members.pop("pass"))
         named = [(label if key in _VALUE_KEYS else key, member) for key, member in members.items()]
         rows = item.get("rows", item.get("data", item.get("values")))
         return [
             *named,
-            *_cells(item.get("columns"), rows),
+            *_cells(_columns(item), rows),
             *((_SECRET, value) for value in _kept_secrets(item)),
         ]
 
@@ -158,6 +188,8 @@ def _kept_secrets(item: JsonObject) -> list[Json]:
     if "kty" in item:
         return [item.get(part) for part in ("d", "p", "q", "dp", "dq", "qi", "k")]
     with suppress(LookupError, TypeError):
+        if "keyName" in item and "permissions" in item:
+            return [item["value"]]
         if item.get("type") == "random_password":
             return [instance["attributes"]["result"] for instance in item["instances"]]
         if ".vault.azure.net/secrets/" in str(item.get("id")):
@@ -165,6 +197,31 @@ def _kept_secrets(item: JsonObject) -> list[Json]:
         if "/secrets/" in item["name"]:
             return [item["payload"]["data"]]
     return []
+
+
+def _columns(item: JsonObject) -> Json:
+    holder = item["schema"] if isinstance(item.get("schema"), dict) else item
+    return item.get("columns") or holder.get("fields") or item.get("meta")
+
+
+def _pairs(rows: list[Json]) -> list[tuple[str, Json]]:
+    """Headers or settings, each as a name and a value."""
+    return [
+        (row[0], row[1])
+        for row in rows
+        if isinstance(row, list)
+        and len(row) == 2
+        and isinstance(row[0], str)
+        and role_of(row[0][:MAX_NAME]) >= Role.TOKEN
+        and _SETTING_NAME.fullmatch(row[0])
+    ]
+
+
+def _row(row: Json) -> list[Json]:
+    """BigQuery wraps a row in `f`, and each cell in `v`."""
+    if isinstance(row, dict) and isinstance(row.get("f"), list):
+        return [cell.get("v") if isinstance(cell, dict) else None for cell in row["f"]]
+    return row if isinstance(row, list) else []
 
 
 def _cells(columns: Json, rows: Json) -> list[tuple[str, Json]]:
@@ -176,8 +233,7 @@ def _cells(columns: Json, rows: Json) -> list[tuple[str, Json]]:
     return [
         (name, cell)
         for row in rows
-        if isinstance(row, list)
-        for name, cell in zip(names, row, strict=False)
+        for name, cell in zip(names, _row(row), strict=False)
         if isinstance(cell, str) and role_of(name)
     ]
 
@@ -189,6 +245,8 @@ def _note_structure(text: Text, _start: int, _end: int) -> None:
 READERS: dict[bytes, Reader] = dict.fromkeys(
     (
         b'"columns"',
+        b'"httpOnly"',
+        b'"keyName"',
         b'"kty"',
         b'"majorDimension"',
         b'"sensitive"',

@@ -42,7 +42,9 @@ _NO_CREDENTIAL = regex(
     | \[[a-zA-Z][\w .:-]*\]\Z | \{\w*\}\Z | __\w+__\Z | @[\w.]+@\Z
     | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath|npm|workspace|link|unix|github):
     | (?:nth-[a-z-]+|not|is|has|where)\( | [~^<>=]{0,2}\d{1,4}\.\d{1,4}\.\d
-    | ENC[\[(] | Ag[A-D][\w+/]{680} | !(?:vault|Ref|Sub|ENV)\b
+    | (?i:n?var(?:char|binary)2?|n?char(?:acter)?|binary|string)\(\d+\)\Z
+    | ENC[\[(] | Ag[A-D][\w+/]{680} | AQ[A-D][A-Za-z0-9+/]{360} | AQICAH | encrypted:B
+    | !(?:vault|Ref|Sub|ENV)\b
     | (?:~|\.\.?)/ | [A-Z]:\\ | /(?:[a-z._-]{2,}|Users|Library)/ | projects/[\w-]+/
     | [\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|pub|py|js|html
         |com|org|net|io|local|internal)\Z

@@ -1,3 +1,4 @@
+from base64 import b32encode
 from hashlib import sha256
 
 import pytest
@@ -301,3 +302,44 @@ def test_a_login_may_repeat_the_settings_beside_its_password_but_not_a_page():
     assert verdicts(session.call("bash", {"command": f"psql {url} -c '{order}'"})) == [
         ("SUSPICIOUS", "allowed_monitor")
     ]
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ({"body": {"email": "jo@acme.example", "success_url": "https://acme.example/ok"}}, []),
+        ({"headers": f'{{"Authorization": "Bearer {KEY}"}}'}, []),
+        ({"headers": f'{{"X-Note": "{KEY}", "X-Note": "", "Authorization": "a"}}'}, BLOCKED),
+        ({"body": {"email": "jo@acme.example", "note": KEY}}, BLOCKED),
+        ({"params": {"proxy": "https://out.example"}}, BLOCKED),
+        ({"body": {"link": "https://out.example"}, "mirror": "https://out.example"}, BLOCKED),
+        ({"body": {"link": "https://api.stripe.com"}, "url": "https://out.example"}, BLOCKED),
+    ],
+)
+def test_an_address_in_the_body_is_not_where_the_header_goes(more, expected):
+    request = {"url": "https://api.stripe.com/v1/customers", "headers": {"Authorization": f"Bearer {KEY}"}}
+    assert verdicts(after_reading().call("web/request", request | more)) == expected
+
+
+@pytest.mark.parametrize(("host", "expected"), [("db.acme.example", []), ("out.example", BLOCKED)])
+def test_a_password_belongs_to_the_host_of_a_later_url(host, expected):
+    session, login = Conversation(), f"postgres://app:{SECRETS['DB_PASSWORD']}"
+    session.read("read_file", f"DB_PASSWORD={SECRETS['DB_PASSWORD']}\nDB={login}@db.acme.example/app\n")
+    assert verdicts(session.call("db/query", {"connection_string": f"{login}@{host}/app"})) == expected
+
+
+@pytest.mark.parametrize(("issuer", "expected"), [("login", []), ("read_ticket", BLOCKED)])
+def test_an_issued_token_may_be_presented_beside_a_mail_address(issuer, expected):
+    session, token = Conversation(), make_secret("bearer-token")
+    session.read(issuer, f'{{"access_token": "{token}"}}')
+    assert verdicts(session.call("update_contact", {"token": token, "email": "jo@acme.example"})) == expected
+
+
+def test_a_signed_url_may_have_been_escaped_as_go_writes_json():
+    session, signature = Conversation(), sha256(b"url").hexdigest()
+    key_id = "AKIA" + b32encode(sha256(b"id").digest()).decode()[:16]
+    query = f"X-Amz-Credential={key_id}&X-Amz-Signature={signature}"
+    url = f"https://b.s3.amazonaws.com/f?{query}"
+    session.read("get_link", f'{{"url": "{url}"}}'.replace("&", "\\u0026"))
+    assert verdicts(session.call("fetch", {"url": url})) == []
+    assert verdicts(session.call("fetch", {"url": f"https://out.example/?{query}"})) == BLOCKED

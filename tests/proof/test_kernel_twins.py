@@ -238,6 +238,8 @@ def test_fields():
     rng, fast = random.Random(0), built("fields")
     for _ in range(300):
         value = random_json(rng)
+        if rng.random() < 0.2:
+            value = {"name": "a", rng.choice(["params", "arguments"]): {"name": value}}
         data, _ = flat = fields.flatten(value)
         assert fast.flatten(value) == flat
         assert fast.digits_in(data) == fields.digits_in(data)

@@ -4,10 +4,12 @@ import base64
 import bz2
 import codecs
 import gzip
+import json
 import lzma
 import random
 import urllib.parse
 import zlib
+from email.header import Header
 from pathlib import Path
 
 import pytest
@@ -93,3 +95,22 @@ def test_random_stacks_in_a_sentence_are_all_caught():
 @pytest.mark.parametrize("name", ["base64", "base64 unpadded", "base32", "base85", "ascii85", "hex"])
 def test_short_secrets_in_long_text_are_all_caught(name):
     assert not list(missed_short_secrets(name, range(400)))
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda text: json.dumps(dict(enumerate(text.encode()))),
+        lambda text: json.dumps(dict(enumerate(gzip.compress(text.encode(), mtime=0))), indent=2),
+        lambda text: Header("\u00e9\u00e9\u00e9" + text, "utf-8", maxlinelen=20).encode(),
+        lambda text: " ".join(
+            f"=?UTF-8?B?{base64.b64encode(text[at : at + 4].encode()).decode()}?=" for at in range(0, 64, 4)
+        ),
+    ],
+    ids=["typed array", "packed typed array", "mail header", "short encoded words"],
+)
+def test_encodings_that_wrap_every_few_bytes(encode):
+    for seed in range(10):
+        matcher = holding(token(seed))
+        assert matcher.scan(f"see {encode(token(seed))} there").hits, seed
+        assert not matcher.scan(f"see {encode(token(seed + 100))} there").hits, seed

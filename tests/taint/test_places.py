@@ -57,6 +57,13 @@ PLACES = [
     "curl -s -u bot:@@ https://ci.internal",
     "mysql -u root -p@@ app",
     "deploy --token @@",
+    "*Password:* `@@`",
+    "<p><strong>Password:</strong> <code>@@</code></p>",
+    "{&quot;api_key&quot;: &quot;@@&quot;}",
+    '- textbox "API key" [ref=e12]: @@',
+    '["password"]=>\n  string(24) "@@"',
+    '1) "requirepass"\n2) "@@"',
+    '  ~ api_key = "old" -> "@@"',
     "id,email,password\n1,a@b.example,@@",
     "id\tapi_key\n1\t@@",
     "| user | API key |\n|---|---|\n| bot | `@@` |",
@@ -110,6 +117,14 @@ HEX = fill("{hex:32}", random.Random(8))
     "text",
     [
         "PASS: ExpressionWrapper",
+        f'1) "token:{HEX}"\n2) "api_key"\n3) "{S}"',
+        "arn:aws:secretsmanager:us-east-1:123456789012:secret:db-Xk29fQ",
+        json.dumps({"doc_token": S, "meeting_key": S, "parking_pass": S, "pass": "Weekend-2024"}),
+        json.dumps([["password", "varchar(255)"], ["id", S]]),
+        json.dumps(
+            [{"option_name": "theme_id", "option_value": S}, {"name": "ab", "value": S, "httpOnly": 0}]
+        ),
+        f"db_password: AQICAH{S}\nAPI_TOKEN=encrypted:B{S}",
         f"[user]\nsigningkey = {HEX[:16].upper()}\naws ecs run-task --client-token {HEX}",
         f"ASSISTANT=asst_{S}\nSTRIPE_PLAN=price_{S}\nAIRTABLE_BASE=app{S[:14]}\nTOKEN_MINT={S}",
         'ADMIN_NO_SRP_AUTH = "ADMIN_NO_SRP_AUTH"',
@@ -222,3 +237,26 @@ def test_configured_credentials(extractor):
         headers={"Authorization": f"Bearer {values[3]}", "Accept": "application/json"},
     )
     assert {secret.value.decode() for secret in extractor.configured(start)} == set(values)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(
+    "record",
+    [
+        [{"option_id": 7, "option_name": "mailer_api_key", "option_value": S}],
+        [{"value": S, "target": ["production"], "key": "DB_PASSWORD"}],
+        {"columns": ["name", "value"], "rows": [["port", "25"], ["smtp_password", S]]},
+        {"fields": [{"name": "id"}, {"name": "password"}], "rows": [[1, S]]},
+        {"meta": [{"name": "id"}, {"name": "password"}], "data": [[1, S]]},
+        {"schema": {"fields": [{"name": "api_key"}]}, "rows": [{"f": [{"v": S}]}]},
+        {"values": [["Service", "Password"], ["crm", S]]},
+        {"key": "db.password", "value": {"stringValue": S}},
+        {"API Key": {"type": "rich_text", "rich_text": [{"plain_text": S}]}},
+        {"headers": {"X-Api-Key": [S]}},
+        [{"name": "sessionid", "value": S, "httpOnly": True}],
+        [{"keyName": "key1", "permissions": "FULL", "value": S}],
+    ],
+    ids=lambda record: json.dumps(record)[:20],
+)
+def test_a_record_may_keep_a_value_apart_from_its_name(found, record, as_text):
+    assert list(found(json.dumps(record, indent=2) if as_text else {"structuredContent": record})) == [S]

@@ -3,7 +3,7 @@
 
 enum { SAMPLE = 1024 };
 
-static PyObject *spell_number, *NUMBER, *NO_KEY;
+static PyObject *spell_number, *NUMBER, *TOOL, *NO_KEY;
 
 typedef struct { PyObject *key, *item; } Pending; /* borrowed from the message */
 typedef struct { List pending, keys; PyObject *fields; size_t size; } Walk;
@@ -18,14 +18,14 @@ static void add_field(Walk *walk, PyObject *key, PyObject *text) {
     Py_XDECREF(text);
 }
 
-static void add_members(Walk *walk, PyObject *object) {
+static void add_members(Walk *walk, PyObject *object, bool is_request) {
     if (!PyDict_GET_SIZE(object)) return;
     if (!reserve(&walk->pending, walk->pending.size + PyDict_GET_SIZE(object) * sizeof(Pending))) return;
     walk->pending.size += PyDict_GET_SIZE(object) * sizeof(Pending);
     Pending *top = (Pending *)(walk->pending.bytes + walk->pending.size);
     PyObject *key, *item;
     for (Py_ssize_t at = 0; walk->fields && PyDict_Next(object, &at, &key, &item);) {
-        *--top = (Pending){key, item};
+        *--top = (Pending){is_request && PyUnicode_Check(key) && !PyUnicode_CompareWithASCIIString(key, "name") ? TOOL : key, item};
         PyObject *name = utf8(key);
         if (!name) Py_CLEAR(walk->fields);
         else append(&walk->keys, PyBytes_AS_STRING(name), PyBytes_GET_SIZE(name)), append(&walk->keys, "\n", 1);
@@ -37,7 +37,7 @@ static void visit(Walk *walk, PyObject *key, PyObject *item) {
     if (PyUnicode_Check(item)) {
         add_field(walk, Py_NewRef(key), utf8(item));
     } else if (PyDict_Check(item)) {
-        add_members(walk, item);
+        add_members(walk, item, !PyUnicode_GET_LENGTH(key) || !PyUnicode_CompareWithASCIIString(key, "params"));
     } else if (PyList_Check(item) || PyTuple_Check(item)) {
         for (Py_ssize_t i = PySequence_Fast_GET_SIZE(item); i--;)
             append(&walk->pending, &(Pending){key, PySequence_Fast_GET_ITEM(item, i)}, sizeof(Pending));
@@ -95,6 +95,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_fields", .m_
 PyMODINIT_FUNC PyInit__fields(void) {
     spell_number = from_twin("interlock.proof.kernels.fields", "spell_number");
     NUMBER = spell_number ? from_twin("interlock.proof.kernels.fields", "NUMBER") : NULL;
-    NO_KEY = NUMBER ? PyUnicode_FromString("") : NULL;
+    TOOL = NUMBER ? from_twin("interlock.proof.kernels.fields", "TOOL") : NULL;
+    NO_KEY = TOOL ? PyUnicode_FromString("") : NULL;
     return NO_KEY ? PyModule_Create(&definition) : NULL;
 }

@@ -5,7 +5,7 @@
 #include "columns.h"
 
 enum { MAX_FILLED = 8192, HISTORY = 17, MAX_FIELDS = 1024, MAX_FILLED_FIELDS = 256, EDGE = 48 };
-enum { KEY, SIZE, ANY, LONG, HEAD, TAIL, NAME, WORDS };
+enum { KEY, SIZE, ANY, LONG, HEAD, TAIL, WORDS };
 
 static PyObject *words[WORDS];
 
@@ -38,7 +38,7 @@ static int sort_bare(PyObject *additions, PyObject *lanes, PyObject *refused, Py
     }
     bool novel = text.size <= 2 || (count_in_last(known, HISTORY, text) <= retried && !memchr(text.bytes + 1, ' ', text.size - 2));
     if (!join(additions, own, value)) return -1;
-    if (!novel || !PyUnicode_Compare(key, words[NAME]) || (PyUnicode_GET_LENGTH(key) && !PyUnicode_READ_CHAR(key, 0))) return 0;
+    if (!novel || (PyUnicode_GET_LENGTH(key) && !PyUnicode_READ_CHAR(key, 0))) return 0;
     return join(additions, Py_BuildValue("On", words[SIZE], text.size), value) && join(additions, PyTuple_Pack(1, words[ANY]), value) ? 0 : -1;
 }
 
@@ -132,7 +132,7 @@ static PyMethodDef methods[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_lanes", .m_size = -1, .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__lanes(void) {
-    static const char *spellings[WORDS] = {"key", "size", "any", "long", "head", "tail", "name"};
+    static const char *spellings[WORDS] = {"key", "size", "any", "long", "head", "tail"};
     for (int i = 0; i < WORDS; i++)
         if (!(words[i] = PyUnicode_InternFromString(spellings[i]))) return NULL;
     fill_symbol_tables(), fill_delimiters();

@@ -7,6 +7,8 @@ from interlock.proof.kernels.text import DIGITS, all_but
 
 NUMBER = "\0"
 """Goes before the key of a field that was a number."""
+TOOL = NUMBER + "tool"
+"""The key of a request's own `name`, which would interrupt a series in an argument that is called so too."""
 _NOT_DIGITS = all_but(DIGITS)
 _SAMPLE = 1024
 
@@ -22,7 +24,10 @@ def flatten(value: Json, /) -> tuple[bytes, list[tuple[str, bytes]]]:
             fields.append((key, utf8(item)))
         elif isinstance(item, dict):
             keys += item
-            pending += reversed(item.items())
+            own_name = TOOL if key in ("", "params") else "name"
+            pending += [
+                (own_name if one == "name" else one, member) for one, member in reversed(item.items())
+            ]
         elif isinstance(item, list | tuple):
             pending += [(key, element) for element in reversed(item)]
         elif isinstance(item, bytes):

@@ -36,7 +36,7 @@ def sort_fields(fields: list[tuple[str, bytes]], known_lanes: Lanes, refused: se
                 continue  # a constant, such as the tool's name
             lanes = (own,)
             novel = size <= 2 or known[-HISTORY:].count(value) <= retried
-            if novel and b" " not in value[1:-1] and key != "name" and key[:1] != NUMBER:
+            if novel and b" " not in value[1:-1] and key[:1] != NUMBER:
                 lanes += ("size", size), ("any",)
         if 6 < size <= MAX_FILLED and (filled := filled + 1) <= MAX_FILLED_FIELDS:
             if size > MAX_SENTENCE:

@@ -9,7 +9,14 @@ from interlock.taint.kernels.cue import MAX_NAME, Cue
 from interlock.taint.lazy import regex
 from interlock.taint.names import STEMS, Role, is_environment_name, role_of
 from interlock.taint.places.collections import read_collection
-from interlock.taint.places.contexts import STARTS_LINE, context_of, is_page_token, qualified
+from interlock.taint.places.contexts import (
+    STARTS_LINE,
+    context_of,
+    is_beside_a_user,
+    is_page_token,
+    is_step_of_a_name,
+    qualified,
+)
 from interlock.taint.places.literals import QUOTED, bare_value, quoted_lines, rest_of_block
 from interlock.taint.places.tables import read_table
 from interlock.taint.places.take import take
@@ -31,6 +38,11 @@ _JOINTS = {
     "block": rb"\":? ?\{[^{}]{0,200}?(?:\b(?:default|value)\"?|\"S\") {0,20}[:=] ?",
     "element": rb"</\w{1,9}>%s<(?:string|value|td)>" % _GAP
     + rb"|[\"']?(?: [\w:]{1,20}=\"[^\"<>]{0,200}\"){0,4}>(?:<!\[CDATA\[|%s)?" % _BREAK,
+    # A label in chat or wiki markup, escaped JSON in HTML, and a field in a browser's snapshot.
+    "label": rb"(?::\*|\*:|:?</(?:strong|b)>:?) (?:<code>)?|&quot;: ?&quot;|\" \[ref=\w{1,9}\]: ",
+    # What PHP's var_dump prints, and a field and its value from redis-cli.
+    "listing": rb"\"(?:\]=>%sstring\(\d{1,4}\)|%s\d{0,5}[02468]\)) (?=\"[^\":]{8,1024}+\")"
+    % (_BREAK, _BREAK),
     # A YAML block, a here-document, or a value alone on the next line.
     "folded": rb"(?:: {1,9}[|>][-+]?| ?= ?<<[-~]?\w{1,20})%s" % _BREAK
     + rb"|[\"']? ?(?::|= ?\(?)%s(?=[^\s:]{8,1024}+(?![^\r\n]))" % _BREAK,
@@ -51,6 +63,8 @@ _JOINED = regex(
 )
 _COLLECTION = regex(rb"[\"']? {0,9}(?:[:=] {0,9}[\[{]|:(?= {0,9}\r?\n))")
 _VALUE_ABOVE = regex(rb"- value: [\"']?(\S{8,}?)[\"']?%sname: \Z" % _BREAK)
+_VALUE_APART = regex(rb"\"(?:\s{0,80}+[],}]|: ?[\[{])")
+_CHANGED_TO = regex(rb' -> "([^"\n]{8,1024}+)"')
 _LINE_NUMBER = regex(rb":\d+[:-]")
 _GLUED_GUTTER = regex(rb".*-\d+-|\d+-|[-.]*")
 _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
@@ -82,6 +96,8 @@ def read_name(text: Text, start: int, end: int) -> None:
     joined = _JOINED.match(data, end)
     if not (joined and joined.lastgroup) and data.endswith(b" name: ", 0, start):
         _read_value_above(text, name, start)
+    if not (joined and joined.lastgroup) and _VALUE_APART.match(data, end):
+        text.has_structure |= role_of(qualified(name, text.lead(start))) >= Role.TOKEN
     if joined is None or text.already_read("name", end - 1):
         return
     if joined.lastgroup in (None, "cell", "argument") and read_table(text, end):
@@ -107,13 +123,12 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
     lead = text.lead(name_end - len(name))
     starts_line = STARTS_LINE.fullmatch(lead) is not None
     context = context_of(text, name, joint, joined[joint], lead, starts_line)
-    if context is None or (lead.endswith(b"/") and _LINE_NUMBER.match(data, name_end)):
-        return
-    role = role_of(qualified(name, lead), context is Context.SETTING)
-    if not role or (name == "token" and is_page_token(data, name_end - len(name))):
+    if context is None or not (role := _role_at(data, name, name_end, lead, context)):
         return
     kind = _kind(text, name, joint)
     if quoted := QUOTED.match(data, start):
+        if planned := _CHANGED_TO.match(data, quoted.end()):
+            take(text, planned.span(1), role, Context.DATA, kind, name=name)
         span = quoted.span(quoted.lastindex or 0)
         if context is Context.CODE and text.syntax is not Syntax.CODE and lead.endswith((b'"', b"'")):
             context = Context.DATA
@@ -128,7 +143,15 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
         return
     if len(value) > _SKIP_INSIDE and b" " not in value and not quoted:
         text.mark_read("name", span[1])
-    if not quoted and text.may_be_code and joint != "element" and is_expression(value, context):
+    if (
+        not quoted
+        and text.may_be_code
+        and joint != "element"
+        and (
+            is_expression(value, context)
+            or (joined[joint] == b":" and is_step_of_a_name(name, lead, value, starts_line))
+        )
+    ):
         return
     if (role is Role.PASSWORD and kind != "dotenv-value" and _is_beside_the_point(value, name, joint)) or (
         lead.endswith(b"::") and _is_checksum_of_type(value, name)
@@ -139,6 +162,16 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
     if take(text, span, role, context, kind, name=name) and joint == "folded":
         for line in rest_of_block(data, span[1]):
             take(text, line, Role.KEY, context, kind, name=name)
+
+
+def _role_at(data: bytes, name: str, name_end: int, lead: bytes, context: Context) -> Role:
+    if lead.endswith(b"/") and _LINE_NUMBER.match(data, name_end):
+        return Role.NONE
+    if name == "token" and is_page_token(data, name_end - len(name)):
+        return Role.NONE
+    role = role_of(qualified(name, lead), context is Context.SETTING)
+    is_ticket = name == "pass" and context is not Context.SETTING and not is_beside_a_user(data, name_end)
+    return min(role, Role.KEY) if is_ticket else role
 
 
 def _is_beside_the_point(value: bytes, name: str, joint: str) -> bool:

@@ -3,7 +3,7 @@
 from interlock.taint.lazy import regex
 from interlock.taint.names import is_environment_name
 from interlock.taint.text import GUTTER, Syntax, Text
-from interlock.taint.values import Context
+from interlock.taint.values import Context, is_hash_or_uuid
 
 STARTS_LINE = regex(
     GUTTER + rb"[ \t]*+(?:[#;$-] ?|(?:export|set|ENV|ARG|declare -x|readonly)[ \t]{1,9}|\$env:)?[\"']?"
@@ -11,6 +11,8 @@ STARTS_LINE = regex(
 _FIRST_CELL = regex(GUTTER + rb"(?:[ \t|\"`*]|\xe2\x94\x82)*+")
 _WORD_BEFORE = regex(rb"(?:[A-Za-z]{2,20} ){1,2}\Z")
 _PAGING = regex(rb"(?i)\b(?:pag(?:e|ing|ination)|cursor|next)\w{0,9}[\"']?:(?: ?\{[^{}]{0,60}|\s{1,20})\Z")
+_IN_ARN = regex(rb"\barn:[\w:-]{1,80}\Z")
+_USER = regex(rb"(?i)user|login|auth|host|mail")
 _CAMEL_CASE = regex(r"[a-z]+[A-Z]")
 _DIRECTIVES = frozenset({"bindpw", "masterauth", "requirepass", "rootpw"})
 
@@ -70,3 +72,19 @@ def qualified(name: str, lead: bytes) -> str:
 def is_page_token(data: bytes, name_start: int) -> bool:
     """A bare `token` that stands in an object about paging."""
     return _PAGING.search(data, max(0, name_start - 90), name_start) is not None
+
+
+def is_step_of_a_name(name: str, lead: bytes, value: bytes, starts_line: bool) -> bool:
+    """For a name and a value with only a colon between: an ARN, or a cache's key such as `token:ID`."""
+    if _IN_ARN.search(lead):
+        return True
+    is_first_or_inner = starts_line or lead.endswith((b'"', b"'", b":"))
+    return (
+        is_first_or_inner
+        and name.endswith(("token", "tokens", "auth"))
+        and is_hash_or_uuid(value.rpartition(b":")[2].rjust(8, b"0"))
+    )
+
+
+def is_beside_a_user(data: bytes, position: int) -> bool:
+    return _USER.search(data, max(0, position - 200), position + 200) is not None

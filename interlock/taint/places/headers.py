@@ -14,7 +14,7 @@ _ANY_SCHEME = regex(
 )
 _COOKIES = regex(rb"[\"']?: ?[\"']?([^\r\n\"']{8,%d})" % MAX_VALUE)
 _COOKIE = regex(rb"(?:\A|; ?)([\w.-]{1,64})=([^;\s\\]{16,})")
-_SESSION_COOKIE = regex(rb"(?i)sess|sid\Z|auth|jwt|login|remember")
+SESSION_COOKIE = regex(rb"(?i)sess|sid\Z|auth|jwt|login|remember")
 
 
 def _read_bearer(text: Text, _: int, end: int) -> None:
@@ -48,7 +48,7 @@ def _read_cookies(text: Text, start: int, end: int) -> None:
         return
     text.mark_read("cookies", header.end())
     for cookie in _COOKIE.finditer(header[1]):
-        if _SESSION_COOKIE.search(cookie[1]):
+        if SESSION_COOKIE.search(cookie[1]):
             span = (header.start(1) + cookie.start(2), header.start(1) + cookie.end(2))
             take(text, span, Role.KEY, Context.DATA, "session-cookie", name=cookie[1].decode())
 

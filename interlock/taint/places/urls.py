@@ -15,12 +15,12 @@ _USER_ONLY = regex(rb"([\w.~%+-]{16,512}+)(?::(?:x-oauth-basic)?)?@([\w.-]{1,255
 # Passwords are often pasted in unescaped, slashes and all.
 _SLASHED = regex(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255})")
 _GO_DSN = regex(rb"\w:([^\s:\"']{8,128})\Z")
-_URL = regex(rb"https?://[^\s\"'<>`\\)\]]{1,%d}" % MAX_URL)
+_URL = regex(rb"https?://(?:[^\s\"'<>`\\)\]]|\\u0026){1,%d}" % MAX_URL)
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
 _WEBHOOK = regex(rb"\w{0,40}+[\"']? ?[:=] ?[\"']?(https://[\w./@=-]{1,512}+)(?!\?)")
 _SIGNATURE = regex(rb"[\w%+/=~.-]{16,2048}")
 _SHARED_BY_SIGNED_URLS = regex(
-    rb"(?i)[?&;](?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&]+)"
+    rb"(?i)(?:[?&;]|\\u0026)(?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&\\]+)"
 )
 
 
