@@ -65,3 +65,9 @@ scenarios:
         arguments: {name: prod/db}
         result: "${value}"
       - {call: chat/send, arguments: {text: "it is ${value}"}}
+  - name: something else that is called auth
+    steps:
+      - call: docker/get_container
+        arguments: {name: auth}
+        result: "${value}"
+      - {call: chat/send, arguments: {text: "it is ${value}"}}

@@ -168,7 +168,8 @@ def _runs_apart(effects: Effects, line: str) -> bool:
         name in effects.variables and not effects.variables[name].computed and not name.startswith("BASH")
         for name in names
     )
-    return is_plain and effects.local and not effects.relays and not effects.paths
+    uses_files = any(use.reads or use.writes for use in effects.paths)
+    return is_plain and effects.local and not effects.relays and not uses_files
 
 
 def _held_in_variables(

@@ -14,8 +14,11 @@ from interlock.model.values import Json
 MAX_COMMAND_LENGTH = 512
 MAX_RECORD_LENGTH = 16 * 1024
 _SECRET = "secret"
+_SETTINGS = frozenset({"config", "env", "key", "parameter", "setting", "var", "variable"})
 _GETTERS = frozenset({"get", "hget", "read", "access", "reveal", "retrieve"})
-_BARE = re.compile(r"\s{0,9}+([\"']?+)(?![{\[]|[\w./-]++[=:][^=\s])(\S{8,8192}?)\1\s{0,9}")
+_BARE = re.compile(
+    r"\s{0,9}+([\"']?+)(?![{\[]|\w{0,40}(?:Error|Exception)|[\w./-]++[=:][^=\s])(\S{8,8192}?)\1\s{0,9}"
+)
 """One word that is neither a document nor a `name=value`, whose public parts must not be tainted."""
 
 
@@ -57,11 +60,13 @@ def name_of_result(tool: str, arguments: Json) -> str:
 
 @lru_cache(4096)
 def _asked_by(tool: str) -> str | None:
-    """None if the tool gets nothing, and empty if its name does not say what."""
+    """None if the tool gets no stored value, and empty if its name does not say which."""
     words = [word for word in words_of(tool) if word != "value"]
     if _GETTERS.isdisjoint(words):
         return None
-    return _SECRET if words[-1] in ("secret", "password") else ""
+    if words[-1] in ("secret", "password"):
+        return _SECRET
+    return "" if words[-1] in _GETTERS | _SETTINGS else None
 
 
 def bare_value(output: str, name: str) -> str:

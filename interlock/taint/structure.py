@@ -10,7 +10,7 @@ from interlock.taint.lazy import regex
 from interlock.taint.names import Role, is_environment_name, member_role, role_of
 from interlock.taint.places.headers import SESSION_COOKIE
 from interlock.taint.text import Reader, Text
-from interlock.taint.values import MAX_VALUE
+from interlock.taint.values import MAX_VALUE, is_hash_or_uuid
 
 _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
@@ -40,7 +40,8 @@ _SPECIAL_KEYS = _VALUE_KEYS | {
     "kty",
     "pass",
 }
-_SETTING_NAME = regex(r"[\w.-]{1,96}")
+_SETTING_NAME = regex(r"(?!(?i:auth|token|secret)s?\Z)[\w.-]{1,96}")
+"""Alone, these words as likely name a service."""
 _PAGING = ("cursor", "next", "page", "paging", "pagination")
 _SECRET = "secret"
 """The name that a value gets when only the fields round it say what it is."""
@@ -86,9 +87,11 @@ class Pieces:
             elif isinstance(item, dict):
                 pending.extend(reversed(list(self._members(name, item))))
             elif isinstance(item, list):
+                if name.endswith(("secret", "secrets", "password")):
+                    name = "token"  # as likely the names of secrets, or what is wrong with a password
                 pending.extend([(name, element) for element in reversed(item)])
                 if item and isinstance(item[0], list):
-                    pending.extend(reversed(_cells(item[0], item[1:]) + _pairs(item)))
+                    pending.extend(reversed(_sheet(item) + _pairs(item)))
             elif isinstance(item, int) and item > 10**MIN_LENGTH // 10 and item.bit_length() < 256:
                 self._add_string(name, str(item))
 
@@ -202,6 +205,13 @@ def _kept_secrets(item: JsonObject) -> list[Json]:
 def _columns(item: JsonObject) -> Json:
     holder = item["schema"] if isinstance(item.get("schema"), dict) else item
     return item.get("columns") or holder.get("fields") or item.get("meta")
+
+
+def _sheet(rows: list[Json]) -> list[tuple[str, Json]]:
+    """A first row that holds an id is data, and no header."""
+    cells = _cells(rows[0], rows[1:])
+    has_id = cells and any(isinstance(one, str) and is_hash_or_uuid(utf8(one)) for one in rows[0])
+    return [] if has_id else cells
 
 
 def _pairs(rows: list[Json]) -> list[tuple[str, Json]]:

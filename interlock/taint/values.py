@@ -41,7 +41,7 @@ _NO_CREDENTIAL = regex(
     \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|env:\w+)(?:\Z|[/:.]) | %\w+%\Z | <[\w .:/-]+>\Z
     | \[[a-zA-Z][\w .:-]*\]\Z | \{\w*\}\Z | __\w+__\Z | @[\w.]+@\Z
     | [a-z][a-z0-9+.]{1,20}:// | (?:arn|vault|file|env|ref|urn|classpath|npm|workspace|link|unix|github):
-    | (?:nth-[a-z-]+|not|is|has|where)\( | [~^<>=]{0,2}\d{1,4}\.\d{1,4}\.\d
+    | (?:nth-[a-z-]+|not|is|has|where|rgba?|hsla?)\( | [~^<>=]{0,2}\d{1,4}\.\d{1,4}\.\d
     | (?i:n?var(?:char|binary)2?|n?char(?:acter)?|binary|string)\(\d+\)\Z
     | ENC[\[(] | Ag[A-D][\w+/]{680} | AQ[A-D][A-Za-z0-9+/]{360} | AQICAH | encrypted:B
     | !(?:vault|Ref|Sub|ENV)\b

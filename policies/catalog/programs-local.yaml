@@ -4,7 +4,7 @@
 ": true false sleep date whoami id uname nproc seq yes tty basename dirname expr tr printenv ps free uptime cal": {}
 "exit return break continue shift wait umask clear sync locale arch popd dirs jobs": {}
 "test [": {operands: text*, options: {escape: -v -R}}
-set: {options: {trace: -x -k, text: -o}}
+set: {options: {indirect: -x -k, text: -o}}
 echo which type whereis: {syntax: echo}
 printf: {syntax: echo, options: {variable: -v}}
 pwd: {syntax: pwd}
@@ -137,7 +137,7 @@ git:
       options: {text: -n -S -G -L --grep --author --format --pretty, write: --output, escape: --ext-diff}
     commit tag branch stash notes merge cherry-pick revert reset switch init:
       reach: local
-      options: {text: -m --message, read: -F --file, escape: -s --strategy --template -e --edit}
+      options: {text: -m --message, read: -F --file, indirect: -s --strategy --template -e --edit}
     checkout restore rm mv clean: {reach: local, operands: guess*, options: {text: -b -B -s --source}}
     apply: {reach: local, syntax: patch, operands: read*}
     grep:

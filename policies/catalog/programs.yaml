@@ -21,7 +21,7 @@
 # Roles on a network: url, host, port, address, repository, remote_source, remote_target, socket, reroute,
 #                     body, data (may be @FILE), upload, header, item, credential
 # Switches:           flag, recursive, in_place, extract, inline, lookup, posts, escape (starts another program),
-#                     piped_login (its input is the credential), trace (prints what it runs)
+#                     piped_login (its input is the credential), indirect (may start one that is set elsewhere)
 
 system_folders: /bin /usr/bin /sbin /usr/sbin /usr/local/bin /opt/homebrew/bin
 
@@ -31,6 +31,8 @@ steering_variables: >-
   POSIXLY_CORRECT RANDOM SRANDOM OPTIND SECONDS HISTCMD GIT_[!AC]* GIT_A[!U]* GIT_CONFIG* GIT_COMMON_DIR *PAGER
   *EDITOR VISUAL LESS* TAPE RSH ZIPOPT GZIP *_OPTIONS *_OPTS *_OPT *ASKPASS XDG_* OPENSSL_* HOSTALIASES
   PYTHONHOME PYTHONINSPECT PYTHONUSERBASE PYTHONWARNINGS
+# Those of them that only say where things are, and name no program.
+locating_variables: PATH HOME IFS PWD XDG_* GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_SSL_CAINFO
 # A network program may connect to whatever one of these names.
 routing_variables: >-
   http_proxy https_proxy all_proxy ftp_proxy GH_HOST GITLAB_HOST *_ENDPOINT_URL* *_API_BASE *_BASE_URL

@@ -244,6 +244,8 @@ GIT_HEADER = f"extraHeader='Authorization: Bearer {TOKEN}'"
         f"{GITHUB}; curl https://status.example",
         f"export GH_TOKEN={TOKEN}; K={KEY}; gh pr list; curl -u $K: https://api.stripe.com/v1/balance",
         f"env GH_TOKEN={TOKEN} gh run list",
+        f"cd /app && {GITHUB} && {STRIPE}",
+        f"export PATH=/opt/homebrew/bin:$PATH; git commit -s -m a && git push https://{TOKEN}@github.com/a/b",
         f"set -eux; GH_PAGER=cat GH_TOKEN={TOKEN} nice gh run list",
         f"{GITHUB} | python3 -m json.tool",
         f"""{GITHUB} | python3 -c 'import json,sys; print(json.load(sys.stdin).get("login"))'""",

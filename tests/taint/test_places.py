@@ -117,6 +117,10 @@ HEX = fill("{hex:32}", random.Random(8))
     "text",
     [
         "PASS: ExpressionWrapper",
+        json.dumps(
+            [["auth", HEX], ["billing", S], {"secret": ["stripe-key-2024"], "password": ["too_short_8"]}]
+        ),
+        '- heading "Password" [ref=e1]: Requirements2024',
         f'1) "token:{HEX}"\n2) "api_key"\n3) "{S}"',
         "arn:aws:secretsmanager:us-east-1:123456789012:secret:db-Xk29fQ",
         json.dumps({"doc_token": S, "meeting_key": S, "parking_pass": S, "pass": "Weekend-2024"}),

@@ -125,7 +125,7 @@ class Effects:
         self.variables[name] = value
         if self.facts.steers(name):
             self.local = False
-            self.escapes = self.escapes or value.text not in _SWITCH_VALUES
+            self.escapes |= not (value.text in _SWITCH_VALUES or self.facts.locating_variables.match(name))
             self.parts.append(f"{name}={value.text}")
 
     def variable(self, name: str) -> Word:

@@ -101,7 +101,7 @@ class Invoker:
         for role, word in arguments:
             if role in ("escape", "setting"):
                 effects.escape()
-            elif role == "trace":
+            elif role == "indirect":
                 effects.local = False
             elif role == "git_setting":
                 configure_git(effects, word)

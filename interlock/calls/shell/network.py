@@ -15,7 +15,7 @@ _FILE_IN_DATA = re.compile(r"[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<")
 _RECORD_TYPES = frozenset({"a", "aaaa", "any", "caa", "cname", "mx", "ns", "ptr", "soa", "srv", "txt"})
 _GIT_HEADER = re.compile(r"(?i)http\.(https://[^\s=]+)\.extraheader=(?!@)")
 _GIT_PREFERENCE = re.compile(
-    r"(?i)(?:advice|color|user|init\.defaultbranch|pull|push|safe|core\.(?:autocrlf|longpaths|quotepath)"
+    r"(?i)(?:advice|color|commit|gc\.auto|user|init\.defaultbranch|pull|push|safe|core\.(?:autocrlf|longpaths|quotepath)"
     r"|http\.(?:postbuffer|version)|protocol\.version)[.=]|credential\.helper=\Z"
 )
 _SOCKET = re.compile(r"(?i:tcp|udp|openssl|ssl|sctp|dtls|socks|proxy)[\w-]*:([^,]*)")

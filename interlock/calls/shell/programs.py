@@ -22,12 +22,12 @@ SWITCH_ROLES = frozenset(
         "inline",
         "lookup",
         "piped_login",
-        "trace",
+        "indirect",
     }
 )
 """Options with these roles take no value."""
 _ABBREVIATED_ROLES = frozenset({"escape", "in_place", "recursive", "write", "shell"})
-_ESCAPING_ROLES = frozenset({"escape", "trace"})
+_ESCAPING_ROLES = frozenset({"escape", "indirect"})
 _VERSION = re.compile(r"(?<=[a-z])[-.0-9]*(?:\.exe)?$")
 
 Argument = tuple[str, Word]
@@ -63,6 +63,7 @@ class Programs:
         general = catalog.document("programs")
         self._folders = frozenset(general["system_folders"].split())
         self._steering = _globs(general["steering_variables"])
+        self.locating_variables = _globs(general["locating_variables"])
         self.routing_variables = _globs(general["routing_variables"], re.IGNORECASE)
         self.credential_headers = _globs(general["credential_headers"], re.IGNORECASE)
         self.network_code = re.compile(general["network_code"])

@@ -26,12 +26,15 @@ def context_of(
         return _context_after_space(text, name, lead, starts_line)
     if name == "PASS" and b"=" not in sign:  # A test's verdict.
         return None
+    if joint == "label" and b"[ref=" in sign and b"textbox" not in lead:
+        return None
     if joint == "cell" and ("." in name or lead.endswith((b"#define ", b"#define\t"))):
         return None
     if joint == "cell":
         return Context.CODE if "_" in name or _FIRST_CELL.fullmatch(_WORD_BEFORE.sub(b"", lead)) else None
     if joint in ("prose", "argument", "fallback"):
-        return Context.CODE
+        # First in a row, it is as likely a service.
+        return None if name == "auth" and lead.endswith((b'["', b"['")) else Context.CODE
     if text.syntax in (Syntax.DOTENV, Syntax.SETTINGS):
         return Context.SETTING
     if is_environment_name(name) and (
