@@ -15,6 +15,7 @@ from interlock.proof.pieces import Piece, Profile
 from interlock.proof.unwrap import Unwrapping
 
 MAX_PROFILES = 4096
+"""Kept from one text to the next. One text may need more, and would otherwise make each several times."""
 _READINGS_OF_A_COLUMN = 3
 """Its old values, its last, and all of them."""
 _BETWEEN_COLUMNS = b"\nq\xffQ\n"
@@ -28,8 +29,6 @@ class Evidence:
     def subject(self, secret_id: int) -> Profile | Document | None:
         subject = self._subjects.get(secret_id)
         if subject is None and (secret := self._index.secret(secret_id)):
-            if len(self._subjects) >= MAX_PROFILES:
-                self._subjects.clear()
             subject = self._subjects[secret_id] = (Document if secret.whole_text else Profile)(
                 secret_id, secret
             )
@@ -46,6 +45,8 @@ class Evidence:
         return subject.piece(match, chain) if subject else None
 
     def in_text(self, unwrapping: Unwrapping) -> list[Piece]:
+        if len(self._subjects) > MAX_PROFILES:
+            self._subjects.clear()
         pieces = (self.piece(found, chain) for chain, matches in unwrapping.found for found in matches)
         return list(dict.fromkeys(filter(None, pieces)))
 
