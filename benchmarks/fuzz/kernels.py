@@ -63,9 +63,9 @@ def _searching(data, fast):
     index = _proof("grams", fast).GramIndex(*_GRAM_SHAPES[len(data) % len(_GRAM_SHAPES)])
     for slot, value in enumerate((HELD.encode(), data[:40], data[-30:])):
         index.add(slot, value)
-    yield set(index.find(data))
+    yield sorted(index.find(data))
     index.remove(1), index.remove(2)
-    yield set(index.find(data))
+    yield sorted(index.find(data))
     yield _proof("screen", fast).is_plain(data, [index.find], PEELERS)
     runs, cut = _proof("runs", fast), len(data) // 3
     yield runs.squeeze(data)

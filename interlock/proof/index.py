@@ -12,7 +12,6 @@ from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, between
 PIECE = 8
 PROOF = 16
 LINE_BREAKS = b"\0\r\n"
-_NOT_ALNUM = all_but(ALNUM)
 
 
 class View(IntEnum):
@@ -39,25 +38,12 @@ def searched_range(secret: Secret) -> tuple[int, int]:
     return (start, end) if end - start >= PIECE else (0, len(secret.value))
 
 
-def _distinct(view: View, matches: list[Match]) -> list[Found]:
-    """In a fixed order. Equal runs differ only in the punctuation that touches them."""
-    least: dict[tuple[int, int, int, int, bytes, bytes, bytes], Match] = {}
-    for match in matches:
-        slot, orientation, start, length, before, text, after = match
-        key = slot, orientation, start, length, text, *_punctuation_round(before, after)
-        if match < least.setdefault(key, match):
-            least[key] = match
+def _ordered(view: View, matches: list[Match]) -> list[Found]:
+    """Runs that differ only in the punctuation that touches them come together."""
     runs: dict[tuple[int, int, int, int, bytes], list[Found]] = {}
-    for match in sorted(least.values()):
+    for match in sorted(matches):
         runs.setdefault((*match[:4], match[5]), []).append((view, match))
     return [found for run in runs.values() for found in run]
-
-
-def _punctuation_round(before: bytes, after: bytes) -> tuple[bytes, bytes]:
-    return (
-        before[len(before.rstrip(_NOT_ALNUM)) :] if before else b"\n",
-        after[: len(after) - len(after.lstrip(_NOT_ALNUM))] if after else b"\n",
-    )
 
 
 class SecretIndex:
@@ -103,13 +89,13 @@ class SecretIndex:
         found: list[Found] = []
         for find in self.finders:
             if matches := find(data):
-                found += _distinct(self._searched[self.finders.index(find)], matches)
+                found += _ordered(self._searched[self.finders.index(find)], matches)
         return found
 
     def search_drips(self, data: bytes) -> list[Found]:
         found = self.search(data)
         if View.SHORT in self._views:
-            found += [(View.SHORT, match) for match in sorted(set(self._views[View.SHORT].find(data)))]
+            found += [(View.SHORT, match) for match in sorted(self._views[View.SHORT].find(data))]
         return found
 
     def _view(self, view: View) -> GramIndex:

@@ -180,8 +180,8 @@ def test_grams(shape):
             orient(rng.choice(list(values.values()))[rng.randrange(9) :], rng.randrange(4)) for _ in range(2)
         ]
         data = rng.randbytes(rng.randrange(9)).join(parts * 2) + bytes(70_000 * (step == 399))
-        found = set(plain.find(data))
-        assert set(fast.find(data)) == found, step
+        found = sorted(plain.find(data))
+        assert sorted(fast.find(data)) == found, step
         matched += bool(found)
     assert matched > 100
 
@@ -201,6 +201,17 @@ def test_grams_of_values_that_repeat_themselves(shape):
             found.append(set(index.find(data)))
         assert found[0] == found[1], step
         assert any(match[5].endswith(tail) for match in found[0]), step
+
+
+def test_a_run_that_a_text_repeats_is_one_match_for_each_punctuation():
+    shared = token(0, 30)
+    data = "".join(f"TOKEN_{number}={shared}x{number}\n" for number in range(2000)) + f"({shared})"
+    for twin in (built("grams"), grams):
+        index = twin.GramIndex(KEPT[0], EVERY_BYTE, 7, 1, 8)
+        for slot in range(10):
+            index.add(slot, f"{shared}y{slot}".encode())
+        edges = sorted((match[0], match[4], match[6]) for match in index.find(data.encode()))
+        assert edges == [(slot, *edge) for slot in range(10) for edge in ((b"0\n(", b")"), (b"0=", b"0"))]
 
 
 def test_what_the_screen_passes_unwraps_to_nothing():

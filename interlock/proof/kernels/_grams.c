@@ -2,11 +2,13 @@
 #include "common.h"
 
 enum { REVERSED = 1, ROT13 = 2, CROWD = 16, CONTEXT = 8, BLOCK = 64, RECENT = 32, BATCH = 256, PADDING = 16 };
-enum { LONG_RUN = 128, OPEN_END = 32, MANY_RUNS = 4096 };
+enum { LETTER = '0', LONG_RUN = 128, OPEN_END = 32, MANY_RUNS = 4096 };
 
 typedef struct { u8 *symbols; u32 length; } Entry;
 typedef struct { u32 next, slot, offset, tag; } Posting; /* `next` counts from 1; 0 ends a chain */
-typedef struct { u32 slot, orientation, start, length; size_t from, to; } Match;
+typedef struct { u32 slot, orientation, start, length; } Share;
+typedef struct { u8 size, bytes[CONTEXT]; } Edge; /* read away from the run */
+typedef struct { Share share; Edge before, after; u32 hash; size_t from, to; } Match;
 typedef struct { u32 slot, orientation; int64_t diagonal; size_t end; } Run;
 typedef struct { size_t end, newest_end, newest_at; } Cover; /* a long run counts from the place after its own */
 
@@ -146,13 +148,14 @@ static bool add_entry(Index *self, u32 slot, const u8 *value, size_t size) {
 typedef struct {
     const Index *index;
     const u8 *data;
-    size_t size, length, *before;
+    size_t size, length, reported, *before;
     u8 *symbols, *paired;
     List matches;
     Cover *covers;       /* by slot; NULL until there is a long run */
     Run runs[RECENT];    /* so that a long match is followed once, not once per gram */
     Run *more_runs;      /* takes over once there are many matches */
-    Match seen[RECENT];  /* so that repetitive text does not fill `matches` */
+    u32 *places;         /* a hash table of `matches`, counted from 1, so that none is kept twice */
+    size_t place_count;
 } Search;
 
 static size_t offset_of(const Search *search, size_t symbol) {
@@ -167,16 +170,49 @@ static size_t offset_of(const Search *search, size_t symbol) {
     return at;
 }
 
-static void record(Search *search, Match match) {
-    Match *seen = search->seen + (match.slot * 31 + match.start * 4 + match.orientation) % RECENT;
-    size_t span = match.to - match.from;
-    if (!memcmp(seen, &match, offsetof(Match, from)) && seen->to - seen->from == span && seen->from >= CONTEXT &&
-        match.from >= CONTEXT && Py_MAX(match.to, seen->to) + CONTEXT <= search->size &&
-        !memcmp(search->data + seen->from - CONTEXT, search->data + match.from - CONTEXT, span + 2 * CONTEXT))
-        return;
-    *seen = match;
+static Edge edge_of(const u8 *data, size_t nearest, size_t available, int step) {
+    Edge edge = {0};
+    for (bool ended = false; !ended && edge.size < Py_MIN(available, CONTEXT);) {
+        u8 c = data[nearest + step * edge.size];
+        edge.bytes[edge.size++] = (ended = is_alnum(c)) ? LETTER : c;
+    }
+    return edge;
+}
+
+static bool same_match(const u8 *data, const Match *one, const Match *other) {
+    return one->hash == other->hash && !memcmp(&one->share, &other->share, sizeof(Share)) &&
+           !memcmp(&one->before, &other->before, sizeof(Edge)) && !memcmp(&one->after, &other->after, sizeof(Edge)) &&
+           one->to - one->from == other->to - other->from && !memcmp(data + one->from, data + other->from, one->to - one->from);
+}
+
+/* Where this match is, or else where it would go. */
+static u32 *place_of(const Search *search, const Match *match) {
+    const Match *kept = (Match *)search->matches.bytes;
+    size_t at = match->hash % search->place_count;
+    while (search->places[at] && !same_match(search->data, kept + search->places[at] - 1, match)) at = (at + 1) % search->place_count;
+    return search->places + at;
+}
+
+static bool make_room(Search *search) {
+    size_t count = COUNT(search->matches, Match);
+    if (2 * count < search->place_count) return true;
+    free(search->places);
+    search->places = calloc(search->place_count = 4 * count + RECENT, sizeof(u32));
+    for (size_t i = 0; search->places && i < count; i++) *place_of(search, (Match *)search->matches.bytes + i) = i + 1;
+    return search->places;
+}
+
+static void record(Search *search, Share share, size_t from, size_t to) {
+    if (search->matches.failed || (search->matches.failed = !make_room(search))) return;
+    const u8 *data = search->data;
+    Match match = {share, edge_of(data, from - 1, from, -1), edge_of(data, to, search->size - to, 1), 0, from, to};
+    /* Python's keyed hash, so that no text can be built to collide. */
+    Py_hash_t (*hash)(const void *, Py_ssize_t) = PyHash_GetFuncDef()->hash;
+    match.hash = (u32)(hash(&match, offsetof(Match, after) + sizeof(Edge)) + hash(data + from, to - from));
+    u32 *place = place_of(search, &match);
+    if (*place) return;
     append(&search->matches, &match, sizeof match);
-    if (!search->more_runs && COUNT(search->matches, Match) == MANY_RUNS / 4) search->more_runs = calloc(MANY_RUNS, sizeof(Run));
+    *place = COUNT(search->matches, Match);
 }
 
 static void cover(Search *search, u32 slot, size_t at, size_t end) {
@@ -211,7 +247,8 @@ static void follow(Search *search, size_t at, const Posting *item, u32 orientati
     if (end - first < search->index->shortest) return;
     if (end - first >= LONG_RUN) cover(search, item->slot, at, end);
     u32 start = (u32)(step < 0 ? diagonal - (end - 1) : diagonal + first);
-    record(search, (Match){item->slot, orientation, start, end - first, offset_of(search, first), offset_of(search, end - 1) + 1});
+    record(search, (Share){item->slot, orientation, start, end - first}, offset_of(search, first), offset_of(search, end - 1) + 1);
+    if (++search->reported == MANY_RUNS / 4) search->more_runs = calloc(MANY_RUNS, sizeof(Run));
 }
 
 static __attribute__((noinline)) void look_up(Search *search, size_t at, u32 tag) {
@@ -281,14 +318,15 @@ static PyObject *index_find(Index *self, PyObject *argument) {
     run_search(&search);
     if (state) PyThread_release_lock(self->lock);
     retake_gil(state);
-    free(memory), free(search.covers), free(search.more_runs);
+    free(memory), free(search.covers), free(search.more_runs), free(search.places);
     PyObject *found = search.matches.failed ? PyErr_NoMemory() : PyList_New(0);
     for (size_t i = 0; found && i < COUNT(search.matches, Match); i++) {
         Match match = ((Match *)search.matches.bytes)[i];
-        Py_ssize_t lead = Py_MIN(match.from, CONTEXT), trail = Py_MIN(size - match.to, CONTEXT);
-        give(&found, Py_BuildValue("IIIIy#y#y#", match.slot, match.orientation, match.start, match.length,
-                                   data + match.from - lead, lead, data + match.from,
-                                   (Py_ssize_t)(match.to - match.from), data + match.to, trail));
+        u8 before[CONTEXT];
+        for (int at = 0; at < match.before.size; at++) before[at] = match.before.bytes[match.before.size - 1 - at];
+        give(&found, Py_BuildValue("IIIIy#y#y#", match.share.slot, match.share.orientation, match.share.start,
+                                   match.share.length, before, (Py_ssize_t)match.before.size, data + match.from,
+                                   (Py_ssize_t)(match.to - match.from), match.after.bytes, (Py_ssize_t)match.after.size));
     }
     free(search.matches.bytes);
     return found;

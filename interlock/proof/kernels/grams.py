@@ -8,7 +8,7 @@ of `shortest` symbols or more are reported. The text is probed just often enough
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from interlock.proof.kernels.text import LOWER, ORIENTATIONS, REVERSED, ROT13, all_but, orient
+from interlock.proof.kernels.text import ALNUM, LOWER, ORIENTATIONS, REVERSED, ROT13, all_but, orient
 
 CROWD = 16
 """A gram that this many values already share tells them apart no further, and is not indexed again."""
@@ -17,10 +17,16 @@ OPEN_END = 32
 """Inside a long run, its value is not looked for again until this near the end. A value that repeats itself
 would otherwise match a text that does in as many ways as the product of their lengths."""
 CONTEXT = 8
+_LETTER = b"0"
+_NOT_ALNUM = all_but(ALNUM)
 _PAIRED = bytes.maketrans(LOWER[13:], LOWER[:13])
 
 Match: TypeAlias = tuple[int, int, int, int, bytes, bytes, bytes]
-"""Slot, orientation, first symbol in the value, symbols shared, and the text before, in and after the run."""
+"""Slot, orientation, first symbol in the value, symbols shared, and the text before, in and after the run.
+
+Of the text beside it, only the punctuation that touches it is kept, with a 0 for the letter or digit beyond.
+So a run that a text repeats a million times is still one match.
+"""
 
 
 class GramIndex:
@@ -58,17 +64,17 @@ class GramIndex:
                 self._postings[key] = others
 
     def find(self, data: bytes, /) -> list[Match]:
-        """In no fixed order, and equal matches may repeat."""
+        """Each match once, in no fixed order."""
         if not self._postings:
             return []
         symbols = data.translate(None, self._skipped).lower()
-        runs = list(self._runs(symbols))
-        offsets = [at for at, byte in enumerate(data) if byte in self._kept] if runs else []
+        offsets: list[int] = []
         found = set()
-        for slot, orientation, start, first, end in runs:
+        for slot, orientation, start, first, end in self._runs(symbols):
+            offsets = offsets or [at for at, byte in enumerate(data) if byte in self._kept]
             left, right = offsets[first], offsets[end - 1] + 1
             before, after = data[max(0, left - CONTEXT) : left], data[right : right + CONTEXT]
-            found.add((slot, orientation, start, end - first, before, data[left:right], after))
+            found.add((slot, orientation, start, end - first, _edge(before[::-1])[::-1], data[left:right], _edge(after)))
         return list(found)
 
     def _keys(self, symbols: bytes) -> Iterator[tuple[int, bytes]]:
@@ -100,6 +106,11 @@ class GramIndex:
                             covered[slot] = max(covered.get(slot, 0), end)
                         if end - first >= self._shortest:
                             yield slot, orientation, diagonal + (first if step > 0 else 1 - end), first, end
+
+
+def _edge(beside: bytes) -> bytes:
+    beyond = beside.lstrip(_NOT_ALNUM)
+    return beside[: -len(beyond)] + _LETTER if beyond else beside
 
 
 def _follow(text: bytes, value: bytes, at: int, diagonal: int, step: int) -> tuple[int, int]:
