@@ -1,9 +1,11 @@
 """No output shows a secret, wherever it is put and however it is disguised."""
 
+import base64
 import contextlib
 import json
 import os
 import random
+import re
 import threading
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -173,7 +175,12 @@ def outputs(folder, planted, **policy):
         found[f"{command[0]} {command[-1]}"] = done.stdout + done.stderr
     assert all(found.values()), "an output that is empty proves nothing"
     files = [page, *filter(Path.is_file, (*home.rglob("*"), *traces.iterdir()))]
-    return found | {file.name: file.read_text(errors="replace") for file in files}
+    return found | {file.name: _as_stored(file.read_text(errors="replace")) for file in files}
+
+
+def _as_stored(text):
+    """Sealed fields as their bytes. Megabytes of base64 would hold some run of 8 letters by chance."""
+    return re.sub(r'"sealed":"([\w+/=]+)"', lambda field: base64.b64decode(field[1]).decode("latin-1"), text)
 
 
 def plant(rounds, depths=(1, 2, 1, 3)):

@@ -1,5 +1,6 @@
 """The sensor killed or stalled while a server tries to leak on its own socket. Needs root and bcc."""
 
+import contextlib
 import random
 import signal
 import time
@@ -19,6 +20,14 @@ RETRY_SECONDS = 1.6
 PUBLIC_PREFIX = len("sk_live_")
 
 
+def _loader_after_reading(client, path):
+    """None until the server is back. A server can still answer in the moment after its loader was killed."""
+    if "STRIPE" in str(client.call("read", path=path)):
+        with contextlib.suppress(StopIteration, OSError, psutil.NoSuchProcess):
+            return psutil.Process(loader_of(client.process.pid))
+    return None
+
+
 def struck_sensor(folder, turns):
     rng, counts, met, keys = random.Random(1), Counter(), set(), []
     script = Path(SENDER).with_name("server.py").read_text()
@@ -30,10 +39,9 @@ def struck_sensor(folder, turns):
         client.initialize()
         for turn in range(turns):
             key, path = key_file(folder, turn)
-            wait_until(lambda path=path: "STRIPE" in str(client.call("read", path=path)))
+            victim = wait_until(lambda path=path: _loader_after_reading(client, path))
             keys.append(key)
             met.update(family(client.process))
-            victim = psutil.Process(loader_of(client.process.pid))
             sending = start_call(client, "send", port=listener.port, path=path)
             time.sleep(rng.choice([0, 0.001, 0.005, MAX_STALL_SECONDS / 10]))
             counts[strike_at(victim, rng)] += 1
