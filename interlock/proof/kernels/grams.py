@@ -74,7 +74,8 @@ class GramIndex:
             offsets = offsets or [at for at, byte in enumerate(data) if byte in self._kept]
             left, right = offsets[first], offsets[end - 1] + 1
             before, after = data[max(0, left - CONTEXT) : left], data[right : right + CONTEXT]
-            found.add((slot, orientation, start, end - first, _edge(before[::-1])[::-1], data[left:right], _edge(after)))
+            before, after = _edge(before[::-1])[::-1], _edge(after)
+            found.add((slot, orientation, start, end - first, before, data[left:right], after))
         return list(found)
 
     def _keys(self, symbols: bytes) -> Iterator[tuple[int, bytes]]:
