@@ -30,10 +30,18 @@ def scripted(test):
 
     @functools.wraps(test)
     def run(*arguments, **options):
-        selector, errors = _JumpingSelector(), []
+        selector, errors, tasks = _JumpingSelector(), [], []
+
+        def keep_task(loop, coroutine, **settings):
+            """No conversation is closed, so keep its tasks from the collector until the runner ends them."""
+            tasks.append(task := asyncio.Task(coroutine, loop=loop, **settings))
+            task.add_done_callback(tasks.remove)
+            return task
+
         with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
             runner.get_loop().time = lambda: selector.now
             runner.get_loop().set_exception_handler(lambda _, context: errors.append(context))
+            runner.get_loop().set_task_factory(keep_task)
             runner.run(test(*arguments, **options))
         assert errors == []
 

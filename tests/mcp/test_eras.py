@@ -1,5 +1,7 @@
 """A client of one era with a server of the other."""
 
+import pytest
+
 from tests.mcp.script import SUBSCRIPTION, Conversation, Server, scripted, settle
 from tests.support.client import MODERN, modern_meta
 
@@ -182,11 +184,11 @@ async def test_a_legacy_clients_subscription_becomes_a_listen():
     assert [message["params"] for message in client.told] == [{"uri": "a:1"}]
 
 
+@pytest.mark.parametrize(("era", "falls_back"), [("legacy", True), ("modern", False)])
 @scripted
-async def test_a_client_falls_back_only_if_every_server_is_legacy():
-    for eras, falls_back in ((("legacy", "legacy"), True), (("legacy", "modern"), False)):
-        client = Conversation(
-            modern_meta({"roots": {"listChanged": True}}), a=Server(eras[0], ["a"]), b=Server(eras[1], ["b"])
-        )
-        assert ("error" in (await client.request("server/discover"))[0]) == falls_back
-        assert await client.tool_names() == ["a", "b"]
+async def test_a_client_falls_back_only_if_every_server_is_legacy(era, falls_back):
+    client = Conversation(
+        modern_meta({"roots": {"listChanged": True}}), a=Server("legacy", ["a"]), b=Server(era, ["b"])
+    )
+    assert ("error" in (await client.request("server/discover"))[0]) == falls_back
+    assert await client.tool_names() == ["a", "b"]
