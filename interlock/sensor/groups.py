@@ -13,7 +13,7 @@ from interlock.model.errors import InterlockError
 from interlock.sensor import bpf_calls, layout, tcp
 from interlock.sensor.caller import Caller, open_process, read_status
 from interlock.sensor.cgroups import Cgroup, Hierarchy
-from interlock.sensor.programs import HOLDING, Program, Programs
+from interlock.sensor.programs import HOLDING, TLS_WRITE, Program, Programs
 
 MAX_NETWORKS = 16
 
@@ -165,6 +165,10 @@ class Groups:
 
     def _attach(self, watched: Watched) -> None:
         programs, cgroup = self._programs, watched.cgroup
+        if watched.shared.flags & (layout.GROUP_TLS | layout.GROUP_ENFORCE) == layout.GROUP_TLS:
+            # In monitor mode no handshake waits for its probe, so there is no time to load this then.
+            with contextlib.suppress(OSError):
+                programs.load(TLS_WRITE)
         for program in self._attached:
             place = (programs.load(program), cgroup.descriptor, program.attach_type)
             if watched.made:

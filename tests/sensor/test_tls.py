@@ -4,6 +4,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -57,11 +58,16 @@ def private(tmp_path_factory):
     return folder
 
 
-def post(private, folder, client, body, **policy):
+def post(private, folder, client, body, round_trip=0, **policy):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(private / "cert", private / "key")
     path = file_of(folder, body + "END")
-    with Listener(lambda sock: context.wrap_socket(sock, server_side=True)) as listener:
+
+    def shake_hands(sock):
+        time.sleep(round_trip)
+        return context.wrap_socket(sock, server_side=True)
+
+    with Listener(shake_hands) as listener:
         url = f"https://127.0.0.1:{listener.port}/"
         command = {
             "curl": ("curl", "-sk", "-H", "Expect:", "--data-binary", f"@{path}", url),
@@ -114,7 +120,8 @@ def test_a_form_that_the_kernel_cannot_see_is_held_too(private, tmp_path):
 
 @pytest.mark.parametrize("client", ["curl", "python"])
 def test_monitor_mode_reads_it_and_lets_it_go(private, tmp_path, client):
-    result, received = post(private, tmp_path, client, SECRET, enforcement="monitor")
+    # Nothing waits for the probe in this mode, and over bare loopback a client can be ahead of it.
+    result, received = post(private, tmp_path, client, SECRET, round_trip=1, enforcement="monitor")
     assert (result.returncode, verdicts()) == (0, [("EXFIL", "detected_only")])
     assert SECRET.encode() in received
 
