@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.machine import leave_the_machines_environment
 from tests.support.needs import TOOLS, missing
 
 settings.register_profile(
@@ -16,9 +17,12 @@ os.environ["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), os.environ.get("PATH", ""), str(TOOLS / "conda" / "bin")]
 )
 
-# Under sudo, servers would run as the invoking user, who cannot enter the tests' folders.
-for variable in ("SUDO_UID", "SUDO_USER"):
-    os.environ.pop(variable, None)
+
+@pytest.fixture(autouse=True, scope="session")
+def made_up_user(tmp_path_factory):
+    """Also for the fixtures that outlive one test."""
+    leave_the_machines_environment()
+    os.environ["HOME"] = str(tmp_path_factory.mktemp("user"))
 
 
 def pytest_runtest_setup(item):
@@ -31,7 +35,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def interlock_home(tmp_path_factory, monkeypatch):
-    """No test touches the real per-user folder."""
+    """No test touches the real home, or another test's."""
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
     folder = tmp_path_factory.mktemp("home") / "interlock"
     monkeypatch.setenv("INTERLOCK_HOME", str(folder))
     return folder

@@ -1,12 +1,12 @@
 """The product as a stranger gets it: from a wheel, or from a git URL, with no checkout beside it."""
 
-import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.machine import INSTALLER_ENVIRONMENT
 from tests.support.needs import ROOT
 
 
@@ -35,9 +35,9 @@ def clone(tmp_path):
 @pytest.mark.needs("git")
 @pytest.mark.parametrize("source", ["wheel", "git URL, with no compiler"])
 def test_the_demo_runs_outside_the_checkout(source, clone, tmp_path):
-    env = dict(os.environ)
+    env = dict(INSTALLER_ENVIRONMENT)
     if source == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone)
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone, env=env)
         [requirement] = (tmp_path / "dist").glob("*.whl")
     else:
         requirement, env["CC"] = f"git+{clone.as_uri()}", "false"

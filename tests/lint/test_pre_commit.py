@@ -1,9 +1,9 @@
-import os
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.machine import INSTALLER_ENVIRONMENT
 from tests.support.needs import ROOT
 
 
@@ -19,7 +19,7 @@ def test_the_hook_fails_a_bad_policy_and_leaves_other_yaml_alone(tmp_path):
     result = subprocess.run(
         [sys.executable, "-m", "pre_commit", "try-repo", str(ROOT), "--ref", "HEAD", "--all-files"],
         cwd=project,
-        env=os.environ | {"PRE_COMMIT_HOME": str(tmp_path / "cache")},
+        env=INSTALLER_ENVIRONMENT | {"PRE_COMMIT_HOME": str(tmp_path / "cache")},
         capture_output=True,
         text=True,
     )

@@ -135,7 +135,7 @@ def write_policy(folder, **policy):
 
 
 def clean_environment(**more):
-    return {name: os.environ[name] for name in ("PATH", "INTERLOCK_HOME")} | more
+    return {name: os.environ[name] for name in ("PATH", "HOME", "INTERLOCK_HOME")} | more
 
 
 def exec_command(folder, *command, options=(), **policy):
