@@ -1,6 +1,6 @@
 """Judge hook events in the scope: a built-in tool is a tool of a server named after its client."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -91,7 +91,8 @@ class Desk:
         self._left_to_members: CappedMap[_CallKey, None] = CappedMap(MAX_OPEN_CALLS)
         self._questions: dict[_CallKey, _Question] = {}
 
-    async def answer(self, client: str, data: bytes) -> Answer:
+    async def answer(self, client: str, data: bytes, environment: Mapping[str, str]) -> Answer:
+        """`environment` is the hook's own, and so its client's. It must never be logged or written."""
         dialect = DIALECTS[client]
         try:
             event = read_event(data, dialect.phases)

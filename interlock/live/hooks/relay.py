@@ -6,7 +6,7 @@ It runs twice for every tool call, so it parses nothing and imports only what `d
 import _signal  # type: ignore[import-not-found]
 import os
 
-from interlock.live.scope.dial import DONE, HOOK, RefusedError, dial, policy_source
+from interlock.live.scope.dial import DONE, HOOK, RefusedError, dial, policy_source, with_environment
 from interlock.live.scope.place import DEFAULT_SCOPE, scope_folder
 from interlock.model.errors import InterlockError
 
@@ -40,7 +40,7 @@ def _relay(client: str, source: str, scope: str | None) -> int:
         _signal.signal(number, _interrupt)
     _signal.alarm(DEADLINE_SECONDS)
     try:
-        _, (outcome, output, messages) = dial(name, HOOK, source, client, _read_input())
+        _, (outcome, output, messages) = dial(name, HOOK, source, client, with_environment(_read_input()))
     except RefusedError:
         raise
     except InterlockError as error:

@@ -13,7 +13,7 @@ import os
 from interlock.live.scope.place import connect
 from interlock.model.errors import InterlockError
 
-PROTOCOL = b"1"
+PROTOCOL = b"2"
 HOOK, MEMBER, STATUS = b"hook", b"member", b"status"
 DONE, FAILED, REFUSED = b"done", b"failed", b"refused"
 SILENCE_SECONDS = 15.0
@@ -43,6 +43,18 @@ def policy_source(policy: str | None) -> str:
 
 def header(size: int) -> bytes:
     return size.to_bytes(HEADER_BYTES, "big")
+
+
+def with_environment(data: bytes) -> bytes:
+    """A hook's body: this process's environment, which is its client's, and then `data`."""
+    variables = b"\0".join(map(b"=".join, os.environb.items()))
+    return header(len(variables)) + variables + data
+
+
+def split_environment(body: bytes) -> tuple[dict[str, str], bytes]:
+    end = HEADER_BYTES + int.from_bytes(body[:HEADER_BYTES], "big")
+    pairs = (entry.partition("=") for entry in os.fsdecode(body[HEADER_BYTES:end]).split("\0") if entry)
+    return {name: value for name, _, value in pairs}, body[end:]
 
 
 def stalled(name: str) -> InterlockError:

@@ -158,7 +158,8 @@ class Host:
             if role == dial.MEMBER:
                 self._seat(link, os.fsdecode(source), heard)
                 return
-            answer = await self._desk.answer(detail.decode(), body)
+            environment, data = dial.split_environment(body)
+            answer = await self._desk.answer(detail.decode(), data, environment)
         self._last_used = time.monotonic()
         if answer.failure:
             _finish(link, dial.FAILED, b"", answer.failure)
