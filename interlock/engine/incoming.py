@@ -11,7 +11,7 @@ from interlock.engine.discretion import whole_name
 from interlock.engine.expecting import request_of
 from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.injection import injection_in, withheld
-from interlock.engine.learning import Learnt
+from interlock.engine.learning import Learnt, is_refusable
 from interlock.engine.redaction import redacted
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
@@ -41,7 +41,8 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
         searched = _with_name(body, texts, request.asks_for) if request.asks_for else body
         extraction = state.extractor.extract(searched, request.source)
         if extraction.secrets or extraction.unchecked:
-            learnt = _take_secrets(state, request, extraction, texts, origin)
+            refusable = is_refusable(state, Scene(event.t, event.server, request.tool, held=event.held))
+            learnt = _take_secrets(state, request, extraction, texts, origin, refusable)
     if request.sensitive:
         state.legs.light(Leg.SENSITIVE, origin, request.sensitive)
     if request.untrusted and (texts or request.method in DATA_METHODS):
@@ -127,9 +128,14 @@ def _with_name(body: Json, texts: Sequence[str], name: str) -> Json:
 
 
 def _take_secrets(
-    state: SessionState, request: Request, extraction: Extraction, texts: Sequence[str], origin: Origin
+    state: SessionState,
+    request: Request,
+    extraction: Extraction,
+    texts: Sequence[str],
+    origin: Origin,
+    refusable: bool,
 ) -> Learnt:
-    learnt, paths = Learnt([], 0, list(extraction.unchecked)), request.read_paths
+    learnt, paths = Learnt([], 0, list(extraction.unchecked), refusable), request.read_paths
     by_path: defaultdict[str, list[Secret]] = defaultdict(list)
     for number, secret in enumerate(extraction.secrets):
         if secret.whole_text and request.echoes:

@@ -4,11 +4,22 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from interlock.engine.findings import Charge, cap_reached
+from interlock.engine.findings import Charge, Scene, cap_reached, is_waived
 from interlock.engine.state import SessionState
 from interlock.model.decision import Decision, Finding, Notice, Verdict
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import JsonObject
+
+TAINT_CAP = "taint-cap"
+
+
+def is_refusable(state: SessionState, scene: Scene) -> bool:
+    """Whether a result here is withheld when there is no room for its secrets."""
+    return (
+        state.policy.on_unchecked == "block"
+        and not state.stops_nothing(held=scene.held)
+        and not is_waived(state, scene, Charge(Verdict.UNCHECKED, TAINT_CAP, "", stops=True))
+    )
 
 
 class Learnt(Struct):
@@ -17,9 +28,11 @@ class Learnt(Struct):
     new: list[int] = []
     dropped: int = 0
     caps: list[str] = []
+    refusable: bool = False
+    """The event is a result that the agent will not see if its secrets do not fit."""
 
     def add(self, state: SessionState, secrets: Sequence[Secret], origin: Origin) -> None:
-        added = state.store.add(secrets, origin)
+        added = state.store.add(secrets, origin, all_or_none=self.refusable)
         self.new += added.new
         self.dropped += added.dropped
         state.sighted += added.shown
@@ -28,12 +41,12 @@ class Learnt(Struct):
         charges = [cap_reached(state, self.caps)] if self.caps else []
         if self.dropped:
             message = (
-                f"The taint store is full, so {self.dropped} of the secrets from its largest source are no "
-                "longer watched. Raise secrets.max_count or secrets.max_bytes."
+                f"Interlock has no room to watch {self.dropped:,} of the secrets in this "
+                "(secrets.max_count, secrets.max_bytes). Read only the part that is needed."
             )
             stops = state.policy.on_unchecked == "block"
             charges.append(
-                Charge(Verdict.UNCHECKED, "taint-cap", message, stops, policy_key="secrets.max_count")
+                Charge(Verdict.UNCHECKED, TAINT_CAP, message, stops, policy_key="secrets.max_count")
             )
         return charges
 
@@ -45,11 +58,5 @@ class Learnt(Struct):
         notices: tuple[Notice, ...] = (),
         rewritten: JsonObject | None = None,
     ) -> Decision:
-        secrets: tuple[Secret, ...] = ()
-        if self.new:
-            # A later part of the same event may have pushed an earlier one out.
-            held = state.store.ids()
-            secrets = tuple(
-                [state.store.get(secret_id).secret for secret_id in self.new if secret_id in held]
-            )
+        secrets = tuple([state.store.get(secret_id).secret for secret_id in self.new])
         return Decision(state.event, findings, rewritten=rewritten, new_secrets=secrets, notices=notices)

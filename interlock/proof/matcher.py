@@ -1,6 +1,6 @@
 """Whether a message carries a held secret."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from interlock.model.secret import Secret
 from interlock.model.values import Json, utf8
@@ -45,22 +45,27 @@ class Matcher:
         self._evidence.forget(secret_id)
         self._ledger.forget(secret_id)
 
-    def scan(self, value: Json) -> Scan:
-        """Searches a whole outgoing message, and changes nothing. Follow it with `commit` or `refuse`."""
+    def scan(self, value: Json, files: Sequence[bytes] = ()) -> Scan:
+        """Searches a whole outgoing message, and changes nothing. Follow it with `commit` or `refuse`.
+
+        `files` are raw bytes that would go with it. They share its caps.
+        """
         if not self._index.held:
             return Scan()
         data, fields = flatten(value)
-        return self.scan_bytes(data, fields)[0]
+        return self.scan_bytes(data, fields, files=files)[0]
 
-    def scan_bytes(self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0) -> tuple[Scan, int]:
+    def scan_bytes(
+        self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0, files: Sequence[bytes] = ()
+    ) -> tuple[Scan, int]:
         """Also gives the size of any container cut short. The first `seen` bytes have been scanned before."""
         if not self._index.held:
             return Scan(), 0
         pieces: list[Piece] = []
         caps: tuple[str, ...] = ()
         cut_short, drips = 0, self._drips
-        if not is_plain(data, self._index.finders, PEELERS):
-            unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth)
+        if files or not is_plain(data, self._index.finders, PEELERS):
+            unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth, files=files)
             caps, cut_short = unwrapping.caps, unwrapping.cut_short
             if unwrapping.found:
                 pieces = self._evidence.in_text(unwrapping)
@@ -72,6 +77,8 @@ class Matcher:
             if hit:
                 caps = tuple(dict.fromkeys((*caps, *hit)))
         traffic = Traffic(1, len(data) - seen, digits_in(data[seen:]))
+        if files:
+            traffic += Traffic(0, sum(map(len, files)), sum(map(digits_in, files)))
         if not pieces:
             return Scan((), caps, _NO_IDS, Carried(traffic, {}, additions)), cut_short
         hits, telling = self._judge(pieces, traffic)

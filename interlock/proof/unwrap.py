@@ -1,7 +1,7 @@
 """Takes layers off a message, breadth first and with bounded work, and searches each result."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter, itemgetter
 
 from msgspec import Struct
@@ -85,6 +85,7 @@ class Unwrapping:
         search: Callable[[bytes], list[Found]],
         max_depth: int,
         budget: Budget | None = None,
+        files: Sequence[bytes] = (),
     ) -> None:
         self.found: list[tuple[tuple[str, ...], list[Found]]] = []
         self.caps: tuple[str, ...] = ()
@@ -92,11 +93,11 @@ class Unwrapping:
         self.cut_short = 0
         """The size of the largest container that was still open where its bytes ended."""
         self._search, self._max_depth = search, max_depth
-        self._work = WORK_PER_BYTE * len(data) + FREE_WORK
+        self._work = WORK_PER_BYTE * (len(data) + sum(map(len, files))) + FREE_WORK
         self._unpacked = 0
         self._budget = budget
         self._seen: dict[bytes, int] = {}
-        self._pending = [_Node(data)]
+        self._pending = [_Node(data), *map(_Node, files)]
         for node in self._pending:  # it grows
             self._visit(node)
         if self._budget:

@@ -1,6 +1,7 @@
 """The secrets that a session holds, within its caps."""
 
 import hashlib
+from collections import Counter
 from collections.abc import KeysView, Sequence
 from typing import Protocol
 
@@ -8,12 +9,15 @@ from msgspec import Struct
 
 from interlock.model.policy import Secrets
 from interlock.model.secret import HeldSecret, Origin, Secret, SecretRef
-from interlock.taint.ledger import Account, Ledger
 
 MAX_ORIGINS = 32
 PREVIEW_NEEDS = 20
 """Distinctive bytes that a secret must have before a preview may show the last four."""
 MAX_PREVIEW_PREFIX = 12
+SMALL_SOURCE = 0.1
+"""A source (one server's one tool, and the file that it read) is small up to this share of the caps."""
+RESERVE_SHARES = (1, 0.5, 0.25)
+"""How far past the caps small sources may go, as a share of them: all together, one server's, one tool's."""
 
 
 class Index(Protocol):
@@ -24,25 +28,26 @@ class Index(Protocol):
 class Added(Struct, frozen=True):
     new: tuple[int, ...] = ()
     dropped: int = 0
-    """Secrets lost to a cap, whether they were held or offered."""
+    """Secrets that were offered and are not held, for want of room."""
     shown: tuple[int, ...] = ()
     """All that were offered and are held now, new or not."""
 
 
 class TaintStore:
-    """When full, the server that holds most gives way; within it the tool, and then the file or result."""
+    """A secret that is held is never given up. A full store takes more only from small sources, out of a
+    reserve, so that one source's flood does not shut out the others."""
 
     def __init__(self, limits: Secrets, matcher: Index, fingerprint_key: bytes) -> None:
         self.limits = limits
-        self.size_bytes = 0
+        self.size_bytes = self._count = 0
         self._matcher = matcher
         self.fingerprint_key = fingerprint_key
         self._held: dict[int, HeldSecret] = {}
         self._ids: dict[bytes, int] = {}
         self._last_id = 0
-        # Both stay empty until a cap is first reached.
-        self._ledger = Ledger()
-        self._accounts: dict[int, Account] = {}
+        # By source. By server, by tool and in all, only what came out of the reserve.
+        self._counts: Counter[tuple[str, ...]] = Counter()
+        self._sizes: Counter[tuple[str, ...]] = Counter()
 
     def __len__(self) -> int:
         return len(self._held)
@@ -65,35 +70,51 @@ class TaintStore:
             secret.kind, fingerprint, len(secret.value), held.origins[0], _preview(secret), secret.name
         )
 
-    def add(self, secrets: Sequence[Secret], origin: Origin) -> Added:
-        first_new = self._last_id + 1
-        dropped, shown = 0, []
+    def add(self, secrets: Sequence[Secret], origin: Origin, *, all_or_none: bool = False) -> Added:
+        """Holds those that fit. `all_or_none` is for a result that is withheld unless all of them do."""
+        source = (origin.server, origin.tool, origin.path)
+        unknown = list(dict.fromkeys(secret.value for secret in secrets if secret.value not in self._ids))
+        fitting = set(unknown)
+        if unknown and not self._make_room(source, len(unknown), sum(map(len, unknown))):
+            # The shortest first: one long text must not take the place of many keys.
+            offered = () if all_or_none else sorted(unknown, key=len)
+            fitting = {value for value in offered if self._make_room(source, 1, len(value))}
+        first_new, shown = self._last_id + 1, []
         for secret in secrets:
             if known := self._ids.get(secret.value):
                 self._seen_again(known, secret, origin, indexed=known < first_new)
                 shown.append(known)
-            elif len(secret.value) > self.limits.max_bytes:
-                dropped += 1
-            else:
-                self._hold(secret, origin)
+            elif secret.value in fitting:
+                self._last_id += 1
+                self._ids[secret.value] = self._last_id
+                self._held[self._last_id] = HeldSecret(secret, (origin,))
                 shown.append(self._last_id)
-        while len(self._held) > self.limits.max_count or self.size_bytes > self.limits.max_bytes:
-            victim = self._evict()
-            dropped += 1
-            if victim < first_new:
-                self._matcher.remove(victim)
-        new = tuple(filter(self._held.__contains__, range(first_new, self._last_id + 1)))
+        new = tuple(range(first_new, self._last_id + 1))
         for secret_id in new:
             self._matcher.add(secret_id, self._held[secret_id].secret)
-        return Added(new, dropped, tuple(filter(self._held.__contains__, shown)))
+        return Added(new, len(unknown) - len(fitting), tuple(shown))
 
-    def _hold(self, secret: Secret, origin: Origin) -> None:
-        self._last_id += 1
-        self._ids[secret.value] = self._last_id
-        self._held[self._last_id] = HeldSecret(secret, (origin,))
-        self.size_bytes += len(secret.value)
-        if self._accounts:
-            self._charge(self._last_id, _account(origin))
+    def _make_room(self, source: tuple[str, ...], count: int, size: int) -> bool:
+        """Books room for so many secrets and bytes, if there is any."""
+        accounts = [source]
+        if not self._within(1, self._count + count, self.size_bytes + size):
+            shares = {source[:length]: share for length, share in enumerate(RESERVE_SHARES)}
+            shares[source] = SMALL_SOURCE
+            if not all(
+                self._within(share, self._counts[account] + count, self._sizes[account] + size)
+                for account, share in shares.items()
+            ):
+                return False
+            accounts = list(shares)
+        for account in accounts:
+            self._counts[account] += count
+            self._sizes[account] += size
+        self._count += count
+        self.size_bytes += size
+        return True
+
+    def _within(self, share: float, count: int, size: int) -> bool:
+        return count <= share * self.limits.max_count and size <= share * self.limits.max_bytes
 
     def _seen_again(self, secret_id: int, secret: Secret, origin: Origin, *, indexed: bool) -> None:
         held = self._held[secret_id]
@@ -107,41 +128,10 @@ class TaintStore:
             self._matcher.remove(secret_id)
             self._matcher.add(secret_id, secret)
         self._held[secret_id] = HeldSecret(secret, origins)
-        if self._accounts:
-            self._charge_to_lightest(secret_id)
-
-    def _evict(self) -> int:
-        if not self._accounts:
-            for secret_id, held in self._held.items():
-                self._charge(secret_id, _account(held.origins[0]))
-            for secret_id in self._held:
-                self._charge_to_lightest(secret_id)
-        victim = self._ledger.most_expendable()
-        self._ledger.refund(self._accounts.pop(victim), victim)
-        value = self._held.pop(victim).secret.value
-        del self._ids[value]
-        self.size_bytes -= len(value)
-        return victim
-
-    def _charge(self, secret_id: int, account: Account) -> None:
-        fair_size = max(1, self.limits.max_bytes // max(1, self.limits.max_count))
-        self._accounts[secret_id] = account
-        self._ledger.charge(account, secret_id, max(len(self._held[secret_id].secret.value), fair_size))
-
-    def _charge_to_lightest(self, secret_id: int) -> None:
-        """A secret that also came by a quiet route must not share the fate of a flood."""
-        lightest = min(map(_account, self._held[secret_id].origins), key=self._ledger.weight_of)
-        if lightest != self._accounts[secret_id]:
-            self._ledger.refund(self._accounts[secret_id], secret_id)
-            self._charge(secret_id, lightest)
 
 
 def _place(origin: Origin) -> tuple[str, str, str, bool]:
     return origin.server, origin.tool, origin.path, origin.configured
-
-
-def _account(origin: Origin) -> Account:
-    return (origin.server, origin.configured), origin.tool, origin.path or origin.event
 
 
 def _preview(secret: Secret) -> str:

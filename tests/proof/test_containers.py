@@ -87,3 +87,10 @@ def test_too_many_parts_too_deep_and_encrypted_are_unchecked():
         scan = holding(KEY).scan(base64.b64encode(blob).decode())
         assert not scan.hits
         assert cap in " ".join(scan.unchecked)
+
+
+def test_files_are_searched_as_parts_of_a_message():
+    matcher = holding(KEY)
+    assert not matcher.scan("an upload", [TEXT, zipped({"a": TEXT})]).hits
+    assert matcher.scan("an upload", [TEXT, zipped({"a": KEY})]).hits[0].chain == ("zip",)
+    assert matcher.scan("an upload", [KEY.encode()]).hits[0].chain == ("literal",)

@@ -14,28 +14,44 @@ def secret(seed, length=32):
     return Secret(value, "test", ((4, len(value)),))
 
 
-@pytest.mark.parametrize("limits", [Secrets(max_count=20), Secrets(max_bytes=720)])
+@pytest.mark.parametrize("all_or_none", [True, False])
+@pytest.mark.parametrize("limits", [Secrets(max_count=40), Secrets(max_bytes=1440)])
 @pytest.mark.parametrize(
     "flood_origin",
     [
         lambda event: Origin(event, 0, "web", f"tool{event}"),
         lambda event: Origin(event, 0, "files", "search"),
+        lambda event: Origin(event, 0, "files", "search", f"/junk{event}"),
         lambda event: Origin(event, 0, "files", "read", "/junk"),
     ],
 )
-def test_a_flood_neither_pushes_out_a_real_secret_nor_keeps_one_out(limits, flood_origin):
+def test_a_flood_neither_pushes_out_a_secret_nor_keeps_another_sources_out(limits, flood_origin, all_or_none):
     matcher = Matcher(5)
     store = TaintStore(limits, matcher, b"key")
-    dropped = 0
+    held, dropped = [], 0
     for turn in range(3):
-        dropped += store.add(
-            [secret(f"real{turn}")], Origin(turn, 0, "files", "read", f"/{turn}.env")
-        ).dropped
-        for event in range(10):
-            junk = [secret(f"{turn}/{event}/{number}") for number in range(7)]
-            dropped += store.add(junk, flood_origin(10 * turn + event)).dropped
-    assert (len(store), dropped) == (20, 3 + 210 - 20)
-    assert all(matcher.scan(secret(f"real{turn}").value.decode()).hits for turn in range(3))
+        real = store.add([secret(f"real{turn}")], Origin(turn, 0, "files", "read", f"/{turn}.env"))
+        assert (len(real.new), real.dropped) == (1, 0)
+        held.append(secret(f"real{turn}"))
+        for event in range(30):
+            junk = [secret(f"{turn}/{event}/{number}") for number in range(3)]
+            added = store.add(junk, flood_origin(30 * turn + event), all_or_none=all_or_none)
+            held += [store.get(secret_id).secret for secret_id in added.new]
+            dropped += added.dropped
+    assert 40 <= len(store) == len(held) == 3 + 270 - dropped <= 80
+    assert all(matcher.scan(one.value.decode()).hits for one in held)
+
+
+def test_a_result_that_is_refused_takes_no_room_and_one_that_cannot_be_loses_its_longest():
+    store, offered = (
+        TaintStore(Secrets(max_count=3), Matcher(5), b"key"),
+        [secret(0, 99), *map(secret, "abc")],
+    )
+    refused = store.add(offered, Origin(1, 0), all_or_none=True)
+    assert (refused.dropped, len(store), store.size_bytes) == (4, 0, 0)
+    assert store.add(offered, Origin(2, 0)).dropped == 1
+    assert [store.knows(one.value) for one in offered] == [False, True, True, True]
+    assert store.add(offered[1:], Origin(3, 0), all_or_none=True).dropped == 0
 
 
 def test_a_secret_seen_twice_is_held_once_with_both_origins():
