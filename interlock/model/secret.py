@@ -1,4 +1,9 @@
-"""A secret in memory, and the only form in which it is shown."""
+"""A secret in memory, and the only form in which it is shown.
+
+A secret's audience, the places where it is wanted, is settled when it is learnt and kept here as plain data:
+its service in `Secret.hosts`, and its issuer and its files in each `Origin`. Whoever stores a `HeldSecret`
+whole, with its origins in order, has stored its audience.
+"""
 
 from msgspec import Struct
 
@@ -14,7 +19,11 @@ class Secret(Struct, frozen=True):
     name: str = ""
     """The variable, field or column that held it."""
     hosts: tuple[str, ...] = ()
-    """Host globs of the service that it is the credential for."""
+    """The service that it is the credential for: its vendor's API, and the hosts that the user names for it.
+
+    `HOST:PORT` means that port, with TLS or without. A bare host means the usual port, and on the web, TLS.
+    Only the catalog and the policy may give a glob.
+    """
     whole_text: bool = False
     """A wholly tainted document, where only a long shared run is proof."""
     signed_url: str = ""
@@ -22,6 +31,15 @@ class Secret(Struct, frozen=True):
 
     def __repr__(self) -> str:
         return f"Secret(kind={self.kind!r}, length={len(self.value)})"
+
+
+class Issuer(Struct, frozen=True, omit_defaults=True):
+    """Who answered with a secret, and so knows it already."""
+
+    host: str = ""
+    """The `HOST:PORT` that was fetched. Empty when the answer was the server's own."""
+    relayed: bool = False
+    """It only showed what somebody wrote, as in a ticket or a mail."""
 
 
 class Origin(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +53,10 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     """The file that it was read from, when known."""
     configured: bool = False
     """It is one of the server's own configured credentials."""
+    place: tuple[tuple[str, str], ...] = ()
+    """Which copy of `path` is meant, such as a repository's, by argument. Empty for this machine's."""
+    issuer: Issuer | None = None
+    """None for a file or a command's output. Only a secret's first origin can be its issuer."""
 
 
 class SecretRef(Struct, frozen=True, omit_defaults=True):
