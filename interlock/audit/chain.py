@@ -40,8 +40,18 @@ def next_line(head: Link, record: Record) -> tuple[bytes, Link]:
         # A lone surrogate is not text, and other readers of the log would choke on it.
         text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False, separators=(",", ":"))
         fields = text.encode("utf-8", "replace")
+    return _chained(head, fields[1:-1])
+
+
+def copied_line(head: Link, line: bytes) -> tuple[bytes, Link]:
+    """An intact line of another chain as the next of this one. `was` is the hash that it had there."""
+    fields = _OPENING.sub(b"", line[:-_CLOSING_LENGTH], 1)
+    return _chained(head, b'%b,"was":"%b"' % (fields, line[-66:-2]))
+
+
+def _chained(head: Link, fields: bytes) -> tuple[bytes, Link]:
     seq = head.seq + 1
-    hashed = b'{"audit":%d,"seq":%d,"prev":"%b",%b' % (FORMAT_VERSION, seq, head.hash.encode(), fields[1:-1])
+    hashed = b'{"audit":%d,"seq":%d,"prev":"%b",%b' % (FORMAT_VERSION, seq, head.hash.encode(), fields)
     hasher = _FRESH_HASH.copy()
     hasher.update(hashed)
     digest = hasher.hexdigest()

@@ -1,4 +1,7 @@
-"""The files of one log: `audit.jsonl`, and before it `audit.jsonl.000001`, `audit.jsonl.000002` and so on."""
+"""The files of one log: `audit.jsonl`, and before it `audit.jsonl.000001`, `audit.jsonl.000002` and so on.
+
+The trips of the files that rotation has deleted live on in `audit.jsonl.trips`, a chain of its own.
+"""
 
 import io
 import re
@@ -24,6 +27,10 @@ def rotated_files(path: Path) -> list[Path]:
     """Oldest first."""
     name = re.compile(re.escape(path.name) + r"\.\d{6,}")
     return sorted((file for file in path.parent.iterdir() if name.fullmatch(file.name)), key=rotation_number)
+
+
+def kept_trips(path: Path) -> Path:
+    return path.with_name(f"{path.name}.trips")
 
 
 def rotation_number(file: Path) -> int:

@@ -4,18 +4,31 @@ import contextlib
 import errno
 import fcntl
 import os
+import re
 import stat
+import sys
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from interlock.audit.chain import FORMAT_VERSION, GENESIS, Link, intact_link, is_cut_off, next_line
-from interlock.audit.files import MAX_LINE_BYTES, rotated_files, rotation_number
+from interlock.audit.chain import (
+    FORMAT_VERSION,
+    GENESIS,
+    Link,
+    copied_line,
+    intact_link,
+    is_cut_off,
+    next_line,
+)
+from interlock.audit.files import MAX_LINE_BYTES, kept_trips, read_lines, rotated_files, rotation_number
 from interlock.audit.records import Continued, Record, Recovered
 from interlock.model.errors import InterlockError
 from interlock.system.home import make_private_folder, open_private, write_private
 
 MAX_FRAGMENT_BYTES = 16 * 1024
 _TAIL_SIZES = (4096, 2 * MAX_LINE_BYTES)
+_COPIED = re.compile(rb'"was":"(\w+)","hash":"\w+"}')
+_EVIDENCE = re.compile(rb'\{"audit":\d+,"seq":\d+,"prev":"\w+","type":"(?:trip|approval|outcome)"')
 
 
 class AuditLog:
@@ -39,7 +52,7 @@ class AuditLog:
             try:
                 if size != self._size and self._is_file:
                     self._catch_up(size)
-                self._write(record)
+                self._write(*next_line(self._head, record))
                 if self._is_file:
                     if durable:
                         os.fsync(self._file)
@@ -92,12 +105,11 @@ class AuditLog:
             os.ftruncate(self._file, size - len(unended))
             self._size -= len(unended)
             fragment = unended[:MAX_FRAGMENT_BYTES].decode("utf-8", "replace")
-            self._write(Recovered(time=datetime.now(UTC), fragment=fragment))
+            self._write(*next_line(self._head, Recovered(time=datetime.now(UTC), fragment=fragment)))
         elif unended:
             self._size += os.write(self._file, b"\n")
 
-    def _write(self, record: Record) -> None:
-        line, head = next_line(self._head, record)
+    def _write(self, line: bytes, head: Link) -> None:
         if os.write(self._file, line) < len(line):
             os.ftruncate(self._file, self._size)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -112,10 +124,32 @@ class AuditLog:
             number = rotation_number(earlier[-1]) + 1 if earlier else 1
             earlier.append(self._path.with_name(f"{self._path.name}.{number:06}"))
             os.link(self._path, earlier[-1])
-        write_private(self._path, next_line(self._head, Continued(time=datetime.now(UTC)))[0])
-        for file in earlier[: max(0, len(earlier) - self._keep)]:
-            with contextlib.suppress(FileNotFoundError):
-                file.unlink()
+        expired = earlier[: max(0, len(earlier) - self._keep)]
+        evidence, kept, head = list(_evidence_in(expired)), kept_trips(self._path), ""
+        if evidence or kept.exists():
+            with contextlib.closing(AuditLog(kept, sys.maxsize, 0)) as log:
+                head = log._take_over(evidence)
+        write_private(self._path, next_line(self._head, Continued(time=datetime.now(UTC), trips=head))[0])
+        for file in expired:
+            file.unlink(missing_ok=True)
+
+    def _take_over(self, lines: Sequence[bytes]) -> str:
+        """Copy another chain's lines to disk, and return the new head. Closing frees the lock."""
+        size = self._lock()
+        tail = os.pread(self._file, MAX_LINE_BYTES, max(0, size - MAX_LINE_BYTES))
+        self._catch_up(size)
+        # A rotation that was interrupted has copied the first of them already.
+        last = _COPIED.findall(tail)[-1:]
+        done = next((number for number, line in enumerate(lines, 1) if [line[-66:-2]] == last), 0)
+        for line in lines[done:]:
+            self._write(*copied_line(self._head, line))
+        os.fsync(self._file)
+        return self._head.hash if self._head.seq else ""
+
+
+def _evidence_in(files: Sequence[Path]) -> Iterator[bytes]:
+    for file in files:
+        yield from (line for _, line, _ in read_lines(file) if _EVIDENCE.match(line) and intact_link(line))
 
 
 def _read_end(file: int, size: int) -> tuple[Link, bytes]:

@@ -98,6 +98,9 @@ class Noticed(BaseRecord, frozen=True, kw_only=True, tag="notice"):
 class Continued(BaseRecord, frozen=True, kw_only=True, tag="continued"):
     """Opens a file whose earlier records were rotated away."""
 
+    trips: str = ""
+    """The head of the chain of kept trips, so that this chain vouches for that one."""
+
 
 class Recovered(BaseRecord, frozen=True, kw_only=True, tag="recovered"):
     """Takes the place of a line that a crash cut off."""

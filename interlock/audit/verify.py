@@ -1,15 +1,18 @@
 """Walk a log's chain, and name the first record at which it breaks."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.audit.chain import FORMAT_VERSION, GENESIS, Link, intact_link, is_cut_off
-from interlock.audit.files import all_files, read_lines
+from interlock.audit.files import all_files, kept_trips, read_lines
 from interlock.model.errors import InterlockError
 
 _CONTINUED = b'","type":"continued",'
+_VOUCHED = re.compile(rb'"trips":"([0-9a-f]{64})"')
 
 
 class Line(Struct, frozen=True):
@@ -24,6 +27,8 @@ class Verification(Struct, frozen=True):
     """The last record that is in order."""
     broken: str = ""
     warning: str = ""
+    trips: str = ""
+    """The head that the chain of kept trips had at the last rotation."""
 
 
 def _lines(path: Path) -> Iterator[Line]:
@@ -34,7 +39,17 @@ def _lines(path: Path) -> Iterator[Line]:
 
 def verify(path: Path, known_head: str = "") -> Verification:
     """`known_head` is a record's hash that was kept elsewhere. The log may have grown since."""
-    first, head, head_place, warning = 0, GENESIS, "", ""
+    found, kept = _walk(path, known_head), kept_trips(path)
+    if found.broken or not found.trips:
+        return found
+    if not kept.is_file():
+        missing = f"{kept} is missing. It held the trips of the files that rotation has deleted."
+        return replace(found, warning=f"{found.warning} {missing}".strip())
+    return replace(found, broken=_walk(kept, found.trips).broken)
+
+
+def _walk(path: Path, known_head: str) -> Verification:
+    first, head, head_place, warning, trips = 0, GENESIS, "", "", ""
     head_seen = not known_head
     lines = _lines(path)
     for line in lines:
@@ -46,8 +61,9 @@ def verify(path: Path, known_head: str = "") -> Verification:
             return Verification(first, head, f"{line.place}: record {head.seq + 1} was edited.")
         if link.version > FORMAT_VERSION:
             raise InterlockError(f"{line.place}: A newer Interlock wrote this log.", "Upgrade to check it.")
-        if not first and _CONTINUED in line.text:
-            head = Link(link.seq - 1, link.prev)
+        if _CONTINUED in line.text:
+            head = head if first else Link(link.seq - 1, link.prev)
+            trips = vouched[1].decode() if (vouched := _VOUCHED.search(line.text)) else ""
         if link.seq != head.seq + 1:
             return Verification(first, head, f"{line.place}: {_out_of_place(head, link, lines)}")
         if link.prev != head.hash:
@@ -60,7 +76,7 @@ def verify(path: Path, known_head: str = "") -> Verification:
         return Verification(first, head, f"{path}: no record has the given hash, so {cause}.", warning)
     if not first:
         raise InterlockError(f"{path} holds no records.", "Check the path.")
-    return Verification(first, head, "", warning)
+    return Verification(first, head, "", warning, trips)
 
 
 def _out_of_place(head: Link, found: Link, rest: Iterator[Line]) -> str:

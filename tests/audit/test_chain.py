@@ -9,10 +9,11 @@ from hashlib import sha256
 
 import pytest
 
-from interlock.audit.files import rotated_files
+from interlock.audit.files import kept_trips, rotated_files
 from interlock.audit.log import AuditLog
-from interlock.audit.records import Noticed
+from interlock.audit.records import Answered, Noticed, Trip
 from interlock.audit.verify import verify
+from interlock.model.decision import Action, Finding, Verdict
 from tests.support.command import interlock
 
 WRITER = """
@@ -121,6 +122,57 @@ def test_the_chain_runs_through_rotation_and_pruning(path):
     assert {file.stat().st_mode & 0o777 for file in [*kept, path]} == {0o600}
     kept[1].unlink()
     assert "was removed" in verify(path).broken
+
+
+def write_trips(path, numbers, keep=1):
+    log, now = AuditLog(path, 2000, keep), datetime.now(UTC)
+    for number in numbers:
+        finding = Finding(number, Verdict.EXFIL, Action.PREVENTED, "secret-overlap", f"<{number}>")
+        log.append(Trip(time=now, finding=finding, policy="", timeline=()))
+        log.append(Answered(time=now, about=number, granted=False))
+        write(path, 12, max_bytes=2000, keep=keep)
+    log.close()
+
+
+def trips_in(path):
+    files = [kept_trips(path), *rotated_files(path), path]
+    return [int(number) for file in files for number in re.findall("<(.*?)>", file.read_text())]
+
+
+@pytest.mark.parametrize("keep", [0, 2])
+def test_rotation_deletes_routine_records_and_keeps_trips(path, keep, tmp_path):
+    write_trips(path, range(10), keep)
+    assert (trips_in(path), len(rotated_files(path))) == (list(range(10)), keep)
+    assert ("note" in kept_trips(path).read_text(), '"approval"' in kept_trips(path).read_text()) == (
+        False,
+        True,
+    )
+    assert interlock("audit", "verify", path).returncode == 0
+    assert interlock("view", path, "--output", tmp_path / "page.html").returncode == 0
+
+
+def test_the_chain_vouches_for_the_kept_trips(path):
+    write_trips(path, range(6))
+    kept = kept_trips(path)
+    lines = kept.read_bytes().splitlines(keepends=True)
+    for changed, complaint in (
+        ([lines[0].replace(b"<0>", b"<9>"), *lines[1:]], "edited"),
+        (lines[2:], "removed"),
+        (lines[:-1], "truncated"),
+    ):
+        kept.write_bytes(b"".join(changed))
+        assert complaint in verify(path).broken
+    kept.unlink()
+    assert "is missing" in verify(path).warning
+
+
+def test_an_interrupted_rotation_keeps_each_trip_once(path, monkeypatch):
+    write_trips(path, range(3))
+    with monkeypatch.context() as patch:
+        patch.setattr("pathlib.Path.unlink", lambda file, missing_ok: None)
+        write_trips(path, range(3, 6))
+    write_trips(path, range(6, 9))
+    assert (trips_in(path), verify(path).broken) == (list(range(9)), "")
 
 
 def test_a_running_writer_exposes_the_loss_of_its_records(path):

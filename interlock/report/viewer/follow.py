@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from interlock.audit.chain import intact_link, is_cut_off
-from interlock.audit.files import MAX_LINE_BYTES, all_files, read_lines, rotated_files, rotation_number
+from interlock.audit.files import (
+    MAX_LINE_BYTES,
+    all_files,
+    kept_trips,
+    read_lines,
+    rotated_files,
+    rotation_number,
+)
 from interlock.system.text import detect_encoding
 
 
@@ -17,6 +24,8 @@ def follow(path: Path) -> Iterator[bytes | None]:
 
     It ends when what it has read is no longer the start of the log, which then has to be read anew.
     """
+    with suppress(FileNotFoundError):
+        yield from (line for _, line, _ in read_lines(kept_trips(path)))
     read_up_to = 0
     while True:
         while not path.is_file():

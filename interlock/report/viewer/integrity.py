@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from interlock.audit.chain import GENESIS
-from interlock.audit.files import all_files
+from interlock.audit.files import all_files, kept_trips
 from interlock.audit.verify import Verification, verify
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
@@ -42,7 +42,7 @@ class ChainWatch:
                 self.integrity = Integrity("broken", lost)
 
     def _files(self) -> dict[int, tuple[int, int]]:
-        stats = (file.stat() for file in all_files(self._path))
+        stats = (file.stat() for file in (*all_files(self._path), kept_trips(self._path)) if file.exists())
         return {stat.st_ino: (stat.st_size, stat.st_ctime_ns) for stat in stats}
 
     def _judge(self) -> Integrity:
