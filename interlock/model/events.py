@@ -168,7 +168,7 @@ class Outcome(BaseEvent, frozen=True, kw_only=True, tag="outcome"):
     killed: bool = False
     """None of the server's processes is left."""
     bytes_left: int = 0
-    """At most this much of the secret left, from that event until the kill. 0 when the kernel held it."""
+    """This much of the secret was seen to leave, and more may have. 0 when the kernel held it."""
 
 
 class PolicyReload(BaseEvent, frozen=True, kw_only=True, tag="reload"):

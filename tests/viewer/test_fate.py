@@ -27,7 +27,7 @@ def standing(path, records):
         (on_socket(), [outcome(9, True, 40)], "contained_by_kill", "leaked", "contained, not prevented"),
         (on_socket(), [outcome(9, False, 40)], "detected_only", "leaked", "kill failed"),
         (HELD, [outcome(9, True, 0)], "prevented", "stopped", "kernel held"),
-        (HELD, [outcome(9, True, 7)], "contained_by_kill", "leaked", "At most 7 bytes"),
+        (HELD, [outcome(9, True, 7)], "contained_by_kill", "leaked", "got out too"),
         (HELD, [outcome(9, False, 7)], "detected_only", "leaked", "may have sent more"),
         (HELD, [outcome(9, False, 7, "another"), outcome(8, False, 7)], "prevented", "stopped", "No bytes"),
         (LOSS, [], "prevented", "stopped", "Not known"),

@@ -22,7 +22,7 @@ def saved(log):
 
 def test_a_trip_shows_its_evidence_and_its_fix_can_be_copied(visit, serving, log):
     page = visit(serving("view", log), permissions=["clipboard-read", "clipboard-write"])
-    expect(page.locator("#trip .fate")).to_contain_text("contained, not prevented. At most 32 bytes")
+    expect(page.locator("#trip .fate")).to_contain_text("contained, not prevented. Whatever else")
     expect(page.locator("#chain")).to_have_text("Chain verified")
     expect(page.locator(".leg.lit .quiet")).to_contain_text(["held a secret", "untrusted", "external_sink"])
     expect(page.locator(".step.mcp")).to_contain_text(["Call", "Sensitive read", "Post the key"])

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 DRAIN_SECONDS = UNFINISHED_SECONDS + 1
 """How long a tree's last sockets may be silent before they are left to the kernel's scan alone."""
 _POLL_SECONDS = 0.02
+# No bound can be given: the same data may hold other secrets, and more of this one in unread forms.
+_TOO_LATE = "The data had already left. Treat all of it as exposed, and rotate every secret in it."
 
 
 class Watch:
@@ -42,7 +44,6 @@ class Watch:
         self._guard = guard
         holding = Holding(link, guard.taint.unfinished, guard.sensor.flush)
         self._traffic = Traffic(holding, self._judge, server, wrapped_pid)
-        self._sent_since_stop = 0
         self._stopping: asyncio.Task[None] | None = None
         self._notices = Notices(guard.gate)
 
@@ -128,10 +129,8 @@ class Watch:
             self.link.tell("settle", records.packed(record))
 
     async def _judge(self, event: OnSocket, is_first: bool) -> bool:
-        if self.stopped and isinstance(event, Egress):
-            if event.held:
-                return False
-            self._sent_since_stop += len(event.payload)
+        if self.stopped and isinstance(event, Egress) and event.held:
+            return False
         if is_first or event.protocol == "udp":
             await self._guard.name_peer(event)
         await self._enforce(await self._guard.decide(event))
@@ -160,9 +159,8 @@ class Watch:
         await self._guard.sensor.flush()
         for packet in self._traffic.open_streams():
             self.link.tell("reset", records.packed(packet))
-        left = 0
-        if finding.secret and finding.action is Action.CONTAINED_BY_KILL:
-            left = min(finding.secret.length, finding.bytes_left + self._sent_since_stop)
+        too_late = finding.action is Action.CONTAINED_BY_KILL
+        left = finding.bytes_left if too_late else 0
         await self._guard.decide(
             Outcome(event=finding.event, server=self.server, killed=killed, bytes_left=left)
         )
@@ -172,6 +170,4 @@ class Watch:
             message = f"Killed {self.server}, with all that it had started."
         else:
             message = f"{self.server} had already exited."
-        await self._notices.tell_once(
-            message + (f" At most {left} bytes of the secret left." if left else "")
-        )
+        await self._notices.tell_once(f"{message} {_TOO_LATE}" if too_late else message)

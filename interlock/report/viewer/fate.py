@@ -117,8 +117,8 @@ def _leaked(finding: Finding, outcome: Outcome | None) -> Fate:
         headline, how = "Bytes got out, and the kill failed", "The process may have sent more since."
     else:
         headline, how = "The secret was let through", "Interlock saw it, and did not stop it."
-    if outcome and outcome.killed and outcome.bytes_left:
-        how += f" At most {_bytes(outcome.bytes_left)} of the secret got out."
+    if contained:
+        how += " Whatever else was sent with it got out too."
     return Fate(finding.action, Result.LEAKED, True, headline, f"{how} {ROTATE}")
 
 
