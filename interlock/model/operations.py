@@ -23,12 +23,12 @@ class AlertTarget(Struct, frozen=True):
     path: str = ""
     routing_key: str = ""
     headers: dict[str, str] = {}
-    verdicts: tuple[str, ...] = ("EXFIL", "VIOLATION", "INJECTION")
+    verdicts: tuple[str, ...] = ("EXFIL", "VIOLATION", "INJECTION", "UNCHECKED")
 
 
 class Alerts(Struct, frozen=True):
     targets: tuple[AlertTarget, ...] = ()
-    max_queued: int = 1000
+    max_queued: int = 100_000
     retries: int = 5
     timeout: float = 10.0
 

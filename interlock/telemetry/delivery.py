@@ -14,7 +14,8 @@ from interlock.system.home import make_private_folder, open_private
 from interlock.telemetry import payloads
 
 PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
-_WORTH_RETRYING = frozenset({408, 425, 429})
+_REFUSES_THE_ALERT = frozenset({400, 413, 422})
+"""Any other failure says something about the target, which may be mended."""
 _PAYLOADS = {"webhook": payloads.webhook, "slack": payloads.slack, "ocsf": payloads.ocsf}
 
 
@@ -64,10 +65,10 @@ def _post(url: str, headers: dict[str, str], body: bytes, timeout: float) -> Non
             wait = error.headers.get("Retry-After", "")
         raise DeliveryError(
             f"it answered with status {error.code}",
-            retry=error.code >= 500 or error.code in _WORTH_RETRYING,
+            retry=error.code not in _REFUSES_THE_ALERT,
             wait=int(wait) if wait.isdecimal() and len(wait) < 9 else 0,
         ) from None
     except (ValueError, http.client.InvalidURL):
-        raise DeliveryError("its url or a header is malformed", retry=False) from None
+        raise DeliveryError("its url or a header is malformed") from None
     except (OSError, http.client.HTTPException):
         raise DeliveryError("it could not be reached") from None

@@ -44,7 +44,8 @@ class Receiver(ThreadingHTTPServer):
 
     def __init__(self, statuses):
         self.posts, self.released = queue.Queue(), threading.Event()
-        receiver, statuses = self, list(statuses)
+        self.statuses = statuses = list(statuses)
+        receiver = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
@@ -149,8 +150,11 @@ def test_every_target_hears_of_a_leak_and_none_learns_the_secret(tmp_path, monke
     assert KEY[8:-4] not in json.dumps([body for _, body in posts.values()])
 
 
-@pytest.mark.parametrize(("statuses", "tries", "lost"), [([500, 429], 3, []), ([400], 1, ["alert-failed"])])
-def test_only_passing_failures_are_retried(statuses, tries, lost, monkeypatch):
+@pytest.mark.parametrize(
+    ("statuses", "tries", "lost"),
+    [([500, 429], 3, []), ([401] * 7, 8, ["alert-delayed"]), ([400], 1, ["alert-failed"])],
+)
+def test_an_alert_is_retried_until_the_target_takes_or_refuses_it(statuses, tries, lost, monkeypatch):
     monkeypatch.setattr("interlock.telemetry.alerts.FIRST_BACKOFF", 0.01)
     monkeypatch.setattr("interlock.telemetry.alerts.FLUSH_SECONDS", 60)
     losses = []
@@ -175,7 +179,44 @@ def test_a_stalled_target_costs_a_bounded_queue_and_one_message():
         alerter.decided("s", Skipped(), Decision(3, (FINDING,)), 0)
         receiver.posts.get(timeout=60)
         alerter.decided("s", Skipped(), Decision(3, (FINDING,) * 100), 0)
-        assert (len(losses), len(list(filter(None, losses)))) == (95, 1)
+        assert (len(losses), len(list(filter(None, losses)))) == (96, 1)
+
+
+def test_alerts_outlive_an_outage_and_a_crash(tmp_path, interlock_home):
+    with Receiver([503] * 1000) as receiver:
+        policy = {"alerts": {"targets": [{"type": "webhook", "url": f"{receiver.url}/s3cret"}]}}
+        with run_with(tmp_path, policy) as client:
+            assert is_blocked(leak(client, tmp_path))
+            client.process.kill()
+            client.process.wait()
+        [spooled] = interlock_home.glob("alerts/*/*")
+        assert not any(text in str(spooled) + spooled.read_text() for text in ("s3cret", KEY[8:-4]))
+        receiver.statuses.clear()
+        receiver.posts = queue.Queue()
+        with run_with(tmp_path, policy):
+            assert receiver.posts.get(timeout=60)[2]["finding"]["verdict"] == "EXFIL"
+            wait_until(lambda: not spooled.exists())
+
+
+def test_two_processes_send_each_alert_once_and_in_order(monkeypatch):
+    monkeypatch.setattr("interlock.telemetry.alerts.FLUSH_SECONDS", 60)
+    with Receiver([]) as receiver:
+        alerters = [Alerter(Alerts((AlertTarget("webhook", receiver.url),)), print) for _ in range(2)]
+        for number in range(20):
+            unchecked = replace(FINDING, event=number, verdict=Verdict.UNCHECKED)
+            alerters[number % 2].decided("s", Skipped(), Decision(number, (unchecked,)), 0)
+        for alerter in alerters:
+            alerter.close()
+    assert [body["finding"]["event"] for _, _, body in receiver.posts.queue] == list(range(20))
+
+
+def test_an_alert_that_cannot_be_saved_is_still_sent(interlock_home):
+    with Receiver([]) as receiver:
+        alerter = Alerter(Alerts((AlertTarget("webhook", receiver.url),)), print)
+        (interlock_home / "alerts").write_text("not a folder")
+        alerter.decided("s", Skipped(), Decision(3, (FINDING,)), 0)
+        assert receiver.posts.get(timeout=60)[2]["id"] == "s/3/EXFIL"
+        alerter.close()
 
 
 @pytest.mark.parametrize(("verdict", "action"), list(zip(Verdict, Action, strict=True)))
