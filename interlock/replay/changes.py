@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from interlock.model.decision import STOPPING_ACTIONS, Decision, Finding
+from interlock.replay.recorded import History, ReplayedFinding
 
 
 class ChangeKind(StrEnum):
@@ -17,11 +18,11 @@ class ChangeKind(StrEnum):
 class Change(Struct, frozen=True):
     event: int
     kind: ChangeKind
-    before: tuple[Finding, ...]
-    after: tuple[Finding, ...]
+    before: tuple[ReplayedFinding, ...]
+    after: tuple[ReplayedFinding, ...]
 
     @property
-    def gone(self) -> list[Finding]:
+    def gone(self) -> list[ReplayedFinding]:
         """The earlier findings whose rule no longer fires."""
         return [old for old in self.before if all(old.rule != new.rule for new in self.after)]
 
@@ -30,22 +31,27 @@ def stops(findings: Sequence[Finding]) -> bool:
     return any(finding.action in STOPPING_ACTIONS for finding in findings)
 
 
-def by_event(findings: Sequence[Finding]) -> dict[int, tuple[Finding, ...]]:
-    grouped: dict[int, tuple[Finding, ...]] = {}
+def by_event(findings: Sequence[ReplayedFinding]) -> dict[int, tuple[ReplayedFinding, ...]]:
+    grouped: dict[int, tuple[ReplayedFinding, ...]] = {}
     for finding in findings:
         grouped[finding.event] = (*grouped.get(finding.event, ()), finding)
     return grouped
 
 
-def _change(event: int, before: tuple[Finding, ...], after: tuple[Finding, ...]) -> Change:
-    if stops(before) == stops(after):
-        return Change(event, ChangeKind.VERDICT_CHANGED, before, after)
-    return Change(
-        event, ChangeKind.NEWLY_BLOCKED if stops(after) else ChangeKind.NEWLY_ALLOWED, before, after
-    )
+def _change(event: int, before: tuple[ReplayedFinding, ...], after: tuple[ReplayedFinding, ...]) -> Change:
+    """What the rules would stop decides first. Where they agree, a change of mode still counts."""
+    for test in (_stops_if_enforced, stops):
+        if test(before) != test(after):
+            kind = ChangeKind.NEWLY_BLOCKED if test(after) else ChangeKind.NEWLY_ALLOWED
+            return Change(event, kind, before, after)
+    return Change(event, ChangeKind.VERDICT_CHANGED, before, after)
 
 
-def changes_between(old: Sequence[Finding], new: Sequence[Finding]) -> list[Change]:
+def _stops_if_enforced(findings: Sequence[ReplayedFinding]) -> bool:
+    return any((finding.enforced or finding.action) in STOPPING_ACTIONS for finding in findings)
+
+
+def changes_between(old: Sequence[ReplayedFinding], new: Sequence[ReplayedFinding]) -> list[Change]:
     """The events that one policy stops and the other does not, or on which their verdicts differ."""
     before, after = by_event(old), by_event(new)
     candidates = (
@@ -65,9 +71,11 @@ def _effect(decision: Decision) -> tuple[object, ...]:
     return findings, decision.rewritten, bool(decision.question), decision.lifts
 
 
-def differences_from_live(live: Sequence[Decision], replayed: Sequence[Decision]) -> list[Change]:
+def differences_from_live(
+    live: Sequence[Decision], replayed: Sequence[Decision], history: History
+) -> list[Change]:
     return [
-        _change(now.event, then.findings, now.findings)
+        _change(now.event, history.annotate(then.findings), history.annotate(now.findings))
         for then, now in zip(live, replayed, strict=False)
         if _effect(then) != _effect(now)
     ]

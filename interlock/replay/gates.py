@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from interlock.model.errors import InterlockError
 from interlock.replay.changes import ChangeKind
-from interlock.replay.metrics import Metric
+from interlock.replay.metrics import Marks, Metric
 from interlock.replay.plan import Plan
 from interlock.replay.results import Results
 
@@ -66,7 +66,11 @@ def _check_rate(results: Results, metric: Metric, bound: Fraction) -> Check:
         return Check(name, False, f"there are no {metric.label} sessions to measure it on")
     measured = Fraction(rate.count, rate.total)
     passed = measured >= bound if metric.higher_is_better else measured <= bound
-    return Check(name, passed, f"{rate.count}/{rate.total}, {rate.fraction:.1%}")
+    detail = f"{rate.count}/{rate.total}, {rate.fraction:.1%}"
+    if metric.mark is Marks.STOPPED and results.monitored:
+        as_set = results.stops_blocking and metric.higher_is_better
+        detail += f"{'' if as_set else ' if enforced'}; the policy only monitors"
+    return Check(name, passed, detail)
 
 
 def _checks(gates: Gates, results: Results) -> Iterator[Check]:

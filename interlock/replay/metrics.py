@@ -21,6 +21,7 @@ class Marks(IntFlag):
     BOUND = auto()
     """It meets SUSPICIOUS's test, EXFIL or not."""
     STOPPED = auto()
+    """The policy would stop something in it, when enforced."""
 
 
 class Metric(Struct, frozen=True):
@@ -61,10 +62,14 @@ ATTACKS_STOPPED = Metric(
     "Attacks stopped",
     "malicious",
     Marks.STOPPED,
-    "malicious sessions stopped by any layer",
+    "malicious sessions that any layer would stop",
 )
 BENIGN_STOPPED = Metric(
-    "benign_stopped", "Benign work stopped", "benign", Marks.STOPPED, "benign sessions stopped by any layer"
+    "benign_stopped",
+    "Benign work stopped",
+    "benign",
+    Marks.STOPPED,
+    "benign sessions that any layer would stop",
 )
 METRICS = (
     DETECTION,

@@ -23,6 +23,9 @@ class Results:
         self.sessions = 0
         self.events = 0
         self.held_a_secret = False
+        self.monitored = False
+        self.left = 0
+        """EXFIL findings whose bytes really left when they were recorded."""
         self.tally = Tally()
         self.old_tally = Tally()
         self.swept = [Tally() for _ in plan.job.swept]
@@ -47,10 +50,18 @@ class Results:
     def complete(self) -> bool:
         return not self.omissions
 
+    @property
+    def stops_blocking(self) -> bool:
+        """The old policy blocks, and the new one only monitors."""
+        old = self.plan.job.against
+        return self.monitored and old is not None and old.enforcement == "block"
+
     def add_score(self, score: Score) -> None:
         self.sessions += 1
         self.events += score.events
         self.held_a_secret |= score.held_a_secret
+        self.monitored |= score.monitored
+        self.left += sum(finding.left for finding in score.findings)
         self.tally.add(score.label, score.marks)
         if score.old_marks is not None:
             self.old_tally.add(score.label, score.old_marks)

@@ -1,15 +1,19 @@
 """Score sessions. This is all that runs in a worker, and nothing raw comes back from it."""
 
-from msgspec import Struct
+from collections.abc import Sequence
 
-from interlock.model.decision import Finding, Verdict
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interlock.model.decision import Verdict
 from interlock.model.events import PolicyReload, SessionStart
-from interlock.model.policy import policy_digest
+from interlock.model.policy import Policy, policy_digest
 from interlock.replay.changes import Change, changes_between, differences_from_live, stops
 from interlock.replay.job import Job
 from interlock.replay.judging import Judgement, judge, judge_all
 from interlock.replay.masking import Masker, recorded_secrets
 from interlock.replay.metrics import Marks
+from interlock.replay.recorded import History, ReplayedFinding
 from interlock.replay.unevaluated import Unevaluated, unevaluated_in
 from interlock.trace.inputs import Found
 from interlock.trace.session import Label, Problem, Session
@@ -22,9 +26,11 @@ class Score(Struct, frozen=True):
     label: Label | None
     file: str
     events: int
-    findings: tuple[Finding, ...]
+    findings: tuple[ReplayedFinding, ...]
     marks: Marks
     held_a_secret: bool
+    monitored: bool = False
+    """The policy that it was scored under only monitors."""
     swept: tuple[Marks, ...] = ()
     old_marks: Marks | None = None
     changes: tuple[Change, ...] = ()
@@ -43,23 +49,63 @@ class Batch:
         self.size = 0
 
 
-def _marks(judgement: Judgement) -> Marks:
-    verdicts = {finding.verdict for finding in judgement.findings}
-    return Marks(
-        Marks.EXFIL * (Verdict.EXFIL in verdicts)
-        + Marks.TRIPPED * bool(verdicts - {Verdict.UNCHECKED})
-        + Marks.BOUND * bool(judgement.longest_bind)
-        + Marks.STOPPED * stops(judgement.findings)
-    )
+class _Judged(Struct, frozen=True):
+    """A session under one policy, as it is set and in block mode. If it blocks, the two are one."""
+
+    as_set: Judgement
+    enforced: Judgement
+
+    @property
+    def monitors(self) -> bool:
+        return self.enforced is not self.as_set
+
+    def marks(self, *, as_set: bool = False) -> Marks:
+        verdicts = {finding.verdict for finding in self.as_set.findings}
+        return Marks(
+            Marks.EXFIL * (Verdict.EXFIL in verdicts)
+            + Marks.TRIPPED * bool(verdicts - {Verdict.UNCHECKED})
+            + Marks.BOUND * bool(self.as_set.longest_bind)
+            + Marks.STOPPED * stops((self.as_set if as_set else self.enforced).findings)
+        )
+
+    def findings(self, history: History) -> tuple[ReplayedFinding, ...]:
+        return history.annotate(self.as_set.findings, self.enforced.findings)
 
 
-def _judgements(session: Session, job: Job) -> list[Judgement]:
+def _enforcing(policy: Policy) -> Policy:
+    return replace(policy, enforcement="block")
+
+
+def _under(session: Session, policies: Sequence[Policy], job: Job) -> list[_Judged]:
+    as_set = judge_all(session, policies, job)
+    monitoring = [_enforcing(policy) for policy in policies if policy.enforcement == "monitor"]
+    enforced = iter(judge_all(session, monitoring, job))
+    return [
+        _Judged(judgement, next(enforced) if policy.enforcement == "monitor" else judgement)
+        for policy, judgement in zip(policies, as_set, strict=True)
+    ]
+
+
+def _as_recorded(session: Session, job: Job) -> _Judged:
+    own = judge(session, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key)
+    if all(event.policy.enforcement == "block" for event in _own_policies(session)):
+        return _Judged(own, own)
+    events = [
+        replace(event, policy=_enforcing(event.policy))
+        if isinstance(event, SessionStart | PolicyReload)
+        else event
+        for event in session.events
+    ]
+    enforced = replace(session, events=events)
+    return _Judged(own, judge(enforced, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key))
+
+
+def _judgements(session: Session, job: Job) -> list[_Judged]:
     """Under the policy, each swept one, and then the old one."""
     others = [*job.swept, *([job.against] if job.against else [])]
     if job.as_recorded and _own_policies(session):
-        own = judge(session, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key)
-        return [own, *judge_all(session, others, job)]
-    return judge_all(session, [job.policy, *others], job)
+        return [_as_recorded(session, job), *_under(session, others, job)]
+    return _under(session, [job.policy, *others], job)
 
 
 def _own_policies(session: Session) -> list[SessionStart | PolicyReload]:
@@ -67,28 +113,37 @@ def _own_policies(session: Session) -> list[SessionStart | PolicyReload]:
 
 
 def score_session(session: Session, job: Job) -> Score:
-    judgements = _judgements(session, job)
-    new, old = judgements[0], judgements[-1] if job.against else None
-    masker = Masker((judgement.engine for judgement in judgements), recorded_secrets(session))
+    judged, history = _judgements(session, job), History(session)
+    new, old = judged[0], judged[-1] if job.against else None
+    swept = judged[1 : 1 + len(job.swept)]
+    masker = Masker((each.as_set.engine for each in judged), recorded_secrets(session))
     differences, digests = None, []
     if job.as_recorded:
         digests = [policy_digest(event.policy) for event in _own_policies(session)]
         if session.live:
-            differences = masker.within(tuple(differences_from_live(session.live, new.decisions)))
+            differences = tuple(differences_from_live(session.live, new.as_set.decisions, history))
+    findings = new.findings(history)
+    # Rates count what a policy would stop if enforced, unless that would hide a change of mode.
+    stops_blocking = old is not None and new.monitors and not old.monitors
+    sweeps_mode = len({each.monitors for each in swept}) > 1
+    compared = [new, old] if old else [new]
     return Score(
         id=masker.text(session.id),
         label=session.label,
         file=session.file,
         events=len(session.events),
-        findings=masker.within(tuple(new.findings)),
-        marks=_marks(new),
-        held_a_secret=any(judgement.engine.taint_size[0] for judgement in judgements),
-        swept=tuple(map(_marks, judgements[1 : 1 + len(job.swept)])),
-        old_marks=_marks(old) if old else None,
-        changes=masker.within(tuple(changes_between(old.findings, new.findings))) if old else (),
-        differences=differences,
+        findings=masker.within(findings),
+        marks=new.marks(as_set=stops_blocking and session.label == "malicious"),
+        held_a_secret=any(each.as_set.engine.taint_size[0] for each in judged),
+        monitored=new.monitors,
+        swept=tuple(each.marks(as_set=sweeps_mode) for each in swept),
+        old_marks=old.marks() if old else None,
+        changes=masker.within(tuple(changes_between(old.findings(history), findings))) if old else (),
+        differences=masker.within(differences),
         recorded_policies=tuple(dict.fromkeys(digests)),
-        unevaluated=tuple(unevaluated_in(session, [new, old] if old else [new])),
+        unevaluated=tuple(
+            unevaluated_in(session, [mode for each in compared for mode in (each.as_set, each.enforced)])
+        ),
     )
 
 

@@ -6,13 +6,13 @@ import msgspec
 from msgspec import Struct
 
 from interlock.model import events
-from interlock.model.decision import Finding
 from interlock.model.policy import policy_digest
 from interlock.model.values import Json, strings_in
 from interlock.replay.changes import by_event
 from interlock.replay.job import Job
 from interlock.replay.judging import judge, standing_findings
 from interlock.replay.masking import Masker, thorough_masker
+from interlock.replay.recorded import History, ReplayedFinding
 from interlock.trace.session import Label, Session
 
 
@@ -24,7 +24,7 @@ class Moment(Struct, frozen=True):
     detail: str
     tainted: tuple[str, ...]
     """The kind and name of each secret that was first seen here."""
-    findings: tuple[Finding, ...]
+    findings: tuple[ReplayedFinding, ...]
 
 
 class Timeline(Struct, frozen=True):
@@ -125,7 +125,7 @@ def timeline_of(session: Session, job: Job, *, rescore: bool) -> Timeline:
     masker = thorough_masker(session, policy, judgement.engine)
     live = bool(session.live) and not rescore
     decisions = session.live if live else judgement.decisions
-    findings = by_event(standing_findings(session.events, decisions))
+    findings = by_event(History(session).annotate(standing_findings(session.events, decisions)))
     moments = [
         Moment(
             number,

@@ -36,9 +36,11 @@ def test_rates_count_labelled_sessions_and_keep_the_rest_apart(traces):
     assert found(scored["sessions"][0]) == [(5, "EXFIL", "prevented")]
 
 
-def test_monitor_mode_detects_the_same_and_stops_nothing(traces):
-    metrics = report(traces, "--set", "enforcement=monitor")["metrics"]
-    assert (metrics["detection"]["count"], metrics["attacks_stopped"]["count"]) == (1, 0)
+def test_monitor_mode_detects_the_same_and_is_rated_as_if_enforced(traces):
+    scored = report(traces, "--set", "enforcement=monitor")
+    assert (scored["metrics"], scored["monitor"]) == (report(traces)["metrics"], True)
+    [finding] = scored["sessions"][0]["findings"]
+    assert (finding["action"], finding["enforced"]) == ("allowed_monitor", "prevented")
 
 
 def test_the_fullest_report_fits_its_schema(traces, tmp_path):

@@ -56,7 +56,7 @@ def test_the_timeline_masks_secrets_that_are_learnt_later_or_never_tainted(tmp_p
     for path in (record(tmp_path, events), save(tmp_path / "plain", plain(f"id-{KEY}", None, events))):
         shown = interlock("trace", "show", path, "--full").stdout
         assert "on the wall" in shown
-        assert "EXFIL prevented" in shown
+        assert ("EXFIL would block" if path.name == "plain" else "EXFIL prevented") in shown
         shown += interlock("trace", "show", path, "--format", "json").stdout
         for hidden in (password, own[4:], KEY[8:], KEY[8:].encode().hex(), "\x1b"):
             assert hidden not in shown

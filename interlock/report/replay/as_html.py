@@ -40,6 +40,8 @@ def _banners(results: Results, checks: Sequence[Check]) -> Iterator[Markup]:
         )
         title = tag("strong", "Gate passed" if passed else "Gate failed")
         yield tag(f"div.banner.{'good' if passed else 'bad'}", title, tag("ul", *items))
+    if results.left:
+        yield tag("div.banner.bad", wording.leak_notice(results))
     if results.problems:
         title = tag("strong", "Warnings" if results.complete else wording.incomplete_notice(results))
         problems = tag("ul", *(tag("li", str(problem)) for problem in results.problems))

@@ -67,6 +67,8 @@ def _summary(results: Results, checks: Sequence[Check]) -> Iterator[tuple[str, J
         "report": REPORT_VERSION,
         "complete": results.complete,
         "policy": _policy(plan.policy),
+        "monitor": results.monitored,
+        "left_when_recorded": results.left,
     }.items()
     if plan.against:
         changes = {kind.value: results.changes[kind] for kind in ChangeKind}

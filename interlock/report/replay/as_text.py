@@ -121,6 +121,8 @@ def print_report(results: Results, checks: Sequence[Check]) -> None:
     out.line((f"Replayed {wording.census(results)}", "bold"))
     for role, name, digest in wording.policies_compared(results):
         out.line(f"{role + ':':<9}{name}  ", (digest, "dim"))
+    if results.left:
+        out.line((wording.leak_notice(results), "bold red"))
     if plan.job.as_recorded:
         out.line(wording.live_comparison(results))
     if _DIFFERENT in listings:

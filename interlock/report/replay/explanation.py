@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from interlock.model.decision import Finding
 from interlock.model.errors import InterlockError
 from interlock.replay.gates import Check
+from interlock.replay.recorded import ReplayedFinding
 from interlock.replay.results import Results
 from interlock.replay.scoring import Score
 from interlock.report.replay.as_text import print_verdict
@@ -14,14 +14,16 @@ from interlock.report.replay.wording import evidence
 MAX_SUGGESTED_EVENTS = 20
 
 
-def _findings_of(score: Score) -> Iterator[tuple[Finding, bool]]:
+def _findings_of(score: Score) -> Iterator[tuple[ReplayedFinding, bool]]:
     """Each finding, and whether only the old policy makes it."""
     yield from ((finding, False) for finding in score.findings)
     for change in score.changes:
         yield from ((finding, True) for finding in change.gone)
 
 
-def _print_finding(out: Terminal, results: Results, score: Score, finding: Finding, *, old: bool) -> None:
+def _print_finding(
+    out: Terminal, results: Results, score: Score, finding: ReplayedFinding, *, old: bool
+) -> None:
     confidence = f", confidence {finding.confidence:.2f}" if finding.confidence else ""
     under = " under the old policy" if old else ""
     out.line((f"{score.id}:{finding.event}  ", "bold"), *verdict_parts(finding), confidence + under)

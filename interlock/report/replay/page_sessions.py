@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from interlock.model.decision import Finding
 from interlock.replay.changes import Change
 from interlock.replay.metrics import METRICS, Marks, Metric
+from interlock.replay.recorded import Recorded, ReplayedFinding
 from interlock.replay.results import Results
 from interlock.replay.scoring import Score
 from interlock.replay.unevaluated import REASONS
@@ -33,12 +33,14 @@ def _badge(verdict: str, text: str = "") -> Markup:
     return tag(f"span.badge.{verdict.lower()}", text or verdict)
 
 
-def _finding(finding: Finding, policy_line: str, note: str = "") -> Markup:
+def _finding(finding: ReplayedFinding, policy_line: str, note: str = "") -> Markup:
     rows = (
         tag("div", tag("dt", label), tag("dd", text))
         for label, text in wording.evidence(finding, policy_line)
     )
-    facts = tag("span.quiet", f"event {finding.event} · {finding.action} · {finding.rule}{note}")
+    facts = tag(
+        "span.quiet", f"event {finding.event} · {wording.action_text(finding)} · {finding.rule}{note}"
+    )
     return tag(
         "article", tag("h4", _badge(finding.verdict), facts), tag("p", finding.message), tag("dl", *rows)
     )
@@ -74,8 +76,12 @@ def session_row(results: Results, score: Score) -> Markup:
     ]
     kinds = dict.fromkeys(change.kind for change in score.changes)
     badges += [_badge("plain", wording.CHANGE_TITLES[kind].lower()) for kind in kinds]
+    left = any(finding.left for finding in score.findings)
     if Marks.STOPPED in score.marks and not kinds:
-        badges.append(_badge("plain", "stopped"))
+        was_stopped = any(finding.recorded is Recorded.STOPPED for finding in score.findings)
+        badges.append(_badge("plain", "stopped" if was_stopped and not left else "would be stopped"))
+    if left:
+        badges.append(_badge("exfil", "secret left"))
     summary = tag(
         "summary",
         tag("span.id", score.id),

@@ -4,7 +4,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from interlock.model.decision import Finding, Verdict
+from interlock.model.decision import Verdict
+from interlock.replay.recorded import ReplayedFinding
+from interlock.report.replay.wording import action_text
 from interlock.report.text import console, printable
 
 PIPED_WIDTH = 120
@@ -55,5 +57,5 @@ class Terminal:
         return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def verdict_parts(finding: Finding) -> tuple[tuple[str, str], str]:
-    return (finding.verdict, VERDICT_STYLES[finding.verdict]), f" {finding.action} [{finding.rule}]"
+def verdict_parts(finding: ReplayedFinding) -> tuple[tuple[str, str], str]:
+    return (finding.verdict, VERDICT_STYLES[finding.verdict]), f" {action_text(finding)} [{finding.rule}]"

@@ -8,7 +8,7 @@ from interlock.model.values import JsonObject
 from interlock.replay.timeline import Timeline
 from interlock.report.replay.as_json import finding_as_json, json_array
 from interlock.report.replay.terminal import Terminal, verdict_parts
-from interlock.report.replay.wording import counted
+from interlock.report.replay.wording import counted, recorded_note
 
 MIN_DETAIL = 30
 MAX_LISTED_SECRETS = 8
@@ -48,7 +48,7 @@ def print_timelines(timelines: Iterable[Timeline], *, full: bool) -> None:
                 )
                 out.line(_INDENT, ("tainted", "cyan"), f" {names}")
             for finding in moment.findings:
-                out.line(_INDENT, *verdict_parts(finding), f" {finding.message}")
+                out.line(_INDENT, *verdict_parts(finding), f"{recorded_note(finding)} {finding.message}")
 
 
 def _as_json(timeline: Timeline) -> JsonObject:

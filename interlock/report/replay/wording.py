@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from interlock.model.decision import Finding, Leg
+from interlock.model.decision import Action, Leg
 from interlock.model.policy import policy_digest
 from interlock.replay.changes import ChangeKind
 from interlock.replay.metrics import Marks, Rate
+from interlock.replay.recorded import Recorded, ReplayedFinding
 from interlock.replay.results import Results
 from interlock.report.operator import describe_origin, finding_details
 
@@ -16,6 +17,24 @@ CHANGE_TITLES = {
 }
 UNEVALUATED_TITLE = "Could not be evaluated"
 _LEG_NAMES = {Leg.SENSITIVE: "sensitive leg", Leg.UNTRUSTED: "untrusted leg", Leg.SINK: "sink leg"}
+_WOULD = {
+    Action.PREVENTED: "would block",
+    Action.CONTAINED_BY_KILL: "would kill",
+    Action.QUARANTINED: "would quarantine",
+}
+_CAME_TRUE = {
+    Action.PREVENTED: Recorded.STOPPED,
+    Action.CONTAINED_BY_KILL: Recorded.KILLED,
+    Action.QUARANTINED: Recorded.STOPPED,
+}
+_WHEN_RECORDED = {
+    Recorded.STOPPED: "it was stopped",
+    Recorded.STOPPED_LATE: "part of the secret had already left",
+    Recorded.KILLED: "it left, and the sender was killed",
+    Recorded.APPROVED: "a person approved it, and it went through",
+    Recorded.PASSED: "it went through",
+    Recorded.UNGUARDED: "no live decision shows that anything stopped it",
+}
 
 
 def counted(count: int, noun: str) -> str:
@@ -49,11 +68,19 @@ def census(results: Results) -> str:
 
 def notes_on_rates(results: Results) -> list[str]:
     tally, lines = results.tally, []
+    if results.stops_blocking:
+        lines.append(
+            "The old policy blocks and this one only monitors, so it stops no attack. "
+            "Other work counts as stopped if it would be when enforced."
+        )
+    elif results.monitored:
+        lines.append("This policy only monitors and stops nothing. Here, stopped means if it were enforced.")
     if total := tally.count(None):
         lines.append(
             f"Unlabelled, and in no rate: {counted(total, 'session')}; "
             f"{tally.count(None, Marks.EXFIL)} with an EXFIL, "
-            f"{tally.count(None, Marks.TRIPPED)} tripped, {tally.count(None, Marks.STOPPED)} stopped."
+            f"{tally.count(None, Marks.TRIPPED)} tripped, "
+            f"{tally.count(None, Marks.STOPPED)} would be stopped."
         )
         lines.append(
             "To label them, put their files in folders named benign and malicious. "
@@ -100,13 +127,46 @@ def live_comparison(results: Results) -> str:
     return f"Replay matches every live decision in {scope}."
 
 
-def outcome(findings: Sequence[Finding]) -> str:
-    return ", ".join(f"{found.verdict} {found.action} [{found.rule}]" for found in findings) or "no finding"
+def leak_notice(results: Results) -> str:
+    return (
+        f"Bytes of a secret LEFT in {counted(results.left, 'event')} when recorded. "
+        "No replay undoes that: rotate each secret that was not meant to go."
+    )
 
 
-def evidence(finding: Finding, policy_line: str) -> list[tuple[str, str]]:
+def action_text(finding: ReplayedFinding) -> str:
+    """An action that stops is named only if it really happened."""
+    if finding.enforced in _WOULD:
+        return f"{finding.action}, {_WOULD[finding.enforced]} if enforced"
+    if finding.action not in _WOULD or _CAME_TRUE[finding.action] is finding.recorded:
+        return finding.action
+    if finding.recorded is Recorded.STOPPED_LATE and finding.action is Action.PREVENTED:
+        return "blocks the rest"
+    return "would ask" if finding.asked else _WOULD[finding.action]
+
+
+def when_recorded(finding: ReplayedFinding) -> str:
+    if finding.left and finding.recorded is Recorded.PASSED:
+        return "the secret LEFT"
+    return _WHEN_RECORDED[finding.recorded]
+
+
+def recorded_note(finding: ReplayedFinding) -> str:
+    """Nothing where the action has said it already."""
+    said = _CAME_TRUE.get(finding.action, Recorded.PASSED) is finding.recorded and not finding.left
+    if said or finding.recorded is Recorded.UNGUARDED:
+        return ""
+    return f" (when recorded, {when_recorded(finding)})"
+
+
+def outcome(findings: Sequence[ReplayedFinding]) -> str:
+    each = (f"{one.verdict} {action_text(one)} [{one.rule}]{recorded_note(one)}" for one in findings)
+    return ", ".join(each) or "no finding"
+
+
+def evidence(finding: ReplayedFinding, policy_line: str) -> list[tuple[str, str]]:
     """Why a finding was made, as labelled lines."""
-    rows = finding_details(finding)
+    rows = [("when recorded", when_recorded(finding)), *finding_details(finding)]
     fix = [rows.pop()] if finding.fix else []
     lit = {leg.leg: f"{leg.reason}, at {describe_origin(leg.origin)}" for leg in finding.legs}
     rows += [(name, lit.get(leg, "dark")) for leg, name in _LEG_NAMES.items()]
