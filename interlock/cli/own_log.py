@@ -1,9 +1,12 @@
-"""The audit log that `view` and `audit verify` read when none is named."""
+"""The policy and the audit log that a command uses when none is named."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from interlock.policy.loader import LoadedPolicy
 
 AuditFile = Annotated[
     Path | None,
@@ -13,10 +16,21 @@ AuditFile = Annotated[
 ]
 
 
+def tell_if_found(loaded: "LoadedPolicy", chosen: Path | str | None) -> None:
+    """Nobody asked for a file that `find_policy` came upon, so say that it is in use."""
+    from interlock.policy.discovery import policy_in_use
+    from interlock.report.operator import tell_operator
+
+    if isinstance(chosen, Path):
+        tell_operator(policy_in_use(loaded, chosen))
+
+
 def own_log() -> Path:
     from interlock.audit.files import log_path
     from interlock.policy.discovery import find_policy
     from interlock.policy.loader import load_policy
 
     # The policy that `run` and `hook` would find, since they write the log.
-    return log_path(load_policy(find_policy(None, use_cwd=False)).policy)
+    loaded = load_policy(chosen := find_policy(None, use_cwd=False))
+    tell_if_found(loaded, chosen)
+    return log_path(loaded.policy)

@@ -1,5 +1,6 @@
 """Put a call to the operator's rules."""
 
+import shlex
 from collections.abc import Sequence
 
 from interlock.engine.findings import Charge, from_objection
@@ -7,7 +8,6 @@ from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
 from interlock.engine.uploads import tainted_upload
 from interlock.guards.call import Call
-from interlock.guards.fixes import waiver
 from interlock.model.decision import Verdict
 from interlock.model.values import utf8
 
@@ -32,6 +32,8 @@ def as_rules_see_it(state: SessionState, call: Outgoing, texts: Sequence[str]) -
 
 def never_breaks_a_rule(state: SessionState, call: Outgoing) -> bool:
     """True only if that holds whatever the call's prose says, and whatever the session goes on to show."""
+    if state.policy.rules.changed_tools == "block":  # each call brings its own `tool_changed`
+        return False
     if state.guards.reads_or_remembers or any(use.uploaded for use in call.reach.paths):
         return False
     return not broken_rules(state, call, as_rules_see_it(state, call, ()))
@@ -47,15 +49,19 @@ def broken_rules(state: SessionState, call: Outgoing, seen: Call) -> list[Charge
     ]
     if call.reach.paths:
         charges += tainted_upload(state, call)
-    if policy.rules.changed_tools == "block" and state.tools.has_changed(seen.server, call.tool):
-        charges.append(
-            Charge(
-                Verdict.VIOLATION,
-                CHANGED_TOOL,
-                f"The server changed the definition of {call.tool} after first listing it.",
-                stops=True,
-                policy_key="rules.changed_tools",
-                fix=waiver(CHANGED_TOOL, seen.server, call.tool),
-            )
-        )
+    if policy.rules.changed_tools == "block":
+        charges += _changed_tool(state, call, seen.server)
     return charges
+
+
+def _changed_tool(state: SessionState, call: Outgoing, server: str) -> list[Charge]:
+    """It suggests no waiver, which would also let every later change through."""
+    in_this_run = state.tools.has_changed(server, call.tool)
+    if not in_this_run and not call.event.tool_changed:
+        return []
+    command = shlex.join(["interlock", "pins", "accept", server, call.tool])
+    message = (
+        f"The server changed the definition of {call.tool} after first listing it. The user can review it, "
+        f"run `{command}` in their own terminal{', and restart the client' * in_this_run}."
+    )
+    return [Charge(Verdict.VIOLATION, CHANGED_TOOL, message, stops=True, policy_key="rules.changed_tools")]

@@ -15,8 +15,8 @@ from interlock.guards.objection import Objection
 RULE = "protect-self"
 
 _OWN_COMMAND = re.compile(
-    r"(?:(?:python[\d.]* -m|uvx|uv run|pipx run) )?interlock "
-    r"(?:init|unwrap|scope stop|trace (?:keygen|export))\b"
+    r"(?:(?:python[\d.]* -m|uvx|uv run|pipx run) )?interlock (?:-- )?"
+    r"(?:init|unwrap|pins|scope stop|trace (?:keygen|export))\b"
 )
 _HARMLESS_OPTION = re.compile(r" --(?:help|dry-run)$")
 
@@ -33,7 +33,7 @@ class SelfProtection:
         harm = next(filter(None, (self._harm(call, use) for use in call.reach.paths)), "")
         for command in call.reach.commands if self._files else ():
             for part in (*command.parts, *command.spellings):
-                if _OWN_COMMAND.match(part) and not _HARMLESS_OPTION.search(part[-16:]):
+                if _OWN_COMMAND.match(part) and (" -- " in part or not _HARMLESS_OPTION.search(part[-16:])):
                     harm = f"The command `{part}` would change Interlock's own set-up or use its keys."
         return [Objection(RULE, harm, "protect_self", waiver(RULE, call.server, call.tool))] if harm else []
 

@@ -16,8 +16,10 @@ def keyed_digest(key: bytes, text: str) -> str:
 
 def definition_digests(key: bytes, listed: JsonObject) -> dict[str, str]:
     """By tool name. Absent and null fields are the same, and the order of keys does not count."""
-    return {
-        name: keyed_digest(key, json.dumps([tool.get(field) for field in _PINNED_FIELDS], sort_keys=True))
-        for tool in list_at(listed, "tools")
-        if (name := text_at(tool, "name"))
-    }
+    digests: dict[str, str] = {}
+    for tool in list_at(listed, "tools"):
+        if name := text_at(tool, "name"):
+            definition = json.dumps([tool.get(field) for field in _PINNED_FIELDS], sort_keys=True)
+            # A name that is listed twice is pinned with both, or the pinned copy could cover for another.
+            digests[name] = keyed_digest(key, digests.get(name, "") + definition)
+    return digests

@@ -14,6 +14,7 @@ from interlock.mcp.jobs import Jobs
 from interlock.mcp.messages import is_unavailable, object_at, text_at
 from interlock.mcp.to_legacy import ToLegacy
 from interlock.mcp.to_modern import ToModern
+from interlock.mcp.trial import Trial
 from interlock.model.decision import Notice
 from interlock.model.values import JsonObject
 
@@ -52,7 +53,10 @@ class Upstream:
         make_link: "Callable[[Upstream], Link]",
         report: Report,
         startup_timeout: float,
+        trial: Trial | None = None,
     ) -> None:
+        """A server that is a command has a `trial`. Trying a URL again does no harm."""
+        self._trial = trial
         self.id = server_id
         self.client = client
         self.trouble = ""
@@ -74,6 +78,7 @@ class Upstream:
         self._wake = asyncio.Event()
         self._loss = ""
         self._opened = self._resting = self._used = self._closed = False
+        self._launched = self._read_input = False
 
     def start(self) -> None:
         self._jobs.start(self._supervise())
@@ -82,6 +87,8 @@ class Upstream:
         self._closed = self._resting = True
         self.ready = False
         await self._jobs.finish()
+        if self._trial:
+            self._trial.leave(self)
         await self._link.close()
         reason = self.trouble or "was stopped before it answered."
         self.peer.fail_all(self.failure(reason))
@@ -99,12 +106,18 @@ class Upstream:
         else:
             self._hold(notification)
 
-    def lost(self, reason: str) -> None:
+    def answered(self) -> None:
+        """The server has answered a request, if only with an error."""
+        if self._trial:
+            self._trial.succeed()
+            self._trial = None
+
+    def lost(self, reason: str, *, read_input: bool = True) -> None:
         """The connection ended. `reason` finishes the sentence "The server ..."."""
-        self._loss, self.ready = reason, False
+        self._loss, self._read_input, self.ready = reason, read_input, False
         self._wake.set()
         if not self._closed:
-            self.peer.fail_all(self.failure(f"{reason} It is being restarted."))
+            self.peer.fail_all(self.failure(reason if self._trial else f"{reason} It is being restarted."))
 
     def failure(self, reason: str, request_id: int | None = None) -> JsonObject:
         return messages.unavailable(f"the server {self.id!r} {reason}", request_id)
@@ -183,7 +196,12 @@ class Upstream:
     async def _supervise(self) -> None:
         backoff, clock = FIRST_BACKOFF_SECONDS, asyncio.get_running_loop().time
         while True:
-            started, self._loss, self._used = clock(), "", False
+            if self._trial:
+                await self._trial.enter(self, 2 * self._startup_timeout)  # a probe, then a handshake
+            if self._trial and self._trial.failure:
+                self._give_up(self._trial.failure)
+                return
+            started, self._loss, self._used, self._launched = clock(), "", False, False
             try:
                 await self._serve()
                 reason = ""
@@ -200,11 +218,25 @@ class Upstream:
                 backoff = FIRST_BACKOFF_SECONDS
             elif clock() - started > MAX_BACKOFF_SECONDS + self._startup_timeout:
                 backoff = _BRIEF_BACKOFF_SECONDS
+            if reason and self._launched and self._trial and not self._trial.passed:
+                self._trial.fail(reason)
+                self.report(Notice("server-down", f"The server {self.id!r} {self._trial.failure}"))
+                self._give_up(self._trial.failure)
+                await self._link.close()
+                return
             if reason:
                 self._go_down(reason, backoff, was_open)
             await self._link.close()
+            if self._trial:
+                self._trial.leave(self)
             await asyncio.sleep(backoff if reason else 0)
             self._resting, backoff = False, min(2 * backoff, MAX_BACKOFF_SECONDS)
+
+    def _give_up(self, reason: str) -> None:
+        self.trouble, self._resting = reason, True
+        self.peer.fail_all(self.failure(reason))
+        self.inbox.abandon()
+        self._turn_all_away(reason)
 
     def _go_down(self, reason: str, backoff: float, was_open: bool) -> None:
         if reason != self.trouble:
@@ -221,6 +253,7 @@ class Upstream:
     async def _serve(self) -> None:
         """Run one connection. Returns, rather than raises, if the server only took offence at the probe."""
         await self._link.open()
+        self._launched = True
         await self.reopen()
         while not self._loss:
             if not self._backlog:
@@ -229,7 +262,7 @@ class Upstream:
                 await self._wake.wait()
             elif await self._admit(self._backlog[0]):
                 self._backlog.popleft()
-            else:
+            elif self._read_input:  # a program that never read the probe did not exit because of it
                 return
         raise ServerDownError(self._loss)
 

@@ -1,7 +1,9 @@
 """The key pair that seals recordings. Recording takes the public half; only reading takes the private one."""
 
+import contextlib
 import hashlib
 import os
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -64,9 +66,23 @@ def ensure_key_pair(folder: Path) -> PublicKey:
     return _public_half(_read_key(public_path))
 
 
+def _own_key() -> PublicKey:
+    private = keys_folder() / PRIVATE_NAME
+    is_new = not private.exists() and not private.with_name(PUBLIC_NAME).exists()
+    key = ensure_key_pair(keys_folder())
+    if is_new:
+        # Said here, so that no command can make the key without saying so.
+        with contextlib.suppress(OSError, ValueError):
+            sys.stderr.write(
+                f"interlock: Made {private}, the only key to your recordings. "
+                "Back it up: without it, none of them can be read.\n"
+            )
+    return key
+
+
 def recording_key() -> PublicKey:
     if not (named := os.environ.get(KEY_VARIABLE)):
-        return ensure_key_pair(keys_folder())
+        return _own_key()
     # A mistyped place must fail, and not leave a new private key on a host that was to have none.
     path = Path(named).expanduser()
     return _public_half(_read_key(path / PUBLIC_NAME if path.is_dir() else path))

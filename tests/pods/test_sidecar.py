@@ -56,7 +56,7 @@ def test_a_secret_that_the_sidecar_saw_taints_its_own_pod_alone(kubelet, tmp_pat
         assert agent.do(f"send({listener.port}, {SECRET!r})") == "killed"
     assert listener.received == (own + SECRET).encode()
     assert leaks() == [(pod.name, "prevented")]
-    assert sidecar.stderr == ""
+    assert [line.split(": ")[1] for line in sidecar.stderr.splitlines()] == ["Policy"]
 
 
 @pytest.mark.parametrize("own_network", [True, False])

@@ -117,7 +117,9 @@ def test_a_server_that_prints_on_stdout_still_works():
         client.initialize()
         for text, end in (("Starting...", "\n"), ('{"level":"info"}', "\n"), ("no line end", "")):
             assert client.call("print", text=text, stream="stdout", end=end)["result"] == {"content": []}
-    assert client.stderr == '[fixture] Starting...\n[fixture] {"level":"info"}\n[fixture] no line end\n'
+    policy, _, log = client.stderr.partition("\n")
+    assert policy.startswith("interlock: Policy:")
+    assert log == '[fixture] Starting...\n[fixture] {"level":"info"}\n[fixture] no line end\n'
 
 
 def test_a_server_that_stops_reading_meets_a_cap_and_holds_up_no_other(tmp_path):

@@ -26,12 +26,15 @@ def lint(
 ) -> None:
     """Check policies for faults. Prints nothing when there are none."""
     from interlock.lint.linter import lint_files
-    from interlock.policy.discovery import find_policy
+    from interlock.model.decision import Notice
+    from interlock.policy.discovery import describe_choice, find_policy
+    from interlock.report.operator import tell_operator
 
     if not files:
         found = find_policy(None, use_cwd=True)
         if found is None:
             raise InterlockError("There is no interlock.yaml here.", "Name a policy: interlock lint FILE.")
+        tell_operator(Notice("policy", f"Policy: {describe_choice(found)}."))
         files = [str(found)]
     result = lint_files(files)
     if output := importlib.import_module(f"interlock.report.diagnostics.{output_format}").render(result):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from interlock.cli.own_log import tell_if_found
 from interlock.cli.trace_options import Keys, Paths, Secrets
 from interlock.model.errors import InterlockError
 
@@ -80,7 +81,7 @@ def replay(
     if sweep and len(sweep) > 1:
         raise InterlockError("--sweep takes one key at a time.", "Fix the others with --set.")
     plan = make_plan(
-        find_policy(policy, use_cwd=True),
+        chosen := find_policy(policy, use_cwd=True),
         assignments=assignments or (),
         sweep=sweep[0] if sweep else None,
         against=against,
@@ -97,6 +98,7 @@ def replay(
         metrics.BENIGN_STOPPED: max_benign_stopped,
     }
     gates = parse_gates(plan, fail_on or (), thresholds)
+    tell_if_found(plan.policy, chosen)
     for warning in (*policy_warnings(plan.policy), *plan.warnings()):
         warn(warning)
     with closing(Results(plan)) as results:

@@ -56,11 +56,16 @@ def sensor(
 
 
 def _serve(policy: str | None, socket: str | None) -> NoReturn:
+    from interlock.model.decision import Notice
+    from interlock.policy.discovery import describe_choice
     from interlock.policy.loader import load_policy
+    from interlock.report.operator import tell_operator
     from interlock.sensor.interpreter import ENVIRONMENT, loader_command
 
     path = socket or load_policy(policy).policy.sensor.socket
     _check_machine()
+    source = "--socket" if socket else "the preset default" if policy is None else describe_choice(policy)
+    tell_operator(Notice("policy", f"Policy: each caller brings its own. The socket is set by {source}."))
     command = loader_command("serve", os.path.abspath(path))
     os.execve(command[0], command, ENVIRONMENT)
 

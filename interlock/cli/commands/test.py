@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from interlock.cli.own_log import tell_if_found
+
 
 def run_scenarios(
     paths: Annotated[
@@ -32,7 +34,8 @@ def run_scenarios(
     from interlock.scenarios.loading import load_scenarios
     from interlock.system.bundled import bundled
 
-    under_test = load_policy(find_policy(policy, use_cwd=True))
+    under_test = load_policy(chosen := find_policy(policy, use_cwd=True))
+    tell_if_found(under_test, chosen)
     for warning in policy_warnings(under_test):
         warn(warning)
     files = find_scenario_files(paths or [bundled("corpus")])

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from interlock.cli import trace_exchange
+from interlock.cli.own_log import tell_if_found
 from interlock.cli.trace_options import Keys, Paths, Secrets, SessionIds
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
@@ -39,11 +40,12 @@ def show(
     from interlock.replay.timeline import timeline_of
     from interlock.report.replay.timeline import print_timelines, timelines_as_json
 
-    job = make_plan(find_policy(policy, use_cwd=True), secrets=secrets or ()).job
+    plan = make_plan(chosen := find_policy(policy, use_cwd=True), secrets=secrets or ())
+    tell_if_found(plan.policy, chosen)
     loaded = loaded_sessions(paths, keys or (), sessions or ())
     # Nothing is printed until there is a session to print.
     timelines = (
-        timeline_of(one, job, rescore=bool(policy or secrets)) for one in chain([next(loaded)], loaded)
+        timeline_of(one, plan.job, rescore=bool(policy or secrets)) for one in chain([next(loaded)], loaded)
     )
     if output_format is Format.JSON:
         sys.stdout.writelines(timelines_as_json(timelines))

@@ -24,6 +24,7 @@ from interlock.live.session import Operator
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
+from interlock.policy.discovery import policy_in_use
 
 FOUND_A_LEAK = 1
 _POLL_SECONDS = 0.05
@@ -50,6 +51,7 @@ async def _guard(
 ) -> tuple[int, bool]:
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(open_runtime(options, operator))
+        operator(policy_in_use(runtime.loaded, options.policy_path))
         server = default_id(argv)
         user = default_user(runtime.policy)
         try:

@@ -21,6 +21,7 @@ from interlock.live.runtime import RunOptions, Runtime, open_runtime
 from interlock.live.session import Operator
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
+from interlock.policy.discovery import policy_in_use
 from interlock.policy.loader import LoadedPolicy
 from interlock.system.stamp import stamp
 
@@ -55,6 +56,7 @@ def guard_pods(
 ) -> None:
     async def serve() -> None:
         async with open_runtime(options, console.tell) as runtime:
+            console.tell(policy_in_use(runtime.loaded, options.policy_path))
             for warning in warnings(runtime.loaded):
                 console.tell(Notice("policy", warning))
             await _guard(runtime, pods)

@@ -14,7 +14,7 @@ from interlock.mcp.calls import Call, Headers
 from interlock.mcp.framing import identify
 from interlock.mcp.headers import Mirrors
 from interlock.mcp.jobs import Jobs
-from interlock.mcp.messages import is_id, object_at, shape_fault
+from interlock.mcp.messages import is_id, object_at, shape_fault, text_at
 from interlock.mcp.upstream import Upstream
 from interlock.model.decision import Decision, Notice
 from interlock.model.events import Approval, McpMessage
@@ -147,6 +147,8 @@ class Checkpoint:
                 message=message if plain else codec.for_inspection(message),
                 channel=self._channel,
                 headers=dict(headers) if headers else {},
+                tool_changed=message.get("method") == "tools/call"
+                and self._pins.has_changed(text_at(message.get("params"), "name")),
             )
             decision = await self._gate.decide(event)
         except Exception as error:
@@ -207,6 +209,8 @@ class Checkpoint:
 
     def _pass_in(self, message: JsonObject, request_id: int | None, ruling: Decision | str) -> None:
         call = None if "method" in message else self.upstream.peer.calls.get(message.get("id", 0))
+        if call:
+            self.upstream.answered()
         if not isinstance(ruling, str):
             if call and call.message["method"] == "tools/list":
                 self._study_tools(object_at(message, "result"))
@@ -220,5 +224,7 @@ class Checkpoint:
 
     def _study_tools(self, listed: JsonObject) -> None:
         self.mirrors.learn(listed)
-        if notice := self._pins.check(codec.for_inspection(listed)):
+        policy = self._gate.policy
+        refusing = policy.rules.changed_tools == "block" and policy.enforcement == "block"
+        if notice := self._pins.check(codec.for_inspection(listed), refusing=refusing):
             self.upstream.report(notice)

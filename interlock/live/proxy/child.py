@@ -77,7 +77,8 @@ class _Running:
             if status - 128 in signal.valid_signals()
             else f"exited with status {status}"
         )
-        self._checkpoint.after_received(lambda: self._checkpoint.upstream.lost(f"{how}."))
+        upstream = self._checkpoint.upstream
+        self._checkpoint.after_received(lambda: upstream.lost(f"{how}.", read_input=self.stdin.was_read))
 
 
 class ChildTransport:

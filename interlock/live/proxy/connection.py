@@ -20,6 +20,7 @@ from interlock.live.runtime import Runtime
 from interlock.mcp.client import Client
 from interlock.mcp.jobs import Jobs
 from interlock.mcp.router import Router
+from interlock.mcp.trial import Trial
 from interlock.mcp.upstream import Upstream
 from interlock.model.decision import Notice
 from interlock.model.policy import Server
@@ -35,6 +36,7 @@ class Setup(Struct, frozen=True):
     console: Console
     open_launcher: Callable[[Gate], AbstractAsyncContextManager[Launcher]]
     pins: dict[str, PinStore]
+    trials: dict[str, Trial]
 
 
 class TaintScope(Struct, frozen=True):
@@ -66,7 +68,12 @@ class Connection:
         self._notices = Jobs()
         upstreams = [
             Upstream(
-                server.id, client, partial(self._checkpoint, server), self._report, server.startup_timeout
+                server.id,
+                client,
+                partial(self._checkpoint, server),
+                self._report,
+                server.startup_timeout,
+                setup.trials.get(server.id),
             )
             for server in setup.servers
         ]

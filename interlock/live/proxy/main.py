@@ -22,8 +22,10 @@ from interlock.live.proxy.servers import Wrapped, resolve_servers
 from interlock.live.proxy.stdio import serve_stdio
 from interlock.live.runtime import RunOptions, Runtime, open_runtime
 from interlock.live.session import Operator
+from interlock.mcp.trial import Trial
 from interlock.model.decision import Notice
 from interlock.model.policy import Server
+from interlock.policy.discovery import policy_in_use
 from interlock.policy.loader import LoadedPolicy
 
 SensorMode: TypeAlias = Literal["auto", "required", "disabled"]
@@ -55,11 +57,13 @@ async def _serve(
         user = default_user(runtime.policy)
         servers = resolve_servers(runtime.policy, wrapped, os.environ)
         servers = [replace(server, user=server.user or user) for server in servers]
+        console.tell(policy_in_use(runtime.loaded, options.policy_path))
         for warning in warnings(runtime.loaded):
             console.tell(Notice("policy", warning))
         open_launcher = await stack.enter_async_context(_open_launchers(sensor, runtime, servers))
         pins = {server.id: PinStore(server.id) for server in servers}
-        setup = Setup(runtime, servers, console, open_launcher, pins)
+        trials = {server.id: Trial() for server in servers if server.command}
+        setup = Setup(runtime, servers, console, open_launcher, pins, trials)
         # What has been imported stays for good, so spare the collector from walking it during a call.
         gc.freeze()
         if runtime.policy.transport.mode == "http":

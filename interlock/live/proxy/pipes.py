@@ -6,6 +6,7 @@ import fcntl
 import os
 import select
 import sys
+import termios
 from collections import deque
 from collections.abc import Callable
 
@@ -98,6 +99,9 @@ class Writer:
         self, descriptor: int, on_congestion: Callable[[bool], None], on_broken: Callable[[], None]
     ) -> None:
         self.unsent = 0
+        self.was_read = False
+        """Once closed: the reader was sent something, and took all of it."""
+        self._wrote = False
         self._descriptor = descriptor
         self._on_congestion = on_congestion
         self._on_broken = on_broken
@@ -116,6 +120,7 @@ class Writer:
                 _enlarge(self._descriptor)
             try:
                 if (sent := os.writev(self._descriptor, (data, b"\n"))) > len(data):
+                    self._wrote = True
                     return
             except BlockingIOError:
                 pass
@@ -131,6 +136,9 @@ class Writer:
     def close(self) -> None:
         if not self._closed:
             self._closed, self.unsent = True, 0
+            with contextlib.suppress(OSError):
+                unread = fcntl.ioctl(self._descriptor, termios.FIONREAD, bytes(4))
+                self.was_read = self._wrote and not any(unread)
             self._queue.clear()
             self._loop.remove_writer(self._descriptor)
             os.close(self._descriptor)
