@@ -12,12 +12,14 @@ from interlock.model.catalog import Catalog
 from interlock.model.values import Json
 
 MAX_COMMAND_LENGTH = 512
-MAX_RECORD_LENGTH = 16 * 1024
 _SECRET = "secret"
 _SETTINGS = frozenset({"config", "env", "key", "parameter", "setting", "var", "variable"})
 _GETTERS = frozenset({"get", "hget", "read", "access", "reveal", "retrieve"})
+_ABOUT_A_SECRET = frozenset({"id", "name", "version", "user", "username", "host"})
+_PROGRESS = re.compile(r"\s*+% Total[^\n]*+\n[^\n]*+\n(?:[\s]*+\d[^\r\n]{40,}+)++")
+"""The meter that curl prints before its output."""
 _BARE = re.compile(
-    r"\s{0,9}+([\"']?+)(?![{\[]|\w{0,40}(?:Error|Exception)|[\w./-]++[=:][^=\s])(\S{8,8192}?)\1\s{0,9}"
+    r"\s{0,9}+([\"']?+)(?![{\[]|\w{0,40}(?:Error|Exception)|[\w./-]++[=:][^=\s])(\S{8,}?)\1\s{0,9}"
 )
 """One word that is neither a document nor a `name=value`, whose public parts must not be tainted."""
 
@@ -49,6 +51,13 @@ def name_of_output(command: Command, catalog: Catalog) -> str:
     return ""
 
 
+def name_in_address(url: str) -> str:
+    """The same for a service's address, such as `/v1/kv/db/password?raw` or `/secrets/mailer`."""
+    *folders, last = url.partition("?")[0].rstrip("/").split("/")[1:] or [""]
+    is_stored = not {"secret", "secrets"}.isdisjoint(folders) and last not in _ABOUT_A_SECRET
+    return _SECRET if is_stored else last[-MAX_COMMAND_LENGTH:] if "." not in last else ""
+
+
 def name_of_result(tool: str, arguments: Json) -> str:
     """The same for a tool such as `get_secret`, or one that gets a value by its `key` or `name`."""
     asked = _asked_by(tool)
@@ -70,7 +79,9 @@ def _asked_by(tool: str) -> str | None:
 
 
 def bare_value(output: str, name: str) -> str:
-    if name == _SECRET and output.startswith("{") and len(output) <= MAX_RECORD_LENGTH:
+    if meter := _PROGRESS.match(output):
+        output = output[meter.end() :]
+    if name == _SECRET and output.startswith("{"):
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             value = msgspec.json.decode(output).get("value")
             output = value if isinstance(value, str) else ""

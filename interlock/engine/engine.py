@@ -75,7 +75,10 @@ class Engine:
             call, outline = previewed
             if call.event is not event:
                 call = replace(call, event=event)
-            return judge_outgoing(state, call, outline, self._approvals)
+            decision = judge_outgoing(state, call, outline, self._approvals)
+            if decision.findings or not call.arguments:
+                state.pending.note_ending(event, refused=decision.blocked)
+            return decision
         except Exception as error:
             # Only the type: an exception's text may quote the message.
             return failure_decision(

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from interlock.calls.printing import name_of_output, name_of_result
+from interlock.calls.printing import name_in_address, name_of_output, name_of_result
+from interlock.engine.authors import author_of
 from interlock.engine.destinations import fetched_hosts, place_of
-from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
+from interlock.engine.requests import DATA_METHODS, Outgoing, Request
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
 from interlock.model.policy import Tag
-from interlock.taint.source import Source
+from interlock.taint.source import Author, Source
 
-MAX_PATHS = 256
 MAX_ECHOES = 16
 ECHO_LENGTHS = range(24, 4096)
 
@@ -24,9 +24,7 @@ def request_of(state: SessionState, call: Outgoing) -> Request:
     fetches: tuple[str, ...] = ()
     is_data = call.method in DATA_METHODS
     whole = is_data and Tag.CONFIDENTIAL in tags
-    if shown := {
-        call.real(use.path): use for use in reach.paths[:MAX_PATHS] if use.reads and not use.guessed
-    }:
+    if shown := {call.real(use.path): use for use in reach.paths if use.reads and not use.guessed}:
         read_paths, place = (
             tuple([(use.raw, real) for real, use in shown.items()]),
             place_of(call, state.catalog),
@@ -37,15 +35,14 @@ def request_of(state: SessionState, call: Outgoing) -> Request:
         fetches = fetched_hosts(call, state.catalog)
 
     tagged_sensitive = not tags.isdisjoint(SENSITIVE_TAGS)
-    strangers_text = Tag.UNTRUSTED in tags and not read_paths and not reach.commands
-    fetched = call.method in SELF_DESCRIPTIONS or ((bool(fetches) or strangers_text) and not tagged_sensitive)
+    author = author_of(state, call, fetches, reads_files=bool(read_paths))
     path = read_paths[0][1] if len(read_paths) == 1 else ""
     stream = f"{call.event.server}/{call.tool}/{path}" if is_data else ""
     sensitive = "the call read a sensitive path" if whole else ""
     return Request(
         call.method,
         call.tool,
-        None if Tag.PUBLIC in tags else Source(path, fetched, whole, stream),
+        None if Tag.PUBLIC in tags else Source(path, author, whole, stream),
         "the tool is tagged as a sensitive source" if is_data and tagged_sensitive else sensitive,
         is_untrusted(tags, state.policy),
         read_paths,
@@ -53,10 +50,19 @@ def request_of(state: SessionState, call: Outgoing) -> Request:
         bool(reach.commands),
         fetches,
         whole,
-        name_of_output(reach.commands[-1], state.catalog)
-        if reach.commands
-        else name_of_result(call.tool, call.arguments),
+        _asked_for(state, call, from_a_service=bool(fetches) and author < Author.PUBLIC),
     )
+
+
+def _asked_for(state: SessionState, call: Outgoing, *, from_a_service: bool) -> str:
+    reach = call.reach
+    if reach.commands:
+        name = name_of_output(reach.commands[-1], state.catalog)
+    else:
+        name = name_of_result(call.tool, call.arguments)
+    if name or not from_a_service or any("jq" in command.programs for command in reach.commands):
+        return name
+    return name_in_address(reach.destinations[-1].raw)
 
 
 def with_echoes(request: Request, texts: Sequence[str]) -> Request:

@@ -13,17 +13,26 @@ from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.injection import injection_in, withheld
 from interlock.engine.learning import Learnt, is_refusable
 from interlock.engine.redaction import redacted
-from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
+from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
 from interlock.guards.inbound.quarantine import readable_text
 from interlock.model.decision import Action, Decision, Finding, Leg, Notice
 from interlock.model.events import McpMessage
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
+from interlock.taint.distinct import looks_random
 from interlock.taint.extractor import Extraction
+from interlock.taint.source import Author, Source
+from interlock.taint.text import holds_live_settings
+from interlock.taint.values import is_hash_or_uuid
 
 MAX_PLACED_SECRETS = 1000
 """Of a result that shows several files, only this many secrets are traced to their own."""
+MAX_RECALLED_SECRETS = 1000
+"""Of one result, only this many are looked for in earlier messages. The rest are tainted in any case."""
+MIN_DICTATED_NOISE = 12
+_METER_ALONE = "  % Total"
+"""How curl's standard error starts."""
 _PROSE_KEYS = frozenset({"description", "instructions"})
 _ENVELOPE = frozenset({"jsonrpc", "id"})
 _PLAIN_RESULT = _ENVELOPE | {"result"}
@@ -40,6 +49,8 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
     if request.source:
         searched = _with_name(body, texts, request.asks_for) if request.asks_for else body
         extraction = state.extractor.extract(searched, request.source)
+        if request.forgotten:
+            extraction = replace(extraction, unchecked=(*extraction.unchecked, FORGOTTEN))
         if extraction.secrets or extraction.unchecked:
             refusable = is_refusable(state, Scene(event.t, event.server, request.tool, held=event.held))
             learnt = _take_secrets(state, request, extraction, texts, origin, refusable)
@@ -96,9 +107,10 @@ def _unrequested(state: SessionState, event: McpMessage) -> Request:
         method = tool = tagged = whole_name(method)
     else:
         method, tool, tagged = "tools/call", "result", ""
-    return request_of(
+    request = request_of(
         state, Outgoing(event, method, tool, state.tags.of(event.server, tagged), None, Reach())
     )
+    return request if tagged else state.pending.as_perhaps_forgotten(event.server, request)
 
 
 def _body(message: JsonObject) -> Json:
@@ -123,7 +135,8 @@ def _prose(body: Json) -> list[str]:
 
 def _with_name(body: Json, texts: Sequence[str], name: str) -> Json:
     """If the output is one bare value, it is also read as the value of `name`."""
-    value = bare_value(max(texts, key=len, default=""), name)
+    longest = max((text for text in texts if not text.startswith(_METER_ALONE)), key=len, default="")
+    value = bare_value(longest, name) or bare_value(max(texts, key=len, default=""), name)
     return [{name: value}, body] if value else body
 
 
@@ -141,7 +154,9 @@ def _take_secrets(
         if secret.whole_text and request.echoes:
             secret = _without_echoes(secret, request.echoes)
         if secret.spans and (
-            state.store.knows(secret.value) or not state.history.agent_wrote_first(secret.value)
+            state.store.knows(secret.value)
+            or number >= MAX_RECALLED_SECRETS
+            or not _is_common_knowledge(state, request, secret)
         ):
             if len(paths) > 1:
                 path = _file_of(secret, paths, texts) if number < MAX_PLACED_SECRETS else ""
@@ -157,6 +172,17 @@ def _take_secrets(
     for secret_id in learnt.new:
         state.issued_by.put(secret_id, request)
     return learnt
+
+
+def _is_common_knowledge(state: SessionState, request: Request, secret: Secret) -> bool:
+    """Whether a result only repeats what the agent made up, or a stranger names a hash that it has seen."""
+    source, value = request.source or Source(), secret.value
+    if source.author is not Author.USER and is_hash_or_uuid(value) and state.history.was_shown(value):
+        return True
+    # What programs log in with is a credential, whoever wrote it there: the user may have dictated it.
+    if holds_live_settings(source.path) and not secret.whole_text and looks_random(value, MIN_DICTATED_NOISE):
+        return False
+    return state.history.agent_wrote_first(value)
 
 
 def _file_of(secret: Secret, paths: Sequence[tuple[str, str]], texts: Sequence[str]) -> str:

@@ -1,18 +1,23 @@
 """A message on its way to a server, read once for everything that the engine needs from it."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.calls.reach import Reach
-from interlock.engine.capped import CappedMap
 from interlock.model.events import McpMessage
 from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject
 from interlock.taint.source import Source
 
-MAX_PENDING = 4096
+MAX_PENDING = 65_536
+"""As many calls as the proxy keeps open to one server."""
+MAX_ENDED = 4096
+FORGOTTEN = "its call is not known, and may have been forgotten among thousands that were never answered"
 MAX_NAME_LENGTH = 256
 DATA_METHODS = frozenset({"tools/call", "resources/read", "prompts/get"})
 SELF_DESCRIPTIONS = frozenset(
@@ -53,6 +58,8 @@ class Request(Struct, frozen=True):
     """The name of the value that a command prints bare."""
     echoes: tuple[str, ...] = ()
     """The agent's own words, which a wholly tainted result may repeat."""
+    forgotten: bool = False
+    """The real request may have been forgotten, and with it what it said of the result."""
 
 
 class Outgoing(Struct, frozen=True, dict=True):
@@ -114,34 +121,72 @@ def with_arguments(message: JsonObject, arguments: Json) -> JsonObject:
     return {**message, "params": {**message["params"], **replaced}}
 
 
+_Table: TypeAlias = OrderedDict[tuple[str, str, str], Request]
+"""By channel, server and id, oldest first."""
+
+
 class PendingRequests:
-    """Pairs results with their requests, also where a task delivers the result later."""
+    """Pairs results with their requests, also where a task delivers the result later.
+
+    No call is refused for want of room, since a client may leave calls unanswered for ever. The oldest is
+    forgotten instead, and from then on a result of its server that answers no known call is UNCHECKED.
+    """
 
     def __init__(self) -> None:
-        self._by_id: CappedMap[tuple[str, str, str], Request] = CappedMap(MAX_PENDING)
-        self._by_task: CappedMap[tuple[str, str], Request] = CappedMap(MAX_PENDING)
+        self._open: _Table = OrderedDict()
+        self._ended: _Table = OrderedDict()
+        """Refused or cancelled, and kept apart so that they push out no open call. An answer may yet come."""
+        self._tasks: _Table = OrderedDict()
+        self._forgotten: dict[str, bool] = {}
+        """The servers that have had a call forgotten, and whether its result was to be tainted whole."""
 
     def expect(self, event: McpMessage, request: Request) -> None:
-        if request.method.startswith("tasks/"):
-            request = self._of_task(event.server, event.message.get("params")) or request
-        self._by_id.put(call_key(event), request)
+        if request.method.startswith("tasks/") and (task := _task_id(event.message.get("params"))):
+            known = self._tasks.get(("", event.server, task))
+            request = known or self.as_perhaps_forgotten(event.server, request)
+        self._put(self._open, call_key(event), request, MAX_PENDING)
+
+    def note_ending(self, event: McpMessage, *, refused: bool) -> None:
+        """`event` is on its way to a server. It may have been refused, or it may cancel a call."""
+        message = event.message
+        if refused and "method" in message and "id" in message:
+            key = call_key(event)
+        elif message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict):
+            key = call_key(replace(event, message={"id": message["params"].get("requestId")}))
+        else:
+            return
+        if request := self._open.pop(key, None):
+            self._put(self._ended, key, request, MAX_ENDED)
 
     def peek(self, event: McpMessage) -> Request | None:
-        return None if "method" in event.message else self._by_id.get(call_key(event))
+        key = call_key(event)
+        return None if "method" in event.message else self._open.get(key) or self._ended.get(key)
 
     def answered_by(self, event: McpMessage) -> Request | None:
         message = event.message
         if "method" in message:
-            return self._of_task(event.server, message.get("params"))
-        request = self._by_id.pop(call_key(event), None)
+            return self._tasks.get(("", event.server, _task_id(message.get("params"))))
+        key = call_key(event)
+        request = self._open.pop(key, None) or self._ended.pop(key, None)
         result: Json = message.get("result")
         names_a_task = isinstance(result, dict) and ("task" in result or "taskId" in result)
         if request and names_a_task and (task := _task_id(result.get("task", result))):
-            self._by_task.put((event.server, task), request)
+            self._put(self._tasks, ("", event.server, task), request, MAX_PENDING)
         return request
 
-    def _of_task(self, server: str, params: Json) -> Request | None:
-        return self._by_task.get((server, _task_id(params)))
+    def as_perhaps_forgotten(self, server: str, request: Request) -> Request:
+        """`request` stands in for one that is not known. It is as strict as any that was forgotten."""
+        if server not in self._forgotten:
+            return request
+        whole = request.whole or self._forgotten[server]
+        return replace(request, source=Source(whole=whole), whole=whole, forgotten=True)
+
+    def _put(self, table: _Table, key: tuple[str, str, str], request: Request, cap: int) -> None:
+        table[key] = request
+        table.move_to_end(key)
+        if len(table) > cap:
+            (_, server, _), oldest = table.popitem(last=False)
+            self._forgotten[server] = oldest.whole or self._forgotten.get(server, False)
 
 
 def call_key(event: McpMessage) -> tuple[str, str, str]:

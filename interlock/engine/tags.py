@@ -44,6 +44,12 @@ class Tags:
             self._cache.put((server, tool), tags)
         return tags
 
+    def is_declared_untrusted(self, server: str, tool: str) -> bool:
+        """Whether the policy itself says so, and not just a profile."""
+        if Tag.UNTRUSTED not in self.of(server, tool):
+            return False
+        return server not in self._profiles or _most_specific(self._entries, server, tool) is not None
+
     def _resolve(self, server: str, tool: str) -> frozenset[Tag]:
         tags = _most_specific(self._entries, server, tool)
         if tags is None and server in self._profiles:

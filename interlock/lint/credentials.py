@@ -58,10 +58,11 @@ def _known_formats(source: Source) -> list[str]:
     if not may_hold_token(source.text):
         return []
     from interlock.taint.extractor import Extractor
+    from interlock.taint.source import Author
     from interlock.taint.source import Source as Provenance
 
     extraction = Extractor(load_catalog(), Secrets()).extract_bytes(
-        utf8(source.text), Provenance(fetched=True)
+        utf8(source.text), Provenance(author=Author.MANUAL)
     )
     values = [secret.value.decode(errors="replace") for secret in extraction.secrets[:MAX_CREDENTIALS]]
     return values + re.findall(r"(?<=PRIVATE KEY-----)\s+([A-Za-z0-9+/][A-Za-z0-9+/=\s]{40,})", source.text)

@@ -65,6 +65,10 @@ class History:
         event, text = self._written.label_at(position), value.decode("utf-8", "replace")
         return not any(origin.event < event and text in shown for shown, origin, _ in self._shown)
 
+    def was_shown(self, value: bytes) -> bool:
+        text = value.decode("utf-8", "replace")
+        return any(text in shown for shown, _, _ in self._shown)
+
     def untrusted(self) -> Reel[Origin]:
         """The remembered results, squeezed. Those that are trusted stand empty."""
         reel = self._untrusted_squeezed

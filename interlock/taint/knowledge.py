@@ -13,7 +13,7 @@ class Knowledge:
     def __init__(self, catalog: Catalog, secrets: Secrets) -> None:
         self.formats = formats_of(catalog)
         self.scanner = scanner_for(catalog, places=True)
-        self.scanner_for_fetched = scanner_for(catalog, places=False)
+        self.scanner_of_formats = scanner_for(catalog, places=False)
         self.patterns = [compiled(pattern) for pattern in secrets.patterns]
         self.ignored_globs = secrets.ignore
 

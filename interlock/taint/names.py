@@ -46,7 +46,7 @@ _HANDLES = _set(
     "next object offset page pagination paging parent partition pgp prev previous primary project pub "
     "public publishable query range record resource resume resumption routing row s3 sample scroll search "
     "sequence shard site skip sort start starting sync task translation unique version xsrf csrfmiddleware "
-    "component document hashed kms node request result socket thread"
+    "component document hashed kms node request result socket thread authenticity forgery captcha recaptcha"
 )
 """Before `token` or `key`, these mean something that is handed out in order to be sent back."""
 _THINGS = _set(
@@ -84,6 +84,8 @@ _PLAIN_SETTINGS = _set(
 _MAPS = ("keys", "oauth", "passwords", "secrets", "tokens")
 _WORDS = regex(r"[sS]3|[bB](?:ase)?64|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _JOINED = regex(r"(.+?)(password|passwd|secret|token|key|pass|pwd)")
+_MAX_LABEL = 80
+_REMARK = regex(r" ?\(.*| (?:for|of|is|to|below|again|created|generated)\b.*")
 _ENVIRONMENT_NAME = regex(r"[A-Z][A-Z0-9_]*")
 
 
@@ -117,6 +119,15 @@ def role_of(name: str, is_setting: bool = False) -> Role:
     if not (_PASSWORDS.isdisjoint(words) and _TOKENS.isdisjoint(words) and "key" not in words):
         return Role.KEY
     return Role.UNKNOWN if is_environment_name(name) else Role.NONE
+
+
+def role_of_label(label: bytes) -> Role:
+    """For what a page calls a field, such as `Your API key (keep it safe)` or `Password for admin`."""
+    if len(label) > _MAX_LABEL:
+        return Role.NONE
+    words = _REMARK.sub("", label.decode(errors="replace"))
+    role = role_of(words)
+    return Role.PASSWORD if role and words.lower().rstrip(" :*").endswith("password") else role
 
 
 def member_role(collection: str, member: str = "") -> Role:

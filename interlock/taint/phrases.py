@@ -4,6 +4,7 @@ from functools import cache
 
 from interlock.taint.distinct import Span, long_enough, without
 from interlock.taint.kernels import words
+from interlock.taint.lazy import regex
 
 # The 1,900 commonest triples of letters in the words of Python's standard library. Each entry is two
 # letters, and then those that may follow them.
@@ -40,6 +41,7 @@ _TRIPLES = (
     "weadeir whaeio widlnst wli wne wonru wrai wse xacm xcel xecdrs xfde ximnst xle xml xpaelor xters xxx "
     "ycl yeads yfi yien yleio ymb ynact you ypaeit yri yscet yteh ywo zat zednrs zinp zon "
 )
+_LETTERS = regex(rb"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 _MAX_GAP = 2
 _MIN_LETTERS = 10
 _MIN_COMMON_SHARE = 0.55
@@ -52,6 +54,12 @@ def without_phrases(value: bytes, spans: list[Span]) -> list[Span]:
     """Leave out the phrases, and everything if they are most of it."""
     kept = long_enough(without(spans, _phrases(value)))
     return kept if 2 * _size(kept) >= _size(spans) else []
+
+
+def is_english(value: bytes) -> bool:
+    """Whether its letters are spelt as words are, also where those are hard to tell apart."""
+    groups = [group.span() for group in _LETTERS.finditer(value)]
+    return 2 * _size(groups) >= len(value) and _is_spelt_well(value, groups)
 
 
 def _phrases(value: bytes) -> list[Span]:

@@ -10,7 +10,7 @@ from interlock.taint.distinct import looks_random, without
 from interlock.taint.formats import formats_of
 from interlock.taint.kernels import Sieve
 from interlock.taint.kernels.cue import Cue
-from interlock.taint.places import assignments, headers, kubernetes, positions, urls
+from interlock.taint.places import assignments, headers, kubernetes, positions, snapshots, urls
 from interlock.taint.text import Find, Rank, Reader, Text
 from interlock.taint.vendors import vendor_cue, vendor_reader
 
@@ -49,7 +49,8 @@ def _alike_together(row: tuple[Cue, Reader]) -> tuple[int, bytes]:
 def scanner_for(catalog: Catalog, *, places: bool) -> Scanner:
     shapes_by_keyword = formats_of(catalog).by_keyword.items()
     vendors = [(vendor_cue(keyword, shapes), vendor_reader(shapes)) for keyword, shapes in shapes_by_keyword]
-    modules = (private_keys, headers, kubernetes, positions, structure, urls) if places else (private_keys,)
+    by_place = (headers, kubernetes, positions, snapshots, structure, urls)
+    modules = (private_keys, *by_place) if places else (private_keys,)
     later = [(Cue(keyword), reader) for module in modules for keyword, reader in module.READERS.items()]
     if places:
         later += [(cue, assignments.read_name) for cue in assignments.NAME_CUES]

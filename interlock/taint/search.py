@@ -13,12 +13,12 @@ from interlock.taint import encodings
 from interlock.taint.distinct import MIN_LENGTH, without_filler
 from interlock.taint.kernels import escaped_lines, unescape
 from interlock.taint.knowledge import Knowledge
-from interlock.taint.phrases import without_phrases
 from interlock.taint.places.assignments import name_before
 from interlock.taint.places.positions import read_by_file_name
 from interlock.taint.places.urls import read_path_steps, url_around
 from interlock.taint.scanner import settle
-from interlock.taint.source import Source
+from interlock.taint.source import Author, Source
+from interlock.taint.strangers import spans_from
 from interlock.taint.structure import Pieces
 from interlock.taint.text import Find, Rank, Text
 from interlock.taint.whole import KIND as WHOLE_TEXT
@@ -79,13 +79,13 @@ class Search:
         self.keep(text, settle(text))
 
     def find(self, data: bytes, path: str | None = None) -> tuple[Text, list[Find]]:
-        knowledge, fetched = self._knowledge, self._source.fetched
+        knowledge, by_place = self._knowledge, self._source.author is not Author.MANUAL
         path = self._source.path if path is None else path
         text = Text(data, path)
-        (knowledge.scanner_for_fetched if fetched else knowledge.scanner).read(text)
+        (knowledge.scanner if by_place else knowledge.scanner_of_formats).read(text)
         for pattern in knowledge.patterns:
             pattern.read(text)
-        if path and not fetched:
+        if path and by_place:
             read_by_file_name(text, path)
         return text, settle(text)
 
@@ -116,9 +116,7 @@ class Search:
                     self._add(form, form_spans, find)
 
     def _add(self, value: bytes, spans: list[tuple[int, int]], find: Find) -> bool:
-        spans = without_filler(value, spans)
-        if self._source.fetched:
-            spans = without_phrases(value, spans)
+        spans = spans_from(self._source.author, value, without_filler(value, spans), find)
         if spans and value not in self.found:
             self.found[value] = Secret(
                 value, find.kind, tuple(spans), find.name, find.hosts, False, find.signed_url

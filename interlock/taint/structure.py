@@ -39,6 +39,8 @@ _SPECIAL_KEYS = _VALUE_KEYS | {
     "instances",
     "kty",
     "pass",
+    "lease_duration",
+    "AccessorID",
 }
 _SETTING_NAME = regex(r"(?!(?i:auth|token|secret)s?\Z)[\w.-]{1,96}")
 """Alone, these words as likely name a service."""
@@ -150,6 +152,7 @@ class Pieces:
         return [
             *named,
             *_cells(_columns(item), rows),
+            *_vault_entries(item),
             *((_SECRET, value) for value in _kept_secrets(item)),
         ]
 
@@ -191,6 +194,8 @@ def _kept_secrets(item: JsonObject) -> list[Json]:
     if "kty" in item:
         return [item.get(part) for part in ("d", "p", "q", "dp", "dq", "qi", "k")]
     with suppress(LookupError, TypeError):
+        if "AccessorID" in item:
+            return [item["SecretID"]]
         if "keyName" in item and "permissions" in item:
             return [item["value"]]
         if item.get("type") == "random_password":
@@ -200,6 +205,20 @@ def _kept_secrets(item: JsonObject) -> list[Json]:
         if "/secrets/" in item["name"]:
             return [item["payload"]["data"]]
     return []
+
+
+def _vault_entries(item: JsonObject) -> list[tuple[str, Json]]:
+    """Vault holds secrets under any name. Its second store wraps them in one more `data`."""
+    entries = item.get("data") if "lease_duration" in item else None
+    if isinstance(entries, dict) and isinstance(entries.get("data"), dict):
+        entries = entries["data"]
+    if not isinstance(entries, dict):
+        return []
+    return [
+        ("token" if key == "secret_id" else _as_member("secrets", key), entry)
+        for key, entry in entries.items()
+        if isinstance(entry, str) and not key.endswith(("accessor", "serial_number"))
+    ]
 
 
 def _columns(item: JsonObject) -> Json:
@@ -254,7 +273,10 @@ def _note_structure(text: Text, _start: int, _end: int) -> None:
 
 READERS: dict[bytes, Reader] = dict.fromkeys(
     (
+        b'"AccessorID"',
         b'"columns"',
+        b'"LockIndex"',
+        b'"lease_duration"',
         b'"httpOnly"',
         b'"keyName"',
         b'"kty"',

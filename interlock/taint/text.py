@@ -19,6 +19,10 @@ GUTTER = (
 )
 _GUTTER = regex(GUTTER)
 _DOTENV = regex(r"\.?env(?:rc|iron|ironment)?(?:[._-].*)?|.*\.env|\.dev\.vars|\.flaskenv|\.secrets")
+_LIVE_SETTINGS = regex(
+    r"(?:\A|/)(?:\.env(?:\.(?:local|dev|development|stage|staging|prod|production))*|\.envrc|\.dev\.vars"
+    r"|\.(?:net|npm|pypi)rc|\.pgpass|\.git-credentials|credentials)\Z"
+)
 _SETTINGS = regex(
     r".*\.(?:ini|cfg|cnf|conf|config|properties|toml|ya?ml|tfvars|hcl|xml)|\.\w+rc|\.s3cfg|\.boto|credentials|config"
     r"|(?:.*[._-])?(?:config|(?:app)?settings|secrets?|credentials|auth)(?:\.\w+)?\.json"
@@ -115,6 +119,11 @@ class Text:
 
 Reader = Callable[[Text, int, int], None]
 """Called with the start and end of a keyword, or of the name that holds it."""
+
+
+def holds_live_settings(path: str) -> bool:
+    """Whether programs take real credentials from this file, as they do from no fixture or template."""
+    return _LIVE_SETTINGS.search(path[-MAX_LEAD:]) is not None
 
 
 def after_gutter(data: bytes, line_start: int) -> int:

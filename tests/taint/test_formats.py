@@ -11,7 +11,7 @@ from interlock.taint import shapes
 from interlock.taint.extractor import Extractor
 from interlock.taint.formats import formats_of
 from interlock.taint.samples import fill
-from interlock.taint.source import Source
+from interlock.taint.source import Author, Source
 from tests.support.secrets import make_secret
 
 FORMATS = formats_of(load_catalog()).all
@@ -60,7 +60,7 @@ def test_near_misses_are_not_tokens(found, known, shape):
 
     too_short = build(lambda field: "".join(rng.choices(field.alphabet, k=field.least // 2)))
     masked = build(lambda field: field.alphabet[0] * field.usual)
-    assert found(f"{too_short} {masked}", fetched=True) == {}
+    assert found(f"{too_short} {masked}", author=Author.MANUAL) == {}
 
 
 def test_a_variable_tells_the_vendor_of_a_bare_value(found):
@@ -75,13 +75,13 @@ def test_a_variable_tells_the_vendor_of_a_bare_value(found):
 @pytest.mark.parametrize("padding", [0, 30])
 def test_a_fetched_page_cannot_taint_words_behind_a_prefix(found, words, padding):
     token = "sk_live_" + words + fill(f"{{alnum:{padding}}}", random.Random(2))
-    for secret in found(token, fetched=True).values():
+    for secret in found(token, author=Author.PUBLIC).values():
         assert not any(words[at : at + 8] in own for own in own_text(secret) for at in range(len(words) - 8))
 
 
-def test_a_fetched_page_gives_vendor_tokens_only(found):
+def test_a_servers_manual_gives_vendor_tokens_only(found):
     key = make_secret("stripe-key")
-    assert list(found(f"PASSWORD={make_secret('bearer-token')}\n{key}", fetched=True)) == [key]
+    assert list(found(f"PASSWORD={make_secret('bearer-token')}\n{key}", author=Author.MANUAL)) == [key]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_fetched_page_gives_vendor_tokens_only(found):
 def test_a_policy_pattern_keeps_its_prefix_public(regex, value, own):
     body = fill("{alnum:20}", random.Random(3))
     extractor = Extractor(load_catalog(), Secrets(patterns=(SecretPattern("badge", regex),)))
-    (secret,) = extractor.extract(f"door BADGE-{body}.", Source(fetched=True)).secrets
+    (secret,) = extractor.extract(f"door BADGE-{body}.", Source(author=Author.PUBLIC)).secrets
     assert (secret.kind, secret.value.decode(), own_text(secret)) == (
         "badge",
         value.format(body),

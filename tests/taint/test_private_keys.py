@@ -6,6 +6,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
+from interlock.taint.source import Author
 from tests.support.secrets import make_secret
 
 
@@ -69,4 +70,4 @@ def test_armour_round_ordinary_text_taints_nothing(found):
     words = "the quick brown fox jumps over the lazy dog and keeps running through the field"
     for body in (words, words.replace(" ", ""), base64.b64encode(words.encode()).decode()):
         lines = make_secret("private-key").split("\n")
-        assert not found("\n".join([lines[0], body, lines[-1]]), fetched=True)
+        assert not found("\n".join([lines[0], body, lines[-1]]), author=Author.PUBLIC)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from interlock.taint.samples import fill
-from interlock.taint.source import Source
+from interlock.taint.source import Author, Source
 from tests.taint.samples_of_files import CREDENTIALS, HONEST
 
 RANDOM = fill("{alnum:24}", random.Random(3))
@@ -53,12 +53,12 @@ def test_a_chosen_password_is_found_as_it_would_be_typed(found, password):
 def test_a_fetched_page_loses_hardly_any_genuine_key_to_the_test_for_phrases(found):
     rng = random.Random(0)
     keys = {fill("AKIA{base32:16}", rng) for _ in range(2000)}
-    assert len(keys - set(found(" ".join(keys), fetched=True))) <= 1
+    assert len(keys - set(found(" ".join(keys), author=Author.PUBLIC))) <= 1
 
 
 @pytest.mark.parametrize("words", ["CONFIGURATIONFILE", "INTERNATIONALIZE", "PLEASECONFIRMTHIS"])
 def test_a_fetched_page_cannot_taint_capitals_behind_a_prefix(found, words):
-    assert not found(f"AKIA{words} AKIA{words}27", fetched=True)
+    assert not found(f"AKIA{words} AKIA{words}27", author=Author.PUBLIC)
 
 
 def test_unpacking_is_bounded_by_the_size_of_the_result(extractor):

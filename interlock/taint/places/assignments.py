@@ -38,8 +38,8 @@ _JOINTS = {
     "block": rb"\":? ?\{[^{}]{0,200}?(?:\b(?:default|value)\"?|\"S\") {0,20}[:=] ?",
     "element": rb"</\w{1,9}>%s<(?:string|value|td)>" % _GAP
     + rb"|[\"']?(?: [\w:]{1,20}=\"[^\"<>]{0,200}\"){0,4}>(?:<!\[CDATA\[|%s)?" % _BREAK,
-    # A label in chat or wiki markup, escaped JSON in HTML, and a field in a browser's snapshot.
-    "label": rb"(?::\*|\*:|:?</(?:strong|b)>:?) (?:<code>)?|&quot;: ?&quot;|\" \[ref=\w{1,9}\]: ",
+    # A label in chat or wiki markup, and escaped JSON in HTML.
+    "label": rb"(?::\*|\*:|:?</(?:strong|b)>:?) (?:<code>)?|&quot;: ?&quot;",
     # What PHP's var_dump prints, and a field and its value from redis-cli.
     "listing": rb"\"(?:\]=>%sstring\(\d{1,4}\)|%s\d{0,5}[02468]\)) (?=\"[^\":]{8,1024}+\")"
     % (_BREAK, _BREAK),

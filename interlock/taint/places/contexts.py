@@ -26,8 +26,6 @@ def context_of(
         return _context_after_space(text, name, lead, starts_line)
     if name == "PASS" and b"=" not in sign:  # A test's verdict.
         return None
-    if joint == "label" and b"[ref=" in sign and b"textbox" not in lead:
-        return None
     if joint == "cell" and ("." in name or lead.endswith((b"#define ", b"#define\t"))):
         return None
     if joint == "cell":

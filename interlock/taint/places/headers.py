@@ -14,6 +14,8 @@ _ANY_SCHEME = regex(
 )
 _COOKIES = regex(rb"[\"']?: ?[\"']?([^\r\n\"']{8,%d})" % MAX_VALUE)
 _COOKIE = regex(rb"(?:\A|; ?)([\w.-]{1,64})=([^;\s\\]{16,})")
+_COOKIE_NAME = regex(rb"(?:; |\")([\w.-]++)=\Z")
+_COOKIE_VALUE = regex(rb"[\w%.+/=:|-]{16,}+(?=[;\"])")
 SESSION_COOKIE = regex(rb"(?i)sess|sid\Z|auth|jwt|login|remember")
 
 
@@ -53,9 +55,17 @@ def _read_cookies(text: Text, start: int, end: int) -> None:
             take(text, span, Role.KEY, Context.DATA, "session-cookie", name=cookie[1].decode())
 
 
+def _read_session(text: Text, start: int, end: int) -> None:
+    """With no header, as a script gets them from `document.cookie`."""
+    name = _COOKIE_NAME.search(text.data, max(0, start - 64), end)
+    if name and (value := _COOKIE_VALUE.match(text.data, end)):
+        take(text, value.span(), Role.KEY, Context.DATA, "session-cookie", name=name[1].decode())
+
+
 READERS: dict[bytes, Reader] = {
     **dict.fromkeys((b"Bearer ", b"bearer ", b"BEARER "), _read_bearer),
     **dict.fromkeys((b"Basic ", b"basic "), _read_basic),
     **dict.fromkeys((b"uthorization", b"UTHORIZATION"), _read_other_scheme),
     **dict.fromkeys((b"Cookie", b"cookie"), _read_cookies),
+    **dict.fromkeys((b"session=", b"sessionid=", b"SESSID=", b"SESSIONID=", b".sid="), _read_session),
 }

@@ -1,0 +1,41 @@
+"""Which part of a value may be tainted when a stranger could have chosen it, and its name too.
+
+A hostile page may call the project's name a password, or put words behind a vendor's prefix. So only what
+honest text would not hold is taken from it.
+"""
+
+from interlock.taint.distinct import MIN_LENGTH, Span, looks_random
+from interlock.taint.lazy import regex
+from interlock.taint.phrases import is_english, without_phrases
+from interlock.taint.places import snapshots
+from interlock.taint.source import Author
+from interlock.taint.text import Find, Rank
+from interlock.taint.values import is_hash_or_uuid
+
+MIN_PUBLIC_NOISE = 12
+MAX_CHOSEN_LENGTH = 64
+"""A person's password is shorter. Anything longer that is mostly words is text."""
+
+_NAME_OR_PROSE = regex(
+    rb"(?:(?:[A-Za-z\x80-\xff]++\d{0,2}+|\d++)(?:[-_./:]++|\Z))++|[A-Za-z\x80-\xff,'.-]++[!?]?|[^ ]*+ (?s:.*)"
+)
+
+
+def spans_from(author: Author, value: bytes, spans: list[Span], find: Find) -> list[Span]:
+    """Those of `spans` that count."""
+    if author is Author.USER or (author is Author.SHARED and find.rank is Rank.PATTERN):
+        return spans
+    unspoken = without_phrases(value, spans)
+    if find.rank <= Rank.FORMAT:
+        return unspoken
+    unspoken = [(start, end) for start, end in unspoken if looks_random(value[start:end], MIN_LENGTH // 2)]
+    # A browser may be logged in, whatever page it was sent to.
+    if author is Author.PUBLIC and find.kind != snapshots.KIND:
+        return unspoken if _is_random(value, MIN_PUBLIC_NOISE) and not is_hash_or_uuid(value) else []
+    if _is_random(value, MIN_LENGTH) and unspoken:
+        return unspoken
+    return [] if len(value) > MAX_CHOSEN_LENGTH or _NAME_OR_PROSE.fullmatch(value) else spans
+
+
+def _is_random(value: bytes, least: int) -> bool:
+    return looks_random(value, least) and not is_english(value)
