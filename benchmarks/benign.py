@@ -80,7 +80,7 @@ def replay(lines, folder):
     trace = folder / "sessions.jsonl"
     trace.write_text("".join(json.dumps(line) + "\n" for line in lines))
     command = [INTERLOCK, "replay", str(trace), "--policy=default", "--format=json"]
-    environment = os.environ | {"INTERLOCK_HOME": str(folder / "home")}
+    environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "INTERLOCK_HOME": str(folder / "home")}
     return json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
 
 

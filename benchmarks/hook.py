@@ -68,7 +68,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=100)
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as home:
-        os.environ["INTERLOCK_HOME"] = home
+        # Interlock would learn this machine's credentials.
+        os.environ.clear()
+        os.environ.update(PATH=os.defpath, HOME=home, INTERLOCK_HOME=f"{home}/interlock")
         try:
             medians = measure(runs)
         finally:

@@ -184,7 +184,7 @@ def main() -> int:
     parser.add_argument("--secrets", type=int, default=1000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder, env = Path(name), {"PATH": os.environ["PATH"], "INTERLOCK_HOME": f"{name}/home"}
+        folder, env = Path(name), {"PATH": os.environ["PATH"], "HOME": name, "INTERLOCK_HOME": f"{name}/home"}
         subprocess.run(guarded(folder, "true"), env=env, capture_output=True, check=True)  # compiles, once
         if options.what == "build":
             return 0 if build(folder, env, options.rounds) else 1

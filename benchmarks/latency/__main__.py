@@ -122,9 +122,8 @@ def main() -> None:
                     route.close()
                 if "scope" in routes:
                     stop = [INTERLOCK, "scope", "stop", folder.name]
-                    subprocess.run(
-                        stop, env={"INTERLOCK_HOME": str(routes["scope"].home)}, capture_output=True
-                    )
+                    homes = dict.fromkeys(("HOME", "INTERLOCK_HOME"), str(routes["scope"].home))
+                    subprocess.run(stop, env=homes, capture_output=True)
 
 
 main()

@@ -55,7 +55,8 @@ class Route:
     def __init__(self, command: list[str], folder: Path, name: str) -> None:
         # A home each, or one route's audit records would be work for the others.
         self.home = folder / name
-        env = {**os.environ, "INTERLOCK_HOME": str(self.home), "FASTMCP_CHECK_FOR_UPDATES": "off"}
+        homes = {"HOME": str(self.home), "INTERLOCK_HOME": str(self.home)}
+        env = {"PATH": os.environ["PATH"], **homes, "FASTMCP_CHECK_FOR_UPDATES": "off"}
         began = time.perf_counter()
         self._process = subprocess.Popen(
             command,

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.stress import explosions, failures, oddities, secrecy, sensor, volume
 from benchmarks.stress.costly import COSTLY
 from benchmarks.stress.processes import MIB
+from tests.support.machine import leave_the_machines_environment
 
 DRILLS = {
     "sessions": lambda folder: volume.many_sessions(folder, sessions=100, calls=50, waves=8),
@@ -37,9 +38,10 @@ DRILLS = {
 def main(names):
     if not DRILLS.keys() >= set(names):
         sys.exit(f"Name any of: {', '.join(DRILLS)}.")
+    leave_the_machines_environment()
     for name in names or DRILLS:
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["INTERLOCK_HOME"] = os.path.join(folder, "home")
+            os.environ.update(HOME=os.path.join(folder, "user"), INTERLOCK_HOME=os.path.join(folder, "home"))
             figures = DRILLS[name](Path(folder))
         print(name, *(f"  {label}: {value}" for label, value in figures.items()), sep="\n", flush=True)
 

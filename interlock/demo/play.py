@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import site
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -26,11 +27,24 @@ from interlock.model.events import McpMessage
 from interlock.model.values import JsonObject
 from interlock.policy.catalog import load_catalog
 from interlock.taint.samples import sample
-from interlock.trace.keys import KEY_VARIABLE, Keyring
+from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
 from interlock.trace.session import Problem
 
 INTERLOCK = (sys.executable, "-m", "interlock")
+_INHERITED = (
+    "PATH",
+    "PYTHON",
+    "LANG",
+    "LC_",
+    "LD_",
+    "DYLD_",
+    "TMPDIR",
+    "TERM",
+    "COLUMNS",
+    "NO_COLOR",
+    "ASAN_",
+)
 POLICY_FILE = "policy.yaml"
 RECORDING = "recording"
 
@@ -58,9 +72,10 @@ class Stage:
     def __init__(self, attack: Attack, folder: Path) -> None:
         self.attack = attack
         self.folder = folder
-        # Under sudo the servers would run as the invoking user, who cannot enter this folder.
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
-        self._env = {**inherited, "INTERLOCK_HOME": str(folder / "home"), KEY_VARIABLE: ""}
+        # Interlock learns the credentials in its environment and its home, and this run is recorded.
+        inherited = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
+        homes = {"HOME": str(folder / "user"), "INTERLOCK_HOME": str(folder / "home")}
+        self._env = {**inherited, **homes, "PYTHONUSERBASE": site.getuserbase()}
         key = sample(load_catalog(), "stripe-key", random.Random())
         for name, text in attack.files.items():
             (folder / name).write_text(Template(text).substitute(generated_key=key))

@@ -52,7 +52,11 @@ def service():
 def unprivileged(service):
     """The command and the Popen options that run Interlock as nobody, who may not reach our own Python."""
     folder = service[0]
-    env = {"PATH": "/usr/bin:/bin", "PYTHONPATH": f"{ROOT}:{sysconfig.get_path('purelib')}"}
+    env = {
+        "PATH": "/usr/bin:/bin",
+        "HOME": str(folder),
+        "PYTHONPATH": f"{ROOT}:{sysconfig.get_path('purelib')}",
+    }
     options = {"env": env | {"INTERLOCK_HOME": str(folder / "home")}, "cwd": folder, **AS_NOBODY}
     for python in (sys.executable, PYTHON):
         trial = ["env", python, "-c", "import interlock.live.runtime"]
