@@ -3,12 +3,14 @@
 from msgspec.structs import replace
 
 from interlock.engine.approvals import Approvals
+from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.incoming import ingest, text_for_a_model
 from interlock.engine.learning import Learnt
 from interlock.engine.outgoing import judge_outgoing
 from interlock.engine.outlines import Outline, Outlines
 from interlock.engine.requests import Outgoing
+from interlock.engine.sharing import Sharing
 from interlock.engine.sockets import SocketJudge
 from interlock.engine.state import SessionState
 from interlock.engine.verdicts import Plane, action_for, variant_for
@@ -25,11 +27,13 @@ from interlock.model.events import (
     Seed,
     ServerStart,
     SessionStart,
+    Shared,
     Skipped,
     SocketEvent,
 )
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Origin
+from interlock.model.shared import Entry
 from interlock.taint.source import Source
 
 
@@ -49,6 +53,8 @@ class Engine:
         self._own_keys: tuple[str, ...] = ()
         self._outlines = Outlines(self._state)
         self._previewed: tuple[Outgoing, Outline] | None = None
+        self._sharing = Sharing(self._state)
+        self._last_call: Outgoing | None = None
 
     @property
     def policy(self) -> Policy:
@@ -62,9 +68,12 @@ class Engine:
     def feed(self, event: Event) -> Decision:
         state = self._state
         state.event += 1
-        if state.sighted:
+        if not (isinstance(event, Shared) and event.during):
             state.sighted.clear()
+            state.news.clear()
         try:
+            if event.t > self._sharing.expires_at:
+                self._sharing.expire(event.t)
             if not isinstance(event, McpMessage):
                 return self._judge_other(event)
             if event.to == "client":
@@ -75,6 +84,7 @@ class Engine:
             call, outline = previewed
             if call.event is not event:
                 call = replace(call, event=event)
+            self._last_call = call
             decision = judge_outgoing(state, call, outline, self._approvals)
             if decision.findings or not call.arguments:
                 state.pending.note_ending(event, refused=decision.blocked)
@@ -112,6 +122,10 @@ class Engine:
         store = self._state.store
         return [store.get(secret_id) for secret_id in self._state.sighted if secret_id in store.ids()]
 
+    def news(self) -> list[Entry]:
+        """What else the last event changed that the other members of a scope must know."""
+        return self._state.news
+
     def held(self) -> list[HeldSecret]:
         return [self._state.store.get(secret_id) for secret_id in self._state.store.ids()]
 
@@ -124,6 +138,8 @@ class Engine:
                 return self._join(event)
             case Seed():
                 return self._take_over(event)
+            case Shared():
+                return self._hear(event)
             case Approval():
                 return self._approvals.answer(state.event, event)
             case PolicyReload():
@@ -167,6 +183,12 @@ class Engine:
         state.legs.light(Leg.SENSITIVE, origin, "the pod's proxy saw a secret")
         return self._report(learnt, Scene(event.t, event.server, "sidecar"))
 
+    def _hear(self, event: Shared) -> Decision:
+        if not (event.during and (call := self._last_call)):
+            return self._sharing.hear(event, Scene(event.t, "", "scope"), "")
+        scene = Scene(event.t, call.event.server, call.tool, held=call.event.held)
+        return self._sharing.hear(event, scene, name_of_destination(call))
+
     def _report(self, learnt: Learnt, scene: Scene) -> Decision:
         # No message is held here, so there is nothing to stop.
         charges = [replace(charge, stops=False) for charge in learnt.charges(self._state)]
@@ -180,7 +202,8 @@ def failure_decision(policy: Policy, number: int, event: Event, cause: str) -> D
     plane = Plane.MESSAGE
     if isinstance(event, SocketEvent):
         plane = Plane.HELD_SOCKET if isinstance(event, Egress) and event.held else Plane.SOCKET
-    can_stop = event.held if isinstance(event, McpMessage) else isinstance(event, Approval | Fault | Egress)
+    stoppable = isinstance(event, Approval | Fault | Egress | Shared)
+    can_stop = event.held if isinstance(event, McpMessage) else stoppable
     monitor = policy.enforcement == "monitor"
     finding = Finding(
         event=number,

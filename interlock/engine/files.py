@@ -7,12 +7,14 @@ from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
 from interlock.engine.capped import CappedMap
 from interlock.model.secret import Origin
+from interlock.model.shared import Marked, Tell, tell_nobody
 
 MAX_FILES = 10_000
 
 
 class TaintedFiles:
-    def __init__(self) -> None:
+    def __init__(self, tell: Tell = tell_nobody) -> None:
+        self._tell = tell
         self._files: CappedMap[str, Origin] = CappedMap(MAX_FILES)
         self._places: CappedMap[tuple[str, str], Mapping[str, str]] = CappedMap(MAX_FILES)
         self._lookup: _Lookup | None = None
@@ -24,6 +26,7 @@ class TaintedFiles:
         if path not in self._files:
             self._lookup = None
         self._files.put(path, origin)
+        self._tell(Marked(origin, path))
 
     def mark_read(self, origin: Origin, place: Mapping[str, str]) -> None:
         self.mark(origin.path, origin)

@@ -25,6 +25,7 @@ from interlock.engine.wanted import WantedFlows
 from interlock.guards.call import Call
 from interlock.model.decision import Decision, Leg
 from interlock.model.secret import Origin
+from interlock.model.shared import Written
 from interlock.model.values import JsonObject, strings_in, utf8
 from interlock.proof.result import Scan
 
@@ -189,7 +190,8 @@ class _Hearing(Struct):
             server = self._call.event.server
             state.let_through.put(server, {**state.let_through.get(server, {}), **self._travelling})
         if self._texts:
-            state.history.note_written(self._texts, self._origin.event)
+            text = state.history.note_written(self._texts, self._origin.event)
+            state.news.append(Written(self._origin, text, any(use.writes for use in self._call.reach.paths)))
         if self._seen_by_rules:
             state.guards.passed(self._seen_by_rules)
         carries_secret = self._scan is not None and bool(self._scan.hits)

@@ -16,6 +16,7 @@ from interlock.guards.fixes import waiver
 from interlock.guards.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
 from interlock.model.decision import Verdict
 from interlock.model.events import McpMessage
+from interlock.model.shared import Placeholder, digest_of
 from interlock.model.values import JsonObject, strings_in, utf8
 from interlock.proof.literals import literals
 
@@ -81,6 +82,8 @@ def _hider(state: SessionState, secret_ids: Collection[int]) -> Callable[[str], 
 def _stand_in(state: SessionState, text: str, secret_ids: Collection[int]) -> str:
     placeholder = placeholder_for(text, state.store.fingerprint_key)
     state.stand_ins.put(placeholder, StandIn(text, frozenset(secret_ids)))
+    digests = sorted(digest_of(state.store.get(each).secret.value) for each in secret_ids)
+    state.news.append(Placeholder(placeholder, text, tuple(digests)))
     return placeholder
 
 

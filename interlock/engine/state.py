@@ -15,6 +15,7 @@ from interlock.guards.outbound import OutboundGuards
 from interlock.model.catalog import Catalog
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy
+from interlock.model.shared import Entry
 from interlock.model.values import Json
 from interlock.proof.history import History
 from interlock.proof.matcher import Matcher
@@ -42,12 +43,14 @@ class SessionState:
         self.setting = 0
         """Goes up whenever the same call could come to mean something else."""
         self.user_home = ""
-        self.matcher = Matcher(policy.trifecta.max_decode_depth)
+        self.news: list[Entry] = []
+        """What the event being judged has changed, for the other members of a scope."""
+        self.matcher = Matcher(policy.trifecta.max_decode_depth, self.news.append)
         self.store = TaintStore(policy.secrets, self.matcher, fingerprint_key)
-        self.guards = OutboundGuards(policy)
-        self.legs = Legs()
-        self.history = History()
-        self.files = TaintedFiles()
+        self.guards = OutboundGuards(policy, self.news.append)
+        self.legs = Legs(self.news.append)
+        self.history = History(self.news.append)
+        self.files = TaintedFiles(self.news.append)
         self.tools = ToolDefinitions()
         self.pending = PendingRequests()
         self.servers: CappedMap[str, ServerStart] = CappedMap(MAX_SERVERS)
@@ -66,6 +69,15 @@ class SessionState:
         self.store.limits = policy.secrets
         self.guards.configure(policy)
         self._adopt(policy)
+
+    def forget(self) -> None:
+        """All taint, and all that was read and sent. Servers and open calls stay."""
+        tell = self.news.append
+        self.legs, self.history, self.files = Legs(tell), History(tell), TaintedFiles(tell)
+        self.store.forget()
+        self.matcher.forget_traffic()
+        self.guards.forget()
+        self.stand_ins.clear()
 
     def add_server(self, start: ServerStart) -> None:
         self.servers.put(start.server, start)

@@ -12,6 +12,8 @@ from interlock.guards.call import Call
 from interlock.guards.fixes import fix_yaml, waiver
 from interlock.guards.objection import Objection
 from interlock.model.rules import Limit
+from interlock.model.secret import Origin
+from interlock.model.shared import Spent, Tell
 from interlock.model.values import Json
 
 RULE = "limits"
@@ -57,7 +59,9 @@ class _Window:
 
 
 class Limits:
-    def __init__(self) -> None:
+    def __init__(self, tell: Tell) -> None:
+        self._tell = tell
+        self._last: Call | None = None
         self._limits: Sequence[Limit] = ()
         self._windows: dict[tuple[str, str, float | None], _Window] = {}
 
@@ -83,10 +87,34 @@ class Limits:
         return [Objection(RULE, _message(limit, measure, value), key, fix, limit.action == "ask")]
 
     def passed(self, call: Call) -> None:
-        matching = {_key(one): one for one in self._limits if tool_matches(one.tool, call.server, call.tool)}
-        for key, limit in matching.items():
-            amount, calls, size = _spent(limit, call)
-            self._windows[key].add(call.t, (amount if math.isfinite(amount) else 0, calls, size))
+        self._last = call
+        for key, spent in self._spending(call).items():
+            self._windows[key].add(call.t, spent)
+            if any(_key(one) == key and (one.per or one.calls is not None) for one in self._limits):
+                self._tell(Spent(Origin(call.event, call.t), *key, spent[0], spent[2]))
+
+    def hear(self, spent: Spent) -> None:
+        """Members of a scope share an allowance where their entries agree on tool, argument and period."""
+        if window := self._windows.get((spent.tool, spent.argument, spent.per)):
+            window.add(spent.origin.t, (spent.amount, 1, spent.size))
+
+    def take_back(self) -> Call:
+        """Undo the last `passed`, whose call turns out to come after another member's."""
+        assert self._last is not None
+        for key, spent in self._spending(self._last).items():
+            self._windows[key].add(self._last.t, _sum((0, 0, 0), spent, -1))
+        return self._last
+
+    def forget(self) -> None:
+        self._windows = {key: _Window(key[2]) for key in self._windows}
+
+    def _spending(self, call: Call) -> dict[tuple[str, str, float | None], _Spent]:
+        spending = {}
+        for limit in self._limits:
+            if tool_matches(limit.tool, call.server, call.tool):
+                amount, calls, size = _spent(limit, call)
+                spending[_key(limit)] = amount if math.isfinite(amount) else 0, calls, size
+        return spending
 
     def _over(self, limit: Limit, call: Call) -> dict[str, float]:
         """Without `per`, `max` and `bytes` hold for each call, and `calls` for the session."""

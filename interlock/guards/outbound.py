@@ -19,28 +19,30 @@ from interlock.guards.provenance import Provenance
 from interlock.guards.recipients import check_recipients, is_listed, ruling_on_unlisted
 from interlock.guards.sections import overrides_for, section_for
 from interlock.guards.self_protection import SelfProtection
+from interlock.guards.sightings import Sightings
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy
 from interlock.model.rules import Patterns, PersonalData
 from interlock.model.secret import Origin
+from interlock.model.shared import Tell, tell_nobody
 from interlock.model.values import Json
 
 CALL_CAP = "call-cap"
 
 
 class OutboundGuards:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, tell: Tell = tell_nobody) -> None:
         self._user_home = ""
         self._own = SelfProtection()
-        self._limits = Limits()
-        self._provenance = Provenance()
+        self.limits = Limits(tell)
+        self.provenance = Provenance(tell)
         self.configure(policy)
 
     def configure(self, policy: Policy) -> None:
         """Takes a new policy, and keeps what the session has shown and spent."""
         rules = policy.rules
         self._policy = policy
-        self._limits.configure(rules.limits)
+        self.limits.configure(rules.limits)
         self._traces = rules.recipients.from_untrusted != "allow"
         self._lists_people = ruling_on_unlisted(rules.recipients) != "allow"
         self._counts_people = replace(rules.personal_data, action="block") != PersonalData()
@@ -48,6 +50,10 @@ class OutboundGuards:
         self._watches_people = self._traces or self._lists_people or self._counts_people
         self.reads_or_remembers = self._watches_people or bool(rules.limits)
         """Whether some rule looks at more than a call's tool and what it touches."""
+
+    def forget(self) -> None:
+        self.limits.forget()
+        self.provenance.sightings = Sightings()
 
     def protect(self, user_home: str, own_keys: Sequence[str], own_files: Sequence[str]) -> None:
         self._user_home = user_home
@@ -64,7 +70,7 @@ class OutboundGuards:
         if self._watches_people and not is_local(call.tags, reach):
             objections += self._check_people(call)
         if policy.rules.limits:
-            objections += self._limits.check(call)
+            objections += self.limits.check(call)
         if policy.rules.unclassified_arguments == "deny":
             objections += check_arguments(call)
         if reach.unchecked:
@@ -79,13 +85,13 @@ class OutboundGuards:
 
     def passed(self, call: Call) -> None:
         if self._policy.rules.limits:
-            self._limits.passed(call)
+            self.limits.passed(call)
         if self._traces:
-            self._provenance.note_call(call)
+            self.provenance.note_call(call)
 
     def saw_result(self, body: Json, origin: Origin, *, untrusted: bool) -> None:
         if self._traces:
-            self._provenance.note_result(body, origin, untrusted=untrusted)
+            self.provenance.note_result(body, origin, untrusted=untrusted)
 
     def argument_kinds(self, server: str, tool: str) -> dict[str, str]:
         rules = self._policy.rules
@@ -116,7 +122,7 @@ class OutboundGuards:
             everyone = addressees_of(call, kinds, mentions=rules.recipients.mentions)
             unlisted = [one for one in everyone if not is_listed(rules.recipients.allow, one.value)]
             if self._traces:
-                objections += self._provenance.check(self._policy, call, unlisted)
+                objections += self.provenance.check(self._policy, call, unlisted)
             objections += check_recipients(
                 rules.recipients, call, unlisted, overflow=len(everyone) > MAX_ADDRESSEES
             )

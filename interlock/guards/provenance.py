@@ -31,6 +31,7 @@ from interlock.guards.targets import (
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy, Tag
 from interlock.model.secret import Origin
+from interlock.model.shared import Sighted, Tell
 from interlock.model.values import Json, strings_in
 
 RULE = "provenance"
@@ -45,14 +46,14 @@ _KEY = "rules.recipients.from_untrusted"
 
 
 class Provenance:
-    def __init__(self) -> None:
-        self._sightings = Sightings()
+    def __init__(self, tell: Tell) -> None:
+        self._tell = tell
+        self.sightings = Sightings()
         self._document_tools: set[tuple[str, str]] = set()
 
     def note_call(self, call: Call) -> None:
-        self._sightings.add(
-            "\n".join(text[:1024] for text in strings_in(call.arguments))[:MAX_TRUSTED_TEXT], None
-        )
+        said = "\n".join(text[:1024] for text in strings_in(call.arguments))
+        self._note(Sighted(Origin(call.event, call.t), said[:MAX_TRUSTED_TEXT]))
         reach = call.reach
         fetches = any(destination.kind != "address" for destination in reach.destinations)
         # A page, a file or a command's output is one author's text throughout, however it is laid out.
@@ -64,9 +65,13 @@ class Provenance:
         is_document = (origin.server, origin.tool) in self._document_tools
         for text in _texts_of(body):
             if untrusted:
-                self._sightings.add(text, origin, is_document=is_document)
+                self._note(Sighted(origin, text, untrusted, is_document))
             else:
-                self._sightings.add(text[: 16 * MAX_TRUSTED_TEXT], None)
+                self._note(Sighted(origin, text[: 16 * MAX_TRUSTED_TEXT]))
+
+    def _note(self, sighted: Sighted) -> None:
+        self.sightings.add(sighted)
+        self._tell(sighted)
 
     def check(self, policy: Policy, call: Call, unlisted: Sequence[Addressee]) -> list[Objection]:
         rules = policy.rules.recipients
@@ -82,7 +87,7 @@ class Provenance:
             *password_targets(call),
             *(links if rules.mentions else ()),
         ]
-        affordable = MAX_SEARCHED_CHARACTERS // max(self._sightings.work, 1)
+        affordable = MAX_SEARCHED_CHARACTERS // max(self.sightings.work, 1)
         held = [
             (target, *found)
             for target in targets[:affordable]
@@ -92,7 +97,7 @@ class Provenance:
             held = list(self._dictated(people[:affordable], links))
         if held:
             return [_objection(policy, call, held)]
-        if len(targets) > affordable or (self._sightings.forgot_untrusted and self._any_unseen(targets)):
+        if len(targets) > affordable or (self.sightings.forgot_untrusted and self._any_unseen(targets)):
             message = "The session has shown more text than is kept, so a recipient's origin cannot be told."
             return [
                 Objection(
@@ -119,11 +124,11 @@ class Provenance:
 
     def _has_own_query(self, destination: Destination) -> bool:
         """A query that no result spelt out carries something of the agent's, even in a GET."""
-        return not any(sighting.origin for sighting in self._sightings.of(Needle(query_of(destination))))
+        return not any(sighting.origin for sighting in self.sightings.of(Needle(query_of(destination))))
 
     def _chosen_by_untrusted(self, target: Target) -> tuple[Sighting, Needle] | None:
         for needle in map(Needle, target.spellings):
-            sightings = self._sightings.of(needle)
+            sightings = self.sightings.of(needle)
             first = next(sightings, None)
             if first is None or first.origin is None:
                 continue
@@ -143,13 +148,13 @@ class Provenance:
             passages = sighting.passages_with(link)
             for person in people[:MAX_LINKS]:
                 name = Needle(person.spellings[0])
-                first = next(self._sightings.of(name), None) if name.offsets(passages) else None
+                first = next(self.sightings.of(name), None) if name.offsets(passages) else None
                 if first and first.origin:
                     yield person, sighting, link
 
     def _any_unseen(self, targets: Sequence[Target]) -> bool:
         return any(
-            next(self._sightings.of(Needle(target.spellings[0])), None) is None
+            next(self.sightings.of(Needle(target.spellings[0])), None) is None
             for target in targets
             if target.spellings
         )
@@ -160,7 +165,8 @@ def _objection(policy: Policy, call: Call, held: Sequence[_Held]) -> Objection:
     target, sighting, needle = held[0]
     origin = sighting.origin
     assert origin is not None
-    source = f"untrusted content, from {origin.server}/{origin.tool} at event {origin.event}"
+    source = f"untrusted content, from {origin.server}/{origin.tool}"
+    source += f" at event {origin.event}" if origin.event else " in another member of the scope"
     ask = rules.from_untrusted == "ask"
     if target.kind == "password":
         return Objection(

@@ -3,6 +3,7 @@
 Texts are only kept as they arrive. They are folded, searched and parsed when a call makes it necessary.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,6 +14,7 @@ from interlock.calls.kinds import words_of
 from interlock.guards.needles import MAX_OCCURRENCES, Needle, fold
 from interlock.guards.structure import embedded_records
 from interlock.model.secret import Origin
+from interlock.model.shared import Sighted
 from interlock.model.values import Json
 
 MAX_KEPT_CHARACTERS = 8 * 1024 * 1024
@@ -45,10 +47,12 @@ class _Fields(Struct, frozen=True):
 class Sighting:
     """One text of the session. `origin` is None when the agent or a trusted tool wrote it."""
 
-    def __init__(self, text: str, origin: Origin | None, *, is_document: bool) -> None:
-        self.text = text
-        self.origin = origin
-        self._is_document = is_document
+    def __init__(self, sighted: Sighted, *, shared: bool) -> None:
+        self.text = sighted.text
+        self.origin: Origin | None = sighted.origin if sighted.untrusted else None
+        self.shared_at = sighted.origin.t if shared else math.inf
+        """When it was seen, if that was by another member of the scope."""
+        self._is_document = sighted.is_document
 
     @cached_property
     def folded(self) -> str:
@@ -111,18 +115,36 @@ class Sighting:
 class Sightings:
     def __init__(self) -> None:
         self._texts: deque[Sighting] = deque()
-        self._characters = 0
-        self.forgot_untrusted = False
+        self._characters = self._shared = 0
+        self._forgot_at = -math.inf
+        """The latest `shared_at` of the untrusted texts that there was no room for."""
 
-    def add(self, text: str, origin: Origin | None, *, is_document: bool = False) -> None:
-        self._texts.append(Sighting(text, origin, is_document=is_document))
-        self._characters += len(text)
+    @property
+    def forgot_untrusted(self) -> bool:
+        return self._forgot_at > -math.inf
+
+    def add(self, sighted: Sighted, *, shared: bool = False) -> None:
+        self._texts.append(Sighting(sighted, shared=shared))
+        self._characters += len(sighted.text)
+        self._shared += shared
         while len(self._texts) > 1 and (
             self._characters > MAX_KEPT_CHARACTERS or len(self._texts) > MAX_KEPT_TEXTS
         ):
-            oldest = self._texts.popleft()
+            # Other members' texts give way first, so that their flood costs this one none of its own.
+            oldest = next(one for one in self._texts if not self._shared or one.shared_at < math.inf)
+            self._texts.remove(oldest)
             self._characters -= len(oldest.text)
-            self.forgot_untrusted = self.forgot_untrusted or oldest.origin is not None
+            self._shared -= bool(self._shared)
+            if oldest.origin:
+                self._forgot_at = max(self._forgot_at, oldest.shared_at)
+
+    def expire(self, before: float) -> None:
+        """Drop what other members saw before this time."""
+        self._texts = deque(one for one in self._texts if one.shared_at >= before)
+        self._characters = sum(len(one.text) for one in self._texts)
+        self._shared = sum(one.shared_at < math.inf for one in self._texts)
+        if self._forgot_at < before:
+            self._forgot_at = -math.inf
 
     @property
     def work(self) -> int:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Secret
+from interlock.model.shared import Entry
 from interlock.model.values import JsonObject
 
 
@@ -54,6 +55,17 @@ class Seed(BaseEvent, frozen=True, kw_only=True, tag="seed"):
 
     server: str
     secrets: tuple[Secret, ...]
+
+
+class Shared(BaseEvent, frozen=True, kw_only=True, tag="shared"):
+    """What the other members of the scope have learnt, now or before this one started."""
+
+    secrets: tuple[HeldSecret, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    forget: bool = False
+    """First forget all taint, as the user asked."""
+    during: int = 0
+    """This came while the call of that event was being judged. The call is still held, and comes after it."""
 
 
 class Opinion(Struct, frozen=True, omit_defaults=True):
@@ -188,6 +200,7 @@ OtherEvent: TypeAlias = (
     SessionStart
     | ServerStart
     | Seed
+    | Shared
     | Approval
     | Connect
     | Egress

@@ -58,7 +58,7 @@ class _Sink:
         self._own_reach = list(accumulate([end for _, end in self._own_spans], max))
         self.work_left = -1 if capped else MAX_WORK
 
-    def borrowed(self, start: int, end: int, shown_at: int, shortest: int) -> Iterator[bytes]:
+    def borrowed(self, start: int, end: int, shown_at: float, shortest: int) -> Iterator[bytes]:
         """The parts of a shared run that are neither the agent's own nor boilerplate."""
         for first, last in self._not_own(start, end, shown_at):
             self.work_left -= (last - first) // BYTES_PER_STEP
@@ -72,7 +72,7 @@ class _Sink:
                     yield piece.strip()
                 first += len(piece) + 1
 
-    def _not_own(self, start: int, end: int, shown_at: int) -> Iterator[tuple[int, int]]:
+    def _not_own(self, start: int, end: int, shown_at: float) -> Iterator[tuple[int, int]]:
         for index in range(bisect_right(self._own_reach, start), len(self._own_spans)):
             first, last = span = self._own_spans[index]
             self.work_left -= 1
@@ -91,7 +91,7 @@ class _Sink:
             TELLING_BYTES, len(piece) * TELLING_SHARE
         )
 
-    def _written_before(self, piece: bytes, shown_at: int) -> bool:
+    def _written_before(self, piece: bytes, shown_at: float) -> bool:
         if len(piece) >= OWN_RUN:
             return False
         self.work_left -= len(self._written.data) // BYTES_PER_STEP // OWN_RUN
@@ -120,7 +120,8 @@ def bind(
         origin = untrusted.label_at(shared[start, end])
         if origin.event in trusted_events:
             continue
-        for piece in sink.borrowed(start, end, origin.event, max(min_length, len(best.text) + 1)):
+        shown_at = history.position_of(shared[start, end])
+        for piece in sink.borrowed(start, end, shown_at, max(min_length, len(best.text) + 1)):
             if len(piece) > len(best.text):
                 best = Binding(piece, origin, capped)
     return best

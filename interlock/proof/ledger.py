@@ -7,8 +7,10 @@ MARGIN bits more surprising than the number of secrets held.
 
 import math
 from collections.abc import Iterable
+from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.proof.index import PIECE, PROOF
 from interlock.proof.passages import Document
@@ -35,6 +37,10 @@ class _Account(Struct):
     """How many bytes the latest piece added."""
 
 
+Balance: TypeAlias = tuple[_Account, list[tuple[int, int]]]
+"""All that a ledger has on one secret."""
+
+
 class Ledger:
     def __init__(self) -> None:
         self._accounts: dict[int, _Account] = {}
@@ -44,6 +50,12 @@ class Ledger:
     def forget(self, secret_id: int) -> None:
         self._accounts.pop(secret_id, None)
         self._passages.pop(secret_id, None)
+
+    def balance(self, secret_id: int) -> Balance:
+        return replace(self._accounts.get(secret_id) or _Account()), self._passages.get(secret_id, [])
+
+    def restore(self, secret_id: int, balance: Balance) -> None:
+        self._accounts[secret_id], self._passages[secret_id] = balance
 
     def judge(
         self, profile: Profile, pieces: list[Piece], message: Traffic, held: int

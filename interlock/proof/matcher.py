@@ -2,16 +2,20 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import astuple
+
 from interlock.model.secret import Secret
+from interlock.model.shared import Pieces, Sent, Tell, digest_of, tell_nobody
 from interlock.model.values import Json, utf8
 from interlock.proof.drips import Drips
 from interlock.proof.evidence import Evidence
 from interlock.proof.index import PIECE, SecretIndex
 from interlock.proof.kernels import column_texts, digits_in, flatten, is_plain, sort_fields
+from interlock.proof.kernels.lanes import MAX_FIELDS, MAX_FILLED
 from interlock.proof.layers import PEELERS
-from interlock.proof.ledger import Ledger
+from interlock.proof.ledger import Balance, Ledger
 from interlock.proof.passages import Document
-from interlock.proof.pieces import Piece
+from interlock.proof.pieces import Piece, Profile
 from interlock.proof.result import Carried, Hit, Scan, Traffic
 from interlock.proof.scrub import Scrubber
 from interlock.proof.stream import StreamScanner
@@ -25,12 +29,14 @@ _NO_IDS: frozenset[int] = frozenset()
 class Matcher:
     """One session's secrets, and what has left of each. Results depend only on the calls made, in order."""
 
-    def __init__(self, max_decode_depth: int) -> None:
+    def __init__(self, max_decode_depth: int, tell: Tell = tell_nobody) -> None:
         self.max_decode_depth = max_decode_depth
         self._index = SecretIndex()
         self._evidence = Evidence(self._index)
         self._ledger = Ledger()
         self._drips = Drips()
+        self._tell = tell
+        self._last_left: dict[int, tuple[Balance, list[Piece], Traffic]] = {}
         self._clean: dict[str, int] = {}
         """Short texts that need no scrubbing, and the depth to which that is known."""
 
@@ -80,9 +86,9 @@ class Matcher:
         if files:
             traffic += Traffic(0, sum(map(len, files)), sum(map(digits_in, files)))
         if not pieces:
-            return Scan((), caps, _NO_IDS, Carried(traffic, {}, additions)), cut_short
+            return Scan((), caps, _NO_IDS, Carried(traffic, {}, additions, fields)), cut_short
         hits, telling = self._judge(pieces, traffic)
-        return Scan(hits, caps, frozenset(telling), Carried(traffic, telling, additions)), cut_short
+        return Scan(hits, caps, frozenset(telling), Carried(traffic, telling, additions, fields)), cut_short
 
     def _judge(self, pieces: list[Piece], traffic: Traffic) -> tuple[tuple[Hit, ...], dict[int, list[Piece]]]:
         """The hits, and each secret's pieces that are more than chance."""
@@ -110,12 +116,15 @@ class Matcher:
                 self._record(carried, excused, left=True)
             if carried.drips:
                 self._drips.remember(carried.drips)
+                self._tell_sent(carried, left=True)
 
     def refuse(self, scan: Scan) -> None:
         """The message was stopped. None of it left, but the rest of the same drip must be stopped too."""
         if scan.carried:
             advanced = self._record(scan.carried, (), left=False)
             self._drips.remember_refused(scan.carried.drips, retry=not advanced)
+            if scan.carried.drips:
+                self._tell_sent(scan.carried, left=False, retry=not advanced)
 
     def scrub(self, text: str) -> str:
         """Masks whatever `scan` could find, pieces included. When in doubt it drops more."""
@@ -133,13 +142,54 @@ class Matcher:
     def stream(self) -> StreamScanner:
         return StreamScanner(self)
 
+    def hear_sent(self, sent: Sent) -> None:
+        """Another member of the scope committed or refused this message."""
+        additions = sort_fields(sent.fields, self._drips.lanes, self._drips.refused)
+        if sent.left:
+            self._ledger.traffic += Traffic(1, sent.size, sent.digits)
+            self._drips.remember(additions)
+        else:
+            self._drips.remember_refused(additions, retry=sent.retry)
+
+    def hear_pieces(self, secret_id: int, told: Pieces) -> None:
+        self._enter(secret_id, [Piece(secret_id, *fields) for fields in told.pieces], left=told.left)
+
+    def take_back(self, secret_id: int) -> tuple[list[Piece], Traffic]:
+        """Undo the last commit of this secret's pieces, which turn out to come after another member's."""
+        balance, pieces, traffic = self._last_left.pop(secret_id)
+        self._ledger.restore(secret_id, balance)
+        return pieces, traffic
+
+    def judge_again(self, pieces: list[Piece], traffic: Traffic) -> Scan:
+        """Like `scan`, for what `take_back` gave."""
+        hits, telling = self._judge(pieces, traffic)
+        return Scan(hits, (), frozenset(telling), Carried(traffic, telling, {}, []))
+
+    def forget_traffic(self) -> None:
+        self._ledger, self._drips, self._last_left = Ledger(), Drips(), {}
+
     def _record(self, carried: Carried, excused: Collection[int], *, left: bool) -> bool:
         """True if any of these bytes had not been tried before."""
         advanced = False
         for secret_id, pieces in carried.pieces.items():
-            subject = None if secret_id in excused else self._evidence.subject(secret_id)
-            if isinstance(subject, Document):
-                self._ledger.record_passages(secret_id, pieces if left else [])
-            elif subject:
-                advanced |= self._ledger.record(subject, pieces, left=left)
+            if secret_id in excused or not (secret := self._index.secret(secret_id)):
+                continue
+            before = self._ledger.balance(secret_id)
+            advanced |= self._enter(secret_id, pieces, left=left)
+            if self._ledger.balance(secret_id) != before:
+                if left:
+                    self._last_left[secret_id] = before, pieces, carried.traffic
+                self._tell(Pieces(digest_of(secret.value), tuple(astuple(one)[1:] for one in pieces), left))
         return advanced
+
+    def _enter(self, secret_id: int, pieces: list[Piece], *, left: bool) -> bool:
+        subject = self._evidence.subject(secret_id)
+        if isinstance(subject, Profile):
+            return self._ledger.record(subject, pieces, left=left)
+        if subject and left:
+            self._ledger.record_passages(secret_id, pieces)
+        return False
+
+    def _tell_sent(self, carried: Carried, *, left: bool, retry: bool = False) -> None:
+        fields = [field for field in carried.fields[:MAX_FIELDS] if len(field[1]) <= MAX_FILLED]
+        self._tell(Sent(fields, carried.traffic.size, carried.traffic.digits, left, retry))

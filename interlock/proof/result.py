@@ -33,6 +33,8 @@ class Carried(Struct, frozen=True):
     traffic: Traffic
     pieces: dict[int, list[Piece]]
     drips: Lanes
+    fields: list[tuple[str, bytes]]
+    """What `drips` was sorted from."""
 
     def __repr__(self) -> str:
         return "Carried(...)"

@@ -49,6 +49,9 @@ class Extractor:
         search.read_bytes(content, source.path, whole=source.whole)
         return self._finish(search, source, content)
 
+    def ignores(self, kind: str, name: str) -> bool:
+        return self._knowledge.ignores(kind, name)
+
     def configured(self, start: ServerStart) -> tuple[Secret, ...]:
         """The credentials in a server's environment, arguments, address and headers."""
         flags = [{flag: value} for flag, value in pairwise(start.command) if flag.startswith("--")]

@@ -18,6 +18,10 @@ SMALL_SOURCE = 0.1
 """A source (one server's one tool, and the file that it read) is small up to this share of the caps."""
 RESERVE_SHARES = (1, 0.5, 0.25)
 """How far past the caps small sources may go, as a share of them: all together, one server's, one tool's."""
+ORDINARY_READ = (100, 64 * 1024)
+"""A source with no more secrets and bytes than this gets in however much a scope's other members hold."""
+MAX_SHARED = (1_000_000, 256 * 1024 * 1024)
+"""Unless they hold this much."""
 
 
 class Index(Protocol):
@@ -40,6 +44,8 @@ class TaintStore:
     def __init__(self, limits: Secrets, matcher: Index, fingerprint_key: bytes) -> None:
         self.limits = limits
         self.size_bytes = self._count = 0
+        self._shared_count = self._shared_size = 0
+        """What other members of the scope brought. It takes up none of the room of a small source."""
         self._matcher = matcher
         self.fingerprint_key = fingerprint_key
         self._held: dict[int, HeldSecret] = {}
@@ -54,6 +60,9 @@ class TaintStore:
 
     def ids(self) -> KeysView[int]:
         return self._held.keys()
+
+    def ids_after(self, secret_id: int) -> list[int]:
+        return list(filter(self._held.__contains__, range(secret_id + 1, self._last_id + 1)))
 
     def knows(self, value: bytes) -> bool:
         return value in self._ids
@@ -94,10 +103,47 @@ class TaintStore:
             self._matcher.add(secret_id, self._held[secret_id].secret)
         return Added(new, len(unknown) - len(fitting), tuple(shown))
 
+    def adopt(self, shared: Sequence[HeldSecret]) -> range:
+        """Holds what other members of the scope hold, whatever the caps. Gives the ids that are new."""
+        first_new = self._last_id + 1
+        for held in shared:
+            secret = held.secret
+            if known := self._ids.get(secret.value):
+                for origin in held.origins:
+                    self._seen_again(known, secret, origin, indexed=known < first_new)
+            else:
+                self._last_id += 1
+                self._ids[secret.value], self._held[self._last_id] = self._last_id, held
+                self._shared_count += 1
+                self._shared_size += len(secret.value)
+                self.size_bytes += len(secret.value)
+        new = range(first_new, self._last_id + 1)
+        for secret_id in new:
+            self._matcher.add(secret_id, self._held[secret_id].secret)
+        return new
+
+    def forget(self) -> None:
+        """All of them, at the user's word. Ids are not given out again."""
+        for secret_id in self._held:
+            self._matcher.remove(secret_id)
+        for table in (self._held, self._ids, self._counts, self._sizes):
+            table.clear()
+        self.size_bytes = self._count = self._shared_count = self._shared_size = 0
+
+    def _scope_has_room(self, source: tuple[str, ...], count: int, size: int) -> bool:
+        if self._within(1, self._shared_count + self._count + count, self.size_bytes + size):
+            return True
+        count, size = self._counts[source] + count, self._sizes[source] + size
+        is_ordinary = count <= ORDINARY_READ[0] and size <= ORDINARY_READ[1]
+        is_full = self._shared_count > MAX_SHARED[0] or self._shared_size > MAX_SHARED[1]
+        return not is_full and (is_ordinary or self._within(SMALL_SOURCE, count, size))
+
     def _make_room(self, source: tuple[str, ...], count: int, size: int) -> bool:
         """Books room for so many secrets and bytes, if there is any."""
+        if self._shared_count and not self._scope_has_room(source, count, size):
+            return False
         accounts = [source]
-        if not self._within(1, self._count + count, self.size_bytes + size):
+        if not self._within(1, self._count + count, self.size_bytes - self._shared_size + size):
             shares = {source[:length]: share for length, share in enumerate(RESERVE_SHARES)}
             shares[source] = SMALL_SOURCE
             if not all(
