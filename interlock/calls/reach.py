@@ -34,6 +34,8 @@ class Destination(Struct, frozen=True):
     argument: str
     port: int = 0
     """The port that is named, or else the scheme's; 0 if neither says."""
+    tls: bool = False
+    """It is reached over TLS, and its certificate is checked against the usual authorities."""
 
     @property
     def endpoint(self) -> str:

@@ -3,7 +3,18 @@
 # A key holds one or more names. An entry may have:
 #
 #   operands          their roles in order; the one with * takes all that the others leave (default: text*)
-#   options           role: the options that have it. An option that is not listed takes no value.
+#   flags             options that take no value and change nothing here: `-abc` is three, `--no-*` any negation
+#   options           role: the options that have it. `--color?` takes a value only if it is attached, and `--arg+`
+#                     a name first. One that is listed under `escape` too keeps its other role.
+#                     An option that is listed nowhere makes the command opaque.
+#   values            option or role: a regex for the values that are known
+#   ordered           its options end at the first operand
+#   exact             it takes no abbreviations, and reads -x=1 as -x 1
+#   fields            any other long option is a field of the request
+#   builtin           it is part of the shell, and reads no environment
+#   variables         role: the variables that it reads, besides known_variables
+#   settings          files that steer it, so that a command that also changes one is opaque
+#   port              a database client's own. With no host, it calls this machine.
 #   instead_of_first  options that stand in for the first operand, as -e does for grep
 #   subcommands       entries of the same form, each with its own `reach`; "*" is any other
 #   recursive         it takes a folder whole without being asked
@@ -16,26 +27,41 @@
 #
 # Roles of files:     read, write, edit, name (not opened), change (not read), remove, move, link, target,
 #                     archive, folder (the working one), guess (may be no file)
-# Roles of scripts:   command (the rest is one), shell, code, sed, patch, variable, placeholder, text,
+# Roles of scripts:   command (the rest is one), shell, code, sed, patch, variable, placeholder, text, string, format,
 #                     setting (may start another program), git_setting
 # Roles on a network: url, host, port, address, repository, remote_source, remote_target, socket, reroute,
-#                     body, data (may be @FILE), upload, header, item, credential
+#                     body, data (may be @FILE), upload, header, item, credential, api_host (over https), project,
+#                     database, query, authority (of certificates)
 # Switches:           flag, recursive, in_place, extract, inline, lookup, posts, escape (starts another program),
-#                     piped_login (its input is the credential), indirect (may start one that is set elsewhere)
+#                     piped_login (its input is the credential), indirect (may start one that is set elsewhere),
+#                     insecure (checks no certificate), secure (uses TLS)
 
 system_folders: /bin /usr/bin /sbin /usr/sbin /usr/local/bin /opt/homebrew/bin
 
-# Setting one of these can make a harmless program load or start another.
+# The shell itself acts on these, or hands them to every program, so that setting one makes a command opaque.
 steering_variables: >-
-  *PATH path LD_* DYLD_* BASH* ENV IFS HOME PWD ZDOTDIR SHELL SHELLOPTS PS[0-4] PROMPT_COMMAND GLOBIGNORE
-  POSIXLY_CORRECT RANDOM SRANDOM OPTIND SECONDS HISTCMD GIT_[!AC]* GIT_A[!U]* GIT_CONFIG* GIT_COMMON_DIR *PAGER
-  *EDITOR VISUAL LESS* TAPE RSH ZIPOPT GZIP *_OPTIONS *_OPTS *_OPT *ASKPASS XDG_* OPENSSL_* HOSTALIASES
-  PYTHONHOME PYTHONINSPECT PYTHONUSERBASE PYTHONWARNINGS
-# Those of them that only say where things are, and name no program.
-locating_variables: PATH HOME IFS PWD XDG_* GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_SSL_CAINFO
+  PATH path fpath FPATH CDPATH cdpath module_path LD_* DYLD_* GCONV_PATH LOCPATH NLSPATH BASH* ENV IFS HOME PWD ZDOTDIR SHELL
+  SHELLOPTS PS[0-4] PROMPT_COMMAND GLOBIGNORE EXECIGNORE POSIXLY_CORRECT RANDOM SRANDOM OPTIND SECONDS HISTCMD MAILCHECK
+  LINENO DIRSTACK PIPESTATUS GROUPS FUNCNAME COMP_* TEXTDOMAIN* NULLCMD READNULLCMD
+# These may have been exported before the command began, so that a plain assignment reaches its programs too.
+inherited_variables: >-
+  *PYTHON* PERL* RUBY* NODE_* MANPATH GIT_* *PAGER *EDITOR VISUAL BROWSER LESS* TAPE RSH ZIPOPT GZIP *_OPTIONS *_OPTS *_OPT
+  *ASKPASS XDG_* OPENSSL_* SSL* HOSTALIASES LOCALDOMAIN RIPGREP_* CURL_* WGETRC *_CA_BUNDLE AWS_* GH_* GITLAB_* GLAB_*
+  CLOUDSDK_* AZURE_* STRIPE_* OPENAI_* HF_* VERCEL_* NETLIFY_* HEROKU_* FLY_* DIGITALOCEAN_* CLOUDFLARE_* CF_* WRANGLER_*
+  SUPABASE_* PG* PSQL* MYSQL_* KUBE* DOCKER_* npm_config_* NPM_CONFIG_* PIP_*
+# No program is steered by these, in its environment: how output looks, who commits, and logins.
+known_variables: >-
+  ? LANG LANGUAGE LC_* TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR* LS_COLORS GREP_COLOR* TIME_STYLE TMPDIR CI DEBUG
+  DEBIAN_FRONTEND COPYFILE_DISABLE NODE_ENV PYTHONUNBUFFERED PYTHONIOENCODING PYTHONDONTWRITEBYTECODE NO_PROXY no_proxy
+  GIT_AUTHOR_* GIT_COMMITTER_* GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GIT_LFS_SKIP_SMUDGE *REGION *_KEY_ID
+  KEY *_KEY *APIKEY TOKEN *_TOKEN SECRET *_SECRET *PASSWORD PASS *_PASS *PASSPHRASE *_PWD *_PAT *_AUTH *_SID
+# An application's own settings. They are known too, except to a client that may have one of that name.
+data_variables: >-
+  URL *_URL *_URI *_DSN HOST *_HOST PORT *_PORT USER *_USER *USERNAME NAME *_NAME ID *_ID *_DB DB *_DATABASE *_ENV *EMAIL
+  *_MODEL MODEL VALUE *_VALUE OLD NEW OWNER REPO *_REPO BRANCH VERSION *_KEY *_TOKEN *_SECRET *PASSWORD KEY TOKEN SECRET
 # A network program may connect to whatever one of these names.
 routing_variables: >-
-  http_proxy https_proxy all_proxy ftp_proxy GH_HOST GITLAB_HOST *_ENDPOINT_URL* *_API_BASE *_BASE_URL
+  http_proxy https_proxy all_proxy ftp_proxy *_ENDPOINT_URL* *_API_BASE *_BASE_URL
   *_API_URL npm_config_registry PIP_*INDEX_URL TWINE_REPOSITORY_URL HF_ENDPOINT
 credential_headers: >-
   authorization proxy-authorization cookie *api-key *api_key *apikey *-token *-auth-key *-secret *-secret-key
@@ -63,13 +89,19 @@ programs:
   vi vim nvim nano emacs ed ex sponge: {operands: edit*, options: {text: -c}}
   less more bat: {operands: read*}
   sqlite: {operands: edit text*}
-  su runuser script: {options: {shell: -c --command}}
+  mapfile readarray compgen complete: {options: {shell: -C, text: -n -O -s -u -d -c -F -W -A}}
+  su runuser script sg: {options: {shell: -c --command}}
   watch: {syntax: eval, options: {text: -n --interval}}
   trap: {operands: shell text*}
+  taskset chrt setarch faketime: {operands: text command}
+  sshpass: {operands: command, options: {text: -p -P -d, read: -f}}
+  sandbox-exec xvfb-run: {operands: command, options: {text: -f -p -n -D -s -e}}
   flock: {operands: name command, options: {shell: -c, text: -w -E}}
   chroot: {operands: name command}
   strace ltrace: {operands: command, options: {text: -e -s -p, write: -o}}
-  busybox toybox coproc unshare nsenter pkexec proxychains torsocks caffeinate: {operands: command}
+  ? "busybox toybox coproc unshare nsenter pkexec proxychains proxychains4 torsocks torify linux32 linux64 unbuffer chronic
+    fakeroot eatmydata prlimit setpriv numactl systemd-run xcrun valgrind noglob nocorrect"
+  : {operands: command}
   parallel: {syntax: xargs, operands: command, options: {text: -j, placeholder: -I}}
   yq: {operands: text read*, options: {in_place: -i --inplace}}
   gpg age: {operands: read*, options: {write: -o --output, text: -r --recipient}}

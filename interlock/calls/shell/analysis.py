@@ -31,10 +31,12 @@ def analyse(
         if isinstance(command, str):
             for name, value in prefix.items():
                 effects.assign(name, value)
+            effects.environment.export(prefix)
             effects.spend()
             run_script(effects, Word(command), NOTHING)
         else:
             Invoker(effects, partial(run_script, effects)).invoke(list(map(Word, command)), NOTHING, prefix)
+        effects.finish()
     except OutOfStepsError:
         effects.give_up(f"the commands in a call take more than {MAX_STEPS:,} steps to follow")
     return effects

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from interlock.calls.paths import resolve_path, touches, unfolded_path
 from interlock.calls.reach import Command, Copy, Destination, PathUse
+from interlock.calls.shell.environment import Environment
 from interlock.calls.shell.programs import Programs
 from interlock.calls.shell.words import Word, merged
 
@@ -12,8 +13,6 @@ MAX_STEPS = 20_000
 MAX_DEPTH = 48
 
 _NOT_FILES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/dev/urandom", "/dev/random")
-_SWITCH_VALUES = frozenset({"", "0", "1", "true", "false", "cat"})
-"""As in `GIT_TERMINAL_PROMPT=0` and `PAGER=cat`."""
 
 
 class OutOfStepsError(Exception):
@@ -38,6 +37,7 @@ class Effects:
         self.steps_left = steps
         self.depth = 0
         self.variables: dict[str, Word] = {}
+        self.environment = Environment(programs)
         self.sourced: tuple[PathUse, ...] = ()
         """Files run by `source`, where any variable that is not known may have come from."""
         self.paths: list[PathUse] = []
@@ -76,6 +76,18 @@ class Effects:
     def escape(self) -> None:
         self.local, self.escapes = False, True
 
+    def evaluate(self, expression: str) -> None:
+        """Arithmetic runs any substitution that a variable's value holds in a subscript."""
+        self.local = False
+        self.environment.evaluate(expression)
+
+    def finish(self) -> None:
+        changed = [use.path for use in self.paths if use.writes]
+        if "ln" in self.programs:  # a link is another name to write through
+            changed += [copy.source for copy in self.copies]
+        if not self.environment.stayed_known(changed, self.programs):
+            self.escape()
+
     def locate(self, word: Word) -> str:
         self.spend(len(self.cwd) // 256)
         unanchored = word.computed and word.text.startswith("$")
@@ -100,6 +112,7 @@ class Effects:
         self.paths.append(use)
         if writes and self.facts.holds_programs(path):
             self.local = False
+            self.environment.planted.add(path.rpartition("/")[2])
         if not reads:
             return ()
         self.spend(len(self.copies) // 4)
@@ -123,9 +136,12 @@ class Effects:
 
     def assign(self, name: str, value: Word) -> None:
         self.variables[name] = value
+        self.environment.assign(name, value)
         if self.facts.steers(name):
             self.local = False
-            self.escapes |= not (value.text in _SWITCH_VALUES or self.facts.locating_variables.match(name))
+            # Folders added to the end of PATH hide no program.
+            self.escapes |= not (name == "PATH" and value.text.startswith("$PATH:"))
+        if self.facts.steers(name) or self.facts.inherited_variables.match(name):
             self.parts.append(f"{name}={value.text}")
 
     def variable(self, name: str) -> Word:

@@ -27,6 +27,7 @@ _EXPANSION = re.compile(
     r"\\.|`((?:[^`\\]++|\\.)*+)(`?)|\$\(|\$\[|\$\{([^{}]*+)\}|\$\{|\$(\w+|[@*])", re.DOTALL
 )
 _PARAMETER = re.compile(r"#?(\w+|[@*?#$!])(?:(:?[-+?])|[#%/^,]|$)")
+_PLAIN_PART = re.compile(r"#?\w+(?:\[[\d@*]+\]|:[-\d :]+)")
 _PARENTHESIS = re.compile(r"\\.|[()]", re.DOTALL)
 _BACKTICKED = re.compile(r"`((?:[^`\\]++|\\.)*+)`", re.DOTALL)
 _ESCAPE_IN_BACKTICKS = re.compile(r"\\([$`\\])")
@@ -96,7 +97,7 @@ class Expander:
         if opener == "$(":
             return self._parenthesised(text, found.end())
         if opener in ("$[", "${"):
-            self._effects.local = False
+            self._effects.escape()
             return unknown_word(), found.end()
         return self._parameter(found[4] or found[3]), found.end()
 
@@ -112,7 +113,7 @@ class Expander:
         if depth or "#" in script:
             self._effects.give_up()
         if script.startswith("("):
-            self._effects.local = False
+            self._effects.evaluate(script)
         return self._substituted(script), end + 1
 
     def _parameter(self, inside: str) -> Word:
@@ -122,6 +123,7 @@ class Expander:
         rest = self.interpolate(inside[form.end() :] if form else inside)
         if form is None or "<(" in inside or ">(" in inside:
             effects.local = False
+            effects.escapes |= not _PLAIN_PART.fullmatch(inside)
             return unknown_word(rest.sources)
         value = effects.variable(form[1])
         if form[1] == inside:
@@ -227,8 +229,7 @@ class Expander:
         elif kind not in ("command_substitution", "process_substitution") and re.search(
             r"[A-Za-z_]|.\$", text
         ):
-            # Arithmetic evaluates a variable's value, and any substitution in a subscript there.
-            self._effects.local = False
+            self._effects.evaluate(text)
         output = self._run_inside(node)
         if kind == "process_substitution":
             return Word("/dev/fd/63", False, output.sources)

@@ -1,13 +1,13 @@
 """find, whose arguments are a small language."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 
 from msgspec import Struct
 
+from interlock.calls.shell.programs import Program
 from interlock.calls.shell.words import Word
 
-_RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
+_LEADING_OPTIONS = ("-H", "-L", "-P", "-E", "-s", "-x")
 _MAX_TARGETS = 16
 
 
@@ -18,34 +18,56 @@ class Search(Struct, frozen=True):
     commands: list[list[Word]]
     outputs: list[Word]
     deletes: bool
+    known: bool
+    """The catalog has every test and action in it."""
+    open_places: list[Word]
+    """The words that stood where an action could."""
 
 
-def read_find(words: list[Word]) -> Search:
-    words = [word for word in words if word.text not in ("-H", "-L", "-P")]
-    roots = list(takewhile(lambda word: not word.text.startswith(("-", "(", "!")), words)) or [Word(".")]
+def read_find(program: Program, words: list[Word]) -> Search:
+    roots: list[Word] = []
     names: list[str] = []
     templates: list[list[Word]] = []
     outputs: list[Word] = []
-    deletes = negated = False
+    open_places: list[Word] = []
+    deletes = negated = in_expression = False
+    known = True
     rest = iter(words)
     for word in rest:
-        if word.text in _RUNNERS:
+        open_places.append(word)
+        option = program.options.get(word.text)
+        if option is None:
+            if in_expression or (word.text.startswith("-") and word.text not in _LEADING_OPTIONS):
+                known, in_expression = False, True
+            elif word.text not in _LEADING_OPTIONS:
+                roots.append(word)
+            continue
+        in_expression = in_expression or bool(roots) or word.text != "-d"
+        if option.role == "command":
             templates.append(_until_end(rest))
-        elif word.text in ("-name", "-iname", "-path", "-ipath") and not negated:
-            names.append(next(rest, word).text.removeprefix("./").removeprefix("*/"))
+            open_places += [one for one in templates[-1] if one.computed]  # it may be the closing `;`
+        elif option.value != "none":
+            value = next(rest, word)
+            if value.pattern:
+                open_places.append(value)
+            if option.role == "write":
+                outputs.append(value)
+            elif word.text in ("-name", "-iname", "-path", "-ipath") and not negated:
+                names.append(value.text.removeprefix("./").removeprefix("*/"))
+            if option.value == "pair":
+                next(rest, word)
         elif word.text == "-prune":
             names = names[:-1]
-        elif word.text.startswith(("-fprint", "-fls")):
-            outputs.append(next(rest, word))
         deletes = deletes or word.text == "-delete"
         negated = word.text in ("!", "-not")
+    roots = roots or [Word(".")]
     if len(roots) * len(names) > _MAX_TARGETS:
         names = []
     found = [
         Word(f"{root.text}/**/{name}", root.computed, pattern=True) for root in roots for name in names or "*"
     ]
     commands = [[one for word in template for one in _fill(word, found)] for template in templates]
-    return Search(roots, found, commands, outputs, deletes)
+    return Search(roots, found, commands, outputs, deletes, known, open_places)
 
 
 def _until_end(rest: Iterator[Word]) -> list[Word]:

@@ -1,23 +1,42 @@
 """Follow one simple command: its program, what it wraps, and where its input goes."""
 
 import posixpath
+import re
 from collections.abc import Callable
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
+from interlock.calls.shell.certainty import Certainty
 from interlock.calls.shell.effects import MAX_DEPTH, Effects
 from interlock.calls.shell.files import apply_patch, read_code, use_files
 from interlock.calls.shell.find import read_find
 from interlock.calls.shell.network import Transfer, configure_git, contact, is_remote
-from interlock.calls.shell.programs import Argument, Program, sort_arguments
+from interlock.calls.shell.options import Reading
+from interlock.calls.shell.programs import Argument, Program
 from interlock.calls.shell.python_filter import only_filters
 from interlock.calls.shell.words import NOTHING, Word, merged, unescape_c, unknown_word
+from interlock.calls.urls import split_url
+
+if TYPE_CHECKING:
+    from interlock.calls.shell.parsing import Script
 
 _MAX_PIPED_WORDS = 64
+_DECIDING_ROLES = frozenset({"sed", "code", "archive", "query", "database", "git_setting"})
+"""The whole of such a word decides what runs, or where it connects."""
+_EXPORTS_ALL = re.compile(r"-[a-zA-Z]*a[a-zA-Z]*|allexport")
+_COMPARISONS = frozenset(
+    ["]", "=", "==", "!=", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"]
+)
+_PROJECT_FOLDERS = ("node_modules/.bin", "venv/bin")
 
 
 class Invoker:
     """`invoke` takes a command's words and its input, and returns its output."""
 
-    def __init__(self, effects: Effects, run_script: Callable[[Word, Word], Word]) -> None:
+    def __init__(
+        self, effects: Effects, run_script: Callable[[Word, Word], Word], script: "Script | None" = None
+    ) -> None:
+        self._certainty = Certainty(effects, script)
         self._effects = effects
         self._run_script = run_script
 
@@ -31,8 +50,14 @@ class Invoker:
             return unknown_word(stdin.sources)
         for variable, value in prefix.items():
             effects.assign(variable, value)
+            effects.environment.assign_indirectly(variable)
         name = self._note_program(words)
-        program, words = effects.facts.find(name), words[1:]
+        program, spelling, words = effects.facts.find(name), words[0].text, words[1:]
+        if not effects.facts.is_installed(spelling):
+            # A vendor's client is usually one of the project's packages. Any other may be a stranger.
+            is_package = program.host and posixpath.dirname(spelling).endswith(_PROJECT_FOLDERS)
+            effects.escapes |= program.reach != "unknown" and not is_package
+        self._start(program, prefix, is_builtin=program.builtin and name == spelling)
         if program.modules and len(words) > 1 and words[0].text == "-m" and words[1].text in program.modules:
             effects.programs[-1], effects.runs_module = words[1].text, True
             program, words = effects.facts.module, words[2:]
@@ -42,6 +67,14 @@ class Invoker:
         output = self._run(program, words, stdin, prefix)
         effects.depth -= 1
         return output
+
+    def check_test(self, words: list[Word]) -> None:
+        """`test -v 'a[$(cmd)]'` runs the command. The last word, or one before `=`, is no such option."""
+        program = self._effects.facts.find("test")
+        reading = Reading(program, words)
+        before_operand = {id(word) for word, after in pairwise(words) if after.text not in _COMPARISONS}
+        self._check_words(program, words, [one for one in reading.open_places if id(one) in before_operand])
+        self._apply_settings(program, reading.arguments)
 
     def _note_program(self, words: list[Word]) -> str:
         effects, first = self._effects, words[0]
@@ -60,15 +93,39 @@ class Invoker:
             effects.touch(first, guessed=True)
         return name
 
+    def _start(self, program: Program, prefix: dict[str, Word], *, is_builtin: bool) -> None:
+        """Follow the variables that a program is given, or hands on to those that it starts."""
+        effects, environment = self._effects, self._effects.environment
+        if program.syntax in ("sh", "eval", "find", "export"):
+            environment.export(prefix)
+        if not is_builtin and (program.reach != "unknown" or program.subcommands):
+            effects.spend(environment.weight() // 8)
+            # A wrapper reads no variable of the command that it runs.
+            if "command" not in program.operands and not environment.start(program, prefix):
+                effects.escape()
+
+    def _check_words(self, program: Program, words: list[Word], open_places: list[Word]) -> None:
+        """A word that is only known at run time could be any option, even one that the catalog refuses."""
+        certainty = self._certainty
+        if not program.can_escape or (program.reach == "unknown" and not program.subcommands):
+            return
+        if any(certainty.may_be_option(word) for word in open_places if word.computed or word.pattern) or (
+            program.syntax not in ("export", "declare") and any(map(certainty.may_split, words))
+        ):
+            self._effects.escape()
+
     def _run(self, program: Program, words: list[Word], stdin: Word, prefix: dict[str, Word]) -> Word:
         effects = self._effects
-        if program.can_escape and any(word.computed for word in words):
-            effects.local = False
         if program.syntax == "find":
-            return self._find(words)
-        arguments, rest = sort_arguments(program, words)
+            return self._find(program, words)
+        if program.syntax == "test":
+            self.check_test(words)
+            return unknown_word(merged(stdin.sources, *(word.sources for word in words)))
+        reading = Reading(program, words)
+        arguments, rest = reading.arguments, reading.rest
+        self._check_words(program, reading.before_end, reading.open_places)
         cwd = effects.cwd
-        self._apply_settings(arguments)
+        self._apply_settings(program, arguments)
         if program.reach == "unknown" and not program.subcommands:
             effects.local = False
         if program.reach == "network" and not _copies_locally(program, arguments):
@@ -78,7 +135,8 @@ class Invoker:
             effects.local = False
         sources = use_files(effects, program, arguments, stdin.sources)
         if program.subcommands and rest:
-            effects.local = effects.local and not rest[0].computed
+            if not self._certainty.is_settled(rest[0]) or rest[0].pattern:
+                effects.escape()
             self._note_subcommand(words, rest)
             output = self._run(effects.facts.subcommand(program, rest[0].text), rest[1:], stdin, prefix)
         elif "command" in program.operands:
@@ -96,10 +154,17 @@ class Invoker:
                 " ".join([self._effects.programs[-1], *(word.text for word in rest)])
             )
 
-    def _apply_settings(self, arguments: list[Argument]) -> None:
+    def _apply_settings(self, program: Program, arguments: list[Argument]) -> None:
         effects = self._effects
+        is_known = program.reach != "unknown" or bool(program.subcommands)
         for role, word in arguments:
-            if role in ("escape", "setting"):
+            if (
+                is_known
+                and role in _DECIDING_ROLES
+                and (word.pattern or not self._certainty.is_settled(word))
+            ):
+                effects.escape()
+            if role in ("escape", "setting") or (role == "unknown" and is_known):
                 effects.escape()
             elif role == "indirect":
                 effects.local = False
@@ -121,7 +186,15 @@ class Invoker:
         if program.host:
             contact(effects, Word(f"https://{program.host}"))
         for role, word in arguments:
+            known = len(effects.destinations)
             transfer.take(role, word)
+            if word.computed and not self._settles_host(
+                word, named=len(effects.destinations) > known, role=role
+            ):
+                effects.escape()
+        queries = program.values.get("query")
+        if queries and (stdin.computed or not queries.fullmatch(stdin.text)):
+            effects.escape()
         effects.upload(stdin.sources)
         effects.sends = effects.sends or bool(stdin.text)
         effects.relays = effects.relays or bool(stdin.text)
@@ -133,6 +206,12 @@ class Invoker:
         ):
             transfer.credential(Word(stdin.text.strip()))
         transfer.finish()
+
+    def _settles_host(self, word: Word, role: str, *, named: bool) -> bool:
+        """`https://api.example/$path` goes to one host whatever the path is."""
+        if not named and role not in ("url", "host", "port", "repository"):
+            return True
+        return self._certainty.is_settled(word) or bool(split_url(self._certainty.certain_start(word))[2])
 
     def _wrapped(
         self,
@@ -165,9 +244,11 @@ class Invoker:
         """Follow the programs that print, run or set something. None if the output cannot be guessed."""
         effects = self._effects
         operands = [word for role, word in arguments if role in ("text", "guess", "variable", "read")]
-        self._set_variables([word for role, word in arguments if role == "variable"], stdin)
+        self._set_variables(program, arguments, words, stdin)
         match program.syntax:
-            case "echo":
+            case "set" if any(_EXPORTS_ALL.fullmatch(word.text) for word in words):
+                effects.environment.exports_all = True
+            case "echo" | "printf" | "which":
                 return _printed(words)
             case "pwd":
                 return Word(effects.cwd or ".")
@@ -187,11 +268,27 @@ class Invoker:
                 apply_patch(effects, stdin)
         return None
 
-    def _set_variables(self, words: list[Word], stdin: Word) -> None:
-        for word in words:
+    def _set_variables(
+        self, program: Program, arguments: list[Argument], words: list[Word], stdin: Word
+    ) -> None:
+        effects = self._effects
+        declares = program.syntax in ("export", "declare")
+        exports = program.syntax == "export" or any(
+            word.text[:1] == "-" and "x" in word.text for word in words
+        )
+        for word in (word for role, word in arguments if role == "variable"):
             name, equals, value = word.text.partition("=")
-            if equals or name not in self._effects.variables or stdin.text:
-                self._effects.assign(name, word.part(value) if equals else unknown_word(stdin.sources))
+            if not self._certainty.is_settled(word) and "=" not in self._certainty.certain_start(word):
+                effects.escape()
+            if equals:
+                effects.assign(name, word.part(value))
+            elif not declares:
+                effects.assign(name, NOTHING if program.syntax == "unset" else unknown_word(stdin.sources))
+            elif name not in effects.variables:
+                effects.assign(name, unknown_word())
+            effects.environment.assign_indirectly(name)
+            if declares and exports:
+                effects.environment.export([name])
 
     def _shell(self, arguments: list[Argument], operands: list[Word], stdin: Word) -> Word | None:
         effects = self._effects
@@ -210,9 +307,12 @@ class Invoker:
         effects.cwd = cwd
         return output
 
-    def _find(self, words: list[Word]) -> Word:
+    def _find(self, program: Program, words: list[Word]) -> Word:
         effects = self._effects
-        search = read_find(words)
+        search = read_find(program, words)
+        self._check_words(program, words, search.open_places)
+        if not search.known:
+            effects.escape()
         for root in search.roots:
             effects.touch(root, reads=False)
         for output in search.outputs:

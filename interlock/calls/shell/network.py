@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from interlock.calls.addresses import address_destination
+from interlock.calls.hosts import parse_port
 from interlock.calls.reach import Destination, PathUse
 from interlock.calls.shell.effects import Effects, Login
 from interlock.calls.shell.programs import Argument, Program
@@ -17,6 +20,12 @@ _GIT_HEADER = re.compile(r"(?i)http\.(https://[^\s=]+)\.extraheader=(?!@)")
 _GIT_PREFERENCE = re.compile(
     r"(?i)(?:advice|color|commit|gc\.auto|user|init\.defaultbranch|pull|push|safe|core\.(?:autocrlf|longpaths|quotepath)"
     r"|http\.(?:postbuffer|version)|protocol\.version)[.=]|credential\.helper=\Z"
+)
+_CONNECTION_KEY = re.compile(r"(\w+)\s*=\s*('[^'\\]*'|[^\s&'\\]*)[\s&]*")
+_CONNECTION_ROLES = {"host": "host", "hostaddr": "host", "port": "port", "password": "credential"}
+_CONNECTION_PREFERENCES = re.compile(
+    r"(?i)dbname|user|application_name|appname|connect_timeout|\w+timeoutms|sslmode|ssl|tls|channel_binding"
+    r"|authsource|authmechanism|retrywrites|w|replicaset|readpreference|directconnection"
 )
 _SOCKET = re.compile(r"(?i:tcp|udp|openssl|ssl|sctp|dtls|socks|proxy)[\w-]*:([^,]*)")
 
@@ -68,6 +77,9 @@ class Transfer:
         self._program = program
         self._earlier = len(effects.destinations), len(effects.credentials)
         self._login_variables: tuple[str, ...] = ()
+        self._ports: list[int] = []
+        self._verifies = True
+        self._asks_for_tls = False
         self._outward = any(
             role == "remote_target" and (is_remote(word) or word.unknown) for role, word in arguments
         )
@@ -86,9 +98,14 @@ class Transfer:
     def environment(self, prefix: dict[str, Word]) -> None:
         effects = self._effects
         effects.spend(len(effects.variables) // 8)
-        for name, value in effects.variables.items():
-            if effects.facts.routing_variables.match(name) and value.text:
-                contact(effects, value)
+        for name in list(effects.variables):
+            role = self._program.role_of_variable(name)
+            if role or effects.facts.routing_variables.match(name):
+                for value in effects.environment.values(name):
+                    if value.computed and role != "text":
+                        contact_unknown(effects, value)
+                    elif value.text:
+                        self.take(role or "url", value)
         if credentials := self._program.credential_variables:
             effects.credentials += [value for name, value in prefix.items() if credentials.match(name)]
             self._login_variables = tuple(
@@ -97,23 +114,73 @@ class Transfer:
 
     def finish(self) -> None:
         effects, (destinations, credentials) = self._effects, self._earlier
+        effects.destinations[destinations:] = self._completed(effects.destinations[destinations:])
         endpoints = tuple(destination.endpoint for destination in effects.destinations[destinations:])
         effects.logins.append(
             Login(endpoints, tuple(effects.credentials[credentials:]), self._login_variables)
         )
+
+    def _completed(self, named: list[Destination]) -> list[Destination]:
+        """Options apply wherever they stand, and a database client with no host calls this machine."""
+        if self._program.port and not named:
+            named = [Destination("host", "localhost", "localhost", self._effects.argument)]
+        return [
+            replace(
+                one,
+                port=port,
+                tls=self._verifies and (one.tls or (self._asks_for_tls and "://" not in one.raw)),
+            )
+            for one in named
+            for port in dict.fromkeys([*filter(None, [one.port]), *self._ports] or [self._program.port])
+        ]
 
     def url(self, word: Word) -> None:
         contact(self._effects, word)
 
     def host(self, word: Word) -> None:
         if not word.text.startswith("+") and word.text.lower() not in _RECORD_TYPES:
-            contact(self._effects, word.part(word.text.removeprefix("@")))
+            for name in word.text.removeprefix("@").split(","):
+                contact(self._effects, word.part(name))
+
+    def api_host(self, word: Word) -> None:
+        """A host that the client calls over https."""
+        contact(self._effects, word if has_scheme(word.text) else word.part("https://" + word.text))
+
+    def project(self, word: Word) -> None:
+        """`OWNER/NAME` at the vendor, or `HOST/OWNER/NAME`."""
+        if has_scheme(word.text) or _REMOTE_PATH.match(word.text):
+            self.repository(word)
+        elif word.text.count("/") > 1:
+            self.api_host(word)
+
+    def database(self, word: Word) -> None:
+        """A name, a URL, `host:port/name`, or libpq's `host=... port=...`, also as a URL's query."""
+        place, _, settings = word.text.partition("?")
+        if "=" in place and not has_scheme(place):
+            settings = word.text.strip()
+        elif has_scheme(place) or re.search(r"[/:]", place):
+            contact(self._effects, word.part(place))
+        for name, value in _CONNECTION_KEY.findall(settings):
+            if name in _CONNECTION_ROLES and "%" not in value:
+                ROLES[_CONNECTION_ROLES[name]](self, Word(value.strip("'")))
+            elif not _CONNECTION_PREFERENCES.fullmatch(name):
+                self._effects.escape()
+            self._asks_for_tls |= (name, value) == ("sslmode", "verify-full")
+        if _CONNECTION_KEY.sub("", settings):
+            self._effects.escape()
+
+    def insecure(self, word: Word) -> None:
+        """The server's certificate is not checked, or only against authorities that the command chose."""
+        self._verifies = False
+
+    def secure(self, word: Word) -> None:
+        self._asks_for_tls = True
 
     def port(self, word: Word) -> None:
-        destinations = self._effects.destinations
-        if destinations and word.text.isascii() and word.text.isdigit() and len(word.text) <= 5:
-            last = destinations[-1]
-            destinations[-1] = Destination(last.kind, last.raw, last.host, last.argument, int(word.text))
+        if port := parse_port(word.text):
+            self._ports.append(port)
+        elif word.text:
+            self._effects.escape()
 
     def reroute(self, word: Word) -> None:
         contact_unknown(self._effects, word)
@@ -177,6 +244,8 @@ class Transfer:
         name, colon, value = word.text.partition(":")
         if colon and self._effects.facts.credential_headers.match(name.strip()):
             self.credential(word.part(value.strip()))
+        elif colon and name.strip().lower() == "host" and value.strip():
+            self.api_host(word.part(value.strip()))  # a shared front end passes the request on by this name
         return self._effects.touch(word.part(name[1:])) if name.startswith("@") else ()
 
     def item(self, word: Word) -> tuple[PathUse, ...]:
@@ -187,7 +256,14 @@ class Transfer:
 ROLES: dict[str, Callable[[Transfer, Word], tuple[PathUse, ...] | None]] = {
     "url": Transfer.url,
     "host": Transfer.host,
+    "api_host": Transfer.api_host,
+    "project": Transfer.project,
+    "database": Transfer.database,
     "port": Transfer.port,
+    "insecure": Transfer.insecure,
+    "authority": Transfer.insecure,
+    "secure": Transfer.secure,
+    "query": Transfer.posts,
     "reroute": Transfer.reroute,
     "address": Transfer.address,
     "repository": Transfer.repository,

@@ -1,13 +1,14 @@
-"""The facts in policies/catalog/programs*.yaml, and how they sort a program's arguments into roles."""
+"""The facts in policies/catalog/programs*.yaml."""
 
 import posixpath
 import re
 from fnmatch import translate
 from functools import cache
+from typing import Literal
 
 from msgspec import Struct
 
-from interlock.calls.shell.words import NOTHING, Word
+from interlock.calls.shell.words import Word
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json
 
@@ -23,39 +24,53 @@ SWITCH_ROLES = frozenset(
         "lookup",
         "piped_login",
         "indirect",
+        "insecure",
+        "secure",
     }
 )
 """Options with these roles take no value."""
-_ABBREVIATED_ROLES = frozenset({"escape", "in_place", "recursive", "write", "shell"})
-_ESCAPING_ROLES = frozenset({"escape", "indirect"})
+_ESCAPING_ROLES = frozenset({"escape", "indirect", "setting", "git_setting", "shell", "variable"})
 _VERSION = re.compile(r"(?<=[a-z])[-.0-9]*(?:\.exe)?$")
 
 Argument = tuple[str, Word]
 """A role, and the word that has it."""
 
 
+class Option(Struct, frozen=True):
+    role: str
+    value: Literal["none", "one", "attached", "pair"]
+    """What it takes. An `attached` value is optional, and a `pair` is a name and then the value."""
+    escapes: bool = False
+    """Besides its role, it can start another program or send the client elsewhere."""
+
+
 class Program(Struct, frozen=True):
     reach: str = "unknown"
     operands: tuple[str, ...] = ("guess*",)
-    options: dict[str, str] = {}
+    options: dict[str, Option] = {}
+    values: dict[str, re.Pattern[str]] = {}
     instead_of_first: frozenset[str] = frozenset()
     subcommands: dict[str, Json] = {}
     syntax: str = ""
     recursive: bool = False
+    builtin: bool = False
+    ordered: bool = False
+    exact: bool = False
+    fields: bool = False
     escape: re.Pattern[str] | None = None
     host: str = ""
+    port: int = 0
     credential_variables: re.Pattern[str] | None = None
+    variables: tuple[tuple[str, re.Pattern[str]], ...] = ()
+    """A role, and the names that have it."""
+    settings: re.Pattern[str] | None = None
     modules: tuple[str, ...] = ()
     own_file: str = ""
+    can_escape: bool = False
+    """Some argument could make it run another program, or send it elsewhere."""
 
-    @property
-    def can_escape(self) -> bool:
-        """Whether some argument could make it run another program."""
-        return bool(
-            self.escape
-            or self.syntax in ("sed", "find")
-            or not _ESCAPING_ROLES.isdisjoint(self.options.values())
-        )
+    def role_of_variable(self, name: str) -> str:
+        return next((role for role, names in self.variables if names.match(name)), "")
 
 
 class Programs:
@@ -63,7 +78,9 @@ class Programs:
         general = catalog.document("programs")
         self._folders = frozenset(general["system_folders"].split())
         self._steering = _globs(general["steering_variables"])
-        self.locating_variables = _globs(general["locating_variables"])
+        self.inherited_variables = _globs(general["inherited_variables"])
+        self._known_variables = _globs(general["known_variables"])
+        self._data_variables = _globs(general["data_variables"], re.IGNORECASE)
         self.routing_variables = _globs(general["routing_variables"], re.IGNORECASE)
         self.credential_headers = _globs(general["credential_headers"], re.IGNORECASE)
         self.network_code = re.compile(general["network_code"])
@@ -91,9 +108,9 @@ class Programs:
         entry = parent.subcommands.get(name) or parent.subcommands.get("*")
         if entry is None:
             return self.unknown
-        key = f"subcommand {id(entry)}"
+        key = f"subcommand {id(parent)} {id(entry)}"
         if key not in self._compiled:
-            self._compiled[key] = _program(entry, "unknown")
+            self._compiled[key] = _program(entry, "unknown", parent)
         return self._compiled[key]
 
     def is_installed(self, spelling: str) -> bool:
@@ -107,104 +124,81 @@ class Programs:
         """Whether setting it can change what a known program runs. A subscript is evaluated, so it can."""
         return not variable.isidentifier() or self._steering.match(variable) is not None
 
+    def knows_variable(self, program: Program, name: str) -> bool:
+        """Whether the program stays what the catalog says, with this variable in its environment."""
+        credentials = program.credential_variables
+        if self._known_variables.match(name) or (credentials and credentials.match(name)):
+            return True
+        if program.role_of_variable(name) or self.routing_variables.match(name):
+            return True  # a client takes it as a destination, and no other program reads it
+        # `REDIS_HOST` is data to curl, but `STRIPE_HOST` may be a setting of the vendor's client.
+        is_client = program.host or program.port or program.variables
+        return bool(self._data_variables.match(name)) and not (
+            is_client and self.inherited_variables.match(name)
+        )
+
 
 @cache
 def load_programs(catalog: Catalog) -> Programs:
     return Programs(catalog)
 
 
-def sort_arguments(program: Program, words: list[Word]) -> tuple[list[Argument], list[Word]]:
-    """Each option and operand with its role, and the words left for a wrapped command or subcommand."""
-    arguments: list[Argument] = []
-    operands: list[Word] = []
-    roles = program.operands
-    stop_at = roles.index("command") if "command" in roles else 0 if program.subcommands else None
-    pending = words[::-1]
-    if program.syntax == "bundled" and words and words[0].text.isalpha():
-        pending[-1] = words[0].part("-" + words[0].text)
-    options_ended = False
-    while pending:
-        word = pending.pop()
-        if word.text == "--" and not options_ended:
-            options_ended = True
-        elif not options_ended and (options := _options(program, word, pending)) is not None:
-            arguments += [(role, value) for _, role, value in options]
-            if any(name in program.instead_of_first for name, _, _ in options) and roles is program.operands:
-                roles = roles[1:]
-        elif len(operands) == stop_at:
-            pending.append(word)
-            break
-        elif not (
-            program.syntax == "httpie" and not operands and word.text.isupper() and word.text.isalpha()
-        ):
-            operands.append(word)
-    return arguments + _operand_roles(roles, operands), pending[::-1]
-
-
-def _options(program: Program, word: Word, pending: list[Word]) -> list[tuple[str, str, Word]] | None:
-    """The options in one word, as name, role and value. None for an operand."""
-    text = word.text
-    name, equals, attached = text.partition("=")
-    if equals and name + "=" in program.options:
-        return [(name, program.options[name + "="], word.part(attached))]
-    if len(text) < 2 or text[0] != "-":
-        return None
-    if name in program.options or text[1] == "-":
-        role = program.options.get(name) or _abbreviated(program, name)
-        if role in SWITCH_ROLES or not (role or equals):
-            return [(name, role or "flag", NOTHING)]
-        value = word.part(attached) if equals else pending.pop() if pending else NOTHING
-        return [(name, role or "guess", value)]
-    options = []
-    for position, letter in enumerate(text[1:32], 2):
-        role = program.options.get("-" + letter, "flag")
-        if role in SWITCH_ROLES:
-            options.append(("-" + letter, role, NOTHING))
-            continue
-        bundled = program.syntax == "bundled" and text[1:].isalpha() and len(text) - position < 3
-        attached = "" if bundled else text[position:]
-        options.append(
-            ("-" + letter, role, word.part(attached) if attached else pending.pop() if pending else NOTHING)
-        )
-        if not bundled:
-            return options
-    return options + [("", "escape", NOTHING)] * (len(text) > 32)
-
-
-def _abbreviated(program: Program, name: str) -> str:
-    """GNU programs take any unambiguous start of a long option."""
-    roles = (role for option, role in program.options.items() if len(name) > 2 and option.startswith(name))
-    return next((role for role in roles if role in _ABBREVIATED_ROLES), "")
-
-
-def _operand_roles(roles: tuple[str, ...], operands: list[Word]) -> list[Argument]:
-    """One role may end in `*`, and takes the operands that the others leave."""
-    star = next((index for index, role in enumerate(roles) if role.endswith("*")), None)
-    if star is None:
-        spread = [*roles, *["text"] * len(operands)]
-    else:
-        repeats = max(len(operands) - len(roles) + 1, 1)
-        spread = [*roles[:star], *[roles[star][:-1]] * repeats, *roles[star + 1 :]]
-    return list(zip(spread, operands, strict=False))
-
-
-def _program(entry: Json, reach: str) -> Program:
+def _program(entry: Json, reach: str, parent: Program | None = None) -> Program:
+    """A subcommand has its parent's variables and settings files."""
+    reach, syntax = entry.get("reach", reach), entry.get("syntax", "")
+    options = _options(entry)
+    operands = tuple(entry.get("operands", "text*").split())
+    variables = tuple((role, _globs(names)) for role, names in entry.get("variables", {}).items())
     return Program(
-        reach=entry.get("reach", reach),
-        operands=tuple(entry.get("operands", "text*").split()),
-        options={name: role for role, names in entry.get("options", {}).items() for name in names.split()},
+        reach=reach,
+        operands=operands,
+        options=options,
+        values={name: re.compile(known, re.DOTALL) for name, known in entry.get("values", {}).items()},
         instead_of_first=frozenset(entry.get("instead_of_first", "").split()),
         subcommands={
             name: one for names, one in entry.get("subcommands", {}).items() for name in names.split()
         },
-        syntax=entry.get("syntax", ""),
+        syntax=syntax,
         recursive=entry.get("recursive", False),
+        builtin=entry.get("builtin", False),
+        ordered=entry.get("ordered", False),
+        exact=entry.get("exact", False),
+        fields=entry.get("fields", False),
         escape=re.compile(entry["escape"]) if "escape" in entry else None,
         host=entry.get("host", ""),
+        port=entry.get("port", 0),
         credential_variables=_globs(entry["credentials"]) if "credentials" in entry else None,
+        variables=variables + (parent.variables if parent else ()),
+        settings=_globs(entry["settings"]) if "settings" in entry else parent.settings if parent else None,
         modules=tuple(entry.get("modules", "").split()),
         own_file=entry.get("own_file", ""),
+        can_escape=reach == "network"
+        or "subcommands" in entry
+        or "command" in operands
+        or syntax == "find"
+        or any(option.escapes or option.role in _ESCAPING_ROLES for option in options.values()),
     )
+
+
+def _options(entry: Json) -> dict[str, Option]:
+    declared = [(role, name) for role, names in entry.get("options", {}).items() for name in names.split()]
+    flags = [
+        ("flag", name)
+        for word in str(entry.get("flags", "")).split()
+        for name in (
+            [word] if word.startswith("--") or word.endswith("?") else ["-" + one for one in word[1:]]
+        )
+    ]
+    options: dict[str, Option] = {}
+    for role, spelling in flags + sorted(declared, key=lambda pair: pair[0] == "escape"):
+        name = spelling.rstrip("?+")
+        if role == "escape" and name in options:
+            options[name] = Option(options[name].role, options[name].value, escapes=True)
+        elif name != spelling:
+            options[name] = Option(role, "attached" if spelling.endswith("?") else "pair")
+        else:
+            options[name] = Option(role, "none" if role in SWITCH_ROLES else "one")
+    return options
 
 
 def _globs(globs: str, flags: int = 0) -> re.Pattern[str]:

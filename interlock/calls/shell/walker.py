@@ -63,7 +63,7 @@ class _Walker:
         self._piped = NOTHING
         nested = partial(run_script, effects)
         self._expander = Expander(effects, self._script.source, nested, self._inside)
-        self._invoker = Invoker(effects, nested)
+        self._invoker = Invoker(effects, nested, self._script)
 
     def run(self, stdin: Word) -> Word:
         script = self._script
@@ -132,6 +132,9 @@ class _Walker:
             return NOTHING
         if kind == "function_definition":
             effects.relays = True  # its body is walked here, without the input that a call gives it
+            effects.escape()  # and it may stand in for any known program
+        if kind in ("while_statement", "for_statement", "c_style_for_statement"):
+            effects.environment.repeats = True
         if kind == "for_statement":
             return self._loop(node, stdin)
         if kind == "ERROR":
@@ -143,7 +146,11 @@ class _Walker:
             )
             return _in_sequence([self._statement(one, stdin) for one in loose if one.type not in _WORDS])
         if self._evaluates(node):
-            effects.local = False
+            effects.evaluate(self._arithmetic(node))
+        elif kind == "test_command" and node.children[0].type == "[":
+            words = self._expander.words(_test_operands(node)[1:-1])
+            self._invoker.check_test(words)
+            return unknown_word(merged(*(word.sources for word in words)))
         cwd = effects.cwd
         output = _in_sequence([self._statement(child, stdin) for child in node.named_children])
         if kind == "subshell":
@@ -161,6 +168,15 @@ class _Walker:
             )
         is_arithmetic = kind == "compound_statement" and node.children[0].type == "(("
         return is_arithmetic or kind in ("c_style_for_statement", "subscript", "array")
+
+    def _arithmetic(self, node: "Node") -> str:
+        """The part of such a node that is evaluated."""
+        text = self._expander.text(node)
+        if node.type == "c_style_for_statement":
+            return text[len("for") :].partition("))")[0]
+        if node.type == "subscript" or node.type == "array":
+            return text[text.find("[") :] if "[" in text else ""
+        return text
 
     def _loop(self, node: "Node", stdin: Word) -> Word:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
@@ -301,6 +317,18 @@ class _Walker:
         if word.computed or (is_descriptor and word.text not in _STANDARD_STREAMS) or word.pattern:
             self._effects.local = False
         return not is_descriptor
+
+
+def _test_operands(node: "Node") -> list["Node"]:
+    """`[` is an ordinary command to bash, though the grammar reads an expression in it."""
+    operands, pending = [], [node]
+    while pending:
+        node = pending.pop()
+        if node.type == "test_command" or (node.type.endswith("_expression") and node.type not in _WORDS):
+            pending += reversed(node.children)
+        else:
+            operands.append(node)
+    return operands
 
 
 def _in_sequence(outputs: list[Word]) -> Word:
