@@ -139,8 +139,7 @@ class Effects:
         self.environment.assign(name, value)
         if self.facts.steers(name):
             self.local = False
-            # Folders added to the end of PATH hide no program.
-            self.escapes |= not (name == "PATH" and value.text.startswith("$PATH:"))
+            self.escapes |= not (name == "PATH" and self.facts.hides_no_program(value.text))
         if self.facts.steers(name) or self.facts.inherited_variables.match(name):
             self.parts.append(f"{name}={value.text}")
 

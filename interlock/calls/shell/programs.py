@@ -4,6 +4,7 @@ import posixpath
 import re
 from fnmatch import translate
 from functools import cache
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -116,6 +117,11 @@ class Programs:
     def is_installed(self, spelling: str) -> bool:
         """A `./cat` may be anything."""
         return "/" not in spelling or posixpath.dirname(spelling) in self._folders
+
+    def hides_no_program(self, search_path: str) -> bool:
+        """Whether only the system's folders come before the PATH that was there."""
+        folders = search_path.split(":")
+        return self._folders.issuperset(takewhile(lambda folder: folder != "$PATH", folders))
 
     def holds_programs(self, path: str) -> bool:
         return path.endswith("/bin") or posixpath.dirname(path).endswith(("/bin", "/sbin"))
