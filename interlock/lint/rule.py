@@ -1,13 +1,18 @@
-"""The shape of a lint rule."""
+"""The shape of a lint rule, and what several rules share."""
 
+import re
 from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
 
+import yaml
 from msgspec import Struct
 
 from interlock.policy.faults import Fault
 from interlock.policy.loader import LoadedPolicy
 from interlock.policy.schema import schema_at
 from interlock.policy.source import Span
+from interlock.policy.syntax import YAML_LOADER
 from interlock.policy.tree import KeyPath, Node
 
 
@@ -54,3 +59,14 @@ def tag_lists(tree: Node) -> Iterator[tuple[str, Node, dict[str, Node]]]:
             lists.append((server.value["id"].value, provided))
     for name, tags in lists:
         yield name, tags, {tag.value: tag for tag in tags.value}
+
+
+def words_in(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+@cache
+def tool_words(meaning: str) -> frozenset[str]:
+    return frozenset(
+        yaml.load(Path(__file__).with_name("tool_words.yaml").read_bytes(), YAML_LOADER)[meaning]
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from interlock.policy.catalog import profile_names
+from interlock.policy.environment import misspelt_variables
 from interlock.policy.faults import Fault, invalid, listing, quoted, suggestion
 from interlock.policy.schema import schema_at
 from interlock.policy.tree import Node, dotted
@@ -14,6 +15,9 @@ _ALERT_NEEDS = {"webhook": ["url"], "slack": ["url"], "pagerduty": ["routing_key
 def broken_constraints(tree: Node) -> Iterator[Fault]:
     yield from _servers(tree)
     yield from _values(tree)
+    for node, is_sure, message, fix in misspelt_variables(tree):
+        if is_sure:
+            yield invalid("variable-syntax", node.span, message, fix)
     for flow in tree.each("allow_flows"):
         yield from _needs_one(flow, "This flow", ["tool", "host"])
     for target in tree.each("alerts", "targets"):
@@ -67,7 +71,7 @@ def _regex(node: Node) -> Iterator[Fault]:
         reason, _, part = error.args[0].decode(errors="replace").partition(": ")
         if part.startswith(("(?=", "(?!", "(?<")) or (part[:1] == "\\" and part[1:].isdigit()):
             fix = "Rewrite it without look-around or back-references, which RE2 lacks."
-        elif node.value.startswith("*"):
+        elif node.value.startswith("*") or part.startswith(("**", "??")):
             fix = "This is a regular expression, not a glob: write `.*` for any text."
         else:
             fix = "Correct it, and put `\\` before a character that should stand for itself."

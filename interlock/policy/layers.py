@@ -6,7 +6,7 @@ from pathlib import Path
 from interlock.model.errors import InterlockError
 from interlock.policy.constraints import broken_constraints
 from interlock.policy.faults import Fault, PolicyError, in_order, invalid
-from interlock.policy.files import read_policy
+from interlock.policy.files import preset_names, read_policy
 from interlock.policy.merge import merge, with_value
 from interlock.policy.resolve import resolve
 from interlock.policy.schema import policy_schema, schema_at
@@ -31,6 +31,8 @@ class Layers:
         """Every source as it was written; None where it could not be parsed."""
         self.complete = True
         """Whether every file could be found and parsed."""
+        self.bases: list[Path] = []
+        """The files that `extends` named, whether or not they could be read."""
         self._faults: list[Fault] = []
         self._laid: set[str] = set()
         self._chain: dict[str, str] = {}
@@ -76,7 +78,7 @@ class Layers:
         """Put one value in place of whatever the files gave."""
         if valid := self._valid_part(value, path):
             try:
-                self.tree = with_value(self.tree, path, resolve(valid, schema_at(path), Path.cwd()))
+                self.tree = with_value(self.tree, path, resolve(valid, schema_at(path), Path.cwd(), path))
             except IndexError:
                 message = "The policy has no such list entry."
                 self._faults.append(invalid("invalid-value", value.span, message, "Entries count from 0."))
@@ -87,6 +89,8 @@ class Layers:
         return valid
 
     def _extend(self, reference: Node, folder: Path) -> None:
+        if reference.value not in preset_names():
+            self.bases.append(folder / os.path.expanduser(reference.value))
         try:
             source = read_policy(reference.value, folder)
         except PolicyError as error:

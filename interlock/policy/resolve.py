@@ -10,29 +10,44 @@ from msgspec.structs import replace
 
 from interlock.model.values import Json, JsonObject
 from interlock.policy.schema import is_list, is_map, member
-from interlock.policy.tree import Node
+from interlock.policy.tree import KeyPath, Node
 from interlock.policy.units import seconds, size_in_bytes
 
 _GLOB_CHARACTER = re.compile(r"[*?\[{]")
 
 
-def resolve(node: Node, schema: JsonObject, folder: Path) -> Node:
+def protects(path: KeyPath) -> bool:
+    """Whether the glob at `path` is in a list that grows stricter the more it matches."""
+    return path[-2:-1] in (("deny",), ("ask",), ("sensitive_paths",))
+
+
+def resolve(node: Node, schema: JsonObject, folder: Path, path: KeyPath = ()) -> Node:
     """`folder` holds the file that declares the value."""
     if is_list(schema) and isinstance(node.value, dict):
-        items = resolve(node.value["replace"], schema, folder)
+        items = resolve(node.value["replace"], schema, folder, path)
         return replace(items, key_span=node.key_span, replaces=True)
     if isinstance(node.value, list):
-        return replace(node, value=[resolve(item, schema["items"], folder) for item in node.value])
+        return replace(
+            node, value=[resolve(item, schema["items"], folder, (*path, n)) for n, item in node.children()]
+        )
     if isinstance(node.value, dict):
         members = {
-            key: resolve(child, member(schema, key), folder)
+            key: resolve(child, member(schema, key), folder, (*path, key))
             for key, child in node.value.items()
             if not _is_empty_section(child, member(schema, key))
         }
         if "command" in members and "cwd" not in members and _names_a_file(members.get("args"), folder):
             members["cwd"] = Node(str(folder), members["args"].span)
         return replace(node, value=members)
+    if schema.get("x-kind") == "glob" and protects(path) and _is_bare_name(node.value):
+        return replace(node, value=f"**/{node.value}")
     return replace(node, value=_scalar(node, schema, folder))
+
+
+def _is_bare_name(glob: str) -> bool:
+    """Such as `.env`, which people expect to match in any folder, as it does in .gitignore."""
+    name = glob.rstrip("/")
+    return "/" not in name and name not in ("", ".", "..") and not name.startswith(("~", "*", "${"))
 
 
 def _is_empty_section(node: Node, schema: JsonObject) -> bool:

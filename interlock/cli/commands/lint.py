@@ -23,6 +23,12 @@ def lint(
         typer.Argument(metavar="FILE...", help="Policies. By default ./interlock.yaml, else your own."),
     ] = None,
     output_format: Annotated[Format, typer.Option("--format", help="How to print findings.")] = Format.TEXT,
+    affected: Annotated[
+        bool,
+        typer.Option(
+            "--affected", help="Also the repository's policies that extend a file which has changed."
+        ),
+    ] = False,
 ) -> None:
     """Check policies for faults. Prints nothing when there are none."""
     from interlock.lint.linter import lint_files
@@ -30,7 +36,11 @@ def lint(
     from interlock.policy.discovery import describe_choice, find_policy
     from interlock.report.operator import tell_operator
 
-    if not files:
+    if affected:
+        from interlock.lint.affected import affected_policies
+
+        files = list(dict.fromkeys([*(files or ()), *affected_policies()]))
+    elif not files:
         found = find_policy(None, use_cwd=True)
         if found is None:
             raise InterlockError("There is no interlock.yaml here.", "Name a policy: interlock lint FILE.")

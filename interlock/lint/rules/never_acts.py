@@ -6,13 +6,11 @@ from interlock.lint.explanations import finding_rules
 from interlock.lint.rule import Explanation, Problems, Rule, values_of_kind
 from interlock.model.policy import Tag
 from interlock.policy.catalog import load_catalog
-from interlock.policy.environment import VARIABLE
+from interlock.policy.environment import VARIABLE, expanded_key
 from interlock.policy.faults import closest, quoted, suggestion
 from interlock.policy.loader import LoadedPolicy
 from interlock.policy.tree import KeyPath, Node
 from interlock.taint.formats import formats_of
-
-_EXPANDED_KEYS = {"command", "args", "env", "cwd", "url", "headers", "tokens", "routing_key"}
 
 
 def _is_host_pattern(pattern: str) -> bool:
@@ -29,7 +27,7 @@ def _is_host_pattern(pattern: str) -> bool:
 
 
 def _is_expanded(path: KeyPath) -> bool:
-    return not _EXPANDED_KEYS.isdisjoint(path[-2:]) or path[-1] == "regex" or "commands" in path
+    return bool(expanded_key(path)) or path[-1] == "regex" or "commands" in path
 
 
 def _unmatchable(tree: Node) -> Problems:
