@@ -278,7 +278,7 @@ gh:
         escape: --editor
       # git takes what follows a `--`.
       values: {repository: '(?!-).*'}
-    "*": {<<: *gh, operands: setting*, options: *gh_options, values: {setting: '(?!)'}}
+    "*": {<<: *gh, opaque: true, options: *gh_options}
 glab:
   host: gitlab.com
   credentials: GITLAB_TOKEN

@@ -11,6 +11,7 @@
 #   ordered           its options end at the first operand
 #   exact             it takes no abbreviations, and reads -x=1 as -x 1
 #   fields            any other long option is a field of the request
+#   opaque            it may start another program, whatever its arguments
 #   builtin           it is part of the shell, and reads no environment
 #   variables         role: the variables that it reads, besides known_variables
 #   settings          files that steer it, so that a command that also changes one is opaque
@@ -40,7 +41,7 @@ system_folders: /bin /usr/bin /sbin /usr/sbin /usr/local/bin /opt/homebrew/bin
 
 # The shell itself acts on these, or hands them to every program, so that setting one makes a command opaque.
 steering_variables: >-
-  PATH path fpath FPATH CDPATH cdpath module_path LD_* DYLD_* GCONV_PATH LOCPATH NLSPATH BASH* ENV IFS HOME PWD ZDOTDIR SHELL
+  PATH path fpath FPATH CDPATH cdpath module_path LD_* DYLD_* GCONV_PATH LOCPATH NLSPATH BASH* IFS HOME PWD ZDOTDIR SHELL
   SHELLOPTS PS[0-4] PROMPT_COMMAND GLOBIGNORE EXECIGNORE POSIXLY_CORRECT RANDOM SRANDOM OPTIND SECONDS HISTCMD MAILCHECK
   LINENO DIRSTACK PIPESTATUS GROUPS FUNCNAME COMP_* TEXTDOMAIN* NULLCMD READNULLCMD
 # These may have been exported before the command began, so that a plain assignment reaches its programs too.
@@ -58,7 +59,7 @@ known_variables: >-
   KEY *_KEY *APIKEY TOKEN *_TOKEN SECRET *_SECRET *PASSWORD PASS *_PASS *PASSPHRASE *_PWD *_PAT *_AUTH *_SID
 # An application's own settings. They are known too, except to a client that may have one of that name.
 data_variables: >-
-  URL *_URL *_URI *_DSN HOST *_HOST PORT *_PORT USER *_USER *USERNAME NAME *_NAME ID *_ID *_DB DB *_DATABASE *_ENV *EMAIL
+  URL *_URL *_URI *_DSN HOST *_HOST PORT *_PORT USER *_USER *USERNAME NAME *_NAME ID *_ID *_DB DB *_DATABASE ENV *_ENV *EMAIL
   *_MODEL MODEL VALUE *_VALUE OLD NEW OWNER REPO *_REPO BRANCH VERSION *_KEY *_TOKEN *_SECRET *PASSWORD KEY TOKEN SECRET
 # A network program may connect to whatever one of these names.
 routing_variables: >-

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
     from interlock.calls.shell.parsing import Script
 
-_TOKEN = re.compile(r"""\\.|['"]|\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|[$`]|[^\\'"$`]+""", re.DOTALL)
+_NUMBER = r"\$[?#$]|\$\(\([^()'\"]*\)\)"
+_TOKEN = re.compile(
+    _NUMBER + r"""|\\.|['"]|\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|[$`]|[^\\'"$`]+""", re.DOTALL
+)
 _USE = re.compile(rb"\$\{?([A-Za-z]\w*)")
 _QUOTED_WHOLE = re.compile(
     r'[^"$`]*+"(?:[^"\\$`]|\\.|\$\((?:[^()]++|\([^()]*+\))*+\)|\$(?!\())*+"[^"$`]*+', re.DOTALL
@@ -80,7 +83,10 @@ class Certainty:
             elif name and self._is_trusted(name):
                 text = self._effects.variable(name).text
             elif name:
-                doubted, splits = True, splits or not quote
+                doubted = True
+                splits = splits or not (quote or self._effects.environment.rely_on_number(name))
+            elif text[0] == "$" and len(text) > 1:
+                doubted = True  # a number
             elif text in ("$", "`"):
                 # Quotes nest from here on, so only the plainest form is taken for one word.
                 is_whole = (

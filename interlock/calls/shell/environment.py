@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Mapping
 from interlock.calls.shell.programs import Program, Programs
 from interlock.calls.shell.words import Word
 
-_NUMBER = re.compile(r"-?\d*|\*")
-_SUM = re.compile(r"\$\(\([^()]*\)\)|\$[?#]")
+_NUMBER = re.compile(r"-?\d*")
+_YIELDS_NUMBERS = re.compile(r"\$\(\([^()]*\)\)|\$[?#]|\{\d+\.\.\d+\}|\$\((?:seq[ \d]+|date \+%s)\)")
 _OPERAND = re.compile(r"(?<!\s-)\b[A-Za-z_]\w*|\$[\d@*]|\$\((?!\()|`")
 _PAGER = re.compile(r"\w*(?:PAGER|EDITOR)")
 _IDLE = frozenset(map(Word, ("", "cat", "true", ":")))
@@ -36,8 +36,8 @@ class Environment:
 
     def assign(self, name: str, value: Word) -> None:
         self._values.setdefault(name, set()).add(Word(value.text, value.computed))
-        is_number = _SUM.fullmatch(value.written) if value.computed else _NUMBER.fullmatch(value.text)
-        if not is_number:
+        is_literal_number = not value.computed and _NUMBER.fullmatch(value.text)
+        if not (is_literal_number or _YIELDS_NUMBERS.fullmatch(value.written)):
             self._not_numbers.add(name)
         if self.exports_all or self._facts.inherited_variables.match(name):
             self._exported.add(name)
@@ -64,6 +64,13 @@ class Environment:
         if not self._holds(name, values):
             return False
         self._relied_on[name] = values
+        return True
+
+    def rely_on_number(self, name: str) -> bool:
+        """Count on a variable's never holding anything else."""
+        if name in self._not_numbers or name not in self._values:
+            return False
+        self._evaluated.add(name)
         return True
 
     def start(self, program: Program, prefix: Mapping[str, Word]) -> bool:

@@ -27,6 +27,8 @@ _EXPORTS_ALL = re.compile(r"-[a-zA-Z]*a[a-zA-Z]*|allexport")
 _COMPARISONS = frozenset(
     ["]", "=", "==", "!=", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"]
 )
+_FILE_OPERANDS = frozenset({"remove*", "change*", "name*", "move*", "target"})
+_QUOTED_TILDES = ("'~", '"~', "\\~")
 _PROJECT_FOLDERS = ("node_modules/.bin", "venv/bin")
 
 
@@ -51,6 +53,7 @@ class Invoker:
         for variable, value in prefix.items():
             effects.assign(variable, value)
             effects.environment.assign_indirectly(variable)
+        words = _with_literal_tildes(effects.facts.find(posixpath.basename(words[0].text)), words)
         name = self._note_program(words)
         program, spelling, words = effects.facts.find(name), words[0].text, words[1:]
         if not effects.facts.is_installed(spelling):
@@ -157,12 +160,16 @@ class Invoker:
     def _apply_settings(self, program: Program, arguments: list[Argument]) -> None:
         effects = self._effects
         is_known = program.reach != "unknown" or bool(program.subcommands)
+        if program.opaque:
+            effects.escape()
         for role, word in arguments:
             if (
                 is_known
                 and role in _DECIDING_ROLES
                 and (word.pattern or not self._certainty.is_settled(word))
             ):
+                effects.escape()
+            if role in ("read", "write") and role in program.values and self._may_be_any_file(word):
                 effects.escape()
             if role in ("escape", "setting") or (role == "unknown" and is_known):
                 effects.escape()
@@ -175,6 +182,10 @@ class Invoker:
                 effects.cwd = "$OLDPWD" if word.text == "-" else effects.locate(word)
             elif role == "shell":
                 self._run_script(word, NOTHING)
+
+    def _may_be_any_file(self, word: Word) -> bool:
+        """Some programs take certain file names for a socket or a pipe."""
+        return not self._certainty.is_settled(word) and self._certainty.certain_start(word)[:1] in ("", "/")
 
     def _transfer(
         self, program: Program, arguments: list[Argument], stdin: Word, prefix: dict[str, Word]
@@ -330,6 +341,18 @@ def _copies_locally(program: Program, arguments: list[Argument]) -> bool:
     """rsync and scp between two folders of this machine."""
     ends = [word for role, word in arguments if role in _LOCAL_COPY_ROLES]
     return bool(ends) and not program.host and not any(is_remote(word) or word.unknown for word in ends)
+
+
+def _with_literal_tildes(program: Program, words: list[Word]) -> list[Word]:
+    """To `rm '~'` it is a folder here. A program that is not known may expand the tilde by itself."""
+    if program.reach != "local" or not _FILE_OPERANDS.issuperset(program.operands):
+        return words
+    return [
+        word.part("./" + word.text)
+        if word.text[:1] == "~" and word.written.startswith(_QUOTED_TILDES)
+        else word
+        for word in words
+    ]
 
 
 def _is_python_filter(words: list[Word]) -> bool:
