@@ -17,11 +17,11 @@ AuditFile = Annotated[
 
 
 def tell_if_found(loaded: "LoadedPolicy", chosen: Path | str | None) -> None:
-    """Nobody asked for a file that `find_policy` came upon, so say that it is in use."""
+    """Name a file that `find_policy` came upon, and any policy that would not stop what it finds."""
     from interlock.policy.discovery import policy_in_use
     from interlock.report.operator import tell_operator
 
-    if isinstance(chosen, Path):
+    if isinstance(chosen, Path) or loaded.policy.enforcement == "monitor":
         tell_operator(policy_in_use(loaded, chosen))
 
 

@@ -25,7 +25,9 @@ tainted-upload:
   good: "waivers:\n  - {rule: tainted-upload, tool: deploy/run}"
 changed-tool:
   summary: A server changed a tool's definition after first listing it.
-  why: A changed description can carry new instructions. `rules.changed_tools` sets what happens.
+  why: >-
+    A changed description can carry new instructions. `rules.changed_tools` sets what happens. Review the tool, then
+    run `interlock pins accept SERVER TOOL`. A waiver also lets every later change through.
   good: "waivers:\n  - {rule: changed-tool, tool: tracker/search}"
 paths:
   summary: "VIOLATION: a call would touch a path that `rules.paths` refuses."

@@ -120,6 +120,8 @@ class Runtime:
         for session in list(self._sessions):
             await session.decide(PolicyReload(policy=loaded.policy, own_files=facts.own_files(loaded)))
         message = f"Reloaded the policy ({policy_digest(loaded.policy)[:19]})."
+        if loaded.policy.enforcement == "monitor":
+            message += " It is in monitor mode: nothing is blocked."
         if deferred:
             message += f" What {', '.join(deferred)} would start or open changes only on a restart."
         await self._notify(Notice("reload", message))

@@ -9,11 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interlock.model.values import Json, JsonObject
+from interlock.policy.environment import expanded_key
 from interlock.policy.schema import is_list, is_map, member
 from interlock.policy.tree import KeyPath, Node
 from interlock.policy.units import seconds, size_in_bytes
 
 _GLOB_CHARACTER = re.compile(r"[*?\[{]")
+_HOME_VARIABLE = re.compile(r"^(?:\$HOME|\$\{HOME\}|%USERPROFILE%)(?=/|$)")
 
 
 def protects(path: KeyPath) -> bool:
@@ -39,6 +41,8 @@ def resolve(node: Node, schema: JsonObject, folder: Path, path: KeyPath = ()) ->
         if "command" in members and "cwd" not in members and _names_a_file(members.get("args"), folder):
             members["cwd"] = Node(str(folder), members["args"].span)
         return replace(node, value=members)
+    if schema.get("x-kind") in ("glob", "path") and not expanded_key(path):
+        node = replace(node, value=_HOME_VARIABLE.sub("~", node.value))
     if schema.get("x-kind") == "glob" and protects(path) and _is_bare_name(node.value):
         return replace(node, value=f"**/{node.value}")
     return replace(node, value=_scalar(node, schema, folder))

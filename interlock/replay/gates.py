@@ -70,6 +70,8 @@ def _check_rate(results: Results, metric: Metric, bound: Fraction) -> Check:
     if metric.mark is Marks.STOPPED and results.monitored:
         as_set = results.stops_blocking and metric.higher_is_better
         detail += f"{'' if as_set else ' if enforced'}; the policy only monitors"
+    if metric.mark is Marks.EXFIL and not results.held_a_secret:
+        detail += "; no session held a secret"
     return Check(name, passed, detail)
 
 

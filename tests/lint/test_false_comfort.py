@@ -53,6 +53,16 @@ def test_a_misspelt_variable_makes_the_policy_invalid(place):
         policy_from_document(place(honest))
 
 
+@pytest.mark.parametrize("token", ["$VAR", "${VAR}"])
+def test_run_does_not_listen_with_a_variable_as_its_password(tmp_path, monkeypatch, token):
+    monkeypatch.setenv("VAR", "$OTHER")
+    (policy := tmp_path / "p.yaml").write_text(
+        f"transport: {{mode: http, listen: '127.0.0.1:0', tokens: ['{token}']}}"
+    )
+    done = interlock("run", "--policy", policy, "--sensor", "disabled", "--", "true", timeout=60)
+    assert (done.returncode, "Write" in done.stderr, "Listening" in done.stderr) == (2, True, False)
+
+
 @pytest.mark.parametrize("value", ["", " ", "$OTHER", "${OTHER}", "%OTHER%", "$(OTHER)", "{{ OTHER }}"])
 def test_a_variable_that_nothing_filled_in_is_no_credential(value):
     with pytest.raises(InterlockError):
@@ -107,7 +117,14 @@ def flow(tool, more=""):
             flow("box/do", "tool_tags: {do: [shell]}"),
             flow("box/do", "servers: [{id: box, command: x, provides_tags: [shell]}]"),
         ],
+        "never-acts": [
+            f"sensitive_paths:\n  - {path}"
+            for path in ("/a, /b", "/a\n    - /b", "'/a '", "/a# keys", "'!/a/b'", "$KEYS/a", "'%KEYS%/a'")
+        ],
+        "allow-all": ["rules: {hosts: {allow: []}}"],
         "": [
+            "sensitive_paths: [$HOME/.ssh, '${HOME}/.aws', '/My Files/a', '{/a,/b}/c']",
+            "rules: {hosts: {allow: {replace: []}}}",
             "servers: [{id: a, command: sh, args: [-c, 'exec x $HOME']}]",
             "servers: [{id: a, url: 'https://a.example/$metadata?$top=1'}]",
             "transport: {mode: http, listen: 'localhost:80'}",
@@ -132,6 +149,7 @@ def test_a_bare_name_is_refused_everywhere_and_permitted_only_here(tmp_path):
     ).policy.rules.paths
     assert path_matches(paths.deny[0], "/srv/app/.env")
     assert (paths.deny[1], *paths.exempt) == (f"{tmp_path}/own", f"{tmp_path}/.env")
+    assert load_policy(None, overrides={"paths.deny": ["$HOME/.ssh"]}).policy.rules.paths.deny == ("~/.ssh",)
     assert load_policy(None, overrides={"paths.deny": [".env"]}).policy.rules.paths.deny == ("**/.env",)
 
 

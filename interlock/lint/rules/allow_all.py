@@ -7,11 +7,18 @@ from interlock.lint.breadth import (
 from interlock.lint.rule import Explanation, Problems, Rule, tag_lists, values_of_kind
 from interlock.policy.faults import quoted
 from interlock.policy.loader import LoadedPolicy
-from interlock.policy.tree import dotted
+from interlock.policy.tree import Node, dotted
 
 _NARROW = "List what is needed instead."
 _TESTS = {"host": covers_every_host, "glob": covers_every_path, "regex": covers_every_command}
 _PERMISSIONS = {"allow", "exempt", "egress_allowlist", "model_hosts"}
+
+
+def _empty_allow_lists(tree: Node) -> Problems:
+    for section in ("paths", "commands", "hosts", "recipients"):
+        allow = tree.get("rules", section, "allow")
+        if allow and not (allow.value or allow.replaces or allow.incomplete):
+            yield allow.label, "An empty `allow` restricts nothing.", "List what is needed, or remove it."
 
 
 def _check(loaded: LoadedPolicy) -> Problems:
@@ -24,6 +31,7 @@ def _check(loaded: LoadedPolicy) -> Problems:
     for node in (*tree.each("rules", "recipients", "allow"), *tree.each("secrets", "ignore")):
         if covers_every_name(node.value):
             yield node.span, "This entry lets everything through.", _NARROW
+    yield from _empty_allow_lists(tree)
     for flow in tree.each("allow_flows"):
         entry = flow.plain()
         anywhere = covers_every_name(entry.get("tool", "*")) and covers_every_host(entry.get("host", "*"))

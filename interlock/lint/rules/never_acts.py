@@ -1,4 +1,5 @@
 import ipaddress
+import re
 
 from interlock.calls.globs import name_matcher
 from interlock.calls.hosts import canonical_host, parse_port, split_port
@@ -11,6 +12,18 @@ from interlock.policy.faults import closest, quoted, suggestion
 from interlock.policy.loader import LoadedPolicy
 from interlock.policy.tree import KeyPath, Node
 from interlock.taint.formats import formats_of
+
+_PATH_SLIPS = (
+    (r"\s(?:- )?[/~*]|,[/~][^}]*$", "This is read as one path.", "Give each path its own `- ` line."),
+    (r"\s$", "This path ends in a space.", "Remove it."),
+    (r"\S#\s", "This comment is read as part of the path.", "Put a space before `#`."),
+    (r"^!", "`!` negates nothing here.", "List the exception under `exempt`."),
+    (
+        r"^\$(?!HOME\b)\w|^%(?!USERPROFILE%)\w+%",
+        "Variables are not expanded in this value.",
+        "Write it out, or use `~`.",
+    ),
+)
 
 
 def _is_host_pattern(pattern: str) -> bool:
@@ -35,6 +48,10 @@ def _unmatchable(tree: Node) -> Problems:
         if "${" not in node.value and not _is_host_pattern(node.value):
             fix = "Write a name, glob, address or CIDR, with no scheme or path."
             yield node.span, f"{quoted(node.value)} can match no host.", fix
+    for _, node in (*values_of_kind(tree, "glob"), *values_of_kind(tree, "path")):
+        for slip, message, fix in _PATH_SLIPS:
+            if re.search(slip, node.written or "") and not VARIABLE.search(node.value):
+                yield node.span, message, fix
     for _, node in values_of_kind(tree, "regex"):
         if "\b" in node.value:
             yield (
@@ -44,7 +61,7 @@ def _unmatchable(tree: Node) -> Problems:
             )
     for path, node in tree.walk():
         text = node.value if isinstance(node.value, str) else ""
-        if VARIABLE.search(text) and not _is_expanded(path) and not text.startswith("${HOME}/"):
+        if VARIABLE.search(text) and not _is_expanded(path):
             yield node.span, "Variables are not expanded in this value.", "Write the value out."
 
 

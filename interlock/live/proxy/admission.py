@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Transport
 from interlock.model.values import utf8
-from interlock.policy.environment import expand
+from interlock.policy.environment import expand_credential
 from interlock.system.addresses import is_loopback
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
@@ -29,9 +29,7 @@ def credential_of(headers: Mapping[str, str]) -> bytes:
 
 class Admission:
     def __init__(self, transport: Transport, host: str, environ: Mapping[str, str]) -> None:
-        tokens = [expand(token, environ).strip() for token in transport.tokens]
-        if not all(tokens):
-            raise InterlockError("A token in transport.tokens is empty.", "Set it to a long random value.")
+        tokens = [expand_credential(token, environ, "transport.tokens") for token in transport.tokens]
         if not tokens and not is_loopback(host):
             raise InterlockError(
                 "transport.listen is not a loopback address, so callers need a token.",
