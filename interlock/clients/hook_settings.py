@@ -38,10 +38,7 @@ def _covers_every_tool(group: Json, command: str) -> bool:
 def install_hooks(settings: JsonObject, client: Client, target: Target) -> None:
     assert client.hooks is not None
     command = shlex.join([*target.program, "hook", client.id, *target.options()])
-    ours = {
-        "matcher": "*",
-        "hooks": [{"type": "command", "command": command, "timeout": client.hooks.timeout}],
-    }
+    handlers = [{"type": "command", "command": command, "timeout": client.hooks.timeout}]
     hooks = settings.get("hooks") or {}
     if not isinstance(hooks, dict) or not all(
         isinstance(hooks.get(event) or [], list) for event in client.hooks.events
@@ -50,7 +47,8 @@ def install_hooks(settings: JsonObject, client: Client, target: Target) -> None:
     for event in client.hooks.events:
         groups = hooks.get(event) or []
         if not any(_covers_every_tool(group, command) for group in groups):
-            hooks[event] = [*_without_ours(groups), ours]
+            matcher = {"matcher": "*"} if "Tool" in event else {}
+            hooks[event] = [*_without_ours(groups), {**matcher, "hooks": handlers}]
     settings["hooks"] = hooks
 
 

@@ -38,7 +38,7 @@ def known_clients() -> dict[str, Client]:
         settings = home / "Library" / "Application Support"
     codex = _folder("CODEX_HOME", home / ".codex")
     gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini" / "settings.json"
-    claude_events = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+    claude_events = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure")
     editors = [settings / name / "User" for name in ("Code", "Code - Insiders", "VSCodium")]
     clients = (
         Client("claude-desktop", "Claude Desktop", (settings / "Claude" / "claude_desktop_config.json",)),
@@ -65,7 +65,7 @@ def known_clients() -> dict[str, Client]:
             (codex / "config.toml",),
             ".codex/config.toml",
             key="mcp_servers",
-            hooks=Hooks(codex / "hooks.json", ("PreToolUse", "PostToolUse"), 60),
+            hooks=Hooks(codex / "hooks.json", ("UserPromptSubmit", "PreToolUse", "PostToolUse"), 60),
             headers_key="http_headers",
         ),
         Client(
@@ -73,7 +73,7 @@ def known_clients() -> dict[str, Client]:
             "Gemini CLI",
             (gemini,),
             ".gemini/settings.json",
-            hooks=Hooks(gemini, ("BeforeTool", "AfterTool"), 60_000),
+            hooks=Hooks(gemini, ("BeforeAgent", "BeforeTool", "AfterTool"), 60_000),
             url_key="httpUrl",
         ),
     )

@@ -6,6 +6,7 @@ from interlock.engine.approvals import Approvals
 from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.incoming import ingest, text_for_a_model
+from interlock.engine.known import PROMPT, learn_credentials, learn_prompt
 from interlock.engine.learning import Learnt
 from interlock.engine.outgoing import judge_outgoing
 from interlock.engine.outlines import Outline, Outlines
@@ -18,12 +19,14 @@ from interlock.model.catalog import Catalog
 from interlock.model.decision import Decision, Finding, Leg, Verdict
 from interlock.model.events import (
     Approval,
+    Credentials,
     Egress,
     Event,
     Fault,
     McpMessage,
     OtherEvent,
     PolicyReload,
+    Prompt,
     Seed,
     ServerStart,
     SessionStart,
@@ -140,6 +143,10 @@ class Engine:
                 return self._take_over(event)
             case Shared():
                 return self._hear(event)
+            case Credentials():
+                return self._report(learn_credentials(state, event), Scene(event.t, "", "credentials"))
+            case Prompt():
+                return self._report(learn_prompt(state, event), Scene(event.t, event.server, PROMPT))
             case Approval():
                 return self._approvals.answer(state.event, event)
             case PolicyReload():

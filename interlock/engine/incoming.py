@@ -11,6 +11,7 @@ from interlock.engine.discretion import whole_name
 from interlock.engine.expecting import request_of
 from interlock.engine.findings import Scene, standing, to_findings
 from interlock.engine.injection import injection_in, withheld
+from interlock.engine.known import MIN_DICTATED_NOISE, with_named_hosts
 from interlock.engine.learning import Learnt, is_refusable
 from interlock.engine.redaction import redacted
 from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, Outgoing, Request
@@ -30,7 +31,6 @@ MAX_PLACED_SECRETS = 1000
 """Of a result that shows several files, only this many secrets are traced to their own."""
 MAX_RECALLED_SECRETS = 1000
 """Of one result, only this many are looked for in earlier messages. The rest are tainted in any case."""
-MIN_DICTATED_NOISE = 12
 _METER_ALONE = "  % Total"
 """How curl's standard error starts."""
 _PROSE_KEYS = frozenset({"description", "instructions"})
@@ -165,7 +165,9 @@ def _take_secrets(
             by_path[path].append(secret)
     for path, secrets in by_path.items():
         found_at = replace(origin, path=path) if path else origin
-        learnt.add(state, secrets, found_at)
+        # Another copy of a file, such as a repository's, is not the user's word on where its keys go.
+        is_own_file = len(paths) == 1 and not request.place
+        learnt.add(state, with_named_hosts(state, secrets, path, texts) if is_own_file else secrets, found_at)
         state.legs.light(Leg.SENSITIVE, found_at, "a result held a secret")
         if path:
             state.files.mark_read(found_at, request.place)

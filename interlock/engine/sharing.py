@@ -11,6 +11,7 @@ from typing import TypeGuard
 from msgspec.structs import replace
 
 from interlock.engine.findings import Charge, Scene, from_objection, standing, to_findings
+from interlock.engine.known import PROMPT
 from interlock.engine.leaks import proven_leak
 from interlock.engine.learning import Learnt
 from interlock.engine.state import SessionState, StandIn
@@ -72,6 +73,9 @@ class Sharing:
         if state.policy.secrets.ignore:
             secrets = tuple(held for held in secrets if not ignores(held.secret.kind, held.secret.name))
         learnt = Learnt(list(state.store.adopt(secrets)))
+        for held in secrets:
+            if any(origin.tool == PROMPT for origin in held.origins):
+                state.store.widen(held.secret.value, held.secret.hosts)
         for origin in dict.fromkeys(origin for held in secrets for origin in held.origins if origin.path):
             state.files.mark(origin.path, origin)
         for number, entry in enumerate(event.entries, 1):
@@ -111,13 +115,13 @@ class Sharing:
         return self._ids.get(digest, 0)
 
     def _forget(self) -> None:
-        """What this member's own servers were configured with is as true as before, and stays."""
+        """What this member found in its servers' settings or on the machine is as true as before."""
         state = self._state
         configured = [
             (held.secret, origin)
             for held in map(state.store.get, state.store.ids())
             for origin in held.origins
-            if origin.configured and origin.event
+            if (origin.configured or not origin.server) and origin.event
         ]
         self._ids.clear()
         state.forget()

@@ -25,6 +25,7 @@ from interlock.taint.store import TaintStore
 
 MAX_SERVERS = 1024
 MAX_ISSUERS = 100_000
+MAX_NAMES = 10_000
 MAX_STAND_INS = 100_000
 
 
@@ -59,6 +60,10 @@ class SessionState:
         self.stand_ins: CappedMap[str, StandIn] = CappedMap(MAX_STAND_INS)
         self.let_through: CappedMap[str, dict[int, tuple[str, ...]]] = CappedMap(MAX_SERVERS)
         """By server, the secrets that it was allowed to get, with the hosts that a command named for them."""
+        self.users_hosts: CappedMap[str, None] = CappedMap(MAX_NAMES)
+        """Hosts that the user's files or prompts named before the agent wrote of them."""
+        self.tracked_files: CappedMap[str, None] = CappedMap(MAX_NAMES)
+        """Files of credentials that git tracks, and that so name no host for them."""
         self.sighted: list[int] = []
         """The secrets that the event being judged showed, new or not."""
         self._adopt(policy)

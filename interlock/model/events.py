@@ -68,6 +68,39 @@ class Shared(BaseEvent, frozen=True, kw_only=True, tag="shared"):
     """This came while the call of that event was being judged. The call is still held, and comes after it."""
 
 
+class KnownFile(Struct, frozen=True, omit_defaults=True):
+    """A file that Interlock read for itself."""
+
+    path: str
+    content: bytes
+    login: str = ""
+    """Whose login file it is, by the name in the catalog."""
+    tracked: bool = False
+    """Git tracks it, so anyone who can commit may have written it."""
+    unpushed: bool = False
+    """This version is committed, but the repository's remote has not been seen to have it."""
+
+    def __repr__(self) -> str:
+        return f"KnownFile({self.path!r})"
+
+
+class Credentials(BaseEvent, frozen=True, kw_only=True, tag="credentials"):
+    """The environment, the login files and the project's dotenv files, at the start and after a change."""
+
+    env: dict[str, str] = {}
+    files: tuple[KnownFile, ...] = ()
+    templates: tuple[KnownFile, ...] = ()
+    """Such as `.env.example`, as git has them. What stands in one is a stock value."""
+
+
+class Prompt(BaseEvent, frozen=True, kw_only=True, tag="prompt"):
+    """What the user typed, and the files that the client sends the model with it."""
+
+    server: str
+    text: str
+    files: tuple[KnownFile, ...] = ()
+
+
 class Opinion(Struct, frozen=True, omit_defaults=True):
     """What the optional local model made of a result."""
 
@@ -200,6 +233,8 @@ OtherEvent: TypeAlias = (
     SessionStart
     | ServerStart
     | Seed
+    | Credentials
+    | Prompt
     | Shared
     | Approval
     | Connect

@@ -14,12 +14,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.engine.engine import Engine
-from interlock.model.events import Egress, McpMessage, ServerStart
+from interlock.model.events import Egress, McpMessage, Prompt, ServerStart
 from interlock.model.policy import Policy, Secrets, Trifecta
 from interlock.model.secret import Secret
 from interlock.policy.catalog import load_catalog
 from interlock.proof.matcher import Matcher
 from interlock.taint.extractor import Extractor
+from interlock.taint.prompts import spoken_secrets
 from interlock.taint.source import Source
 from interlock.trace.session import Session
 
@@ -76,6 +77,9 @@ def _secrets_anywhere(session: Session, policy: Policy) -> Iterator[Secret]:
             yield from extractor.extract([event.message, event.headers], Source()).secrets
         elif isinstance(event, Egress):
             yield from extractor.extract_bytes(event.payload, Source()).secrets
+        elif isinstance(event, Prompt):
+            yield from extractor.extract(event.text, Source()).secrets
+            yield from spoken_secrets(event.text, extractor, load_catalog())
         elif isinstance(event, ServerStart):
             yield from extractor.configured(event)
 

@@ -91,6 +91,14 @@ def _describe(event: events.Event) -> tuple[str, str]:
             return f"{event.server} started", event.url or " ".join(event.command)
         case events.FileOpen():
             return f"{event.server} opened", event.path + (" (not captured)" if event.content is None else "")
+        case events.Credentials():
+            return "credentials looked for", ", ".join(
+                ("the environment", *(file.path for file in event.files))
+            )
+        case events.Prompt():
+            return f"{event.server} was prompted", " ".join(
+                (event.text, *(f"[{file.path}]" for file in event.files))
+            )
         case events.Seed():
             return f"{event.server} shared its secrets", f"{len(event.secrets)} in all"
         case events.Approval():

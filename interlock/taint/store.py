@@ -6,6 +6,7 @@ from collections.abc import KeysView, Sequence
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.model.policy import Secrets
 from interlock.model.secret import HeldSecret, Origin, Secret, SecretRef
@@ -137,6 +138,13 @@ class TaintStore:
         is_ordinary = count <= ORDINARY_READ[0] and size <= ORDINARY_READ[1]
         is_full = self._shared_count > MAX_SHARED[0] or self._shared_size > MAX_SHARED[1]
         return not is_full and (is_ordinary or self._within(SMALL_SOURCE, count, size))
+
+    def widen(self, value: bytes, hosts: Sequence[str]) -> None:
+        """Seeing a secret again adds no host to it. Only the user's own word does."""
+        if secret_id := self._ids.get(value):
+            held = self._held[secret_id]
+            secret = replace(held.secret, hosts=tuple(dict.fromkeys((*held.secret.hosts, *hosts))))
+            self._held[secret_id] = replace(held, secret=secret)
 
     def _make_room(self, source: tuple[str, ...], count: int, size: int) -> bool:
         """Books room for so many secrets and bytes, if there is any."""

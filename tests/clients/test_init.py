@@ -129,7 +129,7 @@ def test_every_client_is_wrapped_once_and_restored_exactly(own_user, project, in
     assert "nothing to change" in init().stdout
     assert snapshot(own_user, project) == after
     init("--yes", "--no-start", "--scope", "moved")
-    assert snapshot(own_user, project)[own_user / ".codex/hooks.json"].count(b"--scope moved") == 2
+    assert snapshot(own_user, project)[own_user / ".codex/hooks.json"].count(b"--scope moved") == 3
     assert interlock("unwrap", "--yes", cwd="/").returncode == 0
     assert snapshot(own_user, project) == before
 

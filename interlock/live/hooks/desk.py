@@ -1,15 +1,18 @@
 """Judge hook events in the scope: a built-in tool is a tool of a server named after its client."""
 
+import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from interlock.engine.capped import CappedMap
+from interlock.live.credentials import CredentialFinder
 from interlock.live.gate import Gate
 from interlock.live.hooks.dialects import DIALECTS, Dialect
 from interlock.live.hooks.event import HookEvent, Phase, digest, read_event
 from interlock.live.hooks.output import as_text
+from interlock.live.hooks.prompt import read_prompt
 from interlock.live.hooks.wrapped import is_wrapped
 from interlock.live.refusal import refusal_text
 from interlock.mcp import codec
@@ -85,6 +88,7 @@ class Desk:
         self._gate = gate
         self._scope = scope
         self._running = running
+        self._credentials = CredentialFinder()
         self._announced: set[str] = set()
         self._calls: CappedMap[_CallKey, tuple[str, ...]] = CappedMap(MAX_OPEN_CALLS)
         """Digests of the inputs with which each judged call may run."""
@@ -100,14 +104,22 @@ class Desk:
             cause = f"the input is no {client} hook event, as {error}"
             await self._gate.decide(Fault(cause=cause, server=client))
             return Answer(failure=f"Nothing was judged: {cause}.")
-        said = event and await self._judge(dialect, event)
+        said = event and await self._judge(dialect, event, environment)
         return Answer(codec.encode(said)[0] + b"\n") if said else Answer()
 
     async def close(self) -> None:
         for key in list(self._questions):
             await self._settle(key, granted=False)
 
-    async def _judge(self, dialect: Dialect, event: HookEvent) -> JsonObject | None:
+    async def _judge(
+        self, dialect: Dialect, event: HookEvent, environment: Mapping[str, str]
+    ) -> JsonObject | None:
+        home = environment.get("HOME") or os.path.expanduser("~")
+        if sighting := self._credentials.look([event.cwd, dialect.cwd(event)], environment, home):
+            await sighting.tell(self._gate)
+        if event.phase is Phase.PROMPT:
+            await read_prompt(dialect.name, event.prompt, event.cwd, home).tell(self._gate)
+            return None
         if event.phase in (Phase.AFTER, Phase.FAILED):
             await self._settle(_key(dialect, event), granted=True)
         await self._settle_unanswered(dialect, event)

@@ -78,6 +78,7 @@ def _permission(decision: str, reason: str, arguments: JsonObject | None = None)
 class ClaudeCode(Dialect):
     name = "claude-code"
     phases: ClassVar[Mapping[str, Phase]] = {
+        "UserPromptSubmit": Phase.PROMPT,
         "PreToolUse": Phase.BEFORE,
         "PostToolUse": Phase.AFTER,
         "PostToolUseFailure": Phase.FAILED,
@@ -121,6 +122,7 @@ class ClaudeCode(Dialect):
 class Codex(Dialect):
     name = "codex"
     phases: ClassVar[Mapping[str, Phase]] = {
+        "UserPromptSubmit": Phase.PROMPT,
         "PreToolUse": Phase.BEFORE,
         "PostToolUse": Phase.AFTER,
         "Stop": Phase.TURN_OVER,
@@ -151,6 +153,7 @@ class Codex(Dialect):
 class Gemini(Dialect):
     name = "gemini"
     phases: ClassVar[Mapping[str, Phase]] = {
+        "BeforeAgent": Phase.PROMPT,
         "BeforeTool": Phase.BEFORE,
         "AfterTool": Phase.AFTER,
         "AfterAgent": Phase.TURN_OVER,

@@ -16,6 +16,7 @@ MAX_ID_LENGTH = 256
 
 
 class Phase(Enum):
+    PROMPT = auto()
     BEFORE = auto()
     AFTER = auto()
     FAILED = auto()
@@ -37,6 +38,7 @@ class HookEvent(Struct, frozen=True):
     permission_mode: str
     mcp: JsonObject
     """What the client says of the MCP server whose tool this is."""
+    prompt: str
 
     def __repr__(self) -> str:
         return f"HookEvent({self.phase.name})"
@@ -47,7 +49,7 @@ def digest(value: Json) -> str:
 
 
 def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
-    """None for an event that is not about tools. Raises UnreadableError, whose text quotes none of `data`."""
+    """None for an event of no interest. Raises UnreadableError, whose text quotes none of `data`."""
     payload = _decode(data)
     name, tool = text_at(payload, "hook_event_name"), text_at(payload, "tool_name")
     phase = phases.get(name)
@@ -60,6 +62,8 @@ def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
     needed = {Phase.BEFORE: "tool_input", Phase.AFTER: "tool_response", Phase.FAILED: "error"}.get(phase)
     if needed and not (tool and needed in payload):
         raise codec.UnreadableError(f"it needs tool_name and {needed}")
+    if phase is Phase.PROMPT and not isinstance(payload.get("prompt"), str):
+        raise codec.UnreadableError("it needs a prompt")
     arguments = payload.get("tool_input")
     if not isinstance(arguments, dict):
         arguments = {} if arguments is None else {"input": arguments}
@@ -75,6 +79,7 @@ def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
         response=payload.get("error" if phase is Phase.FAILED else "tool_response"),
         permission_mode=text_at(payload, "permission_mode"),
         mcp=object_at(payload, "mcp_context") or object_at(payload, "mcp_server"),
+        prompt=text_at(payload, "prompt"),
     )
 
 
