@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -117,7 +117,15 @@ class Invoker:
         ):
             self._effects.escape()
 
-    def _run(self, program: Program, words: list[Word], stdin: Word, prefix: dict[str, Word]) -> Word:
+    def _run(
+        self,
+        program: Program,
+        words: list[Word],
+        stdin: Word,
+        prefix: dict[str, Word],
+        general: Sequence[Argument] = (),
+    ) -> Word:
+        """`general` holds the options before a subcommand, which belong to the same connection."""
         effects = self._effects
         if program.syntax == "find":
             return self._find(program, words)
@@ -131,17 +139,20 @@ class Invoker:
         self._apply_settings(program, arguments)
         if program.reach == "unknown" and not program.subcommands:
             effects.local = False
-        if program.reach == "network" and not _copies_locally(program, arguments):
-            self._transfer(program, arguments, stdin, prefix)
+        inner = effects.facts.subcommand(program, rest[0].text) if program.subcommands and rest else None
+        if program.reach == "network" and inner and inner.reach == "network":
+            general = [*general, *arguments]
+        elif program.reach == "network" and not _copies_locally(program, arguments):
+            self._transfer(program, [*general, *arguments], stdin, prefix)
         elif program.reach == "network":
             arguments = [(_LOCAL_COPY_ROLES.get(role, role), word) for role, word in arguments]
             effects.local = False
         sources = use_files(effects, program, arguments, stdin.sources)
-        if program.subcommands and rest:
+        if inner:
             if not self._certainty.is_settled(rest[0]) or rest[0].pattern:
                 effects.escape()
             self._note_subcommand(words, rest)
-            output = self._run(effects.facts.subcommand(program, rest[0].text), rest[1:], stdin, prefix)
+            output = self._run(inner, rest[1:], stdin, prefix, general)
         elif "command" in program.operands:
             output = self._wrapped(program, arguments, rest, stdin, prefix)
         else:
