@@ -8,14 +8,23 @@ from msgspec import Struct
 
 from interlock.model.decision import Verdict
 from interlock.model.errors import InterlockError
-from interlock.model.events import Approval, Egress, Event, McpMessage, ServerStart
+from interlock.model.events import (
+    Approval,
+    Credentials,
+    Egress,
+    Event,
+    KnownFile,
+    McpMessage,
+    Prompt,
+    ServerStart,
+)
 from interlock.model.values import JsonObject, utf8
 from interlock.policy.units import seconds
 from interlock.scenarios.templates import fill_in
 
 DEFAULT_SERVER = "tools"
 MAX_EVENTS = 100_000
-_KINDS = ("call", "request", "server", "socket", "wait")
+_KINDS = ("call", "request", "prompt", "credentials", "server", "socket", "wait")
 _SERVER_ERROR = -32000
 
 
@@ -52,7 +61,7 @@ class Script:
         self.expectations.append(
             Expectation(
                 place,
-                f"{kinds[0]} {step[kinds[0]]}" if isinstance(step[kinds[0]], str) else kinds[0],
+                f"{kinds[0]} {step[kinds[0]]}" if kinds[0] in ("call", "request", "wait") else kinds[0],
                 range(first, len(self.events) + 1),
                 frozenset(Verdict(verdict) for verdict in listed if verdict != "none"),
                 step.get("action", ""),
@@ -73,6 +82,12 @@ class Script:
     def _play(self, kind: str, step: JsonObject, socket: int) -> None:
         if kind == "wait":
             self._t += seconds(step["wait"])
+        elif kind == "prompt":
+            self.events.append(Prompt(t=self._tick(), server=DEFAULT_SERVER, text=step["prompt"]))
+        elif kind == "credentials":
+            found = step["credentials"]
+            files = tuple(KnownFile(path, utf8(text)) for path, text in found.get("dotenv", {}).items())
+            self.events.append(Credentials(t=self._tick(), env=found.get("env", {}), files=files))
         elif kind == "server":
             config = step["server"]
             self.events.append(ServerStart(t=self._tick(), server=config["id"], env=config.get("env", {})))

@@ -55,7 +55,9 @@ logins:
     paths: [~/.local/share/com.vercel.cli/auth.json, ~/Library/Application Support/com.vercel.cli/auth.json]
     hosts: [api.vercel.com, vercel.com]
   wrangler:
-    paths: [~/.config/.wrangler/config/default.toml, ~/.wrangler/config/default.toml]
+    paths:
+      [~/.config/.wrangler/config/default.toml, ~/.wrangler/config/default.toml,
+       ~/Library/Preferences/.wrangler/config/default.toml]
     hosts: [api.cloudflare.com, dash.cloudflare.com]
   databricks:
     paths: [~/.databrickscfg, $DATABRICKS_CONFIG_FILE]
@@ -67,6 +69,7 @@ logins:
     paths:
       - ~/.docker/config.json
       - $DOCKER_CONFIG/config.json
+      - ~/.dockercfg
       - ~/.config/containers/auth.json
       - $XDG_RUNTIME_DIR/containers/auth.json
       - $REGISTRY_AUTH_FILE
@@ -151,7 +154,7 @@ logins:
   huggingface:
     paths:
       [~/.cache/huggingface/token, ~/.cache/huggingface/stored_tokens, $HF_HOME/token, $HF_HOME/stored_tokens,
-       $HF_TOKEN_PATH]
+       $HF_TOKEN_PATH, ~/.huggingface/token]
     hosts: [huggingface.co, router.huggingface.co]
     host_variables: [HF_ENDPOINT]
 
