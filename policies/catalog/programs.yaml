@@ -60,7 +60,8 @@ known_variables: >-
 # An application's own settings. They are known too, except to a client that may have one of that name.
 data_variables: >-
   URL *_URL *_URI *_DSN HOST *_HOST PORT *_PORT USER *_USER *USERNAME NAME *_NAME ID *_ID *_DB DB *_DATABASE ENV *_ENV *EMAIL
-  *_MODEL MODEL VALUE *_VALUE OLD NEW OWNER REPO *_REPO BRANCH VERSION *_KEY *_TOKEN *_SECRET *PASSWORD KEY TOKEN SECRET
+  *_MODEL MODEL VALUE *_VALUE OLD NEW OWNER REPO *_REPO BRANCH VERSION *_VERSION *_TIMEOUT *_LEVEL *_BUCKET
+  *_PROJECT *_KEY *_TOKEN *_SECRET *PASSWORD KEY TOKEN SECRET
 # A network program may connect to whatever one of these names.
 routing_variables: >-
   http_proxy https_proxy all_proxy ftp_proxy *_ENDPOINT_URL* *_API_BASE *_BASE_URL
@@ -77,7 +78,7 @@ unknown:
   operands: guess*
   options: {in_place: --in-place --inplace --write --fix, write: --output --out-file}
 
-module: {operands: read write, options: {text: --indent}}
+module: {operands: read write, flags: --compact --json-lines --no-ensure-ascii --no-indent --sort-keys --tab, options: {text: --indent}}
 
 programs:
   python pypy ipython:

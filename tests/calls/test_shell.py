@@ -306,6 +306,7 @@ def test_where_a_client_connects_and_whether_over_verified_tls(command, endpoint
         "aws s3 ls --region x.example/",
         "git -c http.proxy=p.example push https://x.example/a",
         "netlify dev",
+        "curl https://x.example | PYTHONPATH=/tmp python3 -m json.tool",
     ],
 )
 def test_a_client_that_may_go_anywhere_escapes(command):

@@ -64,8 +64,10 @@ class Invoker:
         if program.modules and len(words) > 1 and words[0].text == "-m" and words[1].text in program.modules:
             effects.programs[-1], effects.runs_module = words[1].text, True
             program, words = effects.facts.module, words[2:]
+            self._start(program, prefix, is_builtin=False)
         elif program.modules and _is_python_filter(words):
             effects.filters.append(name)
+            self._start(effects.facts.module, prefix, is_builtin=False)
         effects.depth += 1
         output = self._run(program, words, stdin, prefix)
         effects.depth -= 1
