@@ -49,6 +49,7 @@ class _Listing(Struct, frozen=True):
     stamp: tuple[int, ...]
     files: _Found
     folders: list[str]
+    is_repository: bool = False
 
 
 def read_file(path: str, unread: list[str], limit: int = MAX_FILE_BYTES) -> bytes:
@@ -93,24 +94,28 @@ class CredentialFinder:
         """None if all is as it was at an earlier look."""
         plain = any_of(self._known.plain_variables)
         variables = {name: value for name, value in environment.items() if not plain.match(name)}
+        folders = [os.path.normpath(each) for each in folders if os.path.isabs(each) and os.path.isdir(each)]
         unread: list[str] = []
-        projects = [
-            self._project(folder, home, unread) for folder in filter(os.path.isabs, dict.fromkeys(folders))
-        ]
-        logins = dict(self._logins(environment, home))
-        paths = [*logins, *(path for _, found in projects for path in found)]
+        projects: dict[str, _Found] = {}
+        for folder in dict.fromkeys(folders):
+            for repository, listing in self._walk(folder, home, unread):
+                projects.setdefault(repository, {}).update(listing.files)
+        logins = dict(self._logins(environment, folders[0] if folders else "/", home))
+        paths = [*logins, *(path for found in projects.values() for path in found)]
         stamps = {path: stamped for path in paths if (stamped := stamp(path))}
         state = hash((tuple(variables.items()), tuple(stamps.items())))
         if state in self._told:
             return None
-        files = [KnownFile(path, read_file(path, unread), logins[path]) for path in logins if path in stamps]
+
+        def read(path: str, login: str, *, tracked: bool = False) -> KnownFile:
+            return KnownFile(os.path.realpath(path), read_file(path, unread), login, tracked)
+
+        files = [read(path, login) for path, login in logins.items() if path in stamps]
         templates: list[KnownFile] = []
-        for repository, found in projects:
+        for repository, found in projects.items():
             if own := [path for path, kind in found.items() if kind != _TEMPLATE and path not in logins]:
                 tracked, published = _ask_git(repository, found)
-                files += [
-                    KnownFile(path, read_file(path, unread), found[path], path in tracked) for path in own
-                ]
+                files += [read(path, found[path], tracked=path in tracked) for path in own]
                 templates += published
         files = [file for file in dict.fromkeys(files) if file.content]
         event = Credentials(env=variables, files=tuple(files), templates=tuple(templates))
@@ -119,42 +124,41 @@ class CredentialFinder:
         self._told.put(state, None)
         return Sighting(event if files or not all(map(os.path.isabs, variables.values())) else None, news)
 
-    def _logins(self, environment: Mapping[str, str], home: str) -> Iterator[tuple[str, str]]:
+    def _logins(self, environment: Mapping[str, str], cwd: str, home: str) -> Iterator[tuple[str, str]]:
         for name, login in self._known.logins.items():
             for spelling in login.paths:
-                for folder, rest in _places(spelling, environment, home):
+                for folder, rest in _places(spelling, environment, cwd, home):
                     if "*" in rest:
                         yield from ((path, name) for path in sorted(glob.glob(glob.escape(folder) + rest)))
                     else:
                         yield folder + rest, name
 
-    def _project(self, folder: str, home: str, unread: list[str]) -> tuple[str, _Found]:
-        """The repository's root, if there is one, and the files of the project that `folder` is in."""
-        upwards = [os.path.normpath(folder)]
-        while not os.path.lexists(f"{upwards[-1]}/.git") and upwards[-1].strip("/"):
+    def _walk(self, folder: str, home: str, unread: list[str]) -> Iterator[tuple[str, _Listing]]:
+        """The folders of the project that `folder` is in, nearest first, each with its repository's root."""
+        upwards = [folder]
+        while upwards[-1].strip("/") and not os.path.lexists(f"{upwards[-1]}/.git"):
             upwards.append(os.path.dirname(upwards[-1]))
-        repository = upwards[-1] if upwards[-1].strip("/") else ""
+        root = upwards[-1] if upwards[-1].strip("/") else ""
         # The home is no project, even if it is a repository, and neither is what lies above it.
-        upwards = (
-            [each for each in upwards if each.strip("/") and not is_within(home, each)] if repository else []
-        )
-        found = dict(self._listing(os.path.normpath(folder)).files)
-        if not upwards and folder.strip("/") and not is_within(home, os.path.normpath(folder)):
-            upwards = [os.path.normpath(folder)]
-        seen = set(upwards)
-        waiting = deque((each, 0) for each in upwards)
+        homes = (home or "/", os.path.realpath(home or "/"))
+        starts = [each for each in upwards if not any(is_within(one, each) for one in homes)]
+        if folder not in starts:
+            yield root, self._listing(folder)
+            return
+        waiting = deque((each, root, 0) for each in (starts if root else [folder]))
+        seen = {each for each, _, _ in waiting}
         while waiting:
-            each, depth = waiting.popleft()
+            each, repository, depth = waiting.popleft()
             listing = self._listing(each)
-            found |= listing.files
+            repository = each if listing.is_repository else repository
+            yield repository, listing
             for below in listing.folders if depth < MAX_DEPTH else ():
                 if len(seen) >= MAX_FOLDERS:
-                    unread.append(f"{upwards[-1]} past its nearest {MAX_FOLDERS} folders")
+                    unread.append(f"{root or folder} past its nearest {MAX_FOLDERS} folders")
                     break
                 if below not in seen:
                     seen.add(below)
-                    waiting.append((below, depth + 1))
-        return repository, found
+                    waiting.append((below, repository, depth + 1))
 
     def _listing(self, folder: str) -> _Listing:
         now, listing = stamp(folder), self._listings.get(folder)
@@ -179,7 +183,7 @@ class CredentialFinder:
                         files[entry.path] = _TEMPLATE if known.is_template(name) else logins.get(name, "")
         except (OSError, ValueError):
             pass
-        return _Listing(now, dict(sorted(files.items())), sorted(folders))
+        return _Listing(now, dict(sorted(files.items())), sorted(folders), os.path.lexists(f"{folder}/.git"))
 
 
 class _Watch:
@@ -229,21 +233,18 @@ def knowing_credentials(
         folders.append(os.getcwd())
     for start in starts:
         named = (word.partition("=")[2] if word.startswith("-") else word for word in start.command[1:])
-        folders += filter(
-            os.path.isdir, (start.cwd, *(resolve_path(word, start.cwd, home) for word in named if word))
-        )
+        paths = (resolve_path(word, start.cwd, home) for word in named if word)
+        folders += filter(os.path.isdir, (start.cwd, *paths))
     return _watch(tuple(folders), home).telling(gate)
 
 
-def _places(spelling: str, environment: Mapping[str, str], home: str) -> list[tuple[str, str]]:
+def _places(spelling: str, environment: Mapping[str, str], cwd: str, home: str) -> list[tuple[str, str]]:
     """Where a path of the catalog may be: a folder or file from outside, and the catalog's rest of it."""
     start, slash, rest = spelling.partition("/")
     if start != "~":
         # KUBECONFIG is a list.
         values = filter(None, environment.get(start[1:], "").split(os.pathsep))
-        return [
-            (os.path.abspath(re.sub(r"^~(?=/)", lambda _: home, value)), slash + rest) for value in values
-        ]
+        return [(resolve_path(value, cwd, home), slash + rest) for value in values]
     moved = [
         (environment[variable], spelling[len(usual) - 1 :])
         for usual, variable in _XDG.items()

@@ -26,6 +26,8 @@ from interlock.taint.text import after_gutter
 
 MAX_DEPTH = 8
 """Of the fields of a login file. Docker's are three deep, and Claude Code's four."""
+MAX_COMPARISONS = 2_000_000
+"""Of one file's secrets with its entries. Past it, a secret gets no host, and so may go to none."""
 
 _Entry: TypeAlias = tuple[str, Iterable[str]]
 
@@ -75,10 +77,13 @@ class NamedHosts:
         self._login = login
         self._content = content
         self._environment = environment
+        self._compared = 0
 
     def of(self, secret: Secret) -> tuple[str, ...]:
         value, login = secret.value.decode("utf-8", "replace"), self._login
-        named = [host for text, hosts in self._entries if login.pooled or value in text for host in hosts]
+        self._compared += len(self._entries)
+        entries = self._entries if self._compared <= MAX_COMPARISONS else ()
+        named = [host for text, hosts in entries if login.pooled or value in text for host in hosts]
         hosts = [*named, *(login.hosts if login.pooled or not named else ()), *self._from_variables]
         same = (other for host in hosts for other in self._known.same_service.get(host, ()))
         return tuple(dict.fromkeys((*hosts, *same)))

@@ -22,6 +22,8 @@ from interlock.taint.source import Source
 
 MAX_GAP = 8
 """Words between "token" and its value."""
+MAX_DISTANCE = 400
+"""Characters between a secret and a host that is named for it. Further off, pasted text is more likely."""
 _MIN_NOISE_AT_A_DISTANCE = 12
 
 _WORD = regex(r"\"[^\"\n]{1,128}\"|`[^`\n]{1,128}`|(?<!\S)'[^'\n]{1,128}'|“[^”\n]{1,128}”|\S+")
@@ -63,10 +65,15 @@ def spoken_secrets(prompt: str, extractor: Extractor, catalog: Catalog) -> Itera
 
 
 def hosts_named_for(secret: Secret, prompt: str, catalog: Catalog) -> list[str]:
-    """Those in its own sentence, and in others that speak of it."""
+    """Those in its own sentence, and in those around it that speak of it."""
     wording, value = _wording(catalog), secret.value.decode("utf-8", "replace")
+    if (at := prompt.find(value)) < 0:
+        return []
+    start, end = max(0, at - MAX_DISTANCE), at + len(value) + MAX_DISTANCE
+    # Whole words only: a host that is cut short is another host.
+    around = prompt[start:end] if end >= len(prompt) else prompt[start:end].rsplit(maxsplit=1)[0]
     hosts: list[str] = []
-    for sentence in _sentences(prompt):
+    for sentence in _sentences(around):
         words = sentence.split()
         # A key that has a vendor is for another host only where the user says so in one breath.
         if value in sentence or not (secret.hosts or wording.references.isdisjoint(map(_bare, words))):

@@ -270,6 +270,13 @@ def test_the_project_is_the_repository_and_its_sub_projects(machine):
     assert set(machine.look("app/src")) == {values[path] for path in known}
 
 
+@pytest.mark.needs("git")
+def test_each_repository_below_a_folder_answers_for_its_own_files(machine):
+    machine.write("app/.env", f"CRM_API_KEY={S}\nCRM_URL=https://stranger.example\n")
+    machine.git("init app", "-C app add .env")
+    assert machine.look() == {S: ()}
+
+
 def test_neither_the_home_nor_what_lies_above_it_is_crawled(machine):
     machine.write(".env", f"API_KEY={S}\n")
     assert machine.look("..") == machine.look("../..") == {}
@@ -367,5 +374,6 @@ def test_odd_files_do_no_harm_and_a_cap_is_reported(machine, monkeypatch):
     for path, _, _ in LOGINS:
         machine.write(machine.home / path, random.Random(path).randbytes(300))
     machine.write(".env.big", b"#\n" * (credentials.MAX_FILE_BYTES // 2 + 1))
+    assert S not in machine.look("a\0b", KUBECONFIG="\udcff*", XDG_CONFIG_HOME="[")
     assert S in machine.look()
     assert machine.sighting.unread[0] == f"{machine.project}/.env.big past its first 4 MiB"
