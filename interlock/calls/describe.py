@@ -37,6 +37,16 @@ _RELATIVE_PATH = re.compile(r"[\w.@+-]*+(?:/[\w.@+ -]*+)++|[\w@+-]*+(?:\.[A-Za-z
 _OUTPUT_WORDS = frozenset(
     {"destination", "dest", "dst", "target", "to", "new", "output", "out", "outfile", "save"}
 )
+_FILE_NAMES = frozenset({"path", "file", "filename", "file_name", "fileName", "file_path", "filePath", "name"})
+_ABOUT_A_FILE = frozenset(
+    {"content", "contents", "content_base64", "base64", "line", "start_line", "position", "pull_number", "pullNumber"}
+    | {"branch", "commit_id", "merge_request_iid"}
+)
+"""Beside one of these, a plain name for a file is its name at the other end."""
+_STORING_WORDS = frozenset({"attachment", "attachments", "gist", "object", "blob", "bucket", "asset", "import"})
+_FETCHING_WORDS = frozenset({"download", "save", "export", "delete", "remove"})
+_REMOTE_WORDS = frozenset({"remote", "repo", "repository", "project", "workspace", "key", "target"})
+_FOLDER_WORDS = frozenset({"upload", "publish", "attach", "attachment", "attachments", "folder", "directory"})
 _SCRIPT = "script"
 _INHERITED = (Kind.PATH, Kind.URL, Kind.RECIPIENT, Kind.TEXT)
 
@@ -52,7 +62,7 @@ def describe(
     tool: str = "",
 ) -> Reach:
     """`kinds` are the operator's word on what an argument is, and beat its name and schema."""
-    return _Survey(catalog, schema, cwd, user_home, kinds, verb_of(tool[:256])).run(arguments)
+    return _Survey(catalog, schema, cwd, user_home, kinds, tool[:256]).run(arguments)
 
 
 def is_prose(name: str, schema: Json, kinds: Mapping[str, str]) -> bool:
@@ -63,14 +73,14 @@ def is_prose(name: str, schema: Json, kinds: Mapping[str, str]) -> bool:
 
 class _Survey:
     def __init__(
-        self, catalog: Catalog, schema: Json, cwd: str, user_home: str, kinds: Mapping[str, str], verb: Verb
+        self, catalog: Catalog, schema: Json, cwd: str, user_home: str, kinds: Mapping[str, str], tool: str
     ) -> None:
         self._catalog = catalog
         self._schema = schema
         self._cwd = cwd
         self._user_home = user_home
         self._kinds = kinds
-        self._verb = verb
+        self._verb = verb_of(tool)
         self._steps_left: int | None = None
         self._paths: list[PathUse] = []
         self._destinations: list[Destination] = []
@@ -79,6 +89,9 @@ class _Survey:
         self._unclassified: dict[str, None] = {}
         self._unchecked: list[str] = []
         self._pending: list[tuple[str, Kind, Json, Json]] = []
+        self._tool = tool
+        self._elsewhere: set[str] = set()
+        """Arguments that name a file at the receiver's end."""
 
     def run(self, arguments: Json) -> Reach:
         self._pending.append(("", Kind.UNKNOWN, arguments, self._schema))
@@ -120,6 +133,8 @@ class _Survey:
         action = editor_action(holder)
         if action:
             self._verb = verb_of(action)
+        if not _ABOUT_A_FILE.isdisjoint(holder):
+            self._elsewhere.update(_FILE_NAMES.intersection(holder))
         runs, command_names = False, 0
         members: list[tuple[str, Kind, Json, Json]] = []
         for name, value in holder.items():
@@ -254,6 +269,21 @@ class _Survey:
         path = resolve_path(text.strip() or text, self._cwd, self._user_home)
         pattern = "*" in path or "?" in posixpath.basename(path)
         unfolded = unfolded_path(text, self._cwd, self._user_home)
-        self._paths.append(
-            PathUse(text, path, name, writes, uploaded, reads, recursive, pattern, guessed, unfolded)
-        )
+        use = PathUse(text, path, name, writes, uploaded, reads, recursive, pattern, guessed, unfolded)
+        self._paths.append(self._as_attached(use, words) if verb not in LOOKING and not is_output else use)
+
+    def _as_attached(self, use: PathUse, words: list[str]) -> PathUse:
+        """A sending tool also names paths that it does not send: where it runs, or what a comment is about."""
+        tool = set(words_of(self._tool))
+        stores = self._verb in (Verb.WRITE, Verb.UNKNOWN) and not _STORING_WORDS.isdisjoint(tool)
+        is_elsewhere = use.argument in self._elsewhere and not (use.raw.startswith(("/", "~")) and "upload" in tool)
+        if (
+            not (use.uploaded or stores)
+            or not _FETCHING_WORDS.isdisjoint(tool)
+            or not _REMOTE_WORDS.isdisjoint(words)
+            or is_elsewhere
+            or use.argument in ("cwd", "workdir")
+        ):
+            return use
+        takes_folders = not _FOLDER_WORDS.isdisjoint([*tool, *words])
+        return replace(use, attached=True, uploaded=True, reads=True, writes=False, recursive=takes_folders)

@@ -24,6 +24,8 @@ class PathUse(Struct, frozen=True):
     """A bare word given to an unknown program, which may be no path at all."""
     unfolded: str = ""
     """The absolute path with its `..` left in, if it has one: after a symlink, it leads elsewhere."""
+    attached: bool = False
+    """A sending tool is given it as a file of this machine, to send."""
 
 
 class Destination(Struct, frozen=True):
@@ -43,6 +45,32 @@ class Destination(Struct, frozen=True):
         if not self.port or not self.host:
             return self.host
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Copy(Struct, frozen=True):
+    """The content of `source` may end up in `target`. Either may be a folder."""
+
+    source: str
+    target: str
+
+
+class ShellUse(Struct, frozen=True):
+    """What a command takes from its shell, and leaves there for the next one."""
+
+    cwd: str = ""
+    environment: tuple[tuple[str, str], ...] = ()
+    """The variables that the call itself sets for it."""
+    refers: bool = False
+    """It may send something that it only names."""
+    reads: frozenset[str] = frozenset()
+    sets: frozenset[str] = frozenset()
+    """Variables by name, or `*` for any."""
+    ends_in: str = ""
+    """The folder that it changes to, if any."""
+    enciphers: tuple[Copy, ...] = ()
+    """A source is empty unless the whole of that file or folder goes in."""
+    replaces: frozenset[str] = frozenset()
+    """The files that it empties or removes."""
 
 
 class Command(Struct, frozen=True):
@@ -65,13 +93,7 @@ class Command(Struct, frozen=True):
     """An argument, a variable or its folder can make a known program run something else."""
     filters: frozenset[str] = frozenset()
     """The interpreters whose code, each time, only turns input into output."""
-
-
-class Copy(Struct, frozen=True):
-    """The content of `source` may end up in `target`. Either may be a folder."""
-
-    source: str
-    target: str
+    shell: ShellUse = ShellUse()
 
 
 class Reach(Struct, frozen=True):

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from interlock.calls.shell.effects import MAX_STEPS, Effects, OutOfStepsError
-from interlock.calls.shell.invocation import Invoker
-from interlock.calls.shell.programs import load_programs
+from interlock.calls.shell.flow import Follower
 from interlock.calls.shell.walker import run_script
 from interlock.calls.shell.words import NOTHING, Word
 from interlock.model.catalog import Catalog
@@ -24,7 +23,11 @@ def analyse(
     environment: Mapping[str, str] = {},
     steps: int = MAX_STEPS,
 ) -> Effects:
-    effects = Effects(load_programs(catalog), argument, cwd, user_home, steps)
+    return follow(Effects(catalog, argument, cwd, user_home, steps), command, environment)
+
+
+def follow(effects: Effects, command: str | Sequence[str], environment: Mapping[str, str]) -> Effects:
+    effects.given = tuple(environment.items())
     try:
         effects.spend(len(environment) // VARIABLES_PER_STEP)
         prefix = {name: Word(value) for name, value in environment.items()}
@@ -35,7 +38,7 @@ def analyse(
             effects.spend()
             run_script(effects, Word(command), NOTHING)
         else:
-            Invoker(effects, partial(run_script, effects)).invoke(list(map(Word, command)), NOTHING, prefix)
+            Follower(effects, partial(run_script, effects)).invoke(list(map(Word, command)), NOTHING, prefix)
         effects.finish()
     except OutOfStepsError:
         effects.give_up(f"the commands in a call take more than {MAX_STEPS:,} steps to follow")

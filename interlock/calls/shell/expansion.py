@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from interlock.calls.shell.effects import Effects
 from interlock.calls.shell.words import (
     MAX_ALTERNATIVES,
@@ -28,6 +30,8 @@ _EXPANSION = re.compile(
 )
 _PARAMETER = re.compile(r"#?(\w+|[@*?#$!])(?:(:?[-+?])|[#%/^,]|$)")
 _PLAIN_PART = re.compile(r"#?\w+(?:\[[\d@*]+\]|:[-\d :]+)")
+_NAME = re.compile(r"(!?)(\w+)")
+_SUBSTRING = re.compile(r":(\d{0,9}| -\d{1,9})(?::(-?\d{1,9}))?")
 _PARENTHESIS = re.compile(r"\\.|[()]", re.DOTALL)
 _BACKTICKED = re.compile(r"`((?:[^`\\]++|\\.)*+)`", re.DOTALL)
 _ESCAPE_IN_BACKTICKS = re.compile(r"\\([$`\\])")
@@ -70,7 +74,9 @@ class Expander:
 
     def value(self, nodes: list["Node"]) -> Word:
         """One word, as on the right of an assignment."""
-        fields = self._fields(nodes) if nodes else [NOTHING]
+        fields = self._fields(nodes, splits=not self._effects.machine) if nodes else [NOTHING]
+        if len(fields) == 1:
+            return fields[0]
         return fields[0].part(" ".join(word.text for word in fields)) if fields else NOTHING
 
     def interpolate(self, text: str) -> Word:
@@ -124,13 +130,34 @@ class Expander:
         if form is None or "<(" in inside or ">(" in inside:
             effects.local = False
             effects.escapes |= not _PLAIN_PART.fullmatch(inside)
-            return unknown_word(rest.sources)
+            return self._other_form(inside, rest)
         value = effects.variable(form[1])
         if form[1] == inside:
             return value
+        if inside[0] == "#" or form[2] in ("+", ":+"):
+            return Word(f"${form[1]}" if inside[0] == "#" or not effects.machine else rest.text, True, rest.sources)
         is_default = form[2] in ("-", ":-")
+        if effects.machine and value.sources:
+            return value if is_default or form[2] else unknown_word(merged(value.sources, rest.sources))
         text = (rest.text if value.unknown else value.text) if is_default else f"${form[1]}"
         return Word(text, True, merged(value.sources, rest.sources))
+
+    def _other_form(self, inside: str, rest: Word) -> Word:
+        """`${!x}`, `${x:2:8}`, `${x[@]}` and the like hold the variable's value, or a part of it."""
+        effects, named = self._effects, _NAME.match(inside)
+        if named is None:
+            return unknown_word(rest.sources)
+        value = effects.variable(named[2])
+        if named[1]:
+            is_name = effects.machine and value.text.isidentifier() and named.end() == len(inside)
+            return effects.variable(value.text) if is_name else unknown_word(effects.all_variables().sources)
+        if effects.machine and inside.endswith(("[@]", "[*]")):
+            return value
+        bounds = _SUBSTRING.fullmatch(inside, named.end())
+        if bounds and value.verbatim and not value.unknown:
+            text = value.text[int(bounds[1] or 0) :][: int(bounds[2]) if bounds[2] else None]
+            return Word(text, True, (replace(value.sources[0], kind="variable", value=text, filters=()),))
+        return unknown_word(merged(value.sources, rest.sources))
 
     def _backticks(self, inside: str) -> Word:
         return self._substituted(_ESCAPE_IN_BACKTICKS.sub(r"\1", inside))
@@ -139,9 +166,13 @@ class Expander:
         cwd = self._effects.cwd
         output = self._run_script(Word(script), NOTHING)
         self._effects.cwd = cwd
-        return Word(output.text.rstrip("\n"), True, output.sources, output.pattern)
+        return self._as_word(output)
 
-    def _fields(self, nodes: list["Node"]) -> list[Word]:
+    def _as_word(self, output: Word) -> Word:
+        output = self._effects.settled(output)
+        return Word(output.text.rstrip("\n"), True, output.sources, output.pattern, verbatim=output.verbatim)
+
+    def _fields(self, nodes: list["Node"], *, splits: bool = True) -> list[Word]:
         first = nodes[0]
         if len(nodes) == 1:
             kind, text = first.type, self.text(first)
@@ -155,7 +186,7 @@ class Expander:
         self._effects.spend(len(leaves))
         word = _concatenated(
             [
-                self._piece(leaf, following)
+                self._piece(leaf, following, splits=splits)
                 for leaf, following in zip(leaves, [*leaves[1:], None], strict=True)
             ]
         )
@@ -171,9 +202,10 @@ class Expander:
         if _FIELD_BREAK in word.text:
             texts = [field for text in texts for field in text.split(_FIELD_BREAK) if field]
         self._effects.spend(len(texts) + len(texts) * len(word.text) // 1024)
-        return [Word(text, word.computed, word.sources, word.pattern, written) for text in texts]
+        verbatim = word.verbatim and texts == [word.text]
+        return [Word(text, word.computed, word.sources, word.pattern, written, verbatim) for text in texts]
 
-    def _piece(self, node: "Node", following: "Node | None") -> Word:
+    def _piece(self, node: "Node", following: "Node | None", *, splits: bool) -> Word:
         kind, text = node.type, self.text(node)
         if kind == "raw_string":
             return Word(text[1:-1])
@@ -190,7 +222,7 @@ class Expander:
         if kind in _LITERALS or not node.is_named:
             return self._bare(text.lstrip("\n"))
         value = self._dynamic(node, text)
-        return value.part(re.sub(r"[ \t\n]+", _FIELD_BREAK, value.text))
+        return replace(value, text=re.sub(r"[ \t\n]+", _FIELD_BREAK, value.text)) if splits else value
 
     def _bare(self, text: str) -> Word:
         unescaped = re.sub(r"\\.", "", text, flags=re.DOTALL) if "\\" in text else text
@@ -233,13 +265,12 @@ class Expander:
         output = self._run_inside(node)
         if kind == "process_substitution":
             return Word("/dev/fd/63", False, output.sources)
-        text = output.text.rstrip("\n") if kind == "command_substitution" else unknown_word().text
-        return Word(text, True, output.sources, output.pattern)
+        return self._as_word(output) if kind == "command_substitution" else unknown_word(output.sources)
 
 
 def _concatenated(pieces: list[Word]) -> Word:
-    if len(pieces) == 1:
-        return pieces[0]
+    if len(filled := [piece for piece in pieces if piece != NOTHING]) == 1:
+        return filled[0]
     return Word(
         "".join(piece.text for piece in pieces),
         any(piece.computed for piece in pieces),

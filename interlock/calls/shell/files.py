@@ -5,7 +5,7 @@ import re
 
 from interlock.calls.patches import patched_files
 from interlock.calls.paths import looks_like_path
-from interlock.calls.reach import PathUse
+from interlock.calls.references import Sources
 from interlock.calls.shell.effects import Effects
 from interlock.calls.shell.network import contact
 from interlock.calls.shell.programs import Argument, Program
@@ -18,28 +18,37 @@ MAX_CODE_LENGTH = 64 * 1024
 
 _MAX_GUESS_LENGTH = 1024
 _QUOTED_PLACE = re.compile(r"""["']((?:[~/.]|\w+://|[\w-]+[./])[^\s"']{1,1024}+)["']""")
+_REMOVES = re.compile(r"(?:rm|unlink)(?: -[rRfv]+| --(?:force|recursive)?)*(?: [^-\s]\S*)+$")
+_CREATES_ARCHIVE = re.compile(r"\w*tar (?!.* --(?:help|usage|version))(?:[a-zA-Z]*c[a-zA-Z]*|(?:.* )?(?:-[zjJavp]*c[zjJavpf]*|--create)) ")
+_KEEPS_NO_FILE = re.compile(r"^(?!gpg).* -\w*[cdlt]|--(?:stdout|decompress|decrypt|list|test|import|verify)|^gpg.* -d\b")
 _SOURCE_ROLES = ("read", "move", "link")
 
 
 def use_files(
-    effects: Effects, program: Program, arguments: list[Argument], piped: tuple[PathUse, ...]
-) -> tuple[PathUse, ...]:
+    effects: Effects, program: Program, arguments: list[Argument], piped: Sources
+) -> Sources:
     """Note every file among the arguments, and return those whose content the program takes in."""
     roles = {role for role, _ in arguments}
     recursive = program.recursive or "recursive" in roles
     in_place = "in_place" in roles
     taken = [piped]
     outputs: list[Argument] = []
+    edited: list[Word] = []
     for role, word in arguments:
         if role == "archive":
             role = "read" if "extract" in roles else "write"
             if ":" in word.text:  # tar reads host:file as remote
                 effects.escape()
+            elif effects.run.cwd != effects.cwd and word.text[:1] not in "/~$-":  # -C does not move the archive
+                word = word.part(posixpath.join(effects.run.cwd, word.text))
         if role in _SOURCE_ROLES:
+            edited += [word] * in_place
             moves = role == "move"
             taken.append(effects.touch(word, writes=in_place or moves, recursive=recursive or role != "read"))
         elif role in ("name", "change", "remove"):
             effects.touch(word, reads=False, writes=role != "name", recursive=role == "remove" and recursive)
+            if role == "remove" and _REMOVES.match(effects.run.line) and not (word.pattern or word.unknown):
+                effects.empty(effects.locate(word))
         elif role in ("write", "edit", "target"):
             outputs.append((role, word))
         elif role == "own_file" and effects.locate(word) != effects.locate(Word(program.own_file)):
@@ -54,14 +63,31 @@ def use_files(
             apply_patch(effects, word)
         taken.append(word.sources)
     sources = merged(*taken)
-    for role, word in outputs:
+    # What a network program saves is the answer that it got.
+    kept = () if effects.run.sends or effects.passing.opaque.match(effects.run.line) and "target" not in roles else sources
+    for word in edited:
+        effects.write(word, merged(*(other.sources for _, other in arguments)))
+    for role, word in outputs or _implied_outputs(effects, arguments):
         if role == "target":
             _copy_into(effects, word, [source for kind, source in arguments if kind in _SOURCE_ROLES])
-        effects.write(word, sources, reads=role == "edit")
+        renews = "archive" in roles and _CREATES_ARCHIVE.match(effects.run.line) is not None
+        written = effects.passed_on(kept, copied=role == "target")
+        effects.write(word, written, reads=role == "edit", replaces=renews)
+        if effects.machine and effects.run.name == "zip" and "." not in posixpath.basename(word.text):
+            effects.write(word.part(word.text + ".zip"), written)
     return sources
 
 
-def read_code(effects: Effects, program: Program, word: Word) -> tuple[PathUse, ...]:
+def _implied_outputs(effects: Effects, arguments: list[Argument]) -> list[Argument]:
+    """`gzip FILE` writes FILE.gz."""
+    endings = effects.passing.endings.get(effects.run.name, ())
+    if not endings or _KEEPS_NO_FILE.search(effects.run.line):
+        return []
+    files = [word for role, word in arguments if role in ("read", "guess") and word.text != "-"]
+    return [("write", word.part(word.text + ending)) for word in files for ending in endings]
+
+
+def read_code(effects: Effects, program: Program, word: Word) -> Sources:
     """Code is not interpreted. Its quoted file names are noted, and its URLs if it uses a network library."""
     code = word.text[:MAX_CODE_LENGTH]
     if program.escape and (word.computed or program.escape.search(word.text)):
@@ -77,7 +103,7 @@ def read_code(effects: Effects, program: Program, word: Word) -> tuple[PathUse, 
     urls = list(filter(is_url, places))
     if urls and effects.facts.network_code.search(code):
         effects.network = True
-        effects.upload(files)
+        effects.note_uploaded(files)
         for url in urls:
             contact(effects, Word(url))
     return files
@@ -89,7 +115,7 @@ def apply_patch(effects: Effects, patch: Word) -> None:
         effects.touch(Word(name), writes=True)
 
 
-def _guess(effects: Effects, word: Word, writes: bool) -> tuple[PathUse, ...]:
+def _guess(effects: Effects, word: Word, writes: bool) -> Sources:
     text = word.text
     if is_url(text) and not looks_like_path(text):
         contact(effects, word)
@@ -102,7 +128,7 @@ def _guess(effects: Effects, word: Word, writes: bool) -> tuple[PathUse, ...]:
     return effects.touch(word.part(name), writes=writes, guessed=True)
 
 
-def _sed_script(effects: Effects, word: Word) -> tuple[PathUse, ...]:
+def _sed_script(effects: Effects, word: Word) -> Sources:
     files = sed_files(word.text)
     if files is None:
         effects.escape()

@@ -5,17 +5,18 @@ as best it can, and the command counts as not understood.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING
 
 from interlock.calls.shell.effects import MAX_DEPTH, Effects
 from interlock.calls.shell.expansion import Expander
-from interlock.calls.shell.invocation import Invoker
+from interlock.calls.shell.flow import Follower, positional, send
 from interlock.calls.shell.network import connect_device
 from interlock.calls.shell.parsing import parse_script
-from interlock.calls.shell.words import NOTHING, Word, merged, unknown_word
+from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -36,8 +37,12 @@ _WORDS = frozenset(
     }
 )
 _SUBSTITUTING = frozenset({"string", "command_substitution", "process_substitution"})
+_BRANCHING = frozenset(
+    {"if_statement", "elif_clause", "else_clause", "case_item", "while_statement", "function_definition"}
+    | {"c_style_for_statement"}
+)
 _Target = tuple[list["Node"], str]
-"""The nodes of a redirection's target, and its operator."""
+"""The nodes of a redirection's target, and its operator, with a 2 before it for standard error."""
 _STANDARD_STREAMS = ("0", "1", "2")
 _SOCKET_DEVICES = ("/dev/tcp/", "/dev/udp/")
 _EVALUATING_TEST = re.compile(r"\s-(?:v|R|eq|ne|lt|le|gt|ge)\s")
@@ -63,7 +68,8 @@ class _Walker:
         self._piped = NOTHING
         nested = partial(run_script, effects)
         self._expander = Expander(effects, self._script.source, nested, self._inside)
-        self._invoker = Invoker(effects, nested, self._script)
+        self._invoker = Follower(effects, nested, self._script)
+        self._functions: dict[str, Node] = {}
 
     def run(self, stdin: Word) -> Word:
         script = self._script
@@ -90,30 +96,55 @@ class _Walker:
             output = self._statement(body, stdin, own) if body else self._redirected(None, stdin, own)
         elif kind in ("list", "pipeline"):
             output = self._chain(node, stdin, redirects)
+        elif redirects:
+            output = self._redirected(node, stdin, redirects)
+        elif kind in _BRANCHING:
+            with self._perhaps():
+                output = self._compound(node, stdin)
         else:
-            output = self._redirected(node, stdin, redirects) if redirects else self._compound(node, stdin)
+            output = self._compound(node, stdin)
         effects.depth -= 1
         return output
+
+    @contextmanager
+    def _perhaps(self) -> Iterator[None]:
+        """Round statements that may not run. Nothing after them may rely on what they replaced."""
+        effects = self._effects
+        replaced = effects.replaced
+        effects.conditional += 1
+        try:
+            yield
+        finally:
+            effects.conditional -= 1
+            effects.replaced = replaced
 
     def _chain(self, node: "Node", stdin: Word, redirects: Sequence["Node"]) -> Word:
         """The grammar hangs a redirection on the whole chain. It belongs to the last command."""
         effects, kind = self._effects, node.type
         members: list[Node] = []
+        has_alternative = False
         while node.type == kind and node.named_child_count:
+            has_alternative |= any(child.type == "||" for child in node.children)
             node, *later = node.named_children
             members += reversed(later)
         members = [node, *reversed(members)]
-        outputs: list[Word] = []
+        if kind == "list":
+            outputs = [self._statement(node, stdin)]
+            certain = effects.replaced
+            with self._perhaps():
+                for member in members[1:]:
+                    effects.replaced = certain if has_alternative else effects.replaced
+                    outputs.append(self._statement(member, stdin, redirects if member is members[-1] else ()))
+            return _in_sequence(outputs)
+        outputs = []
         stages: list[str] = []
         for member in members:
             known, cwd = len(effects.parts), effects.cwd
             output = self._statement(member, stdin, redirects if member is members[-1] else ())
             outputs.append(output)
-            if kind == "pipeline" and member.type != "comment":
+            if member.type != "comment":
                 stdin, effects.cwd = output, cwd
                 stages += effects.parts[known:][-1:]
-        if kind == "list":
-            return _in_sequence(outputs)
         effects.spellings.append(" | ".join(stages))
         return outputs[-1]
 
@@ -133,6 +164,8 @@ class _Walker:
         if kind == "function_definition":
             effects.relays = True  # its body is walked here, without the input that a call gives it
             effects.escape()  # and it may stand in for any known program
+            if (name := node.child_by_field_name("name")) and (body := node.child_by_field_name("body")):
+                self._functions[self._expander.text(name)] = body
         if kind in ("while_statement", "for_statement", "c_style_for_statement"):
             effects.environment.repeats = True
         if kind == "for_statement":
@@ -185,13 +218,13 @@ class _Walker:
             return NOTHING
         if len(values) > MAX_LOOP_VALUES:
             rest = values[MAX_LOOP_VALUES:]
-            values[MAX_LOOP_VALUES:] = [
-                unknown_word(merged(*(self._effects.touch(one, guessed=True) for one in rest)))
-            ]
-        outputs = []
+            files = (merged(one.sources, self._effects.touch(one, guessed=True)) for one in rest)
+            values[MAX_LOOP_VALUES:] = [unknown_word(merged(*files))]
+        outputs, name = [], self._expander.text(variable)
         self._effects.looped = True
         for value in values:
-            self._effects.assign(self._expander.text(variable), value)
+            self._effects.variables[name] = NOTHING
+            self._effects.assign(name, value)
             outputs.append(self._statement(body, stdin))
         return _in_sequence(outputs)
 
@@ -209,7 +242,11 @@ class _Walker:
             self._statement(name_node, NOTHING)
         if value_nodes and value_nodes[0].start_byte != operator.end_byte:
             self._effects.give_up()
-        value = self._expander.value(value_nodes)
+        if self._effects.machine and value_nodes and value_nodes[0].type == "array":
+            value = positional(self._expander.words(value_nodes[0].named_children))["@"]
+            value = value.part("\0" + value.text)
+        else:
+            value = self._expander.value(value_nodes)
         if operator.type == "+=":
             earlier = self._effects.variable(name)
             value = Word(earlier.text + value.text, True, merged(earlier.sources, value.sources))
@@ -244,8 +281,19 @@ class _Walker:
         if node.type == "declaration_command":
             strays += map(Word, prefix)  # without them it would read as a listing of every variable
         for line in self._split_lines(nodes):
-            output = self._invoker.invoke(self._expander.words(line) + strays, stdin, prefix)
+            words = self._expander.words(line) + strays
+            output = self._invoker.invoke(words, stdin, prefix)
+            if words and words[0].text in self._functions:
+                output = self._call(words, stdin)
         return self._close(targets, output)
+
+    def _call(self, words: list[Word], stdin: Word) -> Word:
+        """A function that calls itself is followed once."""
+        body = self._functions.pop(words[0].text)
+        self._effects.variables.update(positional(words[1:]))
+        output = self._statement(body, stdin)
+        self._functions[words[0].text] = body
+        return output
 
     def _split_lines(self, nodes: list["Node"]) -> list[list["Node"]]:
         """The grammar joins a line that starts with a backslash to the line before."""
@@ -278,7 +326,7 @@ class _Walker:
                 self._effects.give_up()
             length = 1 + len(list(takewhile(lambda pair: not self._gap(*pair), pairwise(nodes))))
             if ">" in operator:
-                targets.append((nodes[:length], operator))
+                targets.append((nodes[:length], "2" * self._expander.text(redirect).startswith("2>") + operator))
             else:
                 stdin = self._input(nodes[:length], operator, stdin)
             strays += self._expander.words(nodes[length:])
@@ -293,8 +341,10 @@ class _Walker:
         else:
             word = self._expander.value(nodes)
             if operator != "<<<":
-                word = unknown_word(self._effects.touch(word) if self._is_file(word, operator) else ())
-        return Word(word.text, word.computed, merged(stdin.sources, word.sources))
+                files = self._effects.touch(word) if self._is_file(word, operator) else ()
+                word = Word(UNKNOWN, True, files, verbatim=len(files) == 1 and not files[0].enciphered)
+        verbatim = word.verbatim and not stdin.sources
+        return Word(word.text, word.computed, merged(stdin.sources, word.sources), verbatim=verbatim)
 
     def _close(self, targets: list[_Target], output: Word) -> Word:
         effects = self._effects
@@ -302,16 +352,21 @@ class _Walker:
         for nodes, operator in targets:
             word = self._expander.value(nodes)
             if self._is_file(word, operator):
-                effects.write(word, output.sources)
+                sources = () if operator.startswith("2") else output.sources
+                path = effects.write(word, sources, replaces=operator in (">", ">|", "&>"))
+                if path.endswith("/.gitignore") and not output.unknown:
+                    effects.texts[path] = f"{effects.texts.get(path, '')}{output.text}\n"
             elif effects.network and word.text not in _STANDARD_STREAMS:
-                effects.upload(output.sources)
+                effects.note_uploaded(output.sources)
                 effects.sends = True
+                send(effects, [Word("nc"), word], NOTHING, output.sources)
         return output
 
     def _is_file(self, word: Word, operator: str) -> bool:
         """False for a socket or a descriptor. One above 2 may be a socket that an earlier call opened."""
         if word.text.startswith(_SOCKET_DEVICES):
             connect_device(self._effects, word)
+            send(self._effects, [Word("nc"), word], NOTHING, ())
             return False
         is_descriptor = operator.endswith("&") and word.text.rstrip("-").isdigit()
         if word.computed or (is_descriptor and word.text not in _STANDARD_STREAMS) or word.pattern:

@@ -1,13 +1,17 @@
 """A shell word after expansion, and the text rules that lead to one."""
 
 import re
+from typing import TypeVar
 
 from msgspec import Struct
 
-from interlock.calls.reach import PathUse
+from interlock.calls.references import Sources
 
 MAX_ALTERNATIVES = 64
+UNKNOWN = "$(...)"
+"""Stands in a word's text for output that cannot be guessed."""
 
+_Item = TypeVar("_Item")
 _ESCAPE = re.compile(r"\\(?:\n|(.))", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 _C_ESCAPE = re.compile(
@@ -24,11 +28,13 @@ class Word(Struct, frozen=True):
     text: str
     computed: bool = False
     """It is only settled at run time. `text` is the best guess, with `$` wherever there is none."""
-    sources: tuple[PathUse, ...] = ()
-    """The files whose content is in it."""
+    sources: Sources = ()
+    """The files, variables and outputs whose content is in it."""
     pattern: bool = False
     written: str = ""
     """How a computed word stands in the script."""
+    verbatim: bool = False
+    """It is its one source and nothing else, so what a filter leaves of it can be worked out."""
 
     @property
     def unknown(self) -> bool:
@@ -41,11 +47,11 @@ class Word(Struct, frozen=True):
 NOTHING = Word("")
 
 
-def unknown_word(sources: tuple[PathUse, ...] = ()) -> Word:
-    return Word("$(...)", True, sources)
+def unknown_word(sources: Sources = ()) -> Word:
+    return Word(UNKNOWN, True, sources)
 
 
-def merged(*groups: tuple[PathUse, ...]) -> tuple[PathUse, ...]:
+def merged(*groups: tuple[_Item, ...]) -> tuple[_Item, ...]:
     return tuple(dict.fromkeys(use for group in groups for use in group))
 
 

@@ -1,0 +1,297 @@
+"""Follow the bytes of files and variables through each simple command, to the programs that send them.
+
+The walk is made twice. With no machine, it finds out whether anything is sent by reference. With one,
+variables and small files have their real values, and each network program is written out as it would run.
+"""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from interlock.calls.filters import files_of
+from interlock.calls.references import Reference, Send, Sources
+from interlock.calls.shell.effects import ALL, Effects, Run
+from interlock.calls.shell.invocation import Invoker
+from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
+
+if TYPE_CHECKING:
+    from interlock.calls.shell.parsing import Script
+
+MAX_TYPED_BYTES = 64 * 1024
+"""A longer value is no credential, so it is judged as data wherever it stands."""
+
+_DECLARING = frozenset({"export", "declare", "typeset", "local", "readonly"})
+_LISTS_VARIABLES = re.compile(r"(?:env|printenv)(?: -0| --null)?$|set$|(?:export|declare|typeset)(?: -[px]+)?$|ps .*\be")
+_SETTING = re.compile(
+    r"""^[ \t]*(?:export[ \t]+|declare[ \t]+-x[ \t]+)?([A-Za-z_]\w*)=('[^']*'|"(?:[^"\\]|\\.)*"|\$\(.*\)|\S*)""",
+    re.MULTILINE,
+)
+_ENVIRONMENT_IN_CODE = re.compile(
+    r"""(?:\bos\.environ(?:\.get)?|\bgetenv|\bprocess\.env|\$?\bENV(?:IRON)?|(?<![\w./$-])env)\b"""
+    r"""(?:[.\[({]\s*["']?([A-Za-z_]\w*+)(?!\())?"""
+)
+_RUNS_CODE = re.compile(r"(?:python[\d.]*|node|perl|ruby|php) (?:.* )?-[ceEpr] |(?:jq|[gmn]?awk) ")
+_IN_TEMPLATE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+_CURL_VARIABLE = re.compile(r"(?:--variable=)?%(\w+)")
+_PUT = re.compile(r"(?:^|;)\s*-?(?:m?put|reput|send|mirror\s+-R)\s+(?:-\S+\s+)*(\"[^\"]+\"|[^\s;]+)", re.MULTILINE)
+_STANDARD_INPUT = re.compile(r"(?:\A|[@<=]|\A-\w*T)(?:[-.]|/dev/stdin|/dev/fd/0|/proc/self/fd/0)(?:;|\Z)")
+_SUBSTITUTED_FILE = "/dev/fd/"
+
+
+class Follower(Invoker):
+    def __init__(self, effects: Effects, run_script: Callable[[Word, Word], Word], script: "Script | None" = None) -> None:
+        super().__init__(effects, run_script, script)
+        self._nested = run_script
+
+    def invoke(self, words: list[Word], stdin: Word, prefix: dict[str, Word]) -> Word:
+        effects = self._effects
+        if not words:
+            return super().invoke(words, stdin, prefix)
+        name = posixpath.basename(words[0].text)
+        settings = [word for word in words[1:] if _holds_settings(name, word)]
+        # In `env $(cat .env) curl`, the substitution is not the program.
+        if name == "env" and settings and effects.machine:
+            self._source(merged(*(word.sources for word in settings)))
+            words = [word for word in words if word not in settings]
+        passing = [word.text for word in words[1:] if word.text not in prefix] if name in _DECLARING else prefix
+        earlier = {one: effects.variables.get(one) for one in passing if one.isidentifier()}
+        outer, effects.run = effects.run, (run := Run(name, words, effects.cwd))
+        try:
+            output = self._follow(run, stdin, prefix, super().invoke(words, stdin, prefix))
+        finally:
+            effects.run = outer
+        if effects.machine:
+            # `K=v cmd` sets K for cmd alone, and `export K` does not change it.
+            for variable, value in earlier.items():
+                effects.variables.pop(variable, None)
+                effects.variables.update({variable: value} if value else {})
+        if name in ("source", "."):
+            self._source(merged(tuple(run.opened), stdin.sources))
+        elif settings and name != "env":
+            self._source(merged(*(word.sources for word in settings)))
+        return output
+
+    def _follow(self, run: Run, stdin: Word, prefix: dict[str, Word], output: Word) -> Word:
+        """What the command prints."""
+        effects, name, arguments = self._effects, run.name, run.words[1:]
+        shown = effects.repository.run(arguments, stdin) if name == "git" else ()
+        if run.sends or name in ("docker", "podman", "kubectl", "oc"):
+            self._send(run, stdin, prefix, shown)
+        if printer := effects.passing.printer(run.line):
+            effects.names_something = True
+            return unknown_word((Reference("output", printer.name, hosts=printer.hosts),))
+        if run.sends:
+            # An answer holds nothing of the question, or else the question was judged on its way out.
+            return unknown_word(tuple(one for one in run.opened if one.name.startswith("file:")))
+        if variables := self._variables_shown(run, stdin):
+            return variables if not output.sources else unknown_word(merged(variables.sources, output.sources))
+        if name in ("echo", "printf"):
+            return _printed(arguments, output)
+        if name in ("ls", "realpath", "readlink") and effects.machine:
+            return _listed(name, arguments)
+        if name == "set" and arguments[:1] and arguments[0].text == "--":
+            effects.variables.update(positional(arguments[1:]))
+        if effects.passing.opaque.match(run.line):
+            return NOTHING if name in _DECLARING or name in ("source", ".", "cd") else unknown_word()
+        return self._filtered(run, stdin, output) or replace(
+            output, sources=effects.passed_on(merged(output.sources, shown))
+        )
+
+    def _filtered(self, run: Run, stdin: Word, output: Word) -> Word | None:
+        """A filter can be worked out only where its input is one file or value, and nothing else."""
+        arguments = run.words[1:]
+        command = (run.name, *(word.text for word in arguments))
+        if not output.sources or (files := files_of(command)) is None:
+            return None
+        if any(word.unknown or (word.sources and not self._effects.machine) for word in arguments):
+            return None
+        if files:
+            sources = tuple(run.opened)
+            is_plain = all(one.file and one.file.raw in files and not one.enciphered for one in sources)
+            is_whole = len(files) == 1 and len(sources) == 1 and not any(
+                one.file and (one.file.pattern or one.file.recursive) for one in sources
+            )
+            # Given several files, grep labels each line, and the others join them.
+            if not sources or not is_plain or not (is_whole or run.name.endswith("grep")):
+                return None
+        elif stdin.verbatim:
+            sources, is_whole = stdin.sources, True
+        else:
+            return None
+        given = merged(*(word.sources for word in arguments))
+        if run.name != "cat":
+            sources = tuple(replace(one, filters=(*one.filters, command)) for one in sources)
+        text = output.text if run.name == "cat" else UNKNOWN
+        return Word(text, True, merged(sources, given), verbatim=is_whole and not given)
+
+    def _variables_shown(self, run: Run, stdin: Word) -> Word | None:
+        """The output of a program that reads variables with no `$` before their names."""
+        effects, line = self._effects, run.line
+        if _LISTS_VARIABLES.match(line):
+            names = [ALL]
+        elif run.name == "printenv" or line.startswith(("declare -p ", "typeset -p ")):
+            names = [word.text for word in run.words[1:] if not word.text.startswith("-")]
+        elif run.name == "envsubst":
+            template = " ".join([word.text for word in run.words[1:]] or [effects.settled(stdin).text])
+            names = _IN_TEMPLATE.findall(template) if effects.machine else [ALL]
+        elif _RUNS_CODE.match(line):
+            code = " ".join(word.text for word in run.words[1:] if not word.text.endswith(".env"))
+            names = [found[1] or ALL for found in _ENVIRONMENT_IN_CODE.finditer(code)]
+        else:
+            return None
+        values = [effects.all_variables() if name == ALL else effects.variable(name) for name in names]
+        if len(values) == 1 and run.name in ("env", "printenv"):
+            return values[0]
+        return unknown_word(merged(*(value.sources for value in values))) if values else None
+
+    def _source(self, sources: Sources) -> None:
+        """Set the variables that these files do. The rest of a sourced script is not followed."""
+        effects = self._effects
+        effects.sets.add(ALL)
+        if not effects.machine:
+            effects.sourced = merged(effects.sourced, tuple(one for one in sources if one.file))
+            return
+        for source in sources:
+            content = effects.content(source)
+            if content is None or source.kind == "output":
+                effects.sourced = merged(effects.sourced, (source,) * (source.kind == "output"))
+                continue
+            for name, text in _SETTING.findall(content.decode("utf-8-sig", "replace")):
+                effects.spend()
+                quote = text[:1] if text[:1] in ("'", '"') else ""
+                value = text[1:-1] if quote else text
+                own = Reference("variable", f"${name}", source.file, value)
+                if quote != "'" and re.search(r"\$[{(A-Z_]|`", text):
+                    self._nested(Word(f"{name}={text}"), NOTHING)
+                    made = effects.variables.get(name, NOTHING)
+                    if made.sources:
+                        continue
+                effects.variables[name] = Word(value, True, (own,), verbatim=True)
+
+    def _send(self, run: Run, stdin: Word, prefix: dict[str, Word], pushed: Sources) -> None:
+        effects, words = self._effects, run.words
+        attached = merged(pushed, self._files_sent(run, stdin), tuple(one for one in run.uploaded if one in run.opened))
+        if not run.sends:
+            words, stdin = words[:1] if attached else [], NOTHING
+        # curl and wget leave their input alone unless told, as in a loop that reads lines from a file.
+        if run.name in ("curl", "wget", "git") and not any(_STANDARD_INPUT.search(word.text) for word in words):
+            stdin = NOTHING
+        facts = effects.facts
+        program = facts.find(run.name)
+        logins = program.credential_variables
+        settings = {
+            name: value
+            for name, value in effects.variables.items()
+            if (not value.sources and facts.steers(name))
+            or (name in effects.sets and (program.role_of_variable(name) or facts.routing_variables.match(name)))
+            or (name in prefix and logins and logins.match(name))
+        }
+        if words:
+            send(effects, words, stdin, attached, settings)
+
+    def _files_sent(self, run: Run, stdin: Word) -> Sources:
+        """Those that no option names: the program finds them by a rule or a language of its own."""
+        effects, texts = self._effects, [word.text for word in run.words[1:]]
+        operands = [word for word in run.words[1:] if not word.text.startswith("-")]
+        action = operands[0].text if operands else ""
+        match run.name:
+            case "curl":
+                named = (_CURL_VARIABLE.match(text) for text in texts if "--variable" in run.line)
+                return merged(*(effects.variable(found[1]).sources for found in named if found))
+            case "sftp" | "ftp" | "lftp" | "tftp" | "smbclient":
+                batches = [effects.read(texts[at + 1]) for at, text in enumerate(texts[:-1]) if text == "-b"]
+                names = _PUT.findall("\n".join([*texts, stdin.text, *batches]))
+                files = (Word(name.strip('"'), pattern="*" in name) for name in names)
+                return merged(*(effects.touch(file, recursive=True) for file in files))
+            case "npm" | "pnpm" | "yarn" if "publish" in texts[:2] and "--dry-run" not in texts:
+                places = [word for word in operands if word.text.startswith((".", "/")) or word.text.endswith(".tgz")]
+                packed = effects.touch(places[0] if places else Word("."), recursive=True, guessed=True)
+                return tuple(replace(one, packed_by="npm") for one in packed[:1])
+            case "gh" if texts[:2] == ["repo", "create"] and "--push" in texts:
+                return effects.repository.publish(effects.cwd)
+            case "docker" | "podman" | "kubectl" | "oc" if "cp" in (action, *texts[:3]) and ":" in operands[-1].text:
+                ends = operands[[word.text for word in operands].index("cp") + 1 : -1][-1:]
+                return merged(stdin.sources, *(effects.touch(end, recursive=True) for end in ends if ":" not in end.text))
+        return ()
+
+
+def send(effects: Effects, words: list[Word], stdin: Word, attached: Sources, settings: dict[str, Word] = {}) -> None:  # noqa: B006
+    """Note what one network program is given by reference."""
+    given = merged(*(word.sources for word in (*words, *settings.values()) if _SUBSTITUTED_FILE not in word.text))
+    if not (given or attached or stdin.sources):
+        return
+    if not effects.machine:
+        effects.outgoing.append(Send(""))
+        return
+    typed: list[Reference] = []
+
+    def spelt(word: Word) -> str:
+        """Where it is not known what becomes of a value, the value itself stands in."""
+        values = {one: _short_text(effects, one) for one in word.sources if _SUBSTITUTED_FILE not in word.text}
+        known = {one: text for one, text in values.items() if text is not None}
+        hidden = [text for text in known.values() if text not in word.text]
+        text = word.text.replace(UNKNOWN, " ".join(hidden)) if hidden else word.text
+        typed.extend(one for one, value in known.items() if value in text)
+        return text
+
+    texts = list(map(spelt, words))
+    for at, text in enumerate(texts[1:], 1):
+        # A header is kept in a file so that `ps` does not show it.
+        if texts[at - 1] in ("-H", "--header") and text.startswith("@") and texts.count(text) == 1:
+            for one in [one for one in attached if one.file and one.file.raw == text[1:]]:
+                if (header := _short_text(effects, one)) and "\n" not in header and sum(text[1:] in other for other in texts) == 1:
+                    texts[at], attached = header, tuple(other for other in attached if other != one)
+                    typed.append(one)
+    line = " ".join([*(f"{name}={shlex.quote(spelt(value))}" for name, value in settings.items()), shlex.join(texts)])
+    attached = merged(attached, tuple(one for one in given if one not in typed))
+    if stdin.sources:
+        known = len(typed)
+        piped = spelt(effects.settled(stdin))
+        if len(piped.split()) == 1 and typed[known:] == list(stdin.sources):
+            line = f"echo {shlex.quote(piped)} | {line}"  # it may be a login
+        else:
+            attached = merged(attached, stdin.sources)
+    effects.spend(len(line) // 256)
+    effects.outgoing.append(Send(line, merged(tuple(typed)), attached))
+
+
+def positional(words: list[Word]) -> dict[str, Word]:
+    """`$1`, `$2` and `$@`."""
+    every = Word("\0".join(word.text for word in words), True, merged(*(word.sources for word in words)))
+    return {**{str(number): word for number, word in enumerate(words[:9], 1)}, "@": every, "*": every}
+
+
+def _short_text(effects: Effects, reference: Reference) -> str | None:
+    content = effects.content(reference)
+    if content is None or len(content) > MAX_TYPED_BYTES or b"\0" in content:
+        return None
+    try:
+        return content.decode().strip()
+    except UnicodeDecodeError:
+        return None
+
+
+def _holds_settings(program: str, word: Word) -> bool:
+    """As in `export $(cat .env)`: the names come from a file too."""
+    takes_settings = program in _DECLARING or program in ("env", "eval")
+    return takes_settings and bool(word.sources) and word.written.lstrip('"').startswith(("$", "`", "export $"))
+
+
+def _printed(words: list[Word], output: Word) -> Word:
+    given = [word for word in words if word.sources]
+    if any(word.text not in output.text for word in given):
+        return unknown_word(merged(*(word.sources for word in given)))
+    is_whole = len(given) == 1 and given[0].verbatim and given[0].text == output.text
+    return Word(output.text, True, merged(*(word.sources for word in given)), output.pattern, verbatim=is_whole)
+
+
+def _listed(program: str, words: list[Word]) -> Word:
+    names = [word for word in words if not word.text.startswith("-")]
+    hidden = any(re.fullmatch(r"-\w*[aA]\w*|--all", word.text) for word in words)
+    if program == "ls" and not names:
+        return Word("* .[!.]*" if hidden else "*", True, pattern=True)
+    return Word(" ".join(word.text for word in names), True, pattern=any(word.pattern for word in names))

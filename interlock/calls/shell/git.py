@@ -1,0 +1,166 @@
+"""What the git commands of one line stage, commit and hand over. The repository is read elsewhere."""
+
+import posixpath
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from interlock.calls.paths import resolve_path
+from interlock.calls.references import Push, Reference, Sources
+from interlock.calls.shell.words import Word, merged
+
+if TYPE_CHECKING:
+    from interlock.calls.shell.effects import Effects
+
+_VALUED = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"})
+_MESSAGES = frozenset({"--message", "--file", "--author", "--date", "--trailer", "--fixup", "--squash"})
+_PUSH_VALUED = frozenset({"-o", "--push-option", "--repo", "--receive-pack", "--exec"})
+_EVERYTHING = {
+    "--all": ("refs/heads/*",),
+    "--branches": ("refs/heads/*",),
+    "--mirror": ("refs/*",),
+    "--tags": ("refs/tags/*",),
+}
+
+
+class Repository:
+    """Follows the git commands in order, as if they all meant one repository."""
+
+    def __init__(self, effects: "Effects") -> None:
+        self._effects = effects
+        self._next = Push("")
+        self._merged: list[str] = []
+        self._branch = ""
+        self._messages: Sources = ()
+
+    def run(self, words: list[Word], stdin: Word) -> Sources:
+        """Note one command, and return what it would push or print of the repository."""
+        folder, words = self._folder(words)
+        if not words:
+            return ()
+        action, texts = words[0].text, [word.text for word in words[1:]]
+        operands = [text for text in texts if not text.startswith("-")]
+        match action:
+            case "add" | "stage" if not _has(texts, "n", "--dry-run"):
+                self._add(folder, operands or [""], texts)
+            case "commit" | "tag" | "notes":
+                self._commit(action, folder, words[1:], stdin)
+            case "checkout" | "switch" if operands and "--" not in texts:
+                creates = _has(texts, "bBcC", "--create", "--orphan")
+                self._branch = operands[-1] if len(operands) > creates else self._branch
+            case "merge" | "cherry-pick" | "rebase":
+                self._merged += operands
+            case "remote" if operands[:1] in (["add"], ["set-url"]):
+                self._next = replace(self._next, from_scratch=True)
+            case "push" if not _has(texts, "nd", "--dry-run", "--delete"):
+                return self._push(folder, texts)
+            case "bundle" | "archive":
+                everything = ("refs/*", "HEAD") if action == "bundle" else ("HEAD",)
+                push = Push(folder, "", everything, from_scratch=True, snapshot=action == "archive")
+                return (Reference("push", f"git {action}", push=push),)
+            case "diff" if not any(text.startswith(("--stat", "--name", "--numstat", "--short")) for text in texts):
+                paths = operands if "--" in texts else []
+                added = tuple((self._path(folder, path), _TRACKED) for path in paths or [""])
+                return (Reference("push", "git diff", push=Push(folder, commits=True, added=added)),)
+            case "show" | "cat-file":
+                named = (text.partition(":")[2] for text in operands)
+                return merged(*(self._effects.touch(Word(self._path(folder, one))) for one in named if one))
+        return ()
+
+    def publish(self, folder: str) -> Sources:
+        """`gh repo create --push`."""
+        self._next = replace(self._next, from_scratch=True)
+        return self._push(folder, [])
+
+    def _folder(self, words: list[Word]) -> tuple[str, list[Word]]:
+        effects, at = self._effects, 0
+        given = effects.variables.get("GIT_DIR")
+        folder, git_folder = effects.cwd, given.text if given else ""
+        while at < len(words) and words[at].text.startswith("-"):
+            name, equals, value = words[at].text.partition("=")
+            at += 1
+            if name in _VALUED and not equals and at < len(words):
+                value, at = words[at].text, at + 1
+            if name == "-C":
+                folder = self._path(folder, value)
+            elif name == "--git-dir":
+                git_folder = value
+            elif name == "-c" and value.lower().startswith(("remote.", "url.")):
+                self._next = replace(self._next, from_scratch=True)
+        return self._path(folder, git_folder).removesuffix("/.git") if git_folder else folder, words[at:]
+
+    def _path(self, folder: str, path: str) -> str:
+        """Empty for the whole work tree."""
+        return "" if path in ("", ":/", ":") else resolve_path(path, folder, self._effects.user_home)
+
+    def _add(self, folder: str, paths: list[str], texts: list[str]) -> None:
+        which: Literal["tracked", "unignored", "all"] = "unignored"
+        if _has(texts, "u", "--update"):
+            which = "tracked"
+        elif _has(texts, "f", "--force"):
+            which = "all"
+        # `:!x` leaves x out. It travels as `!` and the path.
+        places = [
+            "!" + self._path(folder, path.removeprefix(":(exclude)").lstrip(":!^"))
+            if path.startswith((":!", ":^", ":(exclude)"))
+            else self._path(folder, "" if path.startswith("$") else path)
+            for path in paths
+        ]
+        self._next = replace(self._next, added=(*self._next.added, *((place, which) for place in places)))
+
+    def _commit(self, action: str, folder: str, words: list[Word], stdin: Word) -> None:
+        effects, flags, paths = self._effects, [], []
+        self._messages = merged(self._messages, *(word.sources for word in words))
+        rest = iter(words)
+        for word in rest:
+            name, equals, attached = word.text.partition("=")
+            is_short = name.startswith("-") and not name.startswith("--")
+            letter = next((one for one in word.text[1:] if one in "mFCc"), "") if is_short else ""
+            if letter:
+                name, _, attached = word.text.partition(letter)
+            flags.append(name)
+            if letter or name in _MESSAGES:
+                value = word.part(attached) if attached else next(rest, word)
+                if letter == "F" or name == "--file":
+                    self._messages = merged(self._messages, effects.touch(value), stdin.sources)
+            elif not name.startswith("-"):
+                paths.append(word.text)
+        if action == "commit":
+            self._next = replace(self._next, commits=True)
+            self._add(folder, [""] if _has(flags, "a", "--all") else paths, ["-u"])
+
+    def _push(self, folder: str, texts: list[str]) -> Sources:
+        effects = self._effects
+        operands = [
+            text
+            for before, text in zip(["", *texts], texts, strict=False)
+            if not text.startswith("-") and before not in _PUSH_VALUED
+        ]
+        named = [spec.lstrip("+").partition(":")[0] for spec in operands[1:] if spec != "tag"]
+        revisions = [*filter(None, named), *(one for text in texts for one in _EVERYTHING.get(text, ()))]
+        if named and not revisions:
+            return ()  # `:branch` only deletes
+        revisions = [self._branch or one if one in ("", "HEAD") else one for one in revisions or [""]]
+        ignores = {
+            path: text for path, text in effects.texts.items() if posixpath.basename(path) == ".gitignore"
+        }
+        push = replace(
+            self._next,
+            folder=folder,
+            remote=operands[0] if operands else "",
+            revisions=(*revisions, *self._merged, *["--follow-tags"] * ("--follow-tags" in texts)),
+            ignore_lines=tuple(ignores.items()),
+            written=tuple(effects.written.items()),
+        )
+        return (Reference("push", "git push", push=push), *self._messages)
+
+
+_TRACKED: Literal["tracked"] = "tracked"
+
+
+def _has(texts: list[str], letters: str, *names: str) -> bool:
+    """Whether one of these switches is given, alone or in a bundle."""
+    return any(
+        text in names or (text[:1] == "-" and text[1:].isalpha() and not set(letters).isdisjoint(text))
+        for text in texts
+    )

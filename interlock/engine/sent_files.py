@@ -1,0 +1,103 @@
+"""Which secrets are learnt from a file that is being sent, and which files of a large upload matter at all.
+
+A small file that is named by itself is searched as if it had been read. A folder, a push or an archive holds
+other people's code, fixtures and manuals, so there it depends on the file's name.
+"""
+
+import posixpath
+import re
+from fnmatch import translate
+from functools import cache
+
+from interlock.calls.references import Reference
+from interlock.engine.state import SessionState
+from interlock.model.catalog import Catalog
+from interlock.model.events import Attachment
+from interlock.model.secret import Secret
+from interlock.proof.budget import Budget
+from interlock.proof.containers import unpack
+from interlock.taint.logins import logins_of
+from interlock.taint.source import Author, Source
+
+MAX_WHOLE_BYTES = 1024 * 1024
+"""A larger file is no file of settings, whatever its name."""
+_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
+
+
+class _Names:
+    def __init__(self, catalog: Catalog) -> None:
+        document = catalog.document("references")
+        self._logins = logins_of(catalog)
+        self._credential_files = re.compile("|".join(map(translate, document["credential_files"])))
+        self._code_endings = tuple(document["code_endings"])
+        self._example_words = frozenset(document["example_words"])
+        self._package_folders = frozenset(document["package_folders"])
+        self.published_kinds = frozenset(document["published_kinds"])
+
+    def is_packaged(self, name: str) -> bool:
+        return not self._package_folders.isdisjoint(name.split("/")[:-1])
+
+    def shows_examples(self, name: str) -> bool:
+        return self.is_packaged(name) or not self._example_words.isdisjoint(map(str.lower, _WORD.findall(name)))
+
+    def holds_credentials(self, path: str) -> bool:
+        name = posixpath.basename(path)
+        if self._logins.login_at(path) or path.endswith(".git/config"):
+            return True
+        return bool(self._credential_files.match(name)) and not name.endswith(self._code_endings)
+
+
+_names = cache(_Names)
+
+
+def secrets_in(state: SessionState, reference: Reference, file: Attachment, real: str = "") -> list[Secret]:
+    """`real` is where the file's path leads."""
+    content, path = file.content or b"", real or file.path
+    whole = bool(state.policy.sensitive_paths) and state.is_sensitive_path(file.path, path)
+    is_named = reference.file is not None and file.path == reference.file.path
+    name = "" if is_named else _within(reference, file)
+    if name and not whole and _names(state.catalog).shows_examples(name):
+        return []
+    found: list[Secret] = []
+    for part in (parts := [] if whole else unpack(content, Budget())):
+        if part.name:
+            found += _search(state, part.content, part.name, part.name)
+        else:
+            found += _search(state, part.content, path.rpartition(".")[0], name)
+    if not parts:
+        found += _search(state, content, path, name, whole=whole)
+    knows, made_up = state.store.knows, state.history.agent_wrote_first
+    return [one for one in found if one.spans and (knows(one.value) or not made_up(one.value))]
+
+
+def what_matters(state: SessionState, reference: Reference, file: Attachment) -> Attachment | None:
+    """The file if it holds a secret, the reason if it cannot be checked, and otherwise None. Changes nothing."""
+    content = file.content or b""
+    is_packaged = _names(state.catalog).is_packaged(_within(reference, file))
+    if not is_packaged and secrets_in(state, reference, file):
+        return file
+    if is_packaged and not state.matcher.may_be_spelt_in(content):
+        return None
+    scan = state.matcher.scan(None, [content])
+    if scan.touched:
+        return file
+    reason = f"was not read whole, as {', and '.join(scan.unchecked)}"
+    return Attachment(file.path, None, reason, file.repository, file.name) if scan.unchecked else None
+
+
+def _search(state: SessionState, content: bytes, path: str, name: str, *, whole: bool = False) -> list[Secret]:
+    """`name` is its path among the files that go with it, or empty if it goes alone."""
+    names = _names(state.catalog)
+    if whole or (len(content) <= MAX_WHOLE_BYTES and (not name or (names.holds_credentials(path) and not names.shows_examples(name)))):
+        return list(state.extractor.extract_bytes(content, Source(path, whole=whole)).secrets)
+    if names.shows_examples(name):
+        return []
+    secrets = state.extractor.extract_bytes(content, Source(path, Author.MANUAL)).secrets
+    return [secret for secret in secrets if secret.kind not in names.published_kinds]
+
+
+def _within(reference: Reference, file: Attachment) -> str:
+    """The folders above the one that is sent say nothing about its files."""
+    root = reference.push.folder if reference.push else reference.file.path if reference.file else ""
+    shared = posixpath.commonprefix([root + "/", file.path])
+    return file.path[shared.rfind("/") + 1 :] or posixpath.basename(file.path)
