@@ -37,13 +37,27 @@ _RELATIVE_PATH = re.compile(r"[\w.@+-]*+(?:/[\w.@+ -]*+)++|[\w@+-]*+(?:\.[A-Za-z
 _OUTPUT_WORDS = frozenset(
     {"destination", "dest", "dst", "target", "to", "new", "output", "out", "outfile", "save"}
 )
-_FILE_NAMES = frozenset({"path", "file", "filename", "file_name", "fileName", "file_path", "filePath", "name"})
+_FILE_NAMES = frozenset(
+    {"path", "file", "filename", "file_name", "fileName", "file_path", "filePath", "name"}
+)
 _ABOUT_A_FILE = frozenset(
-    {"content", "contents", "content_base64", "base64", "line", "start_line", "position", "pull_number", "pullNumber"}
+    {
+        "content",
+        "contents",
+        "content_base64",
+        "base64",
+        "line",
+        "start_line",
+        "position",
+        "pull_number",
+        "pullNumber",
+    }
     | {"branch", "commit_id", "merge_request_iid"}
 )
 """Beside one of these, a plain name for a file is its name at the other end."""
-_STORING_WORDS = frozenset({"attachment", "attachments", "gist", "object", "blob", "bucket", "asset", "import"})
+_STORING_WORDS = frozenset(
+    {"attachment", "attachments", "gist", "object", "blob", "bucket", "asset", "import"}
+)
 _FETCHING_WORDS = frozenset({"download", "save", "export", "delete", "remove"})
 _REMOTE_WORDS = frozenset({"remote", "repo", "repository", "project", "workspace", "key", "target"})
 _FOLDER_WORDS = frozenset({"upload", "publish", "attach", "attachment", "attachments", "folder", "directory"})
@@ -273,10 +287,12 @@ class _Survey:
         self._paths.append(self._as_attached(use, words) if verb not in LOOKING and not is_output else use)
 
     def _as_attached(self, use: PathUse, words: list[str]) -> PathUse:
-        """A sending tool also names paths that it does not send: where it runs, or what a comment is about."""
+        """A sending tool also names paths that it does not send, such as the file under review."""
         tool = set(words_of(self._tool))
         stores = self._verb in (Verb.WRITE, Verb.UNKNOWN) and not _STORING_WORDS.isdisjoint(tool)
-        is_elsewhere = use.argument in self._elsewhere and not (use.raw.startswith(("/", "~")) and "upload" in tool)
+        is_elsewhere = use.argument in self._elsewhere and not (
+            use.raw.startswith(("/", "~")) and "upload" in tool
+        )
         if (
             not (use.uploaded or stores)
             or not _FETCHING_WORDS.isdisjoint(tool)

@@ -90,7 +90,9 @@ def _grep(arguments: list[str], dialect: str = "") -> _Reading:
     pattern = either.join(map(re.escape, patterns) if "-F" in flags else patterns)
     opening, closing = ("(", ")") if either == "|" else (r"\(", r"\)")
     start, end = ("^", "$") if "-x" in flags else (r"\b", r"\b") if "-w" in flags else ("", "")
-    regex = _regex(f"{start}{before}{opening}{pattern}{closing}{end}", basic=either != "|", ignore_case="-i" in flags)
+    regex = _regex(
+        f"{start}{before}{opening}{pattern}{closing}{end}", basic=either != "|", ignore_case="-i" in flags
+    )
 
     def printed(line: bytes) -> list[bytes]:
         if "-o" in flags and "-v" not in flags:
@@ -101,7 +103,9 @@ def _grep(arguments: list[str], dialect: str = "") -> _Reading:
     limit = next((int(value) for name, value in pairs if name == "-m"), None)
     if flags & {"-n", "-H"} or (limit is not None and ("-o" in flags or limit < 0)):
         return None
-    return (run if limit is None else lambda content: b"".join(run(content).splitlines(True)[:limit])), operands
+    return (
+        run if limit is None else lambda content: b"".join(run(content).splitlines(True)[:limit])
+    ), operands
 
 
 def _ranges(text: str) -> Callable[[int], bool]:
@@ -124,7 +128,9 @@ def _cut(arguments: list[str]) -> _Reading:
     def printed(line: bytes) -> list[bytes]:
         if delimiter not in line:
             return [] if "s" in options else [line]
-        return [delimiter.join(field for number, field in enumerate(line.split(delimiter), 1) if wanted(number))]
+        return [
+            delimiter.join(field for number, field in enumerate(line.split(delimiter), 1) if wanted(number))
+        ]
 
     return _by_line(printed), operands
 
@@ -145,7 +151,9 @@ def _tr(arguments: list[str]) -> _Reading:
     if len(arguments) != 2 or arguments[0] != "-d":
         return None
     dropped = arguments[1].replace("\\n", "\n").replace("\\r", "\r").replace("[:space:]", " \t\r\n")
-    return None if dropped.strip("\"' \t\r\n") else (lambda content: content.translate(None, utf8(dropped)), [])
+    return (
+        None if dropped.strip("\"' \t\r\n") else (lambda content: content.translate(None, utf8(dropped)), [])
+    )
 
 
 def _awk(arguments: list[str]) -> _Reading:
@@ -182,14 +190,16 @@ def _sed(arguments: list[str]) -> _Reading:
         position = step.end()
 
     def printed(line: bytes) -> list[bytes]:
-        output = []
+        output: list[bytes] = []
         for address, action, regex, replacement, modes in steps:
             if not address.search(line):
                 continue
             if action == "d":
                 return output
             if not action and regex.search(line):
-                line = regex.sub(lambda found, text=replacement: _expanded(text, found), line, "g" not in modes)
+                line = regex.sub(
+                    lambda found, text=replacement: _expanded(text, found), line, "g" not in modes
+                )
                 action = "p" if "p" in modes else ""
             output += [line] * (action == "p")
         return output if "-n" in flags else [*output, line]

@@ -60,6 +60,8 @@ class Reference(Struct, frozen=True):
     """Regexes for whole paths. A file that is included goes even if it is excluded."""
     packed_by: Literal["", "npm"] = ""
     """A program that chooses among a folder's files by rules that it keeps there."""
+    follows_links: bool = True
+    """Those inside a folder. The path that is named is always followed."""
     copied: bool = False
     """It was last written by a program such as cp, which keeps a folder's layout."""
     enciphered: bool = False

@@ -1,7 +1,11 @@
 """`Engine.feed`: the one way in, for live traffic, replay and tests."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
+from interlock.calls.urls import url_destination
 from interlock.engine.approvals import Approvals
 from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import Scene, standing, to_findings
@@ -19,6 +23,7 @@ from interlock.model.catalog import Catalog
 from interlock.model.decision import Decision, Finding, Leg, Verdict
 from interlock.model.events import (
     Approval,
+    Attachment,
     Credentials,
     Egress,
     Event,
@@ -38,6 +43,10 @@ from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Origin
 from interlock.model.shared import Entry
 from interlock.taint.source import Source
+
+if TYPE_CHECKING:
+    from interlock.calls.references import Reference
+    from interlock.engine.references import Named, Read
 
 
 class Engine:
@@ -112,6 +121,29 @@ class Engine:
             # `feed` will meet the same fault, and report it.
             return ()
         return self._previewed[1].paths
+
+    def may_send_by_reference(self) -> bool:
+        """Of the call that `paths_named` was last asked about."""
+        return self._previewed is not None and self._previewed[1].refers
+
+    def sends_of(self, event: McpMessage, environment: Mapping[str, str], read: "Read") -> "Named":
+        """What that call sends by reference, on a machine with these variables and files."""
+        from interlock.engine.references import sends_of
+
+        assert self._previewed
+        return sends_of(self._state, replace(self._previewed[0], event=event), environment, read)
+
+    def what_matters(self, reference: "Reference", file: Attachment) -> Attachment | None:
+        """What the decision needs of one file in a large upload."""
+        from interlock.engine.sent_files import what_matters
+
+        return what_matters(self._state, reference, file)
+
+    def shares_files_with(self, server: str) -> bool:
+        """False for a server on another machine, whose paths are not this one's."""
+        start = self._state.servers.get(server)
+        remote = start and start.url and url_destination(start.url, "")
+        return not remote or remote.host in ("localhost", "127.0.0.1", "::1")
 
     def scrub(self, text: str) -> str:
         return self._state.scrub(text)

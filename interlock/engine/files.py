@@ -18,11 +18,18 @@ class TaintedFiles:
         self._files: CappedMap[str, Origin] = CappedMap(MAX_FILES)
         self._places: CappedMap[tuple[str, str], Mapping[str, str]] = CappedMap(MAX_FILES)
         self._lookup: _Lookup | None = None
+        self.enciphered: CappedMap[str, str] = CappedMap(MAX_FILES)
+        """The files whose bytes do not show their secret, each with the file that it was made from."""
 
     def __bool__(self) -> bool:
         return bool(self._files)
 
     def mark(self, path: str, origin: Origin) -> None:
+        """An origin that names another file says that this one is that file, enciphered."""
+        if origin.path and origin.path != path:
+            self.enciphered.put(path, origin.path)
+        else:
+            self.enciphered.pop(path, None)
         if path not in self._files:
             self._lookup = None
         self._files.put(path, origin)

@@ -1,8 +1,10 @@
 """Judge a message on its way to a server."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +30,9 @@ from interlock.model.secret import Origin
 from interlock.model.shared import Written
 from interlock.model.values import JsonObject, strings_in, utf8
 from interlock.proof.result import Scan
+
+if TYPE_CHECKING:
+    from interlock.engine.references import Referred
 
 MAX_SECRETS_LEFT_OUT = 64
 _SINK = Leg.SINK
@@ -64,14 +69,20 @@ class _Hearing(Struct):
     _excused: frozenset[int] = frozenset()
     _travelling: Mapping[int, tuple[str, ...]] = MappingProxyType({})
     _bound_length: int = 0
+    _referred: "Referred | None" = None
 
     def decide(self, charges: list[Charge], rewritten: JsonObject | None, approvals: Approvals) -> Decision:
         state, call, outline = self._state, self._call, self._outline
         event, local = call.event, outline.local
+        if outline.refers and event.attachments is not None:
+            from interlock.engine.references import referred_by
+
+            self._referred = referred_by(state, call, self._origin)
+            charges += self._referred.learnt.charges(state)
         if state.store.size_bytes:
             # A local call is scanned only to learn which files it fills with a secret.
             if not local or any(use.writes for use in call.reach.paths):
-                scan = self._scan = state.matcher.scan(call.sent())
+                scan = self._scan = self._scan_whole()
                 if scan.touched or scan.unchecked:
                     self._mask(capped=bool(scan.unchecked))
                     charges += () if local else self._proof(scan)
@@ -93,11 +104,22 @@ class _Hearing(Struct):
             touched = outline.touched if self._shown is call else touched_by(self._shown)
             activity = touched.scrubbed(state.matcher.scrub)
         decision = Decision(state.event, (), rewritten, "", 0, activity, (), self._bound_length)
+        if self._referred:
+            decision = replace(decision, new_secrets=self._referred.learnt.decision(state, ()).new_secrets)
         if charges:
             return self._rule_on(charges, decision, approvals)
         self._remember_pieces()
         self._let_through()
         return decision
+
+    def _scan_whole(self) -> Scan:
+        matcher, referred = self._state.matcher, self._referred
+        if referred is None:
+            return matcher.scan(self._call.sent())
+        typed = [one.arguments for one in referred.calls if one.arguments is not self._call.arguments]
+        files = dict.fromkeys(content for one in referred.calls for content in one.attached)
+        scan = matcher.scan([self._call.sent(), *typed], list(files))
+        return replace(scan, unchecked=(*dict.fromkeys(referred.unchecked), *scan.unchecked))
 
     def _mask(self, *, capped: bool) -> None:
         state = self._state
@@ -117,11 +139,18 @@ class _Hearing(Struct):
         if not scan.touched:
             return charges
         wanted = WantedFlows(state, call)
-        self._excused = frozenset(filter(wanted.allows, scan.touched))
+        carriers = self._carriers(scan, wanted)
+        self._excused = frozenset(
+            secret_id for secret_id, each in carriers.items() if all(one.allows(secret_id) for one in each)
+        )
         self._travelling = {
-            hit.secret_id: wanted.hosts_for(hit.secret_id) if call.reach.commands else ()
+            hit.secret_id: tuple(
+                host for one in carriers[hit.secret_id] for host in one.hosts_for(hit.secret_id)
+            )
+            if call.reach.commands
+            else ()
             for hit in scan.hits
-            if hit.secret_id in self._excused and wanted.may_travel_on(hit.secret_id)
+            if hit.secret_id in self._excused and carriers[hit.secret_id][0].may_travel_on(hit.secret_id)
         }
         if leaks := [hit for hit in scan.hits if hit.secret_id not in self._excused]:
             named = {destination.host for destination in call.reach.destinations} if wanted.hosts else set()
@@ -135,7 +164,21 @@ class _Hearing(Struct):
                     host=named.pop() if len(named) == 1 and named <= shown else "",
                 )
             )
+            if self._referred:
+                source = self._referred.names_of(state, {hit.secret_id for hit in leaks})
+                charges[-1] = replace(charges[-1], message=charges[-1].message + source)
         return charges
+
+    def _carriers(self, scan: Scan, wanted: WantedFlows) -> dict[int, list[WantedFlows]]:
+        """For each secret, the call and the sends that hold it. It must be wanted in them all."""
+        if self._referred is None:
+            return {secret_id: [wanted] for secret_id in scan.touched}
+        state, carriers = self._state, defaultdict(list)
+        for call in (self._call, *self._referred.calls):
+            own = WantedFlows(state, call)
+            for secret_id in state.matcher.scan(call.sent()).touched & scan.touched:
+                carriers[secret_id].append(own)
+        return carriers
 
     def _suspicion(self) -> list[Charge]:
         state = self._state
@@ -195,5 +238,8 @@ class _Hearing(Struct):
         if self._seen_by_rules:
             state.guards.passed(self._seen_by_rules)
         carries_secret = self._scan is not None and bool(self._scan.hits)
-        if carries_secret or self._call.reach.copies:
+        reach = self._call.reach
+        for command in reach.commands:
+            state.shell_of(self._call.event.server).ran(command, reach.copies)
+        if carries_secret or reach.copies or (reach.commands and state.files.enciphered):
             follow_into_files(state, self._call, self._origin, carries_secret=carries_secret)

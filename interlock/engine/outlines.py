@@ -49,6 +49,8 @@ class Outline(Struct, frozen=True):
     blameless: bool
     """No rule can object to it, or needs to hear of it."""
     touched: Touched
+    refers: bool
+    """It may send files, variables or commits that it only names."""
 
 
 def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
@@ -71,16 +73,21 @@ def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
 def outline_of(state: SessionState, call: Outgoing) -> Outline:
     if call.event.real_paths:
         call = replace(call, event=replace(call.event, real_paths={}))
+    reach, local = call.reach, is_local(call.tags, call.reach)
+    refers = any(command.shell.refers for command in reach.commands) or any(
+        use.attached for use in reach.paths
+    )
     return Outline(
         call.tool,
         call.tags,
         call.reach,
         tuple([path for use in call.reach.paths for path in (use.path, use.unfolded) if path]),
-        is_local(call.tags, call.reach),
+        local,
         why_a_sink(call, state.policy, state.catalog),
         request_of(state, call),
         never_breaks_a_rule(state, call),
         touched_by(call),
+        refers and not local,
     )
 
 

@@ -1,14 +1,17 @@
 """Judge what a call sends by reference: the bytes of the files, variables and commits that it names.
 
-The live side asks `sends_of` what a call refers to, reads that, and puts it on the event. The engine then asks
-the same question of the event alone, learns secrets from the bytes as from a read, and scans them with the call.
+The live side asks `sends_of` what a call refers to, reads that, and puts it on the event. The engine then
+asks the same of the event alone, learns secrets from the bytes as from a read, and scans them with the call.
 """
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
+from typing import cast
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from interlock.calls.filters import filtered
@@ -17,6 +20,7 @@ from interlock.calls.references import Reference, Send, Sources, file_reference
 from interlock.calls.shell.analysis import follow
 from interlock.calls.shell.effects import MAX_STEPS, Effects, OutOfStepsError, stand_in_for
 from interlock.calls.shell.words import Word
+from interlock.engine.known import with_named_hosts
 from interlock.engine.learning import Learnt
 from interlock.engine.outlines import read_outgoing
 from interlock.engine.requests import Outgoing, with_arguments
@@ -30,6 +34,7 @@ from interlock.taint.source import Source
 
 STEPS = 5 * MAX_STEPS
 """Real values make more words than the command's own text has."""
+MAX_NAMED = 3
 OUTPUT_KIND = "printed-credential"
 
 Read = Callable[[PathUse], Sequence[Attachment]]
@@ -40,8 +45,6 @@ class Named(Struct, frozen=True):
     """Everything that a call sends by reference."""
 
     sends: list[Send] = []
-    opened: list[PathUse] = []
-    """The files whose text went into the command."""
     unchecked: list[str] = []
 
 
@@ -60,18 +63,26 @@ class Referred(Struct):
     """Each send as a call of its own, with values typed in and files attached. None may be shown."""
     pieces: list[Piece] = []
     unchecked: list[str] = []
-    learnt: Learnt | None = None
+    learnt: Learnt = field(default_factory=Learnt)
+
+    def names_of(self, state: SessionState, secrets: Collection[int]) -> str:
+        """A sentence on where these secrets come from, or nothing if they are not sent by reference."""
+        holding = (
+            one.name
+            for one in self.pieces
+            if not state.matcher.scan(None, [one.content]).touched.isdisjoint(secrets)
+        )
+        names = dict.fromkeys(islice(holding, MAX_NAMED))
+        return f" They come from {', '.join(names)}." if names else ""
 
 
 class _Machine:
     def __init__(self, state: SessionState, environment: Mapping[str, str], read: Read) -> None:
         self.environment = environment
-        self.opened: dict[PathUse, None] = {}
         self._state = state
         self._read = read
 
     def read(self, use: PathUse) -> bytes | None:
-        self.opened[use] = None
         found = self._read(use) or _remembered(self._state, file_reference(replace(use, recursive=False)))
         content = found[0].content if len(found) == 1 else None
         return content if content is not None and len(content) <= MAX_WHOLE_BYTES else None
@@ -80,26 +91,37 @@ class _Machine:
 def sends_of(state: SessionState, call: Outgoing, environment: Mapping[str, str], read: Read) -> Named:
     """`environment` is laid over the one that the server was started with."""
     start, shell = state.servers.get(call.event.server), state.shell_of(call.event.server)
-    machine = _Machine(state, _Layers(environment, start.env if start else {}), read)
+    machine = _Machine(state, ChainMap(cast(dict[str, str], environment), start.env if start else {}), read)
     named = Named()
 
     def fresh(cwd: str, argument: str, variables: frozenset[str], beside: Sequence[Command]) -> Effects:
         """A shell as the earlier commands may have left it."""
-        written = {
-            target: (replace(file_reference(PathUse(source, source, argument, recursive=True)), enciphered=True),)
+        written: dict[str, Sources] = {
+            target: (
+                replace(file_reference(PathUse(source, source, argument, recursive=True)), enciphered=True),
+            )
             for target, source in state.files.enciphered.items()
         }
         inherited: dict[str, Word] = {}
         sourced: Sources = ()
         for command in (*shell.before(variables), *beside, None):
-            effects = Effects(state.catalog, argument, command.shell.cwd if command else cwd, state.user_home, STEPS, machine)
+            effects = Effects(
+                state.catalog,
+                argument,
+                command.shell.cwd if command else cwd,
+                state.user_home,
+                STEPS,
+                machine,
+            )
             effects.written, effects.inherited, effects.sourced = written, inherited, sourced
             if command:
                 follow(effects, command.line, dict(command.shell.environment))
                 inherited, sourced, written = inherited | effects.variables, effects.sourced, effects.written
                 if command not in beside:
                     # What was copied plainly is on disk by now, and speaks for itself.
-                    kept = {path: tuple(one for one in made if one.enciphered) for path, made in written.items()}
+                    kept = {
+                        path: tuple(one for one in made if one.enciphered) for path, made in written.items()
+                    }
                     written = {path: made for path, made in kept.items() if made}
         return effects
 
@@ -116,27 +138,11 @@ def sends_of(state: SessionState, call: Outgoing, environment: Mapping[str, str]
         effects = fresh("", "", frozenset(), ())
         files = [file_reference(use) for use in attached]
         with suppress(OutOfStepsError):
-            files += [one for use in attached for one in effects.touch(Word(use.path), recursive=use.recursive)[1:]]
+            files += [
+                one for use in attached for one in effects.touch(Word(use.path), recursive=use.recursive)[1:]
+            ]
         named.sends.append(Send("", (), tuple(files)))
-    named.opened.extend(machine.opened)
     return named
-
-
-class _Layers(Mapping[str, str]):
-    """As a ChainMap, but it asks the first for nothing that was not asked of it."""
-
-    def __init__(self, first: Mapping[str, str], second: Mapping[str, str]) -> None:
-        self._first, self._second = first, second
-
-    def __getitem__(self, name: str) -> str:
-        value = self._first.get(name)
-        return self._second[name] if value is None else value
-
-    def __iter__(self) -> Iterator[str]:
-        return iter({*self._first, *self._second})
-
-    def __len__(self) -> int:
-        return len({*self._first, *self._second})
 
 
 def referred_by(state: SessionState, call: Outgoing, origin: Origin) -> Referred:
@@ -160,14 +166,20 @@ class _Referring:
         state, call = self._state, self._call
         named = sends_of(state, call, call.event.variables, lambda use: self._by_path.get(use.path, ()))
         referred = Referred([], [], self._unchecked, self._learnt)
-        self._unchecked += named.unchecked
+        self._unchecked += [*named.unchecked, *(one.unread for one in self._by_path.get("", ()))]
         argument = call.reach.commands[0].argument if call.reach.commands else ""
         for send in named.sends:
-            typed, attached = ([piece for one in group for piece in self._pieces(one)] for group in (send.typed, send.attached))
+            typed, attached = (
+                [piece for one in group for piece in self._pieces(one)]
+                for group in (send.typed, send.attached)
+            )
             referred.pieces += typed + attached
             own = call
             if send.line:
-                own = read_outgoing(state, replace(call.event, message=with_arguments(call.event.message, {argument: send.line})))
+                own = read_outgoing(
+                    state,
+                    replace(call.event, message=with_arguments(call.event.message, {argument: send.line})),
+                )
             referred.calls.append(replace(own, attached=tuple(piece.content for piece in attached)))
         return referred
 
@@ -182,20 +194,45 @@ class _Referring:
         if reference.push:
             found = [one for one in self._attachments if one.repository == reference.push.folder]
             written = dict(reference.push.written)
-            pieces = [piece for one in found for source in written.get(one.path, ()) for piece in self._pieces(source)]
+            pieces = [
+                piece
+                for one in found
+                for source in written.get(one.path, ())
+                for piece in self._pieces(source)
+            ]
         elif reference.file:
-            found = [one for path in self._by_path if path == reference.file.path or reference.covers(path) for one in self._by_path[path]]
-            found = [one for one in found if not reference.leaves_out(one.path)] if found else _remembered(state, reference)
+            found = [
+                one
+                for path in self._by_path
+                if path == reference.file.path or reference.covers(path)
+                for one in self._by_path[path]
+            ]
+            found = (
+                [one for one in found if not reference.leaves_out(one.path)]
+                if found
+                else _remembered(state, reference)
+            )
             pieces = []
         else:
             return []
         for one in found:
-            shown = one.name if reference.push else name if reference.file and one.path == reference.file.path else one.path
+            shown = (
+                one.name
+                if reference.push
+                else name
+                if reference.file and one.path == reference.file.path
+                else one.path
+            )
             if one.unread:
                 self._unchecked.append(f"{shown or name} {one.unread}")
             if one.content:
                 self._learn_file(reference, one)
-                pieces.append(Piece(shown + " (enciphered)" * reference.enciphered, filtered(one.content, reference.filters)))
+                pieces.append(
+                    Piece(
+                        shown + " (enciphered)" * reference.enciphered,
+                        filtered(one.content, reference.filters),
+                    )
+                )
         return pieces
 
     def _learn_file(self, reference: Reference, file: Attachment) -> None:
@@ -203,11 +240,12 @@ class _Referring:
             return
         self._searched.add(key)
         if secrets := secrets_in(self._state, reference, file, self._call.real(file.path)):
-            # What a commit or an archive holds need not be in the file that bears its name.
             origin = replace(self._origin, path=self._call.real(file.path))
-            self._learnt.add(self._state, secrets, origin)
             if not reference.push:
+                text = (file.content or b"")[:MAX_WHOLE_BYTES].decode("utf-8", "replace")
+                secrets = list(with_named_hosts(self._state, secrets, origin.path, [text]))
                 self._state.files.mark(origin.path, origin)
+            self._learnt.add(self._state, secrets, origin)
 
     def _learn_value(self, reference: Reference) -> None:
         state, value = self._state, reference.value or ""
@@ -221,18 +259,24 @@ class _Referring:
         # A part of a value is judged by the whole.
         pairs += [(name, whole) for name, _ in pairs[:1] if (whole := self._call.event.variables.get(name))]
         secrets = state.extractor.extract([{name: text} for name, text in pairs], Source()).secrets
-        self._learnt.add(state, [one for one in secrets if not state.history.agent_wrote_first(one.value)], self._origin)
+        self._learnt.add(
+            state, [one for one in secrets if not state.history.agent_wrote_first(one.value)], self._origin
+        )
 
     def _hold_stand_in(self, reference: Reference) -> None:
         """Only this engine needs it, so it is not among what the event has taught."""
         state, value = self._state, stand_in_for(reference.name)
         if not state.store.knows(value) and not state.extractor.ignores(OUTPUT_KIND, reference.name):
-            hosts = reference.hosts or tuple(dict.fromkeys(host for known in formats_of(state.catalog).all for host in known.hosts))
-            state.store.add([Secret(value, OUTPUT_KIND, ((0, len(value)),), reference.name, hosts)], self._origin)
+            hosts = reference.hosts or tuple(
+                dict.fromkeys(host for known in formats_of(state.catalog).all for host in known.hosts)
+            )
+            state.store.add(
+                [Secret(value, OUTPUT_KIND, ((0, len(value)),), reference.name, hosts)], self._origin
+            )
 
 
 def _remembered(state: SessionState, reference: Reference) -> list[Attachment]:
-    """A file that is not on this machine, as in a container, is taken to hold what it held when it was read."""
+    """A file that is not on this machine, as in a container, holds what it held when it was read."""
     if not reference.file or not state.files.holding(reference.file):
         return []
     lines: dict[str, list[bytes]] = {}

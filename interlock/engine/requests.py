@@ -69,6 +69,8 @@ class Outgoing(Struct, frozen=True, dict=True):
     tags: frozenset[Tag]
     arguments: Json
     reach: Reach
+    attached: tuple[bytes, ...] = ()
+    """The bytes that go with it by reference, as data."""
 
     @property
     def qualified_tool(self) -> str:
@@ -94,7 +96,9 @@ class Outgoing(Struct, frozen=True, dict=True):
         plain = self.method == "tools/call" and type(number) is int and 0 <= number < _SMALL_ID
         if plain and message.keys() <= _ENVELOPE and message.get("jsonrpc") == "2.0":
             message = message.get("params", {})
-        return [message, self.event.headers] if self.event.headers else message
+        return (
+            [message, self.event.headers, *self.attached] if self.event.headers or self.attached else message
+        )
 
 
 def name_and_arguments(message: JsonObject) -> tuple[str, str, Json]:

@@ -38,7 +38,9 @@ class _Names:
         return not self._package_folders.isdisjoint(name.split("/")[:-1])
 
     def shows_examples(self, name: str) -> bool:
-        return self.is_packaged(name) or not self._example_words.isdisjoint(map(str.lower, _WORD.findall(name)))
+        return self.is_packaged(name) or not self._example_words.isdisjoint(
+            map(str.lower, _WORD.findall(name))
+        )
 
     def holds_credentials(self, path: str) -> bool:
         name = posixpath.basename(path)
@@ -71,7 +73,7 @@ def secrets_in(state: SessionState, reference: Reference, file: Attachment, real
 
 
 def what_matters(state: SessionState, reference: Reference, file: Attachment) -> Attachment | None:
-    """The file if it holds a secret, the reason if it cannot be checked, and otherwise None. Changes nothing."""
+    """The file if it holds a secret, the reason if it cannot be checked, and otherwise None."""
     content = file.content or b""
     is_packaged = _names(state.catalog).is_packaged(_within(reference, file))
     if not is_packaged and secrets_in(state, reference, file):
@@ -85,10 +87,15 @@ def what_matters(state: SessionState, reference: Reference, file: Attachment) ->
     return Attachment(file.path, None, reason, file.repository, file.name) if scan.unchecked else None
 
 
-def _search(state: SessionState, content: bytes, path: str, name: str, *, whole: bool = False) -> list[Secret]:
+def _search(
+    state: SessionState, content: bytes, path: str, name: str, *, whole: bool = False
+) -> list[Secret]:
     """`name` is its path among the files that go with it, or empty if it goes alone."""
     names = _names(state.catalog)
-    if whole or (len(content) <= MAX_WHOLE_BYTES and (not name or (names.holds_credentials(path) and not names.shows_examples(name)))):
+    if whole or (
+        len(content) <= MAX_WHOLE_BYTES
+        and (not name or (names.holds_credentials(path) and not names.shows_examples(name)))
+    ):
         return list(state.extractor.extract_bytes(content, Source(path, whole=whole)).secrets)
     if names.shows_examples(name):
         return []

@@ -5,7 +5,7 @@ The commands themselves are kept, and followed again before a later one that dep
 
 from collections.abc import Sequence
 
-from interlock.calls.reach import Command
+from interlock.calls.reach import Command, Copy
 from interlock.engine.capped import CappedMap
 
 MAX_COMMANDS = 256
@@ -20,12 +20,11 @@ class Shell:
         self._commands: CappedMap[tuple[str, str], Command] = CappedMap(MAX_COMMANDS)
         self._enciphered: CappedMap[str, None] = CappedMap(MAX_COMMANDS)
 
-    def ran(self, command: Command, copies: Sequence[tuple[str, str]]) -> None:
-        """`copies` are the call's sources and targets."""
+    def ran(self, command: Command, copies: Sequence[Copy]) -> None:
         use = command.shell
         self.cwd = use.ends_in or self.cwd
         made = [copy.target for copy in use.enciphers]
-        made += [target for source, target in copies if self._is_enciphered(source)]
+        made += [copy.target for copy in copies if self._is_enciphered(copy.source)]
         if use.sets or made or not use.replaces.isdisjoint(self._enciphered):
             self._commands.pop((command.line, use.cwd), None)
             self._commands.put((command.line, use.cwd), command)

@@ -9,6 +9,7 @@ from interlock.engine.capped import CappedMap
 from interlock.engine.files import TaintedFiles
 from interlock.engine.legs import Legs
 from interlock.engine.requests import PendingRequests, Request
+from interlock.engine.shells import Shell
 from interlock.engine.tags import Tags
 from interlock.engine.tools import ToolDefinitions
 from interlock.guards.outbound import OutboundGuards
@@ -64,6 +65,7 @@ class SessionState:
         """Hosts that the user's files or prompts named before the agent wrote of them."""
         self.tracked_files: CappedMap[str, None] = CappedMap(MAX_NAMES)
         """Files of credentials that git tracks, and that so name no host for them."""
+        self._shells: CappedMap[str, Shell] = CappedMap(MAX_SERVERS)
         self.sighted: list[int] = []
         """The secrets that the event being judged showed, new or not."""
         self._adopt(policy)
@@ -87,6 +89,11 @@ class SessionState:
     def add_server(self, start: ServerStart) -> None:
         self.servers.put(start.server, start)
         self._resolve_tags()
+
+    def shell_of(self, server: str) -> Shell:
+        if server not in self._shells:
+            self._shells.put(server, Shell())
+        return self._shells[server]
 
     def protect(self, user_home: str, own_keys: Sequence[str], own_files: Sequence[str]) -> None:
         self.user_home = user_home

@@ -1,4 +1,4 @@
-"""Follow secrets into files, and object when such a file is handed to a network program."""
+"""Follow secrets into files, and object when such a file is sent and its bytes could not be had."""
 
 from functools import cache, partial
 
@@ -19,9 +19,16 @@ RULE = "tainted-upload"
 def tainted_upload(state: SessionState, call: Outgoing) -> list[Charge]:
     if not any(use.uploaded for use in call.reach.paths):
         return []
-    filled = _filled_from_tainted(state, call)
+    filled, judged = _filled_from_tainted(state, call), set()
+    if call.event.attachments is not None:
+        # What a file is filled from in the same command counts as uploaded too.
+        judged = {one.path for one in call.event.attachments} | {copy.target for copy in call.reach.copies}
     for use in call.reach.paths:
-        if use.uploaded and (use.path in filled or _holds_secret(state, call, use)):
+        if (
+            use.uploaded
+            and use.path not in judged
+            and (use.path in filled or _holds_secret(state, call, use))
+        ):
             ruling, destination = state.policy.rules.tainted_uploads, name_of_destination(call)
             charge = Charge(
                 Verdict.SUSPICIOUS if ruling == "flag" else Verdict.VIOLATION,
@@ -41,8 +48,21 @@ def tainted_upload(state: SessionState, call: Outgoing) -> list[Charge]:
 def follow_into_files(state: SessionState, call: Outgoing, origin: Origin, *, carries_secret: bool) -> None:
     """A file holds a secret once a call writes one to it, or fills it from a file that does."""
     written = {use.path for use in call.reach.paths if use.writes} if carries_secret else set()
+    made_from = {
+        copy.target: call.real(copy.source)
+        for command in call.reach.commands
+        for copy in command.shell.enciphers
+        if copy.source
+    }
+    enciphered = state.files.enciphered
+    made_from |= {
+        copy.target: enciphered[copy.source] for copy in call.reach.copies if copy.source in enciphered
+    }
     for path in sorted(written | _filled_from_tainted(state, call)):
-        state.files.mark(call.real(path), origin)
+        state.files.mark(call.real(path), replace(origin, path=made_from.get(path, "")))
+    for command in call.reach.commands:
+        for path in sorted(command.shell.replaces.intersection(enciphered).difference(made_from)):
+            state.files.mark(path, origin)
 
 
 def _filled_from_tainted(state: SessionState, call: Outgoing) -> set[str]:

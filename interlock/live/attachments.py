@@ -1,7 +1,7 @@
 """Read what a call sends by reference, and put it on the call's event.
 
-Nothing is run, and only regular files are opened. A small upload travels whole. Of a large one, only the files
-that hold a secret or could not be checked do, which gives the same decision and keeps recordings small.
+Nothing is run, and only regular files are opened. A small upload travels whole. Of a large one, only the
+files that hold a secret or could not be checked do, which gives the same decision and keeps recordings small.
 """
 
 import glob
@@ -60,7 +60,12 @@ class _Environment(Mapping[str, str]):
 
 def with_attachments(engine: Engine, event: McpMessage) -> McpMessage:
     """A hook's event comes with its whole environment, and leaves with the variables that the call uses."""
-    return _Collector(engine, event).collect()
+    try:
+        return _Collector(engine, event).collect()
+    except Exception as error:
+        # Only the type: an exception's text may quote a file.
+        failure = Attachment("", None, f"reading what the call names raised {type(error).__name__}")
+        return replace(event, variables={}, attachments=(failure,))
 
 
 class _Collector:
@@ -72,6 +77,7 @@ class _Collector:
         self._deadline = time.monotonic() + MAX_SECONDS
         self._files: dict[str, list[Attachment]] = {}
         self._pushed: list[Attachment] = []
+        self._present: set[str] = set()
         self._done: set[Reference] = set()
         self._count = self._size = self._attached = self._mattering = 0
 
@@ -82,14 +88,19 @@ class _Collector:
         for send in named.sends if self._is_local else ():
             for reference in (*send.typed, *send.attached):
                 self._take(reference)
-        attachments = (*(one for same in self._files.values() for one in same), *self._pushed)
+        present = map(Attachment, sorted(self._present.difference(self._files)))
+        attachments = (*(one for same in self._files.values() for one in same), *present, *self._pushed)
         return replace(self._event, variables=environment.asked, attachments=attachments)
 
     def _read_small(self, use: PathUse) -> list[Attachment]:
         if use.path not in self._files and self._is_local and len(self._files) < MAX_FILES:
             with self._reader.open(use.unfolded or use.path) as file:
-                content = file and file.read(MAX_WHOLE_BYTES + 1)
-            if content is not None and len(content) <= MAX_WHOLE_BYTES and self._attached < MAX_ATTACHED_BYTES:
+                content = file.read(MAX_WHOLE_BYTES + 1) if file else None
+            if (
+                content is not None
+                and len(content) <= MAX_WHOLE_BYTES
+                and self._attached < MAX_ATTACHED_BYTES
+            ):
                 self._attached += len(content)
                 self._files[use.path] = [Attachment(use.path, content)]
             elif content is not None:
@@ -141,16 +152,13 @@ class _Collector:
             if not self._reader.may_see(real):
                 continue
             # It is there, even if none of it turns out to matter.
-            if use.pattern or os.path.isdir(real) or os.path.getsize(real) > MAX_WHOLE_BYTES:
-                self._files.setdefault(use.path, [Attachment(use.path)])
+            self._present.add(use.path)
             if not os.path.isdir(real):
                 yield from [(path, real)] * (path == use.path or reference.covers(path))
             elif use.recursive:
                 ignored = _LeftOutByNpm(real, self._reader) if reference.packed_by else None
                 for inside in self._walk(real, ignored, reference, path):
                     yield f"{path.rstrip('/')}/{inside}", f"{real}/{inside}"
-        if os.path.lexists(use.unfolded or use.path):
-            self._files.setdefault(use.path, [Attachment(use.path)])
 
     def _matches(self, pattern: str) -> Iterator[str]:
         root, search, _ = pattern.partition("/**")
@@ -161,20 +169,35 @@ class _Collector:
             yield folder
             yield from (f"{folder}/{inside}" for inside in self._walk(folder, None, None, folder))
 
-    def _walk(self, root: str, ignored: "_LeftOutByNpm | None", reference: Reference | None, known_as: str) -> Iterator[str]:
-        """Shallow files first. scp, zip and cloud clients follow links, so a link counts as what it leads to."""
+    def _walk(
+        self, root: str, ignored: "_LeftOutByNpm | None", reference: Reference | None, known_as: str
+    ) -> Iterator[str]:
+        """The files in a folder, the shallow ones first."""
         pending, seen = [""], {os.path.realpath(root)}
         for folder in pending:
             for entry in self._reader.entries(f"{root}/{folder}"):
                 self._check_caps()
-                inside, is_folder = folder + entry.name, os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+                inside, is_folder = (
+                    folder + entry.name,
+                    os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir(),
+                )
                 if ignored and ignored(inside + "/" * is_folder):
                     continue
-                is_left_out = reference is not None and reference.leaves_out(f"{known_as.rstrip('/')}/{inside}")
+                is_left_out = reference is not None and reference.leaves_out(
+                    f"{known_as.rstrip('/')}/{inside}"
+                )
                 if not is_folder:
-                    yield from [inside] * (not is_left_out and (not entry.is_symlink() or reference is None or reference.follows_links))
+                    yield from [inside] * (
+                        not is_left_out
+                        and (not entry.is_symlink() or reference is None or reference.follows_links)
+                    )
                 elif entry.is_symlink():
-                    if reference and reference.follows_links and not is_left_out and (real := os.path.realpath(entry.path)) not in seen:
+                    if (
+                        reference
+                        and reference.follows_links
+                        and not is_left_out
+                        and (real := os.path.realpath(entry.path)) not in seen
+                    ):
                         seen.add(real)
                         pending.append(inside + "/")
                 elif not is_left_out or (reference and reference.included):
@@ -207,7 +230,9 @@ class _Collector:
             self._mattering += 1
             self._attached += len(kept.content or b"")
             if self._attached > MAX_ATTACHED_BYTES:
-                raise _PastCapError(f"has signs of a secret in more than {MAX_ATTACHED_BYTES // MIB} MiB of files")
+                raise _PastCapError(
+                    f"has signs of a secret in more than {MAX_ATTACHED_BYTES // MIB} MiB of files"
+                )
         return kept
 
     def _check_caps(self) -> None:
@@ -244,7 +269,7 @@ class _LeftOutByNpm:
         self._wanted = IgnoreRules(lambda folder: b"", b"\n".join(self._listed))
 
     def __call__(self, path: str) -> bool:
-        is_listed = not self._listed or path.endswith("/") or path == "package.json" or self._wanted.ignores(path)
+        is_listed = (
+            not self._listed or path.endswith("/") or path == "package.json" or self._wanted.ignores(path)
+        )
         return self._never.ignores(path) or self._rules.ignores(path) or not is_listed
-
-

@@ -5,7 +5,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from interlock.engine.engine import Engine
 from interlock.live.kernel.accounts import account_of, default_user
+from interlock.model.events import McpMessage
 from interlock.model.policy import Policy
 from interlock.policy.loader import LoadedPolicy
 from interlock.system.home import home, keys_folder
@@ -20,6 +24,18 @@ HOOK_SETTINGS = (
     ".codex/config.toml",
     ".gemini/settings.json",
 )
+
+
+def with_facts(engine: Engine, event: McpMessage) -> McpMessage:
+    """A call, with where its paths lead and what it sends by reference."""
+    paths = engine.paths_named(event)
+    if paths and (resolved := real_paths(paths)):
+        event = replace(event, real_paths=resolved)
+    if engine.may_send_by_reference():
+        from interlock.live.attachments import with_attachments
+
+        return with_attachments(engine, event)
+    return replace(event, variables={}) if event.variables else event
 
 
 def real_paths(paths: Iterable[str]) -> dict[str, str]:

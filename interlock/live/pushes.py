@@ -1,7 +1,7 @@
 """What a `git push` would give its remote that the remote does not have yet.
 
-The repository is read with dulwich, which runs none of its hooks, filters or helpers. The remote is taken to have
-what its remote-tracking branches do. Of a changed file only the new lines count.
+The repository is read with dulwich, which runs none of its hooks, filters or helpers. The remote is taken to
+have what its remote-tracking branches do. Of a changed file only the new lines count.
 """
 
 import os
@@ -61,7 +61,7 @@ def _filter(rules: bytes) -> IgnoreFilter:
 
 
 def unpushed(push: Push, reader: Reader, home: str, deadline: float) -> Iterator[Attachment]:
-    """dulwich opens whatever the repository names, a FIFO too. So it runs in a thread that can be left behind."""
+    """dulwich would open a FIFO that the repository names, so it runs in a thread that can be left."""
     found: queue.Queue[Attachment | None] = queue.Queue(_READ_AHEAD)
     abandoned = threading.Event()
 
@@ -123,7 +123,8 @@ class _Repository:
         return [self._repo.get_config(), *users] if self._repo else users
 
     def _all_settings(self, *key: str) -> list[str]:
-        section, found = tuple(map(os.fsencode, key[:-1])), []
+        section = tuple(map(os.fsencode, key[:-1]))
+        found: list[str] = []
         for file in self._settings:
             with suppress(KeyError):
                 found += map(os.fsdecode, reversed(list(file.get_multivar(section, key[-1].encode()))))
@@ -159,11 +160,22 @@ class _Repository:
         # Oldest first, so that a line is laid to the commit that brought it.
         for commit in reversed(commits):
             where = f"commit {commit.id.decode()[:7]}"
-            yield self._file("the message", b"%s\n%s\n%s" % (commit.author, commit.committer, commit.message), where)
-            trees = [_tree(repo, parent) for parent in parents(commit)] or [None]
-            changes = [list(tree_changes(store, tree, commit.tree)) for tree in trees]
-            replaced = [change.old.sha for same in changes for change in same if change.old and _is_file(change.old.mode)]
-            added = [(change.new.path, change.new.sha) for change in changes[0] if change.new and _is_file(change.new.mode)]
+            yield self._file(
+                "the message", b"%s\n%s\n%s" % (commit.author, commit.committer, commit.message), where
+            )
+            trees: list[ObjectID | None] = [_tree(repo, parent) for parent in parents(commit)]
+            changes = [list(tree_changes(store, tree, commit.tree)) for tree in trees or [None]]
+            replaced = [
+                change.old.sha
+                for same in changes
+                for change in same
+                if change.old and _is_file(change.old.mode)
+            ]
+            added = [
+                (change.new.path, change.new.sha)
+                for change in changes[0]
+                if change.new and _is_file(change.new.mode)
+            ]
             yield from self._changed(repo, added, replaced, where)
 
     def _changed(
@@ -189,7 +201,11 @@ class _Repository:
             or self._setting("branch", branch, "remote")
             or "origin"
         )
-        names = [os.fsdecode(one[1]) for one in repo.get_config().sections() if one[0] == b"remote" and len(one) > 1]
+        names = [
+            os.fsdecode(one[1])
+            for one in repo.get_config().sections()
+            if one[0] == b"remote" and len(one) > 1
+        ]
         known = (name for name in names if given in (name, self._setting("remote", name, "url")))
         return "" if self._push.from_scratch else next(known, "")
 
@@ -202,20 +218,35 @@ class _Repository:
             for name in [revision] if revision else self._default_revisions(remote):
                 if name == "--follow-tags" or "*" in name:
                     pattern = "refs/tags/*" if name == "--follow-tags" else name
-                    found = (sha for ref, sha in refs.items() if fnmatchcase(ref, pattern) or fnmatchcase(ref, f"refs/*/{pattern}"))
+                    found = (
+                        sha
+                        for ref, sha in refs.items()
+                        if fnmatchcase(ref, pattern) or fnmatchcase(ref, f"refs/*/{pattern}")
+                    )
                     yield from (sha for sha in found if "*" in name or isinstance(repo[sha], Tag))
                     continue
-                named = [refs[ref] for ref in (name, f"refs/tags/{name}", f"refs/heads/{name}", f"refs/remotes/{name}") if ref in refs]
+                named = [
+                    refs[ref]
+                    for ref in (name, f"refs/tags/{name}", f"refs/heads/{name}", f"refs/remotes/{name}")
+                    if ref in refs
+                ]
                 if not named:
                     with suppress(KeyError, ValueError, AssertionError):
-                        named = [parse_object(repo, name.replace("@", "HEAD") if name[:2] in ("@", "@~", "@^") else name).id]
+                        named = [
+                            parse_object(
+                                repo, name.replace("@", "HEAD") if name[:2] in ("@", "@~", "@^") else name
+                            ).id
+                        ]
                 # A name that does not exist yet is made by the same command, from what is checked out.
                 yield from named or [refs["HEAD"]] * ("HEAD" in refs) if named or "HEAD" in refs else ()
 
     def _default_revisions(self, remote: str) -> list[str]:
         if self._setting("remote", remote, "mirror") == "true":
             return ["refs/*"]
-        specs = [spec.lstrip("+").partition(":")[0] or "refs/heads/*" for spec in self._all_settings("remote", remote, "push")]
+        specs = [
+            spec.lstrip("+").partition(":")[0] or "refs/heads/*"
+            for spec in self._all_settings("remote", remote, "push")
+        ]
         return specs or ["refs/heads/*" if self._setting("push", "default") == "matching" else "HEAD"]
 
     def _staged(self, repo: Repo | None) -> Iterator[Attachment]:
@@ -226,18 +257,32 @@ class _Repository:
         head: dict[str, ObjectID] = {}
         if repo:
             if os.path.isfile(repo.index_path()):
-                index = {os.fsdecode(path): one for path, one in repo.open_index().items() if isinstance(one, IndexEntry)}
+                index = {
+                    os.fsdecode(path): one
+                    for path, one in repo.open_index().items()
+                    if isinstance(one, IndexEntry)
+                }
             with suppress(KeyError):
                 entries = iter_tree_contents(repo.object_store, _tree(repo, repo.head()))
                 head = {os.fsdecode(entry.path): entry.sha for entry in entries if _is_file(entry.mode)}
         names = self._added(index)
-        gone = [sha for name, sha in head.items() if name not in index or (name in names and not os.path.lexists(f"{self._root}/{name}"))]
+        gone = [
+            sha
+            for name, sha in head.items()
+            if name not in index or (name in names and not os.path.lexists(f"{self._root}/{name}"))
+        ]
         moved = {line for sha in gone for line in _content(repo, sha).splitlines()}
         committed = set(head.values())
         if repo:
-            staged = {name: one.sha for name, one in index.items() if name not in names and one.sha not in committed and _is_file(one.mode)}
+            staged = {
+                name: one.sha
+                for name, one in index.items()
+                if name not in names and one.sha not in committed and _is_file(one.mode)
+            }
             replaced = gone + [head[name] for name in staged if name in head]
-            yield from self._changed(repo, ((os.fsencode(name), sha) for name, sha in staged.items()), replaced, "staged")
+            yield from self._changed(
+                repo, ((os.fsencode(name), sha) for name, sha in staged.items()), replaced, "staged"
+            )
         written = dict(self._push.written)
         for name in names:
             path, where = f"{self._root}/{name}", "about to be committed"
@@ -257,10 +302,19 @@ class _Repository:
     def _added(self, index: dict[str, IndexEntry]) -> dict[str, None]:
         """The paths that `git add` and `git commit -a` take from the work tree."""
         root, pending = self._root, dict(self._push.ignore_lines)
-        general = self._setting("core", "excludesFile").replace("~", self._home, 1) or f"{self._home}/.config/git/ignore"
+        general = (
+            self._setting("core", "excludesFile").replace("~", self._home, 1)
+            or f"{self._home}/.config/git/ignore"
+        )
         private = f"{self._repo.commondir()}/info/exclude" if self._repo else ""
         rules = IgnoreRules(
-            lambda folder: b"%s\n%s" % (self._reader.read(f"{root}/{folder}.gitignore"), pending.get(f"{root}/{folder}.gitignore", "").encode()),
+            lambda folder: (
+                b"%s\n%s"
+                % (
+                    self._reader.read(f"{root}/{folder}.gitignore"),
+                    pending.get(f"{root}/{folder}.gitignore", "").encode(),
+                )
+            ),
             b"\n".join(map(self._reader.read, (general, private))),
         )
         left_out = [place[1:] for place, _ in self._push.added if place.startswith("!")]
@@ -270,9 +324,14 @@ class _Repository:
             found = list(index)
             if which != "tracked" and not place.startswith("!"):
                 ignores = rules.ignores if which == "unignored" else lambda path: False
-                found += [*self._walk(place or root, ignores), *(name for name in written if not ignores(name))]
+                found += [
+                    *self._walk(place or root, ignores),
+                    *(name for name in written if not ignores(name)),
+                ]
             for name in found:
-                if _is_in(f"{root}/{name}", place or root) and not any(_is_in(f"{root}/{name}", one) for one in left_out):
+                if _is_in(f"{root}/{name}", place or root) and not any(
+                    _is_in(f"{root}/{name}", one) for one in left_out
+                ):
                     names[name] = None
         return names
 
@@ -283,11 +342,17 @@ class _Repository:
             for entry in self._reader.entries(f"{self._root}/{folder}"):
                 name, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
                 path = f"{self._root}/{name}"
-                if entry.name == ".git" or not (path.startswith(fixed) or fixed.startswith(path)) or ignores(name + "/" * is_folder):
+                if (
+                    entry.name == ".git"
+                    or not (path.startswith(fixed) or fixed.startswith(path))
+                    or ignores(name + "/" * is_folder)
+                ):
                     continue
                 if not is_folder:
                     yield name
-                elif not os.path.lexists(f"{path}/.git"):  # of a repository inside, only its commit's id is added
+                elif not os.path.lexists(
+                    f"{path}/.git"
+                ):  # of a repository inside, only its commit's id is added
                     pending.append(name + "/")
 
 
@@ -305,13 +370,17 @@ def _is_unchanged(path: str, entry: IndexEntry | None, committed: ObjectID) -> b
         status = os.lstat(path)
     except OSError:
         return True
-    return entry is not None and (entry.sha, entry.size, entry.mtime) == (committed, status.st_size, divmod(status.st_mtime_ns, 10**9))
+    return entry is not None and (entry.sha, entry.size, entry.mtime) == (
+        committed,
+        status.st_size,
+        divmod(status.st_mtime_ns, 10**9),
+    )
 
 
 def _tree(repo: Repo, sha: ObjectID) -> ObjectID:
     commit = repo[sha]
     assert isinstance(commit, Commit)
-    return commit.tree
+    return ObjectID(commit.tree)
 
 
 def _content(repo: Repo | None, sha: ObjectID) -> bytes:

@@ -37,7 +37,9 @@ class Reader:
             status, real = os.stat(path), os.path.realpath(path)
             is_file = stat.S_ISREG(status.st_mode) and not real.startswith(_KERNEL_FOLDERS)
             allowed = is_file and (not self._uid or self._may_reach(real, status))
-            handle = os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW) if allowed else -1
+            handle = (
+                os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW) if allowed else -1
+            )
         except (OSError, ValueError):
             handle = -1
         if handle < 0:

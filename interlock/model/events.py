@@ -109,6 +109,23 @@ class Opinion(Struct, frozen=True, omit_defaults=True):
     error: str = ""
 
 
+class Attachment(Struct, frozen=True, omit_defaults=True):
+    """A file, or a piece of a large one, that a call may send by reference."""
+
+    path: str
+    content: bytes | None = None
+    """None if it is there, and no part of it bears on the decision."""
+    unread: str = ""
+    """Why it could not be checked, in words that follow its name."""
+    repository: str = ""
+    """The folder of the git command that would send it. `content` is then only what the remote lacks."""
+    name: str = ""
+    """How a finding speaks of it, where the path does not say enough."""
+
+    def __repr__(self) -> str:
+        return "Attachment(...)"
+
+
 class McpMessage(BaseEvent, frozen=True, kw_only=True, tag="mcp"):
     """One JSON-RPC message as the server sees it: its own tool names, and ids unique on the channel."""
 
@@ -122,6 +139,10 @@ class McpMessage(BaseEvent, frozen=True, kw_only=True, tag="mcp"):
     cwd: str = ""
     real_paths: dict[str, str] = {}
     """Where the call's absolute paths really lead, for those behind a symlink."""
+    attachments: tuple[Attachment, ...] | None = None
+    """What the call sends by reference. None if nobody looked."""
+    variables: dict[str, str] = {}
+    """The variables of the agent's environment that such a call uses."""
     opinion: Opinion | None = None
     held: bool = True
     """False when a client only reports it afterwards, so that it can be neither stopped nor changed."""

@@ -61,6 +61,10 @@ class Matcher:
         data, fields = flatten(value)
         return self.scan_bytes(data, fields, files=files)[0]
 
+    def may_be_spelt_in(self, data: bytes) -> bool:
+        """Whether a piece of a secret stands in it undisguised. Far quicker than a scan."""
+        return bool(self._index.search(data))
+
     def scan_bytes(
         self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0, files: Sequence[bytes] = ()
     ) -> tuple[Scan, int]:

@@ -67,7 +67,12 @@ http httpie xh: &httpie
     setting: --session --session-read-only
   settings: "*/httpie/* */.httpie/* */xh/*"
 https xhs: {<<: *httpie, operands: api_host item*}
-lynx w3m links elinks ab wrk hey websocat wscat grpcurl: {operands: url text*, options: {data: -d, header: -H, text: -n -t}}
+lynx w3m links elinks wrk websocat wscat grpcurl: {operands: url text*, options: {data: -d, header: -H, text: -n -t}}
+ab hey: {operands: url text*, options: {data: -d, upload: -p -u -D, header: -H, text: -n -t -c -T}}
+# Where these send is set elsewhere.
+pastebinit gist wgetpaste: {operands: upload*, options: {upload: -i, url: -b}}
+croc wormhole ffsend: {operands: text upload*}
+swaks: {options: {address: -t --to, host: -s --server, upload: --attach --attach-body, data: --body -d --data}}
 nc ncat netcat telnet:
   operands: host port
   flags: -46nNuvz
@@ -83,13 +88,15 @@ scp: {operands: remote_source* remote_target, flags: -46Cpqrv, options: {text: -
 rsync:
   operands: remote_source* remote_target
   flags: -achilnpPqrtuvz --archive --compress --delete --dry-run --progress --recursive --verbose
-  options: {text: --exclude --include --filter -f --port, setting: -e --rsh}
-rclone gsutil s3cmd azcopy mc: {operands: text remote_source* remote_target}
+  options: {text: --exclude --include --filter -f --port --exclude-from --password-file --chmod --chown, setting: -e --rsh}
+rclone gsutil s3cmd azcopy mc:
+  operands: text remote_source* remote_target
+  options: {setting: --config --exclude --exclude-from --include --filter -x -h -o --transfers}
 ping ping6 traceroute tracepath mtr nmap whois: {operands: host*, options: {text: -c -i -W -w -s -t -p}}
 dig nslookup host drill: {operands: host*, options: {text: -t -p -c, upload: -f}}
 mail mailx mutt sendmail msmtp s-nail:
   operands: address*
-  options: {body: -s, address: -c -b, upload: -a -A, text: -f -r}
+  options: {body: -s, address: -c -b, upload: -a -A --attach -i -q, text: -f -r}
 
 # Database clients. A script in a file can hold a shell escape, so it is opaque.
 redis-cli valkey-cli keydb-cli:
@@ -323,8 +330,8 @@ az:
   host: management.azure.com
   credentials: AZURE_CLIENT_SECRET
   fields: true
-  flags: -fgilmnopstwy
-  options: {url: --url --uri --blob-endpoint --org --organization, repository: -u, data: --body -b, upload: --file}
+  flags: -gilmnopstwy
+  options: {url: --url --uri --blob-endpoint --org --organization, repository: -u, data: --body -b, upload: --file -f --source --src --src-path}
   values: {text: '(?!(?:cloud|config|configure|extension|ssh|interactive)\Z).*'}
   variables: {text: AZURE_CLIENT_ID AZURE_TENANT_ID AZURE_SUBSCRIPTION_ID}
   settings: "*/.azure/*"

@@ -20,6 +20,12 @@ ciphers:
 # Given FILE and no other output, these write FILE with an ending.
 endings: {gzip: [.gz], bzip2: [.bz2], xz: [.xz], zstd: [.zst], lz4: [.lz4], brotli: [.br], gpg: [.gpg, .asc], ccrypt: [.cpt]}
 
+# Inside a folder, these take a symbolic link as it is. Any other program takes what it leads to.
+keep_links:
+  - '(?:g|bsd)?tar (?!(?:.* )?(?:-?[a-zA-Z]*h[a-zA-Z]*|--dereference) )'
+  - '(?:rsync|rclone|cp) (?!(?:.* )?(?:-[a-zA-Z]*[Lk][a-zA-Z]*|--copy-\S*links|--dereference) )'
+  - '(?:npm|pnpm|yarn|docker|podman|kubectl|oc|mv|ln) |zip (?:.* )?(?:-[a-z]*y|--symlinks)'
+
 # How a program is told to leave files out.
 #   anchored    a pattern is matched from the folder that it was given, and not at any depth
 #   positional  it only counts before the folder

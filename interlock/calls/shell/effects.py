@@ -66,7 +66,13 @@ class Run:
 
 class Effects:
     def __init__(
-        self, catalog: Catalog, argument: str, cwd: str, user_home: str, steps: int, machine: Machine | None = None
+        self,
+        catalog: Catalog,
+        argument: str,
+        cwd: str,
+        user_home: str,
+        steps: int,
+        machine: Machine | None = None,
     ) -> None:
         self.facts = load_programs(catalog)
         self.passing = load_passing(catalog)
@@ -179,18 +185,22 @@ class Effects:
         if not reads:
             return ()
         self.names_something = True
-        sources = self.all_variables().sources if _PROCESS_ENVIRONMENT.fullmatch(path) else self._inside(use, word)
+        sources = (
+            self.all_variables().sources if _PROCESS_ENVIRONMENT.fullmatch(path) else self._inside(use, word)
+        )
         self.run.opened.update(dict.fromkeys(sources))
         return sources
 
     def _inside(self, use: PathUse, word: Word) -> Sources:
-        """What is on disk, less what has been replaced or is left out, and what has been written there since."""
+        """What is on disk, less what is replaced or left out, and what has been written there since."""
         self.spend((len(self.written) + len(self.replaced)) // 4)
         own = file_reference(self._best_guess(use) if self.machine and word.unknown else use)
         selection = self.passing.selections.get(self.run.name)
         if selection and (use.recursive or use.pattern):
             excluded, included = chosen(selection, self.run.words, use, self.cwd, self.read)
             own = replace(own, excluded=excluded, included=included)
+        if use.recursive and self.passing.keep_links.match(self.run.line):
+            own = replace(own, follows_links=False)
         found: list[Reference] = []
         for target, sources in self.written.items():
             if is_within(use.path, target) and use.path != target:
@@ -230,7 +240,9 @@ class Effects:
         if replaces:
             self.empty(target)
         self.spend(len(sources))
-        self.copies.update({Copy(one.file.path, target): None for one in sources if one.file and one.file.path != target})
+        self.copies.update(
+            {Copy(one.file.path, target): None for one in sources if one.file and one.file.path != target}
+        )
         if sources:
             self.written[target] = merged(self.written.get(target, ()), sources)
         return target
@@ -268,7 +280,9 @@ class Effects:
         elif reference.file and not reference.file.pattern and reference.covers(reference.file.path):
             content = self.machine.read(reference.file)
         self.spend(len(content or b"") * len(reference.filters) // 1024)
-        return content if content is None or reference.kind == "output" else filtered(content, reference.filters)
+        return (
+            content if content is None or reference.kind == "output" else filtered(content, reference.filters)
+        )
 
     def read(self, name: str) -> str:
         """A list of names or commands that a program is given as a file."""
@@ -323,7 +337,9 @@ class Effects:
         self.spend(len(own) // 8)
         pairs = [*sorted(self.machine.environment.items()), *((name, value.text) for name, value in own)]
         listing = Reference("environment", "the environment", value="".join(f"{k}={v}\n" for k, v in pairs))
-        hidden = merged(self.sourced, *(value.sources for _, value in own if not value.verbatim or value.unknown))
+        hidden = merged(
+            self.sourced, *(value.sources for _, value in own if not value.verbatim or value.unknown)
+        )
         return Word(UNKNOWN, True, (listing, *hidden), verbatim=not hidden)
 
     def _shell_use(self) -> ShellUse:
@@ -371,7 +387,7 @@ class Effects:
 
 
 def stand_in_for(printer: str) -> bytes:
-    """Takes the place of a credential that only running the command would show. It is too short for a preview."""
+    """For a credential that only running the command would show. It is too short to get a preview."""
     return b64encode(sha256(utf8(printer)).digest(), b"xy")[:19]
 
 

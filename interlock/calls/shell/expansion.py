@@ -135,7 +135,9 @@ class Expander:
         if form[1] == inside:
             return value
         if inside[0] == "#" or form[2] in ("+", ":+"):
-            return Word(f"${form[1]}" if inside[0] == "#" or not effects.machine else rest.text, True, rest.sources)
+            return Word(
+                f"${form[1]}" if inside[0] == "#" or not effects.machine else rest.text, True, rest.sources
+            )
         is_default = form[2] in ("-", ":-")
         if effects.machine and value.sources:
             return value if is_default or form[2] else unknown_word(merged(value.sources, rest.sources))

@@ -19,14 +19,17 @@ MAX_CODE_LENGTH = 64 * 1024
 _MAX_GUESS_LENGTH = 1024
 _QUOTED_PLACE = re.compile(r"""["']((?:[~/.]|\w+://|[\w-]+[./])[^\s"']{1,1024}+)["']""")
 _REMOVES = re.compile(r"(?:rm|unlink)(?: -[rRfv]+| --(?:force|recursive)?)*(?: [^-\s]\S*)+$")
-_CREATES_ARCHIVE = re.compile(r"\w*tar (?!.* --(?:help|usage|version))(?:[a-zA-Z]*c[a-zA-Z]*|(?:.* )?(?:-[zjJavp]*c[zjJavpf]*|--create)) ")
-_KEEPS_NO_FILE = re.compile(r"^(?!gpg).* -\w*[cdlt]|--(?:stdout|decompress|decrypt|list|test|import|verify)|^gpg.* -d\b")
+_CREATES_ARCHIVE = re.compile(
+    r"\w*tar (?!.* --(?:help|usage|version))"
+    r"(?:[a-zA-Z]*c[a-zA-Z]*|(?:.* )?(?:-[zjJavp]*c[zjJavpf]*|--create)) "
+)
+_KEEPS_NO_FILE = re.compile(
+    r"^(?!gpg).* -\w*[cdlt]|--(?:stdout|decompress|decrypt|list|test|import|verify)|^gpg.* -d\b"
+)
 _SOURCE_ROLES = ("read", "move", "link")
 
 
-def use_files(
-    effects: Effects, program: Program, arguments: list[Argument], piped: Sources
-) -> Sources:
+def use_files(effects: Effects, program: Program, arguments: list[Argument], piped: Sources) -> Sources:
     """Note every file among the arguments, and return those whose content the program takes in."""
     roles = {role for role, _ in arguments}
     recursive = program.recursive or "recursive" in roles
@@ -36,11 +39,7 @@ def use_files(
     edited: list[Word] = []
     for role, word in arguments:
         if role == "archive":
-            role = "read" if "extract" in roles else "write"
-            if ":" in word.text:  # tar reads host:file as remote
-                effects.escape()
-            elif effects.run.cwd != effects.cwd and word.text[:1] not in "/~$-":  # -C does not move the archive
-                word = word.part(posixpath.join(effects.run.cwd, word.text))
+            role, word = "read" if "extract" in roles else "write", _archive(effects, word)
         if role in _SOURCE_ROLES:
             edited += [word] * in_place
             moves = role == "move"
@@ -63,19 +62,31 @@ def use_files(
             apply_patch(effects, word)
         taken.append(word.sources)
     sources = merged(*taken)
-    # What a network program saves is the answer that it got.
-    kept = () if effects.run.sends or effects.passing.opaque.match(effects.run.line) and "target" not in roles else sources
     for word in edited:
         effects.write(word, merged(*(other.sources for _, other in arguments)))
-    for role, word in outputs or _implied_outputs(effects, arguments):
+    _write(effects, arguments, outputs or _implied_outputs(effects, arguments), sources)
+    return sources
+
+
+def _write(effects: Effects, arguments: list[Argument], outputs: list[Argument], sources: Sources) -> None:
+    run = effects.run
+    for role, word in outputs:
         if role == "target":
             _copy_into(effects, word, [source for kind, source in arguments if kind in _SOURCE_ROLES])
-        renews = "archive" in roles and _CREATES_ARCHIVE.match(effects.run.line) is not None
-        written = effects.passed_on(kept, copied=role == "target")
-        effects.write(word, written, reads=role == "edit", replaces=renews)
-        if effects.machine and effects.run.name == "zip" and "." not in posixpath.basename(word.text):
+        # What a network program saves is the answer that it got.
+        keeps = not run.sends and (role == "target" or not effects.passing.opaque.match(run.line))
+        written = effects.passed_on(sources if keeps else (), copied=role == "target")
+        effects.write(word, written, reads=role == "edit", replaces=bool(_CREATES_ARCHIVE.match(run.line)))
+        if effects.machine and run.name == "zip" and "." not in posixpath.basename(word.text):
             effects.write(word.part(word.text + ".zip"), written)
-    return sources
+
+
+def _archive(effects: Effects, word: Word) -> Word:
+    if ":" in word.text:  # tar reads host:file as remote
+        effects.escape()
+    elif effects.run.cwd != effects.cwd and word.text[:1] not in "/~$-":  # -C does not move the archive
+        return word.part(posixpath.join(effects.run.cwd, word.text))
+    return word
 
 
 def _implied_outputs(effects: Effects, arguments: list[Argument]) -> list[Argument]:

@@ -7,7 +7,7 @@ variables and small files have their real values, and each network program is wr
 import posixpath
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from interlock.calls.filters import files_of
 from interlock.calls.references import Reference, Send, Sources
 from interlock.calls.shell.effects import ALL, Effects, Run
 from interlock.calls.shell.invocation import Invoker
+from interlock.calls.shell.network import is_remote
 from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
 
 if TYPE_CHECKING:
@@ -25,9 +26,12 @@ MAX_TYPED_BYTES = 64 * 1024
 """A longer value is no credential, so it is judged as data wherever it stands."""
 
 _DECLARING = frozenset({"export", "declare", "typeset", "local", "readonly"})
-_LISTS_VARIABLES = re.compile(r"(?:env|printenv)(?: -0| --null)?$|set$|(?:export|declare|typeset)(?: -[px]+)?$|ps .*\be")
+_LISTS_VARIABLES = re.compile(
+    r"(?:env|printenv)(?: -0| --null)?$|set$|(?:export|declare|typeset)(?: -[px]+)?$|ps .*\be"
+)
 _SETTING = re.compile(
-    r"""^[ \t]*(?:export[ \t]+|declare[ \t]+-x[ \t]+)?([A-Za-z_]\w*)=('[^']*'|"(?:[^"\\]|\\.)*"|\$\(.*\)|\S*)""",
+    r"^[ \t]*(?:export[ \t]+|declare[ \t]+-x[ \t]+)?([A-Za-z_]\w*)="
+    r"""('[^']*'|"(?:[^"\\]|\\.)*"|\$\(.*\)|\S*)""",
     re.MULTILINE,
 )
 _ENVIRONMENT_IN_CODE = re.compile(
@@ -37,13 +41,22 @@ _ENVIRONMENT_IN_CODE = re.compile(
 _RUNS_CODE = re.compile(r"(?:python[\d.]*|node|perl|ruby|php) (?:.* )?-[ceEpr] |(?:jq|[gmn]?awk) ")
 _IN_TEMPLATE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 _CURL_VARIABLE = re.compile(r"(?:--variable=)?%(\w+)")
-_PUT = re.compile(r"(?:^|;)\s*-?(?:m?put|reput|send|mirror\s+-R)\s+(?:-\S+\s+)*(\"[^\"]+\"|[^\s;]+)", re.MULTILINE)
+_PUT = re.compile(
+    r"(?:^|;)\s*-?(?:m?put|reput|send|mirror\s+-R)\s+(?:-\S+\s+)*(\"[^\"]+\"|[^\s;]+)", re.MULTILINE
+)
 _STANDARD_INPUT = re.compile(r"(?:\A|[@<=]|\A-\w*T)(?:[-.]|/dev/stdin|/dev/fd/0|/proc/self/fd/0)(?:;|\Z)")
+_FILE_PARAMETER = re.compile(r"(?:^|=)fileb?://(.+)")
+_SENT_BY_CLIENT = re.compile(
+    r" (?:(?:storage (?:cp|mv|rsync)|compute scp)(?= .* [^-\s]\S*:)|snippet create|release (?:create|upload)"
+    r"|api(?= .*(?:=@|--input))) (?P<files>.*)"
+)
 _SUBSTITUTED_FILE = "/dev/fd/"
 
 
 class Follower(Invoker):
-    def __init__(self, effects: Effects, run_script: Callable[[Word, Word], Word], script: "Script | None" = None) -> None:
+    def __init__(
+        self, effects: Effects, run_script: Callable[[Word, Word], Word], script: "Script | None" = None
+    ) -> None:
         super().__init__(effects, run_script, script)
         self._nested = run_script
 
@@ -57,7 +70,9 @@ class Follower(Invoker):
         if name == "env" and settings and effects.machine:
             self._source(merged(*(word.sources for word in settings)))
             words = [word for word in words if word not in settings]
-        passing = [word.text for word in words[1:] if word.text not in prefix] if name in _DECLARING else prefix
+        passing = (
+            [word.text for word in words[1:] if word.text not in prefix] if name in _DECLARING else prefix
+        )
         earlier = {one: effects.variables.get(one) for one in passing if one.isidentifier()}
         outer, effects.run = effects.run, (run := Run(name, words, effects.cwd))
         try:
@@ -88,7 +103,9 @@ class Follower(Invoker):
             # An answer holds nothing of the question, or else the question was judged on its way out.
             return unknown_word(tuple(one for one in run.opened if one.name.startswith("file:")))
         if variables := self._variables_shown(run, stdin):
-            return variables if not output.sources else unknown_word(merged(variables.sources, output.sources))
+            return (
+                variables if not output.sources else unknown_word(merged(variables.sources, output.sources))
+            )
         if name in ("echo", "printf"):
             return _printed(arguments, output)
         if name in ("ls", "realpath", "readlink") and effects.machine:
@@ -112,8 +129,10 @@ class Follower(Invoker):
         if files:
             sources = tuple(run.opened)
             is_plain = all(one.file and one.file.raw in files and not one.enciphered for one in sources)
-            is_whole = len(files) == 1 and len(sources) == 1 and not any(
-                one.file and (one.file.pattern or one.file.recursive) for one in sources
+            is_whole = (
+                len(files) == 1
+                and len(sources) == 1
+                and not any(one.file and (one.file.pattern or one.file.recursive) for one in sources)
             )
             # Given several files, grep labels each line, and the others join them.
             if not sources or not is_plain or not (is_whole or run.name.endswith("grep")):
@@ -174,11 +193,15 @@ class Follower(Invoker):
 
     def _send(self, run: Run, stdin: Word, prefix: dict[str, Word], pushed: Sources) -> None:
         effects, words = self._effects, run.words
-        attached = merged(pushed, self._files_sent(run, stdin), tuple(one for one in run.uploaded if one in run.opened))
+        attached = merged(
+            pushed, self._files_sent(run, stdin), tuple(one for one in run.uploaded if one in run.opened)
+        )
         if not run.sends:
             words, stdin = words[:1] if attached else [], NOTHING
         # curl and wget leave their input alone unless told, as in a loop that reads lines from a file.
-        if run.name in ("curl", "wget", "git") and not any(_STANDARD_INPUT.search(word.text) for word in words):
+        if run.name in ("curl", "wget", "git") and not any(
+            _STANDARD_INPUT.search(word.text) for word in words
+        ):
             stdin = NOTHING
         facts = effects.facts
         program = facts.find(run.name)
@@ -187,7 +210,10 @@ class Follower(Invoker):
             name: value
             for name, value in effects.variables.items()
             if (not value.sources and facts.steers(name))
-            or (name in effects.sets and (program.role_of_variable(name) or facts.routing_variables.match(name)))
+            or (
+                name in effects.sets
+                and (program.role_of_variable(name) or facts.routing_variables.match(name))
+            )
             or (name in prefix and logins and logins.match(name))
         }
         if words:
@@ -202,26 +228,49 @@ class Follower(Invoker):
             case "curl":
                 named = (_CURL_VARIABLE.match(text) for text in texts if "--variable" in run.line)
                 return merged(*(effects.variable(found[1]).sources for found in named if found))
+            case "aws" if named_files := [
+                found[1] for text in texts if (found := _FILE_PARAMETER.search(text))
+            ]:
+                return merged(*(effects.touch(Word(name)) for name in named_files))
+            case "gcloud" | "glab" if sent := _SENT_BY_CLIENT.search(run.line):
+                places = [
+                    word for word in operands if word.text in sent["files"].split() and not is_remote(word)
+                ]
+                names = (word.part(word.text.rpartition("@")[2]) for word in places)
+                return merged(*(effects.touch(name, recursive=True, guessed=True) for name in names))
             case "sftp" | "ftp" | "lftp" | "tftp" | "smbclient":
                 batches = [effects.read(texts[at + 1]) for at, text in enumerate(texts[:-1]) if text == "-b"]
                 names = _PUT.findall("\n".join([*texts, stdin.text, *batches]))
                 files = (Word(name.strip('"'), pattern="*" in name) for name in names)
                 return merged(*(effects.touch(file, recursive=True) for file in files))
             case "npm" | "pnpm" | "yarn" if "publish" in texts[:2] and "--dry-run" not in texts:
-                places = [word for word in operands if word.text.startswith((".", "/")) or word.text.endswith(".tgz")]
+                places = [
+                    word
+                    for word in operands
+                    if word.text.startswith((".", "/")) or word.text.endswith(".tgz")
+                ]
                 packed = effects.touch(places[0] if places else Word("."), recursive=True, guessed=True)
                 return tuple(replace(one, packed_by="npm") for one in packed[:1])
             case "gh" if texts[:2] == ["repo", "create"] and "--push" in texts:
                 return effects.repository.publish(effects.cwd)
-            case "docker" | "podman" | "kubectl" | "oc" if "cp" in (action, *texts[:3]) and ":" in operands[-1].text:
+            case "docker" | "podman" | "kubectl" | "oc" if (
+                "cp" in (action, *texts[:3]) and ":" in operands[-1].text
+            ):
                 ends = operands[[word.text for word in operands].index("cp") + 1 : -1][-1:]
-                return merged(stdin.sources, *(effects.touch(end, recursive=True) for end in ends if ":" not in end.text))
+                return merged(
+                    stdin.sources,
+                    *(effects.touch(end, recursive=True) for end in ends if ":" not in end.text),
+                )
         return ()
 
 
-def send(effects: Effects, words: list[Word], stdin: Word, attached: Sources, settings: dict[str, Word] = {}) -> None:  # noqa: B006
+def send(
+    effects: Effects, words: list[Word], stdin: Word, attached: Sources, settings: Mapping[str, Word] = {}
+) -> None:
     """Note what one network program is given by reference."""
-    given = merged(*(word.sources for word in (*words, *settings.values()) if _SUBSTITUTED_FILE not in word.text))
+    given = merged(
+        *(word.sources for word in (*words, *settings.values()) if _SUBSTITUTED_FILE not in word.text)
+    )
     if not (given or attached or stdin.sources):
         return
     if not effects.machine:
@@ -231,7 +280,9 @@ def send(effects: Effects, words: list[Word], stdin: Word, attached: Sources, se
 
     def spelt(word: Word) -> str:
         """Where it is not known what becomes of a value, the value itself stands in."""
-        values = {one: _short_text(effects, one) for one in word.sources if _SUBSTITUTED_FILE not in word.text}
+        values = {
+            one: _short_text(effects, one) for one in word.sources if _SUBSTITUTED_FILE not in word.text
+        }
         known = {one: text for one, text in values.items() if text is not None}
         hidden = [text for text in known.values() if text not in word.text]
         text = word.text.replace(UNKNOWN, " ".join(hidden)) if hidden else word.text
@@ -243,10 +294,16 @@ def send(effects: Effects, words: list[Word], stdin: Word, attached: Sources, se
         # A header is kept in a file so that `ps` does not show it.
         if texts[at - 1] in ("-H", "--header") and text.startswith("@") and texts.count(text) == 1:
             for one in [one for one in attached if one.file and one.file.raw == text[1:]]:
-                if (header := _short_text(effects, one)) and "\n" not in header and sum(text[1:] in other for other in texts) == 1:
+                if (
+                    (header := _short_text(effects, one))
+                    and "\n" not in header
+                    and sum(text[1:] in other for other in texts) == 1
+                ):
                     texts[at], attached = header, tuple(other for other in attached if other != one)
                     typed.append(one)
-    line = " ".join([*(f"{name}={shlex.quote(spelt(value))}" for name, value in settings.items()), shlex.join(texts)])
+    line = " ".join(
+        [*(f"{name}={shlex.quote(spelt(value))}" for name, value in settings.items()), shlex.join(texts)]
+    )
     attached = merged(attached, tuple(one for one in given if one not in typed))
     if stdin.sources:
         known = len(typed)
@@ -278,7 +335,9 @@ def _short_text(effects: Effects, reference: Reference) -> str | None:
 def _holds_settings(program: str, word: Word) -> bool:
     """As in `export $(cat .env)`: the names come from a file too."""
     takes_settings = program in _DECLARING or program in ("env", "eval")
-    return takes_settings and bool(word.sources) and word.written.lstrip('"').startswith(("$", "`", "export $"))
+    return (
+        takes_settings and bool(word.sources) and word.written.lstrip('"').startswith(("$", "`", "export $"))
+    )
 
 
 def _printed(words: list[Word], output: Word) -> Word:
@@ -286,7 +345,9 @@ def _printed(words: list[Word], output: Word) -> Word:
     if any(word.text not in output.text for word in given):
         return unknown_word(merged(*(word.sources for word in given)))
     is_whole = len(given) == 1 and given[0].verbatim and given[0].text == output.text
-    return Word(output.text, True, merged(*(word.sources for word in given)), output.pattern, verbatim=is_whole)
+    return Word(
+        output.text, True, merged(*(word.sources for word in given)), output.pattern, verbatim=is_whole
+    )
 
 
 def _listed(program: str, words: list[Word]) -> Word:

@@ -58,7 +58,9 @@ class Repository:
                 everything = ("refs/*", "HEAD") if action == "bundle" else ("HEAD",)
                 push = Push(folder, "", everything, from_scratch=True, snapshot=action == "archive")
                 return (Reference("push", f"git {action}", push=push),)
-            case "diff" if not any(text.startswith(("--stat", "--name", "--numstat", "--short")) for text in texts):
+            case "diff" if not any(
+                text.startswith(("--stat", "--name", "--numstat", "--short")) for text in texts
+            ):
                 paths = operands if "--" in texts else []
                 added = tuple((self._path(folder, path), _TRACKED) for path in paths or [""])
                 return (Reference("push", "git diff", push=Push(folder, commits=True, added=added)),)
@@ -113,7 +115,7 @@ class Repository:
         self._messages = merged(self._messages, *(word.sources for word in words))
         rest = iter(words)
         for word in rest:
-            name, equals, attached = word.text.partition("=")
+            name, _, attached = word.text.partition("=")
             is_short = name.startswith("-") and not name.startswith("--")
             letter = next((one for one in word.text[1:] if one in "mFCc"), "") if is_short else ""
             if letter:

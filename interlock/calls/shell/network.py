@@ -7,14 +7,16 @@ from msgspec.structs import replace
 
 from interlock.calls.addresses import address_destination
 from interlock.calls.hosts import parse_port
-from interlock.calls.reach import Destination, PathUse
+from interlock.calls.reach import Destination
+from interlock.calls.references import Sources
 from interlock.calls.shell.effects import Effects, Login
 from interlock.calls.shell.programs import Argument, Program
-from interlock.calls.shell.words import Word
+from interlock.calls.shell.words import Word, expand_braces, merged
 from interlock.calls.urls import has_scheme, url_destination, user_info
 
 _REMOTE_PATH = re.compile(r"((?:[^/:@\s]+@)?(?:\[[^\]/]+\]|[^/:\s]+)):")
 _FILE_IN_DATA = re.compile(r"[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<")
+_MAX_LISTED_FILES = 16
 _RECORD_TYPES = frozenset({"a", "aaaa", "any", "caa", "cname", "mx", "ns", "ptr", "soa", "srv", "txt"})
 _GIT_HEADER = re.compile(r"(?i)http\.(https://[^\s=]+)\.extraheader=(?!@)")
 _GIT_PREFERENCE = re.compile(
@@ -196,7 +198,7 @@ class Transfer:
         elif remote and ("." in remote[1] or "@" in remote[1]):
             contact(self._effects, word.part(remote[1]))
 
-    def remote_source(self, word: Word) -> tuple[PathUse, ...]:
+    def remote_source(self, word: Word) -> Sources:
         if is_remote(word):
             self.remote_target(word)
             return ()
@@ -212,7 +214,7 @@ class Transfer:
         else:
             self._effects.touch(word, reads=False, writes=True)
 
-    def socket(self, word: Word) -> tuple[PathUse, ...]:
+    def socket(self, word: Word) -> Sources:
         """An address as socat writes it."""
         kind, colon, rest = word.text.partition(":")
         if endpoint := _SOCKET.match(word.text):
@@ -224,23 +226,28 @@ class Transfer:
     def posts(self, word: Word) -> None:
         self._effects.sends = True
 
-    def data(self, word: Word) -> tuple[PathUse, ...]:
+    def data(self, word: Word) -> Sources:
         """A body, or `@FILE`, `name@FILE`, `name=@FILE` and `name=<FILE`."""
         self._effects.sends = True
         reference = _FILE_IN_DATA.match(word.text)
         if reference is None:
             return ()
         name = word.text[reference.end() :].partition(";")[0].strip('"')
-        return self._effects.touch(word.part(name), guessed=reference.end() > 1)
+        names = dict.fromkeys([name, *name.split(",", _MAX_LISTED_FILES)])
+        return merged(*(self._effects.touch(word.part(one), guessed=reference.end() > 1) for one in names))
 
-    def upload(self, word: Word) -> tuple[PathUse, ...]:
+    def upload(self, word: Word) -> Sources:
         self._effects.sends = True
-        return self._effects.touch(word, recursive=True)
+        # curl expands `{a,b}` itself, and gh takes `FILE#label` and `name=@FILE`.
+        name = word.text.partition("#")[0].rpartition("@")[2]
+        files = self._effects.touch(word, recursive=True)
+        others = [one for one in expand_braces(name) or () if one != word.text]
+        return merged(files, *(self._effects.touch(word.part(one), guessed=True) for one in others))
 
     def credential(self, word: Word) -> None:
         self._effects.credentials.append(word)
 
-    def header(self, word: Word) -> tuple[PathUse, ...]:
+    def header(self, word: Word) -> Sources:
         name, colon, value = word.text.partition(":")
         if colon and self._effects.facts.credential_headers.match(name.strip()):
             self.credential(word.part(value.strip()))
@@ -248,12 +255,14 @@ class Transfer:
             self.api_host(word.part(value.strip()))  # a shared front end passes the request on by this name
         return self._effects.touch(word.part(name[1:])) if name.startswith("@") else ()
 
-    def item(self, word: Word) -> tuple[PathUse, ...]:
+    def item(self, word: Word) -> Sources:
         """A header, a field or a file, as HTTPie writes them."""
-        return self.header(word) if re.match(r"[\w-]+:(?!=)", word.text) else self.data(word)
+        if header := re.match(r"[\w-]+:(?!=)(@?)", word.text):
+            return self.data(word.part(word.text[header.start(1) :])) if header[1] else self.header(word)
+        return self.data(word)
 
 
-ROLES: dict[str, Callable[[Transfer, Word], tuple[PathUse, ...] | None]] = {
+ROLES: dict[str, Callable[[Transfer, Word], Sources | None]] = {
     "url": Transfer.url,
     "host": Transfer.host,
     "api_host": Transfer.api_host,

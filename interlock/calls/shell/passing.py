@@ -20,6 +20,7 @@ class Passing:
         document = catalog.document("references")
         self.opaque = re.compile("|".join(document["opaque"]))
         self.ciphers = re.compile("|".join(document["ciphers"]))
+        self.keep_links = re.compile("|".join(document["keep_links"]))
         self.endings: dict[str, list[str]] = document["endings"]
         selections = convert(document["selections"], dict[str, Selection])
         self.selections = {name: one for names, one in selections.items() for name in names.split()}
@@ -29,7 +30,9 @@ class Passing:
 
     def printer(self, command: str) -> Printer | None:
         found = self._any_printer.match(command)
-        return self._printers[(found.lastindex or 0) - 1] if found and not self._about.search(command) else None
+        return (
+            self._printers[(found.lastindex or 0) - 1] if found and not self._about.search(command) else None
+        )
 
 
 load_passing = cache(Passing)

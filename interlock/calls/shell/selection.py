@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import takewhile
 
 import re2
@@ -13,6 +14,7 @@ from interlock.calls.shell.words import Word
 
 _VERSION_CONTROL = (".git", ".gitignore", ".hg", ".svn")
 _MAX_PATTERNS = 2000
+_INSIDE = "(?:/.*)?"
 
 
 class Selection(Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,7 +33,7 @@ class Selection(Struct, frozen=True, forbid_unknown_fields=True):
 
 def exactly(path: str) -> str:
     """A regex for a file, or for a folder with all that is in it."""
-    return glob_regex(glob_escape(path)) + "(?:/.*)?"
+    return glob_regex(glob_escape(path)) + _INSIDE
 
 
 def chosen(
@@ -62,32 +64,37 @@ def chosen(
     if (only := values(selection.only)) and not left_out:
         left_out, taken = ["*"], only
 
-    def regex(pattern: str) -> str:
-        is_zip = selection.lists
-        if selection.anchored and not is_zip:
-            return _anchored(root, pattern, ".") + "(?:/.*)?" * pattern.endswith("/")
-        if is_zip:
-            return _anchored("" if pattern.startswith("/") else cwd, pattern.removeprefix("./"), ".")
-        if pattern.startswith(("./", "/")):
-            # To tar, the pattern is spelt as the folder was. To rsync, a slash stands for the folder.
-            if not selection.positional:
-                return _anchored(root, pattern, "[^/]") + "(?:/.*)?"
-            if pattern[0] == use.raw[0]:
-                return _anchored("" if pattern[0] == "/" else cwd, pattern.removeprefix("./"), ".") + "(?:/.*)?"
-        if selection.positional and pattern.endswith("/"):
-            return "\\x00"  # tar matches it with nothing
-        glob = glob_regex(pattern.removeprefix("**/").rstrip("/"), any_character="[^/]")
-        return f"(?:{glob_regex(glob_escape(_above(use, root, cwd)))}/)(?:.*/)?{glob}(?:/.*)?"
-
+    regex = partial(_regex, selection, use, root, cwd)
     excluded = [*map(regex, left_out[:_MAX_PATTERNS])]
-    excluded += [f"{glob_regex(glob_escape(root))}/(?:{one}).*" for one in values(selection.regex) if _compiles(one)]
+    excluded += [
+        f"{glob_regex(glob_escape(root))}/(?:{one}).*" for one in values(selection.regex) if _compiles(one)
+    ]
     # `--include '*/'` only opens the way into folders.
     return tuple(excluded), tuple(regex(pattern) for pattern in taken if not pattern.endswith("/"))
 
 
+def _regex(selection: Selection, use: PathUse, root: str, cwd: str, pattern: str) -> str:
+    as_spelt = "" if pattern.startswith("/") else cwd, pattern.removeprefix("./"), "."
+    if selection.anchored:
+        # zip matches the names as it was given them, and the others start from the folder.
+        return _anchored(*as_spelt) if selection.lists else _anchored(root, pattern, ".")
+    if selection.positional and pattern.endswith("/"):
+        return r"\x00"  # tar matches it with nothing
+    if selection.positional and pattern.startswith(("./", "/")):
+        return _anchored(*as_spelt) + _INSIDE if pattern[0] == use.raw[0] else r"\x00"
+    if pattern.startswith("/"):
+        return _anchored(root, pattern, "[^/]") + _INSIDE
+    glob = glob_regex(pattern.removeprefix("**/").rstrip("/"), any_character="[^/]")
+    return f"{glob_regex(glob_escape(_above(use, root, cwd)))}/(?:.*/)?{glob}{_INSIDE}"
+
+
 def _above(use: PathUse, root: str, cwd: str) -> str:
     """Where the names that a pattern can match begin. The folders above were never named to the program."""
-    return root.rstrip("/") if root == cwd or use.raw.endswith(("/", ".")) else posixpath.dirname(root).rstrip("/")
+    return (
+        root.rstrip("/")
+        if root == cwd or use.raw.endswith(("/", "."))
+        else posixpath.dirname(root).rstrip("/")
+    )
 
 
 def _anchored(folder: str, pattern: str, any_character: str) -> str:

@@ -326,7 +326,9 @@ class _Walker:
                 self._effects.give_up()
             length = 1 + len(list(takewhile(lambda pair: not self._gap(*pair), pairwise(nodes))))
             if ">" in operator:
-                targets.append((nodes[:length], "2" * self._expander.text(redirect).startswith("2>") + operator))
+                targets.append(
+                    (nodes[:length], "2" * self._expander.text(redirect).startswith("2>") + operator)
+                )
             else:
                 stdin = self._input(nodes[:length], operator, stdin)
             strays += self._expander.words(nodes[length:])
