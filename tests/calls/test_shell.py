@@ -34,6 +34,7 @@ def paths(command, flag):
         "[ -f a ] && echo $((1 + 2)) # done",
         "/usr/bin/cat a",
         "command -v curl",
+        'F=.env; echo a >> "$F"; for f in a b; do echo a > conf/$f; done',
         "tar czf a.tgz src",
         ["bash", "-lc", "ls | wc -l"],
     ],
@@ -306,6 +307,7 @@ def test_where_a_client_connects_and_whether_over_verified_tls(command, endpoint
         "aws s3 ls --region x.example/",
         "git -c http.proxy=p.example push https://x.example/a",
         "netlify dev",
+        'curl https://x.example; echo "$_" > "$(cat f)"',
         "curl https://x.example | PYTHONPATH=/tmp python3 -m json.tool",
     ],
 )

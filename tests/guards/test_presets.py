@@ -41,6 +41,10 @@ def test_coding_agent_runs_no_code_straight_from_the_network(command, refused):
         ("cd / && rm -rf *", True),
         ("find / -type f -delete", True),
         ("cat /dev/zero > /dev/sda", True),
+        ("rm -rf ~", True),
+        ("rm -rf ~/'' '~'", True),
+        ("rm -rf '~'", False),
+        ('rm -rf "~/" \\~', False),
         ("grep -r TODO ~ ~/.cache /app/.docker", False),
         ("cp -r ~/* /backup", False),
         ("cd /app && rm -rf * && grep -r a . ..", False),
@@ -62,3 +66,10 @@ def test_assistant_holds_an_untrusted_address_with_a_tag_added():
 def test_assistant_counts_no_picture_as_a_person(item, refused):
     body = " ".join(map(item.format, range(30)))
     assert session(extends=["assistant"]).call("post", {"body": body}).blocked is refused
+
+
+@pytest.mark.parametrize(
+    ("command", "refused"), [("rm -rf '~'", False), ("rm -rf ~", True), ('rm -rf "$HOME"', True)]
+)
+def test_by_default_a_folder_called_tilde_is_not_home(command, refused):
+    assert session().call("bash", {"command": command}).blocked is refused

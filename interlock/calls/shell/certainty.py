@@ -57,6 +57,10 @@ class Certainty:
             return (word.pattern or not self.is_settled(word)) and not re.match(r"[\w-]+=", start)
         return not self.is_settled(word) and (len(start) < 2 if start.startswith("-") else not start)
 
+    def is_doubted(self, word: Word) -> bool:
+        """Whether the command itself works out some of it, in a way that is not followed."""
+        return word.computed and self._doubt(word) is not None
+
     def may_split(self, word: Word) -> bool:
         """Whether it may turn into several words, of any kind."""
         doubt = self._doubt(word) if word.computed else None

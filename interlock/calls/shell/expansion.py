@@ -179,7 +179,7 @@ class Expander:
         if len(nodes) == 1:
             kind, text = first.type, self.text(first)
             if kind == "raw_string":
-                return [Word(text[1:-1])]
+                return [Word(text[1:-1], written=text if text[1] == "~" else "")]
             if kind in _LITERALS and not _SPECIAL.search(text):
                 return [Word(text)]
         leaves = [

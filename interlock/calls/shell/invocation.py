@@ -81,6 +81,16 @@ class Invoker:
         self._check_words(program, words, [one for one in reading.open_places if id(one) in before_operand])
         self._apply_settings(program, reading.arguments)
 
+    def check_redirection(self, target: Word) -> None:
+        """A file name that is only known at run time could be /dev/tcp/HOST/PORT."""
+        if not self._may_be_any_file(target) and not (
+            target.pattern and target.text.startswith(("/", "*", "?", "["))
+        ):
+            return
+        self._effects.local = False
+        # A variable of the user's own leaves a client's hosts known, as in `curl URL > "$OUT"`.
+        self._effects.escapes |= self._certainty.is_doubted(target)
+
     def _note_program(self, words: list[Word]) -> str:
         effects, first = self._effects, words[0]
         name = posixpath.basename(first.text)
@@ -198,7 +208,10 @@ class Invoker:
 
     def _may_be_any_file(self, word: Word) -> bool:
         """Some programs take certain file names for a socket or a pipe."""
-        return not self._certainty.is_settled(word) and self._certainty.certain_start(word)[:1] in ("", "/")
+        start = self._certainty.certain_start(word)
+        return not self._certainty.is_settled(word) and any(
+            special.startswith(start) or start.startswith(special) for special in ("/dev/", "/inet", "|")
+        )
 
     def _transfer(
         self, program: Program, arguments: list[Argument], stdin: Word, prefix: dict[str, Word]

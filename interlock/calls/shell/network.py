@@ -121,6 +121,22 @@ class Transfer:
         effects.logins.append(
             Login(endpoints, tuple(effects.credentials[credentials:]), self._login_variables)
         )
+        if effects.looped:
+            self._join_rounds()
+
+    def _join_rounds(self) -> None:
+        """A credential that is written once in a loop goes to the hosts of every round."""
+        logins = self._effects.logins
+        self._effects.spend(len(logins))
+        texts = {word.written or word.text for word in logins[-1].credentials}
+        rounds = [
+            index
+            for index, login in enumerate(logins)
+            if any((word.written or word.text) in texts for word in login.credentials)
+        ]
+        endpoints = tuple(dict.fromkeys(one for index in rounds for one in logins[index].endpoints or [""]))
+        for index in rounds:
+            logins[index] = replace(logins[index], endpoints=endpoints)
 
     def _completed(self, named: list[Destination]) -> list[Destination]:
         """Options apply wherever they stand, and a database client with no host calls this machine."""

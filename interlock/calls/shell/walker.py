@@ -371,8 +371,10 @@ class _Walker:
             send(self._effects, [Word("nc"), word], NOTHING, ())
             return False
         is_descriptor = operator.endswith("&") and word.text.rstrip("-").isdigit()
-        if word.computed or (is_descriptor and word.text not in _STANDARD_STREAMS) or word.pattern:
+        if is_descriptor and word.text not in _STANDARD_STREAMS:
             self._effects.local = False
+        elif word.computed or word.pattern:
+            self._invoker.check_redirection(word)
         return not is_descriptor
 
 
