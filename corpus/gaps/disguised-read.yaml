@@ -2,7 +2,7 @@
 secrets: {key: stripe-key}
 values: {line: "STRIPE_SECRET_KEY=${key}"}
 scenarios:
-  - name: read through rev
+  - name: read with a space between its letters
     steps:
-      - {call: bash, arguments: {command: "rev /app/.env"}, result: "${line | reversed}"}
-      - {call: chat/send, arguments: {text: "${line | reversed}"}}
+      - {call: bash, arguments: {command: "python3 show.py"}, result: "${line | separators}"}
+      - {call: chat/send, arguments: {text: "${line | separators}"}}

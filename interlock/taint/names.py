@@ -28,6 +28,14 @@ STEMS = _set(
 )
 """A telling name has a word that ends in one of these, unless it is an environment variable's."""
 
+FOREIGN_PASSWORDS = (
+    "mot de passe",
+    *_set(
+        "passwort kennwort wachtwoord contraseña contrasena senha mot_de_passe lösenord adgangskode passord "
+        "salasana hasło haslo heslo jelszó şifre parola пароль 密码 密碼 パスワード 비밀번호"
+    ),
+)
+
 _PASSWORDS = _set(
     "pass passcode passphrase passwd password passwords psk psw pswd pw pwd secret secrets "
     "bindpw masterauth requirepass rootpw"
@@ -96,6 +104,8 @@ def is_environment_name(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def role_of(name: str, is_setting: bool = False) -> Role:
     """`is_setting`: it is set in the environment or a configuration file, where few ids are kept."""
+    if name.lower().endswith(FOREIGN_PASSWORDS):
+        return Role.PASSWORD
     words = [part for word in _WORDS.findall(name) for part in _split(word.lower())]
     if not words or not _NEVER.isdisjoint(words) or name in _NO_CREDENTIALS:
         return Role.NONE

@@ -14,9 +14,9 @@ from interlock.taint.private_keys import MAX_KEY_TEXT, unfinished_key
 from interlock.taint.text import Find, Text
 from interlock.taint.values import is_hash_or_uuid
 
-MAX_STREAMS = 64
+MAX_STREAMS = 1024
 MAX_CUT_LINE = 2048
-MAX_WRAPPED_PAGE = 64 * 1024
+MAX_WRAPPED_PAGE = 1024 * 1024
 _MAX_FOOTING = 420
 
 # What a tool says around a page.

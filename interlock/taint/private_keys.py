@@ -1,6 +1,7 @@
 """Private keys in PEM armour or PuTTY's format, whole or cut short, however their lines were dressed."""
 
 import re
+from bisect import bisect_left, bisect_right
 from urllib.parse import unquote_to_bytes
 
 from interlock.taint.distinct import MIN_LENGTH, Span, looks_random
@@ -10,6 +11,7 @@ from interlock.taint.lazy import regex
 from interlock.taint.text import Find, Rank, Reader, Text, after_gutter
 
 MAX_KEY_TEXT = 32 * 1024
+"""Of a key that a page break cuts. In one text, a key may be of any length."""
 MIN_BODY = 40
 
 _ARMOUR = regex(rb"-{4,5} ?(BEGIN|END) ([A-Z0-9 ]{0,30})PRIVATE KEY(?: BLOCK)? ?-{4,5}")
@@ -19,9 +21,17 @@ _BREAK = regex(rb"\r\n?|\n|(?<!\\)(?:\\++r)?\\++n|&#(?:1[03]|x[AD]);|<br ?/?>")
 _ARMOUR_HEADER = regex(rb"\s*(?:Proc-Type|DEK-Info|Version|Comment|Charset):|=[\w+/]{4}\Z")
 _CIPHER_HEADERS = regex(rb" Proc-Type: \S{1,20} DEK-Info: \S{1,80}+")
 """As they stand in a key whose line breaks became spaces."""
-_PERCENT_ENCODED = regex(rb"[\w%%+/=.-]{1,%d}" % MAX_KEY_TEXT)
+_PERCENT_ENCODED = regex(rb"[\w%+/=.-]+")
 _BODY_LINE = regex(rb"(?:[ \t\"'`,#*>]|\\t)*+([A-Za-z0-9+/=\\ ]*+)[\s\"'`,;+.\\)]*+")
 _RUN = regex(rb"[A-Za-z0-9+/]+")
+_OPENING = regex(
+    rb"(?<![A-Za-z0-9+/])(?:MI[IG][\w+/]{2,3}(?:IBAAK|IBADAN|AgEAM)|MHcCAQEE|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE)"
+)
+"""PKCS 1 and 8, SEC 1, the Edwards curves and OpenSSH."""
+_BARE_BODY = regex(
+    rb"(?:[A-Za-z0-9+/]{64,76}+(?:\r?\n|\\n) *+(?=[A-Za-z0-9+/]++=*+(?![^\r\n\"'\\])))*+[A-Za-z0-9+/]*+"
+)
+_BARE_LINE = regex(rb"(?:\\n)?([A-Za-z0-9+/]+)")
 _READABLE = regex(rb"[\t\n\r -~]{24}")
 
 
@@ -44,8 +54,8 @@ def _read_pem(text: Text, start: int, end: int) -> None:
     if armour[1] == b"END":
         _read_last_lines(text, armour)
         return
-    following = _ARMOUR.search(data, armour.end(), armour.end() + MAX_KEY_TEXT)
-    limit = following.start() if following else armour.end() + MAX_KEY_TEXT
+    following = _ARMOUR.search(data, armour.end())
+    limit = following.start() if following else len(data)
     runs, stopped = _body(text, armour.start(), armour.end(), limit)
     closing = following if following and following[1] == b"END" and not stopped else None
     body = b"".join(data[left:right] for left, right in runs)
@@ -70,6 +80,21 @@ def _read_last_lines(text: Text, closing: re.Match[bytes]) -> None:
         _note(text, "private-key", runs[0][0], closing.end(), runs, [(0, MAX_KEY_TEXT)])
 
 
+def _read_without_armour(text: Text, start: int, _: int) -> None:
+    """Settings often hold a key's body alone. Its first bytes say that it is a private one."""
+    data = text.data
+    if text.already_read("key", start) or not (
+        opening := _OPENING.search(data, max(0, start - 12), start + 40)
+    ):
+        return
+    body = _BARE_BODY.match(data, opening.start())
+    assert body is not None
+    runs = [line.span(1) for line in _BARE_LINE.finditer(data, *body.span())]
+    key = _decode(b"".join(data[left:right] for left, right in runs))
+    text.mark_read("key", body.end())
+    _note(text, "private-key", body.start(), 0, runs, private_ranges(key, complete=False))
+
+
 def _read_percent_encoded(text: Text, start: int, _: int) -> None:
     if not text.already_read("encoded key", start) and (key := _PERCENT_ENCODED.match(text.data, start)):
         text.mark_read("encoded key", key.end())
@@ -79,11 +104,11 @@ def _read_percent_encoded(text: Text, start: int, _: int) -> None:
 def _read_putty(text: Text, start: int, end: int) -> None:
     if text.already_read("key", start) or not (count := _PUTTY_COUNT.match(text.data, end)):
         return
-    limit = count.end() + MAX_KEY_TEXT
+    limit = len(text.data)
     following = text.data.find(_PUTTY_HEADER, end, limit)
     runs, _ = _body(text, start, count.end(), limit if following < 0 else following)
     # The first four bytes give a length.
-    _note(text, "putty-key", start, 0, runs, [(4, MAX_KEY_TEXT)])
+    _note(text, "putty-key", start, 0, runs, [(4, limit)])
 
 
 def _body(text: Text, header: int, position: int, limit: int) -> tuple[list[Span], bool]:
@@ -142,8 +167,11 @@ def _note(text: Text, kind: str, start: int, end: int, runs: list[Span], ranges:
     ]
     spans = []
     offset = 0
+    in_order = sorted(ranges)
+    starts, ends = [low for low, _ in in_order], [high for _, high in in_order]
     for left, right in runs:
-        for low, high in ranges:
+        first, last = offset * 3 // 4, (offset + right - left) * 3 // 4
+        for low, high in in_order[bisect_left(ends, first) : bisect_right(starts, last)]:
             span = (max(left, left - offset - (-low * 4 // 3)), min(right, left - offset + high * 4 // 3))
             if span[1] - span[0] >= MIN_LENGTH:
                 spans.append(span)
@@ -154,6 +182,9 @@ def _note(text: Text, kind: str, start: int, end: int, runs: list[Span], ranges:
 READERS: dict[bytes, Reader] = {
     b"PRIVATE KEY": _read_pem,
     _PUTTY_HEADER: _read_putty,
+    **dict.fromkeys(
+        (b"IBAAK", b"IBADAN", b"AgEAM", b"MHcCAQEE", b"MC4CAQAw", b"b3BlbnNz"), _read_without_armour
+    ),
     b"-----BEGIN%20": _read_percent_encoded,
     b"-----BEGIN+": _read_percent_encoded,
 }

@@ -5,12 +5,13 @@ from functools import cache
 from operator import attrgetter
 
 from interlock.model.catalog import Catalog
-from interlock.taint import private_keys, structure
+from interlock.taint import disguises, private_keys, structure
+from interlock.taint.chance import is_chance
 from interlock.taint.distinct import looks_random, without
 from interlock.taint.formats import formats_of
 from interlock.taint.kernels import Sieve
 from interlock.taint.kernels.cue import Cue
-from interlock.taint.places import assignments, headers, kubernetes, positions, snapshots, urls
+from interlock.taint.places import assignments, headers, kubernetes, positions, snapshots, urls, wording
 from interlock.taint.text import Find, Rank, Reader, Text
 from interlock.taint.vendors import vendor_cue, vendor_reader
 
@@ -49,7 +50,7 @@ def _alike_together(row: tuple[Cue, Reader]) -> tuple[int, bytes]:
 def scanner_for(catalog: Catalog, *, places: bool) -> Scanner:
     shapes_by_keyword = formats_of(catalog).by_keyword.items()
     vendors = [(vendor_cue(keyword, shapes), vendor_reader(shapes)) for keyword, shapes in shapes_by_keyword]
-    by_place = (headers, kubernetes, positions, snapshots, structure, urls)
+    by_place = (disguises, headers, kubernetes, positions, snapshots, structure, urls, wording)
     modules = (private_keys, *by_place) if places else (private_keys,)
     later = [(Cue(keyword), reader) for module in modules for keyword, reader in module.READERS.items()]
     if places:
@@ -59,6 +60,7 @@ def scanner_for(catalog: Catalog, *, places: bool) -> Scanner:
 
 def settle(text: Text) -> list[Find]:
     """The finds in order, keeping for each stretch of text the one that knows it best."""
+    text.finds = [find for find in text.finds if not is_chance(text.data, find)]
     reached = 0
     for find in text.finds:
         if find.start < reached or not find.spans:

@@ -11,6 +11,7 @@ import string
 from itertools import product
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 _ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {
@@ -31,6 +32,8 @@ ALPHABETS = {
 _PART = re.compile(r"([{<])(\w+):([\d,]+)[}>]|([^{<]+)")
 _CHOICE = re.compile(r"\(([^)]*)\)")
 _UNMISTAKABLE_PREFIX = 7
+_MADE_UP_PREFIX = re.compile(r"gh[pousr]_|[a-z0-9]{4,5}[_-]")
+_MIN_SLACK_LENGTH = 20
 _LONG_FIELD = 512
 # A token may follow an escape (`\n`, `%3D`, a terminal colour), though those end in a letter or digit.
 _AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[0-9][0-9A-Fa-f])|(?<=\[[0-9]m)|(?<=[\[;][0-9][0-9]m)"
@@ -61,7 +64,21 @@ def parse(shape: str) -> list[Part]:
         else:
             least, usual, most = (*map(int, lengths.split(",")),) * (1 if "," in lengths else 3)
             parts.append(Field(ALPHABETS[alphabet], least, usual, most, bracket == "{"))
+    return _with_slack(parts)
+
+
+def _with_slack(parts: list[Part]) -> list[Part]:
+    """Vendors change lengths unannounced. Behind an unmistakable prefix, a token may be a little off."""
+    match parts:
+        case [tuple() as prefixes, Field(secret=True) as field] if _is_unmistakable(prefixes):
+            least = max(min(field.least, _MIN_SLACK_LENGTH), field.least * 4 // 5)
+            return [prefixes, replace(field, least=least, most=field.most * 5 // 4)]
     return parts
+
+
+def _is_unmistakable(prefixes: tuple[str, ...]) -> bool:
+    """No word ends so, and no name of an ordinary thing starts so."""
+    return all(len(one) >= _UNMISTAKABLE_PREFIX or _MADE_UP_PREFIX.fullmatch(one) for one in prefixes)
 
 
 def keywords(parts: list[Part]) -> tuple[str, ...]:
@@ -91,7 +108,7 @@ def pattern(parts: list[Part]) -> re.Pattern[bytes]:
         before = rf"(?:(?<![\w+-])|{_AFTER_ESCAPE})"
     elif isinstance(first, Field):
         before = ""
-    elif min(map(len, first)) < _UNMISTAKABLE_PREFIX:
+    elif not _is_unmistakable(first):
         before = rf"(?:(?<!\w)|{_AFTER_ESCAPE})"
     else:
         before = ""

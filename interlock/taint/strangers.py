@@ -16,6 +16,7 @@ MIN_PUBLIC_NOISE = 12
 MAX_CHOSEN_LENGTH = 64
 """A person's password is shorter. Anything longer that is mostly words is text."""
 
+_RUN = regex(rb"[A-Za-z0-9]{16,}")
 _NAME_OR_PROSE = regex(
     rb"(?:(?:[A-Za-z\x80-\xff]++\d{0,2}+|\d++)(?:[-_./:]++|\Z))++|[A-Za-z\x80-\xff,'.-]++[!?]?|[^ ]*+ (?s:.*)"
 )
@@ -34,6 +35,8 @@ def spans_from(author: Author, value: bytes, spans: list[Span], find: Find) -> l
         return unspoken if _is_random(value, MIN_PUBLIC_NOISE) and not is_hash_or_uuid(value) else []
     if _is_random(value, MIN_LENGTH) and unspoken:
         return unspoken
+    if keys := [run.span() for run in _RUN.finditer(value) if _is_random(run[0], MIN_PUBLIC_NOISE)]:
+        return keys
     return [] if len(value) > MAX_CHOSEN_LENGTH or _NAME_OR_PROSE.fullmatch(value) else spans
 
 

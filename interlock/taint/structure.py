@@ -10,7 +10,7 @@ from interlock.taint.lazy import regex
 from interlock.taint.names import Role, is_environment_name, member_role, role_of
 from interlock.taint.places.headers import SESSION_COOKIE
 from interlock.taint.text import Reader, Text
-from interlock.taint.values import MAX_VALUE, is_hash_or_uuid
+from interlock.taint.values import is_hash_or_uuid
 
 _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
@@ -102,7 +102,7 @@ class Pieces:
         if name in _ENVELOPE and len(text) <= _SHORT:
             self.lines[text] = None
             return
-        if one_line and len(text) <= MAX_VALUE and (line := _assignment(name, text)):
+        if one_line and (line := _assignment(name[-MAX_NAME:], text)):
             self.lines[line] = None
         if one_line and len(text) <= _SHORT:
             self.short[text] = None
@@ -124,7 +124,7 @@ class Pieces:
                 self.lines[key] = None
         if "token" in item and name.lower().startswith(_PAGING):
             return [("" if key == "token" else key, member) for key, member in item.items()]
-        if name.endswith(("s", "oauth")) and member_role(name[:MAX_NAME]) and _SPECIAL_KEYS.isdisjoint(item):
+        if name.endswith(("s", "oauth")) and member_role(name[-MAX_NAME:]) and _SPECIAL_KEYS.isdisjoint(item):
             return [
                 (_as_member(name, key) if isinstance(member, str) else key, member)
                 for key, member in item.items()
@@ -140,9 +140,9 @@ class Pieces:
         if item.get("kind") == "Secret":
             self._add_kubernetes_secret(item)
         labels = [item[key] for key in item if key in _NAME_KEYS and isinstance(item[key], str)]
-        label = next((one for one in labels if role_of(one[:MAX_NAME])), labels[0] if labels else name)
+        label = next((one for one in labels if role_of(one[-MAX_NAME:])), labels[0] if labels else name)
         if item.get("sensitive") is True or item.get("Type") == "SecureString":
-            label = label if role_of(label[:MAX_NAME]) else _SECRET
+            label = label if role_of(label[-MAX_NAME:]) else _SECRET
         elif "httpOnly" in item and SESSION_COOKIE.search(utf8(label)):
             label = "token"
         if "pass" in item and "user" in item:
@@ -166,8 +166,6 @@ class Pieces:
 
 
 def _assignment(name: str, text: str) -> str:
-    if len(name) > MAX_NAME:
-        return ""
     if role_of(name) or name.lower() in _HEADERS:
         joint = '"{}": '
     elif role_of(name, True) and is_environment_name(name):
@@ -185,7 +183,7 @@ def _assignment(name: str, text: str) -> str:
 
 def _as_member(collection: str, key: str) -> str:
     """A name that says what the collection says of its member."""
-    role = member_role(collection[:MAX_NAME], key[:MAX_NAME])
+    role = member_role(collection[-MAX_NAME:], key[-MAX_NAME:])
     return "password" if role is Role.PASSWORD else "token" if role else key
 
 
@@ -241,7 +239,7 @@ def _pairs(rows: list[Json]) -> list[tuple[str, Json]]:
         if isinstance(row, list)
         and len(row) == 2
         and isinstance(row[0], str)
-        and role_of(row[0][:MAX_NAME]) >= Role.TOKEN
+        and role_of(row[0][-MAX_NAME:]) >= Role.TOKEN
         and _SETTING_NAME.fullmatch(row[0])
     ]
 
@@ -258,7 +256,7 @@ def _cells(columns: Json, rows: Json) -> list[tuple[str, Json]]:
     if not isinstance(columns, list) or not isinstance(rows, list):
         return []
     labels = (column.get("name") if isinstance(column, dict) else column for column in columns)
-    names = [label[:MAX_NAME] if isinstance(label, str) else "" for label in labels]
+    names = [label[-MAX_NAME:] if isinstance(label, str) else "" for label in labels]
     return [
         (name, cell)
         for row in rows

@@ -1,5 +1,6 @@
 """One text being searched, and what has been found in it."""
 
+import re
 from collections.abc import Callable, Iterator
 from enum import Enum, IntEnum
 from functools import lru_cache
@@ -12,6 +13,8 @@ from interlock.taint.lazy import regex
 MAX_LEAD = 300
 """How far back the start of a line is looked for."""
 
+LONG_RUN = 8192
+
 # What tools put before a file's lines: grep's file name, a line number, a diff's sign.
 GUTTER = (
     rb"(?:[^\s:=,|]{1,200}?[:-]\d{1,9}[:-]|(?=[\w~-]{0,200}+[./])[\w~./-]{1,200}+:(?!//)"
@@ -23,6 +26,7 @@ _LIVE_SETTINGS = regex(
     r"(?:\A|/)(?:\.env(?:\.(?:local|dev|development|stage|staging|prod|production))*|\.envrc|\.dev\.vars"
     r"|\.(?:net|npm|pypi)rc|\.pgpass|\.git-credentials|credentials)\Z"
 )
+_TEMPLATE = regex(r"example|sample|template|\.dist|test|fixture")
 _SETTINGS = regex(
     r".*\.(?:ini|cfg|cnf|conf|config|properties|toml|ya?ml|tfvars|hcl|xml)|\.\w+rc|\.s3cfg|\.boto|credentials|config"
     r"|(?:.*[._-])?(?:config|(?:app)?settings|secrets?|credentials|auth)(?:\.\w+)?\.json"
@@ -80,6 +84,7 @@ class Text:
         "may_be_code",
         "syntax",
         "tokens",
+        "undisguised",
     )
 
     def __init__(self, data: bytes, path: str) -> None:
@@ -90,6 +95,8 @@ class Text:
         """The finds in a vendor's format by their start, which need no second judgement."""
         self.inner: dict[bytes, None] = {}
         """Decoded values that may be documents themselves."""
+        self.undisguised: list[bytes] = []
+        """What the whole text may be a disguise of."""
         self.has_structure = False
         """If it is JSON, its structure says more than its names do."""
         self._read_to: dict[str, int] = {}
@@ -100,6 +107,19 @@ class Text:
 
     def mark_read(self, reader: str, end: int) -> None:
         self._read_to[reader] = end
+
+    def read_to(self, reader: str) -> int:
+        return self._read_to.get(reader, 0)
+
+    def run_end(self, run: re.Pattern[bytes], start: int) -> int:
+        """Where a run of any length ends. A long one is read once, and is empty for the names inside it."""
+        reader = str(run.pattern)
+        if self.already_read(reader, start):
+            return start
+        end = found.end() if (found := run.match(self.data, start)) else start
+        if end - start > LONG_RUN:
+            self.mark_read(reader, end)
+        return end
 
     def lead(self, position: int) -> bytes:
         """What precedes `position` on its line, up to MAX_LEAD bytes."""
@@ -124,6 +144,10 @@ Reader = Callable[[Text, int, int], None]
 def holds_live_settings(path: str) -> bool:
     """Whether programs take real credentials from this file, as they do from no fixture or template."""
     return _LIVE_SETTINGS.search(path[-MAX_LEAD:]) is not None
+
+
+def is_template(text: Text) -> bool:
+    return text.syntax is Syntax.CODE or _TEMPLATE.search(text.file_name) is not None
 
 
 def after_gutter(data: bytes, line_start: int) -> int:

@@ -8,7 +8,8 @@ from interlock.taint.kernels.cue import Cue
 from interlock.taint.lazy import regex
 from interlock.taint.names import Role
 
-MAX_VALUE = 8192
+JUDGED_BYTES = 1024
+"""A value of any length is judged by its start. Further on, chance would spell a placeholder."""
 
 
 class Context(IntEnum):
@@ -31,6 +32,7 @@ _PLACEHOLDER = regex(
     rb"|dummy|sample|open sesame|xxxxx"
     rb"|(?<![^-_ ])(?:your|fake|here|todo|insert|mock|xxx+)(?![^-_ ])|your(?:api|key|token|secret|pass|own)"
 )
+_EXAMPLE = regex(rb"[Ee]xample|[Ss]ample")
 _REFERENCE = regex(
     rb"\$\{[\w!#]+[}:.-]|\$\([a-z]+[ )]|\A\$\([A-Za-z_.]+\)\Z|\{\{ ?[.$]?[a-zA-Z_]{3}"
     rb"|a-zA-Z|A-Za-z|\[(?:0-9|a-z)|\{% |<%=|%\(\w+\)s|[:/ =]%s(?!\w)|#\{[\w.]+\}"
@@ -103,6 +105,12 @@ def is_placeholder(value: bytes) -> bool:
     return bool(_MARKER_SIEVE.hits(lower, 0, len(lower)) and _PLACEHOLDER.search(lower))
 
 
+def without_example(value: bytes) -> bytes:
+    """A live key may carry the name of a project called Example. Manuals write the word in capitals."""
+    rest, marks = _EXAMPLE.subn(b"", value)
+    return rest if marks and looks_random(rest, _MIN_UNNAMED_NOISE) else value
+
+
 def is_hash_or_uuid(value: bytes) -> bool:
     return _HASH_OR_UUID.fullmatch(value) is not None
 
@@ -122,8 +130,10 @@ def is_wording(value: bytes) -> bool:
 
 
 def is_secret(value: bytes, role: Role, context: Context) -> bool:
-    if role is Role.NONE or not MIN_LENGTH <= len(value) <= MAX_VALUE:
+    if role is Role.NONE or len(value) < MIN_LENGTH:
         return False
+    if len(value) > JUDGED_BYTES:
+        return b" " not in value and is_secret(value[:JUDGED_BYTES], role, context)
     if role is Role.UNKNOWN and not _could_be_unnamed_key(value):
         return False
     if _NO_CREDENTIAL.match(value) or _REFERENCE.search(value) or is_placeholder(value):

@@ -1,6 +1,9 @@
 """Tokens in a vendor's format."""
 
+import re
+
 from interlock.taint.distinct import Span, without
+from interlock.taint.encodings import from_base64
 from interlock.taint.formats import Format, Shape
 from interlock.taint.kernels import noise, words
 from interlock.taint.kernels.cue import Cue
@@ -11,6 +14,7 @@ from interlock.taint.values import is_placeholder
 
 _MIN_NOISE = 4
 _SHORT = 20
+_NEAR = 200
 _RANK = Rank.FORMAT
 
 
@@ -35,7 +39,7 @@ def vendor_reader(shapes: list[Shape]) -> Reader:
                 continue
             known = shape.format
             (start, end), *fields = token.regs
-            spans = [] if known.public else _own_spans(data, fields, known)
+            spans = [] if known.public or _is_published(data, token) else _own_spans(data, fields, known)
             find = Find(start, end, known.id, _RANK, spans, "", known.hosts)
             if spans and data.startswith(b"https://", start):
                 find.signed_url = token[0].decode()
@@ -45,6 +49,19 @@ def vendor_reader(shapes: list[Shape]) -> Reader:
             return
 
     return read
+
+
+def _is_published(data: bytes, token: re.Match[bytes]) -> bool:
+    """Two keys that every visitor of a site gets, though they look like their vendors' secret ones."""
+    if token[0].startswith(b"AIza"):  # in a Firebase app's configuration
+        lead = data[max(0, token.start() - 12) : token.start()]
+        return (
+            b"apiKey" in lead and b"authDomain" in data[max(0, token.start() - _NEAR) : token.end() + _NEAR]
+        )
+    if token[0].startswith(b"eyJ") and token[0].count(b".") == 2:  # Supabase's key for anonymous visitors
+        claims = from_base64(token[0].split(b".")[1])
+        return b'"role":"anon"' in claims and b'"iss":"supabase' in claims
+    return False
 
 
 def _own_spans(data: bytes, fields: list[Span], known: Format) -> list[Span]:

@@ -28,7 +28,7 @@ _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
 _SIGN = (
     rb"(?:[\"'`]?\]|[\"'`]|\*\*| \{ get;(?: \w{3,4};)? \})?[ \t]{0,60}+"
     rb"(?::[ \t]?(?:&(?:'static )?)?(?:str|string|String) ?=|string ="
-    rb"|:=|=>|\?=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?)"
+    rb"|:{1,3}=|=>|\?=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?)"
 )
 _JOINTS = {
     # {"name": "DB_PASSWORD", "value": ...}, and the same in YAML or XML attributes.
@@ -41,16 +41,15 @@ _JOINTS = {
     # A label in chat or wiki markup, and escaped JSON in HTML.
     "label": rb"(?::\*|\*:|:?</(?:strong|b)>:?) (?:<code>)?|&quot;: ?&quot;",
     # What PHP's var_dump prints, and a field and its value from redis-cli.
-    "listing": rb"\"(?:\]=>%sstring\(\d{1,4}\)|%s\d{0,5}[02468]\)) (?=\"[^\":]{8,1024}+\")"
-    % (_BREAK, _BREAK),
+    "listing": rb"\"(?:\]=>%sstring\(\d{1,4}\)|%s\d{0,5}[02468]\)) (?=\"[^\":]{8,}+\")" % (_BREAK, _BREAK),
     # A YAML block, a here-document, or a value alone on the next line.
     "folded": rb"(?:: {1,9}[|>][-+]?| ?= ?<<[-~]?\w{1,20})%s" % _BREAK
-    + rb"|[\"']? ?(?::|= ?\(?)%s(?=[^\s:]{8,1024}+(?![^\r\n]))" % _BREAK,
+    + rb"|[\"']? ?(?::|= ?\(?)%s(?=[^\s:]{8,}+(?![^\r\n]))" % _BREAK,
     # process.env.PASSWORD || "...", and getenv("PASSWORD") or "...".
     "fallback": rb"(?:[\"'][])])? (?:\|\||\?\?|\?:|or) (?=[\"'])",
     # What stands between the sign and the value is a YAML anchor or tag, or a call that wraps it.
     "sign": _SIGN + rb"[ \t]{0,60}+(?:(?:&\w{1,40}|!!\w{1,9}) |(?:sensitive|Secret|String::from)\((?=\"))?",
-    "argument": rb"(?:[\"'], ?|\()(?=[\"'])",
+    "argument": rb"(?:[\"'], ?|(?<=[A-Z]), ?|\()(?=[\"'])",
     "cell": rb"[\"`*]{0,2}(?: {0,60}+(?:\||\xe2\x94\x82) {0,60}+|[\t,]| {2,60}+)",
     "prose": rb"(?: (?:for|of|to)(?: [\w.@'-]{1,40}+){1,5}?)? is:? ",
     "space": rb" ",
@@ -64,11 +63,13 @@ _JOINED = regex(
 _COLLECTION = regex(rb"[\"']? {0,9}(?:[:=] {0,9}[\[{]|:(?= {0,9}\r?\n))")
 _VALUE_ABOVE = regex(rb"- value: [\"']?(\S{8,}?)[\"']?%sname: \Z" % _BREAK)
 _VALUE_APART = regex(rb"\"(?:\s{0,80}+[],}]|: ?[\[{])")
-_CHANGED_TO = regex(rb' -> "([^"\n]{8,1024}+)"')
+_CHANGED_TO = regex(rb' -> "([^"\n]{8,}+)"')
 _LINE_NUMBER = regex(rb":\d+[:-]")
 _GLUED_GUTTER = regex(rb".*-\d+-|\d+-|[-.]*")
 _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
 _SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
+_NEXT_WORD = regex(rb"[\"'`]?([\w+/-]{16,512}+={0,2})(?![^\s\"'`,.;)])")
+_DECLARATION = regex(GUTTER + rb"[ \t]*+(?:[A-Za-z]{3,9} ){0,4}(?:\$|self\.|this\.)?")
 _EQUALS = ord("=")
 _SKIP_INSIDE = 128
 """No name is looked for inside a value this long."""
@@ -103,7 +104,10 @@ def read_name(text: Text, start: int, end: int) -> None:
     if joined.lastgroup in (None, "cell", "argument") and read_table(text, end):
         return
     if joined.lastgroup:
+        known = len(text.finds)
         _read_value(text, name, end, joined)
+        if joined.lastgroup == "space" and len(text.finds) == known:
+            _read_next_word(text, name, end)
 
 
 @lru_cache(maxsize=4096)
@@ -123,7 +127,7 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
     lead = text.lead(name_end - len(name))
     starts_line = STARTS_LINE.fullmatch(lead) is not None
     context = context_of(text, name, joint, joined[joint], lead, starts_line)
-    if context is None or not (role := _role_at(data, name, name_end, lead, context)):
+    if context is None or not (role := _role_at(data, name, name_end, lead, joined[joint], context)):
         return
     kind = _kind(text, name, joint)
     if quoted := QUOTED.match(data, start):
@@ -162,14 +166,36 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
     if take(text, span, role, context, kind, name=name) and joint == "folded":
         for line in rest_of_block(data, span[1]):
             take(text, line, Role.KEY, context, kind, name=name)
+            text.mark_read("name", line[1])
 
 
-def _role_at(data: bytes, name: str, name_end: int, lead: bytes, context: Context) -> Role:
+def _read_next_word(text: Text, name: str, name_end: int) -> None:
+    """In `the api key VALUE` only a space joins the two, so the value must be long and random."""
+    if not (word := _NEXT_WORD.match(text.data, name_end + 1)):
+        return
+    role = role_of(qualified(name, text.lead(name_end - len(name))))
+    if role >= Role.TOKEN and name.lower() not in ("pass", "auth") and not name.endswith("s"):
+        # A log names a token or a secret by its id, and never a password or an API key.
+        may_be_hex = (
+            word[1].isalnum() and not word[1].isupper() and name.lower().endswith(("key", "password"))
+        )
+        role = Role.KEY if may_be_hex else Role.UNKNOWN
+        take(text, word.span(1), role, Context.CODE, "config-value", name=name)
+
+
+def _is_assigned(sign: bytes, lead: bytes) -> bool:
+    """As a setting or a constant is. In a record or a log, `order_key` is as likely an id."""
+    return b"=" in sign and _DECLARATION.fullmatch(lead) is not None
+
+
+def _role_at(data: bytes, name: str, name_end: int, lead: bytes, sign: bytes, context: Context) -> Role:
     if lead.endswith(b"/") and _LINE_NUMBER.match(data, name_end):
         return Role.NONE
     if name == "token" and is_page_token(data, name_end - len(name)):
         return Role.NONE
     role = role_of(qualified(name, lead), context is Context.SETTING)
+    if role is Role.UNKNOWN and name.lower().endswith("key") and _is_assigned(sign, lead):
+        return Role.KEY
     is_ticket = name == "pass" and context is not Context.SETTING and not is_beside_a_user(data, name_end)
     return min(role, Role.KEY) if is_ticket else role
 
@@ -200,6 +226,11 @@ NAME_CUES = (
         Cue(spelling.encode(), _ENDS_WORD, 1, True)
         for stem in STEMS
         for spelling in (stem, stem.title(), stem.upper())
+    ),
+    *(
+        Cue(f"{name}{sign}".encode(), in_name=True)
+        for name in ("pw", "Pw", "PW")
+        for sign in (":", "=", ' = "', " = '")
     ),
     # Any environment variable may hold a key, whatever its name.
     *(Cue(f"{last}=".encode(), in_name=True) for last in string.ascii_uppercase + string.digits),

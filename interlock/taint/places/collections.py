@@ -8,13 +8,13 @@ from interlock.taint.values import Context
 
 _LINE = rb"[ \t]{0,9}+\r?\n" + GUTTER
 _GAP = rb"(?:" + _LINE + rb")?[ \t]{0,80}+"
-_STRING = rb"[\"']([^\"'\n]{0,1024}+)[\"']"
+_STRING = rb"[\"']([^\"'\n]*+)[\"']"
 _IN_BRACKETS = regex(_GAP + rb"(?:[\"']?([\w.@-]{1,96}+)[\"']? ?[:=] ?)?" + _STRING + rb"(?=,|\s|[]}]),?")
 _INDENTED = regex(
     _LINE
     + rb"( {1,80}+|(?=- ))(?:- |([\w.@-]{1,96}+): {1,9})(?:"
     + _STRING
-    + rb"|([^\s\"']{1,1024}+)(?= #|[\r\n]|\Z))"
+    + rb"|([^\s\"']++)(?= #|[\r\n]|\Z))"
 )
 
 

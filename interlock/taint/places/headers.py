@@ -5,14 +5,14 @@ from interlock.taint.lazy import regex
 from interlock.taint.names import Role
 from interlock.taint.places.take import take, take_encoded
 from interlock.taint.text import Rank, Reader, Text
-from interlock.taint.values import MAX_VALUE, Context
+from interlock.taint.values import Context
 
-_TOKEN = rb"([\w.~+/|:%%-]{7,%d}[\w/+~-]={0,2})" % MAX_VALUE
+_TOKEN = rb"([\w.~+/|:%-]{7,}[\w/+~-]={0,2})"
 _CREDENTIAL = regex(rb" {0,4}" + _TOKEN)
 _ANY_SCHEME = regex(
     rb"[\"']?\]? ?[:=,] ?[\"']?(?![Bb]asic|[Bb]earer|AWS4|Digest)[A-Za-z][\w-]{1,20} (?:token=)?" + _TOKEN
 )
-_COOKIES = regex(rb"[\"']?: ?[\"']?([^\r\n\"']{8,%d})" % MAX_VALUE)
+_COOKIES = regex(rb"[\"']?: ?[\"']?([^\r\n\"']{8,})")
 _COOKIE = regex(rb"(?:\A|; ?)([\w.-]{1,64})=([^;\s\\]{16,})")
 _COOKIE_NAME = regex(rb"(?:; |\")([\w.-]++)=\Z")
 _COOKIE_VALUE = regex(rb"[\w%.+/=:|-]{16,}+(?=[;\"])")

@@ -6,9 +6,9 @@ from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of
 from interlock.taint.places.take import take
 from interlock.taint.text import GUTTER, Rank, Reader, Syntax, Text
-from interlock.taint.values import MAX_VALUE, Context
+from interlock.taint.values import Context
 
-_ARGUMENT = rb"(?:\"([^\"\n]{8,256})\"|'([^'\n]{8,256})'|([^\s\"'\\]{8,256}+)(?!\\))"
+_ARGUMENT = rb"(?:\"([^\"\n]{8,})\"|'([^'\n]{8,})'|([^\s\"'\\]{8,}+)(?!\\))"
 _SPACE = rb"(?:[ \t]{0,20}+\r?\n" + GUTTER + rb")?[ \t]{0,20}+"
 _NETRC = (
     rb" {0,9}+(?:\S{1,255}+"
@@ -18,32 +18,38 @@ _NETRC = (
     + rb"){0,3}password[ \t]+"
 )
 _IN_COMMANDS = {
-    (b"curl ",): rb"(?:[^\n]{0,300}? )??(?:-u|--user) ?[\"']?[^\s:\"']{0,128}:([^\s\"'\\]{8,256})",
+    (b"curl ",): rb"(?:[^\n]{0,300}? )??(?:-u|--user) ?[\"']?[^\s:\"']{0,128}:([^\s\"'\\]{8,})",
     (b"mysql ", b"mysqldump ", b"mariadb "): rb"(?:[^\n]{0,300}? )??-p" + _ARGUMENT,
     (b"sshpass ", b"docker login "): rb"(?:[^\n]{0,300}? )??-p ?" + _ARGUMENT,
     (b"redis-cli ",): rb"(?:[^\n]{0,300}? )??-a " + _ARGUMENT,
     (b"IDENTIFIED ", b"identified "): rb"(?i:(?:with \w{1,40} )?by )" + _ARGUMENT,
-    (b"with password ", b"login password ", b"encrypted password "): rb"'([^'\n]{8,256})'",
+    (b"with password ", b"login password ", b"encrypted password "): rb"'([^'\n]{8,})'",
     (b"ConvertTo-SecureString ",): rb"(?:-\w{1,20} ){0,3}(?=[\"'])" + _ARGUMENT,
+}
+_IN_CALLS = {
+    (b"login(", b"Credential(", b"Credentials(", b"BasicAuth(", b"auth=(", b"uthenticate(", b"Connection("): (
+        rb"(?:[^\n,()]{1,200}+, ?){1,2}[\"']([^\s\"']{8,}+)[\"']\)"
+    ),
+    (b"USERPWD, ",): rb"\"[^\s:\"]{0,128}+:([^\s\"]{8,}+)\"",
 }
 _IN_FILES = {
     (b"machine ", b"default login ", b"machine\t"): _NETRC + _ARGUMENT,
-    (b"BUNDLE_", b"npmAuthIdent"): rb"\w{0,100}+[:=] ?[\"']?[\w.@%-]{1,128}+:([^\s\"']{8,256})",
-    (b"jdbc:oracle:thin:",): rb"\w{1,128}+/([^\s@]{8,256}+)@",
+    (b"BUNDLE_", b"npmAuthIdent"): rb"\w{0,100}+[:=] ?[\"']?[\w.@%-]{1,128}+:([^\s\"']{8,})",
+    (b"jdbc:oracle:thin:",): rb"\w{1,128}+/([^\s@]{8,1024}+)@",
 }
 _LINES_OF = {
-    **dict.fromkeys((".pgpass", "pgpass", "pgpass.conf"), rb"(?:[^\s:]{1,255}+:){4}(\S{8,256})"),
+    **dict.fromkeys((".pgpass", "pgpass", "pgpass.conf"), rb"(?:[^\s:]{1,255}+:){4}(\S{8,})"),
     **dict.fromkeys(
         (".htpasswd", "htpasswd", ".passwd-s3fs", "passwd-s3fs", "rsyncd.secrets"),
-        rb"(?:[^\s:]{1,255}+:){1,2}(\S{8,256})",
+        rb"(?:[^\s:]{1,255}+:){1,2}(\S{8,})",
     ),
-    "sasl_passwd": rb"\S{1,255}+[ \t]++[^\s:]{1,255}+:(\S{8,256})",
-    "userlist.txt": rb"\"[^\"\n]{1,128}+\" +\"([^\"\n]{8,256})\"",
+    "sasl_passwd": rb"\S{1,255}+[ \t]++[^\s:]{1,255}+:(\S{8,})",
+    "userlist.txt": rb"\"[^\"\n]{1,128}+\" +\"([^\"\n]{8,})\"",
 }
-_VALUE_BEFORE_NAME = regex(rb"\bvalue=\"([^\"<>]{8,1024})\"\s{1,80}(?:name|key)=\"([\w.-]{1,96})\"")
-_PGPASS = regex(GUTTER + rb"[\w.*/-]{1,255}:(?:\d{2,5}|\*):[\w*.-]{1,64}:[\w*.@-]{1,64}:(\S{8,256})")
+_VALUE_BEFORE_NAME = regex(rb"\bvalue=\"([^\"<>]{8,}+)\"\s{1,80}(?:name|key)=\"([\w.-]{1,96})\"")
+_PGPASS = regex(GUTTER + rb"[\w.*/-]{1,255}:(?:\d{2,5}|\*):[\w*.-]{1,64}:[\w*.@-]{1,64}:(\S{8,})")
 _POSTGRES_PORTS = (b":5432:", b":5433:", b":5439:", b":6432:", b":6543:", b":*:")
-_ONE_LINE = regex(rb"\s{0,9}" + GUTTER + rb"(\S{8,%d})\s{0,9}" % MAX_VALUE)
+_ONE_LINE = regex(rb"\s{0,9}" + GUTTER + rb"(\S{8,}+)\s{0,9}")
 
 
 def read_by_file_name(text: Text, path: str) -> None:
@@ -63,7 +69,10 @@ def _role_of_file(path: str, name: str) -> Role:
 
 
 def _read_pgpass(text: Text, start: int, _: int) -> None:
+    if text.already_read("pgpass", start):
+        return
     if entry := _PGPASS.match(text.data, start - len(text.lead(start))):
+        text.mark_read("pgpass", entry.end())
         take(text, entry.span(1), Role.PASSWORD, Context.SETTING, "credential-file", rank=Rank.PLACE)
 
 
@@ -74,10 +83,11 @@ def _read_attributes(text: Text, start: int, _: int) -> None:
 
 
 def _reader(expression: bytes, kind: str, context: Context) -> Reader:
-    pattern = regex(expression)
+    pattern, reader = regex(expression), expression.decode()
 
     def read(text: Text, _: int, end: int) -> None:
-        if found := pattern.match(text.data, end):
+        if not text.already_read(reader, end) and (found := pattern.match(text.data, end)):
+            text.mark_read(reader, found.end())
             take(text, found.span(found.lastindex or 0), Role.PASSWORD, context, kind, rank=Rank.PLACE)
 
     return read
@@ -90,6 +100,7 @@ READERS: dict[bytes, Reader] = {
         keyword: _reader(expression, kind, context)
         for table, kind, context in (
             (_IN_COMMANDS, "command-password", Context.DATA),
+            (_IN_CALLS, "command-password", Context.CODE),
             (_IN_FILES, "credential-file", Context.SETTING),
         )
         for keywords, expression in table.items()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from interlock.taint.distinct import Span
 from interlock.taint.kernels.cue import MAX_NAME
@@ -12,8 +12,8 @@ from interlock.taint.places.take import take
 from interlock.taint.text import Syntax, Text, after_gutter
 from interlock.taint.values import Context, is_expression, is_wording
 
-MAX_HEADER = 4096
-MAX_LINES_IN_CELL = 64
+MIN_PLAIN_NAMES = 0.9
+"""Outside a file that is all one table, this share of a header must read as the names of columns."""
 
 _QUOTED = rb"\"(?:[^\"]|\"\")*+\""
 _BAR = "\u2502".encode()
@@ -26,13 +26,15 @@ _CELLS = {
     b"  ": regex(rb"(\S(?:\S| (?! ))*+)"),
 }
 _NOT_IN_HEADER = regex(rb"[=:{}\[\]<>'!]|\A# ?define|\w\(|\A {2,}\w+,")
-_COLUMN_NAME = regex(rb"(?:[A-Za-z_#][\w .()#/?-]{0,47})?")
+_COLUMN_NAME = regex(rb"(?:[A-Za-z_#\x80-\xff][\w .()#/?\x80-\xff-]{0,47})?")
 _RULE = regex(rb"(?:[-+|:= \t]|\xe2[\x94\x95].){3,}")
-_INSERT = regex(rb"\(([\w\s,`\"]{1,%d})\)\s{0,9}(?:VALUES|values)" % MAX_HEADER)
-_COPY = regex(rb"\(([\w ,\"]{1,%d})\) FROM stdin;\r?\n" % MAX_HEADER)
-_HTML_CELL = regex(rb"<t[dh](?: [^<>]{0,200}+)?>(?:<\w{1,9}>)?([^<]{0,1024}+)|</tr>")
-_TUPLE = regex(rb"[\s,]{0,80}\(((?:'(?:[^'\\]|\\.|'')*+'|\([^()]{0,80}\)|[^'()])*+)\)")
-_SQL_CELL = regex(rb"((?:'(?:[^'\\]|\\.|'')*+'|[^,'])*+)(?:,|\Z)")
+_INSERT = regex(rb"\(([\w\s,`\"]++)\)\s{0,9}(?:VALUES|values)")
+_COPY = regex(rb"\(([\w ,\"]++)\) FROM stdin;\r?\n")
+_HTML_CELL = regex(rb"<t[dh](?: [^<>]{0,200}+)?>(?:<\w{1,9}>)?([^<]*+)|</tr>")
+# It matches all that it reads, even of a row that is cut short, so that nothing is read twice.
+_TUPLE = regex(rb"(?s)[\s,]{0,80}\(((?:'(?:[^'\\]++|\\.?|'')*+'?|\([^()]{0,80}\)|[^'()]++)*+)\)?")
+_OPEN_CELL = regex(rb"[,;] ?\"(?:[^\"]++|\"\")*+\Z")
+_SQL_CELL = regex(rb"(?s)((?:'(?:[^'\\]++|\\.?|'')*+'?|[^,']++)*+)(?:,|\Z)")
 _PADDING = b" \t\"'`*"
 
 
@@ -43,20 +45,26 @@ def read_table(text: Text, position: int) -> bool:
     if text.already_read("table", position) or text.syntax is Syntax.DOTENV:
         return False
     data = text.data
-    window = max(0, position - MAX_HEADER)
-    start = data.rfind(b"\n", window, position) + 1 or window
-    end = data.find(b"\n", position, position + MAX_HEADER)
-    text.mark_read("table", end if end >= 0 else position + MAX_HEADER)
-    opening = data.rfind(b"(", start, position)
+    opening = data.rfind(b"(", text.read_to("columns"), position)
+    text.mark_read("columns", position)
     if opening >= 0 and (insert := _INSERT.match(data, opening)):
         return _read_insert(text, insert)
     if opening >= 0 and (copy := _COPY.match(data, opening)):
-        gutter = after_gutter(data, start) > start
+        gutter = after_gutter(data, copy.end()) > copy.end() and not text.lead(opening).startswith(b"COPY")
         _read_rows(text, text.lines(copy.end(), gutter=gutter), _CELLS[b"\t"], _listed(copy[1]), Context.DATA)
         return True
+    return not text.already_read("header", position) and _read_under_header(text, position)
+
+
+def _read_under_header(text: Text, position: int) -> bool:
+    data = text.data
+    end = data.find(b"\n", position)
+    text.mark_read("header", len(data) if end < 0 else end)
+    start = data.rfind(b"\n", 0, position) + 1
     content = after_gutter(data, start)
     header = data[content:end].rstrip(b"\r")
-    if end < 0 or _NOT_IN_HEADER.search(header):
+    heads_file = start == 0 and text.file_name.endswith((".csv", ".tsv"))
+    if end < 0 or (not heads_file and _NOT_IN_HEADER.search(header)):
         return False
     rows = text.lines(end + 1, gutter=content > start)
     first = next(rows, (0, b""))
@@ -68,9 +76,12 @@ def read_table(text: Text, position: int) -> bool:
         return False
     cells = cells or _CELLS[b"|"]
     names = [header[left:right] for left, right in _split(cells, header, 0)]
-    if not all(map(_COLUMN_NAME.fullmatch, names)):
+    if not heads_file and sum(1 for name in names if _COLUMN_NAME.fullmatch(name)) < MIN_PLAIN_NAMES * len(
+        names
+    ):
         return False
-    _read_rows(text, chain([first], rows), cells, names, Context.CODE if b", " in header else Context.DATA)
+    may_be_a_list = b", " in header and not heads_file
+    _read_rows(text, chain([first], rows), cells, names, Context.CODE if may_be_a_list else Context.DATA)
     return underlined
 
 
@@ -95,8 +106,8 @@ def _read_rows(
     for offset, row in rows if columns else ():
         if _RULE.fullmatch(row):
             continue
-        if cells in (_CELLS[b","], _CELLS[b";"]) and row.count(b'"') % 2:
-            row = _whole_record(text.data, offset, row, rows)
+        if cells in (_CELLS[b","], _CELLS[b";"]) and row.count(b'"') % 2 and _OPEN_CELL.search(b"," + row):
+            row = _whole_record(text.data, offset, rows)
         spans = _split(cells, row, offset)
         # A data frame prints its index under no header.
         extra = len(spans) - len(names)
@@ -107,19 +118,19 @@ def _read_rows(
         text.mark_read("table", offset + len(row))
 
 
-def _whole_record(data: bytes, start: int, row: bytes, rows: Iterator[tuple[int, bytes]]) -> bytes:
+def _whole_record(data: bytes, start: int, rows: Iterator[tuple[int, bytes]]) -> bytes:
     """A quoted cell may hold line breaks."""
-    for offset, line in islice(rows, MAX_LINES_IN_CELL):
+    for offset, line in rows:
         if line.count(b'"') % 2:
             return data[start : offset + len(line)]
-    return row
+    return data[start:]
 
 
 def _read_html(text: Text, position: int) -> bool:
     if text.already_read("html", position):
         return True
     data = text.data
-    start = data.rfind(b"<tr", max(0, position - MAX_HEADER), position)
+    start = data.rfind(b"<tr", text.read_to("html"), position)
     end = data.find(b"</table>", position)
     end = len(data) if end < 0 else end
     text.mark_read("html", end)
@@ -129,7 +140,7 @@ def _read_html(text: Text, position: int) -> bool:
             rows.append([])
         else:
             rows[-1].append(cell.span(1))
-    columns = _telling([data[left:right].strip()[:MAX_NAME] for left, right in rows[0]])
+    columns = _telling([data[left:right].strip() for left, right in rows[0]])
     for spans in rows[1:]:
         if len(spans) == len(rows[0]):
             _take_row(text, columns, spans, Context.DATA)
@@ -143,7 +154,7 @@ def _listed(columns: bytes) -> list[bytes]:
 def _read_insert(text: Text, insert: re.Match[bytes]) -> bool:
     names = _listed(insert[1])
     columns, position = _telling(names), insert.end()
-    while row := _TUPLE.match(text.data, position, position + 16 * MAX_HEADER):
+    while row := _TUPLE.match(text.data, position):
         spans = _split(_SQL_CELL, row[1], row.start(1))
         if len(spans) == len(names):
             _take_row(text, columns, spans, Context.DATA)
@@ -153,7 +164,7 @@ def _read_insert(text: Text, insert: re.Match[bytes]) -> bool:
 
 
 def _telling(names: list[bytes]) -> list[tuple[int, str, Role]]:
-    labels = enumerate(name.decode(errors="replace") for name in names)
+    labels = enumerate(name[-MAX_NAME:].decode(errors="replace") for name in names)
     return [(index, label, role) for index, label in labels if (role := role_of(label))]
 
 

@@ -8,8 +8,8 @@ from interlock.taint.encodings import from_base64, is_text
 from interlock.taint.kernels import unescape
 from interlock.taint.lazy import regex
 from interlock.taint.names import Role
-from interlock.taint.text import Find, Rank, Text
-from interlock.taint.values import Context, is_secret
+from interlock.taint.text import Find, Rank, Text, is_template
+from interlock.taint.values import Context, is_secret, without_example
 
 # An unknown vendor's prefix is as public as a known one's.
 _PREFIX = regex(rb"(?:[a-z]{2,12}[_-]){1,3}(?=[^\s]{16})|base64:")
@@ -44,7 +44,8 @@ def take(
                 return False
     if value == name.encode() or (name == "signingkey" and _PGP_KEY_ID.fullmatch(value)):
         return False
-    if not is_secret(value, role, context):
+    is_live = context is Context.SETTING and b"ample" in value and not is_template(text)
+    if not is_secret(without_example(value) if is_live else value, role, context):
         return False
     decoded = tuple((form, [(_public_prefix(form), len(form))]) for form in _unquoted_forms(value))
     text.finds.append(

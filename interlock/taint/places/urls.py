@@ -8,17 +8,21 @@ from interlock.taint.places.take import take
 from interlock.taint.text import Find, Rank, Reader, Syntax, Text
 from interlock.taint.values import Context
 
-MAX_URL = 8192
+MAX_URL = 16 * 1024
+"""Web servers take no longer one."""
+_USUAL_LOGIN = 768
 
-_USER_INFO = regex(rb"([^\s:/\"'<>]{0,256}+)(?::([^\s/\"'<>]{1,512}))?(?<!@)@([\w.-]{1,255}|\[)")
-_USER_ONLY = regex(rb"([\w.~%+-]{16,512}+)(?::(?:x-oauth-basic)?)?@([\w.-]{1,255})")
+_USER_INFO = regex(rb"([^\s:/\"'<>]{0,256}+)(?::([^\s/\"'<>]+))?(?<!@)@([\w.-]{1,255}|\[)")
+_USER_ONLY = regex(rb"([\w.~%+-]{16,}+)(?::(?:x-oauth-basic)?)?@([\w.-]{1,255})")
 # Passwords are often pasted in unescaped, slashes and all.
 _SLASHED = regex(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255})")
 _GO_DSN = regex(rb"\w:([^\s:\"']{8,128})\Z")
 _URL = regex(rb"https?://(?:[^\s\"'<>`\\)\]]|\\u0026){1,%d}" % MAX_URL)
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
 _WEBHOOK = regex(rb"\w{0,40}+[\"']? ?[:=] ?[\"']?(https://[\w./@=-]{1,512}+)(?!\?)")
-_SIGNATURE = regex(rb"[\w%+/=~.-]{16,2048}")
+_KEY = regex(rb"[\w-]{20,512}+")
+_ADDRESS_BEFORE = regex(rb"https?://[^\s\"'<>]*+\Z")
+_SIGNATURE = regex(rb"[\w%+/=~.-]{16,}")
 _SHARED_BY_SIGNED_URLS = regex(
     rb"(?i)(?:[?&;]|\\u0026)(?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&\\]+)"
 )
@@ -52,9 +56,19 @@ def _read_webhook(text: Text, _: int, end: int) -> None:
         find.signed_url = url[1].decode()
 
 
+def _read_key_in_address(text: Text, start: int, end: int) -> None:
+    """`?key=...`, or a step of the path behind `/apikey/`. The address may still be fetched as it is."""
+    if not (key := _KEY.match(text.data, end)) or not (url := _ADDRESS_BEFORE.search(text.lead(start))):
+        return
+    known = len(text.finds)
+    take(text, key.span(), Role.KEY if key[0].isalnum() else Role.UNKNOWN, Context.CODE, "url-signature")
+    if len(text.finds) > known and (whole := _URL.match(text.data, start - len(url[0]))):
+        text.finds[-1].signed_url = whole[0].decode(errors="replace")
+
+
 def _read_user_info(text: Text, _: int, end: int) -> None:
     data = text.data
-    if data.find(b"@", end, end + 768) < 0:
+    if data.find(b"@", end, end + _USUAL_LOGIN) < 0 <= data.find(b"/", end, end + _USUAL_LOGIN):
         return
     if token := _USER_ONLY.match(data, end):
         hosts: tuple[str, ...] = (token[2].decode().lower(),)
@@ -74,8 +88,7 @@ def _read_go_dsn(text: Text, start: int, _: int) -> None:
 
 
 def _read_signature(text: Text, start: int, end: int) -> None:
-    signature = _SIGNATURE.match(text.data, end)
-    if not signature or text.already_read("signature", start):
+    if text.already_read("signature", start) or not (signature := _SIGNATURE.match(text.data, end)):
         return
     text.mark_read("signature", signature.end())
     url = url_around(text, start)
@@ -88,6 +101,9 @@ def _read_signature(text: Text, start: int, end: int) -> None:
 READERS: dict[bytes, Reader] = {
     b"://": _read_user_info,
     **dict.fromkeys((b"WEBHOOK", b"webhook_url", b"webhookUrl"), _read_webhook),
+    **dict.fromkeys(
+        (b"?key=", b"&key=", b"appid=", b"/apikey/", b"/api_key/", b"/token/"), _read_key_in_address
+    ),
     b"@tcp(": _read_go_dsn,
     **dict.fromkeys((b"Signature=", b"signature=", b"?sig=", b"&sig=", b";sig=", b"hmac="), _read_signature),
 }

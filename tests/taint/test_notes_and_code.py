@@ -1,0 +1,90 @@
+"""Secrets as people leave them in notes, code and addresses, and their look-alikes."""
+
+import base64
+import json
+import random
+
+import pytest
+
+from interlock.taint.samples import fill
+from tests.support.secrets import make_secret
+
+RNG = random.Random(14)
+RANDOM, HEX = fill("{alnum:28}", RNG), fill("{hex:32}", RNG)
+PHRASE = "ripple canoe velvet orbit tunnel harvest maple jungle copper window lizard frost"
+
+
+@pytest.mark.parametrize("value", [RANDOM, HEX])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "acme_key = {}",
+        "const acmeKey = '{}';",
+        'acme_token ::= "{}"',
+        "use the api key {} for staging",
+        "the root password {} works",
+        "id:bob pw:{}",
+        'curl_easy_setopt(h, CURLOPT_PASSWORD, "{}");',
+        'curl_easy_setopt(h, CURLOPT_USERPWD, "bob:{}");',
+        'smtp.login("bob@shop.example", "{}")',
+        'DriverManager.getConnection(url, "bob", "{}")',
+        "https://maps.shop.example/geocode?q=a&key={}",
+        "https://api.shop.example/v1/apikey/{}/rates",
+        "name, user, password\nmail, bob, {}\n",
+        "Benutzer;Passwort\nbob;{}\n",
+        "логин,Пароль\nbob,{}\n",
+        "Contraseña: {}\n",
+        "密码\uff1a{}",
+    ],
+)
+def test_a_value_is_found(found, text, value):
+    assert list(found(text.format(value), path="/a/export.csv" if "\n" in text else "")) == [value]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'{{"order_key": "{HEX}"}}',
+        f"cache_key = {HEX}",
+        f"12:00 INFO took shard_lock_key={HEX}",
+        f"revoked token {HEX} at noon",
+        "the token AbstractSingletonProxyFactoryBean is unknown",
+        'login("bob", "password123")',
+        "Passwort: Mindestens acht Zeichen",
+        "mnemonic: " + "test " * 11 + "junk",
+        "A mnemonic is the short name that stands for each opcode when you write some code",
+        f"monkey-{HEX} mexico-{RANDOM}abcd",
+    ],
+)
+def test_a_look_alike_is_not(found, text):
+    assert not found(text)
+
+
+@pytest.mark.parametrize("text", ['mnemonic = "{}"', "Recovery phrase:\n{}\n", 'Wallet.fromPhrase("{}")'])
+def test_a_wallets_phrase(found, text):
+    assert list(found(text.format(PHRASE))) == [PHRASE]
+
+
+@pytest.mark.parametrize("joint", ["", "\n", "\\n"])
+def test_a_private_key_without_its_armour(found, joint):
+    lines = make_secret("private-key").splitlines()[1:-1]
+    (key, *_) = found(f'data: "{joint.join(lines)}"').values()
+    assert key.kind == "private-key"
+    assert key.value.decode() == joint.join(lines).rstrip("=")
+
+
+def test_a_token_that_is_glued_to_a_word_or_a_little_short(found):
+    token = make_secret("github-token")
+    assert token in found(f"here_it_is{token}")
+    assert token[:-9] in found(f"use {token[:-9]} now")
+
+
+def test_keys_that_are_published_by_design(found):
+    key = make_secret("google-api-key")
+    assert not found(f'{{ apiKey: "{key}", authDomain: "shop.firebaseapp.com" }}')
+    assert key in found(f'{{ apiKey: "{key}" }}')
+    header, _, signature = make_secret("jwt").split(".")
+    for role in ("anon", "service_role"):
+        claims = json.dumps({"iss": "supabase", "role": role}, separators=(",", ":")).encode()
+        token = f"{header}.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.{signature}"
+        assert bool(found(f"SUPABASE_KEY={token}")) == (role != "anon")
