@@ -9,12 +9,11 @@ shuffled order, so that all of them meet the same noise.
 import argparse
 import random
 import statistics
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from routes import INTERLOCK, Route, commands
+from routes import Route, commands
 from texts import Texts
 
 WARM_UP_SHARE = 10
@@ -120,10 +119,6 @@ def main() -> None:
             finally:
                 for route in routes.values():
                     route.close()
-                if "scope" in routes:
-                    stop = [INTERLOCK, "scope", "stop", folder.name]
-                    homes = dict.fromkeys(("HOME", "INTERLOCK_HOME"), str(routes["scope"].home))
-                    subprocess.run(stop, env=homes, capture_output=True)
 
 
 main()

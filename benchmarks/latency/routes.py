@@ -32,7 +32,7 @@ def commands(folder: Path, peers: Path | None) -> dict[str, list[str]]:
         "no sensor": interlock("--sensor", "disabled"),
         "recording": interlock("--record", str(folder / "traces")),
         "strict": interlock(policy="strict.yaml"),
-        "scope": interlock("--scope", folder.name),
+        "no scope": interlock("--no-scope"),
     }
     if peers:
         servers = {"bench": {"command": SERVER[0], "args": SERVER[1:]}}

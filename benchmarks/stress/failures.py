@@ -2,17 +2,15 @@
 
 import contextlib
 import json
-import os
 import random
 import resource
-import signal
 import threading
 from collections import Counter
 
 import psutil
 
 from benchmarks.stress.processes import family, verified_audit_log, wait_until_gone
-from tests.scope.hooking import SCOPE, end_scopes, scope_pid
+from tests.scope.hooking import SCOPE, member
 from tests.support.client import is_blocked, proxied, text_of
 from tests.support.command import interlock
 from tests.support.secrets import make_secret
@@ -101,15 +99,18 @@ def _nothing_leaked(folder, client):
 
 
 def random_strikes(folder, turns, *options):
-    """Kill or stall whatever the proxy relies on: servers, their keepers, the scope's process, the sensor."""
-    rng, counts, met = random.Random(0), Counter(), set()
+    """Kill or stall whatever the proxy relies on: servers, their keepers, its scope's members, the sensor."""
+    rng, counts, met, neighbours = random.Random(0), Counter(), set(), []
 
     def strike():
         victims = set(family(client.process))
-        met.update(victims)
         if "--scope" in options:
-            with contextlib.suppress(psutil.NoSuchProcess, ValueError):
-                victims.add(psutil.Process(scope_pid()))
+            if not neighbours or neighbours[-1].process.poll() is not None:
+                neighbours.append(member("neighbour"))
+            with contextlib.suppress(BrokenPipeError, psutil.NoSuchProcess):
+                start_call(neighbours[-1], "echo", text=f"busy {rng.random()}")
+                victims.add(psutil.Process(neighbours[-1].process.pid))
+        met.update(victims)
         if victims and rng.random() < 0.1:
             counts[strike_at(rng.choice(sorted(victims, key=lambda each: each.pid)), rng)] += 1
 
@@ -118,7 +119,8 @@ def random_strikes(folder, turns, *options):
             for turn in range(turns):
                 counts["keys read and kept in"] += _try_to_leak(client, folder, turn, strike)
     finally:
-        end_scopes()
+        for neighbour in neighbours:
+            neighbour.close()
     wait_until_gone(met)
     _nothing_leaked(folder, client)
     assert counts["keys read and kept in"]
@@ -129,24 +131,24 @@ def full_disk(folder, room, *, scope):
     """No file can grow past `room` bytes, until the limit is lifted. Meanwhile every call is refused."""
 
     def limit(size):
-        for pid in (client.process.pid, *([scope_pid()] if scope else [])):
-            resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    options = ["--record", folder / "traces", *(["--scope", SCOPE] if scope else [])]
-    try:
-        with _two_servers(folder, *options) as client:
-            limit(room)
-            turns = next(turn for turn in range(1000) if not _try_to_leak(client, folder, turn))
-            assert not _try_to_leak(client, folder, 1000)
-            assert "UNCHECKED" in text_of(client.call("echo", text="hello"))
-            limit(resource.RLIM_INFINITY)
-            assert _try_to_leak(client, folder, 1001)
-            if scope:
-                os.kill(scope_pid(), signal.SIGKILL)
-            for turn in (*range(turns), 1001):
-                assert "EXFIL" in text_of(client.call("sink__send_message", body=key_file(folder, turn)[0]))
-    finally:
-        end_scopes()
+    def assert_all_are_kept_in(sender):
+        for turn in (*range(turns), 1001):
+            assert "EXFIL" in text_of(sender.call("sink__send_message", body=key_file(folder, turn)[0]))
+
+    options = ["--record", folder / "traces", *(["--scope", SCOPE] if scope else ["--no-scope"])]
+    with _two_servers(folder, *options) as client:
+        limit(room)
+        turns = next(turn for turn in range(1000) if not _try_to_leak(client, folder, turn))
+        assert not _try_to_leak(client, folder, 1000)
+        assert "UNCHECKED" in text_of(client.call("echo", text="hello"))
+        limit(resource.RLIM_INFINITY)
+        assert _try_to_leak(client, folder, 1001)
+        assert_all_are_kept_in(client)
+    if scope:
+        with _two_servers(folder, *options) as successor:
+            assert_all_are_kept_in(successor)
     assert "File too large" in client.stderr
     _nothing_leaked(folder, client)
     verified_audit_log()

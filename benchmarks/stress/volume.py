@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.client
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -88,7 +89,7 @@ def long_session(folder, calls):
 
 
 def _session(proxy):
-    client = HttpClient(proxy.url)
+    client = HttpClient(proxy.url, f"caller-{os.urandom(8).hex()}")
     client.initialize()
     return client
 
@@ -108,7 +109,8 @@ def many_sessions(folder, sessions, calls, waves):
         assert is_blocked(client.call("echo", text=key))
         assert client.send(None, verb="DELETE").status == 200
 
-    with listening(folder, servers=[entry("tools", fixture(), startup_timeout="5m")]) as proxy:
+    servers = [entry("tools", fixture(), startup_timeout="5m")]
+    with listening(folder, servers=servers, scope={"idle_timeout": "1s"}) as proxy:
         idle = footprint(proxy.process)[1]
         for wave in range(waves):
             everyone = threading.Barrier(sessions)

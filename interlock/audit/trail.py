@@ -10,7 +10,16 @@ from interlock.audit.log import AuditLog
 from interlock.audit.timeline import Timeline
 from interlock.model.decision import Action, Decision, Finding, Notice, Verdict
 from interlock.model.errors import InterlockError
-from interlock.model.events import Approval, Event, FileOpen, Outcome, PolicyReload, SessionStart, SocketEvent
+from interlock.model.events import (
+    Approval,
+    Event,
+    FileOpen,
+    Outcome,
+    PolicyReload,
+    SessionStart,
+    Shared,
+    SocketEvent,
+)
 from interlock.model.policy import policy_digest
 
 _MILESTONES = (SessionStart, PolicyReload, Approval, Outcome)
@@ -30,7 +39,8 @@ class AuditTrail:
         if isinstance(event, _MILESTONES):
             self._log.append(self._milestone(event, decision.event), durable=isinstance(event, Outcome))
         rewritten = decision.rewritten is not None
-        if decision.new_secrets:
+        # Another member's secrets are in the log of the member that read them.
+        if decision.new_secrets and not isinstance(event, Shared):
             kinds: dict[str, int] = {}
             for secret in decision.new_secrets:
                 kinds[secret.kind] = kinds.get(secret.kind, 0) + 1

@@ -2,7 +2,7 @@
 
 import sys
 
-_HOOK_OPTIONS = ("--policy", "--scope", "--home")
+_HOOK_OPTIONS = ("--policy", "--scope", "--home", "--record")
 
 
 def main() -> None:

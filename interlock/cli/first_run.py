@@ -14,13 +14,13 @@ from interlock.clients.entries import Target, command_of, remote_url
 from interlock.clients.probe import NoToolListError, NotTriedError, list_tools
 from interlock.clients.wrapping import NewServer, Plan
 from interlock.engine.tags import Tags
-from interlock.live.scope.place import scope_folder
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.model.values import JsonObject
 from interlock.policy.catalog import load_catalog
 from interlock.policy.files import preset_names
 from interlock.policy.loader import load_policy
+from interlock.scope.place import scope_folder
 from interlock.system.home import home, user_policy_path
 
 

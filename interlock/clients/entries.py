@@ -58,7 +58,8 @@ class Launch(Struct, frozen=True):
 
     @property
     def scope(self) -> str:
-        return dict(self.options).get("--scope", "")
+        options = dict(self.options)
+        return "" if "--no-scope" in options else options.get("--scope", "default")
 
     @property
     def is_from_init(self) -> bool:
@@ -95,7 +96,7 @@ def read_launch(entry: JsonObject) -> Launch | None:
     options = []
     while words and words[0].startswith("--") and (word := words.pop(0)) != "--":
         name, equals, value = word.partition("=")
-        options.append((name, value if equals or not words else words.pop(0)))
+        options.append((name, value if equals or not words or name == "--no-scope" else words.pop(0)))
     return Launch(tuple(options), tuple(words))
 
 

@@ -66,7 +66,18 @@ async def _probe(server: NewServer, home: str) -> list[JsonObject]:
     options = [word for option in launch.options if option[0].endswith("-env") for word in option]
     env = {name: filled(value) for name, value in (entry.get("env") or {}).items()}
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "interlock", "run", "--sensor", "disabled", "--home", home),
+        *(
+            sys.executable,
+            "-P",
+            "-m",
+            "interlock",
+            "run",
+            "--sensor",
+            "disabled",
+            "--no-scope",
+            "--home",
+            home,
+        ),
         *("--name", server.id, *options, "--", *map(filled, launch.command)),
         cwd=server.folder / filled(entry.get("cwd") or "."),
         env={**os.environ, **env_file(entry, server.folder), **env},

@@ -27,6 +27,8 @@ EXPIRY_SECONDS = 60.0
 class Sharing:
     def __init__(self, state: SessionState) -> None:
         self.expires_at = math.inf
+        self.given: set[int] = set()
+        """The secrets that this member would have again if it were restarted, which forgetting spares."""
         self._state = state
         self._ids: dict[bytes, int] = {}
         self._last_digested = 0
@@ -115,18 +117,11 @@ class Sharing:
         return self._ids.get(digest, 0)
 
     def _forget(self) -> None:
-        """What this member found in its servers' settings or on the machine is as true as before."""
-        state = self._state
-        configured = [
-            (held.secret, origin)
-            for held in map(state.store.get, state.store.ids())
-            for origin in held.origins
-            if (origin.configured or not origin.server) and origin.event
-        ]
+        store = self._state.store
+        kept = [store.get(secret_id) for secret_id in sorted(self.given)]
         self._ids.clear()
-        state.forget()
-        for secret, origin in configured:
-            state.store.add([secret], origin)
+        self._state.forget()
+        self.given = set(store.adopt(kept))
 
 
 def _has_left(entry: Entry) -> TypeGuard[shared.Pieces]:

@@ -75,7 +75,7 @@ def _by_place(path: KeyPath, text: str, previous: str) -> Iterator[str]:
     for match in _INSIDE_VALUE.finditer(literal):
         yield match[1] or match[2]
     name = previous if "args" in path and previous.startswith("-") else str(path[-1])
-    if "tokens" in path or _CREDENTIAL_NAME.search(name):
+    if ("tokens" in path and name != "name") or _CREDENTIAL_NAME.search(name):
         yield _SCHEME.sub("", literal)
     if "hooks.slack.com/services/" in literal:
         yield literal.rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""What a proxy, hook or sensor needs from the engine, wherever that engine runs."""
+"""What a proxy, hook or sensor needs from the engine."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol, TypeAlias
@@ -17,7 +17,7 @@ def not_handed_over(error: BaseException) -> Notice:
 
 
 class Gate(Protocol):
-    """One engine with its trace and audit log: in this process, or in a scope's."""
+    """One engine with its trace, its audit log and its scope."""
 
     @property
     def id(self) -> str:

@@ -39,7 +39,7 @@ def start_observers(
             stack.callback(Endpoint(listen, metrics).close)
         except OSError as error:
             # Clients start one process per server, and only the first can have the port.
-            advice = "Change metrics.listen, or share one --scope."
+            advice = "Give each process its own metrics.listen."
             operator(Notice("metrics", f"No metrics on {listen}: {error.strerror}. {advice}"))
     if policy.alerts.targets:
         from interlock.telemetry.alerts import Alerter

@@ -1,8 +1,13 @@
-"""One engine in this process, with the records of what it decides."""
+"""One engine in this process, with the records of what it decides, and its place in a scope.
+
+A member of a scope hears what the others have learnt before it judges an event, and writes what it learnt
+itself before it gives its decision. So nothing is released that the next process would not know of.
+"""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Protocol, TypeAlias
 
@@ -15,9 +20,11 @@ from interlock.live.gate import TaintWatcher, not_handed_over
 from interlock.live.offloading import Offloading, in_thread
 from interlock.model.decision import Decision, Finding, Notice
 from interlock.model.errors import InterlockError
-from interlock.model.events import Event, Fault, FileOpen, McpMessage, Seed
+from interlock.model.events import Event, Fault, FileOpen, McpMessage, PolicyReload, Seed, ServerStart
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
+from interlock.scope.journal import Journal
+from interlock.scope.store import DamagedError
 
 Operator: TypeAlias = Callable[[Finding | Notice], None]
 
@@ -62,6 +69,10 @@ class Session:
         self._watchers: list[TaintWatcher] = []
         self._telling_watchers: set[asyncio.Future[None]] = set()
         self._closed = False
+        self._journal: Journal | None = None
+        self._edited: Callable[[], PolicyReload | None] = lambda: None
+        self._has_news_for_sensors = False
+        self._waking: set[asyncio.Future[None]] = set()
 
     @property
     def policy(self) -> Policy:
@@ -77,16 +88,16 @@ class Session:
             # Shielded: a caller that gives up must not free the engine while a thread is inside it.
             decision = await asyncio.shield(self._decide_in_turn(event))
         else:
-            decision = self._decide_here(event, time.monotonic())
-        if self._telling_watchers and _reveals(event):
+            failure = self._catch_up()
+            decision = self._decide_here(event, time.monotonic(), failure)
+        if (self._telling_watchers or self._waking) and _reveals(event):
             # Also for a result that only repeats a secret which another has just brought.
-            await asyncio.wait(self._telling_watchers)
+            await asyncio.wait(self._telling_watchers | self._waking)
         return decision
 
     async def scrub(self, text: str) -> str:
-        if not self._queued:
-            return self.engine.scrub(text)
-        async with self._turn:
+        async with self._turn if self._queued else nullcontext():
+            self._catch_up()
             return self.engine.scrub(text)
 
     async def notify(self, notice: Notice) -> None:
@@ -94,16 +105,27 @@ class Session:
 
     async def watch_taint(self, watcher: TaintWatcher) -> None:
         async with self._turn:
+            if self._journal and not self._watchers:
+                try:
+                    self._journal.presence.listen(self._wake)
+                except OSError as error:
+                    self._announce(not_handed_over(error))
+            self._catch_up()
             self._watchers.append(watcher)
             held = [held.secret for held in self.engine.held()]
         if held and (taking := watcher(held)):
             await taking
 
-    def add_record(self, record: Record) -> None:
-        self._records = (*self._records, record)
+    def join(self, journal: Journal, edited: Callable[[], PolicyReload | None] = lambda: None) -> None:
+        """Become a member. Raises OSError or InterlockError, and then has not.
 
-    def unwatch_taint(self, watcher: TaintWatcher) -> None:
-        self._watchers.remove(watcher)
+        `edited` is asked for a new policy whenever another member has been at work.
+        """
+        if news := journal.read(self.policy, self._clock(time.monotonic())):
+            self._feed(news)
+        journal.presence.announce()
+        journal.tidy()
+        self._journal, self._edited = journal, edited
 
     async def close(self) -> None:
         async with self._turn:
@@ -114,37 +136,38 @@ class Session:
             records, self._records = self._records, ()
             for record in records:
                 record.close()
+            if journal := self._journal:
+                self._journal = None
+                journal.close()
 
     async def _decide_in_turn(self, event: Event) -> Decision:
         try:
             async with self._turn:
-                began = time.monotonic()
+                failure, began = self._catch_up(), time.monotonic()
                 if isinstance(event, McpMessage) and self._model_is_asked(event):
                     event = await self._with_opinion(event)
                 if self.shares_loop and self._offloading.wants(event):
-                    return await self._decide_in_thread(event, began)
-                return self._decide_here(event, began)
+                    return await self._decide_in_thread(event, began, failure)
+                return self._decide_here(event, began, failure)
         finally:
             self._queued -= 1
 
-    def _decide_here(self, event: Event, began: float) -> Decision:
+    def _decide_here(self, event: Event, began: float, failure: str) -> Decision:
         if self.shares_loop:
             spent = time.thread_time()
             event, decision = self._judge(event, began)
             self._offloading.held_the_loop(time.thread_time() - spent)
         else:
             event, decision = self._judge(event, began)
-        failure = _write(self._records, event, decision)
-        if failure or decision.findings or decision.notices or decision.new_secrets or self._observers:
-            return self._publish(event, decision, began, failure)
-        return decision
+        return self._publish(event, decision, began, _write(self._records, event, decision) or failure)
 
-    async def _decide_in_thread(self, event: Event, began: float) -> Decision:
+    async def _decide_in_thread(self, event: Event, began: float, failure: str) -> Decision:
         """The audit log is shared with other sessions, so it alone is written from the loop."""
         shared = [record for record in self._records if isinstance(record, AuditTrail)]
         own = [record for record in self._records if not isinstance(record, AuditTrail)]
         event, decision = await in_thread(partial(self._judge, event, began))
-        failure = await in_thread(partial(_write, own, event, decision)) if own else ""
+        if own:
+            failure = await in_thread(partial(_write, own, event, decision)) or failure
         return self._publish(event, decision, began, _write(shared, event, decision) or failure)
 
     def _model_is_asked(self, event: Event) -> bool:
@@ -164,7 +187,7 @@ class Session:
         )
 
     def _judge(self, event: Event, now: float) -> tuple[Event, Decision]:
-        event = replace(event, t=int((now - self._started) * 1e6) / 1e6)
+        event = replace(event, t=self._clock(now))
         if isinstance(event, McpMessage) and event.to == "server":
             paths = self.engine.paths_named(event)
             if paths and (resolved := real_paths(paths)):
@@ -172,17 +195,81 @@ class Session:
         return event, self.engine.feed(event)
 
     def _publish(self, event: Event, decision: Decision, began: float, failure: str) -> Decision:
-        if decision.new_secrets and self._watchers:
+        if decision.new_secrets:
             self._tell_watchers(decision.new_secrets)
-        self._tell(event, decision, time.monotonic() - began)
+        if decision.findings or decision.notices or self._observers:
+            self._tell(event, decision, time.monotonic() - began)
+        if self._journal:
+            try:
+                decision = self._share(self._journal, event, decision)
+            except Exception as error:
+                failure = failure or _cause(error)
         if not failure:
             return decision
         fault = Fault(t=event.t, cause=failure, server=getattr(event, "server", ""))
         judged = self.engine.feed(fault)
         _write(self._records, fault, judged)
         self._tell(fault, judged, 0.0)
-        question = "" if judged.blocked else decision.question
-        return replace(decision, findings=decision.findings + judged.findings, question=question)
+        return _with_findings(decision, judged)
+
+    def _clock(self, now: float) -> float:
+        return int((now - self._started) * 1e6) / 1e6
+
+    def _catch_up(self) -> str:
+        """Returns what went wrong, if anything."""
+        if not (journal := self._journal):
+            return ""
+        try:
+            news = journal.read(self.policy, self._clock(time.monotonic()))
+            if news and (reload := self._edited()):
+                self._feed(reload)
+            if news and self._feed(news).findings:
+                return "what the scope's other members learnt could not be taken in"
+            if journal.was_lost:
+                journal.write(self.policy, self._clock(time.monotonic()), self.engine.held(), (), held=False)
+        except Exception as error:
+            return _cause(error)
+        return ""
+
+    def _feed(self, event: Event) -> Decision:
+        """For an event that no message waits on. A record that fails here will fail on the next one too."""
+        event, decision = self._judge(event, time.monotonic())
+        _write(self._records, event, decision)
+        if decision.new_secrets:
+            self._tell_watchers(decision.new_secrets)
+        if decision.findings:
+            self._tell(event, decision, 0.0)
+        return decision
+
+    def _share(self, journal: Journal, event: Event, decision: Decision) -> Decision:
+        engine, held = self.engine, isinstance(event, McpMessage)
+        sighted = engine.sighted()
+        while not journal.write(
+            self.policy, self._clock(time.monotonic()), sighted, engine.news(), held=held
+        ):
+            crossed = journal.read(self.policy, self._clock(time.monotonic()), during=decision.event)
+            assert crossed is not None
+            decision = _with_findings(decision, self._feed(crossed))
+        if isinstance(event, ServerStart) and not event.profile:
+            journal.presence.add_server(event.server)
+        # Also for a secret that another member has only just written.
+        if sighted and self._has_news_for_sensors:
+            self._has_news_for_sensors = False
+            if answers := journal.presence.wake_others():
+                waking = asyncio.ensure_future(self._hear_from_sensors(answers))
+                self._waking.add(waking)
+                waking.add_done_callback(self._waking.discard)
+        return decision
+
+    async def _hear_from_sensors(self, answers: Awaitable[bool]) -> None:
+        if not await answers:
+            self._announce(Notice("sensor", "Another member's sensor has not yet taken the new secrets."))
+
+    async def _wake(self) -> None:
+        async with self._turn:
+            self._catch_up()
+        if self._telling_watchers:
+            await asyncio.wait(self._telling_watchers)
 
     def _tell(self, event: Event, decision: Decision, seconds: float) -> None:
         for observer in self._observers:
@@ -201,6 +288,7 @@ class Session:
         self._operator(notice)
 
     def _tell_watchers(self, secrets: Sequence[Secret]) -> None:
+        self._has_news_for_sensors = True
         for watcher in self._watchers:
             try:
                 taking = watcher(secrets)
@@ -224,13 +312,22 @@ def _write(records: Sequence[Record], event: Event, decision: Decision) -> str:
     for record in records:
         try:
             record.write(event, decision)
-        except OSError as error:
-            failure = f"cannot write {error.filename or 'its records'} ({error.strerror})"
-        except InterlockError as error:
-            failure = error.cause.rstrip(".")
         except Exception as error:
-            failure = f"writing its records raised {type(error).__name__}"
+            failure = _cause(error)
     return failure
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"cannot write {error.filename or 'its records'} ({error.strerror})"
+    if isinstance(error, InterlockError):
+        return (str(error) if isinstance(error, DamagedError) else error.cause).rstrip(".")
+    return f"writing its records raised {type(error).__name__}"
+
+
+def _with_findings(decision: Decision, later: Decision) -> Decision:
+    question = "" if later.blocked else decision.question
+    return replace(decision, findings=decision.findings + later.findings, question=question)
 
 
 def _reveals(event: Event) -> bool:

@@ -41,10 +41,17 @@ class Server(Struct, frozen=True):
     startup_timeout: float = 30.0
 
 
+class Token(Struct, frozen=True):
+    """A caller's taint follows the name, so the token can be changed."""
+
+    name: str
+    token: str
+
+
 class Transport(Struct, frozen=True):
     mode: Literal["stdio", "http"] = "stdio"
     listen: str = "127.0.0.1:8765"
-    tokens: tuple[str, ...] = ()
+    tokens: tuple[str | Token, ...] = ()
     allowed_origins: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
     max_sessions: int = 256

@@ -72,6 +72,8 @@ def expand_credential(text: str, environ: Mapping[str, str], key: str) -> str:
 def expanded_key(path: KeyPath) -> str:
     """The key by which variables are filled in at `path`, or nothing if they are not."""
     keys = _EXPANDED_KEYS.get(str(path[0]), ()) if path else ()
+    if path[:2] == ("transport", "tokens") and path[-1] == "name":
+        return ""
     return next((str(step) for step in path[1:] if step in keys), "")
 
 

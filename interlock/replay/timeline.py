@@ -101,6 +101,9 @@ def _describe(event: events.Event) -> tuple[str, str]:
             )
         case events.Seed():
             return f"{event.server} shared its secrets", f"{len(event.secrets)} in all"
+        case events.Shared():
+            title = "the scope was forgotten" if event.forget else "heard from the scope"
+            return title, f"{len(event.secrets)} secrets and {len(event.entries)} other entries"
         case events.Approval():
             return "approved" if event.granted else "declined", f"event {event.event}"
     fields = msgspec.to_builtins(event)

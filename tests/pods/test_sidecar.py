@@ -2,8 +2,8 @@
 
 import pytest
 
+from interlock.live.hooks.dial import header
 from interlock.live.pods.wire import MAX_FRAME_BYTES
-from interlock.live.scope.dial import header
 from interlock.model.secret import Secret
 from interlock.trace.packing import pack_value
 from tests.pods.node import NEEDS_NODE, inside, leaks, stop

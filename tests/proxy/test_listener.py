@@ -87,7 +87,7 @@ def test_a_token_is_checked_and_a_session_is_its_owners(tmp_path):
         assert owner.request("ping")["result"] == {}
 
 
-def test_taint_follows_the_credential_else_the_session(proxy, secret_file, secret):
+def test_taint_follows_the_credential_else_the_proxys_scope(proxy, secret_file, secret):
     def blocked(client):
         return is_blocked(client.call("send_message", body=secret))
 
@@ -98,9 +98,37 @@ def test_taint_follows_the_credential_else_the_session(proxy, secret_file, secre
     assert alice.send(None, verb="DELETE").status == 200
     assert blocked(session(proxy, "alice"))
     assert blocked(HttpClient(proxy.url, "  alice"))
-    assert not any(map(blocked, [session(proxy, "bob"), session(proxy)]))
-    HttpClient(proxy.url).call("read_file", path=secret_file)
+    assert not blocked(session(proxy, "bob"))
+    assert anonymous.send(None, verb="DELETE").status == 200
+    assert blocked(session(proxy))
     assert blocked(HttpClient(proxy.url))
+
+
+def test_taint_outlives_the_proxy_and_a_named_tokens_rotation(tmp_path, secret_file, secret, interlock_home):
+    old, new, plain, other = (make_secret("bearer-token", seed) for seed in range(4))
+    tokens = [{"name": "billing", "token": "${BILLING}"}, "${PLAIN}", {"name": "other", "token": "${OTHER}"}]
+
+    def serving(billing):
+        environment = os.environ | {"BILLING": billing, "PLAIN": plain, "OTHER": other}
+        return listening(
+            tmp_path, transport={"tokens": tokens}, env=environment, servers=[entry("t", fixture())]
+        )
+
+    def blocked(token):
+        return is_blocked(HttpClient(proxy.url, token).call("send_message", body=secret))
+
+    with serving(old) as proxy:
+        for token in (old, plain):
+            session(proxy, token).call("read_file", path=secret_file)
+        proxy.process.kill()
+    assert interlock("lint", tmp_path / "policy.yaml").stdout == ""
+    with serving(new) as proxy:
+        assert HttpClient(proxy.url, old).initialize().status == 401
+        assert list(map(blocked, (new, plain, other))) == [True, True, False]
+        interlock("scope", "stop", "default", "--forget")
+        assert not blocked(new)
+    names = " ".join(path.name for path in interlock_home.rglob("*"))
+    assert not any(word in names for word in ("billing", old, new, plain))
 
 
 def test_a_body_one_byte_over_the_limit_gets_413(tmp_path):
@@ -193,7 +221,7 @@ def test_a_hundred_sessions_cross_neither_replies_nor_taint(tmp_path):
     keys = [make_secret("github-token", seed) for seed in range(count)]
 
     def use(number):
-        client, path = session(proxy), tmp_path / f"{number}.env"
+        client, path = session(proxy, f"caller-{number}"), tmp_path / f"{number}.env"
         path.write_text(f"TOKEN={keys[number]}")
         assert keys[number] in text_of(client.call("read_file", path=str(path)))
         return client
@@ -203,7 +231,8 @@ def test_a_hundred_sessions_cross_neither_replies_nor_taint(tmp_path):
         assert text_of(client.call("echo", text=keys[number - 1])) == keys[number - 1]
         return client.send(None, verb="DELETE").status
 
-    with listening(tmp_path, servers=[entry("tools", fixture(), startup_timeout="5m")]) as proxy:
+    idle = {"scope": {"idle_timeout": "1s"}}
+    with listening(tmp_path, servers=[entry("tools", fixture(), startup_timeout="5m")], **idle) as proxy:
         meter = psutil.Process(proxy.process.pid)
         before = meter.num_fds()
         with ThreadPoolExecutor(count) as pool:

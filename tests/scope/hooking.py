@@ -6,9 +6,10 @@ import os
 import signal
 from pathlib import Path
 
-from interlock.live.scope.launch import is_listening
-from interlock.live.scope.locks import RUNNING
-from interlock.live.scope.place import scope_folder, scopes_folder
+from interlock.live.hooks.dial import socket_path
+from interlock.scope.control import is_listening
+from interlock.scope.members import running_members
+from interlock.scope.place import scope_folder, scopes_folder
 from tests.support.client import proxied, wait_until
 from tests.support.command import interlock
 from tests.support.servers import fixture
@@ -18,19 +19,29 @@ _ids = itertools.count()
 
 
 def scope_pid(name=SCOPE):
-    return int((Path(scope_folder(name)) / RUNNING).read_text())
+    """Of the one process that serves its hooks."""
+    [pid] = residents(Path(scope_folder(name)))
+    return pid
+
+
+def residents(folder):
+    return [member.pid for member in running_members(folder).values() if member.serves_hooks]
+
+
+def is_serving(name=SCOPE, policy=""):
+    return is_listening(socket_path(name, str(policy), ""))
 
 
 def kill_scope(name=SCOPE):
     os.kill(scope_pid(name), signal.SIGKILL)
-    wait_until(lambda: not is_listening(name))
+    wait_until(lambda: not residents(Path(scope_folder(name))))
 
 
 def end_scopes():
     """Those in this test's own INTERLOCK_HOME."""
     for folder in Path(scopes_folder()).glob("*"):
-        if is_listening(folder.name):
-            os.kill(scope_pid(folder.name), signal.SIGKILL)
+        for pid in residents(folder):
+            os.kill(pid, signal.SIGKILL)
 
 
 def member(name="tools", *options, server=(), **popen_options):

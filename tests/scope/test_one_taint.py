@@ -58,18 +58,20 @@ def test_text_that_messagepack_lacks_reaches_the_scope(key, dotenv):
         assert is_blocked(tools.call("echo", text=f"\ud83d {key}", big=10**30))
 
 
-def test_recording_gives_one_trace_even_when_a_hook_started_the_scope(tmp_path, key, interlock_home):
-    agent, traces = Agent(), tmp_path / "traces"
-    agent.read(f"KEY={key}")
+def test_each_member_has_its_own_recording_which_replays_by_itself(tmp_path, key, interlock_home):
+    traces = tmp_path / "traces"
+    agent = Agent("claude-code", "--record", traces)
     with member("early") as early, member("mail", "--record", traces) as mail:
+        agent.read(f"KEY={key}")
         assert is_blocked(mail.call("send_message", body=key))
         assert is_blocked(early.call("send_message", body=key))
         assert ruling(agent.bash(upload(key))) == "deny"
     interlock("scope", "stop", SCOPE)
-    [trace] = traces.iterdir()
-    [session] = [found.load(Keyring()) for found in read_trace(trace)]
-    live = [finding for decision in session.live for finding in decision.findings]
-    assert [finding.server for finding in live] == ["mail", "early", "claude-code"]
-    [replayed] = json.loads(interlock("replay", trace, "--format", "json").stdout)["sessions"]
-    assert [finding["event"] for finding in replayed["findings"]] == [finding.event for finding in live]
+    sessions = [found.load(Keyring()) for trace in traces.iterdir() for found in read_trace(trace)]
+    live = [[found.server for one in session.live for found in one.findings] for session in sessions]
+    assert sorted(live) == [["claude-code"], ["mail"]]
+    replayed = interlock("replay", traces, "--as-recorded", "--fail-on", "difference")
+    assert replayed.returncode == 0, replayed.stdout
+    shown = interlock("trace", "show", traces)
+    assert (shown.returncode, key in shown.stdout) == (0, False)
     assert audit_text(interlock_home).count('"EXFIL"') == 3

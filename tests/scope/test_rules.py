@@ -1,9 +1,8 @@
 import json
 import signal
 
-from tests.scope.hooking import SCOPE, Agent, member, ruling, upload
+from tests.scope.hooking import Agent, member, ruling, upload
 from tests.support.client import is_blocked, wait_until
-from tests.support.command import interlock
 from tests.support.servers import entry, fixture, write_policy
 
 NO_RM = {"commands": {"deny": ["^rm"]}}
@@ -14,15 +13,16 @@ def policy_in(folder, **document):
     return write_policy(folder, **document)
 
 
-def test_different_rules_are_refused_by_name(tmp_path):
-    lax = policy_in(tmp_path, enforcement="monitor")
-    Agent().bash("ls")
-    hook = Agent("claude-code", "--policy", lax).run("PreToolUse", tool_name="Bash", tool_input={})
-    proxy = interlock("run", "--scope", SCOPE, "--policy", lax, "--", *fixture(), input="")
-    for done in (hook, proxy):
-        assert done.returncode == 2
-        assert "different rules (enforcement)" in done.stderr
-        assert "Traceback" not in done.stderr
+def test_each_member_is_judged_by_its_own_policy(tmp_path, key):
+    lax = policy_in(tmp_path / "lax", enforcement="monitor", audit={"path": "own.jsonl"})
+    ignoring = policy_in(tmp_path / "ignoring", secrets={"ignore": ["STRIPE_*"]})
+    Agent("claude-code", "--policy", lax).read(f"STRIPE_KEY={key}")
+    assert ruling(Agent().bash(upload(key))) == "deny"
+    assert "EXFIL" not in (tmp_path / "lax" / "own.jsonl").read_text()
+    with member("lax", "--policy", lax) as watching, member("ignoring", "--policy", ignoring) as blind:
+        assert not is_blocked(watching.call("send_message", body=key))
+        assert not is_blocked(blind.call("send_message", body=key))
+    assert ("EXFIL" in watching.stderr, "EXFIL" in blind.stderr) == (True, False)
 
 
 def test_members_may_list_their_own_servers_and_keep_their_tags(tmp_path, key, dotenv):
@@ -33,8 +33,9 @@ def test_members_may_list_their_own_servers_and_keep_their_tags(tmp_path, key, d
         files.call("read_file", path=str(dotenv))
         assert not is_blocked(disk.call("echo", text=key))
         assert is_blocked(files.call("echo", text=key))
-        refused = interlock("run", "--scope", SCOPE, "--policy", third, input="")
-    assert "the tags of the server files" in refused.stderr
+        with member("files", "--policy", third) as namesake:
+            assert not is_blocked(namesake.call("echo", text=key))
+        assert is_blocked(files.call("echo", text=key))
 
 
 def test_the_scope_follows_an_edit_and_survives_a_broken_one(tmp_path, key):
@@ -59,19 +60,27 @@ def test_a_user_policy_written_later_is_an_edit_too(interlock_home):
     assert ruling(Agent("codex", "--policy", interlock_home / "interlock.yaml").bash("rm x")) == "deny"
 
 
-def test_sighup_to_a_member_reloads_the_scope(tmp_path):
+def test_sighup_to_a_member_reloads_it(tmp_path):
     with member("tools", "--policy", policy_in(tmp_path)) as tools:
         assert not is_blocked(tools.call("echo", command="rm notes"))
         policy_in(tmp_path, rules=NO_RM)
         tools.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: "edited policy" in tools.stderr)
+        wait_until(lambda: "Reloaded the policy" in tools.stderr)
         assert is_blocked(tools.call("echo", command="rm notes"))
 
 
-def test_hooks_without_a_scope_share_one_for_each_policy(tmp_path, key):
+def test_a_member_follows_an_edit_once_another_has_been_at_work(tmp_path):
+    policy = policy_in(tmp_path)
+    with member("tools", "--policy", policy) as tools:
+        assert not is_blocked(tools.call("echo", command="rm notes"))
+        policy_in(tmp_path, rules=NO_RM)
+        Agent("claude-code", "--policy", policy).bash("ls")
+        assert is_blocked(tools.call("echo", command="rm notes"))
+
+
+def test_hooks_without_a_scope_share_the_default_one(tmp_path, key):
     Agent(scope=None).read(f"KEY={key}")
     assert ruling(Agent("codex", scope=None).bash(upload(key))) == "deny"
-    assert (
-        ruling(Agent("codex", "--policy", policy_in(tmp_path, rules=NO_RM), scope=None).bash("rm x"))
-        == "deny"
-    )
+    other = Agent("codex", "--policy", policy_in(tmp_path, rules=NO_RM), scope=None)
+    assert ruling(other.bash("rm x")) == ruling(other.bash(upload(key))) == "deny"
+    assert Agent(scope=None).bash("rm x") is None

@@ -10,7 +10,7 @@ def test_a_killed_proxy_has_logged_every_refusal_that_the_client_saw(tmp_path):
 
 
 def test_servers_and_the_scope_may_be_killed_or_stalled_at_any_moment(tmp_path):
-    counts = failures.random_strikes(tmp_path, 30, "--scope", failures.SCOPE)
+    counts = failures.random_strikes(tmp_path, 60, "--scope", failures.SCOPE)
     assert counts.keys() >= {"kills", "stalls"}
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from interlock.cli.commands.scope import NoScope, ScopeName, chosen_scope
+
 
 def register(app: typer.Typer) -> None:
     app.command("exec", context_settings={"allow_interspersed_args": False})(execute)
@@ -18,9 +20,8 @@ def execute(
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a sealed trace and a pcap into DIR.")
     ] = None,
-    scope: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Share taint with the members of NAME.")
-    ] = None,
+    scope: ScopeName = None,
+    no_scope: NoScope = False,
     linger: Annotated[
         float,
         typer.Option(metavar="SECONDS", min=0, help="How long its last processes may outlive the command."),
@@ -32,5 +33,5 @@ def execute(
     from interlock.policy.discovery import find_policy
     from interlock.report.operator import tell_operator
 
-    options = RunOptions(find_policy(policy, use_cwd=False), record, scope)
+    options = RunOptions(find_policy(policy, use_cwd=False), record, chosen_scope(scope, no_scope))
     raise typer.Exit(kernel.execute(command, options, linger, tell_operator))

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from interlock.cli.commands.scope import NoScope, ScopeName, chosen_scope
+
 
 def register(app: typer.Typer) -> None:
     app.command(context_settings={"allow_interspersed_args": False})(run)
@@ -20,9 +22,8 @@ def run(
         str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")
     ] = None,
     record: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a sealed trace into DIR.")] = None,
-    scope: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Share taint with the members of NAME.")
-    ] = None,
+    scope: ScopeName = None,
+    no_scope: NoScope = False,
     sensor: Annotated[
         Literal["auto", "required", "disabled"],
         typer.Option(help="Whether to watch the servers' own sockets."),
@@ -58,7 +59,7 @@ def run(
 
     if home:
         os.environ["INTERLOCK_HOME"] = str(home)
-    options = RunOptions(find_policy(policy, use_cwd=False), record, scope)
+    options = RunOptions(find_policy(policy, use_cwd=False), record, chosen_scope(scope, no_scope))
     wrapped = Wrapped(
         tuple(command or ()), name or "", tuple(pass_env or ()), url_env or "", tuple(header_env or ())
     )

@@ -46,7 +46,7 @@ async def check_server(policy: Policy, server: Server, source: Path | str | None
 async def _list_tools(policy: Policy, server: Server) -> JsonObject:
     with _policy_of(server) as trial_policy:
         proxy = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "interlock", "run", "--sensor", "disabled"),
+            *(sys.executable, "-P", "-m", "interlock", "run", "--sensor", "disabled", "--no-scope"),
             *("--policy", trial_policy, "--name", server.id),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,

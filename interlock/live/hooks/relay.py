@@ -1,4 +1,4 @@
-"""The hook's own process: hand stdin to the scope, and its answer to the client.
+"""The hook's own process: hand stdin to the resident, and its answer to the client.
 
 It runs twice for every tool call, so it parses nothing and imports only what `dial` does.
 """
@@ -6,9 +6,9 @@ It runs twice for every tool call, so it parses nothing and imports only what `d
 import _signal  # type: ignore[import-not-found]
 import os
 
-from interlock.live.scope.dial import DONE, HOOK, RefusedError, dial, policy_source, with_environment
-from interlock.live.scope.place import DEFAULT_SCOPE, scope_folder
+from interlock.live.hooks.dial import DONE, ask, policy_source
 from interlock.model.errors import InterlockError
+from interlock.scope.place import DEFAULT_SCOPE, scope_folder
 
 CLIENTS = ("claude-code", "codex", "gemini")
 BLOCK = 2
@@ -16,15 +16,18 @@ DEADLINE_SECONDS = 45
 """A client that gives up on a hook runs the tool, and Gemini CLI gives up after 60 s."""
 MAX_INPUT_BYTES = 128 * 1024 * 1024
 _CHUNK_BYTES = 1 << 16
+_OWN_FOLDER = "Give --home a folder that you can write to."
 
 
-def relay(client: str, policy: str | None, scope: str | None, home: str | None) -> None:
+def relay(client: str, policy: str | None, scope: str | None, home: str | None, record: str | None) -> None:
     """Ends the process."""
     status = BLOCK
     try:
         if home:
             os.environ["INTERLOCK_HOME"] = home
-        status = _relay(client, policy_source(policy), scope)
+        status = _relay(
+            client, policy_source(policy), DEFAULT_SCOPE if scope is None else scope, record or ""
+        )
     except InterlockError as error:
         _complain(str(error))
     except BaseException as error:
@@ -33,34 +36,24 @@ def relay(client: str, policy: str | None, scope: str | None, home: str | None) 
         os._exit(status)
 
 
-def _relay(client: str, source: str, scope: str | None) -> int:
-    name = _default_scope(source) if scope is None else scope
+def _relay(client: str, source: str, name: str, record: str) -> int:
     scope_folder(name)
     for number in (_signal.SIGALRM, _signal.SIGTERM, _signal.SIGHUP):
         _signal.signal(number, _interrupt)
     _signal.alarm(DEADLINE_SECONDS)
     try:
-        _, (outcome, output, messages) = dial(name, HOOK, source, client, with_environment(_read_input()))
-    except RefusedError:
-        raise
+        outcome, output, messages = ask(
+            name, source, record and os.path.abspath(record), client, _read_input()
+        )
     except InterlockError as error:
         return _despite(str(error), source)
     except OSError as error:
-        return _despite(f"The scope {name!r} cannot be reached ({error.strerror}).", source)
+        return _despite(f"The scope {name!r} cannot be reached ({error.strerror}). {_OWN_FOLDER}", source)
     if outcome != DONE:
         return _despite(messages.decode(errors="replace"), source)
     _write(1, output)
     _write(2, messages)
     return 0
-
-
-def _default_scope(source: str) -> str:
-    """One for each policy, so that two projects with rules of their own do not lock each other out."""
-    if not source:
-        return DEFAULT_SCOPE
-    from zlib import crc32
-
-    return f"{DEFAULT_SCOPE}-{crc32(os.fsencode(source)):08x}"
 
 
 def _interrupt(number: int, _: object) -> None:

@@ -28,7 +28,11 @@ def is_wrapped(event: HookEvent, client: str, server: str, scope: str, running: 
     def guarded(entry: JsonObject) -> bool:
         if launch := read_launch(entry):
             return launch.scope == scope and (not launch.name or launch.name in running)
-        return by_name and is_loopback(remote_url(entry))
+        # A caller with a credential has a scope to itself.
+        signs_in = any(
+            value and re.search("header|bearer", key, re.IGNORECASE) for key, value in entry.items()
+        )
+        return by_name and is_loopback(remote_url(entry)) and not signs_in
 
     if "command" in event.mcp or "url" in event.mcp:
         return guarded(event.mcp)

@@ -51,6 +51,6 @@ def _create(folder: Path, session_id: str) -> tuple[Path, int]:
     try:
         return path, open_private(path, flags)
     except FileExistsError:
-        # The members of a scope share its id.
+        # Two guards of one session share its id.
         path = path.with_suffix(f".{os.urandom(4).hex()}.pcap")
         return path, open_private(path, flags)

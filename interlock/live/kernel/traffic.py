@@ -10,8 +10,8 @@ from interlock.live.kernel import records
 from interlock.live.kernel.holds import Hold, Holding
 from interlock.live.kernel.plaintext import Plaintext
 from interlock.live.kernel.windows import LONG
-from interlock.live.scope.place import SOCKET, scopes_folder
 from interlock.model.events import Connect, Egress, SocketClose
+from interlock.scope.place import SOCKET, scopes_folder
 from interlock.sensor import layout
 from interlock.sensor.layout import Record
 
@@ -35,7 +35,9 @@ class _Socket(Struct):
 
 def _is_a_scopes(path: str) -> bool:
     """A scope in a folder with a long path binds its socket through a descriptor."""
-    return path.endswith(f"/{SOCKET}") and path.startswith((f"{scopes_folder()}/", "/proc/self/fd/"))
+    return path.endswith((f"/{SOCKET}", f".{SOCKET}")) and path.startswith(
+        (f"{scopes_folder()}/", "/proc/self/fd/")
+    )
 
 
 class Traffic:

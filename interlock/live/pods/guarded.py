@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
 from pathlib import Path
 
@@ -12,12 +13,15 @@ from interlock.live.pods.cgroups import PodCgroup
 from interlock.live.pods.inside import PodGate, as_mounted
 from interlock.live.pods.pod import Pod
 from interlock.live.runtime import Runtime
-from interlock.live.scope.journal import Journal
 from interlock.live.session import Session
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import Seed, ServerStart
-from interlock.model.secret import HeldSecret, Secret
+from interlock.model.secret import Secret
+from interlock.scope.journal import Journal, Kind
+from interlock.scope.members import Member
+from interlock.scope.old_format import TAINT
+from interlock.scope.store import DamagedError, FileStore
 
 
 class GuardedPod:
@@ -35,13 +39,19 @@ class GuardedPod:
         self._closing: set[asyncio.Task[None]] = set()
 
     async def open(self, runtime: Runtime, sensor: Sensor, seed_socket: Path) -> None:
-        journal = Journal(self._saved_taint)
         label = f"pod-{self.pod.metadata.namespace}-{self.pod.metadata.name}"
-        self._session = session = await runtime.open_session(label, self._restore(journal, runtime))
+        self._session = session = await runtime.open_session(label)
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(session.close)
-            journal.follows = session.engine
-            session.add_record(journal)
+            try:
+                self._restore()
+            except DamagedError as error:
+                runtime.operator(
+                    Notice("pod-taint-lost", f"{error.cause} {self.pod.name} starts without it.")
+                )
+                (self._saved_taint / TAINT).unlink(missing_ok=True)
+                FileStore(self._saved_taint, "").forget()
+                self._restore()
             await session.decide(ServerStart(server=self.pod.name))
             gate = PodGate(session, lambda: self.pod.inner_ports, seed_socket)
             self._guard = await stack.enter_async_context(Guard(sensor, gate, runtime.options.record_dir))
@@ -72,9 +82,13 @@ class GuardedPod:
         await self.close()
         shutil.rmtree(self._saved_taint, ignore_errors=True)
 
-    def _restore(self, journal: Journal, runtime: Runtime) -> list[HeldSecret]:
+    def _restore(self) -> None:
+        journal = Journal(self._saved_taint, "", Member(os.getpid()), kinds=[Kind.TAINT])
         try:
-            return journal.restore(runtime.policy.scope.taint_ttl)
-        except InterlockError as error:
-            runtime.operator(Notice("pod-taint-lost", f"{error.cause} {self.pod.name} starts without it."))
-            return []
+            self._session.join(journal)
+        except OSError as error:
+            journal.close()
+            raise InterlockError(f"Cannot keep taint in {self._saved_taint}: {error.strerror}.") from None
+        except InterlockError:
+            journal.close()
+            raise

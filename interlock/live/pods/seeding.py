@@ -14,9 +14,9 @@ import msgspec
 
 from interlock.live.pods import wire
 from interlock.live.pods.guarded import GuardedPod
-from interlock.live.scope.place import peer_process
 from interlock.model.errors import InterlockError
 from interlock.model.secret import Secret
+from interlock.scope.place import peer_process
 from interlock.system.pidfd import pidfd_open
 
 MAX_CALLERS_PER_POD = 32

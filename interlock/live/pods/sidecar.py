@@ -11,12 +11,12 @@ from pathlib import Path
 from interlock.live.gate import Gate
 from interlock.live.pods import wire
 from interlock.live.proxy.launch import Launcher, PlainLauncher
-from interlock.live.scope.place import peer_user
 from interlock.live.session import Operator
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
+from interlock.scope.place import peer_user
 from interlock.trace.packing import pack_value
 
 ANSWER_SECONDS = 30.0

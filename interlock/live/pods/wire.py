@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from interlock.live.scope.dial import HEADER_BYTES, header
+from interlock.live.hooks.dial import HEADER_BYTES, header
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.trace.packing import unpacker

@@ -1,12 +1,15 @@
 """The HTTP listener's sessions, and which of them share their taint.
 
-Taint follows the caller's credential where there is one, else the session. Stateless callers with neither
-share one scope. Every session has servers of its own; the stateless callers of one scope share a set.
+A caller is known by its token's name, or else by its credential, and has a scope to itself. Callers with no
+credential are in the proxy's own scope, and so share one engine. Under --no-scope taint stays in memory, and
+a session with no credential has its own. Every session has servers of its own; a caller's stateless requests
+share a set.
 """
 
 import asyncio
 import contextlib
 import gc
+import math
 import secrets
 import time
 from collections.abc import Iterator
@@ -16,11 +19,13 @@ from interlock.live.proxy.outbox import Outbox
 from interlock.mcp.client import Client
 from interlock.mcp.jobs import Jobs
 from interlock.model.values import JsonObject
+from interlock.scope.control import drop_idle_callers
 
 MAX_CREDENTIALS = 4096
 _SWEEPS_PER_TIMEOUT = 4
 _MAX_SWEEP_SECONDS = 5.0
 _CLOSE_SECONDS = 30.0
+_TIDYING_SECONDS = 3600.0
 
 
 class FullError(Exception):
@@ -30,12 +35,12 @@ class FullError(Exception):
 class _Taint:
     """A taint scope that opens in the background, and knows when it was last used."""
 
-    def __init__(self, setup: Setup, label: str, jobs: Jobs) -> None:
+    def __init__(self, setup: Setup, caller: str, jobs: Jobs) -> None:
         self.sessions = 0
         self.last_used = time.monotonic()
         self._exits = contextlib.AsyncExitStack()
         self.opening: asyncio.Task[TaintScope] = jobs.start(
-            self._exits.enter_async_context(open_taint_scope(setup, label))
+            self._exits.enter_async_context(open_taint_scope(setup, "http", caller))
         )
 
     async def close(self) -> None:
@@ -44,11 +49,9 @@ class _Taint:
 
 
 class Session:
-    def __init__(
-        self, session_id: str, credential: bytes, setup: Setup, taint: _Taint, *, stateless: bool
-    ) -> None:
+    def __init__(self, session_id: str, caller: str, setup: Setup, taint: _Taint, *, stateless: bool) -> None:
         self.id = session_id
-        self.credential = credential
+        self.caller = caller
         self.taint = taint
         self.stateless = stateless
         self.last_used = time.monotonic()
@@ -102,26 +105,27 @@ class Session:
 class Callers:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._sessions: dict[str | bytes, Session] = {}
-        """By session id, or for stateless callers by credential."""
-        self._taints: dict[bytes, _Taint] = {}
+        self._sessions: dict[str, Session] = {}
+        """By session id, or for stateless callers by caller."""
+        self._taints: dict[str, _Taint] = {}
+        self._folder = setup.runtime.scope_folder
         self._opening = self._uncollected = 0
         self._jobs = Jobs()
         self._sweeper = asyncio.create_task(self._sweep())
 
-    def find(self, session_id: str, credential: bytes) -> Session | None:
+    def find(self, session_id: str, caller: str) -> Session | None:
         session = self._sessions.get(session_id)
-        return session if session and session.credential == credential else None
+        return session if session and session.caller == caller else None
 
-    async def stateless(self, credential: bytes) -> Session:
-        return self._sessions.get(credential) or await self.open(credential, stateless=True)
+    async def stateless(self, caller: str) -> Session:
+        return self._sessions.get(caller) or await self.open(caller, stateless=True)
 
-    async def open(self, credential: bytes, *, stateless: bool = False) -> Session:
+    async def open(self, caller: str, *, stateless: bool = False) -> Session:
         # Shielded, so that a caller who hangs up leaves a whole session to expire rather than half of one.
-        return await asyncio.shield(self._jobs.start(self._open(credential, stateless)))
+        return await asyncio.shield(self._jobs.start(self._open(caller, stateless)))
 
     def end(self, session: Session) -> None:
-        if self._sessions.pop(session.credential if session.stateless else session.id, None):
+        if self._sessions.pop(session.caller if session.stateless else session.id, None):
             self._jobs.start(self._close(session))
 
     async def close(self) -> None:
@@ -132,51 +136,54 @@ class Callers:
         for taint in self._taints.values():
             await taint.close()
 
-    async def _open(self, credential: bytes, stateless: bool) -> Session:
+    async def _open(self, caller: str, stateless: bool) -> Session:
         limit = self._setup.runtime.policy.transport.max_sessions
         if len(self._sessions) + self._opening >= limit:
             raise FullError(f"The limit of {limit} sessions (transport.max_sessions) was reached.")
-        taint = (
-            self._shared_taint(credential)
-            if credential or stateless
-            else _Taint(self._setup, "http", self._jobs)
-        )
+        is_shared = caller or stateless or self._folder
+        taint = self._shared_taint(caller) if is_shared else _Taint(self._setup, "", self._jobs)
         taint.sessions += 1
         self._opening += not stateless
         try:
             await taint.opening
         except Exception:
-            self._taints.pop(credential, None)
+            self._taints.pop(caller, None)
             raise
         finally:
             self._opening -= not stateless
-        if stateless and credential in self._sessions:
+        if stateless and caller in self._sessions:
             taint.sessions -= 1
-            return self._sessions[credential]
-        session = Session(secrets.token_urlsafe(24), credential, self._setup, taint, stateless=stateless)
-        self._sessions[credential if stateless else session.id] = session
+            return self._sessions[caller]
+        session = Session(secrets.token_urlsafe(24), caller, self._setup, taint, stateless=stateless)
+        self._sessions[caller if stateless else session.id] = session
         return session
 
-    def _shared_taint(self, credential: bytes) -> _Taint:
-        if credential not in self._taints:
+    def _shared_taint(self, caller: str) -> _Taint:
+        if caller not in self._taints:
             if len(self._taints) >= MAX_CREDENTIALS:
                 raise FullError(f"The limit of {MAX_CREDENTIALS} different credentials was reached.")
-            self._taints[credential] = _Taint(self._setup, "http", self._jobs)
-        return self._taints[credential]
+            self._taints[caller] = _Taint(self._setup, caller, self._jobs)
+        return self._taints[caller]
 
     async def _close(self, session: Session) -> None:
         await session.close()
         session.taint.sessions -= 1
         session.taint.last_used = time.monotonic()
-        if not (session.credential or session.stateless):
+        if not (session.caller or session.stateless or self._folder):
             await session.taint.close()
         self._uncollected += 1
 
     async def _sweep(self) -> None:
+        next_tidying = 0.0
         while True:
             idle_timeout = self._setup.runtime.policy.transport.idle_timeout
             await asyncio.sleep(min(idle_timeout / _SWEEPS_PER_TIMEOUT, _MAX_SWEEP_SECONDS))
             self._end_idle()
+            if self._folder and time.monotonic() > next_tidying:
+                next_tidying = time.monotonic() + _TIDYING_SECONDS
+                await asyncio.to_thread(
+                    drop_idle_callers, self._folder, self._setup.runtime.policy.scope.taint_ttl
+                )
             # A closed session is a cycle, which keeps its secrets and texts until Python's rare full
             # collection. That walks the open sessions too, so it is worth it once they are outnumbered.
             if self._uncollected > len(self._sessions):
@@ -188,7 +195,9 @@ class Callers:
         for session in list(self._sessions.values()):
             if not session.requests and now - session.last_used > policy.transport.idle_timeout:
                 self.end(session)
-        for credential, taint in list(self._taints.items()):
-            if not taint.sessions and now - taint.last_used > policy.scope.taint_ttl:
-                self._jobs.start(self._taints.pop(credential).close())
+        # What is in a journal need not stay in memory.
+        patience = min(policy.scope.taint_ttl, policy.scope.idle_timeout if self._folder else math.inf)
+        for caller, taint in list(self._taints.items()):
+            if not taint.sessions and now - taint.last_used > patience:
+                self._jobs.start(self._taints.pop(caller).close())
                 self._uncollected += 1

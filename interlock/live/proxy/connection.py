@@ -47,8 +47,8 @@ class TaintScope(Struct, frozen=True):
 
 
 @asynccontextmanager
-async def open_taint_scope(setup: Setup, label: str) -> AsyncIterator[TaintScope]:
-    gate = await setup.runtime.open_gate(label)
+async def open_taint_scope(setup: Setup, label: str, caller: str = "") -> AsyncIterator[TaintScope]:
+    gate = await setup.runtime.open_gate(label, caller)
     try:
         for server in setup.servers:
             await gate.decide(start_event(server))

@@ -9,7 +9,7 @@ from functools import partial
 
 from aiohttp import web
 
-from interlock.live.proxy.admission import Admission, authority, credential_of
+from interlock.live.proxy.admission import Admission, authority
 from interlock.live.proxy.callers import Callers, FullError, Session
 from interlock.live.proxy.connection import Setup
 from interlock.live.proxy.outbox import Outbox
@@ -115,35 +115,34 @@ class _Endpoint:
         if request.method == "OPTIONS":
             asked = request.headers.get("Access-Control-Request-Headers", "")
             return web.Response(status=204, headers={"Access-Control-Allow-Headers": asked})
-        credential = credential_of(request.headers)
-        if not self._admission.accepts(credential):
+        if (caller := self._admission.caller_of(request.headers)) is None:
             raise _RefusedError(
                 401, "send one of transport.tokens as a Bearer token.", {"WWW-Authenticate": "Bearer"}
             )
         if request.method == "POST":
-            return await self._post(request, credential)
+            return await self._post(request, caller)
         if request.method not in ("GET", "DELETE") or mirrored.SESSION not in request.headers:
             raise _RefusedError(405, "without a session, only POST is served.", {"Allow": "POST"})
-        session = self._session(request, credential)
+        session = self._session(request, caller)
         if request.method == "DELETE":
             self._callers.end(session)
             return web.Response()
         with session.in_use(), session.listening() as outbox:
             return await outbox.stream_to(request)
 
-    def _session(self, request: web.Request, credential: bytes) -> Session:
+    def _session(self, request: web.Request, caller: str) -> Session:
         if mirrored.SESSION not in request.headers:
             raise _RefusedError(
                 400, f"send `initialize` first, and then the {mirrored.SESSION} that it returns."
             )
-        if not (session := self._callers.find(request.headers[mirrored.SESSION], credential)):
+        if not (session := self._callers.find(request.headers[mirrored.SESSION], caller)):
             raise _RefusedError(404, "this session has ended. Send `initialize` again.")
         agreed = (*eras.LEGACY_VERSIONS, session.version)
         if request.headers.get(mirrored.VERSION, session.version) not in agreed:
             raise _RefusedError(400, f"this {mirrored.VERSION} is not supported in a session.")
         return session
 
-    async def _read(self, request: web.Request, credential: bytes) -> Json:
+    async def _read(self, request: web.Request, caller: str) -> Json:
         if request.content_type != "application/json":
             raise _RefusedError(415, "send Content-Type: application/json.")
         limit, body = self._setup.runtime.policy.transport.max_message_bytes, bytearray()
@@ -158,21 +157,21 @@ class _Endpoint:
             return value
         except codec.UnreadableError as error:
             oversize = max(len(body), request.content_length or 0) > limit
-            if session := self._callers.find(request.headers.get(mirrored.SESSION, ""), credential):
+            if session := self._callers.find(request.headers.get(mirrored.SESSION, ""), caller):
                 session.connection.router.reject(bytes(body), error)
             raise _RefusedError(
                 413 if oversize else 400, unreadable(error, identify(bytes(body))[0])
             ) from None
 
-    async def _post(self, request: web.Request, credential: bytes) -> web.StreamResponse:
-        value = await self._read(request, credential)
+    async def _post(self, request: web.Request, caller: str) -> web.StreamResponse:
+        value = await self._read(request, caller)
         message = object_at(value)
         if _is_stateless(request, value):
             _check_stateless(request, message)
-            return await self._relay(request, await self._callers.stateless(credential), value)
+            return await self._relay(request, await self._callers.stateless(caller), value)
         if message.get("method") == "initialize" and "id" in message:
-            return await self._initialize(request, await self._callers.open(credential), message)
-        return await self._relay(request, self._session(request, credential), value)
+            return await self._initialize(request, await self._callers.open(caller), message)
+        return await self._relay(request, self._session(request, caller), value)
 
     async def _initialize(
         self, request: web.Request, session: Session, message: JsonObject

@@ -1,4 +1,4 @@
-"""Where a scope lives, and its socket.
+"""Where a scope lives, and the sockets in that folder.
 
 A hook imports this on every tool call, so it keeps to modules that the interpreter has already loaded:
 `pathlib` and `socket` would each cost more than the rest of the call.
@@ -10,11 +10,20 @@ import sys
 
 from interlock.model.errors import InterlockError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import socket
+    from collections.abc import Callable
+
 DEFAULT_SCOPE = "default"
 MAX_NAME_LENGTH = 64
 MAX_ADDRESS_BYTES = 100
 """Linux allows 108 and macOS 104."""
+BACKLOG = 1024
 SOCKET = "socket"
+"""How the name of every socket of a scope ends."""
+CALLERS = "callers"
+"""Under a scope's folder, one folder for each HTTP caller that has a credential."""
 _MACOS_PEER_CREDENTIALS, _MACOS_PEER_PID = 1, 2
 
 
@@ -40,16 +49,14 @@ def scope_folder(name: str) -> str:
     return os.path.join(scopes_folder(), name)
 
 
-def connect(name: str, timeout: float) -> _socket.socket | None:
-    """None if the scope is not running."""
+def connect(path: str, timeout: float) -> _socket.socket | None:
+    """None if nobody listens there."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     connection.settimeout(timeout)
     try:
-        attach(connection, scope_folder(name), listen=False)
+        attach(connection.connect, path)
         if peer_user(connection) != os.geteuid():
-            raise InterlockError(
-                f"The scope {name!r} is run by another user.", "Give each user their own INTERLOCK_HOME."
-            )
+            raise InterlockError(f"{path} is another user's.", "Give each user their own INTERLOCK_HOME.")
     except (FileNotFoundError, ConnectionError):
         connection.close()
         return None
@@ -59,21 +66,29 @@ def connect(name: str, timeout: float) -> _socket.socket | None:
     return connection
 
 
-def attach(connection: _socket.socket, folder: str, *, listen: bool) -> None:
-    """Bind or connect to the socket in `folder`, however long its path is."""
-    action = connection.bind if listen else connection.connect
-    address = os.path.join(folder, SOCKET)
-    if len(os.fsencode(address)) <= MAX_ADDRESS_BYTES:
-        action(address)
+def listen(listener: "socket.socket", path: str) -> None:
+    mask = os.umask(0o177)
+    try:
+        attach(listener.bind, path)
+    finally:
+        os.umask(mask)
+    listener.listen(BACKLOG)
+
+
+def attach(action: "Callable[[str], None]", path: str) -> None:
+    """Bind or connect to a socket, however long its path is."""
+    if len(os.fsencode(path)) <= MAX_ADDRESS_BYTES:
+        action(path)
         return
+    folder, name = os.path.split(path)
     by_descriptor = os.path.isdir("/proc/self/fd")
     descriptor = os.open(folder if by_descriptor else os.curdir, os.O_RDONLY)
     try:
         if by_descriptor:
-            action(f"/proc/self/fd/{descriptor}/{SOCKET}")
+            action(f"/proc/self/fd/{descriptor}/{name}")
         else:
             os.chdir(folder)
-            action(SOCKET)
+            action(name)
     finally:
         if not by_descriptor:
             os.fchdir(descriptor)

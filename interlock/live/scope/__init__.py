@@ -1,1 +1,0 @@
-"""One engine for many processes: a background process on a private socket, and its members."""
