@@ -87,7 +87,10 @@ class Engine:
             if event.t > self._sharing.expires_at:
                 self._sharing.expire(event.t)
             if not isinstance(event, McpMessage):
-                return self._judge_other(event)
+                decision = self._judge_other(event)
+                if isinstance(event, ServerStart | Credentials):
+                    self._sharing.given.update(state.sighted)
+                return decision
             if event.to == "client":
                 return ingest(state, event)
             previewed, self._previewed = self._previewed, None
