@@ -34,7 +34,9 @@ def check_decoders(data):
 
 
 def check_containers(data):
-    assert sum(len(part.content) for part in unpack(data, Budget(MIB))) <= MIB + len(data)
+    parts = []
+    unpack(data, Budget(MIB), parts.append)
+    assert sum(len(part.content) for part in parts) <= MIB + len(data)
 
 
 def _packed():

@@ -2,16 +2,21 @@
 
 import re
 import struct
+import zlib
+from collections.abc import Callable
 from typing import TypeAlias
 
 from interlock.proof.budget import Budget
 from interlock.proof.inflate import inflate
 from interlock.proof.magic import starts_as
 
-Members: TypeAlias = tuple[list[tuple[str, bytes]], int]
-"""Each file's name and content, and how many bytes were read."""
+Deliver: TypeAlias = Callable[[str, bytes, bool], None]
+"""Takes a file's name, its content or the next slice of that, and whether more of it follows."""
 
-_ZIP_HEADER = struct.Struct("<4s2xHH8xI4xHH")
+_ZIP_HEADER = struct.Struct("<4sBxHH8xI4xHH")
+_ZIP_VERSIONS = range(10, 64)
+_ZIP_OTHER_METHODS = frozenset({*range(1, 7), 9, 10, 16, 18, 19, 20, 94, 96, 97, 98, 99})
+_ZIP_NAME = re.compile(rb"[^\0-\x1f]{1,4096}")
 _ZIP_METHODS = {8: "deflate", 12: "bzip2", 93: "zstd", 95: "xz"}
 _ZIP_STORED, _ZIP_LZMA = 0, 14
 _ZIP_ENCRYPTED, _ZIP_SIZE_FOLLOWS = 1, 8
@@ -23,51 +28,74 @@ _OCTAL = re.compile(rb" *([0-7]+)")
 _PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=([^\n]*)")
 
 
-def read_zip(data: memoryview, budget: Budget) -> Members:
-    members: list[tuple[str, bytes]] = []
+def read_zip(data: memoryview, budget: Budget, deliver: Deliver) -> int:
+    """Like the other readers, gives the number of bytes that it read."""
     at = 0
     while header := _ZIP_MEMBER.search(data, at, at + _MAX_DESCRIPTOR + 4):
         if header.start() + _ZIP_HEADER.size > len(data):
-            return members, len(data)
+            return len(data)
         if not budget.take_part():
             break
-        _, flags, method, size, name_length, extra_length = _ZIP_HEADER.unpack_from(data, header.start())
+        _, version, flags, method, size, name_length, extra = _ZIP_HEADER.unpack_from(data, header.start())
         at = header.start() + _ZIP_HEADER.size
-        name = str(data[at : at + name_length], "utf-8", "replace")
-        at += name_length + extra_length
-        content, consumed = _zip_member(data[at:], flags, method, size, budget)
-        if content:
-            members.append((name, content))
-        at += consumed
-    return members, min(at, len(data))
-
-
-def _zip_member(data: memoryview, flags: int, method: int, size: int, budget: Budget) -> tuple[bytes, int]:
-    if flags & _ZIP_ENCRYPTED or method not in (_ZIP_STORED, _ZIP_LZMA, *_ZIP_METHODS):
-        if flags < 1 << 12 and method < 100:  # else these four bytes were no header
+        name = data[at : at + name_length]
+        at += name_length + extra
+        is_packed = not flags & _ZIP_ENCRYPTED and method in (_ZIP_LZMA, *_ZIP_METHODS)
+        if is_packed:
+            at += _packed_member(str(name, "utf-8", "replace"), data[at:], method, size, budget, deliver)
+        elif version not in _ZIP_VERSIONS or (at <= len(data) and not _ZIP_NAME.fullmatch(name)):
+            return header.end()  # programs that read ZIP files hold these four bytes too
+        elif method == _ZIP_STORED and not flags & _ZIP_ENCRYPTED:
+            if flags & _ZIP_SIZE_FOLLOWS or size == 0xFFFFFFFF:
+                end = (_ZIP_DESCRIPTOR if flags & _ZIP_SIZE_FOLLOWS else _ZIP_MEMBER).search(data, at)
+                size = (end.start() if end else len(data)) - at
+            deliver(str(name, "utf-8", "replace"), _take(data[at : at + size], budget), False)
+            at += max(0, size)
+        elif at <= len(data) and method in (_ZIP_STORED, _ZIP_LZMA, *_ZIP_METHODS, *_ZIP_OTHER_METHODS):
             budget.note("a ZIP member is encrypted, or packed in a way that cannot be read")
-        return b"", size
-    if method == _ZIP_STORED:
-        if flags & _ZIP_SIZE_FOLLOWS or size == 0xFFFFFFFF:
-            end = (_ZIP_DESCRIPTOR if flags & _ZIP_SIZE_FOLLOWS else _ZIP_MEMBER).search(data)
-            size = end.start() if end else len(data)
-        return _take(data[:size], budget), size
+            at += size
+    return min(at, len(data))
+
+
+def deflated_member(data: bytes, at: int) -> int | None:
+    """Where the deflate stream starts, if the ZIP member at this offset has one."""
+    if at + _ZIP_HEADER.size > len(data):
+        return None
+    _, _, flags, method, _, name_length, extra = _ZIP_HEADER.unpack_from(data, at)
+    is_deflated = _ZIP_METHODS.get(method) == "deflate" and not flags & _ZIP_ENCRYPTED
+    return at + _ZIP_HEADER.size + name_length + extra if is_deflated else None
+
+
+def _packed_member(
+    name: str, data: memoryview, method: int, size: int, budget: Budget, deliver: Deliver
+) -> int:
     if method == _ZIP_LZMA:
         # The same properties as a .lzma file, which then wants a size: here, unknown.
-        alone = bytes(data[4:9]) + b"\xff" * 8 + data[9 : size or None]
-        inflated = inflate("lzma", memoryview(alone), budget)
-        return inflated.content, size or max(0, inflated.consumed - 4)
-    inflated = inflate(_ZIP_METHODS[method], data, budget)
-    return inflated.content, inflated.consumed
+        data = memoryview(bytes(data[4:9]) + b"\xff" * 8 + data[9 : size or None])
+    inflated = inflate(_ZIP_METHODS.get(method, "lzma"), data, budget, lambda part: deliver(name, part, True))
+    deliver(name, inflated.content, False)
+    return size or max(0, inflated.consumed - 4) if method == _ZIP_LZMA else inflated.consumed
 
 
-def read_tar(data: memoryview, budget: Budget) -> Members:
-    members: list[tuple[str, bytes]] = []
+def note_unopened(data: memoryview, budget: Budget) -> None:
+    """7z and RAR are not opened. Their first header's checksum tells one from a mention of its magic."""
+    head = bytes(data[:256])
+    if head.startswith(b"7z"):
+        name, checksum, header = "7z", head[8:12], head[12:32]
+    elif head[6:7] == b"\0":  # RAR 4 keeps half of the checksum
+        name, checksum, header = "RAR", head[7:9], head[9 : 7 + int.from_bytes(head[12:14], "little")]
+    else:
+        name, checksum, header = "RAR", head[8:12], head[12 : 13 + int.from_bytes(head[12:13], "little")]
+    if header and zlib.crc32(header).to_bytes(4, "little").startswith(checksum):
+        budget.note(f"a {name} archive cannot be opened")
+
+
+def read_tar(data: memoryview, budget: Budget, deliver: Deliver) -> int:
     at, long_name = 0, b""
     while starts_as("tar", data[at:]) and budget.take_part():
         header = bytes(data[at : at + _TAR_BLOCK])
         if len(header) < _TAR_BLOCK:
-            return members, len(data)
+            return len(data)
         if _octal(header[148:156]) != sum(header[:148] + b" " * 8 + header[156:]):
             break  # no header, only text that mentions one
         size = _octal(header[124:136])
@@ -81,9 +109,8 @@ def read_tar(data: memoryview, budget: Budget) -> Members:
             folder = header[345:500].partition(b"\0")[0] if header[262:263] == b"\0" else b""
             name = long_name or b"/".join(filter(None, (folder, header[:100].partition(b"\0")[0])))
             long_name = b""
-            if content:
-                members.append((name.decode("utf-8", "replace"), content))
-    return members, min(at, len(data))
+            deliver(name.decode("utf-8", "replace"), content, False)
+    return min(at, len(data))
 
 
 def _octal(field: bytes) -> int:

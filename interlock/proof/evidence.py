@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from interlock.proof.budget import MAX_PARTS, MAX_UNPACKED_BYTES, Budget
+from interlock.proof.budget import MIB, Budget
 from interlock.proof.drips import Drips
 from interlock.proof.index import Found, SecretIndex, View
 from interlock.proof.kernels import is_plain
@@ -16,6 +16,8 @@ from interlock.proof.unwrap import Unwrapping
 
 MAX_PROFILES = 4096
 """Kept from one text to the next. One text may need more, and would otherwise make each several times."""
+MAX_DRIPPED_BYTES = 64 * MIB
+"""What the texts that are put together from short values may unpack to."""
 _READINGS_OF_A_COLUMN = 3
 """Its old values, its last, and all of them."""
 _BETWEEN_COLUMNS = b"\nq\xffQ\n"
@@ -69,10 +71,7 @@ class Evidence:
         joined = b" ~ ".join(evenly_cut)
         if not joined or is_plain(joined, self._index.finders, PEELERS):
             return found, []
-        together, apart = (
-            Budget(),
-            Budget(_READINGS_OF_A_COLUMN * MAX_UNPACKED_BYTES, _READINGS_OF_A_COLUMN * MAX_PARTS),
-        )
+        together, apart = Budget(MAX_DRIPPED_BYTES), Budget(_READINGS_OF_A_COLUMN * MAX_DRIPPED_BYTES)
         if any(chain for chain, _ in Unwrapping(joined, self._index.search, max_depth, together).found):
             for column in filter(is_evenly_cut, columns_of(additions, drips.lanes, drips.refused)):
                 found += self._fresh(column, (), max_depth, apart)

@@ -9,9 +9,11 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from interlock.proof.budget import MIB, Budget
+from interlock.proof.budget import MAX_IN_MEMORY, MIB, TOO_LARGE_AT_ONCE, Budget
 
-MAX_WINDOW = 256 * MIB
+SLICE = 4 * MIB
+MAX_WINDOW = 2048 * MIB
+"""The largest that xz and zstd write. Only as much of it as a stream fills is ever touched."""
 _MAX_STEP = 1 << 16
 _SHORTEST = 9
 """No brotli stream that holds a piece ends within this many bytes, so failing there was chance."""
@@ -133,7 +135,7 @@ DECOMPRESSORS: dict[str, Callable[[], Decompressor]] = {
     "zlib": partial(zlib.decompressobj, 15),
     "deflate": partial(zlib.decompressobj, -15),
     "bzip2": _Bzip2,
-    "xz": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ, MAX_WINDOW),
+    "xz": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ),
     "lzma": partial(lzma.LZMADecompressor, lzma.FORMAT_ALONE, MAX_WINDOW),
     "brotli": _Brotli,
     "zstd": _Zstd,
@@ -149,24 +151,43 @@ class Inflated(Struct, frozen=True):
     """The stream's own end was reached. If not, it was damaged, capped or cut short."""
 
 
-def inflate(name: str, data: memoryview, budget: Budget) -> Inflated:
-    """Libraries drop the output of a call that fails, so a failed step is read again in smaller ones."""
+def inflate(
+    name: str, data: memoryview, budget: Budget, spill: Callable[[bytes], None] | None = None
+) -> Inflated:
+    """`spill` takes a long stream's content in slices as it comes, and only the rest is returned.
+
+    Libraries drop the output of a call that fails, so a failed step is read again in smaller ones.
+    """
     sound, largest, first = 0, _MAX_STEP, _SHORTEST if name == "brotli" else 32
-    while True:
-        stream, output, size, at, step = DECOMPRESSORS[name](), [], 0, 0, 0
+    stream, at = DECOMPRESSORS[name](), 0
+    output: list[bytes] = []
+    size = given = wasted = 0
+    repeated = 0  # how much of what comes next was given before the stream was started again
+    while at < len(data) and not stream.eof and size <= budget.bytes_left:
+        step = min(min(_MAX_STEP, sound - at) if at < sound else min(largest, at + first), len(data) - at)
+        room = min(budget.bytes_left, MAX_IN_MEMORY) + 1 - size + repeated
         try:
-            while at < len(data) and not stream.eof and size <= budget.bytes_left:
-                step = min(sound - at if at < sound else min(largest, at + first), len(data) - at)
-                output.append(stream.decompress(bytes(data[at : at + step]), budget.bytes_left + 1 - size))
-                size, at = size + len(output[-1]), at + step
+            more = stream.decompress(bytes(data[at : at + step]), room)
         except DAMAGE as error:
             if step > 1 and (name != "deflate" or at > _NOISE) and (name != "brotli" or at):
-                sound, largest = at, max(1, step // 8)
+                sound, largest = at, max(1, min(largest, step // 8))
+                stream, at, repeated = DECOMPRESSORS[name](), 0, given
                 continue
-            size += error.wasted_bytes if isinstance(error, _DamageError) else 0
-        content = b"".join(output)[: budget.bytes_left]
-        budget.spend(max(size, at))
-        return Inflated(content, at - len(stream.unused_data) if stream.eof else at, stream.eof)
+            wasted = error.wasted_bytes if isinstance(error, _DamageError) else 0
+            break
+        more, repeated = more[repeated:], max(0, repeated - len(more))
+        output.append(more)
+        size, given, at = size + len(more), given + len(more), at + step
+        if size > MAX_IN_MEMORY:
+            budget.note(TOO_LARGE_AT_ONCE)
+            break
+        if spill and SLICE <= size <= budget.bytes_left:
+            budget.spend(size)
+            content, output, size = b"".join(output), [], 0
+            spill(content)
+    content = b"".join(output)[: budget.bytes_left]
+    budget.spend(size + max(wasted, at - given))
+    return Inflated(content, at - len(stream.unused_data) if stream.eof else at, stream.eof)
 
 
 def inflate_lz4_block(data: memoryview, budget: Budget) -> Inflated:

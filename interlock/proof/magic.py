@@ -4,6 +4,7 @@ from interlock.proof.kernels.radix import ZLIB_MAGIC
 from interlock.proof.kernels.signs import Sign
 
 TAR_MAGIC_OFFSET = 257
+UNOPENED = "unopened"
 
 
 def _exactly(magic: bytes) -> tuple[bytes, ...]:
@@ -25,8 +26,11 @@ _MAGICS = {
     ),
     "zip": _exactly(b"PK\x03\x04"),
     "tar": (*_exactly(b"ustar"), b"\0 ", b"0 "),
+    # 7z and RAR share a sign, since the kernels have room for few.
+    UNOPENED: tuple(map(bytes, zip(b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", strict=True))),
 }
-_READINGS = [(name, False) for name in _MAGICS] + [(name, True) for name in _MAGICS if name != "zlib"]
+_READINGS = [(name, False) for name in _MAGICS]
+_READINGS += [(name, True) for name in _MAGICS if name not in ("zlib", UNOPENED)]
 
 MAGIC_KINDS = dict(enumerate(_READINGS, ZLIB_MAGIC))
 """Each kind's container, and whether its bytes are in reverse order."""
@@ -45,7 +49,7 @@ def starts_as(name: str, data: bytes | memoryview) -> bool:
     return len(head) == len(classes) and all(map(bytes.__contains__, classes, head))
 
 
-def container_of(data: bytes | memoryview) -> str:
+def container_of(data: bytes | bytearray | memoryview) -> str:
     """The container that `data` starts as, or ""."""
     view = memoryview(data)
     return next((name for name in reversed(_MAGICS) if starts_as(name, view)), "")

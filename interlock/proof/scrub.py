@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from interlock.model.values import utf8
-from interlock.proof.budget import MAX_UNPACKED_BYTES, Budget
+from interlock.proof.budget import MAX_IN_MEMORY, Budget
 from interlock.proof.evidence import Evidence
 from interlock.proof.index import SecretIndex
 from interlock.proof.unwrap import FREE_WORK, WORK_PER_BYTE, Unwrapping
@@ -42,7 +42,7 @@ class Scrubber:
     def _carries(self, text: str) -> bool:
         if self._work_left <= 0:
             return True
-        budget = Budget(min(MAX_UNPACKED_BYTES, FREE_UNPACKED_BYTES + UNPACKED_RATIO * len(text)))
+        budget = Budget(min(MAX_IN_MEMORY, FREE_UNPACKED_BYTES + UNPACKED_RATIO * len(text)))
         unwrapping = Unwrapping(utf8(text), self._index.search, self._max_depth, budget)
         # Too much unpacked costs little here, so its place can still be narrowed down.
         gives_up = unwrapping.caps and budget.bytes_left

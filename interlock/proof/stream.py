@@ -1,11 +1,13 @@
 """One socket's outgoing bytes, searched across the borders of its writes in bounded memory."""
 
 from collections.abc import Callable, Collection
+from operator import itemgetter
 from typing import Protocol
 
 from msgspec.structs import replace
 
-from interlock.proof.budget import MAX_UNPACKED_BYTES, MIB, Budget
+from interlock.proof.archives import deflated_member
+from interlock.proof.budget import FREE_UNPACKED_BYTES, MAX_CONTAINER_DEPTH, MIB, Budget
 from interlock.proof.http_body import Bodies
 from interlock.proof.inflate import DAMAGE, DECOMPRESSORS, Decompressor
 from interlock.proof.layers import find_signs
@@ -15,7 +17,10 @@ from interlock.proof.result import Hit, Scan
 TAIL = 1024
 """What is searched again with the next write: enough for 16 bytes under five layers of hex."""
 MAX_OPEN = MIB
-"""An archive, or an encoded container, is held whole until it ends or reaches this size."""
+"""An encoded container is held whole until it ends or reaches this size."""
+TOO_LONG_OPEN = f"an encoded container on a socket is larger than {MAX_OPEN // MIB} MiB"
+MAX_OPEN_ARCHIVE = 128 * 1024
+"""Past this size an archive is no longer held, and its members are followed as they come."""
 EAGER_OPEN = 16 * 1024
 """Up to here an open container is read again on every write; beyond, when it has grown by a quarter."""
 MAX_SPREAD = 8
@@ -77,7 +82,7 @@ class _Flow:
     def __init__(self, sender: _Sender, chain: tuple[str, ...], expected: str = "") -> None:
         self._sender, self._chain, self._expected = sender, chain, expected
         self._plain = _Window(sender, chain)
-        self._inner: tuple[Decompressor, _Window] | None = None
+        self._inner: tuple[Decompressor, _Flow] | None = None
 
     def feed(self, chunk: bytes, drips: bool = False) -> list[Scan]:
         scans = self._decompress(chunk) if self._inner else []
@@ -95,10 +100,23 @@ class _Flow:
             starts = [("zlib", False, 0)] * (self._expected == "deflate") + [(self._expected, False, 0)]
             self._expected = ""
         elif any(name in ("zip", "tar") for name, _, _ in starts):
-            return []
-        for name, backwards, at in starts[:_HEAD]:
-            if name in DECOMPRESSORS and not backwards:
-                self._inner = DECOMPRESSORS[name](), _Window(self._sender, (*self._chain, name))
+            return self._follow_member(held, starts) if len(held) >= MAX_OPEN_ARCHIVE else []
+        return self._follow(held, starts[:_HEAD])
+
+    def _follow_member(self, held: bytes, starts: list[tuple[str, bool, int]]) -> list[Scan]:
+        """Only an archive's last member is still open. One that is not compressed is searched as it is."""
+        archive, _, last = max((start for start in starts if start[0] in ("zip", "tar")), key=itemgetter(2))
+        body = deflated_member(held, last) if archive == "zip" else None
+        inside = [start for start in starts if start[2] > last][:_HEAD]
+        scans = self._follow(held, inside if body is None else [("deflate", False, body)])
+        # A member that has only just begun is kept, header and all.
+        self._plain.release(TAIL if self._inner else max(TAIL, min(len(held) - last, MAX_OPEN_ARCHIVE // 2)))
+        return scans
+
+    def _follow(self, held: bytes, starts: list[tuple[str, bool, int]]) -> list[Scan]:
+        for name, backwards, at in starts:
+            if name in DECOMPRESSORS and not backwards and len(self._chain) < MAX_CONTAINER_DEPTH:
+                self._inner = DECOMPRESSORS[name](), _Flow(self._sender, (*self._chain, name))
                 scans = self._decompress(held[at:])
                 if self._inner or any(scan.hits for scan in scans):
                     self._plain.release()
@@ -107,17 +125,16 @@ class _Flow:
 
     def _decompress(self, chunk: bytes) -> list[Scan]:
         assert self._inner
-        (stream, window), self._inner = self._inner, None
+        (stream, flow), self._inner = self._inner, None
         try:
-            content = stream.decompress(chunk, MAX_UNPACKED_BYTES + 1)
+            content = stream.decompress(chunk, FREE_UNPACKED_BYTES + 1)
         except DAMAGE:
             return []
         budget = Budget()
         budget.spend(len(content))
         if not stream.eof and not budget.exceeded:
-            self._inner = stream, window
-        scan = window.feed(content, False, may_hold=True)[0] if content else Scan()
-        return [replace(scan, unchecked=(*scan.unchecked, *budget.exceeded))]
+            self._inner = stream, flow
+        return [*(flow.feed(content) if content else ()), Scan(unchecked=tuple(budget.exceeded))]
 
 
 class _Window:
@@ -130,8 +147,8 @@ class _Window:
         """How much of an open container has been searched whole."""
         self._last_size = self._open_size = self._grew_at = 0
 
-    def release(self) -> None:
-        self.held = self.held[-TAIL:]
+    def release(self, kept: int = TAIL) -> None:
+        self.held = self.held[-kept:]
         self._searched = self._open_size = self._grew_at = 0
 
     def feed(self, chunk: bytes, drips: bool, *, may_hold: bool) -> tuple[Scan, bool]:
@@ -155,7 +172,7 @@ class _Window:
         if not waiting:
             self._searched = len(self.held)
             if cut_short and may_hold and len(self.held) >= MAX_OPEN + len(chunk):
-                caps += (f"an archive or encoded container on a socket is larger than {MAX_OPEN // MIB} MiB",)
+                caps += (TOO_LONG_OPEN,)
             if caps or not (cut_short and may_hold):
                 self.release()
         return Scan(hits, caps, scan.touched), cut_short and not waiting

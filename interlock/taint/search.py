@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from interlock.model.secret import Secret
 from interlock.model.values import Json, utf8
-from interlock.proof.budget import MAX_UNPACKED_BYTES, MIB, Budget
-from interlock.proof.containers import unpack
+from interlock.proof.budget import Budget, may_unpack_to
+from interlock.proof.containers import Part, unpack
 from interlock.taint import encodings
 from interlock.taint.distinct import MIN_LENGTH, without_filler
 from interlock.taint.kernels import escaped_lines, unescape
@@ -24,26 +24,25 @@ from interlock.taint.text import Find, Rank, Text
 from interlock.taint.whole import KIND as WHOLE_TEXT
 from interlock.taint.whole import whole_secrets, without_credentials
 
-MAX_DEPTH = 6
+MAX_DEPTH = 32
 """Layers of base64, archives and escapes."""
 MIN_BINARY = 96
 """Less than this much base64 that is not text is a hash or a key, and not a file."""
-UNPACKED_MIB = 2
-UNPACKED_RATIO = 20
-"""A result's archives may unpack to so many MiB, and so many times the result's size on top."""
+FIND_COST = 1024
+"""Each secret found in an archive counts as so many unpacked bytes, or a small one could bring millions."""
 
 _BY_FORMAT = Rank.FORMAT
 _OWN_PLACEHOLDER = b"INTERLOCK_REDACTED_"
 
 
 class Search:
-    __slots__ = ("_ignored", "_knowledge", "_size", "_source", "budget", "found")
+    __slots__ = ("_ignored", "_in_archives", "_knowledge", "_size", "_source", "budget", "found")
 
     def __init__(self, knowledge: Knowledge, source: Source) -> None:
         self._knowledge = knowledge
         self._source = source
         self._ignored: set[bytes] = set()
-        self._size = 0
+        self._size = self._in_archives = 0
         self.budget = Budget(0)
         self.found: dict[bytes, Secret] = {}
 
@@ -68,8 +67,13 @@ class Search:
 
     def read_bytes(self, content: bytes, path: str, depth: int = 0, *, whole: bool = False) -> None:
         self._allow_unpacking(self._size + (0 if depth else len(content)))
-        for part in unpack(content, self.budget):
+
+        def read_part(part: Part) -> None:
+            self._in_archives += 1
             self.read_text(part.content, part.name or path.rpartition(".")[0], depth + 1, whole=whole)
+            self._in_archives -= 1
+
+        unpack(content, self.budget, read_part)
         self.read_text(content, path, depth, whole=whole)
 
     def read_address(self, url: str) -> None:
@@ -138,6 +142,8 @@ class Search:
             self.read_text(inner, "", depth + 1)
         if finds:
             self.keep(text, finds)
+            if self._in_archives:
+                self.budget.spend(FIND_COST * len(finds))
         self._read_wrapped(text, depth)
         if whole and not self._knowledge.ignores(WHOLE_TEXT):
             is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
@@ -159,10 +165,7 @@ class Search:
                 self.read_value(msgspec.json.decode(data), depth + 1)
 
     def _allow_unpacking(self, size: int) -> None:
-        more = (
-            min(MAX_UNPACKED_BYTES, (UNPACKED_MIB + UNPACKED_RATIO * size // MIB) * MIB)
-            - self.budget.max_bytes
-        )
+        more = may_unpack_to(size) - self.budget.max_bytes
         if more > 0:
             self.budget.max_bytes += more
             self.budget.bytes_left += more

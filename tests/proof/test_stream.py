@@ -78,3 +78,14 @@ def test_random_traffic_is_quiet():
     assert not feed(
         RNG.randbytes(8 << 20), 65536, holding(*[token(seed, 8 + seed % 30) for seed in range(1000)])
     )
+
+
+@pytest.mark.parametrize("size", [1400, 65536])
+@pytest.mark.parametrize(
+    "forms", [["zip"], ["tar"], ["tar", "gzip"], ["gzip", "tar"], ["zip", "tar", "gzip"]]
+)
+def test_an_archive_of_any_length_is_followed(forms, size):
+    data = random.Random(2).randbytes(1_500_000) + BODY
+    for form in forms:
+        data = CONTAINERS[form](data)
+    assert feed(data, size)

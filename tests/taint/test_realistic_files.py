@@ -62,8 +62,7 @@ def test_a_fetched_page_cannot_taint_capitals_behind_a_prefix(found, words):
 
 
 def test_unpacking_is_bounded_by_the_size_of_the_result(extractor):
-    small, bomb = (
-        gzip.compress(bytes(size) + f"DB_PASSWORD={RANDOM}".encode()) for size in (1 << 20, 8 << 20)
-    )
+    small = gzip.compress(bytes(8 << 20) + f"DB_PASSWORD={RANDOM}".encode())
+    bomb = small * 40
     assert [secret.value.decode() for secret in extractor.extract_bytes(small, Source()).secrets] == [RANDOM]
     assert "unpacks to more than" in extractor.extract_bytes(bomb, Source()).unchecked[0]
