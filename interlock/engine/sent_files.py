@@ -14,8 +14,8 @@ from interlock.engine.state import SessionState
 from interlock.model.catalog import Catalog
 from interlock.model.events import Attachment
 from interlock.model.secret import Secret
-from interlock.proof.budget import Budget
-from interlock.proof.containers import unpack
+from interlock.proof.budget import Budget, may_unpack_to
+from interlock.proof.containers import Part, unpack
 from interlock.taint.logins import logins_of
 from interlock.taint.source import Author, Source
 
@@ -61,12 +61,11 @@ def secrets_in(state: SessionState, reference: Reference, file: Attachment, real
     if name and not whole and _names(state.catalog).shows_examples(name):
         return []
     found: list[Secret] = []
-    for part in (parts := [] if whole else unpack(content, Budget())):
-        if part.name:
-            found += _search(state, part.content, part.name, part.name)
-        else:
-            found += _search(state, part.content, path.rpartition(".")[0], name)
-    if not parts:
+
+    def search_part(part: Part) -> None:
+        found.extend(_search(state, part.content, part.name or path.rpartition(".")[0], part.name or name))
+
+    if whole or not unpack(content, Budget(may_unpack_to(len(content))), search_part):
         found += _search(state, content, path, name, whole=whole)
     knows, made_up = state.store.knows, state.history.agent_wrote_first
     return [one for one in found if one.spans and (knows(one.value) or not made_up(one.value))]
