@@ -20,7 +20,17 @@ from interlock.live.gate import TaintWatcher, not_handed_over
 from interlock.live.offloading import Offloading, in_thread
 from interlock.model.decision import Decision, Finding, Notice
 from interlock.model.errors import InterlockError
-from interlock.model.events import Event, Fault, FileOpen, McpMessage, PolicyReload, Seed, ServerStart
+from interlock.model.events import (
+    Credentials,
+    Event,
+    Fault,
+    FileOpen,
+    McpMessage,
+    PolicyReload,
+    Prompt,
+    Seed,
+    ServerStart,
+)
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.scope.journal import Journal
@@ -331,4 +341,6 @@ def _with_findings(decision: Decision, later: Decision) -> Decision:
 
 
 def _reveals(event: Event) -> bool:
-    return isinstance(event, FileOpen | Seed) or (isinstance(event, McpMessage) and event.to == "client")
+    if isinstance(event, McpMessage):
+        return event.to == "client"
+    return isinstance(event, FileOpen | Seed | Credentials | Prompt)
