@@ -16,8 +16,18 @@ _SECRET = "secret"
 _SETTINGS = frozenset({"config", "env", "key", "parameter", "setting", "var", "variable"})
 _GETTERS = frozenset({"get", "hget", "read", "access", "reveal", "retrieve"})
 _ABOUT_A_SECRET = frozenset({"id", "name", "version", "user", "username", "host"})
-_PROGRESS = re.compile(r"\s*+% Total[^\n]*+\n[^\n]*+\n(?:[\s]*+\d[^\r\n]{40,}+)++")
-"""The meter that curl prints before its output."""
+_NAMED_IN_QUERY = re.compile(r"[?&](?:field|key|name)=([\w-]{1,96})")
+_LAST_NAME_IN_SCRIPT = re.compile(
+    r"([\w-]++)[]'\"`)]*+(?:\??\.(?:value|textContent|innerText|trim\(\)))*+[\s;}]*+\Z"
+)
+_SCRIPTS_RESULT = re.compile(r"(?:### Result|Script ran on page and returned:\n```json)\n(\"[^\n]++)")
+"""As Playwright and Chrome DevTools give it."""
+_PREAMBLE = re.compile(
+    r"(?:\s*+% Total[^\n]*+\n[^\n]*+\n(?:\s*+\d[^\r\n]{40,}+)++"
+    r"|\s*+HTTP/[\d.]++ 2\d\d[^\n]*+\n(?:[\w-]++:[^\n]*+\n)*+"
+    r"|(?:Content type [^\n]*+\n)?Contents of \S++\n)++"
+)
+"""What may come before a body: curl's meter, a response's headers, and the fetch server's heading."""
 _BARE = re.compile(
     r"\s{0,9}+([\"']?+)(?![{\[]|\w{0,40}(?:Error|Exception)|[\w./-]++[=:][^=\s])(\S{8,}?)\1\s{0,9}"
 )
@@ -53,13 +63,18 @@ def name_of_output(command: Command, catalog: Catalog) -> str:
 
 def name_in_address(url: str) -> str:
     """The same for a service's address, such as `/v1/kv/db/password?raw` or `/secrets/mailer`."""
-    *folders, last = url.partition("?")[0].rstrip("/").split("/")[1:] or [""]
+    if asked := _NAMED_IN_QUERY.search(url):
+        return asked[1]
+    *folders, last = url.partition("?")[0].rstrip("/").removesuffix(".txt").split("/")[1:] or [""]
     is_stored = not {"secret", "secrets"}.isdisjoint(folders) and last not in _ABOUT_A_SECRET
     return _SECRET if is_stored else last[-MAX_COMMAND_LENGTH:] if "." not in last else ""
 
 
 def name_of_result(tool: str, arguments: Json) -> str:
     """The same for a tool such as `get_secret`, or one that gets a value by its `key` or `name`."""
+    if "evaluate" in tool and isinstance(arguments, dict):
+        named = _LAST_NAME_IN_SCRIPT.search(str(arguments.get("function"))[-MAX_COMMAND_LENGTH:])
+        return named[1] if named else ""
     asked = _asked_by(tool)
     if asked is None or asked or not isinstance(arguments, dict):
         return asked or ""
@@ -79,11 +94,16 @@ def _asked_by(tool: str) -> str | None:
 
 
 def bare_value(output: str, name: str) -> str:
-    if meter := _PROGRESS.match(output):
-        output = output[meter.end() :]
+    if result := _SCRIPTS_RESULT.match(output):
+        output = result[1]
+    if preamble := _PREAMBLE.match(output):
+        output = output[preamble.end() :]
     if name == _SECRET and output.startswith("{"):
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            value = msgspec.json.decode(output).get("value")
+            record = msgspec.json.decode(output)
+            while isinstance(record.get("data"), dict):
+                record = record["data"]
+            value = record.get("value")
             output = value if isinstance(value, str) else ""
     word = _BARE.fullmatch(output)
     return word[2] if word and name.lower() not in word[2].lower() else ""

@@ -60,7 +60,9 @@ def _asked_for(state: SessionState, call: Outgoing, *, from_a_service: bool) -> 
         name = name_of_output(reach.commands[-1], state.catalog)
     else:
         name = name_of_result(call.tool, call.arguments)
-    if name or not from_a_service or any("jq" in command.programs for command in reach.commands):
+    # What jq picks out of an answer, the address does not name, unless it is the value itself.
+    is_picked = any("jq" in command.programs for command in reach.commands)
+    if not from_a_service or (name != "value" and (name or is_picked)):
         return name
     return name_in_address(reach.destinations[-1].raw)
 

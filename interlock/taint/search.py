@@ -1,6 +1,7 @@
 """The search of one result: its texts, and whatever they wrap."""
 
 from contextlib import suppress
+from hashlib import blake2b
 
 import msgspec
 from msgspec.structs import replace
@@ -36,12 +37,14 @@ _OWN_PLACEHOLDER = b"INTERLOCK_REDACTED_"
 
 
 class Search:
-    __slots__ = ("_ignored", "_in_archives", "_knowledge", "_size", "_source", "budget", "found")
+    __slots__ = ("_ignored", "_in_archives", "_knowledge", "_read", "_size", "_source", "budget", "found")
 
     def __init__(self, knowledge: Knowledge, source: Source) -> None:
         self._knowledge = knowledge
         self._source = source
         self._ignored: set[bytes] = set()
+        self._read: set[tuple[bytes, str]] = set()
+        """The inner texts so far. Several ways may lead to one, and a disguise undone twice leads back."""
         self._size = self._in_archives = 0
         self.budget = Budget(0)
         self.found: dict[bytes, Secret] = {}
@@ -132,6 +135,8 @@ class Search:
             return
         if not depth:
             self._size += len(content)
+        elif not whole and not self._is_new(content, path):
+            return
         elif depth > MAX_DEPTH:
             self.budget.note(f"encodings nested more than {MAX_DEPTH} deep")
             return
@@ -140,6 +145,9 @@ class Search:
         # Decoded first: a value that a vendor's format fits should be known by it.
         for inner in text.inner:
             self.read_text(inner, "", depth + 1)
+        for plain in text.undisguised:
+            self._is_new(data, path)
+            self.read_text(plain, path, depth + 1)
         if finds:
             self.keep(text, finds)
             if self._in_archives:
@@ -151,12 +159,17 @@ class Search:
                 if rest := without_credentials(secret, self.found.values()):
                     self.found.setdefault(rest.value, rest)
 
+    def _is_new(self, content: bytes, path: str) -> bool:
+        key = (blake2b(content, digest_size=16).digest(), path)
+        is_new = key not in self._read
+        self._read.add(key)
+        return is_new
+
     def _read_wrapped(self, text: Text, depth: int) -> None:
         data, seen = text.data, text.inner
-        if depth < MAX_DEPTH and (lines := escaped_lines(data)):
-            self.read_text(unescape(lines), "", depth + 1)
-        for run in encodings.base64_runs(data):
-            content = encodings.from_base64(run)
+        if (lines := escaped_lines(data)) and (plain := unescape(lines)) != data:
+            self.read_text(plain, "", depth + 1)
+        for content in encodings.decoded_runs(data):
             if content not in seen and (len(content) >= MIN_BINARY or _is_file(content)):
                 seen[content] = None
                 self.read_bytes(content, "", depth + 1)

@@ -9,7 +9,7 @@ by_name:
   - 'e?grep (?:-[EiFhw]+ )*\^?(\w+)=?(?: \S+)?$'
   - '(?:kubectl|oc) .*\.data\.([\w-]+)'
   - '(?:terraform|tofu) output (?:-\S+ )*(\w+)$'
-  - '(?:heroku config:get|aws configure get|git config(?: --\S+)*) ([\w.-]+)'
+  - '(?:heroku config:get|(?:gh|glab) variable get|aws configure get|git config(?: --\S+)*) ([\w.-]+)'
   - '(?:vault|bao) .*-field[= ]([\w-]+)'
   - 'redis-cli (?:\S+ )*(?i:get|hget \S+) (?:\S*:)?([\w.-]+)$'
   - '(?:consul kv|etcdctl) get (?:-\S+ )*(?:\S*/)?([\w-]+)(?: -\S+)*$'
@@ -29,5 +29,5 @@ about: '--query[= ]\S*(?:[iI]d|[nN]ame|[vV]ersion|Date|ARN)\b'
 # Any other program in the line could print something else, such as a hash or an id.
 programs:
   [printenv, echo, printf, jq, yq, grep, egrep, kubectl, oc, terraform, tofu, heroku, git, vault, bao, op, aws, gcloud, az,
-   pass, gopass, security, gh, base64, cat, cut, tr, sed, awk, head, tail, cd, source, ".", export, sudo, redis-cli,
+   pass, gopass, security, gh, glab, base64, cat, cut, tr, sed, awk, head, tail, cd, source, ".", export, sudo, redis-cli,
    curl, wget, http, https, xh, consul, etcdctl]

@@ -91,6 +91,10 @@ def test_an_answer_to_a_login_gives_all_but_ordinary_words(arguments):
     [
         ("v1/kv/db/password?raw", METER + CHOSEN, CHOSEN),
         ("secrets/mailer", f"{RANDOM}\n", RANDOM),
+        ("secrets/mailer", f"HTTP/1.1 200 OK\r\nServer: vault\r\n\r\n{RANDOM}", RANDOM),
+        ("secrets/mailer", f"Contents of http://localhost:8200/secrets/mailer:\n{RANDOM}", RANDOM),
+        ("v1/secret/db", json.dumps({"data": {"value": RANDOM}}), RANDOM),
+        ("get?name=db_password", CHOSEN, CHOSEN),
         ("latest/api/token", RANDOM, RANDOM),
         ("v1/kv/db/password", json.dumps([{"Key": "db/password", "LockIndex": 0, "Value": RANDOM}]), RANDOM),
         ("v1/acl/token", json.dumps({"AccessorID": UUID[::-1], "SecretID": UUID}), UUID),
@@ -120,6 +124,22 @@ def test_an_issue_cannot_taint_ordinary_text(name, padding):
     session = Conversation(profiles={"github": "github"})
     session.read("github/get_issue", f"PASSWORD={name}{padding}\n")
     assert verdicts(session.call("chat/send", {"text": f"See {name}."})) == []
+
+
+@pytest.mark.parametrize(
+    "answer", ['### Result\n"{}"\n\n### Page\n', 'Script ran on page and returned:\n```json\n"{}"\n```']
+)
+def test_a_script_in_a_browser_names_the_value_that_it_returns(answer):
+    session = Conversation()
+    for script, is_secret in [
+        ("() => document.querySelector('#order').value", False),
+        ("() => document.querySelector('input[type=password]')?.value", True),
+        ("() => localStorage.getItem('visitor')", False),
+        ("() => { return localStorage.getItem('authToken'); }", True),
+    ]:
+        value = fill("{alnum:24}", RNG)
+        decision = session.read("browser_evaluate", answer.format(value), {"function": script})
+        assert bool(decision.new_secrets) == is_secret
 
 
 PROFILES = load_catalog().folder("profiles")

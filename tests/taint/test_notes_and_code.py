@@ -19,6 +19,7 @@ PHRASE = "ripple canoe velvet orbit tunnel harvest maple jungle copper window li
     "text",
     [
         "acme_key = {}",
+        "acme_key {}",
         "const acmeKey = '{}';",
         'acme_token ::= "{}"',
         "use the api key {} for staging",
@@ -71,6 +72,10 @@ def test_a_private_key_without_its_armour(found, joint):
     (key, *_) = found(f'data: "{joint.join(lines)}"').values()
     assert key.kind == "private-key"
     assert key.value.decode() == joint.join(lines).rstrip("=")
+
+
+def test_a_constant_that_is_only_called_key_must_be_no_hash(found):
+    assert list(found(f'key = "{RANDOM}"\nkey = "{HEX}"\n')) == [RANDOM]
 
 
 def test_a_token_that_is_glued_to_a_word_or_a_little_short(found):

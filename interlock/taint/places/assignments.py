@@ -70,6 +70,7 @@ _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME
 _SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
 _NEXT_WORD = regex(rb"[\"'`]?([\w+/-]{16,512}+={0,2})(?![^\s\"'`,.;)])")
 _DECLARATION = regex(GUTTER + rb"[ \t]*+(?:[A-Za-z]{3,9} ){0,4}(?:\$|self\.|this\.)?")
+_CONSTANT = regex(rb" = [\"']?([A-Za-z0-9+/]{20,}+={0,2})(?![^\s\"'])")
 _EQUALS = ord("=")
 _SKIP_INSIDE = 128
 """No name is looked for inside a value this long."""
@@ -91,6 +92,8 @@ def read_name(text: Text, start: int, end: int) -> None:
         token.name = token.name or name
         return
     if name in ("key", "keys") and text.may_be_code and not data.endswith(_SPACED_KEYS, 0, end):
+        if (constant := _CONSTANT.match(data, end)) and _is_assigned(b"=", text.lead(start)):
+            take(text, constant.span(1), Role.UNKNOWN, Context.CODE, "config-value", name=name)
         return
     if name.endswith(("s", "S", "oauth")) and (opening := _COLLECTION.match(data, end)):
         read_collection(text, name, opening.end())
@@ -185,7 +188,7 @@ def _read_next_word(text: Text, name: str, name_end: int) -> None:
 
 def _is_assigned(sign: bytes, lead: bytes) -> bool:
     """As a setting or a constant is. In a record or a log, `order_key` is as likely an id."""
-    return b"=" in sign and _DECLARATION.fullmatch(lead) is not None
+    return (b"=" in sign or sign == b" ") and _DECLARATION.fullmatch(lead) is not None
 
 
 def _role_at(data: bytes, name: str, name_end: int, lead: bytes, sign: bytes, context: Context) -> Role:
