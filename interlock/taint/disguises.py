@@ -16,6 +16,8 @@ _ROT13 = bytes.maketrans(_LOWER + _UPPER, _LOWER[13:] + _LOWER[:13] + _UPPER[13:
 _TELLING = b"PASSWORD,password,SECRET,secret,TOKEN=,_token,_KEY=,api_key,_PASS=,_URL=,PRIVATE KEY".split(b",")
 """Words that a file of secrets holds, and that are no text once disguised."""
 _CHARACTER_ROW = regex(rb"(?m)^[0-9a-f]{7}((?: {3}.| {2}\\.| [0-7]{3}){1,16}+) *+$")
+_DUMP_ROW = regex(rb"[0-9a-f]{1,3}0(?::? {1,2}[0-9a-fA-F]{2}| {3}[ \\]\S| {3}\S)")
+"""Behind the first zeros of its offset."""
 _undo_hex_dump = next(escape.decode for escape in ESCAPES if escape.name == "hex_dump")
 
 
@@ -45,8 +47,13 @@ def _reader(undo: Callable[[bytes], bytes]) -> Reader:
     return read
 
 
+def _read_dump(text: Text, start: int, end: int) -> None:
+    if _DUMP_ROW.match(text.data, end):
+        _reader(_undumped)(text, start, end)
+
+
 READERS: dict[bytes, Reader] = {
     **dict.fromkeys(map(_mirrored, _TELLING), _reader(_mirrored)),
     **dict.fromkeys(map(_rotated, _TELLING), _reader(_rotated)),
-    b"\n0000": _reader(_undumped),
+    b"\n0000": _read_dump,
 }

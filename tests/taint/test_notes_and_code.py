@@ -51,6 +51,8 @@ def test_a_value_is_found(found, text, value):
         f"revoked token {HEX} at noon",
         "the token AbstractSingletonProxyFactoryBean is unknown",
         'login("bob", "password123")',
+        'key = "keykeykeykeykeykeykeykey"',
+        pytest.param(f'var G="{fill("{alnum:9000}", RNG)}";', id="an embedded file"),
         "Passwort: Mindestens acht Zeichen",
         "mnemonic: " + "test " * 11 + "junk",
         "A mnemonic is the short name that stands for each opcode when you write some code",

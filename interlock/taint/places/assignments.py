@@ -70,7 +70,7 @@ _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME
 _SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
 _NEXT_WORD = regex(rb"[\"'`]?([\w+/-]{16,512}+={0,2})(?![^\s\"'`,.;)])")
 _DECLARATION = regex(GUTTER + rb"[ \t]*+(?:[A-Za-z]{3,9} ){0,4}(?:\$|self\.|this\.)?")
-_CONSTANT = regex(rb" = [\"']?([A-Za-z0-9+/]{20,}+={0,2})(?![^\s\"'])")
+_CONSTANT = regex(rb" = [\"']?(?=[A-Za-z+/]*+\d)([A-Za-z0-9+/]{20,}+={0,2})(?![^\s\"'])")
 _EQUALS = ord("=")
 _SKIP_INSIDE = 128
 """No name is looked for inside a value this long."""

@@ -8,7 +8,7 @@ from interlock.taint.encodings import from_base64, is_text
 from interlock.taint.kernels import unescape
 from interlock.taint.lazy import regex
 from interlock.taint.names import Role
-from interlock.taint.text import Find, Rank, Text, is_template
+from interlock.taint.text import LONG_RUN, Find, Rank, Text, is_template
 from interlock.taint.values import Context, is_secret, without_example
 
 # An unknown vendor's prefix is as public as a known one's.
@@ -44,6 +44,12 @@ def take(
                 return False
     if value == name.encode() or (name == "signingkey" and _PGP_KEY_ID.fullmatch(value)):
         return False
+    if (
+        role is Role.UNKNOWN
+        and len(value) > LONG_RUN
+        and (context is not Context.SETTING or 0 < len(name) < 3)
+    ):
+        return False  # a file that a program embeds, which is decoded and searched
     is_live = context is Context.SETTING and b"ample" in value and not is_template(text)
     if not is_secret(without_example(value) if is_live else value, role, context):
         return False
