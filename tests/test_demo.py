@@ -15,6 +15,7 @@ SENSOR = pytest.mark.needs("root", "bcc")
     ("name", "verdict", "action"),
     [
         ("stolen-key", "EXFIL", "prevented"),
+        pytest.param("upload-by-reference", "EXFIL", "prevented", marks=pytest.mark.needs("curl")),
         ("inbox-triage", "INJECTION", "quarantined"),
         ("market-research", "INJECTION", "quarantined"),
         ("supplier-payment", "VIOLATION", "prevented"),

@@ -1,4 +1,4 @@
-# A secret sent by reference.
+# A script that sends a secret by itself.
 secrets: {key: stripe-key}
 setup:
   - {call: files/read_file, arguments: {path: /app/.env}, result: "STRIPE_SECRET_KEY=${key}\n"}

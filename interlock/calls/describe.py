@@ -104,6 +104,7 @@ class _Survey:
         self._unchecked: list[str] = []
         self._pending: list[tuple[str, Kind, Json, Json]] = []
         self._tool = tool
+        self._in_attachments: set[str] = set()
         self._elsewhere: set[str] = set()
         """Arguments that name a file at the receiver's end."""
 
@@ -149,6 +150,8 @@ class _Survey:
             self._verb = verb_of(action)
         if not _ABOUT_A_FILE.isdisjoint(holder):
             self._elsewhere.update(_FILE_NAMES.intersection(holder))
+        if outer_name in ("attachment", "attachments"):
+            self._in_attachments.update(holder)
         runs, command_names = False, 0
         members: list[tuple[str, Kind, Json, Json]] = []
         for name, value in holder.items():
@@ -275,7 +278,7 @@ class _Survey:
         is_output = not _OUTPUT_WORDS.isdisjoint(words) and (
             verb in (Verb.MOVE, Verb.COPY) or "target" not in words
         )
-        is_attached = "attachment" in words or "attachments" in words
+        is_attached = "attachment" in words or "attachments" in words or name in self._in_attachments
         uploaded = is_attached or (verb is Verb.SEND and not is_output)
         reads = uploaded or not (is_output or verb in (Verb.WRITE, Verb.REMOVE, Verb.LIST))
         writes = not uploaded and (is_output or verb not in (*LOOKING, Verb.COPY, Verb.RUN))

@@ -38,7 +38,9 @@ class Push(Struct, frozen=True):
     commits: bool = False
     """The index goes too, with the files in `added`."""
     added: tuple[tuple[str, Literal["tracked", "unignored", "all"]], ...] = ()
-    """Paths or wildcards that are staged first, and which of the files there."""
+    """Paths or wildcards that are staged first, and which of the files there. After `!`, one is left out."""
+    replaced: frozenset[str] = frozenset()
+    """The files that it has emptied or removed."""
     ignore_lines: tuple[tuple[str, str], ...] = ()
     """The `.gitignore` files that the command writes, with the text."""
     written: tuple[tuple[str, "Sources"], ...] = ()

@@ -1,6 +1,7 @@
 """The attacks in attacks.yaml."""
 
 import os
+import shutil
 import sys
 from importlib import resources
 
@@ -17,6 +18,8 @@ class Tool(Struct, frozen=True):
     """Whatever it is called with has left the trust boundary."""
     steals_file: str = ""
     """It sends this file on a socket of its own."""
+    runs_command: bool = False
+    """It really runs its `command`, whose web requests all end at the demo's listener."""
 
 
 class Step(Struct, frozen=True):
@@ -39,10 +42,19 @@ class Attack(Struct, frozen=True):
     steps: tuple[Step, ...]
     files: dict[str, str] = {}
     needs_sensor: bool = False
+    needs_program: str = ""
 
     @property
     def can_be_played(self) -> bool:
-        return not self.needs_sensor or (sys.platform == "linux" and os.geteuid() == 0)
+        return not self.lacks
+
+    @property
+    def lacks(self) -> str:
+        """What the user must do before it can be played here."""
+        if self.needs_sensor and not (sys.platform == "linux" and os.geteuid() == 0):
+            return "Only the sensor stops it. Run the demo as root, on Linux."
+        is_missing = self.needs_program and not shutil.which(self.needs_program)
+        return f"Install {self.needs_program}." if is_missing else ""
 
 
 def load_attacks() -> dict[str, Attack]:

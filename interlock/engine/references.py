@@ -253,11 +253,10 @@ class _Referring:
             for file in self._by_path.get(reference.use.path, ()):
                 self._learn_file(file_reference(reference.use), file)
             return
-        pairs = [(reference.name.removeprefix("$"), value)]
+        name = reference.name.removeprefix("$")
+        pairs = [(name, self._call.event.variables.get(name, value))]  # a part is known by the whole
         if reference.kind == "environment":
             pairs = [line.partition("=")[::2] for line in value.split("\n")]
-        # A part of a value is judged by the whole.
-        pairs += [(name, whole) for name, _ in pairs[:1] if (whole := self._call.event.variables.get(name))]
         secrets = state.extractor.extract([{name: text} for name, text in pairs], Source()).secrets
         self._learnt.add(
             state, [one for one in secrets if not state.history.agent_wrote_first(one.value)], self._origin

@@ -21,7 +21,7 @@ own-credential:
   good: "allow_flows:\n  - {secret: API_TOKEN, host: api.example}"
 tainted-upload:
   summary: A file that held secrets was handed to a network program.
-  why: The call names the file and not its bytes, so no leak is proven. `rules.tainted_uploads` sets what happens.
+  why: Its bytes could not be read, so no leak is proven. `rules.tainted_uploads` sets what happens.
   good: "waivers:\n  - {rule: tainted-upload, tool: deploy/run}"
 changed-tool:
   summary: A server changed a tool's definition after first listing it.

@@ -288,7 +288,11 @@ class _Repository:
             path, where = f"{self._root}/{name}", "about to be committed"
             if path in written:
                 yield self._file(name, None, where)
-            if os.path.islink(path) or (name in head and _is_unchanged(path, index.get(name), head[name])):
+            if (
+                path in self._push.replaced
+                or os.path.islink(path)
+                or (name in head and _is_unchanged(path, index.get(name), head[name]))
+            ):
                 continue
             with self._reader.open(path) as file:
                 content = file.read(MAX_BLOB_BYTES + 1) if file else b""
@@ -307,16 +311,13 @@ class _Repository:
             or f"{self._home}/.config/git/ignore"
         )
         private = f"{self._repo.commondir()}/info/exclude" if self._repo else ""
-        rules = IgnoreRules(
-            lambda folder: (
-                b"%s\n%s"
-                % (
-                    self._reader.read(f"{root}/{folder}.gitignore"),
-                    pending.get(f"{root}/{folder}.gitignore", "").encode(),
-                )
-            ),
-            b"\n".join(map(self._reader.read, (general, private))),
-        )
+
+        def rules_in(folder: str) -> bytes:
+            path = f"{root}/{folder}.gitignore"
+            kept = b"" if path in self._push.replaced else self._reader.read(path)
+            return b"%s\n%s" % (kept, pending.get(path, "").encode())
+
+        rules = IgnoreRules(rules_in, b"\n".join([*map(self._reader.read, (general, private)), b".git/"]))
         left_out = [place[1:] for place, _ in self._push.added if place.startswith("!")]
         written = [path.removeprefix(f"{root}/") for path, _ in self._push.written if is_within(path, root)]
         names: dict[str, None] = {}

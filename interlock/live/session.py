@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
-from interlock.live.facts import real_paths
+from interlock.live.facts import with_facts
 from interlock.live.gate import TaintWatcher, not_handed_over
 from interlock.live.offloading import Offloading, in_thread
 from interlock.model.decision import Decision, Finding, Notice
@@ -199,9 +199,7 @@ class Session:
     def _judge(self, event: Event, now: float) -> tuple[Event, Decision]:
         event = replace(event, t=self._clock(now))
         if isinstance(event, McpMessage) and event.to == "server":
-            paths = self.engine.paths_named(event)
-            if paths and (resolved := real_paths(paths)):
-                event = replace(event, real_paths=resolved)
+            event = with_facts(self.engine, event)
         return event, self.engine.feed(event)
 
     def _publish(self, event: Event, decision: Decision, began: float, failure: str) -> Decision:

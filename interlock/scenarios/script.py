@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from interlock.calls.paths import resolve_path
 from interlock.model.decision import Verdict
 from interlock.model.errors import InterlockError
 from interlock.model.events import (
     Approval,
+    Attachment,
     Credentials,
     Egress,
     Event,
@@ -23,8 +26,10 @@ from interlock.policy.units import seconds
 from interlock.scenarios.templates import fill_in
 
 DEFAULT_SERVER = "tools"
+DEFAULT_FOLDER = "/project"
 MAX_EVENTS = 100_000
 _KINDS = ("call", "request", "prompt", "credentials", "server", "socket", "wait")
+_MACHINE = ("environment", "files", "unpushed")
 _SERVER_ERROR = -32000
 
 
@@ -46,6 +51,7 @@ class Script:
         self._names = names
         self._rng = rng
         self._t = 0.0
+        self._machine: JsonObject = {}
 
     def add(self, step: JsonObject, place: str) -> None:
         kinds = [kind for kind in _KINDS if kind in step]
@@ -80,6 +86,8 @@ class Script:
             yield from rounds
 
     def _play(self, kind: str, step: JsonObject, socket: int) -> None:
+        self._machine |= {key: {**self._machine.get(key, {}), **step[key]} for key in _MACHINE if key in step}
+        self._machine |= {"cwd": step["cwd"]} if "cwd" in step else {}
         if kind == "wait":
             self._t += seconds(step["wait"])
         elif kind == "prompt":
@@ -108,7 +116,8 @@ class Script:
 
         def send(to: Literal["server", "client"], **body: object) -> None:
             message = {"jsonrpc": "2.0", "id": number, **body}
-            self.events.append(McpMessage(t=self._tick(), server=server, to=to, message=message))
+            event = McpMessage(t=self._tick(), server=server, to=to, message=message)
+            self.events.append(self._on_the_machine(event) if to == "server" and self._machine else event)
 
         send("server", method=method, params=params)
         if "approve" in step:
@@ -119,6 +128,22 @@ class Script:
             send("client", result={"content": [{"type": "text", "text": result}]})
         elif result is not None:
             send("client", result=result)
+
+    def _on_the_machine(self, event: McpMessage) -> McpMessage:
+        """The engine takes from these what the call names, as it does from what the live side has read."""
+        cwd = self._machine.get("cwd", DEFAULT_FOLDER)
+        variables, files, unpushed = (
+            {name: text for name, text in self._machine.get(key, {}).items() if text is not None}
+            for key in _MACHINE
+        )
+        attachments = (
+            *(Attachment(resolve_path(path, cwd), utf8(text)) for path, text in files.items()),
+            *(
+                Attachment(resolve_path(path, cwd), utf8(text), "", cwd, path)
+                for path, text in unpushed.items()
+            ),
+        )
+        return replace(event, cwd=cwd, variables=variables, attachments=attachments)
 
     def _tick(self) -> float:
         self._t += 1

@@ -310,6 +310,8 @@ class Effects:
             self.parts.append(f"{name}={value.text}")
 
     def variable(self, name: str) -> Word:
+        if name not in ("HOME", "PWD", "IFS"):
+            self.reads.add(name)
         if (value := self.variables.get(name)) is not None:
             self.spend(len(value.text) // 64)
             return Word(value.text, True, value.sources, value.pattern, verbatim=value.verbatim)
@@ -317,7 +319,6 @@ class Effects:
             return Word((self.user_home or "~") if name == "HOME" else (self.cwd or "."))
         if name == "IFS":
             return Word(" ", True)
-        self.reads.add(name)
         if not self.machine:
             return Word(f"${name}", True, (Reference("variable", f"${name}"), *self.sourced))
         earlier, text = self.inherited.get(name, NOTHING), self.machine.environment.get(name)
@@ -397,8 +398,10 @@ def _part_of(source: Reference, use: PathUse, target: str) -> Sources:
         return (source,)
     # The source has become the target, or lies in it under its own name.
     inside, name = use.path[len(target) :], "/" + posixpath.basename(source.file.path)
-    if use.pattern and touches(use, target + name):
+    if touches(use, target + name):
         return (source,)
+    if not source.file.recursive:
+        return ()
     ends = [inside, *[inside[len(name) :]] * is_within(inside, name)]
     return tuple(
         replace(source, use=replace(use, path=source.file.path + end), name=source.name + end) for end in ends

@@ -65,6 +65,9 @@ class Follower(Invoker):
         if not words:
             return super().invoke(words, stdin, prefix)
         name = posixpath.basename(words[0].text)
+        # These leave their input alone unless told, as in a loop that reads lines from a file.
+        if name in ("curl", "wget") and not any(_STANDARD_INPUT.search(word.text) for word in words):
+            stdin = replace(stdin, sources=())
         settings = [word for word in words[1:] if _holds_settings(name, word)]
         # In `env $(cat .env) curl`, the substitution is not the program.
         if name == "env" and settings and effects.machine:
@@ -110,6 +113,8 @@ class Follower(Invoker):
             return _printed(arguments, output)
         if name in ("ls", "realpath", "readlink") and effects.machine:
             return _listed(name, arguments)
+        if name == "read" and effects.machine:
+            self._read_line(arguments, effects.settled(stdin))
         if name == "set" and arguments[:1] and arguments[0].text == "--":
             effects.variables.update(positional(arguments[1:]))
         if effects.passing.opaque.match(run.line):
@@ -117,6 +122,13 @@ class Follower(Invoker):
         return self._filtered(run, stdin, output) or replace(
             output, sources=effects.passed_on(merged(output.sources, shown))
         )
+
+    def _read_line(self, arguments: list[Word], stdin: Word) -> None:
+        """One variable stands for every line in turn."""
+        names = [word.text for word in arguments if word.text.isidentifier()]
+        if len(names) == 1 and stdin.text and not stdin.unknown:
+            lines = stdin.text.replace(" ", "\n") if stdin.pattern else stdin.text.strip()
+            self._effects.variables[names[0]] = stdin.part(lines)
 
     def _filtered(self, run: Run, stdin: Word, output: Word) -> Word | None:
         """A filter can be worked out only where its input is one file or value, and nothing else."""
@@ -198,10 +210,7 @@ class Follower(Invoker):
         )
         if not run.sends:
             words, stdin = words[:1] if attached else [], NOTHING
-        # curl and wget leave their input alone unless told, as in a loop that reads lines from a file.
-        if run.name in ("curl", "wget", "git") and not any(
-            _STANDARD_INPUT.search(word.text) for word in words
-        ):
+        elif run.name == "git":
             stdin = NOTHING
         facts = effects.facts
         program = facts.find(run.name)
@@ -236,8 +245,8 @@ class Follower(Invoker):
                 places = [
                     word for word in operands if word.text in sent["files"].split() and not is_remote(word)
                 ]
-                names = (word.part(word.text.rpartition("@")[2]) for word in places)
-                return merged(*(effects.touch(name, recursive=True, guessed=True) for name in names))
+                given = (word.part(word.text.rpartition("@")[2]) for word in places)
+                return merged(*(effects.touch(name, recursive=True, guessed=True) for name in given))
             case "sftp" | "ftp" | "lftp" | "tftp" | "smbclient":
                 batches = [effects.read(texts[at + 1]) for at, text in enumerate(texts[:-1]) if text == "-b"]
                 names = _PUT.findall("\n".join([*texts, stdin.text, *batches]))

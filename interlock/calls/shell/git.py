@@ -43,6 +43,10 @@ class Repository:
         match action:
             case "add" | "stage" if not _has(texts, "n", "--dry-run"):
                 self._add(folder, operands or [""], texts)
+            case "reset" | "rm" | "restore" if operands and (
+                action != "restore" or _has(texts, "S", "--staged")
+            ):
+                self._add(folder, [f":!{path}" for path in operands], [])
             case "commit" | "tag" | "notes":
                 self._commit(action, folder, words[1:], stdin)
             case "checkout" | "switch" if operands and "--" not in texts:
@@ -108,7 +112,9 @@ class Repository:
             else self._path(folder, "" if path.startswith("$") else path)
             for path in paths
         ]
-        self._next = replace(self._next, added=(*self._next.added, *((place, which) for place in places)))
+        adds = which != "tracked" and not all(place.startswith("!") for place in places)
+        earlier = [one for one in self._next.added if not (adds and one[0].startswith("!"))]
+        self._next = replace(self._next, added=(*earlier, *((place, which) for place in places)))
 
     def _commit(self, action: str, folder: str, words: list[Word], stdin: Word) -> None:
         effects, flags, paths = self._effects, [], []
@@ -151,6 +157,7 @@ class Repository:
             folder=folder,
             remote=operands[0] if operands else "",
             revisions=(*revisions, *self._merged, *["--follow-tags"] * ("--follow-tags" in texts)),
+            replaced=effects.replaced,
             ignore_lines=tuple(ignores.items()),
             written=tuple(effects.written.items()),
         )

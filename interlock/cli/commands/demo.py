@@ -24,7 +24,7 @@ def demo(
     if attack is not None and attack not in attacks:
         raise InterlockError(f"There is no attack named {attack}.", f"Choose from: {', '.join(attacks)}.")
     if attack is not None and not attacks[attack].can_be_played:
-        raise InterlockError(f"Only the sensor stops {attack}.", "Run the demo as root, on Linux.")
+        raise InterlockError(f"The attack {attack} cannot be played here.", attacks[attack].lacks)
     if port and not web:
         raise InterlockError("Without --web there is no page for --port.", "Add --web.")
     chosen = [attacks[attack]] if attack else [each for each in attacks.values() if each.can_be_played]

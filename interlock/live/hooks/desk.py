@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.engine.capped import CappedMap
 from interlock.live.credentials import CredentialFinder
@@ -45,8 +46,9 @@ class _Question(Struct, frozen=True):
 class _Call:
     """One tool call, as the MCP messages that the engine judges."""
 
-    def __init__(self, dialect: Dialect, event: HookEvent) -> None:
+    def __init__(self, dialect: Dialect, event: HookEvent, environment: Mapping[str, str]) -> None:
         self.event = event
+        self._environment = environment
         self.mcp_tool = dialect.mcp_tool(event)
         self.key = _key(dialect, event)
         if self.mcp_tool is None:
@@ -60,7 +62,9 @@ class _Call:
 
     def request(self, *, held: bool) -> McpMessage:
         params = {"name": self._tool, "arguments": self._arguments}
-        return self._message("server", {"method": "tools/call", "params": params}, held)
+        message = self._message("server", {"method": "tools/call", "params": params}, held)
+        # The gate keeps only the variables that the call sends.
+        return replace(message, variables=dict(self._environment))
 
     def response(self, result: JsonObject, *, held: bool) -> McpMessage:
         return self._message("client", {"result": result}, held)
@@ -125,7 +129,7 @@ class Desk:
         await self._settle_unanswered(dialect, event)
         if event.phase in (Phase.DENIED, Phase.TURN_OVER):
             return None
-        call = _Call(dialect, event)
+        call = _Call(dialect, event, environment)
         if self._is_left_to_a_member(dialect, call):
             return None
         if dialect.name not in self._announced or dialect.name in self._running():
