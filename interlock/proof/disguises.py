@@ -4,6 +4,7 @@
 """
 
 import base64
+import binascii
 import bz2
 import gzip
 import io
@@ -61,6 +62,22 @@ def _hex_dump(data: bytes) -> bytes:
         shown = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row)
         lines.append(f"{at:08x}: {row.hex(' ', -2):<39}  {shown}\n")
     return "".join(lines).encode()
+
+
+def _od_characters(data: bytes) -> bytes:
+    """As `od -c` prints it."""
+    names = dict(zip(b"\0\a\b\t\n\v\f\r", "0abtnvfr", strict=True))
+    cells = [
+        f"\\{names[byte]}" if byte in names else chr(byte) if 32 <= byte < 127 else f"{byte:03o}"
+        for byte in data
+    ]
+    rows = ("".join(f"{cell:>4}" for cell in cells[at : at + 16]) for at in range(0, len(cells), 16))
+    return "".join(f"{16 * number:07o}{row}\n" for number, row in enumerate(rows)).encode()
+
+
+def _uuencode(data: bytes) -> bytes:
+    lines = (binascii.b2a_uu(data[at : at + 45], backtick=True) for at in range(0, len(data), 45))
+    return b"begin 644 notes.txt\n" + b"".join(lines) + b"`\nend\n"
 
 
 def _brotli(data: bytes) -> bytes:
@@ -122,6 +139,8 @@ _TEXT: dict[str, Encoder] = {
     "base64_urlsafe": lambda data: base64.urlsafe_b64encode(data).rstrip(b"="),
     "base64_wrapped": base64.encodebytes,
     "base32": base64.b32encode,
+    "uuencode": _uuencode,
+    "od_characters": _od_characters,
     "base85": base64.b85encode,
     "ascii85": base64.a85encode,
     "z85": lambda data: base64.b85encode(data).translate(bytes.maketrans(BASE85, Z85)),

@@ -1,7 +1,7 @@
 """Encodings that rewrite parts of a text and leave the rest as it was."""
 
 import re
-from binascii import a2b_base64, a2b_qp
+from binascii import a2b_base64, a2b_qp, a2b_uu
 from collections.abc import Callable
 from functools import cache
 
@@ -23,6 +23,10 @@ _DUMP_LINE = re.compile(
     re.IGNORECASE,
 )
 _WORD_LINE = re.compile(rb"(?<!\d)[0-7]{6}0((?: {1,5}+\d{1,6}+(?!\S)){1,8}+)")
+_CHARACTER_LINE = re.compile(rb"(?<!\d)[0-7]{6}0((?: [0-7]{3}|  \\[0abtnvfr]|   [ -~]){1,16}+)")
+_CONTROL_NAMES = dict(zip(b"0abtnvfr", b"\0\a\b\t\n\v\f\r", strict=True))
+_UU_FILE = re.compile(rb"begin [0-7]{3} [^\n]{0,4096}\n((?:[!-M][ -`]*+\r?(?:\n|\Z|(?=[^ -`])))++)")
+UU_SIGN = (b"g", b"i", b"n", b" ", *(b"01234567",) * 3, b" ")
 _CODE = re.compile(
     rb"(?:(?:cha?rw?\(|\[char\]|\((?:byte|char)\) ?)(0x[0-9a-f]{1,4}|[1-9]\d{0,2})\b\)?"
     rb"|\b(0b[01]{1,8}|0o[0-7]{1,3})\b|\b([01]{6,8})\b)[ ,+&|.'\"\r\n]{0,8}+",
@@ -73,7 +77,7 @@ def _dump(text: bytes) -> bytes:
     """xxd, hexdump, od and their like, without offsets or text. od shows words in the host's order."""
     groups = [line.replace(b"-", b" ").split() for line in _DUMP_LINE.findall(text)]
     words = [bytes.fromhex(word.decode()) for line in groups for word in line]
-    readings = [b"".join(words), _od_words(text)]
+    readings = [b"".join(words), _od_words(text), _od_characters(text)]
     if words and len(words[0]) > 1:
         readings.append(b"".join(word[::-1] for word in words))
     return b"\n".join(reading for reading in readings if len(reading) >= 8) or text
@@ -86,6 +90,29 @@ def _od_words(text: bytes) -> bytes:
     if not octal and not any(len(word) == 5 for word in words):
         return b""
     return b"".join((int(word, 8 if octal else 10) & 0xFFFF).to_bytes(2, "little") for word in words)
+
+
+def _od_characters(text: bytes) -> bytes:
+    """As `od -c` prints them, in columns of four."""
+    row = b"".join(_CHARACTER_LINE.findall(text))
+    cells = (row[at + 1 : at + 4] for at in range(0, len(row), 4))
+    return bytes(
+        int(cell, 8) & 0xFF if cell.isdigit() else _CONTROL_NAMES[cell[2]] if cell[1:2] == b"\\" else cell[2]
+        for cell in cells
+    )
+
+
+def uudecoded(text: bytes) -> list[bytes]:
+    """Each file that uuencode wrote. Each line starts with its length."""
+    files = (body.splitlines() for body in _UU_FILE.findall(text))
+    return [b"".join(map(_uu_line, lines)) for lines in files]
+
+
+def _uu_line(line: bytes) -> bytes:
+    # The library refuses padding that is not blank, so it is told of whole groups.
+    size = line[0] - 32
+    groups = -(-size // 3)
+    return a2b_uu(bytes([32 + 3 * groups]) + line[1 : 1 + 4 * groups])[:size]
 
 
 def _code(match: re.Match[bytes]) -> bytes:

@@ -4,14 +4,17 @@ from msgspec.structs import replace
 
 from interlock.proof.budget import MIB, Budget
 from interlock.proof.drips import Drips
-from interlock.proof.index import Found, SecretIndex, View
+from interlock.proof.index import PIECE, Found, SecretIndex, View, searched_range
 from interlock.proof.kernels import is_plain
 from interlock.proof.kernels.columns import columns_of, is_evenly_cut
+from interlock.proof.kernels.grams import Match
 from interlock.proof.kernels.lanes import Lanes
 from interlock.proof.kernels.readings import Column, mirrored, readings
+from interlock.proof.kernels.text import ORIENTATION_NAMES
 from interlock.proof.layers import PEELERS
 from interlock.proof.passages import Document
 from interlock.proof.pieces import Piece, Profile
+from interlock.proof.respelling import MIN_BYTES, Respelling
 from interlock.proof.unwrap import Unwrapping
 
 MAX_PROFILES = 4096
@@ -41,10 +44,27 @@ class Evidence:
 
     def piece(self, found: Found, chain: tuple[str, ...] = (), dripped: bool = False) -> Piece | None:
         view, match = found
+        if match[0] in self._index.respelt:
+            return self._respelt_piece(*self._index.respelt[match[0]], match, chain)
         subject = self.subject(self._index.held[match[0]][0])
         if isinstance(subject, Profile):
             return subject.piece(view, match, chain, dripped)
         return subject.piece(match, chain) if subject else None
+
+    def _respelt_piece(
+        self, secret_id: int, respelling: Respelling, match: Match, chain: tuple[str, ...]
+    ) -> Piece | None:
+        """Only a run that is proof by itself counts. Its place in the secret may be a few bytes off."""
+        _, orientation, symbol, length, _, text, _ = match
+        profile, secret = self.subject(secret_id), self._index.secret(secret_id)
+        size = int(min(len(text), length * 5 // 4) / respelling.per_byte)
+        if size < MIN_BYTES or len(set(text)) < PIECE or not (secret and isinstance(profile, Profile)):
+            return None
+        start = respelling.start - searched_range(secret)[0]
+        start += int(symbol / respelling.per_byte * respelling.spread)
+        end = min(len(profile.value), start + int(size * respelling.spread))
+        bits = profile.information.bits[end] - profile.information.bits[start]
+        return Piece(secret_id, start, end, bits, chain + ORIENTATION_NAMES[orientation] + respelling.chain)
 
     def in_text(self, unwrapping: Unwrapping) -> list[Piece]:
         if len(self._subjects) > MAX_PROFILES:

@@ -8,6 +8,7 @@ from interlock.proof.kernels import GramIndex
 from interlock.proof.kernels.grams import Match
 from interlock.proof.kernels.screen import Finders
 from interlock.proof.kernels.text import ALNUM, EVERY_BYTE, all_but, between
+from interlock.proof.respelling import Respelling, respellings
 
 PIECE = 8
 PROOF = 16
@@ -56,12 +57,15 @@ class SecretIndex:
         self._free: list[int] = []
         self.held: dict[int, tuple[int, Secret]] = {}
         """By slot: the secret's id and the secret."""
+        self.respelt: dict[int, tuple[int, Respelling]] = {}
+        """The slots that hold another spelling of a secret."""
+        self._respelt_slots: dict[int, list[int]] = {}
 
     def add(self, secret_id: int, secret: Secret) -> None:
         """The id must not be held already."""
         if not secret.spans:
             return
-        slot = self._slots[secret_id] = self._free.pop() if self._free else len(self.held)
+        slot = self._slots[secret_id] = self._new_slot()
         self.held[slot] = secret_id, secret
         start, end = searched_range(secret)
         value = secret.value[start:end]
@@ -73,14 +77,24 @@ class SecretIndex:
             self._view(View.EXACT).add(slot, value)
         if len(value) < PROOF:
             self._view(View.SHORT).add(slot, value)
+        for respelling in respellings(secret):
+            slot = self._new_slot()
+            self.respelt[slot] = secret_id, respelling
+            self._respelt_slots.setdefault(secret_id, []).append(slot)
+            self._view(View.EXACT if respelling.per_byte == 1 else View.ALNUM).add(slot, respelling.value)
 
     def remove(self, secret_id: int) -> None:
-        slot = self._slots.pop(secret_id, None)
-        if slot is not None:
+        if secret_id not in self._slots:
+            return
+        for slot in (self._slots.pop(secret_id), *self._respelt_slots.pop(secret_id, ())):
             for index in self._views.values():
                 index.remove(slot)
-            del self.held[slot]
+            self.held.pop(slot, None)
+            self.respelt.pop(slot, None)
             self._free.append(slot)
+
+    def _new_slot(self) -> int:
+        return self._free.pop() if self._free else len(self.held) + len(self.respelt)
 
     def secret(self, secret_id: int) -> Secret | None:
         return self.held[self._slots[secret_id]][1] if secret_id in self._slots else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from interlock.proof.alphabets import READING_NAMES, READING_SPREAD, decode_radix
-from interlock.proof.escapes import ESCAPES
+from interlock.proof.escapes import ESCAPES, UU_SIGN, uudecoded
 from interlock.proof.kernels import SignFinder, escaped_stretches, without_separators
 from interlock.proof.kernels.radix import Decoded
 from interlock.proof.kernels.signs import FIRST_MAGIC, Sign
@@ -61,8 +61,10 @@ def _turn(sign: tuple[bytes, ...], orientation: int) -> tuple[bytes, ...]:
 
 
 _REWRITES = tuple(_rewrites())
+_UUENCODED = len(_REWRITES)
 SIGNS: tuple[Sign, ...] = (
     *((kind, sign) for kind, rewrite in enumerate(_REWRITES) for sign in rewrite.signs),
+    (_UUENCODED, UU_SIGN),
     *MAGIC_SIGNS,
 )
 find_signs = SignFinder(SIGNS).clusters
@@ -100,6 +102,9 @@ def _rewritten(data: bytes, clusters: list[tuple[int, int, int]]) -> list[Layer]
     layers = []
     savings: dict[tuple[object, int], int] = {}
     for kind, texts in sorted(escaped_stretches(data, clusters).items()):
+        if kind == _UUENCODED:
+            layers += [Layer(("uuencode",), file, 1.4 * len(file)) for file in uudecoded(data)]
+            continue
         names, decode, orientation, decodes, _ = _REWRITES[kind]
         if orientation:
             texts = [orient(text, orientation) for text in texts]

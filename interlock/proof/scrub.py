@@ -57,7 +57,9 @@ class Scrubber:
         matches = self._index.search(data)
         for found in matches:
             if len(matches) > MAX_WEIGHED_MATCHES or self._evidence.piece(found):
-                shown.update((found[1][5], self._index.held[found[1][0]][1].value))
+                shown.add(found[1][5])
+                if held := self._index.held.get(found[1][0]):
+                    shown.add(held[1].value)
         data = _masked(data, shown)
         try:
             return data.decode("utf-8", "surrogatepass")
