@@ -136,11 +136,11 @@ class Engine:
         assert self._previewed
         return sends_of(self._state, replace(self._previewed[0], event=event), environment, read)
 
-    def what_matters(self, reference: "Reference", file: Attachment) -> Attachment | None:
+    def what_matters(self, reference: "Reference", file: Attachment, *, skim: bool) -> Attachment | None:
         """What the decision needs of one file in a large upload."""
         from interlock.engine.sent_files import what_matters
 
-        return what_matters(self._state, reference, file)
+        return what_matters(self._state, reference, file, skim=skim)
 
     def shares_files_with(self, server: str) -> bool:
         """False for a server on another machine, whose paths are not this one's."""

@@ -4,10 +4,13 @@ A small file that is named by itself is searched as if it had been read. A folde
 other people's code, fixtures and manuals, so there it depends on the file's name.
 """
 
+import codecs
 import posixpath
 import re
 from fnmatch import translate
 from functools import cache
+
+from msgspec.structs import replace
 
 from interlock.calls.references import Reference
 from interlock.engine.state import SessionState
@@ -16,6 +19,7 @@ from interlock.model.events import Attachment
 from interlock.model.secret import Secret
 from interlock.proof.budget import Budget, may_unpack_to
 from interlock.proof.containers import Part, unpack
+from interlock.proof.unwrap import MAX_PEELED
 from interlock.taint.logins import logins_of
 from interlock.taint.source import Author, Source
 
@@ -71,19 +75,30 @@ def secrets_in(state: SessionState, reference: Reference, file: Attachment, real
     return [one for one in found if one.spans and (knows(one.value) or not made_up(one.value))]
 
 
-def what_matters(state: SessionState, reference: Reference, file: Attachment) -> Attachment | None:
+def what_matters(
+    state: SessionState, reference: Reference, file: Attachment, *, skim: bool
+) -> Attachment | None:
     """The file if it holds a secret, the reason if it cannot be checked, and otherwise None."""
-    content = file.content or b""
-    is_packaged = _names(state.catalog).is_packaged(_within(reference, file))
-    if not is_packaged and secrets_in(state, reference, file):
+    content, name, names = file.content or b"", _within(reference, file), _names(state.catalog)
+    if secrets_in(state, reference, file):
         return file
-    if is_packaged and not state.matcher.may_be_spelt_in(content):
+    # A large file is only skimmed in any case.
+    skims = len(content) <= MAX_PEELED and (skim or names.is_packaged(name))
+    is_worth_a_scan, caps = state.matcher.skim(content) if skims else (True, ())
+    if is_worth_a_scan:
+        scan = state.matcher.scan(None, [content])
+        if scan.touched:
+            return file
+        caps = scan.unchecked
+    # The tests of an archiver or a codec spell out broken input.
+    if not caps or (names.shows_examples(name) and _is_text(content)):
         return None
-    scan = state.matcher.scan(None, [content])
-    if scan.touched:
-        return file
-    reason = f"was not read whole, as {', and '.join(scan.unchecked)}"
-    return Attachment(file.path, None, reason, file.repository, file.name) if scan.unchecked else None
+    return replace(file, content=None, unread=f"was not read whole, as {', and '.join(caps)}")
+
+
+def _is_text(content: bytes) -> bool:
+    """As git tells. Programs and libraries hold keys for their own self-tests."""
+    return b"\0" not in content[:8000] or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def _search(
@@ -96,7 +111,7 @@ def _search(
         and (not name or (names.holds_credentials(path) and not names.shows_examples(name)))
     ):
         return list(state.extractor.extract_bytes(content, Source(path, whole=whole)).secrets)
-    if names.shows_examples(name):
+    if names.shows_examples(name) or not _is_text(content):
         return []
     secrets = state.extractor.extract_bytes(content, Source(path, Author.MANUAL)).secrets
     return [secret for secret in secrets if secret.kind not in names.published_kinds]

@@ -21,6 +21,7 @@ from interlock.live.kernel.accounts import default_user
 from interlock.live.reading import MIB, Reader
 from interlock.model.events import Attachment, McpMessage
 from interlock.proof.magic import container_of
+from interlock.proof.unwrap import MAX_PEELED
 
 MAX_SECONDS = 35
 """For one call. A hook is given up after 45."""
@@ -225,7 +226,7 @@ class _Collector:
         self._count += 1
         if not size or (self._size <= MAX_UNSIFTED_BYTES and self._count <= MAX_UNSIFTED_FILES):
             return file
-        kept = self._engine.what_matters(reference, file)
+        kept = self._engine.what_matters(reference, file, skim=self._size > MAX_PEELED)
         if kept:
             self._mattering += 1
             self._attached += len(kept.content or b"")

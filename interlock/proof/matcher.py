@@ -61,9 +61,12 @@ class Matcher:
         data, fields = flatten(value)
         return self.scan_bytes(data, fields, files=files)[0]
 
-    def may_be_spelt_in(self, data: bytes) -> bool:
-        """Whether a piece of a secret stands in it undisguised. Far quicker than a scan."""
-        return bool(self._index.search(data))
+    def skim(self, file: bytes) -> tuple[bool, tuple[str, ...]]:
+        """Whether one of a great many files is worth a scan, and the caps that were hit in telling."""
+        if not self._index.held:
+            return False, ()
+        unwrapping = Unwrapping(b"", self._index.search, self.max_decode_depth, files=[file], skim=True)
+        return bool(unwrapping.found), unwrapping.caps
 
     def scan_bytes(
         self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0, files: Sequence[bytes] = ()

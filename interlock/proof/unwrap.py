@@ -110,6 +110,8 @@ class Unwrapping:
         max_depth: int,
         budget: Budget | None = None,
         files: Sequence[bytes] = (),
+        *,
+        skim: bool = False,
     ) -> None:
         self.found: list[tuple[tuple[str, ...], list[Found]]] = []
         self.caps: tuple[str, ...] = ()
@@ -127,7 +129,7 @@ class Unwrapping:
         self._budget = budget
         self._seen: dict[bytes, int] = {}
         self._pending = [_Node(data)]
-        room = MAX_PEELED
+        room = 0 if skim else MAX_PEELED
         for file in files:
             if len(file) <= room:
                 room -= len(file)

@@ -106,7 +106,7 @@ def test_a_folder_of_packages_passes_unless_it_hides_a_known_secret(project):
     project.passes("scp -r web out.example:")
     project.run("tar czf web.tgz web")
     project.passes(UPLOAD.format("web.tgz"))
-    project.run("cp .env web/node_modules/p99/x.js")
+    project.run("base64 .env > web/node_modules/p99/x.js")
     assert "p99/x.js" in project.refuses("scp -r web out.example:")
 
 
