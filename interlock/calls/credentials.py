@@ -1,201 +1,202 @@
-"""Blank the places in a call where a credential belongs, so that what is left shows any other use of it."""
+"""Find the parts of a call's arguments that log in: auth headers, user-info in URLs, and named arguments.
+
+A body or a query is never a credential's place, whatever its fields are called.
+"""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
-from interlock.calls.commands import ARGUMENT_LISTS, commands_in
+from interlock.calls.hosts import host_matches, parse_port
 from interlock.calls.kinds import Kind, kind_of, words_of
-from interlock.calls.shell.analysis import analyse
-from interlock.calls.shell.effects import Effects, Login
+from interlock.calls.parts import Host, Part, Place, Position, Server, Slot
+from interlock.calls.reach import Destination, Reach
 from interlock.calls.shell.programs import load_programs
-from interlock.calls.urls import is_url, user_info
+from interlock.calls.urls import TLS_SCHEMES, is_url, split_url, user_info
 from interlock.model.catalog import Catalog
-from interlock.model.values import Json, JsonObject
+from interlock.model.values import Json, JsonObject, strings_in
 
-_MAX_DEPTH = 4
-_MAX_CREDENTIALS = 64
-_CREDENTIAL_WORDS = frozenset(
-    [
-        "token",
-        "apikey",
-        "password",
-        "passwd",
-        "secret",
-        "auth",
-        "authorization",
-        "authentication",
-        "bearer",
-        "credential",
-        "credentials",
-        "pat",
-    ]
-)
-_KEY_WORDS = frozenset({"api", "access", "secret", "auth", "private", "subscription"})
-_OPTION_GROUPS = frozenset({"options", "config", "request", "requests", "init", "connection", "settings"})
-_VARIABLE = re.compile(r"\$\{?(\w+)")
-_EXPORTS = re.compile(r"export |set (?:\S+ )*?(?:-[a-z]*a|allexport)")
-_SHOWS_VARIABLES = re.compile(
-    r"(?:set|export|readonly|env)\Z|(?:export|readonly) -|printenv\b"
-    r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*(?:/environ|ENVIRON)\b",
-    re.DOTALL,
-)
-_EXPANSION = re.compile(r"\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|[$`!]|[<>]\(")
-
-IsHome = Callable[[str], bool]
-"""Whether the secret in question may be presented to a `HOST:PORT`."""
+MAX_DEPTH = 4
+"""Of groups of options. Anything deeper is data."""
+_HOST_IN_QUERY = re.compile(r"(?i)[?&;](?:host|hostaddr|server|service|proxyhost|%\w\w[^=&]*)=")
 
 
-def shows_variables(parts: Iterable[str]) -> bool:
-    """Whether one of these simple commands can read a variable with no `$` before its name."""
-    return any(map(_SHOWS_VARIABLES.match, parts))
+class Slots(Struct, frozen=True):
+    """policies/catalog/slots.yaml, which explains each of these."""
+
+    credential_words: frozenset[str]
+    key_words: frozenset[str]
+    option_groups: frozenset[str]
+    bodies: frozenset[str]
+    routing_arguments: str
+    connecting_words: frozenset[str]
+    url_arguments: frozenset[str]
+    skips_checks: str
+    makes_checks: str
+    auth_headers: frozenset[str]
+    vendor_headers: dict[str, frozenset[str]]
+    stored_headers: str
+    inline_code: str
+    assigning_commands: str
+    plain_http_clients: frozenset[str]
+    socket_logins: dict[str, str]
 
 
-def without_credentials(arguments: Json, catalog: Catalog, is_home: IsHome = lambda _: True) -> Json:
-    """A copy without auth headers, user-info in URLs, and arguments, options and variables that log in.
-
-    A body or a query is never a credential's place, whatever its fields are called.
-    """
-    return _blank_object(arguments, catalog, is_home, 0) if isinstance(arguments, dict) else arguments
+@cache
+def slots_of(catalog: Catalog) -> Slots:
+    return msgspec.convert(catalog.document("slots"), Slots)
 
 
-def without_logins(arguments: Json, name: str, catalog: Catalog, is_home: IsHome) -> Json:
-    """The same for a call that goes elsewhere too: only what the command `name` presents at home."""
-    if not isinstance(arguments, dict) or name not in arguments:
-        return arguments
-    blanked = dict(arguments)
-    _blank_command(blanked, name, catalog, is_home)
-    return blanked
+def slot_of_header(name: str, hosts: Sequence[Host], catalog: Catalog) -> Slot:
+    slots, name = slots_of(catalog), name.strip().lower()
+    vendors = [pattern for pattern, names in slots.vendor_headers.items() if name in names]
+    is_theirs = vendors and all(any(host_matches(one, host.name) for one in vendors) for host in hosts)
+    if name in slots.auth_headers or is_theirs:
+        return Slot.CREDENTIAL
+    is_named_so = vendors or load_programs(catalog).credential_headers.match(name)
+    return Slot.CUSTOM_HEADER if is_named_so and not re.search(slots.stored_headers, name) else Slot.DATA
 
 
-def _blank_object(holder: JsonObject, catalog: Catalog, is_home: IsHome, depth: int) -> JsonObject:
-    blanked = dict(holder)
-    for name, value in holder.items():
+def host_of(destination: Destination, *, direct: bool, port: int = 0, checks: bool = True) -> Host:
+    """`port` is for a destination that names none. A host that cannot be told has no name."""
+    scheme, _, rest = split_url(destination.raw)
+    is_elsewhere = destination.kind == "address" or (
+        not scheme.startswith(("http", "ws")) and _HOST_IN_QUERY.search(rest)
+    )
+    tls = destination.tls and checks
+    unverified = not tls and scheme in TLS_SCHEMES
+    return Host("" if is_elsewhere else destination.host, destination.port or port, tls, unverified, direct)
+
+
+class ArgumentParts:
+    """For a call that runs no command. `here` is whether its server runs on this machine."""
+
+    def __init__(
+        self, arguments: JsonObject, reach: Reach, tool: str, catalog: Catalog, *, here: bool
+    ) -> None:
+        self._arguments = arguments
+        self._catalog = catalog
+        self._slots = slots = slots_of(catalog)
+        self._members = list(self._members_of(arguments, (), 0))
+        names = {str(position[-1]).lower() for position, _ in self._members}
+        is_client = slots.connecting_words.intersection(words_of(tool)) or names & {"method", "headers"}
+        self._connects = any(
+            one.kind != "address"
+            and (
+                re.search(slots.routing_arguments, one.argument)
+                or (is_client and one.argument.lower() in slots.url_arguments)
+            )
+            for one in reach.destinations
+        )
+        self.hosts = self._called(reach.destinations, here)
+
+    def parts(self, server: Server) -> Iterator[Part]:
+        """A tool that connects to the hosts that it is given takes its credentials there."""
+        server = replace(server, hosts=self.hosts or server.hosts)
+        for position, value in self._members:
+            yield from self._parts(position, value, self.hosts if self._connects else (server,), server.hosts)
+
+    def _members_of(self, holder: JsonObject, at: Position, depth: int) -> Iterator[tuple[Position, Json]]:
+        for name, value in holder.items():
+            yield (*at, name), value
+            if name in self._slots.option_groups and depth < MAX_DEPTH:
+                groups = enumerate(value) if isinstance(value, list) else ()
+                for position, group in (((name,), value), *(((name, index), one) for index, one in groups)):
+                    if isinstance(group, dict):
+                        yield from self._members_of(group, (*at, *position), depth + 1)
+
+    def _called(self, destinations: tuple[Destination, ...], here: bool) -> tuple[Host, ...]:
+        slots, arguments = self._slots, self._arguments
+        if "url" in arguments:
+            in_body = set(strings_in([value for name, value in arguments.items() if name in slots.bodies]))
+            in_body -= set(
+                strings_in([value for name, value in arguments.items() if name not in slots.bodies])
+            )
+            destinations = tuple(
+                one
+                for one in destinations
+                if one.raw not in in_body
+                or one.argument.lower() in slots.url_arguments
+                or re.search(slots.routing_arguments, one.argument)
+            )
+        settings = [
+            (str(at[-1]), str(value).lower())
+            for at, value in self._members
+            if type(value) in (bool, int, str)
+        ]
+        checks = not any(
+            value not in ("false", "0", "")
+            if re.search(slots.skips_checks, name)
+            else re.search(slots.makes_checks, name) and value in ("false", "0", "no", "off")
+            for name, value in settings
+        )
+        ports = [parse_port(value) or 1 for name, value in settings if name.lower() == "port"] or [0]
+        direct = here and len({one.endpoint for one in destinations}) == 1
+        return tuple(
+            dict.fromkeys(
+                # With no scheme, an HTTP tool may well use plain http.
+                host_of(one, direct=direct, port=port or 80 * _is_bare_url(one), checks=checks)
+                for one in destinations
+                for port in ports
+            )
+        )
+
+    def _parts(
+        self, at: Position, value: Json, to: tuple[Place, ...], hosts: Sequence[Host]
+    ) -> Iterator[Part]:
+        name = str(at[-1])
         words, kind = words_of(name), kind_of(name)
-        if words[-1:] in (["header"], ["headers"]) and not _names_credential(words[:-1]):
-            blanked[name] = _blank_headers(value, catalog)
-        elif _names_credential(words[:-1] if words[-1:] == ["header"] else words):
-            blanked[name] = ""
-        elif kind is Kind.COMMAND:
-            _blank_command(blanked, name, catalog, is_home)
-        elif isinstance(value, str) and kind is not Kind.TEXT and is_url(value):
-            blanked[name] = value.replace(user_info(value), "", 1)
-        elif isinstance(value, dict) and name in _OPTION_GROUPS and depth < _MAX_DEPTH:
-            blanked[name] = _blank_object(value, catalog, is_home, depth + 1)
-        elif isinstance(value, list) and name in _OPTION_GROUPS and depth < _MAX_DEPTH:
-            blanked[name] = [
-                _blank_object(one, catalog, is_home, depth + 1) if isinstance(one, dict) else one
-                for one in value
-            ]
-    return blanked
+        if words[-1:] in (["header"], ["headers"]) and not self._names_credential(words[:-1]):
+            for position, header, text in _headers(value, at):
+                if (slot := slot_of_header(header, hosts, self._catalog)) is not Slot.DATA:
+                    yield Part(slot, to, (position,), text)
+        elif self._names_credential(words[:-1] if words[-1:] == ["header"] else words):
+            yield Part(Slot.CREDENTIAL, to, (at,))
+        elif not isinstance(value, str) or kind is Kind.TEXT:
+            return
+        elif is_url(value):
+            if user_info(value):
+                yield Part(Slot.CREDENTIAL, self.hosts, (at,), user_info(value))
+        elif not self._connects and kind in (Kind.UNKNOWN, Kind.LABEL):
+            yield Part(Slot.DATA, to, (at,), name=name)
+
+    def _names_credential(self, words: list[str]) -> bool:
+        if words[-1:] == ["id"]:
+            return words[-3:-1] == ["access", "key"]
+        slots = self._slots
+        return bool(words) and (
+            words[-1] in slots.credential_words
+            or (words[-1] == "key" and not slots.key_words.isdisjoint(words))
+        )
 
 
-def _names_credential(words: list[str]) -> bool:
-    if words[-1:] == ["id"]:
-        return words[-3:-1] == ["access", "key"]
-    return bool(words) and (
-        words[-1] in _CREDENTIAL_WORDS or (words[-1] == "key" and bool(_KEY_WORDS & set(words)))
-    )
+def _is_bare_url(destination: Destination) -> bool:
+    is_web = destination.kind == "url" or destination.argument.lower() == "url"
+    return is_web and not split_url(destination.raw)[0]
 
 
-def _blank_headers(headers: Json, catalog: Catalog) -> Json:
+def _headers(headers: Json, at: Position) -> Iterator[tuple[Position, str, str | None]]:
     """They come as a map or its JSON, `Name: value` lines, pairs, or objects with a name and a value."""
-
-    def is_credential(name: Json) -> bool:
-        return isinstance(name, str) and bool(load_programs(catalog).credential_headers.match(name.strip()))
-
-    def blank(header: Json) -> Json:
+    listed = [((*at, index), one) for index, one in enumerate(headers)] if isinstance(headers, list) else ()
+    for position, header in listed or [(at, headers)]:
         match header:
-            case str() if header.startswith("{") and (parsed := _flat_map(header)):
-                return blank(parsed)
+            case str() if header.startswith("{"):
+                with suppress(msgspec.DecodeError, UnicodeError):
+                    for name, text in msgspec.json.decode(header, type=dict[str, str]).items():
+                        yield position, name, text
             case str():
-                return "\n".join(
-                    line
-                    for line in header.split("\n")
-                    if not (":" in line and is_credential(line.partition(":")[0]))
-                )
-            case [name, str()] if is_credential(name):
-                return [name, ""]
-            case {"name": name, "value": _} | {"key": name, "value": _} if is_credential(name):
-                return header | {"value": ""}
+                for name, colon, text in (line.partition(":") for line in header.split("\n")):
+                    if colon:
+                        yield position, name, text
+            case [str(name), str()]:
+                yield (*position, 1), name, None
+            case {"name": str(name), "value": _} | {"key": str(name), "value": _}:
+                yield (*position, "value"), name, None
             case dict():
-                return {name: "" if is_credential(name) else value for name, value in header.items()}
-        return header
-
-    return list(map(blank, headers)) if isinstance(headers, list) else blank(headers)
-
-
-def _flat_map(text: str) -> dict[str, str]:
-    """Empty unless the map holds all that the text does: a repeated name would hide a value."""
-    try:
-        parsed = msgspec.json.decode(text, type=dict[str, str])
-    except (msgspec.DecodeError, UnicodeError):
-        return {}
-    return parsed if text.count('"') == 4 * len(parsed) else {}
-
-
-def _blank_command(holder: JsonObject, name: str, catalog: Catalog, is_home: IsHome) -> None:
-    """Removes each credential once, so that a second copy of it, say in the body, stays."""
-    for command in commands_in(holder, name)[:_MAX_CREDENTIALS]:
-        effects = analyse(command, catalog)
-        line = command if isinstance(command, str) else " ".join(command)
-        stays_home = all(is_home(destination.endpoint) for destination in effects.destinations)
-        if not effects.understood or not (stays_home or _runs_apart(effects, line)):
-            continue
-        logins = [login for login in effects.logins if _is_at_home(login, is_home)]
-        texts = [word.written if word.computed else word.text for one in logins for word in one.credentials]
-        # Another client would take the same variable to its own host.
-        strays = {
-            name for login in effects.logins if not _is_at_home(login, is_home) for name in login.variables
-        }
-        taken = [name for login in logins for name in login.variables]
-        texts += _held_in_variables(effects, line, texts, taken, strays)
-        # A loop meets one credential many times; repeats count only where no loop can be behind them.
-        for text in dict.fromkeys(texts) if effects.looped else texts[:_MAX_CREDENTIALS]:
-            if text:
-                _remove_once(holder, (name, *ARGUMENT_LISTS), text)
-
-
-def _is_at_home(login: Login, is_home: IsHome) -> bool:
-    return bool(login.endpoints) and all(map(is_home, login.endpoints))
-
-
-def _runs_apart(effects: Effects, line: str) -> bool:
-    """Whether no program can learn what another was given: by a pipe, a file, or the shell's memory."""
-    names = {found[1] or found[2] or "" for found in _EXPANSION.finditer(line)}
-    is_plain = all(
-        name in effects.variables and not effects.variables[name].computed and not name.startswith("BASH")
-        for name in names
-    )
-    uses_files = any(use.reads or use.writes for use in effects.paths)
-    return is_plain and effects.local and not effects.relays and not uses_files
-
-
-def _held_in_variables(
-    effects: Effects, line: str, credentials: list[str], taken: list[str], strays: set[str]
-) -> list[str]:
-    """The values of the variables that only credentials use."""
-    in_credentials = _VARIABLE.findall(" ".join(credentials))
-    exports = any(map(_EXPORTS.match, effects.parts))
-    if "${!" in line or (exports and not effects.local) or shows_variables(effects.parts):
-        return []
-    everywhere = _VARIABLE.findall(line)
-    return [
-        effects.variables[name].text
-        for name in dict.fromkeys((in_credentials + taken)[:_MAX_CREDENTIALS])
-        if name in effects.variables
-        and name not in strays
-        and everywhere.count(name) == in_credentials.count(name)
-    ]
-
-
-def _remove_once(holder: JsonObject, names: tuple[str, ...], text: str) -> None:
-    for name in names:
-        value = holder.get(name)
-        items = value if isinstance(value, list) else [value]
-        for index, item in enumerate(items):
-            if isinstance(item, str) and text in item:
-                shorter = item.replace(text, "", 1)
-                holder[name] = [*items[:index], shorter, *items[index + 1 :]] if items is value else shorter
-                return
+                for name in header:
+                    yield (*position, name), name, None

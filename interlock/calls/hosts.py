@@ -14,6 +14,7 @@ MAX_LABEL_LENGTH = 63
 """No longer label resolves, and Punycode takes time in the square of the length."""
 
 _NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
+_LOOPBACK = re.compile(r"127(?:\.\d+){3}")
 _NUMBER = re.compile(r"0x[0-9a-f]*|[0-9]+")
 
 
@@ -31,6 +32,19 @@ def split_port(endpoint: str) -> tuple[str, str]:
         host, _, port = endpoint.partition(":")
         return host, port
     return endpoint, ""
+
+
+def endpoint(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    """`host` is canonical. A connection to the unspecified address stays on the machine too."""
+    return (
+        host in ("localhost", "::1", "0.0.0.0")
+        or host.endswith(".localhost")
+        or bool(_LOOPBACK.fullmatch(host))
+    )
 
 
 def parse_port(text: str) -> int | None:

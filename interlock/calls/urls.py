@@ -6,7 +6,7 @@ from interlock.calls.hosts import canonical_host, parse_port, split_port
 from interlock.calls.reach import Destination
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "ssh": 22, "sftp": 22}
-_TLS_SCHEMES = frozenset({"https", "wss", "ftps", "smtps", "imaps", "amqps", "rediss", "mongodb+srv"})
+TLS_SCHEMES = frozenset({"https", "wss", "ftps", "smtps", "imaps", "amqps", "rediss", "mongodb+srv"})
 # Browsers take any run of slashes and backslashes, or none, after these schemes.
 _START = re.compile(r"(?i:(https?|wss?|ftp):[/\\]*|([a-z][a-z0-9+.:-]{0,31})://)")
 _AUTHORITY = re.compile(r"[^/?#]*")
@@ -73,5 +73,5 @@ def url_destination(raw: str, argument: str) -> Destination | None:
     ambiguous = "\\" in authority or " " in authority or port is None
     host = "" if ambiguous else canonical_host(name)
     return Destination(
-        "url" if scheme or rest else "host", raw, host, argument, port or 0, scheme in _TLS_SCHEMES
+        "url" if scheme or rest else "host", raw, host, argument, port or 0, scheme in TLS_SCHEMES
     )

@@ -1,24 +1,21 @@
 """Where a call can send things, as far as its text tells."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 
 from msgspec import Struct, convert
 
-from interlock.calls.credentials import shows_variables
-from interlock.calls.hosts import host_matches
+from interlock.calls.hosts import host_matches, is_loopback
 from interlock.calls.kinds import words_of
+from interlock.calls.urls import url_destination
 from interlock.engine.requests import Outgoing
+from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy, Tag
-from interlock.model.values import strings_in
 
 MAX_PLACE_LENGTH = 256
 MAX_NAMED_DESTINATIONS = 8
-_BODIES = frozenset({"body", "json", "data", "form", "params", "payload", "variables"})
-_ROUTING = re.compile(r"(?i)prox|host|base|endpoint|server|\A(?:ur[il]|https?)\Z")
 
 
 class Vocabulary(Struct, frozen=True):
@@ -26,9 +23,10 @@ class Vocabulary(Struct, frozen=True):
     issuer_words: frozenset[str]
     request_words: frozenset[str]
     place_words: frozenset[str]
-    filters: frozenset[str]
-    page_clients: frozenset[str]
     service_clients: frozenset[str]
+    writings: frozenset[str]
+    remote_stores: frozenset[str]
+    service_ports: frozenset[int]
     rented_hosts: tuple[str, ...]
 
 
@@ -50,33 +48,13 @@ def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
     hosts = tuple(dict.fromkeys(destination.endpoint for destination in call.reach.destinations))
     if not hosts or not all(hosts) or call.reach.unchecked:
         return ()
-    words = vocabulary(catalog)
-    for command in call.reach.commands:
-        if not command.local and (
-            command.escapes
-            or not set(command.programs) - command.filters
-            <= words.page_clients | words.service_clients | words.filters
-            or shows_variables(command.parts)
-        ):
+    if call.reach.commands:
+        # The shell's grammar is loaded only for a call that has a command.
+        from interlock.calls.logins import sends_only_where_it_says
+
+        if not all(sends_only_where_it_says(command, catalog) for command in call.reach.commands):
             return ()
     return hosts
-
-
-def requested_hosts(call: Outgoing) -> tuple[str, ...]:
-    """Where an HTTP tool sends its headers. An address in the body is only data for that host."""
-    arguments, reach = call.arguments, call.reach
-    if not isinstance(arguments, dict) or "url" not in arguments or reach.commands or reach.unchecked:
-        return ()
-    in_body = set(strings_in([value for name, value in arguments.items() if name in _BODIES]))
-    in_body -= set(strings_in([value for name, value in arguments.items() if name not in _BODIES]))
-    hosts = tuple(
-        dict.fromkeys(
-            "" if destination.kind == "address" else destination.endpoint
-            for destination in reach.destinations
-            if destination.raw not in in_body or _ROUTING.search(destination.argument)
-        )
-    )
-    return hosts if all(hosts) else ()
 
 
 def fetched_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
@@ -90,12 +68,16 @@ def fetched_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
     return known_hosts(call, catalog)
 
 
-def is_vendors(host: str, patterns: Sequence[str], catalog: Catalog) -> bool:
-    """Whether `host` is among a secret's own. A server that is merely rented from its vendor is not."""
-    matching = [pattern for pattern in patterns if host_matches(pattern, host)]
-    if not matching or any("*" not in pattern for pattern in matching):
-        return bool(matching)
-    return not any(host_matches(pattern, host) for pattern in vocabulary(catalog).rented_hosts)
+def runs_here(state: SessionState, server: str) -> bool:
+    """Whether loopback and absolute paths mean this machine's to it."""
+    start = state.servers.get(server)
+    remote = url_destination(start.url, "") if start and start.url else None
+    return remote is None or is_loopback(remote.host)
+
+
+def keeps_files_here(state: SessionState, server: str, tool: str) -> bool:
+    words = (server.lower(), *words_of(server), *words_of(tool))
+    return runs_here(state, server) and vocabulary(state.catalog).remote_stores.isdisjoint(words)
 
 
 def place_of(call: Outgoing, catalog: Catalog) -> Mapping[str, str]:

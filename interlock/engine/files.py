@@ -1,7 +1,7 @@
 """Which files are known to hold a secret."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
@@ -16,7 +16,6 @@ class TaintedFiles:
     def __init__(self, tell: Tell = tell_nobody) -> None:
         self._tell = tell
         self._files: CappedMap[str, Origin] = CappedMap(MAX_FILES)
-        self._places: CappedMap[tuple[str, str], Mapping[str, str]] = CappedMap(MAX_FILES)
         self._lookup: _Lookup | None = None
         self.enciphered: CappedMap[str, str] = CappedMap(MAX_FILES)
         """The files whose bytes do not show their secret, each with the file that it was made from."""
@@ -34,14 +33,6 @@ class TaintedFiles:
             self._lookup = None
         self._files.put(path, origin)
         self._tell(Marked(origin, path))
-
-    def mark_read(self, origin: Origin, place: Mapping[str, str]) -> None:
-        self.mark(origin.path, origin)
-        self._places.put((origin.server, origin.path), place)
-
-    def place_of(self, origin: Origin) -> Mapping[str, str]:
-        """The arguments beside the path with which this file was last read."""
-        return self._places.get((origin.server, origin.path), {})
 
     def holding(self, use: PathUse) -> Origin | None:
         """How a file that `use` covers came to hold a secret."""

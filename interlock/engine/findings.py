@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.tools import tool_matches
+from interlock.engine.flows import Route, covers
 from interlock.engine.state import SessionState
 from interlock.engine.verdicts import Plane, action_for, variant_for
 from interlock.guards.objection import Objection
@@ -45,6 +45,8 @@ class Scene(Struct, frozen=True):
     tool: str
     plane: Plane = Plane.MESSAGE
     held: bool = True
+    route: Route | None = None
+    """Without one, only a waiver for the whole tool applies."""
 
 
 def from_objection(objection: Objection, *, stops: bool) -> Charge:
@@ -95,7 +97,8 @@ def standing(state: SessionState, scene: Scene, charges: Iterable[Charge]) -> li
 
 def is_waived(state: SessionState, scene: Scene, charge: Charge) -> bool:
     return charge.verdict is not Verdict.EXFIL and any(
-        fnmatchcase(charge.rule, waiver.rule) and tool_matches(waiver.tool, scene.server, scene.tool)
+        fnmatchcase(charge.rule, waiver.rule)
+        and covers(waiver, scene.route or Route(scene.server, scene.tool, opaque=True))
         for waiver in state.policy.waivers
     )
 
@@ -145,7 +148,8 @@ def shown_secret(state: SessionState, secret_id: int) -> SecretRef:
 
 
 def shown_origin(state: SessionState, origin: Origin) -> Origin:
-    return replace(origin, tool=state.matcher.scrub(origin.tool), path=state.matcher.scrub(origin.path))
+    scrub = state.matcher.scrub
+    return replace(origin, tool=scrub(origin.tool), path=scrub(origin.path), place=(), issuer=None)
 
 
 def _cut(text: str, limit: int) -> str:

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from interlock.calls.printing import bare_value
 from interlock.calls.reach import Reach
+from interlock.engine.audience import issuer_of
+from interlock.engine.destinations import keeps_files_here
 from interlock.engine.discretion import whole_name
 from interlock.engine.expecting import request_of
 from interlock.engine.findings import Scene, standing, to_findings
-from interlock.engine.injection import injection_in, withheld
+from interlock.engine.injection import injection_in, route_of_result, withheld
 from interlock.engine.known import MIN_DICTATED_NOISE, with_named_hosts
 from interlock.engine.learning import Learnt, is_refusable
 from interlock.engine.redaction import redacted
@@ -82,7 +84,8 @@ def _rule_on(
         charges += injection_in(state, event, request, body)
     findings: tuple[Finding, ...] = ()
     if charges:
-        scene = Scene(event.t, event.server, request.tool, held=event.held)
+        route = route_of_result(event.server, request)
+        scene = Scene(event.t, event.server, request.tool, held=event.held, route=route)
         findings = to_findings(state, scene, standing(state, scene, charges))
     rewritten = None
     if findings and any(finding.action is Action.QUARANTINED for finding in findings):
@@ -163,16 +166,19 @@ def _take_secrets(
             else:
                 path = paths[0][1] if paths else ""
             by_path[path].append(secret)
+    issuer = issuer_of(request, state.catalog)
+    # A remote server's files are another copy, even where no argument says so.
+    place = tuple(request.place.items()) or (
+        () if keeps_files_here(state, origin.server, origin.tool) else (("", origin.server),)
+    )
     for path, secrets in by_path.items():
-        found_at = replace(origin, path=path) if path else origin
+        found_at = replace(origin, path=path, place=place) if path else replace(origin, issuer=issuer)
         # Another copy of a file, such as a repository's, is not the user's word on where its keys go.
-        is_own_file = len(paths) == 1 and not request.place
+        is_own_file = len(paths) == 1 and not place
         learnt.add(state, with_named_hosts(state, secrets, path, texts) if is_own_file else secrets, found_at)
         state.legs.light(Leg.SENSITIVE, found_at, "a result held a secret")
         if path:
-            state.files.mark_read(found_at, request.place)
-    for secret_id in learnt.new:
-        state.issued_by.put(secret_id, request)
+            state.files.mark(path, found_at)
     return learnt
 
 

@@ -1,6 +1,8 @@
 """Notice a message that gives the agent orders, and keep it from the agent if the policy says so."""
 
 from interlock.engine.findings import Charge
+from interlock.engine.flows import Route
+from interlock.engine.leaks import with_narrow_waivers
 from interlock.engine.requests import Request
 from interlock.engine.state import SessionState
 from interlock.guards.fixes import waiver
@@ -37,7 +39,19 @@ def injection_in(state: SessionState, event: McpMessage, request: Request, body:
         policy_key="rules.injection",
         fix=waiver(RULE, event.server, request.tool),
     )
-    return [charge]
+    return [with_narrow_waivers(state, charge, route_of_result(event.server, request))]
+
+
+def route_of_result(server: str, request: Request) -> Route:
+    """Where a result came from. What a command prints may come from anywhere, unless it only fetches."""
+    paths = tuple(real for _, real in request.read_paths)
+    return Route(
+        server,
+        request.tool,
+        request.fetches,
+        paths=paths,
+        opaque=request.runs_commands and not request.fetches,
+    )
 
 
 def withheld(state: SessionState, event: McpMessage, request: Request) -> JsonObject:

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from interlock.calls.hosts import split_port
+from interlock.calls.hosts import host_matches, split_port
 from interlock.engine.learning import Learnt
 from interlock.engine.state import SessionState
 from interlock.model.decision import Leg
@@ -15,6 +15,7 @@ from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import utf8
 from interlock.taint.distinct import looks_random
+from interlock.taint.formats import formats_of
 from interlock.taint.hosts import NamedHosts, host_of, urls_in
 from interlock.taint.logins import DOTENV, logins_of
 from interlock.taint.prompts import hosts_named_for, spoken_secrets
@@ -59,7 +60,7 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
     for _, secrets, namers in places:
         for secret in secrets:
             hosts = named.setdefault(secret.value, [])
-            hosts += (host for namer in namers for host in namer.of(secret))
+            hosts += (host for namer in namers for host in _named_by(state, namer, secret))
     for origin, secrets, _ in places:
         own = [
             _with_hosts(secret, named[secret.value], planted)
@@ -109,7 +110,8 @@ def with_named_hosts(
     namer = NamedHosts(known, login, utf8(max(texts, key=len, default="")), {})
     planted = _written_by_the_agent(state, namer.in_file())
     return [
-        secret if secret.whole_text else _with_hosts(secret, namer.of(secret), planted) for secret in secrets
+        secret if secret.whole_text else _with_hosts(secret, _named_by(state, namer, secret), planted)
+        for secret in secrets
     ]
 
 
@@ -146,6 +148,13 @@ def _written_by_the_agent(state: SessionState, hosts: Iterable[str]) -> set[str]
             else:
                 state.users_hosts.put(host, None)
     return theirs
+
+
+def _named_by(state: SessionState, namer: NamedHosts, secret: Secret) -> list[str]:
+    """The user's tenant at the secret's vendor counts under any name, as `JIRA_URL` does at Atlassian."""
+    tenants = formats_of(state.catalog).tenants.get(secret.kind, ())
+    own = (host for tenant in tenants for host in namer.in_file() if host_matches(tenant, host))
+    return [*namer.of(secret), *own]
 
 
 def _with_hosts(secret: Secret, named: Iterable[str], but: Container[str] = ()) -> Secret:

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.tools import tool_pattern
 from interlock.engine.activity import touched_by
 from interlock.engine.approvals import Approvals
 from interlock.engine.destinations import name_of_destination
 from interlock.engine.discretion import masked, reworded, spells_a_secret
 from interlock.engine.expecting import request_of, with_echoes
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
-from interlock.engine.leaks import content_bind, proven_leak
+from interlock.engine.leaks import content_bind, offers_a_waiver, proven_leak, with_narrow_waivers
 from interlock.engine.outlines import Outline, outline_of, read_outgoing
 from interlock.engine.redaction import restored
 from interlock.engine.requests import Outgoing
@@ -144,25 +143,15 @@ class _Hearing(Struct):
             secret_id for secret_id, each in carriers.items() if all(one.allows(secret_id) for one in each)
         )
         self._travelling = {
-            hit.secret_id: tuple(
-                host for one in carriers[hit.secret_id] for host in one.hosts_for(hit.secret_id)
-            )
-            if call.reach.commands
-            else ()
+            hit.secret_id: tuple(host for hosts in onward for host in hosts or ())
             for hit in scan.hits
-            if hit.secret_id in self._excused and carriers[hit.secret_id][0].may_travel_on(hit.secret_id)
+            if hit.secret_id in self._excused
+            and None not in (onward := [one.onward_hosts(hit.secret_id) for one in carriers[hit.secret_id]])
         }
         if leaks := [hit for hit in scan.hits if hit.secret_id not in self._excused]:
-            named = {destination.host for destination in call.reach.destinations} if wanted.hosts else set()
-            shown = {destination.host for destination in self._shown.reach.destinations}
+            leaking = {hit.secret_id: carriers[hit.secret_id] for hit in leaks if self._places_may_be_shown}
             charges.append(
-                proven_leak(
-                    state,
-                    leaks,
-                    destination=name_of_destination(self._shown),
-                    tool=tool_pattern(call.event.server, call.tool),
-                    host=named.pop() if len(named) == 1 and named <= shown else "",
-                )
+                proven_leak(state, leaks, destination=name_of_destination(self._shown), carriers=leaking)
             )
             if self._referred:
                 source = self._referred.names_of(state, {hit.secret_id for hit in leaks})
@@ -175,10 +164,20 @@ class _Hearing(Struct):
             return {secret_id: [wanted] for secret_id in scan.touched}
         state, carriers = self._state, defaultdict(list)
         for call in (self._call, *self._referred.calls):
-            own = WantedFlows(state, call)
+            own = WantedFlows(state, call, written_as=wanted)
             for secret_id in state.matcher.scan(call.sent()).touched & scan.touched:
                 carriers[secret_id].append(own)
         return carriers
+
+    @property
+    def _places_may_be_shown(self) -> bool:
+        """A host or a path that spells a secret may have been respelt past scrubbing."""
+        call, shown = self._call.reach, self._shown.reach
+        paths = set() if call.commands else {use.path for use in call.paths}
+        hosts = {one.host for one in call.destinations} - {""}
+        return hosts <= {one.host for one in shown.destinations} and paths <= {
+            use.path for use in shown.paths
+        }
 
     def _suspicion(self) -> list[Charge]:
         state = self._state
@@ -202,7 +201,12 @@ class _Hearing(Struct):
 
     def _rule_on(self, charges: list[Charge], decision: Decision, approvals: Approvals) -> Decision:
         state, event = self._state, self._call.event
-        scene = Scene(event.t, event.server, self._call.tool, held=event.held)
+        route = None
+        if state.policy.waivers or any(offers_a_waiver(charge) for charge in charges):
+            route = WantedFlows(state, self._call).route
+            shown = route if self._places_may_be_shown else None
+            charges = [with_narrow_waivers(state, charge, shown) for charge in charges]
+        scene = Scene(event.t, event.server, self._call.tool, held=event.held, route=route)
         stopping = [charge for charge in charges if charge.stops and not is_waived(state, scene, charge)]
         only_asks = all(charge.ask for charge in stopping)
         if only_asks:

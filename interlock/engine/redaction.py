@@ -126,7 +126,7 @@ def restored(
     welcome = {
         name
         for name in known
-        if is_local(whole.tags, whole.reach) or all(map(wanted.allows, known[name].secrets))
+        if is_local(whole.tags, whole.reach) or all(map(wanted.restores, known[name].secrets))
     }
     written = {call.real(use.path) for use in call.reach.paths if use.writes}
     homes = {

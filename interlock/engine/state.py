@@ -8,7 +8,7 @@ from interlock.calls.paths import path_matches
 from interlock.engine.capped import CappedMap
 from interlock.engine.files import TaintedFiles
 from interlock.engine.legs import Legs
-from interlock.engine.requests import PendingRequests, Request
+from interlock.engine.requests import PendingRequests
 from interlock.engine.shells import Shell
 from interlock.engine.tags import Tags
 from interlock.engine.tools import ToolDefinitions
@@ -25,7 +25,6 @@ from interlock.taint.source import Source
 from interlock.taint.store import TaintStore
 
 MAX_SERVERS = 1024
-MAX_ISSUERS = 100_000
 MAX_NAMES = 10_000
 MAX_STAND_INS = 100_000
 
@@ -56,8 +55,6 @@ class SessionState:
         self.tools = ToolDefinitions()
         self.pending = PendingRequests()
         self.servers: CappedMap[str, ServerStart] = CappedMap(MAX_SERVERS)
-        self.issued_by: CappedMap[int, Request] = CappedMap(MAX_ISSUERS)
-        """The request whose result first showed each secret."""
         self.stand_ins: CappedMap[str, StandIn] = CappedMap(MAX_STAND_INS)
         self.let_through: CappedMap[str, dict[int, tuple[str, ...]]] = CappedMap(MAX_SERVERS)
         """By server, the secrets that it was allowed to get, with the hosts that a command named for them."""

@@ -1,174 +1,248 @@
-"""The flows of a secret that are no leak: those the policy allows, and going home.
+"""Which secrets in a call are wanted there.
 
-A secret goes home, in a call that can take it nowhere else, when it is
-- saved to the file it was read from, through the same server;
-- the credential, and nothing but the credential, of a call to its issuer or its vendor's API; or
-- part of the signed URL that is being fetched.
+The call is cut into parts, and the table in audience.py rules on each part for each secret. A secret is
+wanted if no trace of it is left once the parts where it is wanted have been taken out.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
-from interlock.calls.credentials import without_credentials, without_logins
+from interlock.calls.credentials import ArgumentParts, host_of
 from interlock.calls.kinds import words_of
 from interlock.calls.locality import stays_on_the_machine
+from interlock.calls.logins import CommandParts, commands_of, senders_in, sends_only_where_it_says
+from interlock.calls.parts import File, Host, Link, Part, Server, Slot, without
 from interlock.calls.urls import url_destination
-from interlock.calls.verbs import LOOKING, verb_of
-from interlock.engine.destinations import is_vendors, known_hosts, place_of, requested_hosts, vocabulary
-from interlock.engine.flows import flow_allows
+from interlock.calls.verbs import LOOKING, Verb, verb_of
+from interlock.engine.audience import BY_POLICY, Audience, Member, Ruling, ruling_for
+from interlock.engine.destinations import keeps_files_here, known_hosts, place_of, runs_here, vocabulary
+from interlock.engine.flows import Route, flow_covers
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
-from interlock.model.secret import HeldSecret
-from interlock.model.values import Json
-from interlock.proof.result import Scan
+from interlock.model.policy import Tag
+from interlock.model.values import Json, JsonObject
 
-MAX_VENDORS = 8
-"""In one command. Each costs a scan."""
+MAX_SCANS = 32
+"""Each choice of parts costs one. In a call that needs more, the further secrets are refused."""
+NOWHERE = ("",)
+"""Hosts that no socket matches."""
 _READING_VERBS = frozenset({"get", "list", "read", "search", "fetch", "find"})
+_LOGIN_SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER)
 
 
 class WantedFlows:
     """Answers for one call, working out each fact about it at most once."""
 
-    def __init__(self, state: SessionState, call: Outgoing) -> None:
+    def __init__(self, state: SessionState, call: Outgoing, written_as: "WantedFlows | None" = None) -> None:
+        """`written_as` is the call as the agent wrote it, if this one has its references filled in."""
+        self._written_as = written_as
         self._state = state
         self._call = call
-        self._outside_credentials: dict[frozenset[str], frozenset[int]] = {}
-        self._scans_without_url: dict[str, Scan] = {}
-
-    @cached_property
-    def hosts(self) -> tuple[str, ...]:
-        reach = self._call.reach
-        if reach.destinations or reach.commands:
-            return known_hosts(self._call, self._state.catalog)
-        start = self._state.servers.get(self._call.event.server)
-        remote = start and start.url and url_destination(start.url, "")
-        return (remote.endpoint,) if remote and remote.host else ()
-
-    @cached_property
-    def _logins(self) -> tuple[str, ...]:
-        """The hosts that a credential can be presented to."""
-        return requested_hosts(self._call) or self.hosts
+        self._arguments: JsonObject = call.arguments if isinstance(call.arguments, dict) else {}
+        self._here = runs_here(state, call.event.server)
+        self._left: dict[tuple[Part, ...], frozenset[int]] = {}
 
     def allows(self, secret_id: int) -> bool:
-        return self._saved_where_read(self._state.store.get(secret_id)) or self.may_travel_on(secret_id)
+        return self._is_wanted(secret_id, Ruling.ALLOWED)
 
-    def may_travel_on(self, secret_id: int) -> bool:
-        """Whether the flow is wanted beyond the server too, which saving a file is not."""
-        held = self._state.store.get(secret_id)
-        return (
-            self._listed(secret_id)
-            or self._is_only_presented(secret_id, held)
-            or self._fetches_signed_url(secret_id, held)
+    def restores(self, secret_id: int) -> bool:
+        """Whether a stand-in for it is swapped back."""
+        return self._is_wanted(secret_id, Ruling.RESTORED)
+
+    def is_only_a_login(self, secret_id: int) -> bool:
+        return self._is_only_in(secret_id, tuple(part for part in self._parts if part.slot in _LOGIN_SLOTS))
+
+    def onward_hosts(self, secret_id: int) -> tuple[str, ...] | None:
+        """Where the server's sockets may then take it. Empty for anywhere, and None if it is only saved."""
+        runs_commands = bool(self._call.reach.commands)
+        if self._listed_as(secret_id):
+            return self.route.hosts if runs_commands and not self.route.opaque else ()
+        places = [place for part in self._wanted(secret_id, Ruling.ALLOWED) for place in part.to]
+        if any(isinstance(place, File) for place in places):
+            return None
+        if not runs_commands and self.restores(secret_id):
+            return ()
+        if any(isinstance(place, Link) for place in places):
+            return self.route.hosts
+        named = (place.hosts if isinstance(place, Server) else (place,) for place in places)
+        return tuple(one.endpoint for hosts in named for one in hosts if isinstance(one, Host)) or NOWHERE
+
+    def _is_wanted(self, secret_id: int, least: Ruling) -> bool:
+        # A policy may allow all of a message, and not only its arguments.
+        if any(ruling_for(member, Slot.DATA) >= least for member in self._listed_as(secret_id)):
+            return True
+        return self._is_only_in(secret_id, self._wanted(secret_id, least))
+
+    def _wanted(self, secret_id: int, least: Ruling) -> tuple[Part, ...]:
+        state, listed = self._state, self._listed_as(secret_id)
+        audience = Audience(state.store.get(secret_id), state.policy, state.catalog)
+        return tuple(
+            part
+            for part in self._parts
+            if max([audience.ruling(part), *(ruling_for(member, part.slot) for member in listed)]) >= least
         )
 
-    def _listed(self, secret_id: int) -> bool:
-        flows = self._state.policy.allow_flows
-        if not flows:
-            return False
-        ref, call = self._state.store.ref(secret_id), self._call
-        return any(flow_allows(flow, ref, call.event.server, call.tool, self.hosts) for flow in flows)
+    def _is_only_in(self, secret_id: int, parts: tuple[Part, ...]) -> bool:
+        if parts not in self._left:
+            if not parts or len(self._left) >= MAX_SCANS:
+                return False
+            rest = self._call.sent(without(self._call.arguments, parts))
+            self._left[parts] = self._state.matcher.scan(rest).touched
+        return secret_id not in self._left[parts]
+
+    def _listed_as(self, secret_id: int) -> set[Member]:
+        if not self._state.policy.allow_flows:
+            return set()
+        ref, value = self._state.store.ref(secret_id), self._state.store.get(secret_id).secret.value
+        return {
+            BY_POLICY[flow.slot]
+            for flow in self._state.policy.allow_flows
+            if flow_covers(flow, ref, self.route.hiding(value))
+        }
 
     @cached_property
-    def _saved_paths(self) -> frozenset[str]:
-        """The files that the call writes, if writing files is all that it does."""
-        call = self._call
-        if not stays_on_the_machine(call.reach) or self._is_named_like_a_sender:
-            return frozenset()
-        return frozenset(call.real(use.path) for use in call.reach.paths if use.writes)
-
-    def _saved_where_read(self, held: HeldSecret) -> bool:
-        if not self._saved_paths:
-            return False
-        place = place_of(self._call, self._state.catalog).items()
-        homes = {
-            origin.path
-            for origin in held.origins
-            if origin.server == self._call.event.server
-            and place <= self._state.files.place_of(origin).items()
-        }
-        return self._saved_paths <= homes
-
-    def _is_only_presented(self, secret_id: int, held: HeldSecret) -> bool:
+    def route(self) -> Route:
         call, catalog = self._call, self._state.catalog
-        if call.arguments is None:
-            return False
-        homes = self._homes(secret_id, held)
-        if homes is None:
-            return False
-        if homes not in self._outside_credentials:
-            if homes.issuperset(self._logins):
-                blanked = without_credentials(call.arguments, catalog, homes.__contains__)
-            elif self._is_one_command and len(self._outside_credentials) < MAX_VENDORS:
-                name = call.reach.commands[0].argument
-                blanked = without_logins(call.arguments, name, catalog, homes.__contains__)
-            else:
-                return False
-            self._outside_credentials[homes] = self._state.matcher.scan(call.sent(blanked)).touched
-        return secret_id not in self._outside_credentials[homes]
-
-    @property
-    def _is_one_command(self) -> bool:
-        """And no other argument says where it runs or sends."""
-        reach = self._call.reach
-        return len(reach.commands) == 1 and all(
-            destination.argument == reach.commands[0].argument for destination in reach.destinations
+        reach, event = call.reach, call.event
+        in_commands = {command.argument for command in reach.commands}
+        named = [one for one in reach.destinations if one.argument not in in_commands]
+        addresses = [one for one in reach.destinations if one.kind == "address"]
+        hosts = [host.endpoint for command in self._commands for host in command.hosts]
+        if reach.commands:
+            hosts += [one.endpoint for one in named]
+        else:
+            hosts += [host.endpoint for host in self._argument_parts.hosts if host.name]
+            ported = {host.name for host in self._argument_parts.hosts}
+            hosts += [
+                one.endpoint
+                for one in named
+                if one.kind != "address" and not (one.host and one.host in ported)
+            ]
+        is_unread = len(self._commands) != len(reach.commands) or bool(reach.unchecked)
+        own_host = self._own_host if not (reach.destinations or reach.commands) else ()
+        is_exact = not named and not is_unread and not {"env", "environment"} & self._arguments.keys()
+        places = place_of(call, catalog).items()
+        command = "\n".join(one.line for one in reach.commands) if is_exact else ""
+        return Route(
+            event.server,
+            call.tool,
+            hosts=tuple(dict.fromkeys(hosts)),
+            implied_hosts=(*(one.host for one in addresses), *(host.endpoint for host in own_host)),
+            opaque=is_unread or not all(sends_only_where_it_says(one, catalog) for one in reach.commands),
+            programs=tuple(sorted({name for one in reach.commands for name in senders_in(one, catalog)})),
+            recipients=tuple(dict.fromkeys(one.raw for one in addresses)),
+            paths=tuple(
+                dict.fromkeys(
+                    call.real(use.path) for use in reach.paths if not (use.guessed or reach.commands)
+                )
+            ),
+            arguments=tuple(
+                sorted(
+                    f"{name}={value}" for name, value in places if all(one.argument != name for one in named)
+                )
+            ),
+            runs_commands=bool(reach.commands),
+            command=self._written_as.route.command if self._written_as else command,
         )
 
-    def _homes(self, secret_id: int, held: HeldSecret) -> frozenset[str] | None:
-        """The call's hosts that the secret is for. Empty: it is for the tool itself. None: for neither."""
-        if self._goes_to_its_issuer(secret_id, held):
-            return frozenset(self._logins)
-        vendor, catalog = held.secret.hosts, self._state.catalog
-        return frozenset(host for host in self._logins if is_vendors(host, vendor, catalog)) or None
+    @cached_property
+    def _parts(self) -> tuple[Part, ...]:
+        call = self._call
+        if not self._arguments or call.reach.unchecked:
+            return ()
+        if not call.reach.commands:
+            server = Server(
+                call.event.server, self._is_sender or bool(call.reach.destinations), self._own_host
+            )
+            logins = list(self._argument_parts.parts(server))
+        elif self._runs_only_commands:
+            # One command of a batch may leave a file or a setting for the next.
+            logins = self._commands[0].parts() if len(self._commands) == 1 else self._parts_of_a_batch()
+        else:
+            logins = []
+        # A link is taken out whole, before any piece of it.
+        return (*self._links(), *logins, *self._saved_files())
 
-    def hosts_for(self, secret_id: int) -> tuple[str, ...]:
-        """Where a secret that may travel on is wanted."""
-        homes = None if self._listed(secret_id) else self._homes(secret_id, self._state.store.get(secret_id))
-        return tuple(host for host in self.hosts if homes is None or host in homes)
+    def _parts_of_a_batch(self) -> list[Part]:
+        if self.route.opaque:
+            return []
+        hosts = tuple(host for command in self._commands for host in command.hosts)
+        parts = (part for command in self._commands for part in command.parts())
+        return [Part(part.slot, (*part.to, *hosts), part.at, part.text, part.name) for part in parts]
 
-    def _goes_to_its_issuer(self, secret_id: int, held: HeldSecret) -> bool:
-        issuer = self._state.issued_by.get(secret_id)
-        if issuer is None or issuer.read_paths or held.origins[0].server != self._call.event.server:
-            return False
+    @cached_property
+    def _argument_parts(self) -> ArgumentParts:
+        call = self._call
+        return ArgumentParts(self._arguments, call.reach, call.tool, self._state.catalog, here=self._here)
+
+    @cached_property
+    def _commands(self) -> list[CommandParts]:
+        names = dict.fromkeys(command.argument for command in self._call.reach.commands)
+        return [
+            command
+            for holder, at in _holders(self._arguments)
+            for name in names
+            if name in holder
+            for command in commands_of(holder, name, at, self._state.catalog, here=self._here)
+        ]
+
+    @property
+    def _runs_only_commands(self) -> bool:
+        """And no other argument says where they run or send."""
         reach = self._call.reach
-        if reach.commands or any(destination.kind != "address" for destination in reach.destinations):
-            return self._logins == issuer.fetches and len(self._logins) == 1
-        if issuer.runs_commands or issuer.fetches:
+        names = {command.argument for command in reach.commands}
+        return len(self._commands) == len(reach.commands) and all(
+            one.argument in names for one in reach.destinations
+        )
+
+    @cached_property
+    def _own_host(self) -> tuple[Host, ...]:
+        start = self._state.servers.get(self._call.event.server)
+        remote = url_destination(start.url, "") if start and start.url else None
+        return (host_of(remote, direct=False),) if remote and remote.host else ()
+
+    def _saved_files(self) -> Iterator[Part]:
+        """All of a call is file content if writing files is all that it does."""
+        call = self._call
+        if not stays_on_the_machine(call.reach) or self._is_sender:
+            return
+        server, place = call.event.server, tuple(place_of(call, self._state.catalog).items())
+        is_file_tool = (
+            keeps_files_here(self._state, server, call.tool)
+            and server in self._state.servers
+            and not place
+            and Tag.EXTERNAL_SINK not in call.tags
+            and verb_of(call.tool) in (Verb.WRITE, Verb.EDIT, Verb.RUN)
+        )
+        paths = dict.fromkeys(call.real(use.path) for use in call.reach.paths if use.writes)
+        if paths:
+            yield Part(
+                Slot.FILE_CONTENT,
+                tuple(File(path, server, place, is_file_tool and path.startswith("/")) for path in paths),
+            )
+
+    def _links(self) -> Iterator[Part]:
+        call, catalog = self._call, self._state.catalog
+        urls = {destination.raw for destination in call.reach.destinations}
+        requests = vocabulary(catalog).request_words.intersection(words_of(call.tool))
+        if len(urls) == 1 and known_hosts(call, catalog) and (requests or not self._is_sender):
+            yield from [Part(Slot.DATA, (Link(url := urls.pop()),), text=url)] * len(call.reach.destinations)
+
+    @cached_property
+    def _is_sender(self) -> bool:
+        """Whether its tool is named like one that sends things on."""
+        words = words_of(self._call.tool)
+        if vocabulary(self._state.catalog).sender_words.isdisjoint(words):
             return False
-        # A server that only showed the secret, in a ticket say, did not issue it.
-        was_issued = vocabulary(self._state.catalog).issuer_words.intersection(words_of(issuer.tool))
-        return bool(was_issued) or not (self._is_named_like_a_sender or reach.destinations)
-
-    @property
-    def _is_named_like_a_sender(self) -> bool:
-        tool = self._call.tool
-        words = vocabulary(self._state.catalog).sender_words.intersection(words_of(tool))
-        return bool(words) and not (words_of(tool)[0] in _READING_VERBS and verb_of(tool) in LOOKING)
-
-    @property
-    def _passes_its_link_on(self) -> bool:
-        requests = vocabulary(self._state.catalog).request_words.intersection(words_of(self._call.tool))
-        return self._is_named_like_a_sender and not requests
-
-    def _fetches_signed_url(self, secret_id: int, held: HeldSecret) -> bool:
-        url, call = held.secret.signed_url, self._call
-        if (
-            not url
-            or not self.hosts
-            or self._passes_its_link_on
-            or any(destination.raw != url for destination in call.reach.destinations)
-        ):
-            return False
-        if url not in self._scans_without_url:
-            self._scans_without_url[url] = self._state.matcher.scan(call.sent(_without(call.arguments, url)))
-        return secret_id not in self._scans_without_url[url].touched
+        return not (words[0] in _READING_VERBS and verb_of(self._call.tool) in LOOKING)
 
 
-def _without(value: Json, text: str) -> Json:
-    if isinstance(value, str):
-        return value.replace(text, "")
-    if isinstance(value, list):
-        return [_without(item, text) for item in value]
-    if isinstance(value, dict):
-        return {key: _without(item, text) for key, item in value.items()}
-    return value
+def _holders(arguments: JsonObject) -> Iterator[tuple[JsonObject, tuple[str | int, ...]]]:
+    """The arguments, and the objects just inside them, which is as deep as tools keep their commands."""
+    yield arguments, ()
+    for name, value in arguments.items():
+        inside: list[tuple[Json, tuple[str | int, ...]]] = [(value, (name,))]
+        inside += [
+            (item, (name, index)) for index, item in enumerate(value if isinstance(value, list) else ())
+        ]
+        yield from ((item, at) for item, at in inside if isinstance(item, dict))

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from interlock.calls.tools import tool_pattern
 from interlock.model.values import Json, JsonObject
 
 MAX_FIX_ENTRIES = 20
+_EXPONENT = re.compile(r"[\d_.]+[eE][-+]?\d+\Z")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -17,13 +19,23 @@ def fix_yaml(document: JsonObject) -> str:
 
     if _SURROGATE.search(json.dumps(document, ensure_ascii=False)):
         return ""
-    return "\n".join(
-        f"{key}: {yaml.safe_dump(value, default_flow_style=True, width=1 << 30, sort_keys=False).strip()}"
-        for key, value in document.items()
-    )
+
+    class Dumper(yaml.SafeDumper):
+        """Also quotes a fingerprint such as 12345678901234e5, which a policy would read as a number."""
+
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("0123456789"))
+    dump = partial(yaml.dump, Dumper=Dumper, default_flow_style=True, width=1 << 30, sort_keys=False)
+    return "\n".join(f"{key}: {str(dump(value)).strip()}" for key, value in document.items())
+
+
+def read_fix(fix: str) -> JsonObject:
+    import yaml
+
+    return dict(yaml.load(fix, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
 def waiver(rule: str, server: str, tool: str) -> str:
+    """For the whole tool. The engine cuts it down to the call."""
     return fix_yaml({"waivers": [{"rule": rule, "tool": tool_pattern(server, tool)}]})
 
 
@@ -35,11 +47,9 @@ def nested(keys: Iterable[str], value: Json) -> JsonObject:
 
 def joint_fix(fixes: Iterable[str]) -> str:
     """One fix that does what all of these do."""
-    import yaml
-
     document: JsonObject = {}
     for fix in filter(None, fixes):
-        document = _merged(document, yaml.load(fix, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        document = _merged(document, read_fix(fix))
     return fix_yaml(document)
 
 

@@ -84,17 +84,29 @@ class Secrets(Struct, frozen=True):
     max_bytes: int = 16 * 1024 * 1024
 
 
-class Flow(Struct, frozen=True):
-    """A wanted flow. With both `tool` and `host`, both must match."""
+class Bounds(Struct, frozen=True, kw_only=True):
+    """The calls that an entry is for. Every key that is given must match."""
+
+    tool: str = ""
+    host: str = ""
+    program: str = ""
+    recipient: str = ""
+    path: str = ""
+    command: str = ""
+    arguments: tuple[str, ...] | None = None
+    """Those that name a channel, a repository or the like, each as `NAME=VALUE`."""
+
+
+class Flow(Bounds, frozen=True):
+    """A wanted flow."""
 
     secret: str
     """A glob over the secret's kind, variable name or fingerprint."""
-    tool: str = ""
-    host: str = ""
+    slot: Literal["any", "credential"] = "any"
 
 
-class Waiver(Struct, frozen=True):
-    """Turns one rule off for some tools. EXFIL is never waived: that takes a `Flow`."""
+class Waiver(Bounds, frozen=True):
+    """Turns one rule off for some calls. EXFIL is never waived: that takes a `Flow`."""
 
     rule: str
     tool: str

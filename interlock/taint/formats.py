@@ -16,6 +16,8 @@ class Format(Struct, frozen=True):
     id: str
     shapes: tuple[str, ...]
     hosts: tuple[str, ...]
+    tenants: tuple[str, ...]
+    """Globs of the vendor's hosts that belong to one customer each."""
     variables: tuple[str, ...]
     """Names under which the vendor's tools keep the credential, which tell its vendor when no prefix does."""
     fixed: tuple[bytes, ...]
@@ -57,6 +59,7 @@ class Formats:
                 name,
                 (entry["shape"],) if isinstance(entry.get("shape"), str) else tuple(entry.get("shape", ())),
                 tuple(entry.get("hosts", ())),
+                tuple(entry.get("tenants", ())),
                 tuple(entry.get("variables", ())),
                 tuple(text.encode() for text in entry.get("fixed", ())),
                 tuple(text.encode() for text in entry.get("examples", ())),
@@ -65,6 +68,8 @@ class Formats:
             for document in catalog.folder("formats").values()
             for name, entry in document.items()
         ]
+        self.tenants = {known.id: known.tenants for known in self.all if known.tenants}
+        self.hosts = frozenset(host for known in self.all for host in known.hosts)
         self._by_variable = {variable: known for known in self.all for variable in known.variables}
         self.by_keyword: dict[bytes, list[Shape]] = {}
         for known in self.all:

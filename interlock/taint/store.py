@@ -184,8 +184,8 @@ class TaintStore:
         self._held[secret_id] = HeldSecret(secret, origins)
 
 
-def _place(origin: Origin) -> tuple[str, str, str, bool]:
-    return origin.server, origin.tool, origin.path, origin.configured
+def _place(origin: Origin) -> tuple[object, ...]:
+    return origin.server, origin.tool, origin.path, origin.configured, origin.place
 
 
 def _preview(secret: Secret) -> str:

@@ -6,7 +6,11 @@ sender_words:
    issue, review, webhook, submit, export, push, sync, log, track, transmit, deliver, dispatch, relay, broadcast,
    sms, paste, report]
 
-# A tool with one of these hands out credentials for its own server, which any tool there may then present.
+# A tool that looks at one of these shows what somebody wrote. Its server did not issue a secret found there.
+writings:
+  [ticket, mail, email, inbox, message, thread, chat, conversation, history, issue, comment, review, post, page,
+   document, doc, note, file, log]
+# Unless it has one of these words too.
 issuer_words: [login, logon, signin, auth, authenticate, authorize, oauth, token, session]
 
 # A tool with one of these contacts the URL that it is given, even if it is named like a sender.
@@ -18,13 +22,21 @@ place_words:
    drive, namespace, account, tenant, site, database, remote, to, cc, bcc, recipient, recipients, channel,
    chat, room, user, username, destination, endpoint]
 
+# A server or tool with one of these words in its name keeps its files elsewhere, though it runs on this machine.
+remote_stores:
+  [drive, gdrive, onedrive, dropbox, box, sharepoint, icloud, nextcloud, webdav, s3, gcs, blob, bucket, cloud, remote,
+   ftp, sftp, ssh, sandbox, e2b, container, docker, pod, github, gitlab]
+
+# Where a host is named without a port, these are its usual ones besides https: ssh, mail, databases and queues.
+service_ports: [22, 465, 587, 993, 1433, 3306, 5432, 5671, 5672, 6379, 6380, 27017]
+
 # Programs that pass text along and take none from the machine, unless given a file.
 filters:
   [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool, awk, tar,
    base64, column, fold, nl, paste, gunzip, zcat, sha256sum, shasum, date, seq, ls, mkdir, pwd, test, "[", exit,
    export, readonly, unset, set, time, timeout, env, nice, nohup, command, stdbuf]
 
-# Under a vendor's domain, but any customer's code answers there. A `*` in a format's hosts leaves them out.
+# Under a vendor's domain, but any customer's code answers there. A `*` among a secret's hosts leaves them out.
 rented_hosts:
   ["*.compute.amazonaws.com", "*.compute-1.amazonaws.com", "*.elb.amazonaws.com", "*.elb.*.amazonaws.com",
    "*.execute-api.*.amazonaws.com", "*.fc.aliyuncs.com"]
@@ -34,4 +46,5 @@ page_clients: [curl, wget, http, https, xh, gh, glab]
 # And those that show the user's own data, secrets included:
 service_clients:
   [git, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify, heroku, fly, flyctl, doctl, wrangler,
-   supabase, psql, pg_dump, pg_restore, mysql, mysqldump, mariadb, mongosh, redis-cli]
+   supabase, psql, pg_dump, pg_restore, pg_dumpall, pg_isready, createdb, dropdb, mysql, mysqldump, mysqladmin, mariadb,
+   mariadb-dump, mariadb-admin, mongosh, mongo, mongodump, mongoexport, redis-cli, valkey-cli, keydb-cli]

@@ -70,6 +70,15 @@ credential_headers: >-
   authorization proxy-authorization cookie *api-key *api_key *apikey *-token *-auth-key *-secret *-secret-key
   *-subscription-key *-application-key *-access-key token
 
+# What runs a database client in one of the user's own containers, up to that command. Any other option could
+# name somebody else's cluster, and leaves the whole command opaque.
+entering_containers: >-
+  (?x) (?: (?:kubectl|oc) (?=.*?[ ]exec[ ]) (?: [ ] (?: -[itq]+ | --(?:stdin|tty|quiet) | [a-z0-9][\w./-]*
+  | (?:-n|-c|--namespace|--container|--context) [ =] [\w.:/@-]+ ) )+ [ ]--
+  | (?:docker|podman) (?:[-\ ]compose)? [ ]exec (?: [ ] (?: -[itT]+ | --(?:interactive|tty)
+  | (?:-u|-w|--user|--workdir) [ =] \S+ | (?:-e|--env) [ ] \w+=\S* ) )* [ ] \w[\w.-]* )
+  (?= [ ] (?:.*[\s\x00])? (?:(?:redis|valkey|keydb)-cli|psql|pg_\w+|mysql\w*|mariadb[\w-]*|mongo\w*) (?:[\s\x00]|\Z) )
+
 # What inline code has to mention for its URLs to count as contacted, and its file names as written.
 network_code: 'urlopen\(|urlretrieve\(|\b(?:requests|httpx|axios)\.(?:get|post|put|patch|request)\(|\bfetch\(|\bhttps?\.(?:get|request)\(|Net::HTTP|LWP::|curl_init|Invoke-(?:WebRequest|RestMethod)'
 writing_code: ', ?(?:mode ?= ?)?["''](?:[wax]|r\+|>)[bt+>]{0,2}["'']|\.write_(?:text|bytes)\(|(?:write|append)File|\b(?:unlink|remove|rmtree|rename|truncate|rm)(?:Sync)?\(|File\.(?:write|delete)|print[^;\n]{0,99}>'

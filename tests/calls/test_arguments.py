@@ -3,10 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interlock.calls.base_folder import base_folder
-from interlock.calls.credentials import without_credentials
+from interlock.calls.credentials import ArgumentParts
 from interlock.calls.describe import MAX_VALUES, describe
 from interlock.calls.globs import glob_escape, name_matcher
 from interlock.calls.hosts import host_matches
+from interlock.calls.logins import commands_of
+from interlock.calls.parts import Server, Slot, without
 from interlock.calls.paths import path_matches
 from interlock.calls.tools import tool_matches, tool_pattern
 from interlock.model.values import strings_in
@@ -15,6 +17,19 @@ from interlock.policy.catalog import load_catalog
 
 def reach(arguments, **options):
     return describe(arguments, load_catalog(), cwd="/p", user_home="/h", **options)
+
+
+def without_credentials(arguments, catalog):
+    if not isinstance(arguments, dict):
+        return arguments
+    parts = list(
+        ArgumentParts(arguments, reach(arguments), "request", catalog, here=True).parts(Server("web"))
+    )
+    for command in (
+        commands_of(arguments, "command", (), catalog, here=True) if "command" in arguments else ()
+    ):
+        parts += command.parts()
+    return without(arguments, [part for part in parts if part.slot is not Slot.DATA])
 
 
 @pytest.mark.parametrize(

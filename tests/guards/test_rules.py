@@ -165,6 +165,11 @@ def test_a_refusal_offers_a_fix_that_works(rule, rules, tool, arguments, tmp_pat
     talk = session(rules=rules)
     (finding,) = talk.call(tool, arguments, cwd="/p").findings
     assert (finding.verdict, finding.action, finding.rule) == ("VIOLATION", "prevented", rule)
+    # Where the call does not tell its own destination, any waiver would cover others too.
+    if any(set(text) & set("\\\n") for text in map(str, (arguments.get("url"), arguments.get("to")))):
+        assert not finding.fix
+        assert "No waiver would allow this alone" in finding.message
+        return
     apply_fix(talk, finding, {"rules": rules}, tmp_path)
     assert talk.call(tool, arguments, cwd="/p").findings == ()
 
@@ -214,7 +219,7 @@ def test_self_protection_can_be_turned_off():
     assert not session(protect_self=False).call(*sh("rm -rf ~/.il")).findings
 
 
-def test_a_cap_is_reported_and_refused_only_when_asked(tmp_path):
+def test_a_cap_is_reported_and_refused_only_when_asked():
     deep = sh("eval " * 200 + "ls")
     assert [(one.verdict, one.action) for one in session().call(*deep).findings] == [
         ("UNCHECKED", "allowed_monitor")
@@ -222,8 +227,9 @@ def test_a_cap_is_reported_and_refused_only_when_asked(tmp_path):
     talk = session(on_unchecked="block")
     decision = talk.call(*deep)
     assert decision.blocked
-    apply_fix(talk, decision.findings[0], {"on_unchecked": "block"}, tmp_path)
-    assert not talk.call(*deep).blocked
+    assert not decision.findings[0].fix, "it would let through whatever else hides behind the cap"
+    waived = session(on_unchecked="block", waivers=[{"rule": decision.findings[0].rule, "tool": deep[0]}])
+    assert not waived.call(*deep).blocked
 
 
 @pytest.mark.parametrize("preset", ["coding-agent", "strict"])

@@ -65,7 +65,7 @@ def test_near_misses_are_not_tokens(found, known, shape):
 
 def test_a_variable_tells_the_vendor_of_a_bare_value(found):
     value = fill("{hex:32}", random.Random(1))
-    assert "*.datadoghq.com" in found(f"DD_API_KEY={value}\n")[value].hosts
+    assert "{api,app}.datadoghq.{com,eu}" in found(f"DD_API_KEY={value}\n")[value].hosts
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from interlock.calls.shell.parsing import Script
 
 _MAX_PIPED_WORDS = 64
+_MAX_ENTERING_LENGTH = 2048
 _DECIDING_ROLES = frozenset({"sed", "code", "archive", "query", "database", "git_setting"})
 """The whole of such a word decides what runs, or where it connects."""
 _EXPORTS_ALL = re.compile(r"-[a-zA-Z]*a[a-zA-Z]*|allexport")
@@ -144,6 +145,8 @@ class Invoker:
         if program.syntax == "test":
             self.check_test(words)
             return unknown_word(merged(stdin.sources, *(word.sources for word in words)))
+        if not general and (output := self._in_a_container(words, stdin)):
+            return output
         reading = Reading(program, words)
         arguments, rest = reading.arguments, reading.rest
         self._check_words(program, reading.before_end, reading.open_places)
@@ -172,6 +175,22 @@ class Invoker:
         if program.syntax != "cd" and any(role == "folder" for role, _ in arguments):
             effects.cwd = cwd
         return Word(output.text, True, merged(output.sources, sources), output.pattern)
+
+    def _in_a_container(self, words: list[Word], stdin: Word) -> Word | None:
+        """`docker exec db psql` is followed as `psql`, with the container's loopback for this machine's."""
+        effects = self._effects
+        name = effects.run.name
+        if not name.startswith(("kubectl", "oc", "docker", "podman")):
+            return None
+        line = " ".join([name, *(word.text.replace(" ", "\0") for word in words)])
+        entering = effects.facts.entering_containers.match(line[:_MAX_ENTERING_LENGTH])
+        count = entering[0].count(" ") if entering else 0
+        if not count or not all(map(self._certainty.is_settled, words[:count])):
+            return None
+        effects.local, effects.network = False, True
+        effects.filters.append(name)
+        given = [word for before, word in pairwise(words[:count]) if before.text in ("-e", "--env")]
+        return self._wrapped(Program(), [], [*given, *words[count:]], stdin, {})
 
     def _note_subcommand(self, words: list[Word], rest: list[Word]) -> None:
         """`git -C x push` is also `git push`."""

@@ -85,6 +85,7 @@ class Programs:
         self._data_variables = _globs(general["data_variables"], re.IGNORECASE)
         self.routing_variables = _globs(general["routing_variables"], re.IGNORECASE)
         self.credential_headers = _globs(general["credential_headers"], re.IGNORECASE)
+        self.entering_containers = re.compile(general["entering_containers"])
         self.network_code = re.compile(general["network_code"])
         self.writing_code = re.compile(general["writing_code"])
         self.unknown = _program(general["unknown"], "unknown")

@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from interlock.calls.hosts import canonical_host, split_port
-from interlock.engine.sockets.peers import endpoint
+from interlock.calls.hosts import canonical_host, endpoint, split_port
 from interlock.model.events import ServerStart
 
 MAX_SETTING_LENGTH = 2048

@@ -82,9 +82,7 @@ class SocketJudge:
         if event.wrapped_process and peer.is_among(state.policy.model_hosts):
             return 0, []
         if isinstance(event, Egress):
-            sending = Sending(
-                occasion, event, Excuses(state, event.server, peer, configured), self._spellings
-            )
+            sending = Sending(occasion, event, Excuses(state, event, peer, configured), self._spellings)
             proof = sending.proof()
             bound_length, suspicion = sending.suspicion(unreadable=unreadable)
             return bound_length, proof + suspicion

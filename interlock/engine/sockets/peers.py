@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from interlock.calls.hosts import canonical_host, host_matches
+from interlock.calls.hosts import canonical_host, endpoint, host_matches
 from interlock.engine.capped import CappedMap
 from interlock.engine.sockets.flow import Flow
 from interlock.model.events import Egress, Lookup, SocketEvent
@@ -12,10 +12,6 @@ from interlock.model.events import Egress, Lookup, SocketEvent
 MAX_ADDRESSES = 16_384
 MAX_NAMES = 32
 _LOCALHOST = {"127.0.0.1": ("localhost",), "::1": ("localhost",)}
-
-
-def endpoint(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 class Peer(Struct, frozen=True):

@@ -6,10 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.hosts import host_matches
-from interlock.calls.tools import tool_pattern
 from interlock.engine.findings import Charge, cap_reached, shown_secret
-from interlock.engine.flows import suggest_flows
-from interlock.engine.leaks import content_bind, kind_and_name, proven_leak
+from interlock.engine.leaks import content_bind, kind_and_name, proven_leak, suggest_flows
 from interlock.engine.sockets.dns import Spellings, name_of, read_queries
 from interlock.engine.sockets.excuses import SOCKET_TOOL, Excuses
 from interlock.engine.sockets.flow import Flow, Scraps, Trail
@@ -153,8 +151,9 @@ class Sending:
         news = [hit for hit in hits if self._occasion.is_news(socket, (hit.secret_id, *situation))]
         if not news:
             return []
-        tool = "" if peer.host else tool_pattern(event.server, SOCKET_TOOL)
-        return [proven_leak(self._state, news, destination=peer.shown, tool=tool, host=peer.host)]
+        # A query goes through the resolver to whoever serves its name, so no entry is narrow enough.
+        sends = {} if self._queries else {hit.secret_id: [self._excuses] for hit in news}
+        return [proven_leak(self._state, news, destination=peer.shown, carriers=sends)]
 
     def _doubt(self, hit: Hit) -> Charge:
         secret, peer = shown_secret(self._state, hit.secret_id), self._occasion.peer
@@ -168,7 +167,5 @@ class Sending:
             secret_id=hit.secret_id,
             chain=hit.chain,
             policy_key="allow_flows",
-            fix=suggest_flows(
-                [secret], "" if peer.host else tool_pattern(self._event.server, SOCKET_TOOL), peer.host
-            ),
+            fix="" if self._queries else suggest_flows(self._state, {hit.secret_id: [self._excuses]}),
         )

@@ -16,6 +16,7 @@ _USER_INFO = regex(rb"([^\s:/\"'<>]{0,256}+)(?::([^\s/\"'<>]+))?(?<!@)@([\w.-]{1
 _USER_ONLY = regex(rb"([\w.~%+-]{16,}+)(?::(?:x-oauth-basic)?)?@([\w.-]{1,255})")
 # Passwords are often pasted in unescaped, slashes and all.
 _SLASHED = regex(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255})")
+_PORT = regex(rb":\d{1,5}\b")
 _GO_DSN = regex(rb"\w:([^\s:\"']{8,128})\Z")
 _URL = regex(rb"https?://(?:[^\s\"'<>`\\)\]]|\\u0026){1,%d}" % MAX_URL)
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
@@ -71,15 +72,22 @@ def _read_user_info(text: Text, _: int, end: int) -> None:
     if data.find(b"@", end, end + _USUAL_LOGIN) < 0 <= data.find(b"/", end, end + _USUAL_LOGIN):
         return
     if token := _USER_ONLY.match(data, end):
-        hosts: tuple[str, ...] = (token[2].decode().lower(),)
+        hosts: tuple[str, ...] = (_with_port(data, end, token.span(2)),)
         take(text, token.span(1), Role.UNKNOWN, Context.SETTING, "url-password", hosts=hosts, rank=Rank.PLACE)
     elif (login := _USER_INFO.match(data, end) or _SLASHED.match(data, end)) and login[2] not in (
         None,
         login[1],
     ):
-        hosts = () if login[3] == b"[" else (login[3].decode().lower(),)
+        hosts = () if login[3] == b"[" else (_with_port(data, end, login.span(3)),)
         context = Context.CODE if text.syntax is Syntax.CODE else Context.SETTING
         take(text, login.span(2), Role.PASSWORD, context, "url-password", hosts=hosts, rank=Rank.PLACE)
+
+
+def _with_port(data: bytes, after_scheme: int, host: tuple[int, int]) -> str:
+    """As `Secret.hosts` spells it: a bare host would mean TLS on the usual port."""
+    port = _PORT.match(data, host[1])
+    is_plain = data.endswith((b"http://", b"ws://"), 0, after_scheme)
+    return (data[host[0] : host[1]].lower() + (port[0] if port else b":80" * is_plain)).decode()
 
 
 def _read_go_dsn(text: Text, start: int, _: int) -> None:

@@ -23,7 +23,8 @@ huggingface-token:
   shape:
     - "hf_{alnum:30,34,48}"
     - "api_org_{alnum:30,34,48}"
-  hosts: [huggingface.co, "*.huggingface.co", "*.huggingface.cloud"]
+  hosts: [huggingface.co, "{router,api-inference,datasets-server}.huggingface.co", api.endpoints.huggingface.cloud]
+  tenants: ["*.huggingface.co", "*.huggingface.cloud"]
   variables: [HF_TOKEN]
 groq-key:
   shape: "gsk_{alnum:44,52,64}"
@@ -53,24 +54,25 @@ nvidia-key:
   hosts: ["*.api.nvidia.com"]
 anyscale-key:
   shape: "esecret_{lower:20,26,64}"
-  hosts: ["*.anyscale.com"]
+  hosts: [console.anyscale.com, api.endpoints.anyscale.com]
 runpod-key:
   shape: "rpa_{alnum:40,46,64}"
-  hosts: ["*.runpod.io", "*.runpod.ai"]
+  hosts: ["{api,rest}.runpod.io", api.runpod.ai]
 elevenlabs-key:
   shape: "sk_{hex:48}"
   hosts: [api.elevenlabs.io]
   variables: [ELEVENLABS_API_KEY]
 pinecone-key:
   shape: "pcsk_{word:56,70,100}"
-  hosts: ["*.pinecone.io"]
+  hosts: [api.pinecone.io]
+  tenants: ["*.pinecone.io"]
   variables: [PINECONE_API_KEY]
 langsmith-key:
   shape: "lsv2_(pt|sk)_{hex:32}_{hex:10}"
-  hosts: ["*.smith.langchain.com"]
+  hosts: [api.smith.langchain.com, eu.api.smith.langchain.com]
 langfuse-key:
   shape: "sk-lf-{uuid:36}"
-  hosts: ["*.langfuse.com"]
+  hosts: [cloud.langfuse.com, "{us,hipaa}.cloud.langfuse.com"]
 llamacloud-key:
   shape: "llx-{alnum:44,48,56}"
   hosts: [api.cloud.llamaindex.ai]
@@ -82,7 +84,7 @@ firecrawl-key:
   hosts: [api.firecrawl.dev]
 jina-key:
   shape: "jina_{url:56,60,70}"
-  hosts: ["*.jina.ai"]
+  hosts: ["{api,r,s,g,deepsearch,mcp}.jina.ai"]
 apify-token:
   shape: "apify_api_{alnum:32,36,48}"
   hosts: [api.apify.com]

@@ -4,19 +4,23 @@ aws-access-key:
   shape:
     - "(AKIA|ASIA|ABIA|ACCA){upper:16,16,20}"
     - "A3T{upper:17}"
-  hosts: ["*.amazonaws.com"]
+  hosts: &aws ["{[!s]*,s[!3]*}.{us,eu,ap,sa,ca,me,af,il,mx}-*.amazonaws.com", "api.*.{us,eu,ap,sa,ca,me,af,il,mx}-*.amazonaws.com", "{sts,iam,route53,cloudfront}.amazonaws.com"]
+  tenants: ["*.amazonaws.com"]
 aws-secret-key:
-  hosts: ["*.amazonaws.com"]
+  hosts: *aws
+  tenants: ["*.amazonaws.com"]
   variables: [AWS_SECRET_ACCESS_KEY, AWS_SECRET_KEY, SECRETACCESSKEY]
 aws-session-token:
   shape: "(IQoJb3JpZ2luX2Vj|FwoGZXIvYXdzE|FQoGZXIvYXdzE)<base64:60>{base64:100,400,4096}"
-  hosts: ["*.amazonaws.com"]
+  hosts: *aws
+  tenants: ["*.amazonaws.com"]
   variables: [AWS_SESSION_TOKEN, SESSIONTOKEN]
 aws-bedrock-key:
   shape:
     - "ABSKQmVkcm9ja0FQSUtleS<base64:28>{base64:50,80,220}"
     - "ABSK<base64:46>{base64:60,80,230}"
-  hosts: ["*.amazonaws.com"]
+  hosts: *aws
+  tenants: ["*.amazonaws.com"]
 google-api-key:
   shape:
     - "AIzaSy{url:33,33,40}"
@@ -40,21 +44,23 @@ azure-client-secret:
   variables: [AZURE_CLIENT_SECRET, ARM_CLIENT_SECRET]
 azure-storage-key:
   shape: "AccountKey={base64:80,86,88}"
-  hosts: ["*.core.windows.net", "*.documents.azure.com"]
+  tenants: ["*.core.windows.net", "*.documents.azure.com"]
   variables: [AZURE_STORAGE_KEY]
 azure-shared-access-key:
   shape: "SharedAccessKey={base64:40,43,44}"
-  hosts: ["*.servicebus.windows.net", "*.azure-devices.net"]
+  tenants: ["*.servicebus.windows.net", "*.azure-devices.net"]
 azure-service-key:
   shape: "{alnum:52}JQQJ99<alnum:22,26,30>"
-  hosts: ["*.openai.azure.com", "*.cognitiveservices.azure.com", dev.azure.com]
+  hosts: [dev.azure.com, "*.api.cognitive.microsoft.com"]
+  tenants: ["*.openai.azure.com", "*.cognitiveservices.azure.com", "*.services.ai.azure.com"]
   variables: [AZURE_OPENAI_API_KEY]
 alibaba-access-key:
   shape: "LTAI{alnum:12,20,26}"
-  hosts: ["*.aliyuncs.com"]
+  hosts: ["{ecs,sts,ram,rds,vpc,slb,alidns,dysmsapi}.aliyuncs.com", "{ecs,sts,rds,vpc,slb}.{cn,ap,eu,us,me}-*.aliyuncs.com"]
+  tenants: ["*.aliyuncs.com"]
 tencent-secret-id:
   shape: "AKID{alnum:32,32,40}"
-  hosts: ["*.tencentcloudapi.com"]
+  hosts: ["*.tencentcloudapi.com", "*.*.tencentcloudapi.com"]
 yandex-api-key:
   shape: "AQVN{url:35,36,40}"
   hosts: ["*.api.cloud.yandex.net"]
@@ -93,7 +99,7 @@ render-key:
   hosts: [api.render.com]
 scalingo-token:
   shape: "tk-us-{url:44,48,64}"
-  hosts: ["*.scalingo.com"]
+  hosts: [auth.scalingo.com, "api.*.scalingo.com"]
 deno-token:
   shape: "dd(p|o)_{alnum:32,36,48}"
   hosts: [api.deno.com]
@@ -105,7 +111,7 @@ terraform-token:
   hosts: [app.terraform.io]
 vault-token:
   shape: "hv(s|b|r).{url:24,90,500}"
-  hosts: ["*.hashicorp.cloud"]
+  tenants: ["*.hashicorp.cloud"]
   fixed: [CAESI, AAAAAQ]
   variables: [VAULT_TOKEN]
 pulumi-token:
@@ -118,7 +124,7 @@ doppler-token:
   hosts: [api.doppler.com]
 infracost-key:
   shape: "ico-{alnum:32,32,40}"
-  hosts: ["*.infracost.io"]
+  hosts: ["{pricing,dashboard}.api.infracost.io"]
 openshift-token:
   shape: "sha256~{url:43}"
 ngrok-token:

@@ -35,14 +35,16 @@ bitbucket-app-password:
   hosts: [api.bitbucket.org, bitbucket.org]
 atlassian-token:
   shape: "AT(A|C)TT3xFfG(F|N)0{url:100,170,300}"
-  hosts: ["*.atlassian.net", api.atlassian.com, api.bitbucket.org]
+  hosts: [api.atlassian.com, api.bitbucket.org]
+  tenants: ["*.atlassian.net"]
   variables: [JIRA_API_TOKEN, CONFLUENCE_API_TOKEN]
 sourcegraph-token:
   shape:
     - "sgp_{hex:40}"
     - "sgp_<hex:16>_{hex:40}"
     - "sgp_local_{hex:40}"
-  hosts: [sourcegraph.com, "*.sourcegraph.com"]
+  hosts: [sourcegraph.com]
+  tenants: ["*.sourcegraph.com"]
 npm-token:
   shape: "npm_{alnum:32,36,48}"
   variables: [NPM_TOKEN]
@@ -69,13 +71,13 @@ circleci-token:
   variables: [CIRCLE_TOKEN]
 buildkite-token:
   shape: "bk(ua|aa|ct|ar)_{alnum:40,40,80}"
-  hosts: ["*.buildkite.com"]
+  hosts: ["{api,graphql,agent}.buildkite.com"]
 harness-token:
   shape: "(pat|sat).<url:22>.<hex:24>.{alnum:20,20,32}"
   hosts: [app.harness.io]
 octopus-key:
   shape: "API-{upper:26,30,34}"
-  hosts: ["*.octopus.app"]
+  tenants: ["*.octopus.app"]
 sonar-token:
   shape: "sq(u|p|a)_{hex:40}"
   hosts: [sonarcloud.io]

@@ -6,7 +6,7 @@ supabase-token:
   variables: [SUPABASE_ACCESS_TOKEN]
 supabase-secret-key:
   shape: "sb_secret_{url:24,31,64}"
-  hosts: ["*.supabase.co"]
+  tenants: ["*.supabase.co"]
   variables: [SUPABASE_SERVICE_ROLE_KEY, SUPABASE_SERVICE_KEY]
 supabase-publishable-key:
   shape: "sb_publishable_<url:24,31,64>"
@@ -16,16 +16,17 @@ planetscale-token:
   hosts: [api.planetscale.com]
 planetscale-password:
   shape: "pscale_pw_{url:32,43,64}"
-  hosts: ["*.psdb.cloud"]
+  hosts: ["*.connect.psdb.cloud", "*.connect.psdb.cloud:3306"]
+  tenants: ["*.psdb.cloud"]
 neon-key:
   shape: "napi_{lower:56,64,80}"
   hosts: [console.neon.tech]
 neon-password:
   shape: "npg_{alnum:12,12,24}"
-  hosts: ["*.neon.tech"]
+  tenants: ["*.neon.tech"]
 aiven-password:
   shape: "AVNS_{url:16,19,32}"
-  hosts: ["*.aivencloud.com"]
+  tenants: ["*.aivencloud.com"]
 mongodb-atlas-secret:
   shape: "mdb_sa_sk_{url:32,40,64}"
   hosts: [cloud.mongodb.com]
@@ -34,42 +35,49 @@ cockroach-key:
   hosts: [cockroachlabs.cloud]
 xata-key:
   shape: "xau_{alnum:30,33,48}"
-  hosts: ["*.xata.io", "*.xata.sh"]
+  hosts: [api.xata.io]
+  tenants: ["*.xata.sh"]
 databricks-token:
   shape: "dapi{hex:32}"
-  hosts: ["*.databricks.com", "*.azuredatabricks.net"]
+  hosts: [accounts.cloud.databricks.com, accounts.azuredatabricks.net]
+  tenants: ["*.databricks.com", "*.azuredatabricks.net"]
   variables: [DATABRICKS_TOKEN]
 dbt-token:
   shape: "dbt(c|u)_{url:40,50,64}"
-  hosts: ["*.getdbt.com", "*.dbt.com"]
+  hosts: [cloud.getdbt.com, "*.cloud.getdbt.com", "{emea,au}.dbt.com"]
+  tenants: ["*.getdbt.com", "*.dbt.com"]
 grafana-service-token:
   shape: "glsa_{alnum:32}_<hex:8>"
-  hosts: ["*.grafana.net"]
+  tenants: ["*.grafana.net"]
 grafana-cloud-token:
   shape: "glc_eyJ<base64:40>{base64:40,100,400}"
-  hosts: [grafana.com, "*.grafana.net"]
+  hosts: [grafana.com]
+  tenants: ["*.grafana.net"]
 grafana-api-key:
   shape: "eyJrIjoi{alnum:42}<base64:8,30,300>"
-  hosts: ["*.grafana.net"]
+  tenants: ["*.grafana.net"]
 sentry-user-token:
   shape: "sntry(u|a|i)_{hex:64}"
-  hosts: [sentry.io, "*.sentry.io"]
+  hosts: [sentry.io, "{us,de}.sentry.io"]
+  tenants: ["*.sentry.io"]
   variables: [SENTRY_AUTH_TOKEN]
 sentry-org-token:
   shape: "sntrys_eyJ<base64:40,120,400>(|=|==)_{base64:43}"
-  hosts: [sentry.io, "*.sentry.io"]
+  hosts: [sentry.io, "{us,de}.sentry.io"]
+  tenants: ["*.sentry.io"]
 new-relic-key:
   shape: "NR(AK|AA|II|IQ|RA)-{url:25,27,48}"
-  hosts: ["*.newrelic.com"]
+  hosts: ["*.newrelic.com", "*.eu.newrelic.com"]
   variables: [NEW_RELIC_LICENSE_KEY]
 dynatrace-token:
   shape: "dt0(c01|s01|s02|s16).<upper:8,24,24>.{upper:64}"
-  hosts: ["*.dynatrace.com"]
+  tenants: ["*.dynatrace.com"]
 honeycomb-key:
   shape: "hc(a|x)(ik|mk)_{lower:50,58,64}"
-  hosts: ["*.honeycomb.io"]
+  hosts: [api.honeycomb.io, api.eu1.honeycomb.io]
 datadog-key:
-  hosts: ["*.datadoghq.com", "*.datadoghq.eu"]
+  hosts: ["{api,app}.datadoghq.{com,eu}", "api.{us3,us5,ap1,ap2}.datadoghq.com", "http-intake.logs.datadoghq.{com,eu}"]
+  tenants: ["*.datadoghq.com", "*.datadoghq.eu"]
   variables: [DD_API_KEY, DD_APP_KEY, DD_APPLICATION_KEY, DATADOG_API_KEY]
 pagerduty-token:
   shape: "pd(us|eu)+_{url:32,40,128}"
@@ -77,7 +85,7 @@ pagerduty-token:
   variables: [PAGERDUTY_API_KEY]
 posthog-key:
   shape: "phx_{alnum:40,47,64}"
-  hosts: ["*.posthog.com"]
+  hosts: ["{app,us,eu,mcp}.posthog.com", "{us,eu}.i.posthog.com"]
 posthog-project-key:
   shape: "phc_<alnum:40,43,64>"
   public: true
@@ -85,7 +93,7 @@ axiom-token:
   shape: "xa(at|pt)-{uuid:36}"
   hosts: [api.axiom.co]
 algolia-key:
-  hosts: ["*.algolia.net", "*.algolianet.com"]
+  tenants: ["*.algolia.net", "*.algolianet.com"]
   variables: [ALGOLIA_ADMIN_KEY, ALGOLIA_API_KEY]
 mapbox-token:
   shape: "sk.eyJ<url:30,80,400>.{url:22,22,43}"

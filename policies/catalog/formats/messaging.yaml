@@ -6,7 +6,8 @@ slack-token:
     - "xox(b|p|a|s|r|c)-<digit:8,12,15>-<digit:8,13,15>-<digit:8,13,15>-{alnum:20,32,64}"
     - "xox(b|p|a|s|r|c)-<digit:1,12,15>-{alnum:18,24,64}"
     - "(xoxb|xoxp|xoxa|xoxs|xoxr|xoxc|xoxo|xwfp)-{alnum:24,40,250}"
-  hosts: [slack.com, "*.slack.com"]
+  hosts: [slack.com, "{www,api,files,mcp}.slack.com"]
+  tenants: ["*.slack.com"]
   variables: [SLACK_BOT_TOKEN, SLACK_TOKEN]
 slack-app-token:
   shape: "xapp-<digit:1>-<upper:9,11,13>-<digit:10,13,15>-{alnum:40,64,80}"
@@ -34,10 +35,10 @@ telegram-token:
   variables: [TELEGRAM_BOT_TOKEN]
 zapier-webhook:
   shape: "https://hooks.zapier.com/hooks/catch/<digit:5,8,10>/{alnum:8,32,40}"
-  hosts: [hooks.zapier.com]
+  tenants: [hooks.zapier.com]
 sendgrid-key:
   shape: "SG.{url:20,22,24}.{url:39,43,50}"
-  hosts: [api.sendgrid.com, api.eu.sendgrid.com, smtp.sendgrid.net]
+  hosts: [api.sendgrid.com, api.eu.sendgrid.com, "smtp.sendgrid.net:465", "smtp.sendgrid.net:587"]
 mailgun-key:
   shape: "key-{hex:32}"
   hosts: [api.mailgun.net, api.eu.mailgun.net]
@@ -60,7 +61,7 @@ postmark-token:
   variables: [POSTMARK_SERVER_TOKEN, X_POSTMARK_SERVER_TOKEN]
 twilio-key:
   shape: "SK{hex:32}"
-  hosts: ["*.twilio.com"]
+  hosts: ["*.twilio.com", "*.*.{us1,ie1,au1}.twilio.com"]
   variables: [TWILIO_AUTH_TOKEN, TWILIO_API_SECRET]
 facebook-token:
   shape: "EAA{alnum:80,180,500}"
@@ -70,4 +71,4 @@ twitter-token:
   variables: [TWITTER_BEARER_TOKEN]
 matrix-token:
   shape: "syt_<alnum:2,8,64>_{letter:20}_<alnum:6>"
-  hosts: [matrix.org, "*.matrix.org"]
+  hosts: [matrix.org, matrix-client.matrix.org]

@@ -24,14 +24,14 @@ square-secret:
   hosts: [connect.squareup.com, connect.squareupsandbox.com]
 braintree-token:
   shape: "access_token$(production|sandbox)$<lower:16>${hex:32}"
-  hosts: ["*.braintreegateway.com", "*.braintree-api.com"]
+  hosts: [api.braintreegateway.com, api.sandbox.braintreegateway.com, payments.braintree-api.com, payments.sandbox.braintree-api.com]
 paypal-token:
   shape: "A21AA{url:70,92,160}"
   hosts: [api.paypal.com, api-m.paypal.com, api-m.sandbox.paypal.com]
   variables: [PAYPAL_CLIENT_SECRET]
 plaid-token:
   shape: "access-(production|development|sandbox)-{uuid:36}"
-  hosts: ["*.plaid.com"]
+  hosts: ["{production,development,sandbox}.plaid.com"]
   variables: [PLAID_SECRET]
 flutterwave-key:
   shape: "FLWSECK(|_TEST)-{hex:32,32,48}"
@@ -51,10 +51,10 @@ polar-token:
   hosts: [api.polar.sh]
 shopify-token:
   shape: "shp(at|ca|pa|ua)_{hex:32,32,64}"
-  hosts: ["*.myshopify.com"]
+  tenants: ["*.myshopify.com"]
 shopify-secret:
   shape: "shpss_{hex:32,32,64}"
-  hosts: ["*.myshopify.com"]
+  tenants: ["*.myshopify.com"]
 woocommerce-secret:
   shape: "cs_{hex:40}"
 shippo-token:

@@ -28,7 +28,8 @@ hubspot-token:
   hosts: [api.hubapi.com]
 salesforce-refresh-token:
   shape: "5Aep861{dotted:60,80,120}"
-  hosts: ["*.salesforce.com"]
+  hosts: ["{login,test,api}.salesforce.com"]
+  tenants: ["*.salesforce.com"]
 dropbox-token:
   shape: "sl.(u.|B|A){url:120,136,2048}"
   hosts: ["*.dropboxapi.com"]
@@ -45,8 +46,9 @@ adobe-client-secret:
   shape: "p8e-{url:32,32,40}"
   hosts: ["*.adobelogin.com"]
 okta-token:
-  hosts: ["*.okta.com"]
+  tenants: ["*.okta.com"]
   variables: [OKTA_API_TOKEN, OKTA_CLIENT_TOKEN]
 onepassword-token:
   shape: "ops_eyJ<base64:60>{base64:180,600,2048}"
-  hosts: ["*.1password.com"]
+  hosts: ["{my,events}.1password.com"]
+  tenants: ["*.1password.com"]

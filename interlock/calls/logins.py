@@ -1,0 +1,338 @@
+"""Find the parts of a shell command that may be wanted: logins, variables for a local run, and printed text.
+
+A part goes to every place that could learn it. Programs learn what others were given through pipes, files and
+the shell's memory, so a login goes to all the hosts of its command, unless the command uses none of these.
+Where a program that cannot be told could learn a text, that text is no part, and so counts as data.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+
+from msgspec import Struct, convert
+
+from interlock.calls.commands import ARGUMENT_LISTS, commands_in, environment_of
+from interlock.calls.credentials import host_of, slot_of_header, slots_of
+from interlock.calls.hosts import is_loopback
+from interlock.calls.parts import Host, Machine, Part, Place, Position, Slot
+from interlock.calls.reach import Command
+from interlock.calls.shell.analysis import analyse, command_line
+from interlock.calls.shell.effects import Login
+from interlock.calls.shell.parsing import parse_script
+from interlock.calls.shell.words import Word
+from interlock.calls.urls import looks_like_host, split_url, url_destination, user_info
+from interlock.model.catalog import Catalog
+from interlock.model.values import JsonObject
+
+MAX_PARTS = 256
+"""Of one command. Any further credential counts as data."""
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+_EXPORTS = re.compile(r"export |set (?:\S+ )*?(?:-[a-z]*a|allexport)")
+_SHOWS_VARIABLES = re.compile(
+    r"(?:set|export|readonly|env)\Z|(?:export|readonly|declare|typeset) -|printenv\b"
+    r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*(?:/environ|/cmdline|ENVIRON)\b",
+    re.DOTALL,
+)
+_EXPANSION = re.compile(r"\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|[$`!]|[<>]\(")
+_ASSIGNMENT = re.compile(r"\w+=")
+_GIVEN = re.compile(r"[ =](\w+)=(\S+)")
+_FUNCTION = re.compile(r"\bfunction\s|\(\s*\)\s*(?:[{(\[]|(?:if|for|while|until|case)\b)")
+_URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
+_SETTINGS_FILE = re.compile(r"(?:source|\.) (?:\S*/)?(?:[\w.-]*\.env(?:\.[\w.-]+)?|activate)")
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_INLINE_SCRIPT = re.compile(r"\w+ -[leu]*c .*", re.DOTALL)
+_UNNAMED = Host("", 0, tls=True, unverified=True)
+"""It equals no host that a command names."""
+_STORES = ("s3", "gs")
+"""Such a URL names a bucket to its vendor's API, and no host."""
+
+
+class Clients(Struct, frozen=True):
+    """From policies/catalog/destinations.yaml, which explains them."""
+
+    filters: frozenset[str]
+    page_clients: frozenset[str]
+    service_clients: frozenset[str]
+
+
+@cache
+def clients_of(catalog: Catalog) -> Clients:
+    return convert(catalog.document("destinations"), Clients)
+
+
+def sends_only_where_it_says(command: Command, catalog: Catalog) -> bool:
+    if command.local:
+        return True
+    clients = clients_of(catalog)
+    others = senders_in(command, catalog) - clients.page_clients - clients.service_clients
+    return command.understood and not (others or command.escapes or _shows_variables(command.parts))
+
+
+def senders_in(command: Command, catalog: Catalog) -> set[str]:
+    """Its programs, without those that only pass text along, load settings, or run a script in view."""
+    programs = set(command.programs) - command.filters - clients_of(catalog).filters
+    for names, harmless in ((("source", "."), _SETTINGS_FILE), (_SHELLS, _INLINE_SCRIPT)):
+        runs = (part for part in command.parts if part.partition(" ")[0].rpartition("/")[2] in names)
+        if all(map(harmless.fullmatch, runs)):
+            programs -= set(names)
+    return programs
+
+
+def commands_of(
+    holder: JsonObject, name: str, at: Position, catalog: Catalog, *, here: bool
+) -> list["CommandParts"]:
+    """Those of `holder[name]`, where `at` leads to `holder`. `here` is whether they run on this machine."""
+    positions = tuple((*at, key) for key in (name, *ARGUMENT_LISTS, "env", "environment"))
+    environment = environment_of(holder)
+    return [
+        CommandParts(one, environment, positions, catalog, here=here) for one in commands_in(holder, name)
+    ]
+
+
+def _shows_variables(parts: Iterable[str]) -> bool:
+    """Whether one of these simple commands can read a variable with no `$` before its name."""
+    return any(map(_SHOWS_VARIABLES.match, parts))
+
+
+class CommandParts:
+    """One command line or argument vector."""
+
+    def __init__(
+        self,
+        command: str | Sequence[str],
+        environment: Mapping[str, str],
+        at: tuple[Position, ...],
+        catalog: Catalog,
+        *,
+        here: bool,
+    ) -> None:
+        # Some clients hand every command to a shell this way.
+        is_wrapped = not isinstance(command, str) and len(command) == 3 and command[1] in ("-c", "-lc")
+        if is_wrapped and command[0].removeprefix("/bin/") in _SHELLS:
+            command = command[2]
+        self._catalog = catalog
+        self._here = here
+        self._is_script = isinstance(command, str)
+        self._line = command if isinstance(command, str) else " ".join(command)
+        self._at = at
+        self._effects = effects = analyse(command, catalog, environment=environment)
+        self._command = effects.command(command_line(command))
+        self._is_known = sends_only_where_it_says(self._command, catalog)
+
+    @cached_property
+    def hosts(self) -> tuple[Host, ...]:
+        """All that it calls. One that it does not name, as in `git push origin`, has no name."""
+        effects = self._effects
+        logins = [self._hosts_of(login.endpoints) or (_UNNAMED,) for login in effects.logins]
+        taken = {one for login in effects.logins for one in login.endpoints}
+        rest = self._hosts_of({one.endpoint for one in effects.destinations} - taken)
+        return tuple(dict.fromkeys(host for hosts in (*logins, rest) for host in hosts))
+
+    @cached_property
+    def _receivers(self) -> tuple[Host, ...]:
+        """A server that is set up elsewhere, such as git's remote, gets only what is piped to it."""
+        return tuple(host for host in self.hosts if host != _UNNAMED or self._effects.relays)
+
+    def parts(self) -> list[Part]:
+        if not self._effects.understood:
+            return []
+        return [*self._logins(), *self._variables_for_a_run(), *self._printed()][:MAX_PARTS]
+
+    def _hosts_of(self, endpoints: Iterable[str]) -> tuple[Host, ...]:
+        """With a second host, one of them may be a proxy, or take the place of a vendor's API."""
+        effects, endpoints = self._effects, set(endpoints)
+        is_plain = not slots_of(self._catalog).plain_http_clients.isdisjoint(effects.programs)
+        return tuple(
+            dict.fromkeys(
+                host_of(
+                    one,
+                    direct=self._here and len(endpoints) == 1,
+                    port=80 * (is_plain and not split_url(one.raw)[0]),
+                )
+                for one in effects.destinations
+                if one.endpoint in endpoints and not (len(endpoints) > 1 and split_url(one.raw)[0] in _STORES)
+            )
+        )
+
+    def _logins(self) -> Iterator[Part]:
+        effects = self._effects
+        if not self._is_known and not self._other_programs_run_apart():
+            return
+        apart = self._is_plain and effects.local and not effects.relays
+        apart = apart and not any(use.reads or use.writes for use in effects.paths)
+        held: dict[str, list[Part]] = {}
+        seen: set[str] = set()
+        for login in effects.logins:
+            to = self._hosts_of(login.endpoints) if apart or not login.endpoints else self._receivers
+            for name in login.variables:
+                held.setdefault(name, []).append(Part(Slot.CREDENTIAL, to))
+            for word in login.credentials:
+                text = word.written if word.computed else word.text
+                part = Part(self._slot_of(word, login), to, self._at, text)
+                # A loop meets one credential many times; repeats count only where no loop can be behind them.
+                if text and self._is_only_a_credential(word) and not (effects.looped and text in seen):
+                    seen.add(text)
+                    for name in _VARIABLE.findall(text):
+                        held.setdefault(name, []).append(part)
+                    yield part
+        yield from self._held_in_variables(held)
+
+    def _held_in_variables(self, held: dict[str, list[Part]]) -> Iterator[Part]:
+        """The values of the variables that only credentials use."""
+        effects = self._effects
+        exports = any(map(_EXPORTS.match, effects.parts))
+        if "${!" in self._line or (exports and self._has_unknown_programs) or _shows_variables(effects.parts):
+            return
+        everywhere = _VARIABLE.findall(self._line)
+        for name, uses in held.items():
+            # `$@` holds a script's numbered variables too.
+            is_named = name in effects.variables and not name.isdigit()
+            if is_named and everywhere.count(name) == sum(bool(use.text) for use in uses):
+                slot = max((use.slot for use in uses), key=lambda slot: slot.value)
+                to = [place for use in uses for place in use.to]
+                # Of a URL, only the user-info is a credential.
+                value = effects.variables[name].text
+                if text := user_info(value) if _URL.match(value) else value:
+                    yield Part(slot, tuple(dict.fromkeys(to)), self._at, text)
+
+    def _slot_of(self, word: Word, login: Login) -> Slot:
+        header = re.compile(rf"([\w-]++)\s*+:\s*+{re.escape(word.text)}")
+        hosts = self._hosts_of(login.endpoints)
+        names = {found[1] for part in self._effects.parts for found in header.finditer(part)}
+        slots = [slot_of_header(name, hosts, self._catalog) for name in names]
+        return max(slots, key=lambda slot: slot.value, default=Slot.CREDENTIAL)
+
+    def _is_only_a_credential(self, word: Word) -> bool:
+        """Braces can make two logins of one text, which must not hide a copy that stands as data."""
+        effects = self._effects
+        # A wrapper's own words hold the whole command once more.
+        clients = clients_of(self._catalog)
+        names = (*clients.page_clients, *clients.service_clients)
+        uses = sum(part.count(word.text) for part in effects.parts if part.partition(" ")[0] in names)
+        return uses <= sum(one.text.count(word.text) for login in effects.logins for one in login.credentials)
+
+    @cached_property
+    def _has_unknown_programs(self) -> bool:
+        clients = clients_of(self._catalog)
+        return bool(senders_in(self._command, self._catalog) - clients.page_clients - clients.service_clients)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether it expands nothing but variables that it has set to a literal."""
+        variables = self._effects.variables
+        names = {found[1] or found[2] or "" for found in _EXPANSION.finditer(self._line)}
+        return all(
+            name in variables and not variables[name].computed and not name.startswith("BASH")
+            for name in names
+        )
+
+    @cached_property
+    def _statements(self) -> list[tuple[str, str]]:
+        """What the script runs one after another, each with the grammar's name for it."""
+        if not self._is_script:
+            return [("command", self._command.line)]
+        script = parse_script(self._line)
+        found, pending = [], [script.root]
+        while pending:
+            node = pending.pop()
+            if node.type in ("program", "list"):
+                pending += reversed(node.named_children)
+            else:
+                found.append(
+                    (node.type, script.source[node.start_byte : node.end_byte].decode(errors="replace"))
+                )
+        return found if len(found) <= MAX_PARTS else []
+
+    @cached_property
+    def _steers_the_shell(self) -> bool:
+        """Whether one statement could change what a later one means, or where its output goes."""
+        effects = self._effects
+        return (
+            not self._statements
+            or bool(_FUNCTION.search(self._line))
+            or not {"exec", "alias", "trap", "eval", "enable", "hash", "coproc", "history", "fc"}.isdisjoint(
+                effects.programs
+            )
+            or not {"source", "."}.isdisjoint(senders_in(self._command, self._catalog))
+            or _shows_variables(effects.parts)
+        )
+
+    def _other_programs_run_apart(self) -> bool:
+        """As in `npm start & sleep 2; curl ... localhost:3000`, where all is on this machine."""
+        if self._effects.escapes or self._steers_the_shell or not self._is_plain:
+            return False
+        if not all(is_loopback(host.name) for host in self._receivers):
+            return False
+        for _, text in self._statements:
+            effects = analyse(text, self._catalog)
+            if any(login.credentials for login in effects.logins) and (
+                not sends_only_where_it_says(effects.command(text), self._catalog)
+                or any(use.writes for use in effects.paths)
+            ):
+                return False
+        return True
+
+    def _variables_for_a_run(self) -> Iterator[Part]:
+        """A program gets its variables, and may take them to any host that the command names."""
+        effects = self._effects
+        assigning = re.compile(slots_of(self._catalog).assigning_commands)
+        given = (_GIVEN.findall(part) for part in effects.parts if assigning.fullmatch(part))
+        variables = {name: Word(value) for pairs in given for name, value in pairs} | effects.variables
+        if not (self._here and variables) or self._is_known or not self._runs_only_the_users_code(variables):
+            return
+        taken = {name for login in effects.logins for name in login.variables}
+        presented = {word.text for login in effects.logins for word in login.credentials}
+        to: tuple[Place, ...] = (Machine.PROGRAM, *self._hosts_for_a_run(variables))
+        for name, value in variables.items():
+            is_used = name in taken or value.text in presented or name in _VARIABLE.findall(self._line)
+            if value.text and not value.computed and not is_used:
+                login = user_info(value.text)
+                yield Part(Slot.CREDENTIAL if login else Slot.DATA, to, self._at, login or value.text, name)
+
+    def _runs_only_the_users_code(self, variables: Iterable[str]) -> bool:
+        effects, inline = self._effects, slots_of(self._catalog).inline_code
+        is_given_code = any(
+            effects.facts.find(part.partition(" ")[0].rpartition("/")[2]).syntax == "interpreter"
+            and re.match(inline, part, re.DOTALL)
+            for part in effects.parts
+        )
+        return not (
+            is_given_code
+            or effects.sends
+            or (effects.network and (effects.escapes or not self._is_plain))
+            or "${!" in self._line
+            or _shows_variables(effects.parts)
+            or any(name.lower().endswith("proxy") and name.lower() != "no_proxy" for name in variables)
+        )
+
+    def _hosts_for_a_run(self, variables: Mapping[str, Word]) -> Iterator[Host]:
+        """A setting may name a service on this machine. An argument may as well name where to send things."""
+        effects = self._effects
+        yield from self._receivers
+        settings = [
+            text
+            for name, value in variables.items()
+            for text in _URL.findall(value.text) or [value.text] * ("HOST" in name.upper())
+        ]
+        given = [word for part in effects.parts if not _ASSIGNMENT.match(part) for word in part.split()[1:]]
+        words = (word.rpartition("=")[2] for word in given if not _ASSIGNMENT.match(word))
+        arguments = [text for word in words for text in _URL.findall(word) or [word] * looks_like_host(word)]
+        for text in (*settings, *arguments):
+            if destination := url_destination(text, ""):
+                yield host_of(destination, direct=text in settings)
+
+    @cached_property
+    def _echoes(self) -> list[str]:
+        """The statements that only write to the terminal."""
+        return [
+            text
+            for kind, text in self._statements
+            if kind == "command" and re.match(r"echo\s|printf\s+(?!\W*-v)", text) and "<<" not in text
+        ]
+
+    def _printed(self) -> Iterator[Part]:
+        # A file or a variable that it expands could bring anything, but only `$_` and the like hold its text.
+        remembers = re.search(r"\$\{?(?:_\b|BASH|!)|`|\$\(|[<>]\(", self._line)
+        if self._here and self._echoes and not self._steers_the_shell and not remembers:
+            for text in self._echoes if self._is_script else self._line.split()[1:]:
+                yield Part(Slot.DATA, (Machine.TERMINAL,), self._at, text)

@@ -1,0 +1,206 @@
+"""Who a secret is for, and the one table that says which of its flows are wanted."""
+
+from collections.abc import Iterator
+from enum import Enum, IntEnum, auto
+
+from interlock.calls.hosts import host_matches, is_loopback, parse_port, split_port
+from interlock.calls.kinds import words_of
+from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server, Slot
+from interlock.calls.verbs import LOOKING, verb_of
+from interlock.engine.destinations import vocabulary
+from interlock.engine.requests import Request
+from interlock.model.catalog import Catalog
+from interlock.model.policy import Policy
+from interlock.model.secret import HeldSecret, Issuer, Origin
+from interlock.taint.formats import formats_of
+
+HTTPS = 443
+
+
+class Member(Enum):
+    """The ways of being in a secret's audience."""
+
+    POLICY = auto()
+    """An `allow_flows` entry covers the call."""
+    POLICY_FOR_LOGINS = auto()
+    """One with `slot: credential` does."""
+    OWNERS_CHOICE = auto()
+    """A server's own socket, for what that server was configured with, or was given in a wanted flow."""
+    VENDOR = auto()
+    NAMED_HOST = auto()
+    """The host of its own URL, or one that the user's files, environment or policy name for it."""
+    ISSUER = auto()
+    OWN_FILE = auto()
+    SIGNED_URL = auto()
+    LOOPBACK = auto()
+    LOCAL_PROGRAM = auto()
+    TERMINAL = auto()
+
+
+BY_POLICY = {"any": Member.POLICY, "credential": Member.POLICY_FOR_LOGINS}
+
+
+class Ruling(IntEnum):
+    REFUSED = 0
+    ALLOWED = 1
+    RESTORED = 2
+    """Allowed, and a stand-in for the secret is swapped back on the way."""
+
+
+# A flow is wanted when its destination is in the secret's audience, and the secret stands in a slot made for
+# it. MCP calls, commands and sockets are all cut into parts, and each part is looked up here.
+#
+# - A service gets its secret as a login, and never as data. Whoever answers at api.github.com knows the token
+#   already, but a token in the body of a request ends up in a gist, where anybody can read it.
+# - A vendor gets it only in its own auth header. It serves strangers too, and may keep any other header for
+#   one of them. The user's own services have no such tenants, and call their headers what they like.
+# - Only the user can allow data: in the policy, or by giving a server a credential of its own. A signed URL
+#   is the exception, being both the address and the login.
+# - A stand-in is swapped back only for a receiver that has a claim to this very secret. Anything can listen
+#   on loopback or run as a program, the agent's own code included, and would tell the agent the real value.
+#
+# A part with several destinations gets the worst of their rulings. A destination that is in the audience in
+# several ways gets the best.
+_NO, _YES, _SWAP = Ruling
+_SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER, Slot.FILE_CONTENT, Slot.DATA)
+# fmt: off
+TABLE = {
+    #                          credential  custom header  file content  data
+    Member.POLICY:            (_SWAP,      _SWAP,         _SWAP,        _SWAP),
+    Member.POLICY_FOR_LOGINS: (_SWAP,      _SWAP,         _NO,          _NO),
+    Member.OWNERS_CHOICE:     (_YES,       _YES,          _NO,          _YES),
+    Member.VENDOR:            (_SWAP,      _NO,           _NO,          _NO),
+    Member.NAMED_HOST:        (_SWAP,      _SWAP,         _NO,          _NO),
+    Member.ISSUER:            (_SWAP,      _SWAP,         _NO,          _NO),
+    Member.OWN_FILE:          (_NO,        _NO,           _SWAP,        _NO),
+    Member.SIGNED_URL:        (_NO,        _NO,           _NO,          _SWAP),
+    Member.LOOPBACK:          (_YES,       _YES,          _NO,          _NO),
+    Member.LOCAL_PROGRAM:     (_YES,       _NO,           _NO,          _NO),
+    Member.TERMINAL:          (_NO,        _NO,           _NO,          _YES),
+}
+# fmt: on
+
+
+def ruling_for(member: Member, slot: Slot) -> Ruling:
+    return TABLE[member][_SLOTS.index(slot)]
+
+
+def issuer_of(request: Request, catalog: Catalog) -> Issuer | None:
+    """Who gave the answer to this request. A file or a command shows what it did not issue."""
+    if request.read_paths or len(request.fetches) > 1:
+        return None
+    if request.fetches:
+        return Issuer(request.fetches[0])
+    if request.runs_commands:
+        return None
+    words, known = words_of(request.tool), vocabulary(catalog)
+    shows_writing = verb_of(request.tool) in LOOKING and not known.writings.isdisjoint(
+        word.removesuffix("s") for word in words
+    )
+    return Issuer(relayed=shows_writing and known.issuer_words.isdisjoint(words))
+
+
+class Audience:
+    """One secret's. It reads what was kept with the secret, and adds only what the policy gives."""
+
+    def __init__(self, held: HeldSecret, policy: Policy, catalog: Catalog) -> None:
+        self._secret = held.secret
+        self._origins = held.origins
+        self._catalog = catalog
+        self._declared = [
+            host
+            for pattern in policy.secrets.patterns
+            if pattern.id == held.secret.kind
+            for host in pattern.hosts
+        ]
+
+    def ruling(self, part: Part) -> Ruling:
+        is_own_slot = part.name and part.name == self._secret.name
+        slot = Slot.CREDENTIAL if is_own_slot else part.slot
+        # A document is nobody's login.
+        if self._secret.whole_text and slot in (Slot.CREDENTIAL, Slot.CUSTOM_HEADER):
+            slot = Slot.DATA
+        return min((self._ruling(place, slot) for place in part.to), default=Ruling.REFUSED)
+
+    def _ruling(self, place: Place, slot: Slot) -> Ruling:
+        rulings = [ruling_for(member, slot) for member in self.members(place)]
+        if isinstance(place, Server) and place.hosts:
+            rulings.append(min(self._ruling(host, slot) for host in place.hosts))
+        return max(rulings, default=Ruling.REFUSED)
+
+    def members(self, place: Place) -> Iterator[Member]:
+        first = self._origins[0]
+        match place:
+            case Host():
+                yield from self._members_by_host(place)
+            case Server() if first.issuer and not first.issuer.host and first.server == place.id:
+                # What a server only showed, in a ticket say, it might as well post for the agent.
+                if not (first.issuer.relayed and place.passes_on):
+                    yield Member.ISSUER
+            case File() if any(_is_same_file(origin, place) for origin in self._origins):
+                yield Member.OWN_FILE
+            case Link() if place.url == self._secret.signed_url:
+                yield Member.SIGNED_URL
+            case Machine.PROGRAM:
+                yield Member.LOCAL_PROGRAM
+            case Machine.TERMINAL:
+                yield Member.TERMINAL
+
+    def _members_by_host(self, host: Host) -> Iterator[Member]:
+        is_local = is_loopback(host.name)
+        if is_local and host.direct:
+            yield Member.LOOPBACK
+        if any(self._is_declared(pattern, host) for pattern in self._declared):
+            yield Member.NAMED_HOST
+        # On loopback there is nobody in between, but a second host of the call may lie beyond it.
+        if not host.direct if is_local else host.unverified:
+            return
+        issuer = self._origins[0].issuer
+        if issuer and issuer.host and host_matches(issuer.host, host.endpoint):
+            yield Member.ISSUER
+        for pattern in self._secret.hosts:
+            if pattern in formats_of(self._catalog).hosts:
+                if _is_vendors_api(pattern, host):
+                    yield Member.VENDOR
+            elif self._is_named(pattern, host):
+                yield Member.NAMED_HOST
+
+    def _is_declared(self, pattern: str, host: Host) -> bool:
+        return host_matches(pattern, host.endpoint) and not (
+            "*" in pattern and is_rented(host, self._catalog)
+        )
+
+    def _is_named(self, pattern: str, host: Host) -> bool:
+        name, port_text = split_port(pattern)
+        if name.strip("[]") != host.name:
+            return False
+        port, usual = parse_port(port_text) if port_text else None, vocabulary(self._catalog).service_ports
+        if host.port == HTTPS:
+            return host.tls and port in (None, HTTPS)
+        # Where one side gives no port, it means the usual one of its protocol.
+        if port and host.port:
+            return port == host.port
+        return (port or host.port) in (0, HTTPS, *usual)
+
+
+def is_rented(host: Host, catalog: Catalog) -> bool:
+    return any(host_matches(pattern, host.name) for pattern in vocabulary(catalog).rented_hosts)
+
+
+def _is_vendors_api(pattern: str, host: Host) -> bool:
+    """As in a certificate, `*` stands within one label, so that it cannot take in a tenant's name as well."""
+    name, port = split_port(pattern)
+    is_usual = (host.tls and host.port == HTTPS) or not host.port
+    return (
+        bool(port or is_usual)
+        and name.count(".") == host.name.count(".")
+        and host_matches(pattern, host.endpoint)
+    )
+
+
+def _is_same_file(origin: Origin, file: File) -> bool:
+    if origin.path != file.path:
+        return False
+    if file.on_this_machine and not origin.place:
+        return True
+    return origin.server == file.server and set(file.place) <= set(origin.place)
