@@ -23,6 +23,7 @@ ALPHABETS = {
     "hex": string.digits + "abcdef",
     "letter": string.ascii_letters,
     "lower": string.ascii_lowercase + string.digits,
+    "percent": _ALNUM + "+/%",
     "tilde": _ALNUM + "_-.~",
     "upper": string.ascii_uppercase + string.digits,
     "url": _ALNUM + "_-",

@@ -22,7 +22,7 @@ _URL = regex(rb"https?://(?:[^\s\"'<>`\\)\]]|\\u0026){1,%d}" % MAX_URL)
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
 _WEBHOOK = regex(rb"\w{0,40}+[\"']? ?[:=] ?[\"']?(https://[\w./@=-]{1,512}+)(?!\?)")
 _KEY = regex(rb"[\w-]{20,512}+")
-_ADDRESS_BEFORE = regex(rb"https?://[^\s\"'<>]*+\Z")
+_ADDRESS_BEFORE = regex(rb"https?://([\w.-]++)(?::\d++)?(?:[/?][^\s\"'<>]*+)?\Z")
 _SIGNATURE = regex(rb"[\w%+/=~.-]{16,}")
 _SHARED_BY_SIGNED_URLS = regex(
     rb"(?i)(?:[?&;]|\\u0026)(?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&\\]+)"
@@ -62,7 +62,8 @@ def _read_key_in_address(text: Text, start: int, end: int) -> None:
     if not (key := _KEY.match(text.data, end)) or not (url := _ADDRESS_BEFORE.search(text.lead(start))):
         return
     known = len(text.finds)
-    take(text, key.span(), Role.KEY if key[0].isalnum() else Role.UNKNOWN, Context.CODE, "url-signature")
+    role, hosts = Role.KEY if key[0].isalnum() else Role.UNKNOWN, (url[1].decode().lower(),)
+    take(text, key.span(), role, Context.CODE, "url-signature", hosts=hosts)
     if len(text.finds) > known and (whole := _URL.match(text.data, start - len(url[0]))):
         text.finds[-1].signed_url = whole[0].decode(errors="replace")
 

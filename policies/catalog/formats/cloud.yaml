@@ -19,12 +19,16 @@ aws-bedrock-key:
   shape:
     - "ABSKQmVkcm9ja0FQSUtleS<base64:28>{base64:50,80,220}"
     - "ABSK<base64:46>{base64:60,80,230}"
+    - "bedrock-api-key-YmVkcm9jay5hbWF6b25hd3MuY29t<base64:40>{base64:60,1200,8192}"
   hosts: *aws
   tenants: ["*.amazonaws.com"]
 google-api-key:
   shape:
     - "AIzaSy{url:33,33,40}"
     - "AIza{url:35,35,40}"
+  hosts: ["*.googleapis.com"]
+gemini-key:
+  shape: "AQ.Ab8RN6{url:40,44,64}"
   hosts: ["*.googleapis.com"]
 google-oauth-secret:
   shape: "GOCSPX-{url:24,28,40}"

@@ -65,6 +65,9 @@ sentry-org-token:
   shape: "sntrys_eyJ<base64:40,120,400>(|=|==)_{base64:43}"
   hosts: [sentry.io, "{us,de}.sentry.io"]
   tenants: ["*.sentry.io"]
+elastic-cloud-key:
+  shape: "essu_{base64:60,92,200}"
+  hosts: [api.elastic-cloud.com]
 new-relic-key:
   shape: "NR(AK|AA|II|IQ|RA)-{url:25,27,48}"
   hosts: ["*.newrelic.com", "*.eu.newrelic.com"]

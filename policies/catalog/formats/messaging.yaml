@@ -6,6 +6,7 @@ slack-token:
     - "xox(b|p|a|s|r|c)-<digit:8,12,15>-<digit:8,13,15>-<digit:8,13,15>-{alnum:20,32,64}"
     - "xox(b|p|a|s|r|c)-<digit:1,12,15>-{alnum:18,24,64}"
     - "(xoxb|xoxp|xoxa|xoxs|xoxr|xoxc|xoxo|xwfp)-{alnum:24,40,250}"
+    - "xoxd-{percent:40,160,500}"
   hosts: [slack.com, "{www,api,files,mcp}.slack.com"]
   tenants: ["*.slack.com"]
   variables: [SLACK_BOT_TOKEN, SLACK_TOKEN]

@@ -30,6 +30,10 @@ salesforce-refresh-token:
   shape: "5Aep861{dotted:60,80,120}"
   hosts: ["{login,test,api}.salesforce.com"]
   tenants: ["*.salesforce.com"]
+salesforce-access-token:
+  shape: "00D<alnum:12,12,15>!{dotted:80,96,200}"
+  hosts: ["{login,test,api}.salesforce.com"]
+  tenants: ["*.salesforce.com"]
 dropbox-token:
   shape: "sl.(u.|B|A){url:120,136,2048}"
   hosts: ["*.dropboxapi.com"]
