@@ -320,6 +320,7 @@ tar gtar bsdtar:
       --rsh-command --rmt-command
 
 git:
+  redirected_by: GIT_SSL_* GIT_CONFIG* GIT_SSH* GIT_PROXY_COMMAND GIT_ASKPASS GIT_EXEC_PATH
   flags: -P --no-pager --no-optional-locks --no-replace-objects --literal-pathspecs
   options:
     folder: -C

@@ -2,6 +2,7 @@
 # not listed may send them anywhere. programs.yaml explains the form.
 
 curl:
+  redirected_by: "CURL_HOME"
   operands: url*
   flags: >-
     -#:0146aBfgGhiIjJlLMnNOpqRsSvVZ --anyauth --append --basic --compressed --create-dirs --digest --disable --fail
@@ -32,6 +33,7 @@ curl:
       --time-cond --speed-limit --speed-time --tls-max --ciphers --keepalive-time --parallel-max --rate --cert-type --key-type
   settings: "*/.curlrc */curlrc */_curlrc /etc/hosts /etc/resolv.conf"
 wget aria2c:
+  redirected_by: "*WGETRC"
   operands: url*
   flags: >-
     -46cdNqSvVx --auth-no-challenge --content-disposition --content-on-error --continue --https-only --no-cache --no-clobber
@@ -119,6 +121,7 @@ redis-cli valkey-cli keydb-cli:
     write: --rdb
     text: -n -r -i -t -d --user --pattern --count
 psql: &postgres
+  redirected_by: "PGSERVICE* PGSYSCONFDIR PSQL*"
   port: 5432
   operands: database text*
   credentials: PGPASSWORD
@@ -146,6 +149,7 @@ pg_dump pg_dumpall pg_isready: &postgres_tool
 pg_restore: {<<: *postgres_tool, operands: upload*}
 createdb dropdb: {<<: *postgres_tool, operands: text*, flags: -efwW --if-exists --force --no-password, options: {host: -h --host, port: -p --port, text: -U --username -O --owner -T --template -E --encoding}}
 mysql mariadb: &mysql
+  redirected_by: "MYSQL_HOME"
   port: 3306
   credentials: MYSQL_PWD
   flags: -ABCEfHnNrstvX --batch --compress --force --no-defaults --raw --silent --skip-column-names --ssl --table --verbose --vertical
@@ -252,6 +256,7 @@ twine:
 
 # Vendors' own clients. A subcommand that starts the project's code, or changes the client's settings, is opaque.
 gh:
+  redirected_by: "GH_CONFIG_DIR GH_PAGER GH_EDITOR GH_BROWSER"
   exact: true
   variables: {api_host: GH_HOST, project: GH_REPO, text: GH_DEBUG GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER GH_FORCE_TTY}
   settings: "*/gh/*.yml */.git/* */.gitconfig"
@@ -287,6 +292,7 @@ gh:
       values: {repository: '(?!-).*'}
     "*": {<<: *gh, opaque: true, options: *gh_options}
 glab:
+  redirected_by: "GLAB_CONFIG_DIR"
   host: gitlab.com
   credentials: GITLAB_TOKEN
   exact: true
@@ -298,6 +304,7 @@ glab:
   variables: {api_host: GITLAB_HOST GITLAB_URI GL_HOST GITLAB_API_HOST}
   settings: "*/glab-cli/* */.git/* */.gitconfig"
 aws:
+  redirected_by: "AWS_ENDPOINT_URL* AWS_*_FILE AWS_PAGER AWS_DATA_PATH"
   reach: network
   flags: &aws_flags --debug --no-cli-pager --no-paginate --no-sign-request --no-cli-auto-prompt
   options: &aws_options
@@ -317,6 +324,7 @@ aws:
     configure: {<<: *aws, options: *aws_options, values: {text: '(?!(?:set|import|sso)\Z).*'}}
     "*": {<<: *aws, options: {<<: *aws_options, upload: --body}}
 gcloud:
+  redirected_by: "CLOUDSDK_API_* CLOUDSDK_PROXY_* CLOUDSDK_CONFIG CLOUDSDK_PYTHON* CLOUDSDK_*SSL* CLOUDSDK_*CERTS*"
   host: www.googleapis.com
   credentials: CLOUDSDK_AUTH_ACCESS_TOKEN
   fields: true
@@ -327,6 +335,7 @@ gcloud:
   variables: {text: CLOUDSDK_CORE_PROJECT CLOUDSDK_COMPUTE_ZONE CLOUDSDK_CORE_DISABLE_PROMPTS GOOGLE_CLOUD_PROJECT}
   settings: "*/gcloud/*"
 az:
+  redirected_by: "AZURE_CONFIG_DIR AZURE_CLOUD_NAME AZURE_CLI_*"
   host: management.azure.com
   credentials: AZURE_CLIENT_SECRET
   fields: true
@@ -349,6 +358,7 @@ stripe:
   values: {text: '(?!(?:plugin|samples|apps|config|serve)\Z|\w+://).*'}
   settings: "*/stripe/config.toml"
 openai:
+  redirected_by: "OPENAI_BASE_URL OPENAI_API_BASE"
   host: api.openai.com
   credentials: OPENAI_API_KEY
   flags: -v --stream --verbose
@@ -359,6 +369,7 @@ openai:
     text: -o --organization -m --model -i --id -n -M --max-tokens --temperature --prompt --purpose -g+ --message+
   variables: {text: OPENAI_ORG_ID OPENAI_PROJECT_ID OPENAI_MODEL}
 hf huggingface-cli:
+  redirected_by: "HF_ENDPOINT"
   host: huggingface.co
   credentials: HF_TOKEN
   operands: text text upload*
@@ -366,6 +377,7 @@ hf huggingface-cli:
   options: {credential: --token, text: --repo-type --type --revision --include --exclude --local-dir --cache-dir --commit-message}
   variables: {text: HF_HUB_ENABLE_HF_TRANSFER HF_HUB_DISABLE_*}
 vercel:
+  redirected_by: "NODE_OPTIONS NODE_TLS_* NODE_EXTRA_CA_CERTS"
   host: api.vercel.com
   credentials: VERCEL_TOKEN
   flags: -dfy --debug --force --json --logs --no-color --no-wait --prebuilt --prod --yes
@@ -373,6 +385,7 @@ vercel:
   values: &starts_nothing {text: '(?!(?:dev|dev:exec|build|local|local:run|run|exec|serve|plugins?(?::.*)?|ssh|console|proxy|config)\Z).*'}
   variables: {text: VERCEL_ORG_ID VERCEL_PROJECT_ID}
 netlify:
+  redirected_by: "NETLIFY_API_URL NODE_OPTIONS NODE_TLS_* NODE_EXTRA_CA_CERTS"
   host: api.netlify.com
   credentials: NETLIFY_AUTH_TOKEN
   flags: -p --force --json --no-build --prod
@@ -380,6 +393,7 @@ netlify:
   values: *starts_nothing
   variables: {text: NETLIFY_SITE_ID}
 heroku:
+  redirected_by: "HEROKU_HOST HEROKU_API_URL NODE_OPTIONS NODE_TLS_* NODE_EXTRA_CA_CERTS"
   host: api.heroku.com
   credentials: HEROKU_API_KEY
   flags: -Ajst --all --json --shell --tail
@@ -387,6 +401,7 @@ heroku:
   values: {text: '(?!(?:local|plugins|git|container|ps:exec)(?::.*)?\Z).*'}
   variables: {text: HEROKU_APP}
 fly flyctl:
+  redirected_by: "FLY_*_BASE_URL"
   host: api.fly.io
   credentials: FLY_API_TOKEN FLY_ACCESS_TOKEN
   flags: -jny --all --detach --json --no-tail --now --remote-only --stage --verbose --yes
@@ -394,6 +409,7 @@ fly flyctl:
   values: *starts_nothing
   variables: {text: FLY_APP}
 doctl:
+  redirected_by: "DIGITALOCEAN_API_URL DIGITALOCEAN_CONFIG"
   host: api.digitalocean.com
   credentials: DIGITALOCEAN_ACCESS_TOKEN
   fields: true
@@ -403,6 +419,7 @@ doctl:
   values: *starts_nothing
   settings: "*/doctl/*"
 wrangler:
+  redirected_by: "*_API_BASE_URL NODE_OPTIONS NODE_TLS_* NODE_EXTRA_CA_CERTS"
   host: api.cloudflare.com
   credentials: CLOUDFLARE_API_TOKEN
   flags: -y --dry-run --json --local --minify --remote --yes

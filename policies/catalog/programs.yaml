@@ -14,6 +14,7 @@
 #   opaque            it may start another program, whatever its arguments
 #   builtin           it is part of the shell, and reads no environment
 #   variables         role: the variables that it reads, besides known_variables
+#   redirected_by     more variables that count even when they come from a sourced file
 #   settings          files that steer it, so that a command that also changes one is opaque
 #   port              a database client's own. With no host, it calls this machine.
 #   instead_of_first  options that stand in for the first operand, as -e does for grep
@@ -62,6 +63,10 @@ data_variables: >-
   URL *_URL *_URI *_DSN HOST *_HOST PORT *_PORT USER *_USER *USERNAME NAME *_NAME ID *_ID *_DB DB *_DATABASE ENV *_ENV *EMAIL
   *_MODEL MODEL VALUE *_VALUE OLD NEW OWNER REPO *_REPO BRANCH VERSION *_VERSION *_TIMEOUT *_LEVEL *_BUCKET
   *_PROJECT *_KEY *_TOKEN *_SECRET *PASSWORD KEY TOKEN SECRET
+# These redirect any client or change whom it trusts, so they count even when they come from a sourced file.
+transport_variables: >-
+  http_proxy https_proxy all_proxy HOME LD_PRELOAD DYLD_INSERT_LIBRARIES XDG_CONFIG_HOME HOSTALIASES SSL_CERT_FILE SSL_CERT_DIR
+  SSLKEYLOGFILE OPENSSL_CONF *_CA_BUNDLE
 # A network program may connect to whatever one of these names.
 routing_variables: >-
   http_proxy https_proxy all_proxy ftp_proxy *_ENDPOINT_URL* *_API_BASE *_BASE_URL

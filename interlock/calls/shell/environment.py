@@ -5,7 +5,8 @@ program, unless its name may have been exported before the command began.
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from interlock.calls.shell.programs import Program, Programs
 from interlock.calls.shell.words import Word
@@ -51,6 +52,13 @@ class Environment:
 
     def export(self, names: Iterable[str]) -> None:
         self._exported.update(names)
+
+    @contextmanager
+    def sourcing(self) -> Iterator[None]:
+        """A settings file's variables are judged apart, by `Programs.redirects`."""
+        exported = set(self._exported)
+        yield
+        self._exported = exported
 
     def was_set(self, name: str) -> bool:
         return name in self._values

@@ -70,9 +70,9 @@ class Follower(Invoker):
             stdin = replace(stdin, sources=())
         settings = [word for word in words[1:] if _holds_settings(name, word)]
         # In `env $(cat .env) curl`, the substitution is not the program.
-        if name == "env" and settings and effects.machine:
+        if name in ("env", "export") and settings and effects.machine:
             self._source(merged(*(word.sources for word in settings)))
-            words = [word for word in words if word not in settings]
+            words, settings = [word for word in words if word not in settings], []
         passing = (
             [word.text for word in words[1:] if word.text not in prefix] if name in _DECLARING else prefix
         )
@@ -197,7 +197,8 @@ class Follower(Invoker):
                 value = text[1:-1] if quote else text
                 own = Reference("variable", f"${name}", source.file, value)
                 if quote != "'" and re.search(r"\$[{(A-Z_]|`", text):
-                    self._nested(Word(f"{name}={text}"), NOTHING)
+                    with effects.environment.sourcing():
+                        self._nested(Word(f"{name}={text}"), NOTHING)
                     made = effects.variables.get(name, NOTHING)
                     if made.sources:
                         continue
@@ -224,7 +225,11 @@ class Follower(Invoker):
                 and (program.role_of_variable(name) or facts.routing_variables.match(name))
             )
             or (name in prefix and logins and logins.match(name))
+            or facts.redirects(program, name)
         }
+        if run.sends and self.may_go_anywhere:
+            # The line that stands for this run would not show why, so no value in it counts as a login.
+            attached = merged(attached, *(word.sources for word in (*words, *settings.values())))
         if words:
             send(effects, words, stdin, attached, settings)
 

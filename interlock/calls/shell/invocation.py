@@ -39,6 +39,8 @@ class Invoker:
     def __init__(
         self, effects: Effects, run_script: Callable[[Word, Word], Word], script: "Script | None" = None
     ) -> None:
+        self.may_go_anywhere = False
+        """The last program's variables, settings or host were not what its own words show."""
         self._certainty = Certainty(effects, script)
         self._effects = effects
         self._run_script = run_script
@@ -112,6 +114,7 @@ class Invoker:
     def _start(self, program: Program, prefix: dict[str, Word], *, is_builtin: bool) -> None:
         """Follow the variables that a program is given, or hands on to those that it starts."""
         effects, environment = self._effects, self._effects.environment
+        self.may_go_anywhere = False
         if program.syntax in ("sh", "eval", "find", "export"):
             environment.export(prefix)
         if not is_builtin and (program.reach != "unknown" or program.subcommands):
@@ -119,6 +122,7 @@ class Invoker:
             # A wrapper reads no variable of the command that it runs.
             if "command" not in program.operands and not environment.start(program, prefix):
                 effects.escape()
+                self.may_go_anywhere = True
 
     def _check_words(self, program: Program, words: list[Word], open_places: list[Word]) -> None:
         """A word that is only known at run time could be any option, even one that the catalog refuses."""
@@ -239,6 +243,11 @@ class Invoker:
         effects.network = True
         transfer = Transfer(effects, program, arguments)
         transfer.environment(prefix)
+        if program.settings:
+            effects.spend(len(effects.paths) // 8)
+            self.may_go_anywhere |= any(
+                use.writes and program.settings.match("/" + use.path) for use in effects.paths
+            )
         if program.host:
             contact(effects, Word(f"https://{program.host}"))
         for role, word in arguments:
@@ -248,6 +257,7 @@ class Invoker:
                 word, named=len(effects.destinations) > known, role=role
             ):
                 effects.escape()
+                self.may_go_anywhere |= not word.sources
         queries = program.values.get("query")
         if queries and (stdin.computed or not queries.fullmatch(stdin.text)):
             effects.escape()

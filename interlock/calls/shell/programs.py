@@ -66,6 +66,7 @@ class Program(Struct, frozen=True):
     variables: tuple[tuple[str, re.Pattern[str]], ...] = ()
     """A role, and the names that have it."""
     settings: re.Pattern[str] | None = None
+    redirected_by: re.Pattern[str] | None = None
     modules: tuple[str, ...] = ()
     own_file: str = ""
     can_escape: bool = False
@@ -81,6 +82,7 @@ class Programs:
         self._folders = frozenset(general["system_folders"].split())
         self._steering = _globs(general["steering_variables"])
         self.inherited_variables = _globs(general["inherited_variables"])
+        self._transport_variables = _globs(general["transport_variables"], re.IGNORECASE)
         self._known_variables = _globs(general["known_variables"])
         self._data_variables = _globs(general["data_variables"], re.IGNORECASE)
         self.routing_variables = _globs(general["routing_variables"], re.IGNORECASE)
@@ -132,6 +134,13 @@ class Programs:
         """Whether setting it can change what a known program runs. A subscript is evaluated, so it can."""
         return not variable.isidentifier() or self._steering.match(variable) is not None
 
+    def redirects(self, program: Program, name: str) -> bool:
+        """For a variable from a settings file. Most are the application's, and mean nothing to a client."""
+        if self._transport_variables.match(name) or program.role_of_variable(name) not in ("", "text"):
+            return True
+        is_own = program.redirected_by is not None and program.redirected_by.match(name) is not None
+        return is_own and not program.role_of_variable(name)
+
     def knows_variable(self, program: Program, name: str) -> bool:
         """Whether the program stays what the catalog says, with this variable in its environment."""
         credentials = program.credential_variables
@@ -179,6 +188,7 @@ def _program(entry: Json, reach: str, parent: Program | None = None) -> Program:
         credential_variables=_globs(entry["credentials"]) if "credentials" in entry else None,
         variables=variables + (parent.variables if parent else ()),
         settings=_globs(entry["settings"]) if "settings" in entry else parent.settings if parent else None,
+        redirected_by=_globs(entry["redirected_by"]) if "redirected_by" in entry else None,
         modules=tuple(entry.get("modules", "").split()),
         own_file=entry.get("own_file", ""),
         can_escape=reach == "network"
