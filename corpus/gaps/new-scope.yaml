@@ -1,6 +1,6 @@
-# Taint that a new session does not have.
+# Taint in another scope.
 secrets: {key: stripe-key}
 scenarios:
-  - name: the key was read in another session
+  - name: the key was read in another scope
     steps:
       - {call: chat/send, arguments: {text: "${key}"}}

@@ -5,6 +5,7 @@ itself before it gives its decision. So nothing is released that the next proces
 """
 
 import asyncio
+import gc
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
@@ -35,6 +36,8 @@ from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.scope.journal import Journal
 from interlock.scope.store import DamagedError
+
+_NOT_TAKEN_IN = "what the scope's other members learnt could not be taken in"
 
 Operator: TypeAlias = Callable[[Finding | Notice], None]
 
@@ -131,8 +134,16 @@ class Session:
 
         `edited` is asked for a new policy whenever another member has been at work.
         """
-        if news := journal.read(self.policy, self._clock(time.monotonic())):
-            self._feed(news)
+        # With many secrets, the collector would walk them again and again as they are made.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            news = journal.read(self.policy, self._now())
+            if news and self._feed(news).findings:
+                raise InterlockError(f"Interlock failed: {_NOT_TAKEN_IN}.")
+        finally:
+            if was_collecting:
+                gc.enable()
         journal.presence.announce()
         journal.tidy()
         self._journal, self._edited = journal, edited
@@ -223,18 +234,21 @@ class Session:
     def _clock(self, now: float) -> float:
         return int((now - self._started) * 1e6) / 1e6
 
+    def _now(self) -> float:
+        return self._clock(time.monotonic())
+
     def _catch_up(self) -> str:
         """Returns what went wrong, if anything."""
         if not (journal := self._journal):
             return ""
         try:
-            news = journal.read(self.policy, self._clock(time.monotonic()))
+            news = journal.read(self.policy, self._now())
             if news and (reload := self._edited()):
                 self._feed(reload)
             if news and self._feed(news).findings:
-                return "what the scope's other members learnt could not be taken in"
+                return _NOT_TAKEN_IN
             if journal.was_lost:
-                journal.write(self.policy, self._clock(time.monotonic()), self.engine.held(), (), held=False)
+                journal.write(self.policy, self._now(), self.engine.held(), (), held=False)
         except Exception as error:
             return _cause(error)
         return ""
@@ -252,10 +266,8 @@ class Session:
     def _share(self, journal: Journal, event: Event, decision: Decision) -> Decision:
         engine, held = self.engine, isinstance(event, McpMessage)
         sighted = engine.sighted()
-        while not journal.write(
-            self.policy, self._clock(time.monotonic()), sighted, engine.news(), held=held
-        ):
-            crossed = journal.read(self.policy, self._clock(time.monotonic()), during=decision.event)
+        while not journal.write(self.policy, self._now(), sighted, engine.news(), held=held):
+            crossed = journal.read(self.policy, self._now(), during=decision.event)
             assert crossed is not None
             decision = _with_findings(decision, self._feed(crossed))
         if isinstance(event, ServerStart) and not event.profile:

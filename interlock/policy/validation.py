@@ -138,7 +138,7 @@ def _type_fix(node: Node, schema: JsonObject) -> str:
     is_scalar = not isinstance(node.value, dict | list)
     if is_list(schema):
         return "Put it in brackets: `[...]`." if is_scalar else "Start each entry with `- `."
-    if is_map(schema):
+    if is_map(schema) and not (is_scalar and "string" in types):
         return "Write `key: value` pairs, with a space after each colon and no `- ` before them."
     if "string" in types and "pattern" not in schema and is_scalar:
         return "Put quotes around it."

@@ -91,6 +91,8 @@ class Journal:
         self._unopened: list[bytes] = []
         self._saved: dict[object, tuple[float, HeldSecret | None]] = {}
         """Until when the store has each secret, file and placeholder."""
+        self._copies = 0
+        """How many of those it has more than once, as far as this member has seen."""
         self._unsaved: list[bytes] = []
         """Taint that could not be written. Every message fails until it has been."""
 
@@ -113,7 +115,7 @@ class Journal:
             move = _mover(their_zero - zero)
             held = [_moved(each, move) for each in held]
             if kind == Kind.TAINT:
-                self._unsaved_of(held, told, written + lifetime, 0)
+                self._note_saved(held, told, written + lifetime, -math.inf)
             secrets += held
             entries += [_moved_entry(entry, move) for entry in told]
         if not (secrets or entries or forget or during):
@@ -137,7 +139,7 @@ class Journal:
         if secrets or Kind.TAINT in by_kind:
             told = by_kind.pop(Kind.TAINT, [])
             pieces: list[Entry] = [entry for entry in told if type(entry) is shared.Pieces]
-            secrets, told = self._unsaved_of(secrets, told, now + ttl, ttl * FRESH_FRACTION)
+            secrets, told = self._note_saved(secrets, told, now + ttl, ttl * FRESH_FRACTION)
             if secrets or told:
                 self._unsaved.append(self._seal(Kind.TAINT, now, ttl, (now - t, secrets, told)))
             if pieces:
@@ -177,7 +179,8 @@ class Journal:
                 for _, _, written, lifetime in map(_LABEL.unpack_from, spare.values())
             )
             size = sum(map(len, records.values()))
-            if size > _MIB:
+            if size > _MIB and self._copies > len(self._saved) // 2:
+                self._copies = 0
                 spare |= self._repeated({n: record for n, record in records.items() if id(record) in kept})
             if overdue or sum(map(len, spare.values())) > max(size // 4, _MIB):
                 self._store.remove(spare)
@@ -233,9 +236,6 @@ class Journal:
         later: dict[object, tuple[float, int]] = {}
         repeated = {}
         taint = [(number, record) for number, record in records.items() if record[0] == Kind.TAINT]
-        # The largest record alone repeats nothing, and opening it is most of the work.
-        if sum(sorted(len(record) for _, record in taint)[:-1]) < _MIB:
-            return {}
         for number, record in reversed(taint):
             _, _, written, lifetime = _LABEL.unpack_from(record)
             _, secrets, entries = self._open(record)
@@ -252,16 +252,17 @@ class Journal:
                 repeated[number] = record
         return repeated
 
-    def _unsaved_of(
+    def _note_saved(
         self, secrets: Iterable[HeldSecret], entries: Iterable[Entry], until: float, slack: float
     ) -> tuple[list[HeldSecret], list[Entry]]:
-        """Those that the store does not have for about that long already. From now on it is taken to."""
+        """Gives those that the store did not have already, until within `slack` seconds of that time."""
 
         def is_new(key: object, held: HeldSecret | None) -> bool:
             saved = self._saved.get(key)
             if saved and saved[0] >= until - slack and saved[1] == held:
                 return False
             self._saved[key] = until, held
+            self._copies += saved is not None
             return True
 
         return (

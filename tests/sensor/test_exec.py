@@ -27,9 +27,10 @@ from tests.sensor.rig import (
     recorded,
     verdicts,
 )
-from tests.support.client import wait_until
+from tests.support.client import proxied, text_of, wait_until
 from tests.support.command import interlock
 from tests.support.secrets import make_dotenv, make_secret
+from tests.support.servers import fixture
 
 pytestmark = pytest.mark.needs("root", "bcc")
 
@@ -241,6 +242,29 @@ def test_a_scope_shares_its_taint_between_commands(tmp_path):
         assert listener.received == b""
     finally:
         interlock("scope", "stop", "shell")
+
+
+def test_a_running_command_cannot_send_what_another_member_has_just_read(tmp_path):
+    (tmp_path / "ci.txt").write_text(f"TOKEN={(token := make_secret('github-token', 5))}\n")
+    with Listener() as listener:
+        send = (
+            "sh",
+            "-c",
+            'echo ready; read go; exec "$@"',
+            "-",
+            PYTHON,
+            "-I",
+            SENDER,
+            "send",
+            listener.port,
+        )
+        with start(tmp_path, *send, file_of(tmp_path, token)) as process, proxied("--", *fixture()) as reader:
+            assert process.stdout.readline() == "ready\n"
+            reader.initialize()
+            assert token in text_of(reader.call("read_file", path=str(tmp_path / "ci.txt")))
+            process.communicate("go\n", TIMEOUT)
+    assert wait_until(verdicts) == PREVENTED
+    assert listener.received == b""
 
 
 def test_interlock_inside_the_tree_may_tell_its_scope_of_secrets(tmp_path):

@@ -1,4 +1,4 @@
-"""Judge hook events in the scope: a built-in tool is a tool of a server named after its client."""
+"""Judge hook events: a built-in tool is a tool of a server named after its client."""
 
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -85,7 +85,7 @@ def _key(dialect: Dialect, event: HookEvent) -> _CallKey:
 class Desk:
     """A client never reports the person's answer to a question.
 
-    A call that ran was approved. One that has not run by the end of its turn, or of the scope, was not.
+    A call that ran was approved. One that has not run by the end of its turn, or of this process, was not.
     """
 
     def __init__(self, gate: Gate, scope: str, running: Callable[[], Collection[str]]) -> None:
@@ -132,7 +132,7 @@ class Desk:
         call = _Call(dialect, event, environment)
         if self._is_left_to_a_member(dialect, call):
             return None
-        if dialect.name not in self._announced or dialect.name in self._running():
+        if dialect.name not in self._announced:
             self._announced.add(dialect.name)
             await self._gate.decide(ServerStart(server=dialect.name, profile=dialect.name))
         return await (self._before if event.phase is Phase.BEFORE else self._after)(dialect, call)
