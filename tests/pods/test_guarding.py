@@ -116,14 +116,14 @@ def test_a_watch_lasts_as_long_as_the_cgroup(kubelet):
     unlabelled, deleted = kubelet.pod().await_watch(), kubelet.pod().await_watch()
     kubelet.cluster.patch_pod(unlabelled.metadata, {"metadata": {"labels": None}})
     kubelet.cluster.delete_pod(deleted.metadata)
-    kubelet.pod().await_watch()  # so the sensor has heard of both
+    bystander = kubelet.pod().await_watch()  # so the sensor has heard of both
     saved = kubelet.folder / "run" / "taint"
     with Listener() as listener:
         assert [pod.start(SECRET).leak(listener.port) for pod in (unlabelled, deleted)] == ["killed"] * 2
-    assert len(list(saved.iterdir())) == 2
+    assert len(list(saved.iterdir())) == 3
     for pod in (unlabelled, deleted):
         remove_cgroup(pod.cgroup)
-    wait_until(lambda: len(audit_records("end")) == 2 and not list(saved.iterdir()))
+    wait_until(lambda: len(audit_records("end")) == 2 and os.listdir(saved) == [bystander.metadata["uid"]])
 
 
 def test_taint_outlives_the_sensor_and_a_dead_loader_ends_it_without_harm(kubelet):
@@ -135,7 +135,7 @@ def test_taint_outlives_the_sensor_and_a_dead_loader_ends_it_without_harm(kubele
     assert kubelet.sensor.process.wait(120) == 2
     wait_until(lambda: "no pod is watched" in kubelet.sensor.stderr)
     assert [(trip["verdict"], trip["action"]) for trip in trips()] == [("UNCHECKED", "allowed_monitor")]
-    (saved,) = (kubelet.folder / "run" / "taint").glob("*/*")
+    (saved,) = (kubelet.folder / "run" / "taint").glob("*/journal")
     assert longest_run(SECRET, saved.read_bytes()) < 8
     with Listener() as listener:
         assert container.do(f"send({listener.port}, 'harmless')") is None
