@@ -41,7 +41,7 @@ class Slots(Struct, frozen=True):
     auth_headers: frozenset[str]
     vendor_headers: dict[str, frozenset[str]]
     stored_headers: str
-    inline_code: str
+    script_arguments: str
     assigning_commands: str
     plain_http_clients: frozenset[str]
     socket_logins: dict[str, str]

@@ -26,6 +26,7 @@ from interlock.model.values import JsonObject
 
 MAX_PARTS = 256
 """Of one command. Any further credential counts as data."""
+MAX_LAUNCHER_WORDS = 64
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _EXPORTS = re.compile(r"export |set (?:\S+ )*?(?:-[a-z]*a|allexport)")
 _SHOWS_VARIABLES = re.compile(
@@ -33,14 +34,13 @@ _SHOWS_VARIABLES = re.compile(
     r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*(?:/environ|/cmdline|ENVIRON)\b",
     re.DOTALL,
 )
-_EXPANSION = re.compile(r"\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|[$`!]|[<>]\(")
+_EXPANSION = re.compile(r"\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|\$(?!\?)|[`!]|[<>]\(")
 _ASSIGNMENT = re.compile(r"\w+=")
 _GIVEN = re.compile(r"[ =](\w+)=(\S+)")
 _FUNCTION = re.compile(r"\bfunction\s|\(\s*\)\s*(?:[{(\[]|(?:if|for|while|until|case)\b)")
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
-_SETTINGS_FILE = re.compile(r"(?:source|\.) (?:\S*/)?(?:[\w.-]*\.env(?:\.[\w.-]+)?|activate)")
 _SHELLS = ("sh", "bash", "zsh", "dash")
-_INLINE_SCRIPT = re.compile(r"\w+ -[leu]*c .*", re.DOTALL)
+_SQL_FILE = re.compile(r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\bcat [\w./~-]+\.sql \|)(?=\s|\Z)")
 _UNNAMED = Host("", 0, tls=True, unverified=True)
 """It equals no host that a command names."""
 _STORES = ("s3", "gs")
@@ -53,6 +53,7 @@ class Clients(Struct, frozen=True):
     filters: frozenset[str]
     page_clients: frozenset[str]
     service_clients: frozenset[str]
+    harmless_uses: dict[str, str]
 
 
 @cache
@@ -70,11 +71,12 @@ def sends_only_where_it_says(command: Command, catalog: Catalog) -> bool:
 
 def senders_in(command: Command, catalog: Catalog) -> set[str]:
     """Its programs, without those that only pass text along, load settings, or run a script in view."""
-    programs = set(command.programs) - command.filters - clients_of(catalog).filters
-    for names, harmless in ((("source", "."), _SETTINGS_FILE), (_SHELLS, _INLINE_SCRIPT)):
-        runs = (part for part in command.parts if part.partition(" ")[0].rpartition("/")[2] in names)
-        if all(map(harmless.fullmatch, runs)):
-            programs -= set(names)
+    clients = clients_of(catalog)
+    programs = set(command.programs) - command.filters - clients.filters
+    for names, usage in clients.harmless_uses.items():
+        runs = (part for part in command.parts if part.partition(" ")[0].rpartition("/")[2] in names.split())
+        if all(re.fullmatch(usage, run, re.DOTALL) for run in runs):
+            programs -= set(names.split())
     return programs
 
 
@@ -115,6 +117,7 @@ class CommandParts:
         self._is_script = isinstance(command, str)
         self._line = command if isinstance(command, str) else " ".join(command)
         self._at = at
+        self._environment = environment
         self._effects = effects = analyse(command, catalog, environment=environment)
         self._command = effects.command(command_line(command))
         self._is_known = sends_only_where_it_says(self._command, catalog)
@@ -156,14 +159,18 @@ class CommandParts:
 
     def _logins(self) -> Iterator[Part]:
         effects = self._effects
-        if not self._is_known and not self._other_programs_run_apart():
+        also: tuple[Place, ...] = ()
+        if not self._is_known and self._only_runs_sql_files():
+            also = (Machine.PROGRAM,)
+        elif not self._is_known and not self._other_programs_run_apart():
             return
         apart = self._is_plain and effects.local and not effects.relays
         apart = apart and not any(use.reads or use.writes for use in effects.paths)
         held: dict[str, list[Part]] = {}
         seen: set[str] = set()
         for login in effects.logins:
-            to = self._hosts_of(login.endpoints) if apart or not login.endpoints else self._receivers
+            hosts = self._hosts_of(login.endpoints) if apart or not login.endpoints else self._receivers
+            to = (*hosts, *also) if hosts else ()
             for name in login.variables:
                 held.setdefault(name, []).append(Part(Slot.CREDENTIAL, to))
             for word in login.credentials:
@@ -257,6 +264,23 @@ class CommandParts:
             or _shows_variables(effects.parts)
         )
 
+    def _only_runs_sql_files(self) -> bool:
+        """Such a file can start programs, so it is as good as one of the user's own."""
+        plain = _SQL_FILE.sub("", self._line)
+        if plain == self._line or not self._here or self._runs_what_it_writes or not self._is_plain:
+            return False
+        without_files = analyse(plain, self._catalog, environment=self._environment)
+        clients = senders_in(self._command, self._catalog)
+        return sends_only_where_it_says(without_files.command(plain), self._catalog) and all(
+            self._effects.facts.find(name).port for name in clients
+        )
+
+    @property
+    def _runs_what_it_writes(self) -> bool:
+        paths = self._effects.paths
+        written = {use.path for use in paths if use.writes}
+        return any(use.reads and not use.writes and use.path in written for use in paths)
+
     def _other_programs_run_apart(self) -> bool:
         """As in `npm start & sleep 2; curl ... localhost:3000`, where all is on this machine."""
         if self._effects.escapes or self._steers_the_shell or not self._is_plain:
@@ -290,20 +314,28 @@ class CommandParts:
                 yield Part(Slot.CREDENTIAL if login else Slot.DATA, to, self._at, login or value.text, name)
 
     def _runs_only_the_users_code(self, variables: Iterable[str]) -> bool:
-        effects, inline = self._effects, slots_of(self._catalog).inline_code
-        is_given_code = any(
-            effects.facts.find(part.partition(" ")[0].rpartition("/")[2]).syntax == "interpreter"
-            and re.match(inline, part, re.DOTALL)
-            for part in effects.parts
-        )
+        effects = self._effects
         return not (
-            is_given_code
-            or effects.sends
+            any(map(self._is_given_code, effects.parts))
+            or self._runs_what_it_writes
+            or effects.relays
+            or any(use.uploaded for use in effects.paths)
             or (effects.network and (effects.escapes or not self._is_plain))
             or "${!" in self._line
             or _shows_variables(effects.parts)
             or any(name.lower().endswith("proxy") and name.lower() != "no_proxy" for name in variables)
         )
+
+    def _is_given_code(self, part: str) -> bool:
+        """An interpreter may stand behind a launcher, as in `npx node -e ...`."""
+        effects, words = self._effects, part.split(" ", MAX_LAUNCHER_WORDS)
+        for number, word in enumerate(words):
+            program = effects.facts.find(word.rpartition("/")[2])
+            if program.syntax == "interpreter":
+                return not re.match(slots_of(self._catalog).script_arguments, " ".join(words[number + 1 :]))
+            if not number and (program.escape or program.syntax == "sed"):
+                return effects.escapes
+        return False
 
     def _hosts_for_a_run(self, variables: Mapping[str, Word]) -> Iterator[Host]:
         """A setting may name a service on this machine. An argument may as well name where to send things."""
@@ -314,7 +346,10 @@ class CommandParts:
             for name, value in variables.items()
             for text in _URL.findall(value.text) or [value.text] * ("HOST" in name.upper())
         ]
-        given = [word for part in effects.parts if not _ASSIGNMENT.match(part) for word in part.split()[1:]]
+        # A client's own destinations are among the receivers already.
+        clients = clients_of(self._catalog).page_clients
+        runs = (part.split() for part in effects.parts if not _ASSIGNMENT.match(part))
+        given = [word for run in runs if clients.isdisjoint(run[:1]) for word in run[1:]]
         words = (word.rpartition("=")[2] for word in given if not _ASSIGNMENT.match(word))
         arguments = [text for word in words for text in _URL.findall(word) or [word] * looks_like_host(word)]
         for text in (*settings, *arguments):
@@ -333,6 +368,7 @@ class CommandParts:
     def _printed(self) -> Iterator[Part]:
         # A file or a variable that it expands could bring anything, but only `$_` and the like hold its text.
         remembers = re.search(r"\$\{?(?:_\b|BASH|!)|`|\$\(|[<>]\(", self._line)
-        if self._here and self._echoes and not self._steers_the_shell and not remembers:
-            for text in self._echoes if self._is_script else self._line.split()[1:]:
+        # Any program can read the shell's command line, so no client may be fed what another one printed.
+        if self._here and not (remembers or self._effects.relays or self._steers_the_shell):
+            for text in self._echoes if self._is_script or not self._echoes else self._line.split()[1:]:
                 yield Part(Slot.DATA, (Machine.TERMINAL,), self._at, text)

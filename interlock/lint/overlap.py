@@ -43,6 +43,11 @@ def covers_flow(wide: JsonObject, narrow: JsonObject) -> bool:
     server, _, tool = narrow.get("tool", "").rpartition("/")
     return (
         covers_name(wide["secret"], narrow["secret"])
+        and wide.get("slot", "any") in ("any", narrow.get("slot"))
+        and (
+            wide.keys() <= {"secret", "tool", "host", "slot"}
+            or wide | {"secret": ""} == narrow | {"secret": ""}
+        )
         and ("tool" not in wide or (bool(tool) and tool_matches(wide["tool"], server or "*", tool)))
         and ("host" not in wide or ("host" in narrow and covers_host(wide["host"], narrow["host"])))
     )

@@ -34,7 +34,12 @@ service_ports: [22, 465, 587, 993, 1433, 3306, 5432, 5671, 5672, 6379, 6380, 270
 filters:
   [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool, awk, tar,
    base64, column, fold, nl, paste, gunzip, zcat, sha256sum, shasum, date, seq, ls, mkdir, pwd, test, "[", exit,
-   export, readonly, unset, set, time, timeout, env, nice, nohup, command, stdbuf]
+   export, readonly, unset, set, time, timeout, env, nice, nohup, command, stdbuf, gzip, bzip2, xz, zstd, rev, tac, md5sum]
+# The same holds for these, when each use is of this form: a project's settings, a script in view, a plain login.
+harmless_uses:
+  source .: '\S+ (?:\S*/)?(?:[\w.-]*\.env(?:\.[\w.-]+)?|activate)'
+  sh bash zsh dash: '\w+ -[leu]*c .*'
+  docker podman: '\w+ login .*'
 
 # Under a vendor's domain, but any customer's code answers there. A `*` among a secret's hosts leaves them out.
 rented_hosts:

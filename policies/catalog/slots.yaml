@@ -49,8 +49,8 @@ stored_headers: '(?i)-meta-'
 
 # Programs that call a host without a scheme over plain http.
 plain_http_clients: [curl, wget, http, xh]
-# An interpreter that is given its code on the command line, or on its input.
-inline_code: '\S+(?: -(?!m)\S+)*?(?: (?:-[A-Za-z]*[ceEpr]|--eval|--print|-Command|-|eval)(?:[ =].*)?)?\Z'
+# How the arguments of an interpreter start when it runs a module or a file. Any other may be given code to run.
+script_arguments: '(?:(?:-[uBOIsSbv]+|-[WX] ?\S+|--(?!eval|print)[\w=./-]+) )*(?:-m ?\w|--test\b|(?!/dev/|/proc/|eval\b)[\w./~])'
 # Commands that take `NAME=VALUE` as a variable for what they run, and are given no code.
 assigning_commands: '(?:docker|podman)(?:[- ]compose)? run(?!.* (?:-c|--entrypoint\S*|env|printenv)(?: |\Z)).*|make(?: \w[\w./-]*(?:=[^\s$]*)?)*'
 
