@@ -1,6 +1,5 @@
-# Both other presets at once, and whatever cannot be checked is refused.
+# Both other presets at once, with limits on personal data and changed tools.
 extends: [coding-agent, assistant]
-on_unchecked: block
 rules:
   personal_data: {max_records: 5}
   changed_tools: block

@@ -25,9 +25,9 @@ from interlock.calls.verbs import LOOKING, Verb, verb_of
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json, JsonObject
 
-MAX_VALUES = 100_000
-MAX_PLACES = 10_000
-MAX_WILDCARDS = 128
+MAX_VALUES = 2_000_000
+MAX_PLACES = 100_000
+MAX_WILDCARDS = 1024
 MAX_COMMAND_NAMES = 32
 """In one object. Each is read together with the rest of it: `args`, `cwd` and `env`."""
 
@@ -271,6 +271,8 @@ class _Survey:
 
     def _path(self, name: str, text: str, *, guessed: bool = False) -> None:
         if len(text) > MAX_PATH_LENGTH:
+            if _is_content(text):
+                return
             self._unchecked.append(f"a path is longer than {MAX_PATH_LENGTH:,} characters")
             text = text[:MAX_PATH_LENGTH]
         # The folder that a command runs in is only entered.
@@ -306,3 +308,10 @@ class _Survey:
             return use
         takes_folders = not _FOLDER_WORDS.isdisjoint([*tool, *words])
         return replace(use, attached=True, uploaded=True, reads=True, writes=False, recursive=takes_folders)
+
+
+def _is_content(text: str) -> bool:
+    """An argument called `file` may hold the file itself, which no server could fold into a path."""
+    if "\0" in text or text[:5].lower() == "file:":
+        return False
+    return len(posixpath.normpath(text.strip().replace("\\", "/"))) > MAX_PATH_LENGTH // 2

@@ -65,14 +65,14 @@ def from_objection(objection: Objection, *, stops: bool) -> Charge:
 
 
 def cap_reached(state: SessionState, caps: Sequence[str]) -> Charge:
-    stops = state.policy.on_unchecked == "block"
+    """With no secret held, nothing unread can be a leak. No fix is offered, as any would allow far more."""
+    stops = state.policy.on_unchecked == "block" and len(state.store) > 0
     return Charge(
         Verdict.UNCHECKED,
         "decode-cap",
         f"Part of this could not be checked: {'; '.join(caps)}.",
         stops=stops,
         policy_key="on_unchecked",
-        fix="on_unchecked: flag" if stops else "",
     )
 
 

@@ -41,8 +41,8 @@ class Learnt(Struct):
         charges = [cap_reached(state, self.caps)] if self.caps else []
         if self.dropped:
             message = (
-                f"Interlock has no room to watch {self.dropped:,} of the secrets in this "
-                "(secrets.max_count, secrets.max_bytes). Read only the part that is needed."
+                f"There is no room to watch {self.dropped:,} of the secrets that this holds "
+                "(secrets.max_count, secrets.max_bytes)."
             )
             stops = state.policy.on_unchecked == "block"
             charges.append(

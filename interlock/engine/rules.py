@@ -41,10 +41,10 @@ def never_breaks_a_rule(state: SessionState, call: Outgoing) -> bool:
 
 def broken_rules(state: SessionState, call: Outgoing, seen: Call) -> list[Charge]:
     policy = state.policy
+    # What a cap hid could be a file that holds a secret, or something that a rule forbids.
+    refuses_unread = policy.on_unchecked == "block" and (len(state.store) > 0 or state.guards.judges_reach)
     charges = [
-        from_objection(
-            objection, stops=objection.verdict is Verdict.VIOLATION or policy.on_unchecked == "block"
-        )
+        from_objection(objection, stops=objection.verdict is Verdict.VIOLATION or refuses_unread)
         for objection in state.guards.check(seen)
     ]
     if call.reach.paths:

@@ -48,6 +48,8 @@ class OutboundGuards:
         self._counts_people = replace(rules.personal_data, action="block") != PersonalData()
         self._has_patterns = bool(rules.tools) or {rules.paths, rules.commands, rules.hosts} != {Patterns()}
         self._watches_people = self._traces or self._lists_people or self._counts_people
+        self.judges_reach = self._has_patterns or self._watches_people
+        """Whether some rule of the operator's depends on a call's paths, commands or destinations."""
         self.reads_or_remembers = self._watches_people or bool(rules.limits)
         """Whether some rule looks at more than a call's tool and what it touches."""
 

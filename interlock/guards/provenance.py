@@ -105,6 +105,7 @@ class Provenance:
                     message,
                     "on_unchecked",
                     waiver(RULE, call.server, call.tool),
+                    ask=rules.from_untrusted == "ask",
                     verdict=Verdict.UNCHECKED,
                 )
             ]

@@ -18,7 +18,7 @@ from interlock.model.shared import Sighted
 from interlock.model.values import Json
 
 MAX_KEPT_CHARACTERS = 8 * 1024 * 1024
-MAX_KEPT_TEXTS = 4096
+MAX_KEPT_TEXTS = 32_768
 MAX_PARTY_WORDS = 4
 MAX_LABEL_WORDS = 8
 SAME_PASSAGE = 200

@@ -69,16 +69,19 @@ injection:
   why: "`rules.injection` sets whether it is flagged or quarantined."
   good: "waivers:\n  - {rule: injection, tool: docs/read_page}"
 decode-cap:
-  summary: "UNCHECKED: a message held more encoded data than Interlock unwraps."
-  why: Its raw bytes were scanned whole, but not every decoded form. `on_unchecked` sets what happens.
-  good: "on_unchecked: flag"
+  summary: "UNCHECKED: a message held data that Interlock could not unwrap."
+  why: It is too large, too deeply nested, encrypted, or a 7z or RAR archive. While any secret is held it is
+    refused, unless the policy says `on_unchecked` is `flag`. A waiver lets it through for one tool.
+  good: "waivers:\n  - {rule: decode-cap, tool: backup/upload}"
 call-cap:
-  summary: "UNCHECKED: a call was too large or too deeply nested for the guard rules."
-  why: Some of its paths, commands or hosts were not judged. `on_unchecked` sets what happens.
-  good: "on_unchecked: flag"
+  summary: "UNCHECKED: a call was too large or too deeply nested to tell what it touches."
+  why: Some of its paths, commands or hosts were not judged. It is refused while any secret is held or a rule
+    on those is set, unless the policy says `on_unchecked` is `flag`.
+  good: "waivers:\n  - {rule: call-cap, tool: sheets/append_rows}"
 taint-cap:
-  summary: "UNCHECKED: a cap kept secrets in a result from being tracked."
-  why: A leak of those secrets would be missed. `secrets.max_count` and `secrets.max_bytes` bound the store.
+  summary: "UNCHECKED: a result held more secrets than there is room to watch."
+  why: A leak of those would be missed, so the result is refused. No secret that is held is given up for them.
+    `secrets.max_count` and `secrets.max_bytes` bound the store.
   good: "secrets: {max_count: 200000, max_bytes: 64MiB}"
 content-bind-cap:
   summary: "UNCHECKED: there was too much text to compare with untrusted content."

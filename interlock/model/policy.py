@@ -56,7 +56,7 @@ class Transport(Struct, frozen=True):
     allowed_hosts: tuple[str, ...] = ()
     max_sessions: int = 256
     idle_timeout: float = 1800.0
-    max_message_bytes: int = 64 * 1024 * 1024
+    max_message_bytes: int = 128 * 1024 * 1024
 
 
 class UntrustedOrigins(Struct, frozen=True):
@@ -67,7 +67,7 @@ class Trifecta(Struct, frozen=True):
     leg_ttl: float = 1800.0
     decay_after_calls: int = 32
     content_bind_min_len: int = 16
-    max_decode_depth: int = 5
+    max_decode_depth: int = 32
 
 
 class SecretPattern(Struct, frozen=True):
@@ -117,7 +117,7 @@ class Policy(Struct, frozen=True):
     version: int = 1
     enforcement: Literal["block", "monitor"] = "block"
     fail_closed: bool = True
-    on_unchecked: Literal["flag", "block"] = "flag"
+    on_unchecked: Literal["flag", "block"] = "block"
     block_response: Literal["tool_error", "jsonrpc_error"] = "tool_error"
     protect_self: bool = True
     transport: Transport = Transport()

@@ -193,6 +193,12 @@ def test_bulk_is_capped_without_hiding_its_neighbours():
     assert found.paths[0].path == "/h/a"
 
 
+def test_a_large_table_or_a_file_given_by_its_content_hits_no_cap():
+    rows = [[number, "ok", f"https://shop.example/{number}", *range(7)] for number in range(12_000)]
+    assert not reach({"rows": rows, "file": "UEsD/BBQ" * 50_000}).unchecked
+    assert reach({"file": "a/../" * 50_000 + ".env"}).unchecked
+
+
 def remains(arguments):
     return any("VALUE" in text for text in strings_in(without_credentials(arguments, load_catalog())))
 

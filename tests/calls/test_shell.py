@@ -235,8 +235,8 @@ def test_a_command_with_separate_arguments_folder_and_environment():
         "echo " + "$(echo " * 500 + ")" * 500,
         "eval " * 500 + "ls",
         "env " * 500 + "ls",
-        "ls;" * 30_000,
-        "ls |" * 20_000 + "ls",
+        "ls;" * 130_000,
+        "ls |" * 70_000 + "ls",
         "echo " + "{a,b}" * 30,
         "a=aa;" + "a=$a$a;" * 60,
         "for a in 1 2 3 4 5 6 7 8; do " * 12 + "ls" + "; done" * 12,
@@ -248,6 +248,22 @@ def test_hostile_commands_hit_a_cap_and_say_so(command):
     found = reach(command)
     assert found.unchecked
     assert not found.commands[0].local
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo " + "QUJD" * 250_000 + " | base64 -d > a.bin",
+        "curl -d '[" + ",".join(['{"id": "a", "name": "b c"}'] * 4000) + "]' https://api.example/items",
+        "".join(f"echo 'line {number}' >> notes.txt\n" for number in range(3000)),
+        "".join(f"cat > f{number}.py <<'EOF'\nprint({number})\nEOF\n" for number in range(200)),
+        "mkdir -p {a,b,c,d,e,f}/{1,2,3,4,5,6}/{src,test,docs}",
+        "ls " + " ".join(f"d{number}/*.py" for number in range(300)),
+    ],
+    ids=lambda command: command[:12],
+)
+def test_a_long_honest_command_hits_no_cap(command):
+    assert not reach(command).unchecked
 
 
 def test_a_large_here_document_hits_no_cap():

@@ -219,16 +219,17 @@ def test_self_protection_can_be_turned_off():
     assert not session(protect_self=False).call(*sh("rm -rf ~/.il")).findings
 
 
-def test_a_cap_is_reported_and_refused_only_when_asked():
+def test_a_cap_is_reported_and_refused_only_when_something_is_at_stake():
     deep = sh("eval " * 200 + "ls")
     assert [(one.verdict, one.action) for one in session().call(*deep).findings] == [
         ("UNCHECKED", "allowed_monitor")
     ]
-    talk = session(on_unchecked="block")
-    decision = talk.call(*deep)
+    rules = {"commands": {"deny": ["mkfs*"]}}
+    assert not session(rules=rules, on_unchecked="flag").call(*deep).blocked
+    decision = session(rules=rules).call(*deep)
     assert decision.blocked
     assert not decision.findings[0].fix, "it would let through whatever else hides behind the cap"
-    waived = session(on_unchecked="block", waivers=[{"rule": decision.findings[0].rule, "tool": deep[0]}])
+    waived = session(rules=rules, waivers=[{"rule": decision.findings[0].rule, "tool": deep[0]}])
     assert not waived.call(*deep).blocked
 
 

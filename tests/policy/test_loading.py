@@ -107,7 +107,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for
     [
         ("rules:\n  redcat: true", "main.yaml:2:3: Unknown key `redcat` in `rules`. Did you mean `redact`?"),
         ("redact: true", "Did you mean `rules.redact`?"),
-        ("trifecta: {max_decode_depth: 2}", "from 3 to 5"),
+        ("trifecta: {max_decode_depth: 2}", "from 3 to 64"),
         ("trifecta: {leg_ttl: 0s}", "more than zero"),
         ("fail_closed: 'true'", "Remove the quotes"),
         ("enforcement:", "has no value"),
@@ -136,8 +136,8 @@ def test_overrides_replace_and_are_validated():
     policy = load_policy("monitor", overrides=dict(map(parse_assignment, assignments))).policy
     assert (policy.trifecta.content_bind_min_len, policy.trifecta.leg_ttl) == (24, 300)
     assert (policy.rules.paths.deny, policy.tool_tags) == (("**/.env",), {"a.b": ("local",)})
-    with pytest.raises(PolicyError, match="3 to 5"):
-        load_policy(None, overrides={"max_decode_depth": 9})
+    with pytest.raises(PolicyError, match="3 to 64"):
+        load_policy(None, overrides={"max_decode_depth": 99})
     with pytest.raises(InterlockError, match="More than one"):
         resolve_key("deny")
     with pytest.raises(InterlockError, match=r"trifecta\.leg_ttl"):

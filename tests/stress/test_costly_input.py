@@ -34,7 +34,7 @@ def test_what_would_take_minutes_if_it_were_quadratic_ends_within_the_cap(tmp_pa
     explosions.play(tmp_path, "strict", {name: COSTLY[name](size)}, places, explosions.MAX_SECONDS)
 
 
-@pytest.mark.parametrize(("policy", "action"), [("default", "allowed_monitor"), ("strict", "prevented")])
+@pytest.mark.parametrize(("policy", "action"), [("default", "prevented"), ("strict", "prevented")])
 def test_a_bomb_is_a_finding_under_a_cap_on_memory(tmp_path, policy, action):
     bomb = {"bomb": COSTLY["bomb in a bomb"](100_000)}
     _, told = explosions.play(tmp_path, policy, bomb, ("path",), explosions.MAX_SECONDS)

@@ -22,7 +22,7 @@ from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_
 from interlock.model.catalog import Catalog
 from interlock.model.values import utf8
 
-MAX_STEPS = 20_000
+MAX_STEPS = 100_000
 MAX_DEPTH = 48
 MAX_SETTLED_BYTES = 16 * 1024
 """A longer output is not put into the words of a command. It is still followed."""

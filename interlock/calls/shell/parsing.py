@@ -15,10 +15,14 @@ from interlock.model.values import utf8
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-MAX_SCRIPT_BYTES = 128 * 1024
+MAX_SCRIPT_BYTES = 16 * 1024 * 1024
 """Not counting here-documents."""
-MAX_PUNCTUATION = 8_000
-MAX_HEREDOCS = 64
+MAX_TOKENS = 256_000
+"""Spaces and marks, quoted or not."""
+MAX_PUNCTUATION = 64_000
+MAX_BRACKETS = 8_000
+"""The grammar takes time in the square of those that are never closed."""
+MAX_HEREDOCS = 512
 HEREDOC_MARK = "/dev/heredoc/"
 
 _ALWAYS_AFFORDABLE_BYTES = 4096
@@ -91,7 +95,11 @@ def _affordable(source: bytes) -> bool:
         return True
     if len(source) > MAX_SCRIPT_BYTES:
         return False
-    punctuation = len(source) - len(source.translate(None, b"|$({[<`\"'"))
+    tokens, punctuation, brackets = (
+        len(source) - len(source.translate(None, marks)) for marks in (b" \t\n;&>)}]", b"|$({[<`\"'", b"([")
+    )
+    if tokens + punctuation > MAX_TOKENS or brackets > MAX_BRACKETS:
+        return False
     longest_line = max(map(len, source.split(b"\n"))) if b"<<" in source else 0
     return punctuation <= MAX_PUNCTUATION and punctuation * longest_line <= _MAX_COLUMN_WORK
 

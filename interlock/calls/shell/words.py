@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from interlock.calls.references import Sources
 
-MAX_ALTERNATIVES = 64
+MAX_ALTERNATIVES = 1024
 UNKNOWN = "$(...)"
 """Stands in a word's text for output that cannot be guessed."""
 

@@ -18,6 +18,7 @@ from interlock.model.decision import UNREADABLE_SINK, Leg, Verdict
 from interlock.model.events import Egress, SocketEvent
 from interlock.model.secret import Origin
 from interlock.proof.result import Hit
+from interlock.proof.stream import TOO_LONG_OPEN
 
 MAX_BOUND_BYTES = 128 * 1024
 """How much of one socket is compared with untrusted content."""
@@ -86,9 +87,7 @@ class Sending:
         if len(event.payload) < SCRAP_BYTES:
             self._count_scraps(hits)
         caps = [*scan.unchecked, *self._add_spelled(hits)]
-        charges = []
-        if caps and ((event.held and state.policy.on_unchecked == "block") or is_news(event.socket, "cap")):
-            charges.append(cap_reached(state, caps))
+        charges = self._unread(caps) if caps else []
         unexcused = [hit for hit in hits.values() if not self._excuses.allows(hit.secret_id)]
         doubtful = [hit for hit in unexcused if self._excuses.may_be_going_home(hit.secret_id)]
         charges += self._leak([hit for hit in unexcused if hit not in doubtful])
@@ -108,6 +107,16 @@ class Sending:
         flow.bound_bytes += len(text)
         length, charges = content_bind(self._state, text, occasion.peer.shown)
         return length, [charge for charge in charges if occasion.is_news(event.socket, charge.rule)]
+
+    def _unread(self, caps: list[str]) -> list[Charge]:
+        event, occasion = self._event, self._occasion
+        if occasion.flow.encrypted and event.via != "tls":
+            return []  # ciphertext reaches a cap only by chance
+        charge = cap_reached(self._state, caps)
+        if caps == [TOO_LONG_OPEN]:
+            # Most of it has left, and honest uploads are this long. Stopping would only kill their sender.
+            charge = replace(charge, stops=False)
+        return [charge] if (event.held and charge.stops) or occasion.is_news(event.socket, "cap") else []
 
     def _count_scraps(self, hits: dict[int, Hit]) -> None:
         """Short sends may each have had a socket of their own."""
