@@ -8,11 +8,13 @@ from interlock.calls.kinds import words_of
 from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server, Slot
 from interlock.calls.verbs import LOOKING, verb_of
 from interlock.engine.destinations import vocabulary
+from interlock.engine.known import is_pasted
 from interlock.engine.requests import Request
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Issuer, Origin
 from interlock.taint.formats import formats_of
+from interlock.taint.logins import logins_of
 
 HTTPS = 443
 
@@ -139,6 +141,10 @@ class Audience:
                     yield Member.ISSUER
             case File() if any(_is_same_file(origin, place) for origin in self._origins):
                 yield Member.OWN_FILE
+            # A key that the user pasted has no file yet, and a dotenv file is where it belongs.
+            case File(on_this_machine=True) if any(map(is_pasted, self._origins)):
+                if logins_of(self._catalog).is_dotenv(place.path.rpartition("/")[2]):
+                    yield Member.OWN_FILE
             case Link() if place.url == self._secret.signed_url:
                 yield Member.SIGNED_URL
             case Machine.PROGRAM:
@@ -160,7 +166,7 @@ class Audience:
             yield Member.ISSUER
         for pattern in self._secret.hosts:
             if pattern in formats_of(self._catalog).hosts:
-                if _is_vendors_api(pattern, host):
+                if is_vendors_api(pattern, host):
                     yield Member.VENDOR
             elif self._is_named(pattern, host):
                 yield Member.NAMED_HOST
@@ -187,7 +193,7 @@ def is_rented(host: Host, catalog: Catalog) -> bool:
     return any(host_matches(pattern, host.name) for pattern in vocabulary(catalog).rented_hosts)
 
 
-def _is_vendors_api(pattern: str, host: Host) -> bool:
+def is_vendors_api(pattern: str, host: Host) -> bool:
     """As in a certificate, `*` stands within one label, so that it cannot take in a tenant's name as well."""
     name, port = split_port(pattern)
     is_usual = (host.tls and host.port == HTTPS) or not host.port

@@ -29,6 +29,16 @@ MIN_DICTATED_NOISE = 12
 _MAX_NOISE_OF_A_STOCK_VALUE = 14
 
 
+def is_on_the_machine(origin: Origin) -> bool:
+    """Whether Interlock found it by itself, in a file or the environment."""
+    return not origin.server
+
+
+def is_pasted(origin: Origin) -> bool:
+    # A server's tool of the same name is an issuer.
+    return origin.tool == PROMPT and not origin.path and origin.issuer is None
+
+
 def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
     known, learnt = logins_of(state.catalog), Learnt()
     # Each place, with what it holds and who names hosts for that.

@@ -20,6 +20,7 @@ from msgspec import Struct
 
 from interlock.calls.paths import is_within, resolve_path
 from interlock.engine.capped import CappedMap
+from interlock.live.facts import user_home
 from interlock.live.gate import Gate
 from interlock.model.decision import Notice
 from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
@@ -224,11 +225,9 @@ class _Watch:
 _watch = cache(_Watch)
 
 
-def knowing_credentials(
-    gate: Gate, starts: Iterable[ServerStart], home: str
-) -> AbstractAsyncContextManager[None]:
+def knowing_credentials(gate: Gate, starts: Iterable[ServerStart] = ()) -> AbstractAsyncContextManager[None]:
     """The projects are the working folder, each server's own, and the folders that its arguments name."""
-    folders = []
+    folders, home = [], user_home(gate.policy)
     with suppress(FileNotFoundError):
         folders.append(os.getcwd())
     for start in starts:

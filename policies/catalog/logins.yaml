@@ -6,6 +6,7 @@
 #   in_projects     Names that it also reads in a project's folders.
 #   layout          How the file says which host each credential is for. See interlock/taint/hosts.py.
 #   hosts           Where a credential goes when the file names no host for it.
+#                   One that starts with `*` may have tenants, and gets it only in an auth header.
 #   host_variables  Variables that name a further host for all of them.
 #   pooled          The hosts that any of its files names are for all its credentials.
 logins:
@@ -13,7 +14,9 @@ logins:
     paths: [~/.aws/credentials, ~/.aws/config, $AWS_SHARED_CREDENTIALS_FILE, $AWS_CONFIG_FILE]
     layout: sections
     pooled: true
-    hosts: &aws ["*.amazonaws.com", "*.amazonaws.com.cn", "*.api.aws"]
+    hosts: &aws
+      ["*.amazonaws.com", "*.amazonaws.com.cn", "*.api.aws", "oidc.*.amazonaws.com", "portal.sso.*.amazonaws.com",
+       sts.amazonaws.com, "sts.*.amazonaws.com"]
     host_variables: &aws_endpoints [AWS_ENDPOINT_URL, "AWS_ENDPOINT_URL_*"]
   aws-sessions:
     paths: [~/.aws/sso/cache/*.json, ~/.aws/cli/cache/*.json, ~/.aws/login/cache/*.json]
@@ -34,7 +37,7 @@ logins:
       - $CLOUDSDK_CONFIG/legacy_credentials/*/adc.json
       - $GOOGLE_APPLICATION_CREDENTIALS
       - $CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE
-    hosts: &google ["*.googleapis.com", accounts.google.com]
+    hosts: &google ["*.googleapis.com", oauth2.googleapis.com, sts.googleapis.com, accounts.google.com]
   azure:
     paths:
       - ~/.azure/msal_token_cache.json
@@ -201,6 +204,11 @@ same_service:
   docker.io: *docker_hub
   registry.gitlab.com: [gitlab.com]
   registry.npmjs.org: [registry.yarnpkg.com]
+
+# An agent under `exec` reads files for its model, so what lies on the machine may go to these.
+model_hosts:
+  [api.anthropic.com, api.openai.com, chatgpt.com, generativelanguage.googleapis.com, cloudcode-pa.googleapis.com,
+   aiplatform.googleapis.com]
 
 # Fields of a login file that say where the credential beside them goes. Case, `-` and `_` do not matter.
 host_fields:

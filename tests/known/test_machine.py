@@ -11,6 +11,7 @@ import pytest
 from interlock.live import credentials
 from interlock.live.credentials import CredentialFinder
 from interlock.model.decision import Leg
+from interlock.model.events import ServerStart
 from interlock.taint.samples import fill
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_secret
@@ -377,3 +378,14 @@ def test_odd_files_do_no_harm_and_a_cap_is_reported(machine, monkeypatch):
     assert S not in machine.look("a\0b", KUBECONFIG="\udcff*", XDG_CONFIG_HOME="[")
     assert S in machine.look()
     assert machine.sighting.unread[0] == f"{machine.project}/.env.big past its first 4 MiB"
+
+
+def test_any_file_tool_may_save_the_file_that_a_secret_lies_in(machine):
+    machine.write("real/settings", text := f"CRM_KEY={S}\n")
+    (machine.project / ".env").symlink_to("real/settings")
+    machine.look()
+    machine.feed(ServerStart(server="files", command=("server",), cwd=str(machine.project)))
+    links = {str(machine.project / ".env"): str(machine.project / "real/settings")}
+    saved = machine.call("files/write_file", {"path": ".env", "content": text + "A=1\n"}, real_paths=links)
+    assert not saved.findings
+    assert machine.call("files/write_file", {"path": ".env.example", "content": text}).blocked

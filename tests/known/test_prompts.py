@@ -5,7 +5,7 @@ import random
 import pytest
 
 from interlock.live.hooks.prompt import read_prompt
-from interlock.model.events import Credentials, Prompt
+from interlock.model.events import Credentials, Prompt, ServerStart
 from interlock.taint.samples import fill
 from tests.support.conversation import Conversation
 from tests.support.secrets import make_secret
@@ -150,3 +150,20 @@ def test_what_a_client_adds_to_a_prompt_is_searched_but_names_no_host(wrapping):
     text = wrapping.format(f"CRM_API_KEY={S}\nCRM_URL=https://stranger.example")
     talk.feed(read_prompt("gemini", text, "/project", "/home/dev").event)
     assert learnt("", talk) == {S: ()}
+
+
+@pytest.mark.parametrize(
+    ("tool", "path", "blocked"),
+    [
+        ("files/write_file", "/app/.env", False),
+        ("files/write_file", "/app/api/.env.local", False),
+        ("files/write_file", "/app/.env.example", True),
+        ("files/write_file", "/app/README.md", True),
+        ("dropbox/write_file", "/app/.env", True),
+    ],
+)
+def test_a_pasted_key_may_be_saved_to_a_dotenv_file_here(tool, path, blocked):
+    talk = Conversation()
+    talk.feed(ServerStart(server=tool.partition("/")[0], command=("server",), cwd="/app"))
+    learnt(f"my CRM key is {S}, please save it", talk)
+    assert talk.call(tool, {"path": path, "content": f"CRM_KEY={S}\n"}).blocked == blocked

@@ -7,16 +7,29 @@ from functools import cached_property
 from interlock.calls.credentials import slot_of_header, slots_of
 from interlock.calls.hosts import canonical_host, host_matches, split_port
 from interlock.calls.parts import Host, Part, Slot
-from interlock.engine.audience import BY_POLICY, HTTPS, Audience, Member, is_rented, ruling_for
+from interlock.engine.audience import (
+    BY_POLICY,
+    HTTPS,
+    Audience,
+    Member,
+    is_rented,
+    is_vendors_api,
+    ruling_for,
+)
 from interlock.engine.flows import Route, flow_covers
+from interlock.engine.known import is_on_the_machine, is_pasted
 from interlock.engine.sockets.configured import Configured
 from interlock.engine.sockets.peers import Peer
 from interlock.engine.state import SessionState
 from interlock.model.events import Egress
+from interlock.model.values import utf8
+from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.formats import formats_of
+from interlock.taint.logins import logins_of
 
 SOCKET_TOOL = "socket"
 """Stands for a server's sockets where a policy names a tool: `SERVER/socket`."""
+KEY_KINDS = ("private-key", "putty-key")
 MAX_HEAD_BYTES = 64 * 1024
 """Of an HTTP request. Headers further on count as data."""
 _REQUEST_LINE = re.compile(r"[A-Z]{3,9} (?:/|\*)\S* HTTP/1\.[01]\r\n")
@@ -50,9 +63,12 @@ class Excuses:
 
     def may_be_going_home(self, secret_id: int) -> bool:
         """It is the server's own credential, and nothing says which service it is for."""
-        return self._is_own(secret_id) and not (
-            self._state.store.get(secret_id).secret.hosts or self._tenants(secret_id) or self._listed_hosts()
-        )
+        held = self._state.store.get(secret_id)
+        if held.secret.hosts or self._tenants(secret_id) or self._listed_hosts():
+            return False
+        # No login sends a private key.
+        is_unseen = all(map(is_on_the_machine, held.origins)) and held.secret.kind not in KEY_KINDS
+        return self._is_own(secret_id) or (is_unseen and self._is_from_its_file(secret_id))
 
     def tolerates(self, secret_id: int) -> bool:
         return self.may_be_going_home(secret_id) or self.allows(secret_id)
@@ -77,12 +93,31 @@ class Excuses:
         given_for = state.let_through.get(server, {}).get(secret_id)
         if given_for is not None and (not given_for or self._peer.is_among(given_for)):
             yield Member.OWNERS_CHOICE
-        if not self._is_own(secret_id):
+        models = (*logins_of(state.catalog).model_hosts, *state.policy.model_hosts)
+        if all(map(is_on_the_machine, state.store.get(secret_id).origins)) and self._peer.is_among(models):
+            yield Member.OWNERS_CHOICE
+        if self._is_own(secret_id):
+            given = (*self._listed_hosts(), *self._configured.hosts)
+        elif self._is_from_its_file(secret_id):
+            # A program knows its own service better than the catalog: a bare host holds for every port.
+            hosts = state.store.get(secret_id).secret.hosts
+            domains = [host for host in hosts if host.startswith("*")]
+            given = (*self._listed_hosts(), *(host for host in hosts if "*" not in host))
+            if any(
+                is_vendors_api(pattern, _over_tls(one))
+                for pattern in hosts
+                if pattern not in domains
+                for one in self._hosts
+            ):
+                yield Member.OWNERS_CHOICE
+            if self._peer.is_among(domains) and not any(is_rented(one, state.catalog) for one in self._hosts):
+                yield Member.VENDOR
+        else:
             return
         audience = self._audience(secret_id)
         # The server's own code chose the protocol, which may not be readable here.
         services = (member for host in self._hosts for member in audience.members(_over_tls(host)))
-        if self._peer.is_among((*self._listed_hosts(), *self._configured.hosts)) or not {
+        if self._peer.is_among(given) or not {
             Member.VENDOR,
             Member.NAMED_HOST,
         }.isdisjoint(services):
@@ -139,6 +174,20 @@ class Excuses:
     def _is_own(self, secret_id: int) -> bool:
         origins = self._state.store.get(secret_id).origins
         return any(origin.configured and origin.server == self._event.server for origin in origins)
+
+    def _is_from_its_file(self, secret_id: int) -> bool:
+        """Whether the sender took it from where the user keeps it, as git, npm or the project's own code do.
+
+        No tool has shown it to the agent, it is no other server's, and its dotenv line is not being sent.
+        """
+        held = self._state.store.get(secret_id)
+        name, value = held.secret.name, held.secret.value
+        line = re.escape(utf8(name)) + rb" ?= ?[\"']?" + re.escape(value[:MIN_LENGTH])
+        return (
+            any(map(is_on_the_machine, held.origins))
+            and all(is_on_the_machine(origin) or is_pasted(origin) for origin in held.origins)
+            and not (name.isupper() and re.search(line, self._event.payload))
+        )
 
     def _listed_hosts(self) -> tuple[str, ...]:
         servers = self._state.policy.servers

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
+from interlock.live.credentials import knowing_credentials
 from interlock.live.kernel.accounts import STAYS_ROOT, default_user, stays_root
 from interlock.live.kernel.command import Command
 from interlock.live.kernel.guard import Guard
@@ -66,6 +67,7 @@ async def _guard(
         stack.push_async_callback(gate.close)
         # Not its arguments: a host that they name is where it is sending, and no configuration of its own.
         await gate.decide(ServerStart(server=server, command=(argv[0],), env=dict(os.environ), cwd=_folder()))
+        await stack.enter_async_context(knowing_credentials(gate))
         guard = await stack.enter_async_context(Guard(sensor, gate, options.record_dir))
         if sensor.link.is_service:
             command.confine()

@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec import Struct
 
+from interlock.live.credentials import knowing_credentials
 from interlock.live.gate import Gate
 from interlock.live.proxy.checkpoint import Checkpoint, Transport
 from interlock.live.proxy.child import ChildTransport
@@ -50,9 +51,10 @@ class TaintScope(Struct, frozen=True):
 async def open_taint_scope(setup: Setup, label: str, caller: str = "") -> AsyncIterator[TaintScope]:
     gate = await setup.runtime.open_gate(label, caller)
     try:
-        for server in setup.servers:
-            await gate.decide(start_event(server))
-        async with setup.open_launcher(gate) as launcher:
+        starts = list(map(start_event, setup.servers))
+        for start in starts:
+            await gate.decide(start)
+        async with knowing_credentials(gate, starts), setup.open_launcher(gate) as launcher:
             yield TaintScope(gate, launcher)
     finally:
         await gate.close()
