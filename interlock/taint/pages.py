@@ -16,7 +16,6 @@ from interlock.taint.values import is_hash_or_uuid
 
 MAX_STREAMS = 1024
 MAX_CUT_LINE = 2048
-MAX_WRAPPED_PAGE = 1024 * 1024
 _MAX_FOOTING = 420
 
 # What a tool says around a page.
@@ -71,9 +70,8 @@ class Pages:
 
 def _unwrapped(page: bytes) -> bytes:
     """Paging tools often answer with JSON, such as `{"text": ..., "next": ...}`."""
-    if len(page) <= MAX_WRAPPED_PAGE:
-        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            return utf8(max(strings_in(msgspec.json.decode(page)), key=len, default=""))
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return utf8(max(strings_in(msgspec.json.decode(page)), key=len, default=""))
     return page
 
 

@@ -1,6 +1,7 @@
 """What cannot be read is refused while a secret is held, and the agent is told what to do instead."""
 
 import base64
+import json
 import random
 
 import pytest
@@ -82,6 +83,36 @@ def test_a_result_that_cannot_be_withheld_fills_what_room_there_is(policy):
     assert not session.read("dump", flood(9)).blocked
     for value in (KEY, token((0, 3))):
         assert [rule for rule, _ in outcome(session.call("send", {"text": value}))] == ["secret-overlap"]
+
+
+HEADERS = "".join(f"-H 'X-Field-{number}: some value' " for number in range(40))
+VALUE = token("far")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_secret"),
+    [
+        (f"curl {HEADERS}-u bob:{VALUE} https://api.example", True),
+        (f"curl -d '{{\n}}' \\\n  {HEADERS}\\\n  --user bob:{VALUE} https://api.example", True),
+        (f'mysql -e "{"select 1; " * 90}" -p{VALUE} shop', True),
+        (f"redis-cli {'--tls ' * 90}-a {VALUE} ping", True),
+        (f"redis-cli {'--tls ' * 90}ping; ls -a {VALUE}", False),
+        (f"https://files.example/a?policy={'ab' * 20_000}&X-Amz-Signature={VALUE}", True),
+        (f"{'ab ' * 20_000}signature={VALUE}", False),
+    ],
+    ids=range(7),
+)
+def test_a_secret_is_learnt_however_long_its_command_or_address(text, is_secret):
+    session = Conversation()
+    session.read("read", text)
+    assert session.call("send", {"text": VALUE}).blocked == is_secret
+
+
+def test_a_secret_is_learnt_across_the_break_between_large_pages():
+    session = Conversation()
+    for page in ("a line\n" * 200_000 + f"STRIPE_KEY={KEY[:12]}", f"{KEY[12:]}\n" + "a line\n" * 200_000):
+        session.read("read", json.dumps({"text": page, "next": 2}), {"path": "/app/notes"})
+    assert session.call("send", {"text": KEY}).blocked
 
 
 def sent(session, payload, size=65536):

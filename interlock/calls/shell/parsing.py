@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_SCRIPT_BYTES = 16 * 1024 * 1024
 """Not counting here-documents."""
 MAX_TOKENS = 256_000
-"""Spaces and marks, quoted or not."""
+"""Spaces and marks."""
 MAX_PUNCTUATION = 64_000
 MAX_BRACKETS = 8_000
 """The grammar takes time in the square of those that are never closed."""
@@ -33,6 +33,9 @@ _HEREDOC = re.compile(
     rb"(?=[ \t\n;&|<>)])"
 )
 _QUOTING = re.compile(rb"""'([^']*)'|"([^"]*)"|\\(.)""")
+_PLAIN_WORDS_AND_A_QUOTE = re.compile(
+    rb"""((?:[^'"\\#`$<({\[]|\\.|\$\w|<(?!<))*+)(?:'[^']*+'|"(?:[^"\\`$]|\\.|\$\w)*+")""", re.DOTALL
+)
 _LINE_HOLDERS = frozenset(
     {"program", "list", "pipeline", "subshell", "compound_statement", "do_group", "if_statement"}
 )
@@ -95,13 +98,26 @@ def _affordable(source: bytes) -> bool:
         return True
     if len(source) > MAX_SCRIPT_BYTES:
         return False
+    code = _with_quotes_emptied(source)
     tokens, punctuation, brackets = (
-        len(source) - len(source.translate(None, marks)) for marks in (b" \t\n;&>)}]", b"|$({[<`\"'", b"([")
+        len(code) - len(code.translate(None, marks)) for marks in (b" \t\n;&>)}]", b"|$({[<`\"'", b"([")
     )
     if tokens + punctuation > MAX_TOKENS or brackets > MAX_BRACKETS:
         return False
-    longest_line = max(map(len, source.split(b"\n"))) if b"<<" in source else 0
+    longest_line = max(map(len, source.split(b"\n"))) if b"<<" in code else 0
     return punctuation <= MAX_PUNCTUATION and punctuation * longest_line <= _MAX_COLUMN_WORK
+
+
+def _with_quotes_emptied(source: bytes) -> bytes:
+    """Quoted code or data is cheap to parse. This stops where it takes a parser to tell what is quoted."""
+    kept, at = bytearray(), 0
+    while found := _PLAIN_WORDS_AND_A_QUOTE.match(source, at):
+        # Each line and variable between double quotes is a node.
+        quoted = source[found.end(1) : found.end()]
+        nodes = quoted.count(b"\n") + quoted.count(b"$") if quoted.startswith(b'"') else 0
+        kept += found[1] + b"''" + b" " * nodes
+        at = found.end()
+    return bytes(kept) + source[at:]
 
 
 def _lift_heredocs(text: bytes, refuted: set[int]) -> tuple[bytes, list[_Lift]]:

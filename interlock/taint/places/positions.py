@@ -17,11 +17,18 @@ _NETRC = (
     + _SPACE
     + rb"){0,3}password[ \t]+"
 )
+_NEARBY = rb"(?:[^\n]{0,300}? )??"
+_SHELL_WORD = regex(
+    rb"(?:[ \t]|\\\r?\n)*+"
+    rb"""((?:(?<!\w)'[^']*+'|"(?:[^"\\]|\\.)*+"|\\[^\r\nn]|[^\s"\\;&|<`])++)"""
+)
+_PASSWORD_OPTIONS = {
+    (b"curl ",): rb"(?:-u|--user) ?[\"']?[^\s:\"']{0,128}:([^\s\"'\\]{8,})",
+    (b"mysql ", b"mysqldump ", b"mariadb "): rb"-p" + _ARGUMENT,
+    (b"sshpass ", b"docker login "): rb"-p ?" + _ARGUMENT,
+    (b"redis-cli ",): rb"-a " + _ARGUMENT,
+}
 _IN_COMMANDS = {
-    (b"curl ",): rb"(?:[^\n]{0,300}? )??(?:-u|--user) ?[\"']?[^\s:\"']{0,128}:([^\s\"'\\]{8,})",
-    (b"mysql ", b"mysqldump ", b"mariadb "): rb"(?:[^\n]{0,300}? )??-p" + _ARGUMENT,
-    (b"sshpass ", b"docker login "): rb"(?:[^\n]{0,300}? )??-p ?" + _ARGUMENT,
-    (b"redis-cli ",): rb"(?:[^\n]{0,300}? )??-a " + _ARGUMENT,
     (b"IDENTIFIED ", b"identified "): rb"(?i:(?:with \w{1,40} )?by )" + _ARGUMENT,
     (b"with password ", b"login password ", b"encrypted password "): rb"'([^'\n]{8,})'",
     (b"ConvertTo-SecureString ",): rb"(?:-\w{1,20} ){0,3}(?=[\"'])" + _ARGUMENT,
@@ -93,9 +100,31 @@ def _reader(expression: bytes, kind: str, context: Context) -> Reader:
     return read
 
 
+def _option_reader(option: bytes) -> Reader:
+    """Near its program an option counts in any text. Further on, it must be a word of the same command."""
+    read_nearby = _reader(_NEARBY + option, "command-password", Context.DATA)
+    pattern, reader = regex(option), option.decode()
+
+    def read(text: Text, start: int, end: int) -> None:
+        read_nearby(text, start, end)
+        if text.already_read(reader, end):
+            return
+        while word := _SHELL_WORD.match(text.data, end):
+            end = word.end()
+            if found := pattern.match(text.data, word.start(1)):
+                if not text.already_read((_NEARBY + option).decode(), found.start()):
+                    span = found.span(found.lastindex or 0)
+                    take(text, span, Role.PASSWORD, Context.DATA, "command-password", rank=Rank.PLACE)
+                break
+        text.mark_read(reader, end)
+
+    return read
+
+
 READERS: dict[bytes, Reader] = {
     **dict.fromkeys(_POSTGRES_PORTS, _read_pgpass),
     b'value="': _read_attributes,
+    **{name: _option_reader(option) for names, option in _PASSWORD_OPTIONS.items() for name in names},
     **{
         keyword: _reader(expression, kind, context)
         for table, kind, context in (

@@ -9,7 +9,7 @@ from interlock.taint.text import Find, Rank, Reader, Syntax, Text
 from interlock.taint.values import Context
 
 MAX_URL = 16 * 1024
-"""Web servers take no longer one."""
+"""Web servers take no longer one. Its signature is still a secret, but the address is not kept with it."""
 _USUAL_LOGIN = 768
 
 _USER_INFO = regex(rb"([^\s:/\"'<>]{0,256}+)(?::([^\s/\"'<>]+))?(?<!@)@([\w.-]{1,255}|\[)")
@@ -19,6 +19,7 @@ _SLASHED = regex(rb"([\w.-]{0,64}+):((?!\d+/)[^\s@\"'<>]{8,128}+)@([\w.-]{1,255}
 _PORT = regex(rb":\d{1,5}\b")
 _GO_DSN = regex(rb"\w:([^\s:\"']{8,128})\Z")
 _URL = regex(rb"https?://(?:[^\s\"'<>`\\)\]]|\\u0026){1,%d}" % MAX_URL)
+_URL_RUN = regex(rb"(?:[^\s\"'<>`\\)\]]|\\u0026)*+")
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
 _WEBHOOK = regex(rb"\w{0,40}+[\"']? ?[:=] ?[\"']?(https://[\w./@=-]{1,512}+)(?!\?)")
 _KEY = regex(rb"[\w-]{20,512}+")
@@ -96,12 +97,22 @@ def _read_go_dsn(text: Text, start: int, _: int) -> None:
         take(text, login.span(1), Role.PASSWORD, Context.DATA, "url-password", rank=Rank.PLACE)
 
 
+def _is_far_into_a_query(text: Text, start: int) -> bool:
+    earlier = start - MAX_URL // 2
+    if earlier >= 0 and not text.already_read("query", earlier):
+        run = _URL_RUN.match(text.data, earlier)
+        text.mark_read("query", run.end() if run else earlier)
+    return text.already_read("query", start)
+
+
 def _read_signature(text: Text, start: int, end: int) -> None:
     if text.already_read("signature", start) or not (signature := _SIGNATURE.match(text.data, end)):
         return
     text.mark_read("signature", signature.end())
     url = url_around(text, start)
-    if url and take(text, signature.span(), Role.KEY, Context.DATA, "url-signature", rank=Rank.PLACE):
+    if not url and _is_far_into_a_query(text, start):
+        take(text, signature.span(), Role.KEY, Context.DATA, "url-signature", rank=Rank.PLACE)
+    elif url and take(text, signature.span(), Role.KEY, Context.DATA, "url-signature", rank=Rank.PLACE):
         text.mark_read("signature", url.end())
         for shared in _SHARED_BY_SIGNED_URLS.finditer(text.data, *url.span()):
             text.finds.append(Find(*shared.span(1), "url-signature", Rank.FORMAT, []))
