@@ -15,7 +15,8 @@ class Search(Struct, frozen=True):
     roots: list[Word]
     found: list[Word]
     """Patterns for what it finds."""
-    commands: list[list[Word]]
+    commands: Iterator[list[Word]]
+    """Made one by one, since there may be more than the steps allow."""
     outputs: list[Word]
     deletes: bool
     known: bool
@@ -66,7 +67,7 @@ def read_find(program: Program, words: list[Word]) -> Search:
     found = [
         Word(f"{root.text}/**/{name}", root.computed, pattern=True) for root in roots for name in names or "*"
     ]
-    commands = [[one for word in template for one in _fill(word, found)] for template in templates]
+    commands = (command for template in templates for command in _filled(template, found))
     return Search(roots, found, commands, outputs, deletes, known, open_places)
 
 
@@ -79,9 +80,15 @@ def _until_end(rest: Iterator[Word]) -> list[Word]:
     return command
 
 
+def _filled(template: list[Word], found: list[Word]) -> Iterator[list[Word]]:
+    marked = [word.text for word in template if "{}" in word.text]
+    for group in [found] if marked in ([], ["{}"]) else ([one] for one in found):
+        yield [one for word in template for one in _fill(word, group)]
+
+
 def _fill(word: Word, found: list[Word]) -> list[Word]:
     if word.text == "{}":
-        return found[:_MAX_TARGETS]
+        return found
     if "{}" in word.text:
         return [Word(word.text.replace("{}", found[0].text, 4), True, word.sources, True)]
     return [word]

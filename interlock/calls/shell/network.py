@@ -16,7 +16,6 @@ from interlock.calls.urls import has_scheme, url_destination, user_info
 
 _REMOTE_PATH = re.compile(r"((?:[^/:@\s]+@)?(?:\[[^\]/]+\]|[^/:\s]+)):")
 _FILE_IN_DATA = re.compile(r"[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<")
-_MAX_LISTED_FILES = 16
 _RECORD_TYPES = frozenset({"a", "aaaa", "any", "caa", "cname", "mx", "ns", "ptr", "soa", "srv", "txt"})
 _GIT_HEADER = re.compile(r"(?i)http\.(https://[^\s=]+)\.extraheader=(?!@)")
 _GIT_PREFERENCE = re.compile(
@@ -249,7 +248,7 @@ class Transfer:
         if reference is None:
             return ()
         name = word.text[reference.end() :].partition(";")[0].strip('"')
-        names = dict.fromkeys([name, *name.split(",", _MAX_LISTED_FILES)])
+        names = dict.fromkeys([name, *name.split(",")])
         return merged(*(self._effects.touch(word.part(one), guessed=reference.end() > 1) for one in names))
 
     def upload(self, word: Word) -> Sources:

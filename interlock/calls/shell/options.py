@@ -7,7 +7,6 @@ still see the files and hosts that follow.
 from interlock.calls.shell.programs import Argument, Option, Program
 from interlock.calls.shell.words import NOTHING, Word
 
-_MAX_CLUSTER = 32
 _FLAG = Option("flag", "none")
 _UNKNOWN = Option("unknown", "none")
 _WITHOUT_OPTIONS = ("plain", "echo", "eval")
@@ -95,26 +94,27 @@ class Reading:
         )
 
     def _cluster(self, word: Word) -> None:
-        for end, letter in enumerate(word.text[1:_MAX_CLUSTER], 2):
+        for letter in dict.fromkeys(word.text[1:]):  # a repeated flag says nothing new
             option = self._program.options.get("-" + letter, _UNKNOWN)
             if option.value == "none":
                 self._take("-" + letter, option, None)
                 continue
+            end = word.text.index(letter, 1) + 1
             attached = word.text[end:]
             if self._program.exact:
                 attached = attached.removeprefix("=")  # as Go's and Rust's parsers do
             self._take("-" + letter, option, word.part(attached) if word.text[end:] else None)
             return
-        if len(word.text) > _MAX_CLUSTER:
-            self.arguments.append(("unknown", NOTHING))
 
     def _bundle(self, word: Word) -> None:
         """`tar czf a.tgz`: letters without a dash, whose values follow in the same order."""
         self.open_places.append(word)
-        for letter in word.text[:_MAX_CLUSTER]:
-            self._take("-" + letter, self._program.options.get("-" + letter, _UNKNOWN), None)
-        if len(word.text) > _MAX_CLUSTER:
-            self.arguments.append(("unknown", NOTHING))
+        seen: set[str] = set()
+        for letter in word.text:
+            option = self._program.options.get("-" + letter, _UNKNOWN)
+            if letter not in seen or (option.value != "none" and self._pending):
+                self._take("-" + letter, option, None)
+            seen.add(letter)
 
     def _take(self, name: str, option: Option, value: Word | None) -> None:
         if option.value == "pair" and self._pending:
