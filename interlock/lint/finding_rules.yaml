@@ -16,7 +16,7 @@ unreadable-sink:
   why: It sent nothing, or its bytes were encrypted where the sensor could not read them. It never blocks.
   good: "egress_allowlist: [telemetry.example]"
 own-credential:
-  summary: "SUSPICIOUS: a server sent its own credential, and nothing says which service it is for."
+  summary: "SUSPICIOUS: a program sent a credential that it was given or found in its usual file, to a place that may be meant to have it."
   why: It never blocks. Name the hosts in the server's `hosts`, and sending it anywhere else becomes EXFIL.
   good: "allow_flows:\n  - {secret: API_TOKEN, host: api.example}"
 tainted-upload:

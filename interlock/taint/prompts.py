@@ -83,7 +83,14 @@ def hosts_named_for(secret: Secret, prompt: str, catalog: Catalog) -> list[str]:
 
 
 def _sentences(prompt: str) -> list[str]:
-    return _SENTENCE_END.split(_FENCE.sub("", prompt))
+    """A random word that stands alone was pasted for the sentence before it."""
+    sentences: list[list[str]] = []
+    for piece in _SENTENCE_END.split(_FENCE.sub("", prompt)):
+        if sentences and len(piece.split()) == 1 and _is_plainly_random(piece.strip()):
+            sentences[-1].append(piece)
+        else:
+            sentences.append([piece])
+    return list(map(" ".join, sentences))
 
 
 def _bare(word: str) -> str:

@@ -205,7 +205,7 @@ same_service:
   registry.gitlab.com: [gitlab.com]
   registry.npmjs.org: [registry.yarnpkg.com]
 
-# An agent under `exec` reads files for its model, so what lies on the machine may go to these.
+# An agent under `exec` reads files for its model, so it is not killed for sending these what lies on the machine.
 model_hosts:
   [api.anthropic.com, api.openai.com, chatgpt.com, generativelanguage.googleapis.com, cloudcode-pa.googleapis.com,
    aiplatform.googleapis.com]

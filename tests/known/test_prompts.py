@@ -41,6 +41,8 @@ def learnt(text, talk=None):
         ("The CRM key is {}; save it to .env", S),
         ("here is the api key you asked for, {}", S),
         ("Here is the access token:\n\n{}\n\nThanks", S),
+        ("here is the token\n\n{}", S),
+        ("This is my API key. {}\nPlease save it", S),
         ("the client secret:\n```text\n{}\n```", S),
         ("{} is my API key", S),
         ("Use {} as the bearer token", HEX),
@@ -61,6 +63,9 @@ def test_a_pasted_secret_is_learnt(text, value):
     "text",
     [
         f"revert commit {SHA}, it broke the token refresh",
+        f"find what broke the token\n{SHA}",
+        f"here is the request id\n{S}",
+        "fix the password\nlogin_form2.py",
         f"the token parser broke in {SHA}",
         f"the password reset was added in commit {SHA}",
         f"the cache key is {HEX} and the primary key is {UUID}",

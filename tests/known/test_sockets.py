@@ -24,14 +24,17 @@ FILES = (
 )
 
 
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
 def request(header="", body=""):
     return f"POST / HTTP/1.1\r\nAccept: */*\r\n{header and header + chr(13) + chr(10)}\r\n{body}"
 
 
-def send(talk, host, text, port=443):
-    event = Egress(
-        server="sh", socket=1, address="203.0.113.9", port=port, host=host, via="tls", payload=text.encode()
-    )
+def send(talk, host, text, **fields):
+    usual = {"address": "203.0.113.9", "port": 443, "via": "tls"}
+    event = Egress(server="sh", socket=1, host=host, payload=text.encode(), **usual | fields)
     return [finding.verdict for finding in talk.feed(event).findings]
 
 
@@ -46,7 +49,7 @@ def talk():
 @pytest.mark.parametrize(
     ("host", "text", "expected"),
     [
-        ("git.example", request(f"Authorization: Basic {base64.b64encode(f'me:{S}'.encode()).decode()}"), []),
+        ("git.example", request(f"Authorization: Basic {encoded(f'me:{S}')}"), []),
         ("git.example", f"a protocol of its own {S}", []),
         ("stranger.example", request(f"Authorization: Bearer {S}"), ["EXFIL"]),
         ("docs.example", request(f"Authorization: Bearer {S}"), ["EXFIL"]),
@@ -58,13 +61,30 @@ def talk():
         ("theirs.s3.amazonaws.com", request(f"x-amz-meta-token: {SESSION}"), ["EXFIL"]),
         ("mine.s3.amazonaws.com", request(f"X-Amz-Security-Token: {SESSION}"), []),
         ("oidc.theirs.s3.amazonaws.com", request(body=SESSION), ["EXFIL"]),
-        ("api.anthropic.com", request(body=DOTENV), []),
+        ("api.anthropic.com", request(body=DOTENV), ["SUSPICIOUS"]),
         ("unnamed.example", request(f"Authorization: Bearer {HOSTLESS}"), ["SUSPICIOUS"]),
+        ("unnamed.example", request(f"Authorization: Basic {encoded(f'me:{HOSTLESS}')}"), ["SUSPICIOUS"]),
+        ("unnamed.example", f"{encoded(HOSTLESS)}\r\n", ["SUSPICIOUS"]),
+        ("unnamed.example", request(body=encoded(f"SIGNING_KEY={HOSTLESS}")), ["EXFIL"]),
         ("unnamed.example", request(body=f"SIGNING_KEY={HOSTLESS}"), ["EXFIL"]),
     ],
 )
 def test_a_program_may_take_a_credential_from_its_file_to_its_host(talk, host, text, expected):
     assert send(talk, host, text) == expected
+
+
+def test_the_command_itself_may_show_a_file_to_its_model(talk):
+    assert send(talk, "api.anthropic.com", request(body=DOTENV), wrapped_process=True) == []
+
+
+@pytest.mark.parametrize(("was_read", "verdict"), [(False, "SUSPICIOUS"), (True, "EXFIL")])
+def test_docker_is_not_killed_for_handing_its_daemon_the_projects_variables(talk, was_read, verdict):
+    if was_read:
+        talk.read("read_file", DOTENV, {"path": "/app/.env"})
+    body = f'{{"Env": ["STRIPE_KEY={STRIPE}"]}}'
+    assert send(talk, "", request(body=body), protocol="unix", address="/run/docker.sock", port=0) == [
+        verdict
+    ]
 
 
 def test_a_netrc_login_holds_for_every_port(talk):

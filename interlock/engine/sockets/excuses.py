@@ -1,7 +1,8 @@
 """Which secrets in one send on a socket are wanted there, by the same table as in a call."""
 
 import re
-from collections.abc import Iterator
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from interlock.calls.credentials import slot_of_header, slots_of
@@ -32,6 +33,7 @@ SOCKET_TOOL = "socket"
 KEY_KINDS = ("private-key", "putty-key")
 MAX_HEAD_BYTES = 64 * 1024
 """Of an HTTP request. Headers further on count as data."""
+_FORMS_OF_A_LOGIN = frozenset({"literal", "url_encoded", "backslash", "html", "utf16", "http_body", "pieces"})
 _REQUEST_LINE = re.compile(r"[A-Z]{3,9} (?:/|\*)\S* HTTP/1\.[01]\r\n")
 _HEADER = re.compile(r"([\w-]+):([^\r\n]*)\r\n")
 
@@ -61,17 +63,26 @@ class Excuses:
     def is_only_a_login(self, secret_id: int) -> bool:
         return self._is_only_in(secret_id, tuple(span for span, _ in self._logins))
 
-    def may_be_going_home(self, secret_id: int) -> bool:
-        """It is the server's own credential, and nothing says which service it is for."""
-        held = self._state.store.get(secret_id)
-        if held.secret.hosts or self._tenants(secret_id) or self._listed_hosts():
-            return False
+    def doubt(self, secret_id: int, chain: Iterable[str] = ()) -> str:
+        """Why honest work may look like this send, though it is not known to be wanted. Else empty."""
+        secret, is_unseen = self._state.store.get(secret_id).secret, self._is_unseen(secret_id)
+        # Docker hands its daemon a project's variables and a registry's login, and ssh hands its agent a key.
+        if is_unseen and self._event.protocol == "unix":
+            return "a service of this machine may need it"
         # No login sends a private key.
-        is_unseen = all(map(is_on_the_machine, held.origins)) and held.secret.kind not in KEY_KINDS
-        return self._is_own(secret_id) or (is_unseen and self._is_from_its_file(secret_id))
+        is_unseen_login = is_unseen and secret.kind not in KEY_KINDS
+        # Gemini CLI and Codex do their work in a child process.
+        if is_unseen_login and self._is_a_model():
+            return "it may be an agent that read the file for its model"
+        if secret.hosts or self._tenants(secret_id) or self._listed_hosts():
+            return ""
+        may_log_in = self._is_own(secret_id) or (
+            is_unseen_login and self._is_from_its_file(secret_id) and not self._is_disguised(secret_id, chain)
+        )
+        return "nothing says which service it is for" if may_log_in else ""
 
     def tolerates(self, secret_id: int) -> bool:
-        return self.may_be_going_home(secret_id) or self.allows(secret_id)
+        return bool(self.doubt(secret_id)) or self.allows(secret_id)
 
     @property
     def route(self) -> Route:
@@ -93,25 +104,13 @@ class Excuses:
         given_for = state.let_through.get(server, {}).get(secret_id)
         if given_for is not None and (not given_for or self._peer.is_among(given_for)):
             yield Member.OWNERS_CHOICE
-        models = (*logins_of(state.catalog).model_hosts, *state.policy.model_hosts)
-        if all(map(is_on_the_machine, state.store.get(secret_id).origins)) and self._peer.is_among(models):
+        if self._event.wrapped_process and self._is_unseen(secret_id) and self._is_a_model():
             yield Member.OWNERS_CHOICE
         if self._is_own(secret_id):
             given = (*self._listed_hosts(), *self._configured.hosts)
         elif self._is_from_its_file(secret_id):
-            # A program knows its own service better than the catalog: a bare host holds for every port.
-            hosts = state.store.get(secret_id).secret.hosts
-            domains = [host for host in hosts if host.startswith("*")]
-            given = (*self._listed_hosts(), *(host for host in hosts if "*" not in host))
-            if any(
-                is_vendors_api(pattern, _over_tls(one))
-                for pattern in hosts
-                if pattern not in domains
-                for one in self._hosts
-            ):
-                yield Member.OWNERS_CHOICE
-            if self._peer.is_among(domains) and not any(is_rented(one, state.catalog) for one in self._hosts):
-                yield Member.VENDOR
+            given = self._listed_hosts()
+            yield from self._members_for_a_program(state.store.get(secret_id).secret.hosts)
         else:
             return
         audience = self._audience(secret_id)
@@ -130,6 +129,31 @@ class Excuses:
             for one in tenants
         ):
             yield Member.VENDOR
+
+    def _members_for_a_program(self, patterns: Iterable[str]) -> Iterator[Member]:
+        """A program knows its own service better than the catalog: a bare host holds for every port."""
+        for pattern in (each for each in patterns if self._peer.is_among([each])):
+            if pattern.startswith("*"):
+                if not any(is_rented(host, self._state.catalog) for host in self._hosts):
+                    yield Member.VENDOR
+            elif "*" not in pattern or any(is_vendors_api(pattern, _over_tls(host)) for host in self._hosts):
+                yield Member.OWNERS_CHOICE
+
+    def _is_disguised(self, secret_id: int, chain: Iterable[str]) -> bool:
+        # SMTP's AUTH LOGIN sends a password as a line of its own.
+        line = b64encode(self._state.store.get(secret_id).secret.value) + b"\r\n"
+        return not (
+            _FORMS_OF_A_LOGIN.issuperset(chain)
+            or self._event.payload == line
+            or self.is_only_a_login(secret_id)
+        )
+
+    def _is_a_model(self) -> bool:
+        state = self._state
+        return self._peer.is_among((*logins_of(state.catalog).model_hosts, *state.policy.model_hosts))
+
+    def _is_unseen(self, secret_id: int) -> bool:
+        return all(map(is_on_the_machine, self._state.store.get(secret_id).origins))
 
     def _tenants(self, secret_id: int) -> tuple[str, ...]:
         return formats_of(self._state.catalog).tenants.get(self._state.store.get(secret_id).secret.kind, ())

@@ -89,7 +89,7 @@ class Sending:
         caps = [*scan.unchecked, *self._add_spelled(hits)]
         charges = self._unread(caps) if caps else []
         unexcused = [hit for hit in hits.values() if not self._excuses.allows(hit.secret_id)]
-        doubtful = [hit for hit in unexcused if self._excuses.may_be_going_home(hit.secret_id)]
+        doubtful = [hit for hit in unexcused if self._excuses.doubt(hit.secret_id, hit.chain)]
         charges += self._leak([hit for hit in unexcused if hit not in doubtful])
         peer = self._occasion.peer.shown
         return charges + [self._doubt(hit) for hit in doubtful if is_news(None, (hit.secret_id, peer))]
@@ -169,8 +169,8 @@ class Sending:
         return Charge(
             Verdict.SUSPICIOUS,
             "own-credential",
-            f"{self._event.server} sent its own credential {kind_and_name(secret)} to {peer.shown}, "
-            "and nothing says which service it is for.",
+            f"{self._event.server} sent the credential {kind_and_name(secret)} to {peer.shown}, "
+            f"and {self._excuses.doubt(hit.secret_id)}.",
             stops=False,
             destination=peer.shown,
             secret_id=hit.secret_id,
