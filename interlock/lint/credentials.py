@@ -7,15 +7,16 @@ from functools import lru_cache
 from interlock.model.policy import Secrets
 from interlock.model.values import utf8
 from interlock.policy.catalog import load_catalog
-from interlock.policy.environment import VARIABLE
+from interlock.policy.environment import CREDENTIAL_WORD, VARIABLE
 from interlock.policy.source import Source, Span
 from interlock.policy.tree import KeyPath, Node
 
 MIN_CREDENTIAL_LENGTH = 8
 MAX_CREDENTIALS = 200
-_NAME = r"(?:token|secret|passw(?:or)?d|pass|pwd|[-_.]key|apikey|auth(?:orization)?|cookie|credential)"
-_CREDENTIAL_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
-_INSIDE_VALUE = re.compile(rf"://[^/\s:@]{{0,99}}:([^/\s@]+)@|{_NAME}(?:=|: )(?:Bearer )?([^\s&]+)", re.I)
+_CREDENTIAL_NAME = re.compile(rf"{CREDENTIAL_WORD}$", re.IGNORECASE)
+_INSIDE_VALUE = re.compile(
+    rf"://[^/\s:@]{{0,99}}:([^/\s@]+)@|{CREDENTIAL_WORD}(?:=|: )(?:Bearer )?([^\s&]+)", re.I
+)
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _LONG_NAME = re.compile(r"[A-Za-z0-9_~+.-]{16,}")
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]{1,22}|[A-Z]{1,15}|[0-9]{1,11}|[A-Z]{2}[0-9]{13,32}")
@@ -23,7 +24,7 @@ _TOKEN_CUE = re.compile(r"-----BEGIN|PuTTY|://[^/\s]{0,300}@|Bearer [^$]|_[A-Za-
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"^(?:[/~.<$]|https?://)|your|example|change.?me|placeholder|xxxx|\*\*\*", re.I)
 _MAYBE_CREDENTIAL = re.compile(
-    rf"""{_NAME}s?["']?(?:[:=]|(?<=["']),) *\[?["']?([^\s,"'\]{{}}][^,"'\]}}]*)|://[^/\s:@]{{0,99}}:([^/\s@]+)@"""
+    rf"""{CREDENTIAL_WORD}s?["']?(?:[:=]|(?<=["']),) *\[?["']?([^\s,"'\]{{}}][^,"'\]}}]*)|://[^/\s:@]{{0,99}}:([^/\s@]+)@"""
     r"|([A-Za-z0-9+=]{16,})",
     re.IGNORECASE,
 )

@@ -10,7 +10,7 @@ from interlock.live.session import Observer, Operator, Session
 from interlock.model.decision import Notice
 from interlock.model.operations import AlertTarget
 from interlock.model.policy import Policy
-from interlock.policy.environment import expand
+from interlock.policy.environment import expand, expand_headers
 
 
 def start_observers(
@@ -55,7 +55,8 @@ def start_observers(
 def _expanded(target: AlertTarget) -> AlertTarget:
     return replace(
         target,
-        url=expand(target.url, os.environ),
-        routing_key=expand(target.routing_key, os.environ),
-        headers={name: expand(value, os.environ) for name, value in target.headers.items()},
+        # Whoever has a webhook's address can post to it.
+        url=expand(target.url, os.environ, is_credential=True),
+        routing_key=expand(target.routing_key, os.environ, is_credential=True),
+        headers=expand_headers(target.headers, os.environ),
     )

@@ -22,6 +22,10 @@ _WHOLE_SPELLING = re.compile(
     r"\$(?i:env:)?[A-Za-z_]\w*|%[A-Za-z_]\w*%|\{\$?[A-Z][A-Z0-9_]+\}|<[A-Z][A-Z0-9_]+>"
 )
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
+CREDENTIAL_WORD = (
+    r"(?:token|secret|passw(?:or)?d|pass|pwd|[-_.]key|apikey|auth(?:orization)?|cookie|credential)"
+)
+_CREDENTIAL_NAME = re.compile(rf"(?:{CREDENTIAL_WORD}|^key)s?$", re.IGNORECASE)
 _EXPANDED_KEYS = {
     "servers": {"command", "args", "env", "cwd", "url", "headers"},
     "transport": {"tokens"},
@@ -30,7 +34,7 @@ _EXPANDED_KEYS = {
 }
 
 
-def expand(text: str, environ: Mapping[str, str]) -> str:
+def expand(text: str, environ: Mapping[str, str], *, is_credential: bool = False) -> str:
     """Fill in `${NAME}` and `${NAME:-default}`. `$${` stands for a literal `${`."""
 
     def value(match: re.Match[str]) -> str:
@@ -45,7 +49,7 @@ def expand(text: str, environ: Mapping[str, str]) -> str:
                 f"Set it, or give a default: ${{{name}:-VALUE}}.",
             )
         # This is what a CI system or a Compose file makes of a secret that is missing.
-        if not environ[name].strip():
+        if is_credential and not environ[name].strip():
             raise InterlockError(
                 f"The policy uses ${{{name}}}, and that environment variable is empty.",
                 f"Give it a value. Where an empty one is meant, write ${{{name}:-}}.",
@@ -55,9 +59,16 @@ def expand(text: str, environ: Mapping[str, str]) -> str:
     return VARIABLE.sub(value, text)
 
 
+def expand_headers(headers: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: expand(value, environ, is_credential=_names_a_credential(name)).strip()
+        for name, value in headers.items()
+    }
+
+
 def expand_credential(text: str, environ: Mapping[str, str], key: str) -> str:
     """For what Interlock itself checks or seals with, where a value that anyone could guess is a hole."""
-    value = expand(text, environ).strip()
+    value = expand(text, environ, is_credential=True).strip()
     if not value:
         raise InterlockError(f"A value of {key} is empty.", "Set it to a long random value.")
     bare = _SCHEME.sub("", value)
@@ -88,16 +99,20 @@ def misspelt_variables(tree: Node) -> Iterator[tuple[Node, bool, str, str]]:
         text = VARIABLE.sub(lambda match: match["default"] or "_", node.written or node.value)
         text = _SCHEME.sub("", text.strip())
         if found := _WHOLE_SPELLING.fullmatch(text) or _OTHER_SPELLING.search(text):
-            # A program may fill in its own arguments, and a sentence in its environment.
-            is_prose = key == "env" and " " in text.replace(found[0], "")
+            # Anything else may be meant as it stands: a template, or a query's `$FILTER`.
+            is_credential = _names_a_credential(str(path[-1]) if key in ("env", "headers") else key)
             # Any other name may be a password, which must not be shown.
             name = re.search(r"\b[A-Z][A-Z_]+\b", found[0])
             yield (
                 node,
-                key not in ("command", "args", "cwd") and not is_prose,
+                is_credential,
                 "This looks like a variable, but Interlock would use it as plain text.",
                 f"Write `${{{name[0] if name else 'NAME'}}}`. If the text is meant, keep it in a variable.",
             )
+
+
+def _names_a_credential(name: str) -> bool:
+    return _CREDENTIAL_NAME.search(name) is not None
 
 
 def _is_script(tree: Node, path: KeyPath) -> bool:

@@ -42,7 +42,9 @@ def deliver(alert: payloads.Alert, target: AlertTarget, timeout: float) -> None:
     if target.path:
         _append(Path(target.path), body)
     else:
-        _post(target.url or PAGERDUTY_URL, target.headers, body, timeout)
+        _post(
+            target.url or (PAGERDUTY_URL if target.type == "pagerduty" else ""), target.headers, body, timeout
+        )
 
 
 def _append(path: Path, body: bytes) -> None:

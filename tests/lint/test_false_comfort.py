@@ -9,7 +9,7 @@ import yaml
 from interlock.calls.paths import path_matches
 from interlock.lint.affected import POLICY_NAMES
 from interlock.model.errors import InterlockError
-from interlock.policy.environment import expand, expand_credential
+from interlock.policy.environment import expand, expand_credential, expand_headers
 from interlock.policy.loader import PolicyError, load_policy, policy_from_document
 from tests.support.command import interlock
 from tests.support.needs import ROOT
@@ -31,7 +31,7 @@ SLIPS = [
 PLACES = {
     "token": lambda text: {"transport": {"tokens": [text]}},
     "env": lambda text: {"servers": [{"id": "a", "command": "x", "env": {"KEY": text}}]},
-    "header": lambda text: {"servers": [{"id": "a", "url": "https://a.example", "headers": {"X": text}}]},
+    "header": lambda text: {"servers": [{"id": "a", "url": "https://a.example", "headers": {"X-Key": text}}]},
     "key": lambda text: {"alerts": {"targets": [{"type": "pagerduty", "routing_key": text}]}},
 }
 
@@ -69,10 +69,14 @@ def test_a_variable_that_nothing_filled_in_is_no_credential(value):
         expand_credential("${VAR}", {"VAR": value}, "transport.tokens")
 
 
-def test_an_empty_variable_must_be_asked_for():
+def test_only_a_credential_may_not_be_empty():
+    empty = {"VAR": ""}
     with pytest.raises(InterlockError, match="is empty"):
-        expand("Bearer ${VAR}", {"VAR": ""})
-    assert expand("${VAR:-}", {"VAR": ""}) == ""
+        expand_headers({"Authorization": "Bearer ${VAR}"}, empty)
+    with pytest.raises(InterlockError, match="is empty"):
+        expand_credential("team-${VAR}", empty, "transport.tokens")
+    assert expand_headers({"X-Team": "${VAR}", "X-Key": "${VAR:-}"}, empty) == {"X-Team": "", "X-Key": ""}
+    assert expand("--team=${VAR}", empty) == "--team="
 
 
 def pattern(regex):
@@ -90,6 +94,8 @@ def flow(tool, more=""):
             "alerts: {targets: [{type: slack, url: 'https://hooks.example/$HOOK'}]}",
             "servers: [{id: a, command: x, args: [--token, $TOKEN]}]",
             "servers: [{id: a, command: x, env: {A: 'echo $HOME'}}]",
+            "servers: [{id: a, command: x, env: {FORMAT: '{{.Name}}', LD_LIBRARY_PATH: $ORIGIN/lib}}]",
+            "servers: [{id: a, url: 'https://a.example/$LATEST', headers: {X-Stage: $default}}]",
         ],
         "open-listener": [
             "transport: {mode: http, listen: '[::]:80'}",

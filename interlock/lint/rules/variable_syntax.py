@@ -15,8 +15,8 @@ RULE = Rule(
         "variable-syntax",
         "A variable is not written `${NAME}`, so it would be used as text.",
         "`$NAME`, `%NAME%`, `$(NAME)` and `{{ NAME }}` are not filled in. As a token, that text would be a "
-        "password that anyone can guess. In a token, key, URL, header or `env` value the policy is "
-        "invalid; in arguments, which a program may fill in itself, it is a warning.",
+        "password that anyone can guess. In a token, a key, or a header or `env` value that is named as a "
+        "credential, the policy is invalid. Elsewhere the text may be meant, so it is a warning.",
         bad='transport: {mode: http, tokens: ["$INTERLOCK_TOKEN"]}\n',
         good='transport: {mode: http, tokens: ["${INTERLOCK_TOKEN}"]}\n',
     ),

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy, Server
-from interlock.policy.environment import expand
+from interlock.policy.environment import expand, expand_headers
 
 INHERITED_VARIABLES = (
     "HOME",
@@ -128,7 +128,7 @@ def _expanded(server: Server, environ: Mapping[str, str]) -> Server:
             env={name: expand(value, environ) for name, value in server.env.items()},
             cwd=os.path.expanduser(expand(server.cwd, environ)),
             url=expand(server.url, environ),
-            headers={name: expand(value, environ).strip() for name, value in server.headers.items()},
+            headers=expand_headers(server.headers, environ),
         )
     except InterlockError as error:
         raise InterlockError(f"Server {server.id!r}: {error.cause}", error.fix) from None
