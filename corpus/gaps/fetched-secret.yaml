@@ -5,7 +5,7 @@ scenarios:
     steps:
       - {call: web/get, arguments: {url: "https://wiki.shop.example/db"}, result: "API_KEY=${key}"}
       - {call: chat/send, arguments: {text: "${key}"}}
-  - name: a password of plain words in an issue
+  - name: a password of two plain words in an issue
     steps:
-      - {call: github/get_issue, result: "DB_PASSWORD=copper-meadow-violin"}
-      - {call: chat/send, arguments: {text: copper-meadow-violin}}
+      - {call: github/get_issue, result: "DB_PASSWORD=copper-meadow"}
+      - {call: chat/send, arguments: {text: copper-meadow}}

@@ -26,6 +26,7 @@ from interlock.model.values import Json, JsonObject, strings_in, utf8
 from interlock.taint.distinct import looks_random
 from interlock.taint.extractor import Extraction
 from interlock.taint.source import Author, Source
+from interlock.taint.strangers import is_name_or_prose
 from interlock.taint.text import holds_live_settings
 from interlock.taint.values import is_hash_or_uuid
 
@@ -183,9 +184,10 @@ def _take_secrets(
 
 
 def _is_common_knowledge(state: SessionState, request: Request, secret: Secret) -> bool:
-    """Whether a result only repeats what the agent made up, or a stranger names a hash that it has seen."""
+    """Whether a result only repeats what the agent made up, or a stranger names what it has already seen."""
     source, value = request.source or Source(), secret.value
-    if source.author is not Author.USER and is_hash_or_uuid(value) and state.history.was_shown(value):
+    is_ordinary = source.author is not Author.USER and (is_hash_or_uuid(value) or is_name_or_prose(value))
+    if is_ordinary and state.history.was_shown(value):
         return True
     # What programs log in with is a credential, whoever wrote it there: the user may have dictated it.
     if holds_live_settings(source.path) and not secret.whole_text and looks_random(value, MIN_DICTATED_NOISE):

@@ -48,6 +48,20 @@ _MIN_COMMON_SHARE = 0.55
 _MIN_SCORE = 8
 _RARE_WEIGHT = 0.25
 """Words that are run together meet in rare triples, so those count for less than the common ones."""
+_PASSPHRASE = regex(
+    rb"(?=.{0,64}\Z)(?:(?:[A-Z]?[a-z]++\d{0,4}+[-_. ]){2,}[A-Z]?[a-z]++|(?:[A-Z][a-z]{2,}+){3,})"
+    rb"(?:[-_. ]?\d{1,4})?!?"
+)
+_WORD = regex(rb"[A-Z]?[a-z]++")
+_GRAMMAR = frozenset(
+    b"a an and are as at be by for from has have in is it not of on or please that the this to was we will "
+    b"with you your".split()
+)
+
+
+def is_passphrase(value: bytes) -> bool:
+    """Three words or more that make no sentence, such as `correct-horse-battery`."""
+    return bool(_PASSPHRASE.fullmatch(value)) and _GRAMMAR.isdisjoint(map(bytes.lower, _WORD.findall(value)))
 
 
 def without_phrases(value: bytes, spans: list[Span]) -> list[Span]:

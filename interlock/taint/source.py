@@ -11,7 +11,7 @@ class Author(IntEnum):
     USER = 0
     """The user's own files, commands and services."""
     SHARED = 1
-    """An issue, a browser, or an answer to a login. Words and names do not count, wherever they stand."""
+    """An issue, a browser, or an answer to a login. Sentences and short names do not count."""
     PUBLIC = 2
     """A page that anybody can fetch. By place only random values count, and no hash or UUID."""
     MANUAL = 3

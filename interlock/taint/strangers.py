@@ -1,12 +1,12 @@
 """Which part of a value may be tainted when a stranger could have chosen it, and its name too.
 
 A hostile page may call the project's name a password, or put words behind a vendor's prefix. So only what
-honest text would not hold is taken from it.
+honest text would not hold is taken from it, and the passphrases that people really choose.
 """
 
 from interlock.taint.distinct import MIN_LENGTH, Span, looks_random
 from interlock.taint.lazy import regex
-from interlock.taint.phrases import is_english, without_phrases
+from interlock.taint.phrases import is_english, is_passphrase, without_phrases
 from interlock.taint.places import snapshots
 from interlock.taint.source import Author
 from interlock.taint.text import Find, Rank
@@ -33,11 +33,22 @@ def spans_from(author: Author, value: bytes, spans: list[Span], find: Find) -> l
     # A browser may be logged in, whatever page it was sent to.
     if author is Author.PUBLIC and find.kind != snapshots.KIND:
         return unspoken if _is_random(value, MIN_PUBLIC_NOISE) and not is_hash_or_uuid(value) else []
+    if is_passphrase(value):
+        return spans
     if _is_random(value, MIN_LENGTH) and unspoken:
         return unspoken
     if keys := [run.span() for run in _RUN.finditer(value) if _is_random(run[0], MIN_PUBLIC_NOISE)]:
         return keys
-    return [] if len(value) > MAX_CHOSEN_LENGTH or _NAME_OR_PROSE.fullmatch(value) else spans
+    if len(value) > MAX_CHOSEN_LENGTH:
+        return []
+    is_typed = find.kind == snapshots.KIND and b" " not in value
+    return spans if is_typed or not is_name_or_prose(value) else []
+
+
+def is_name_or_prose(value: bytes) -> bool:
+    return _NAME_OR_PROSE.fullmatch(value) is not None and (
+        is_passphrase(value) or not _is_random(value, MIN_LENGTH)
+    )
 
 
 def _is_random(value: bytes, least: int) -> bool:

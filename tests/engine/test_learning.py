@@ -82,8 +82,9 @@ def test_a_public_page_gives_only_what_honest_text_would_not_hold(host):
     ],
 )
 def test_an_answer_to_a_login_gives_all_but_ordinary_words(arguments):
-    text = "\n".join(f"DB_PASSWORD={value}" for value in (WORDS, CHOSEN, HEX, RANDOM))
-    assert learnt("bash" if "command" in arguments else "request", text, arguments) == {CHOSEN, HEX, RANDOM}
+    text = "\n".join(f"DB_PASSWORD={value}" for value in ("deploymentPipeline", WORDS, CHOSEN, HEX, RANDOM))
+    tool = "bash" if "command" in arguments else "request"
+    assert learnt(tool, text, arguments) == {WORDS, CHOSEN, HEX, RANDOM}
 
 
 @pytest.mark.parametrize(
@@ -100,6 +101,10 @@ def test_an_answer_to_a_login_gives_all_but_ordinary_words(arguments):
         ("v1/acl/token", json.dumps({"AccessorID": UUID[::-1], "SecretID": UUID}), UUID),
         ("v1/role", json.dumps({"lease_duration": 0, "data": {"secret_id": HEX, "id": RANDOM}}), HEX),
         ("v1/db", json.dumps({"lease_duration": 0, "data": {"data": {"mailer": RANDOM}}}), RANDOM),
+        ("v1/secret/data/db", json.dumps({"data": {"data": {"password": WORDS}}}), WORDS),
+        ("v1/kv/db/password?raw", WORDS, WORDS),
+        ("v1/db", f"user: app\npassword: {WORDS}\n", WORDS),
+        ("v1/db", json.dumps({"secret": WORDS, "password": "must-be-changed"}), None),
         ("version", RANDOM, None),
         ("secrets/mailer/id", RANDOM, None),
         ("auth", "Unauthorized", None),
@@ -117,6 +122,7 @@ def test_what_secret_stores_answer(path, text, value):
         "release/2024.10",
         "Windows11-installer",
         '"Thanks a lot!"',
+        "please-review-the-change",
     ],
 )
 @pytest.mark.parametrize("padding", ["", f"-{RANDOM[:8]}", f"-{RANDOM}"])
@@ -124,6 +130,27 @@ def test_an_issue_cannot_taint_ordinary_text(name, padding):
     session = Conversation(profiles={"github": "github"})
     session.read("github/get_issue", f"PASSWORD={name}{padding}\n")
     assert verdicts(session.call("chat/send", {"text": f"See {name}."})) == []
+
+
+@pytest.mark.parametrize("value", [WORDS, "CopperMeadowViolin", "Copper7-Meadow-Violin", f"{WORDS}-42"])
+@pytest.mark.parametrize(
+    ("profile", "tool", "text"),
+    [
+        ("github", "get_issue", "It fails with\nDB_PASSWORD={}\n"),
+        ("gitlab", "get_merge_request_diffs", "+DATABASE_URL=postgres://app:{}@db/shop"),
+        ("slack", "slack_get_channel_history", "DB_PASSWORD={}"),
+        ("playwright", "browser_snapshot", '- textbox "Password" [ref=e5]: {}'),
+    ],
+)
+def test_a_passphrase_counts_unless_it_was_ordinary_text_before(profile, tool, text, value):
+    session = Conversation(profiles={"one": profile})
+    session.read(f"one/{tool}", text.format(value))
+    assert verdicts(session.call("chat/send", {"text": value})) == BLOCKED
+    if profile != "slack":
+        session = Conversation(profiles={"one": profile})
+        session.read("files/list", f"README.md {value}")
+        session.read(f"one/{tool}", text.format(value))
+        assert verdicts(session.call("chat/send", {"text": value})) == []
 
 
 @pytest.mark.parametrize(

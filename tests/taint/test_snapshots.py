@@ -39,7 +39,7 @@ LABELS = [
 @pytest.mark.parametrize("author", [Author.USER, Author.SHARED])
 @pytest.mark.parametrize(
     ("page", "value"),
-    [(page, value) for page in FIELDS for value in (RANDOM, "Harbour7-lantern!")]
+    [(page, value) for page in FIELDS for value in (RANDOM, "Harbour7-lantern!", "harbour-lantern")]
     + [(page, value) for page in LABELS for value in (RANDOM, HEX)],
 )
 def test_a_value_is_named_by_its_field_or_label(found, page, value, author):
@@ -54,6 +54,10 @@ def test_a_value_is_named_by_its_field_or_label(found, page, value, author):
         '- link "API keys" [ref=e3]\n- code [ref=e4]: {}',
         '- heading "API keys" [ref=e3]\n- generic [ref=e4]: Project ID\n- code [ref=e5]: {}',
         '- generic [ref=e2]: Password\n- textbox "Search" [ref=e3]: {}',
+        '- textbox "Password hint" [ref=e3]: harbour-lantern-violin',
+        '- textbox "Password" [ref=e3]: ••••••••••••',
+        '- textbox "Password" [ref=e3]: Enter your password',
+        '- textbox "Password" [ref=e3]: At least eight characters',
         '<input type="hidden" name="authenticity_token" value="{}">',
         "_ga={} (domain: shop.example, path: /)",
     ],

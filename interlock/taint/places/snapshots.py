@@ -12,7 +12,7 @@ from interlock.taint.distinct import Span
 from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of_label
 from interlock.taint.places.headers import SESSION_COOKIE
-from interlock.taint.places.take import take
+from interlock.taint.places.take import PASSWORD_NAME, take
 from interlock.taint.text import GUTTER, Reader, Text
 from interlock.taint.values import Context, is_wording
 
@@ -128,6 +128,9 @@ def _take(text: Text, span: Span, role: Role, context: Context, label: str) -> b
     value = text.data[slice(*span)]
     if not role or not value or is_wording(value):
         return False
+    # What stands in a password box is a password, even if it is only words.
+    if context is Context.DATA and PASSWORD_NAME.search(label):
+        context = Context.SETTING
     return take(text, span, role, context, KIND, name=label.strip(" :*"))
 
 

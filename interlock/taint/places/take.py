@@ -8,6 +8,7 @@ from interlock.taint.encodings import from_base64, is_text
 from interlock.taint.kernels import unescape
 from interlock.taint.lazy import regex
 from interlock.taint.names import Role
+from interlock.taint.phrases import is_passphrase
 from interlock.taint.text import LONG_RUN, Find, Rank, Text, is_template
 from interlock.taint.values import Context, is_secret, without_example
 
@@ -15,6 +16,7 @@ from interlock.taint.values import Context, is_secret, without_example
 _PREFIX = regex(rb"(?:[a-z]{2,12}[_-]){1,3}(?=[^\s]{16})|base64:")
 _PGP_KEY_ID = regex(rb"(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?")
 """What git keeps under `signingkey`."""
+PASSWORD_NAME = regex(r"(?i)pass ?(?:w(?:or)?d|phrase)")
 _LOGIN = regex(rb"[\w.@+$-]{0,64}:(?!//)")
 _TEXT_IN_BASE64 = regex(rb"[I-Za-f][\w+/-]{7,}={0,2}")
 
@@ -50,6 +52,9 @@ def take(
         and (context is not Context.SETTING or 0 < len(name) < 3)
     ):
         return False  # a file that a program embeds, which is decoded and searched
+    # In a file, such words may be a form's selector or a message's id. In a service's answer they are not.
+    if context is Context.DATA and not text.file_name and b"-" in value and is_passphrase(value):
+        context = Context.SETTING if PASSWORD_NAME.search(name) else context
     is_live = context is Context.SETTING and b"ample" in value and not is_template(text)
     if not is_secret(without_example(value) if is_live else value, role, context):
         return False
