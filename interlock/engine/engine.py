@@ -136,11 +136,11 @@ class Engine:
         assert self._previewed
         return sends_of(self._state, replace(self._previewed[0], event=event), environment, read)
 
-    def what_matters(self, reference: "Reference", file: Attachment, *, skim: bool) -> Attachment | None:
-        """What the decision needs of one file in a large upload."""
+    def what_matters(self, reference: "Reference", file: Attachment, *, before: int) -> Attachment | None:
+        """What the decision needs of one file in a large upload, which has `before` bytes ahead of it."""
         from interlock.engine.sent_files import what_matters
 
-        return what_matters(self._state, reference, file, skim=skim)
+        return what_matters(self._state, reference, file, before=before)
 
     def shares_files_with(self, server: str) -> bool:
         """False for a server on another machine, whose paths are not this one's."""

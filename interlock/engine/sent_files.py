@@ -19,12 +19,15 @@ from interlock.model.events import Attachment
 from interlock.model.secret import Secret
 from interlock.proof.budget import Budget, may_unpack_to
 from interlock.proof.containers import Part, unpack
+from interlock.proof.magic import container_of
 from interlock.proof.unwrap import MAX_PEELED
 from interlock.taint.logins import logins_of
 from interlock.taint.source import Author, Source
 
 MAX_WHOLE_BYTES = 1024 * 1024
 """A larger file is no file of settings, whatever its name."""
+MAX_SKIMMED_PACKAGES = 128 * 1024 * 1024
+"""Past this much, installed packages are searched only for secrets as they are spelt."""
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
 
 
@@ -76,15 +79,17 @@ def secrets_in(state: SessionState, reference: Reference, file: Attachment, real
 
 
 def what_matters(
-    state: SessionState, reference: Reference, file: Attachment, *, skim: bool
+    state: SessionState, reference: Reference, file: Attachment, *, before: int
 ) -> Attachment | None:
     """The file if it holds a secret, the reason if it cannot be checked, and otherwise None."""
     content, name, names = file.content or b"", _within(reference, file), _names(state.catalog)
     if secrets_in(state, reference, file):
         return file
     # A large file is only skimmed in any case.
-    skims = len(content) <= MAX_PEELED and (skim or names.is_packaged(name))
-    is_worth_a_scan, caps = state.matcher.skim(content) if skims else (True, ())
+    is_packaged = names.is_packaged(name)
+    skims = len(content) <= MAX_PEELED and (before > MAX_PEELED or is_packaged)
+    decodes = not is_packaged or before < MAX_SKIMMED_PACKAGES or bool(container_of(content))
+    is_worth_a_scan, caps = state.matcher.skim(content, decode=decodes) if skims else (True, ())
     if is_worth_a_scan:
         scan = state.matcher.scan(None, [content])
         if scan.touched:
@@ -121,4 +126,7 @@ def _within(reference: Reference, file: Attachment) -> str:
     """The folders above the one that is sent say nothing about its files."""
     root = reference.push.folder if reference.push else reference.file.path if reference.file else ""
     shared = posixpath.commonprefix([root + "/", file.path])
-    return file.path[shared.rfind("/") + 1 :] or posixpath.basename(file.path)
+    start = shared.rfind("/")
+    if shared.endswith("/node_modules/"):
+        start = shared.rfind("/", 0, start)
+    return file.path[start + 1 :] or posixpath.basename(file.path)

@@ -9,6 +9,7 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from itertools import islice
 
 from msgspec.structs import replace
@@ -21,7 +22,6 @@ from interlock.live.kernel.accounts import default_user
 from interlock.live.reading import MIB, Reader
 from interlock.model.events import Attachment, McpMessage
 from interlock.proof.magic import container_of
-from interlock.proof.unwrap import MAX_PEELED
 
 MAX_SECONDS = 35
 """For one call. A hook is given up after 45."""
@@ -120,9 +120,12 @@ class _Collector:
                 self._take_files(reference, use)
         except _PastCapError as cap:
             if push:
-                self._pushed.append(Attachment(push.folder, None, str(cap), push.folder))
+                reason = f"{cap}. Push less at a time, or fetch from that remote first, if it has some of the history"
+                self._pushed.append(Attachment(push.folder, None, reason, push.folder))
             elif use:
-                self._files.setdefault(use.path, []).append(Attachment(use.path, None, str(cap)))
+                self._files.setdefault(use.path, []).append(
+                    Attachment(use.path, None, f"{cap}. Send it in smaller parts")
+                )
 
     def _take_push(self, reference: Reference) -> None:
         from interlock.live.pushes import unpushed
@@ -205,7 +208,7 @@ class _Collector:
                     pending.append(inside + "/")
 
     def _pieces(self, path: str, real: str) -> Iterator[Attachment]:
-        if os.path.basename(real := os.path.realpath(real)) == "environ" and real.startswith("/proc/"):
+        if os.path.islink(real) and fnmatchcase(os.path.realpath(real), "/proc/*/environ"):
             yield Attachment(path, None, "leads to a process's environment")
         with self._reader.open(real) as file:
             content = file.read(PIECE_BYTES) if file else b""
@@ -226,7 +229,7 @@ class _Collector:
         self._count += 1
         if not size or (self._size <= MAX_UNSIFTED_BYTES and self._count <= MAX_UNSIFTED_FILES):
             return file
-        kept = self._engine.what_matters(reference, file, skim=self._size > MAX_PEELED)
+        kept = self._engine.what_matters(reference, file, before=self._size - size)
         if kept:
             self._mattering += 1
             self._attached += len(kept.content or b"")
@@ -238,7 +241,7 @@ class _Collector:
 
     def _check_caps(self) -> None:
         if time.monotonic() > self._deadline:
-            raise _PastCapError(f"takes more than {MAX_SECONDS} seconds to read. Send it in smaller parts")
+            raise _PastCapError(f"takes more than {MAX_SECONDS} seconds to read")
         if self._count > MAX_FILES:
             raise _PastCapError(f"has more than {MAX_FILES:,} files")
         if self._mattering > MAX_FILES_THAT_MATTER:

@@ -10,7 +10,7 @@ from interlock.live.kernel.accounts import account_of
 
 MIB = 1024 * 1024
 MAX_SETTINGS_BYTES = 4 * MIB
-_KERNEL_FOLDERS = ("/proc/", "/sys/")
+_KERNEL_FOLDERS = ("/proc", "/sys")
 """Their files describe the reader, or never end."""
 
 
@@ -19,6 +19,7 @@ class Reader:
         """`user` is empty for the one that Interlock runs as."""
         account = account_of(user) if user and os.geteuid() == 0 else None
         self.home = account.pw_dir if account else os.path.expanduser("~")
+        self._kernels = {os.stat(folder).st_dev for folder in _KERNEL_FOLDERS if os.path.ismount(folder)}
         self._uid = account.pw_uid if account else 0
         self._groups = frozenset(os.getgrouplist(account.pw_name, account.pw_gid) if account else ())
 
@@ -34,12 +35,10 @@ class Reader:
     def open(self, path: str) -> Iterator[BinaryIO | None]:
         """None for what cannot be read. Opening a device can have effects, so its kind is looked at first."""
         try:
-            status, real = os.stat(path), os.path.realpath(path)
-            is_file = stat.S_ISREG(status.st_mode) and not real.startswith(_KERNEL_FOLDERS)
-            allowed = is_file and (not self._uid or self._may_reach(real, status))
-            handle = (
-                os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW) if allowed else -1
-            )
+            status = os.stat(path)
+            is_file = stat.S_ISREG(status.st_mode) and status.st_dev not in self._kernels
+            allowed = is_file and (not self._uid or self._may_reach(os.path.realpath(path), status))
+            handle = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY) if allowed else -1
         except (OSError, ValueError):
             handle = -1
         if handle < 0:
@@ -55,7 +54,7 @@ class Reader:
 
     def entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
-            if not self.may_see(folder) or (os.path.realpath(folder) + "/").startswith(_KERNEL_FOLDERS):
+            if not self.may_see(folder) or os.stat(folder).st_dev in self._kernels:
                 return []
             with os.scandir(folder) as entries:
                 return sorted(entries, key=lambda entry: entry.name)

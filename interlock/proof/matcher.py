@@ -61,10 +61,12 @@ class Matcher:
         data, fields = flatten(value)
         return self.scan_bytes(data, fields, files=files)[0]
 
-    def skim(self, file: bytes) -> tuple[bool, tuple[str, ...]]:
+    def skim(self, file: bytes, *, decode: bool = True) -> tuple[bool, tuple[str, ...]]:
         """Whether one of a great many files is worth a scan, and the caps that were hit in telling."""
         if not self._index.held:
             return False, ()
+        if not decode:
+            return bool(self._index.search(file)), ()
         unwrapping = Unwrapping(b"", self._index.search, self.max_decode_depth, files=[file], skim=True)
         return bool(unwrapping.found), unwrapping.caps
 
