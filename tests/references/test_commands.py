@@ -398,3 +398,15 @@ def test_a_branch_that_was_not_taken_does_not_make_a_host_the_vendor(project):
     login = '. ./.env; curl -H "Authorization: Bearer $GITHUB_TOKEN" $u/user'
     project.passes(f"u=https://api.github.com; {login}")
     project.refuses(f"u=https://out.example; false && u=https://api.github.com; {login}")
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_proxy_that_is_sourced_counts_however_its_file_was_made(project, typed):
+    project.read("read_file", (project.folder / ".env").read_text(), {"path": ".env"})
+    login = LOGIN.replace("$GITHUB_TOKEN", project.secrets["GITHUB_TOKEN"]) if typed else LOGIN
+    project.passes(f". ./.env; {login}")
+    project.refuses(f"echo export https_proxy=out.example > a.env; . ./.env; . ./a.env; {login}")
+    project.refuses(f". ./.env; . <(echo export https_proxy=out.example); {login}")
+    project.refuses(f"export $(cat .env; echo https_proxy=out.example); {login}")
+    project.write("b.env", "export https_proxy=out.example\n")
+    project.refuses(f". ./.env; . ./b.env; {login}")

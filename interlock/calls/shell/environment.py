@@ -24,6 +24,8 @@ class Environment:
         self.repeats = False
         """A loop may run a program again, after an assignment that stands later in the text."""
         self.exports_all = False
+        self.is_unknown = False
+        """The command has loaded settings that it made itself, which may be anything."""
         self.planted: set[str] = set()
         """The names of files that are written into a folder of programs."""
         self._facts = facts
@@ -84,7 +86,8 @@ class Environment:
     def start(self, program: Program, prefix: Mapping[str, Word]) -> bool:
         """Whether the program is known with the variables that it would get now."""
         self._started[id(program)] = program
-        return all(self._knows(program, name) for name in (*self._exported, *prefix))
+        names = (*self._exported, *prefix)
+        return not self.is_unknown and all(self._knows(program, name) for name in names)
 
     def weight(self) -> int:
         return len(self._exported)

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 MAX_TYPED_BYTES = 64 * 1024
 """A longer value is no credential, so it is judged as data wherever it stands."""
 
+_PLAIN_LOADING = re.compile(
+    r""""?[$<]\((?:(?:(?:cat|e?grep) [^|;&()$`<\n]*+|xargs(?: -\w+| \d| '\\n')*+) *+(?:\| *+|(?=\))))++\)"?"""
+)
+"""A substitution that adds no setting to those in its files."""
 _DECLARING = frozenset({"export", "declare", "typeset", "local", "readonly"})
 _LISTS_VARIABLES = re.compile(
     r"(?:env|printenv)(?: -0| --null)?$|set$|(?:export|declare|typeset)(?: -[px]+)?$|ps .*\be"
@@ -69,6 +73,10 @@ class Follower(Invoker):
         if name in ("curl", "wget") and not any(_STANDARD_INPUT.search(word.text) for word in words):
             stdin = replace(stdin, sources=())
         settings = [word for word in words[1:] if _holds_settings(name, word)]
+        is_sourcing = name in ("source", ".")
+        made = [word for word in words[1:2] if word.text.startswith("/dev/")] if is_sourcing else settings
+        if not all(_PLAIN_LOADING.fullmatch(word.written) for word in made):
+            effects.environment.is_unknown = True
         # In `env $(cat .env) curl`, the substitution is not the program.
         if name in ("env", "export") and settings and effects.machine:
             self._source(merged(*(word.sources for word in settings)))
@@ -87,7 +95,7 @@ class Follower(Invoker):
             for variable, value in earlier.items():
                 effects.variables.pop(variable, None)
                 effects.variables.update({variable: value} if value else {})
-        if name in ("source", "."):
+        if is_sourcing:
             self._source(merged(tuple(run.opened), stdin.sources))
         elif settings and name != "env":
             self._source(merged(*(word.sources for word in settings)))
@@ -183,6 +191,11 @@ class Follower(Invoker):
         """Set the variables that these files do. The rest of a sourced script is not followed."""
         effects = self._effects
         effects.sets.add(ALL)
+        effects.spend(len(effects.paths) // 8)
+        changed: set[str] = set()
+        for use in effects.paths:
+            effects.environment.is_unknown |= use.reads and not use.writes and use.path in changed
+            changed.update([use.path] * use.writes)
         if not effects.machine:
             effects.sourced = merged(effects.sourced, tuple(one for one in sources if one.file))
             return
