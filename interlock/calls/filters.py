@@ -101,7 +101,9 @@ def _grep(arguments: list[str], dialect: str = "") -> _Reading:
 
     run = _by_line(printed)
     limit = next((int(value) for name, value in pairs if name == "-m"), None)
-    if flags & {"-n", "-H"} or (limit is not None and ("-o" in flags or limit < 0)):
+    # No other filter is worked out after a search of folders, so there a label shifts nothing.
+    is_labelled = flags & {"-n", "-H"} and not (flags & {"-r", "-R"} and operands)
+    if is_labelled or (limit is not None and ("-o" in flags or limit < 0)):
         return None
     return (
         run if limit is None else lambda content: b"".join(run(content).splitlines(True)[:limit])

@@ -12,6 +12,9 @@ from interlock.calls.globs import whole_matcher
 from interlock.calls.paths import touches
 from interlock.calls.reach import PathUse
 
+OUTPUT_KIND = "printed-credential"
+"""The kind of secret that stands for what a command such as `gh auth token` would print."""
+
 
 class Machine(Protocol):
     """What a command would find when it runs. Whatever is asked of it travels on the event."""

@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, auto
 from interlock.calls.hosts import host_matches, is_loopback, parse_port, split_port
 from interlock.calls.kinds import words_of
 from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server, Slot
+from interlock.calls.references import OUTPUT_KIND
 from interlock.calls.verbs import LOOKING, verb_of
 from interlock.engine.destinations import vocabulary
 from interlock.engine.known import is_pasted
@@ -165,7 +166,8 @@ class Audience:
         if issuer and issuer.host and host_matches(issuer.host, host.endpoint):
             yield Member.ISSUER
         for pattern in self._secret.hosts:
-            if pattern in formats_of(self._catalog).hosts:
+            is_printers = self._secret.kind == OUTPUT_KIND and "*" in pattern
+            if is_printers or pattern in formats_of(self._catalog).hosts:
                 if is_vendors_api(pattern, host):
                     yield Member.VENDOR
             elif self._is_named(pattern, host):

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from interlock.calls.filters import filtered
 from interlock.calls.reach import Command, PathUse
-from interlock.calls.references import Reference, Send, Sources, file_reference
+from interlock.calls.references import OUTPUT_KIND, Reference, Send, Sources, file_reference
 from interlock.calls.shell.analysis import follow
 from interlock.calls.shell.effects import MAX_STEPS, Effects, OutOfStepsError, stand_in_for
 from interlock.calls.shell.words import Word
@@ -35,7 +35,6 @@ from interlock.taint.source import Source
 STEPS = 5 * MAX_STEPS
 """Real values make more words than the command's own text has."""
 MAX_NAMED = 3
-OUTPUT_KIND = "printed-credential"
 
 Read = Callable[[PathUse], Sequence[Attachment]]
 """What there is of one file. Nothing if it does not exist."""

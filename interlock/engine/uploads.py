@@ -1,9 +1,10 @@
-"""Follow secrets into files, and object when such a file is sent and its bytes could not be had."""
+"""Follow secrets into files, and object when such a file is sent."""
 
 from functools import cache, partial
 
 from msgspec.structs import replace
 
+from interlock.calls.paths import is_within
 from interlock.calls.reach import PathUse
 from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import Charge
@@ -20,16 +21,19 @@ def tainted_upload(state: SessionState, call: Outgoing) -> list[Charge]:
     if not any(use.uploaded for use in call.reach.paths):
         return []
     filled, judged = _filled_from_tainted(state, call), set()
-    if call.event.attachments is not None:
+    ruling = state.policy.rules.tainted_uploads
+    # Who asks for more than a flag also means a file that has the secret in a form that cannot be searched.
+    if call.event.attachments is not None and ruling == "flag":
         # What a file is filled from in the same command counts as uploaded too.
         judged = {one.path for one in call.event.attachments} | {copy.target for copy in call.reach.copies}
     for use in call.reach.paths:
         if (
             use.uploaded
             and use.path not in judged
+            and not (use.recursive and any(is_within(path, use.path) for path in judged))
             and (use.path in filled or _holds_secret(state, call, use))
         ):
-            ruling, destination = state.policy.rules.tainted_uploads, name_of_destination(call)
+            destination = name_of_destination(call)
             charge = Charge(
                 Verdict.SUSPICIOUS if ruling == "flag" else Verdict.VIOLATION,
                 RULE,

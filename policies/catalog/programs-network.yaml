@@ -1,7 +1,7 @@
 # Programs that reach a network: where their arguments send them, and with what. An option or a variable that is
 # not listed may send them anywhere. programs.yaml explains the form.
 
-curl:
+curl curlie:
   redirected_by: "CURL_HOME"
   operands: url*
   flags: >-
@@ -74,6 +74,8 @@ ab hey: {operands: url text*, options: {data: -d, upload: -p -u -D, header: -H, 
 # Where these send is set elsewhere.
 pastebinit gist wgetpaste: {operands: upload*, options: {upload: -i, url: -b}}
 croc wormhole ffsend: {operands: text upload*}
+mosquitto_pub: {options: {host: -h --host, port: -p --port, url: -L --url, body: -m --message, upload: -f --file, credential: -P --pw, text: -t -u -q -i}}
+kcat kafkacat: {operands: upload*, flags: -CLPelq, options: {host: -b, text: -t -p -k -K -o -c -f}}
 swaks: {options: {address: -t --to, host: -s --server, upload: --attach --attach-body, data: --body -d --data}}
 nc ncat netcat telnet:
   operands: host port
@@ -89,8 +91,8 @@ sftp ftp lftp tftp: {operands: host text*, options: {text: -P -e -c -b -i, crede
 scp: {operands: remote_source* remote_target, flags: -46Cpqrv, options: {text: -P -l -c -i, name: -F, host: -J, setting: -o -S, escape: -F}}
 rsync:
   operands: remote_source* remote_target
-  flags: -achilnpPqrtuvz --archive --compress --delete --dry-run --progress --recursive --verbose
-  options: {text: --exclude --include --filter -f --port --exclude-from --password-file --chmod --chown, setting: -e --rsh}
+  flags: -achilpPqrtuvz --archive --compress --delete --progress --recursive --verbose
+  options: {text: --exclude --include --filter -f --port --exclude-from --password-file --chmod --chown, setting: -e --rsh, dry_run: -n --dry-run}
 rclone gsutil s3cmd azcopy mc:
   operands: text remote_source* remote_target
   options: {setting: --config --exclude --exclude-from --include --filter -x -h -o --transfers}
@@ -278,7 +280,10 @@ gh:
       operands: repository
       options: {data: -F --field, body: -f --raw-field, upload: --input, header: -H --header, api_host: --hostname, text: -X --method -q --jq -t --template}
     auth: {<<: *gh, options: {piped_login: --with-token, api_host: -h --hostname, flag: -t}}
-    ? issue pr repo run workflow search label secret variable status project org cache ruleset ssh-key gpg-key
+    secret variable:
+      <<: *gh
+      options: {body: -b --body, upload: -f --env-file, project: -R --repo, text: -q --jq --json -e --env -t --template}
+    ? issue pr repo run workflow search label status project org cache ruleset ssh-key gpg-key
     : <<: *gh
       operands: text repository*
       options: &gh_options
@@ -320,7 +325,7 @@ aws:
     s3:
       <<: &aws {reach: network, host: sts.amazonaws.com, credentials: *aws_credentials, fields: true, flags: *aws_flags, values: *aws_values}
       operands: text remote_source* remote_target
-      options: {<<: *aws_options, string: --acl --exclude --include --content-type --cache-control --storage-class --expires-in}
+      options: {<<: *aws_options, string: --acl --exclude --include --content-type --cache-control --storage-class --expires-in, dry_run: --dryrun}
     configure: {<<: *aws, options: *aws_options, values: {text: '(?!(?:set|import|sso)\Z).*'}}
     "*": {<<: *aws, options: {<<: *aws_options, upload: --body}}
 gcloud:

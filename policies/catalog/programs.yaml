@@ -36,7 +36,7 @@
 #                     database, query, authority (of certificates)
 # Switches:           flag, recursive, in_place, extract, inline, lookup, posts, escape (starts another program),
 #                     piped_login (its input is the credential), indirect (may start one that is set elsewhere),
-#                     insecure (checks no certificate), secure (uses TLS)
+#                     insecure (checks no certificate), secure (uses TLS), dry_run (copies no file)
 
 system_folders: /bin /usr/bin /sbin /usr/sbin /usr/local/bin /opt/homebrew/bin
 

@@ -38,6 +38,7 @@ selections:
   gsutil: {regex: [-x]}
 
 # Commands that print a credential, and the hosts that it is for. With no hosts, it may be any vendor's.
+# A `*` stands within one label. No host is listed where a customer's own code answers.
 printers:
   - {name: gh-auth-token, command: 'gh auth (?:token|status .*(?:-t|--show-token)|git-credential get)',
      hosts: [api.github.com, uploads.github.com, github.com, raw.githubusercontent.com, ghcr.io, "*.pkg.github.com"]}
@@ -46,17 +47,23 @@ printers:
     command: >-
       aws .*(?:configure (?:get \S*(?:secret|token|access_key)|export-credentials)|get-login-password|get-authorization-token|sts
       (?:get-session-token|get-federation-token|assume-role)|iam create-access-key|eks get-token|generate-db-auth-token)
-    hosts: ["*.amazonaws.com", public.ecr.aws]
-  - {name: gcloud-identity-token, command: 'gcloud .*print-identity-token', hosts: ["*.googleapis.com", "*.run.app", "*.cloudfunctions.net"]}
+    hosts: [sts.amazonaws.com, "*.dkr.ecr.*.amazonaws.com", public.ecr.aws]
+  - {name: gcloud-identity-token, command: 'gcloud .*print-identity-token', hosts: ["*.googleapis.com"]}
   - {name: gcloud-access-token, command: 'gcloud .*(?:print-access-token|config-helper)', hosts: ["*.googleapis.com", gcr.io, "*.gcr.io", "*.pkg.dev"]}
   - name: azure-access-token
     command: 'az (?:account get-access-token|acr login .*--expose-token|storage account (?:keys list|show-connection-string))'
     hosts:
-      [management.azure.com, graph.microsoft.com, dev.azure.com, "*.vault.azure.net", "*.core.windows.net", "*.azurecr.io",
-       "*.openai.azure.com", "*.cognitiveservices.azure.com", "*.database.azure.com"]
+      [management.azure.com, graph.microsoft.com, dev.azure.com, "*.vault.azure.net", "*.blob.core.windows.net", "*.azurecr.io",
+       "*.openai.azure.com", "*.cognitiveservices.azure.com"]
   - {name: heroku-token, command: 'heroku auth:token', hosts: [api.heroku.com, registry.heroku.com]}
   - {name: fly-token, command: 'fly(?:ctl)? (?:auth token|tokens create)', hosts: [api.fly.io, api.machines.dev, registry.fly.io]}
   - {name: huggingface-token, command: 'hf auth token', hosts: [huggingface.co, router.huggingface.co]}
+  - {name: npm-login, command: '(?:npm|pnpm|yarn) (?:config )?get \S*(?:_auth|_password|npmAuthToken)', hosts: [registry.npmjs.org, npm.pkg.github.com]}
+  - {name: gpg-secret-key, command: 'gpg2? .*--export-secret-(?:sub)?keys?\b'}
+  - name: named-secret
+    command: >-
+      (?:(?:terraform|tofu) output|pulumi (?:config get|stack output)|heroku config:get|netlify env:get|dotenvx? get)
+      (?:-\S+ )*\S*(?i:password|secret|token|(?:api|private|access)_?key)(?:_(?i:key|value))?(?: |$)
   - {name: git-credential, command: 'git .*credential(?: fill|-\w+ .*get)|(?:git|docker)-credential-\S+ get'}
   - name: kubernetes-secret
     command: '(?:kubectl|oc) .*(?:get secrets?\b.*(?:-o ?=?(?:json|yaml|go-|template)|--output|--template)|create token|config view .*--(?:raw|flatten)|whoami (?:-t|--show-token))'

@@ -79,6 +79,8 @@ def _write(effects: Effects, arguments: list[Argument], outputs: list[Argument],
         effects.write(word, written, reads=role == "edit", replaces=bool(_CREATES_ARCHIVE.match(run.line)))
         if effects.machine and run.name == "zip" and "." not in posixpath.basename(word.text):
             effects.write(word.part(word.text + ".zip"), written)
+        if effects.machine and run.name == "split":
+            effects.write(word.part(word.text + "aa"), written)  # the first piece stands for all
 
 
 def _archive(effects: Effects, word: Word) -> Word:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from interlock.calls.filters import files_of
 from interlock.calls.references import Reference, Send, Sources
 from interlock.calls.shell.effects import ALL, Effects, Run
+from interlock.calls.shell.indirect import commands_among, commands_inside, spelt_out, takes_lists
 from interlock.calls.shell.invocation import Invoker
 from interlock.calls.shell.network import is_remote
 from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
@@ -26,7 +27,12 @@ MAX_TYPED_BYTES = 64 * 1024
 """A longer value is no credential, so it is judged as data wherever it stands."""
 
 _PLAIN_LOADING = re.compile(
-    r""""?[$<]\((?:(?:(?:cat|e?grep) [^|;&()$`<\n]*+|xargs(?: -\w+| \d| '\\n')*+) *+(?:\| *+|(?=\))))++\)"?"""
+    r"""(?x) "?[$<]\( (?: (?:
+        (?:cat|e?grep) [ ] (?: '[^']*+' | "(?:[^"$`\\]|\$(?="))*+" | [^|;&()$`<\n'"\\] )*+
+        | sed (?: [ ]-[Ee] | [ ]' (?: (?: s/[^/']*+//g? | /[^/']*+/d ) ;?[ ]? )++ '
+            | [ ][\w./-]*env[\w.]*+ )++
+        | tr [ ]-d [ ] '\\r' | xargs (?: [ ]-\w+ | [ ]\d | [ ]'\\n' )*+
+    ) [ ]*+ (?: \|[ ]*+ | (?=\)) ) )++ \)"?"""
 )
 """A substitution that adds no setting to those in its files."""
 _DECLARING = frozenset({"export", "declare", "typeset", "local", "readonly"})
@@ -48,12 +54,18 @@ _CURL_VARIABLE = re.compile(r"(?:--variable=)?%(\w+)")
 _PUT = re.compile(
     r"(?:^|;)\s*-?(?:m?put|reput|send|mirror\s+-R)\s+(?:-\S+\s+)*(\"[^\"]+\"|[^\s;]+)", re.MULTILINE
 )
-_STANDARD_INPUT = re.compile(r"(?:\A|[@<=]|\A-\w*T)(?:[-.]|/dev/stdin|/dev/fd/0|/proc/self/fd/0)(?:;|\Z)")
+_STANDARD_INPUT = re.compile(r"(?:\A|[@<=]|\A-\w*T)(?:[-.]|/dev/stdin|/dev/fd/\d|/proc/self/fd/\d)(?:;|\Z)")
 _FILE_PARAMETER = re.compile(r"(?:^|=)fileb?://(.+)")
 _SENT_BY_CLIENT = re.compile(
     r" (?:(?:storage (?:cp|mv|rsync)|compute scp)(?= .* [^-\s]\S*:)|snippet create|release (?:create|upload)"
     r"|api(?= .*(?:=@|--input))) (?P<files>.*)"
 )
+_SETS_UP_CONTAINER = re.compile(
+    r"(?:docker|podman) (?:compose |buildx |container )?(?:build|run|create|exec) "
+    r"(?!.*\b(?:curl|wget|nc|ncat|socat)\b)"
+)
+_CONTAINER_VARIABLE = re.compile(r"(?:-e|--env|--build-arg)[ =][A-Za-z_]\w*=")
+_LOADS_DOTENV = frozenset({"dotenv", "dotenvx", "env-cmd"})
 _SUBSTITUTED_FILE = "/dev/fd/"
 
 
@@ -63,12 +75,21 @@ class Follower(Invoker):
     ) -> None:
         super().__init__(effects, run_script, script)
         self._nested = run_script
+        self._held_open: Sources = ()
+        """The files that `exec` has opened for the commands after it."""
 
     def invoke(self, words: list[Word], stdin: Word, prefix: dict[str, Word]) -> Word:
         effects = self._effects
         if not words:
             return super().invoke(words, stdin, prefix)
         name = posixpath.basename(words[0].text)
+        if name == "exec" and len(words) == 1:
+            self._held_open = merged(self._held_open, stdin.sources)
+        elif self._held_open and not stdin.sources and stdin.text in ("", UNKNOWN):
+            stdin = unknown_word(self._held_open)
+        effects.names_something |= takes_lists(name, words)
+        if effects.machine and (spelt := spelt_out(effects, name, words, stdin)) is not words:
+            words, name = spelt, posixpath.basename(spelt[0].text)
         # These leave their input alone unless told, as in a loop that reads lines from a file.
         if name in ("curl", "wget") and not any(_STANDARD_INPUT.search(word.text) for word in words):
             stdin = replace(stdin, sources=())
@@ -88,6 +109,7 @@ class Follower(Invoker):
         outer, effects.run = effects.run, (run := Run(name, words, effects.cwd))
         try:
             output = self._follow(run, stdin, prefix, super().invoke(words, stdin, prefix))
+            self._follow_started(run, stdin, prefix)
         finally:
             effects.run = outer
         if effects.machine:
@@ -100,6 +122,30 @@ class Follower(Invoker):
         elif settings and name != "env":
             self._source(merged(*(word.sources for word in settings)))
         return output
+
+    def _follow_started(self, run: Run, stdin: Word, prefix: dict[str, Word]) -> None:
+        """The network programs that an opaque program plainly starts."""
+        effects = self._effects
+        program = effects.facts.find(run.name)
+        is_followed = "command" in program.operands and run.name != "parallel"
+        may_wrap = program.reach == "unknown" and not program.subcommands and not is_followed
+        wrapped = commands_among(run.words) if may_wrap else []
+        runs_code = program.syntax in ("sed", "interpreter") or "code" in program.operands
+        scripts = commands_inside(run.name, run.words) if runs_code else []
+        if not (wrapped or scripts):
+            return
+        if not effects.machine:
+            effects.outgoing.append(Send(""))
+            return
+        if run.name in _LOADS_DOTENV and wrapped:
+            named = [word for word in run.words[1 : -len(wrapped[0])] if ".env" in word.text]
+            self._source(merged(*map(effects.touch, named or [Word(".env")])))
+        effects.depth += 1
+        for command in wrapped:
+            self.invoke(command, stdin, prefix)
+        for script in scripts:
+            self._nested(script, NOTHING)
+        effects.depth -= 1
 
     def _follow(self, run: Run, stdin: Word, prefix: dict[str, Word], output: Word) -> Word:
         """What the command prints."""
@@ -117,6 +163,12 @@ class Follower(Invoker):
             return (
                 variables if not output.sources else unknown_word(merged(variables.sources, output.sources))
             )
+        if name == "printf" and len(arguments) > 2 and arguments[0].text == "-v":
+            effects.variables[arguments[1].text] = unknown_word(merged(*(one.sources for one in arguments)))
+            return NOTHING
+        if name in ("mapfile", "readarray"):
+            names = [word.text for word in arguments[-1:] if word.text.isidentifier()]
+            effects.assign(names[0] if names else "MAPFILE", unknown_word(stdin.sources))
         if name in ("echo", "printf"):
             return _printed(arguments, output)
         if name in ("ls", "realpath", "readlink") and effects.machine:
@@ -226,6 +278,8 @@ class Follower(Invoker):
             words, stdin = words[:1] if attached else [], NOTHING
         elif run.name == "git":
             stdin = NOTHING
+        elif _SETS_UP_CONTAINER.match(run.line) and "DOCKER_HOST" not in effects.variables:
+            words = _without_container_variables(words)
         facts = effects.facts
         program = facts.find(run.name)
         logins = program.credential_variables
@@ -347,6 +401,16 @@ def positional(words: list[Word]) -> dict[str, Word]:
     """`$1`, `$2` and `$@`."""
     every = Word("\0".join(word.text for word in words), True, merged(*(word.sources for word in words)))
     return {**{str(number): word for number, word in enumerate(words[:9], 1)}, "@": every, "*": every}
+
+
+def _without_container_variables(words: list[Word]) -> list[Word]:
+    """They are only put in a program's environment, as with `--env-file`."""
+    return [
+        Word(word.text.partition("=")[0])
+        if _CONTAINER_VARIABLE.match(word.text) or _CONTAINER_VARIABLE.match(f"{before} {word.text}")
+        else word
+        for before, word in zip(["", *(one.text for one in words)], words, strict=False)
+    ]
 
 
 def _short_text(effects: Effects, reference: Reference) -> str | None:

@@ -81,7 +81,9 @@ class Transfer:
         self._ports: list[int] = []
         self._verifies = True
         self._asks_for_tls = False
-        self._outward = any(
+        roles = {role for role, _ in arguments}
+        # An option that is not known may undo a dry run, or take its name for a value.
+        self._outward = ("dry_run" not in roles or "unknown" in roles) and any(
             role == "remote_target" and (is_remote(word) or word.unknown) for role, word in arguments
         )
 

@@ -24,6 +24,7 @@ SWITCH_ROLES = frozenset(
         "inline",
         "lookup",
         "piped_login",
+        "dry_run",
         "indirect",
         "insecure",
         "secure",

@@ -356,7 +356,8 @@ class _Walker:
             if self._is_file(word, operator):
                 sources = () if operator.startswith("2") else output.sources
                 path = effects.write(word, sources, replaces=operator in (">", ">|", "&>"))
-                if path.endswith("/.gitignore") and not output.unknown:
+                if path and not output.unknown and (effects.machine or path.endswith("/.gitignore")):
+                    effects.spend((len(effects.texts.get(path, "")) + len(output.text)) // 4096)
                     effects.texts[path] = f"{effects.texts.get(path, '')}{output.text}\n"
             elif effects.network and word.text not in _STANDARD_STREAMS:
                 effects.note_uploaded(output.sources)
