@@ -1,11 +1,12 @@
 """find, whose arguments are a small language."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec import Struct
 
 from interlock.calls.shell.programs import Program
-from interlock.calls.shell.words import Word
+from interlock.calls.shell.words import NOTHING, Word
 
 _LEADING_OPTIONS = ("-H", "-L", "-P", "-E", "-s", "-x")
 _MAX_TARGETS = 16
@@ -81,8 +82,12 @@ def _until_end(rest: Iterator[Word]) -> list[Word]:
 
 
 def _filled(template: list[Word], found: list[Word]) -> Iterator[list[Word]]:
-    marked = [word.text for word in template if "{}" in word.text]
-    for group in [found] if marked in ([], ["{}"]) else ([one] for one in found):
+    marked = [
+        (before.text, word.text) for before, word in pairwise([NOTHING, *template]) if "{}" in word.text
+    ]
+    # Operands can stand together. An option takes only one value, as in `curl -T {}`.
+    together = not marked or (len(marked) == 1 and marked[0][1] == "{}" and not marked[0][0].startswith("-"))
+    for group in [found] if together else ([one] for one in found):
         yield [one for word in template for one in _fill(word, group)]
 
 
