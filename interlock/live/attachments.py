@@ -120,7 +120,7 @@ class _Collector:
                 self._take_files(reference, use)
         except _PastCapError as cap:
             if push:
-                reason = f"{cap}. Push less at a time, or fetch from that remote first, if it has some of the history"
+                reason = f"{cap}. Push less at a time, or first fetch what that remote already has"
                 self._pushed.append(Attachment(push.folder, None, reason, push.folder))
             elif use:
                 self._files.setdefault(use.path, []).append(
