@@ -34,6 +34,8 @@ from interlock.taint.source import Source
 
 STEPS = 5 * MAX_STEPS
 """Real values make more words than the command's own text has."""
+EARLIER_STEPS = 4 * STEPS
+"""For all the earlier commands that one command depends on."""
 MAX_NAMED = 3
 
 Read = Callable[[PathUse], Sequence[Attachment]]
@@ -103,7 +105,11 @@ def sends_of(state: SessionState, call: Outgoing, environment: Mapping[str, str]
         }
         inherited: dict[str, Word] = {}
         sourced: Sources = ()
+        steps_left = EARLIER_STEPS
         for command in (*shell.before(variables), *beside, None):
+            if command and steps_left < 0:
+                named.unchecked.append("the earlier commands that set its variables are too long to follow")
+                continue
             effects = Effects(
                 state.catalog,
                 argument,
@@ -115,6 +121,7 @@ def sends_of(state: SessionState, call: Outgoing, environment: Mapping[str, str]
             effects.written, effects.inherited, effects.sourced = written, inherited, sourced
             if command:
                 follow(effects, command.line, dict(command.shell.environment))
+                steps_left -= STEPS - effects.steps_left
                 inherited, sourced, written = inherited | effects.variables, effects.sourced, effects.written
                 if command not in beside:
                     # What was copied plainly is on disk by now, and speaks for itself.

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from interlock.calls.reach import Command, Copy
 from interlock.engine.capped import CappedMap
 
-MAX_COMMANDS = 256
-MAX_FOLLOWED = 32
-"""Of those, only the latest are followed again for one call."""
+MAX_COMMANDS = 1024
 _ALL = "*"
 
 
@@ -40,7 +38,7 @@ class Shell:
             if sets_one or (self._enciphered and (use.enciphers or use.replaces or not use.sets)):
                 found.append(command)
                 needed |= use.reads
-        return found[:MAX_FOLLOWED][::-1]
+        return found[::-1]
 
     def _is_enciphered(self, path: str) -> bool:
         return any(one == path or one.startswith(path + "/") for one in self._enciphered)

@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from interlock.calls.shell.certainty import Certainty
-from interlock.calls.shell.effects import MAX_DEPTH, Effects
+from interlock.calls.shell.effects import MAX_DEPTH, MAX_STEPS, Effects
 from interlock.calls.shell.files import apply_patch, read_code, use_files
 from interlock.calls.shell.find import read_find
 from interlock.calls.shell.network import Transfer, configure_git, contact, is_remote
@@ -20,7 +20,6 @@ from interlock.calls.urls import split_url
 if TYPE_CHECKING:
     from interlock.calls.shell.parsing import Script
 
-_MAX_PIPED_WORDS = 64
 _MAX_ENTERING_LENGTH = 2048
 _DECIDING_ROLES = frozenset({"sed", "code", "archive", "query", "database", "git_setting"})
 """The whole of such a word decides what runs, or where it connects."""
@@ -301,7 +300,8 @@ class Invoker:
                 self._effects.parts.append("env")  # with nothing to run, it prints every variable
             return unknown_word(self._effects.sourced)
         if program.syntax == "xargs":
-            words, stdin = _with_piped_words(words, arguments, stdin), NOTHING
+            runs = [self.invoke(one, NOTHING, prefix) for one in _with_piped_words(words, arguments, stdin)]
+            return runs[0] if len(runs) == 1 else _joined(runs)
         return self.invoke(words, stdin, prefix)
 
     def _output(
@@ -430,16 +430,17 @@ def _printed(words: list[Word]) -> Word:
     return output.part(unescape_c(output.text))
 
 
-def _with_piped_words(words: list[Word], arguments: list[Argument], stdin: Word) -> list[Word]:
-    texts = stdin.text.split(maxsplit=_MAX_PIPED_WORDS) or [unknown_word().text]
-    piped = [Word(text, True, stdin.sources, stdin.pattern) for text in texts]
+def _with_piped_words(words: list[Word], arguments: list[Argument], stdin: Word) -> Iterator[list[Word]]:
+    """The commands that xargs runs. With more words than are split off here, the steps run out."""
+    texts = stdin.text.split(maxsplit=MAX_STEPS) or [unknown_word().text]
     mark = next((word.text for role, word in arguments if role == "placeholder"), "")
     if not mark:
-        return words + piped
-    filled = [
-        Word(word.text.replace(mark, texts[0], 4), True, stdin.sources, stdin.pattern)
-        if mark in word.text
-        else word
-        for word in words
-    ]
-    return filled + piped[1:]
+        yield words + [Word(text, True, stdin.sources, stdin.pattern) for text in texts]
+        return
+    for text in dict.fromkeys(texts):
+        yield [
+            Word(word.text.replace(mark, text, 4), True, stdin.sources, stdin.pattern)
+            if mark in word.text
+            else word
+            for word in words
+        ]
