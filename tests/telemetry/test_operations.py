@@ -20,7 +20,7 @@ from slack_sdk.models.blocks import Block
 from interlock.model.decision import Action, Decision, Finding, Verdict
 from interlock.model.events import Skipped
 from interlock.model.operations import Alerts, AlertTarget
-from interlock.telemetry import payloads
+from interlock.telemetry import delivery, payloads
 from interlock.telemetry.alerts import Alerter
 from interlock.telemetry.delivery import deliver
 from interlock.telemetry.endpoint import Endpoint
@@ -274,3 +274,11 @@ def test_health_can_be_probed_with_head():
         )
         with urllib.request.urlopen(probe, timeout=60) as response:
             assert response.status == 200
+
+
+def test_only_a_pagerduty_target_has_a_default_address(monkeypatch):
+    posted = []
+    monkeypatch.setattr(delivery, "_post", lambda url, *_: posted.append(url))
+    monkeypatch.setitem(delivery._PAYLOADS, "webhook", str)
+    deliver(None, AlertTarget(type="webhook", url=""), 1)
+    assert posted == [""]
