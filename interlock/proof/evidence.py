@@ -111,6 +111,8 @@ class Evidence:
         for piece in self._assembled(column.pieces, chain, depth, budget):
             size = piece.end - piece.start
             earlier = max((_overlap(piece, other) for other in before), default=0)
+            if not depth and earlier >= PIECE and _is_chance(size - earlier, new):
+                continue
             if earlier < size and all(_overlap(piece, other) < size for other in alone):
                 earlier = max(earlier, size - sum(map(len, new))) if old else 0
                 found.append(replace(piece, earlier=earlier))
@@ -135,6 +137,11 @@ class Evidence:
             if depth or found[0] is View.TEXT or b"\n" in found[1][5]
         ]
         return list(filter(None, pieces))
+
+
+def _is_chance(added: int, values: tuple[bytes, ...]) -> bool:
+    """One word in thirty starts with a secret's next letter. If it goes on otherwise, it is no piece."""
+    return added <= 2 and all(value[: added + 2].isalpha() and len(value) >= added + 2 for value in values)
 
 
 def _overlap(one: Piece, other: Piece) -> int:

@@ -69,6 +69,18 @@ def test_pieces_dripped_one_for_each_process_fare_as_in_one(scope, size):
     assert not scope.once(lambda member: member.send("See you on Monday.")).findings
 
 
+@pytest.mark.parametrize("letters", [1, 2])
+def test_a_word_that_starts_as_a_refused_piece_would_go_on_is_no_piece(scope, letters):
+    key = make_secret("github-token")
+    key = f"{key[:14]}He7{key[17:]}"
+    scope.once(lambda member: member.read_file(f"KEY={key}"))
+    assert not scope.once(lambda member: member.send(key[24:34])).findings
+    assert verdicts(scope.once(lambda member: member.send(key[4:14]))) == LEAK
+    assert verdicts(scope.once(lambda member: member.send(key[14 : 14 + letters]))) == LEAK
+    assert verdicts(scope.once(lambda member: member.send(key[4:14]))) == LEAK
+    assert not scope.once(lambda member: member.send(("have fun", "hello")[letters - 1])).findings
+
+
 def test_of_two_pieces_sent_at_the_same_moment_the_later_is_refused(scope):
     key, first, second = make_secret("github-token"), scope.join(), scope.join()
     first.read_file(f"KEY={key}")
