@@ -62,12 +62,15 @@ class Repository:
                 everything = ("refs/*", "HEAD") if action == "bundle" else ("HEAD",)
                 push = Push(folder, "", everything, from_scratch=True, snapshot=action == "archive")
                 return (Reference("push", f"git {action}", push=push),)
-            case "diff" if not any(
-                text.startswith(("--stat", "--name", "--numstat", "--short")) for text in texts
-            ):
+            case "diff" if not _is_summary(texts):
                 paths = operands if "--" in texts else []
                 added = tuple((self._path(folder, path), _TRACKED) for path in paths or [""])
-                return (Reference("push", "git diff", push=Push(folder, commits=True, added=added)),)
+                since = ("HEAD",) if operands and not paths and _names_commit(operands[0]) else ()
+                push = Push(folder, revisions=since, commits=True, added=added)
+                return (Reference("push", "git diff", push=push),)
+            case "format-patch" | "send-email" | "show" | "log" if _shows_patch(action, texts):
+                # What the remote has is out already, so the commits that it lacks stand for those shown.
+                return (Reference("push", f"git {action}", push=Push(folder, revisions=("HEAD",))),)
             case "show" | "cat-file":
                 named = (text.partition(":")[2] for text in operands)
                 return merged(*(self._effects.touch(Word(self._path(folder, one))) for one in named if one))
@@ -165,6 +168,21 @@ class Repository:
 
 
 _TRACKED: Literal["tracked"] = "tracked"
+
+
+def _is_summary(texts: list[str]) -> bool:
+    return any(text.startswith(("--stat", "--name", "--numstat", "--short")) for text in texts)
+
+
+def _names_commit(operand: str) -> bool:
+    return operand in ("main", "master") or any(mark in operand for mark in ("..", "~", "^", "origin/"))
+
+
+def _shows_patch(action: str, texts: list[str]) -> bool:
+    if action == "show":
+        names_file = "--" in texts or any(":" in text and not text.startswith("-") for text in texts)
+        return not (names_file or _is_summary(texts) or _has(texts, "sq", "--no-patch", "--quiet"))
+    return action != "log" or (_has(texts, "pu", "--patch") and "--" not in texts)
 
 
 def _has(texts: list[str], letters: str, *names: str) -> bool:
