@@ -49,14 +49,12 @@ def suggest_flows(state: SessionState, carriers: Carriers) -> str:
     for secret_id, each in carriers.items():
         value = state.store.get(secret_id).secret.value
         for carrier in (one for one in each if not one.allows(secret_id)):
-            bounds = narrowest(carrier.route.hiding(value))
+            # Outside a login, only the command itself can say where in the request the secret stands.
+            is_login = carrier.is_only_a_login(secret_id)
+            bounds = narrowest(carrier.route.hiding(value), exact_command=not is_login)
             if bounds is None or not _is_fit_to_show(state, bounds) or len(entries) == MAX_SUGGESTED_FLOWS:
                 return ""
-            slot = (
-                {"slot": "credential"}
-                if "command" not in bounds and carrier.is_only_a_login(secret_id)
-                else {}
-            )
+            slot = {"slot": "credential"} if is_login and "command" not in bounds else {}
             if (entry := {"secret": state.store.ref(secret_id).fingerprint, **bounds, **slot}) not in entries:
                 entries.append(entry)
     return fix_yaml({"allow_flows": entries}) if entries else ""
