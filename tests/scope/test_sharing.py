@@ -69,16 +69,13 @@ def test_pieces_dripped_one_for_each_process_fare_as_in_one(scope, size):
     assert not scope.once(lambda member: member.send("See you on Monday.")).findings
 
 
-@pytest.mark.parametrize("letters", [1, 2])
-def test_a_word_that_starts_as_a_refused_piece_would_go_on_is_no_piece(scope, letters):
-    key = make_secret("github-token")
-    key = f"{key[:14]}He7{key[17:]}"
-    scope.once(lambda member: member.read_file(f"KEY={key}"))
-    assert not scope.once(lambda member: member.send(key[24:34])).findings
-    assert verdicts(scope.once(lambda member: member.send(key[4:14]))) == LEAK
-    assert verdicts(scope.once(lambda member: member.send(key[14 : 14 + letters]))) == LEAK
-    assert verdicts(scope.once(lambda member: member.send(key[4:14]))) == LEAK
-    assert not scope.once(lambda member: member.send(("have fun", "hello")[letters - 1])).findings
+@pytest.mark.parametrize(("text", "expected"), [("have fun", []), ("hello", []), ("H", LEAK), ("He7", LEAK)])
+def test_a_word_that_only_starts_like_the_next_piece_is_none(scope, text, expected):
+    noise = make_secret("github-token")[4:]
+    key, first = f"{noise[:10]}He7{noise[10:]}", scope.join()
+    first.read_file(f"API_TOKEN={key}")
+    assert [verdicts(first.send(piece)) for piece in (key[20:30], key[:10])] == [[], LEAK]
+    assert verdicts(scope.join().send(text)) == expected
 
 
 def test_of_two_pieces_sent_at_the_same_moment_the_later_is_refused(scope):
