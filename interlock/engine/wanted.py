@@ -177,6 +177,8 @@ class WantedFlows:
 
     @cached_property
     def _commands(self) -> list[CommandParts]:
+        if self._call.reach.unchecked:
+            return []  # reading them again would do the work that the cap stopped
         names = dict.fromkeys(command.argument for command in self._call.reach.commands)
         return [
             command
