@@ -13,11 +13,11 @@ from pathlib import Path
 
 from interlock.calls.describe import describe
 from interlock.engine.engine import Engine
-from interlock.guards.call import Call
-from interlock.guards.outbound import OutboundGuards
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
 from interlock.policy.loader import load_policy, policy_from_document
+from interlock.rules.call import Call
+from interlock.rules.outbound import OutboundGuards
 
 RNG = random.Random(1)
 

@@ -18,8 +18,8 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from interlock.matching.matcher import Matcher
 from interlock.model.secret import Secret
-from interlock.proof.matcher import Matcher
 
 RNG = random.Random(0)
 BASE62 = string.ascii_letters + string.digits

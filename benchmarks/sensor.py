@@ -23,7 +23,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from interlock.policy.catalog import load_catalog
-from interlock.sensor.cgroups import Hierarchy
+from interlock.sensor.loader.cgroups import Hierarchy
 from interlock.taint.samples import sample
 
 WATCHED_TARGET, UNWATCHED_TARGET = 0.10, 0.02

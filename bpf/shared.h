@@ -1,4 +1,4 @@
-/* What the kernel and user space both read. interlock/sensor/layout.py is its twin, and a test compares them. */
+/* What the kernel and user space both read. interlock/sensor/loader/layout.py is its twin, and a test compares them. */
 
 #define MAX_GROUPS 1024
 #define TAIL_BYTES 32

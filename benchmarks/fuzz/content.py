@@ -4,11 +4,11 @@ import random
 
 from benchmarks.fuzz.target import MAX_INPUT_BYTES, Target
 from benchmarks.stress.costly import EXTRACTION
+from interlock.matching.budget import MIB, Budget
+from interlock.matching.containers import unpack
+from interlock.matching.disguises import CONTAINERS, FORMS
 from interlock.model.policy import Secrets
 from interlock.policy.catalog import load_catalog
-from interlock.proof.budget import MIB, Budget
-from interlock.proof.containers import unpack
-from interlock.proof.disguises import CONTAINERS, FORMS
 from interlock.taint.extractor import Extractor
 from interlock.taint.source import Source
 from tests.support.disguises import holding, random_stack, token

@@ -19,7 +19,6 @@ from interlock.model.events import Approval, Connect, Egress, FileOpen, Loss, Ou
 from interlock.policy.catalog import load_catalog
 from interlock.policy.loader import load_policy
 from interlock.replay.judging import judge
-from interlock.report.viewer.entries import Interpreter
 from interlock.scenarios.loading import load_scenarios
 from interlock.system.bundled import bundled
 from interlock.trace.capture.exporting import write_session
@@ -28,6 +27,7 @@ from interlock.trace.inputs import find_inputs, read_inputs
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
 from interlock.trace.session import Problem, Session
+from interlock.viewer.entries import Interpreter
 from tests.support import traces
 
 _SOCKET = {"server": "tools", "socket": 1, "address": "192.0.2.1", "port": 80}

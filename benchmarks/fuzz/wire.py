@@ -12,12 +12,12 @@ from interlock.calls.shell.analysis import analyse
 from interlock.engine.engine import Engine
 from interlock.engine.outlines import Outlines, outline_of, read_outgoing
 from interlock.engine.state import SessionState
-from interlock.live.hooks.dialects import DIALECTS
-from interlock.live.hooks.event import read_event
-from interlock.mcp import codec
-from interlock.mcp.framing import Events, Lines, identify
+from interlock.hooks.dialects import DIALECTS
+from interlock.hooks.event import read_event
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
+from interlock.wire.mcp import codec
+from interlock.wire.mcp.framing import Events, Lines, identify
 from tests.support.conversation import Conversation
 
 _LIMIT = 300

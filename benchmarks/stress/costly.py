@@ -9,8 +9,8 @@ import zlib
 from functools import cache
 from textwrap import wrap
 
-from interlock.guards.inbound.placeholders import PREFIX
-from interlock.proof.disguises import FORMS
+from interlock.matching.disguises import FORMS
+from interlock.rules.inbound.placeholders import PREFIX
 from tests.support.disguises import prose, token
 from tests.support.secrets import make_secret
 

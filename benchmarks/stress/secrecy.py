@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks.stress.costly import ORDER
-from interlock.proof.disguises import CONTAINERS, FORMS
+from interlock.matching.disguises import CONTAINERS, FORMS
 from tests.support.client import TIMEOUT, is_blocked, proxied, text_of
 from tests.support.command import interlock
 from tests.support.disguises import random_stack, token

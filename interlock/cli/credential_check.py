@@ -6,13 +6,13 @@ from interlock.clients.change import Change
 from interlock.clients.entries import remote_url
 from interlock.clients.known import Client
 from interlock.clients.survey import server_tables
-from interlock.mcp.messages import list_at, object_at, text_at
 from interlock.model.events import ServerStart
 from interlock.model.policy import Secrets
 from interlock.model.values import JsonObject
 from interlock.policy.catalog import load_catalog
 from interlock.taint.extractor import Extractor
 from interlock.taint.source import Source
+from interlock.wire.mcp.messages import list_at, object_at, text_at
 
 
 def holds_credential(change: Change, client: Client, secrets: Secrets) -> bool:

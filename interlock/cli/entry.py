@@ -21,7 +21,7 @@ def _run_app() -> None:
 def _hook(words: list[str]) -> None:
     """A hook runs on every tool call, so its usual command line is read without loading Typer."""
     try:
-        from interlock.live.hooks.relay import CLIENTS, relay
+        from interlock.hooks.relay import CLIENTS, relay
 
         options, clients, rest = {}, [], iter(words)
         for word in rest:

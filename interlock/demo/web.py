@@ -14,10 +14,10 @@ from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
 from interlock.report.page.document import Document, styles
 from interlock.report.page.modules import joined_modules
-from interlock.report.viewer.fate import Result, fates
-from interlock.report.viewer.feed import Feed
-from interlock.report.viewer.page import SHARED_STYLES
-from interlock.report.viewer.server import serve
+from interlock.viewer.fate import Result, fates
+from interlock.viewer.feed import Feed
+from interlock.viewer.page import SHARED_STYLES
+from interlock.viewer.server import serve
 
 ASSETS = Path(__file__).with_name("assets")
 

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from interlock.calls.reach import Destination, Reach
 from interlock.engine.findings import Charge
 from interlock.engine.requests import MAX_NAME_LENGTH, Outgoing, with_arguments
+from interlock.matching.scrub import MASK
 from interlock.model.events import McpMessage
 from interlock.model.values import Json, strings_in
-from interlock.proof.scrub import MASK
 
 MAX_SCRUBBED_LENGTH = 8192
 MAX_UNCHECKED_LENGTH = 100

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from interlock.engine.flows import Route, covers
 from interlock.engine.state import SessionState
 from interlock.engine.verdicts import Plane, action_for, variant_for
-from interlock.guards.objection import Objection
 from interlock.model.decision import Finding, Verdict
 from interlock.model.secret import Origin, SecretRef
+from interlock.rules.objection import Objection
 
 BIND_RULE = "content-bind"
 """It loses every tie, so that `content_bind_min_len` changes no other finding."""

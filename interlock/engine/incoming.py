@@ -18,11 +18,11 @@ from interlock.engine.learning import Learnt, is_refusable
 from interlock.engine.redaction import redacted
 from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
-from interlock.guards.inbound.quarantine import readable_text
 from interlock.model.decision import Action, Decision, Finding, Leg, Notice
 from interlock.model.events import McpMessage
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
+from interlock.rules.inbound.quarantine import readable_text
 from interlock.taint.distinct import looks_random
 from interlock.taint.extractor import Extraction
 from interlock.taint.source import Author, Source

@@ -5,12 +5,12 @@ from interlock.engine.flows import Route
 from interlock.engine.leaks import with_narrow_waivers
 from interlock.engine.requests import Request
 from interlock.engine.state import SessionState
-from interlock.guards.fixes import waiver
-from interlock.guards.inbound.quarantine import quarantined, readable_text
-from interlock.guards.inbound.signatures import find_injection
 from interlock.model.decision import Verdict
 from interlock.model.events import McpMessage
 from interlock.model.values import Json, JsonObject
+from interlock.rules.fixes import waiver
+from interlock.rules.inbound.quarantine import quarantined, readable_text
+from interlock.rules.inbound.signatures import find_injection
 
 RULE = "injection"
 

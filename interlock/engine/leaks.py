@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from interlock.engine.findings import BIND_RULE, Charge, shown_secret
 from interlock.engine.flows import Route, narrowest
 from interlock.engine.state import SessionState
-from interlock.guards.fixes import fix_yaml, read_fix
+from interlock.matching.binding import MAX_WORK, bind
+from interlock.matching.kernels import squeeze
+from interlock.matching.result import Hit
 from interlock.model.decision import Verdict
 from interlock.model.secret import SecretRef
 from interlock.model.values import JsonObject, strings_in, utf8
-from interlock.proof.binding import MAX_WORK, bind
-from interlock.proof.kernels import squeeze
-from interlock.proof.result import Hit
+from interlock.rules.fixes import fix_yaml, read_fix
 
 MAX_SUGGESTED_FLOWS = 20
 _OPAQUE = (

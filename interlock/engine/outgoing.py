@@ -23,12 +23,12 @@ from interlock.engine.rules import as_rules_see_it, broken_rules
 from interlock.engine.state import SessionState
 from interlock.engine.uploads import follow_into_files
 from interlock.engine.wanted import WantedFlows
-from interlock.guards.call import Call
+from interlock.matching.result import Scan
 from interlock.model.decision import Decision, Leg
 from interlock.model.secret import Origin
 from interlock.model.shared import Written
 from interlock.model.values import JsonObject, strings_in, utf8
-from interlock.proof.result import Scan
+from interlock.rules.call import Call
 
 if TYPE_CHECKING:
     from interlock.engine.references import Referred

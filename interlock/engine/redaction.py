@@ -12,13 +12,13 @@ from interlock.engine.findings import Charge
 from interlock.engine.requests import Outgoing, with_arguments
 from interlock.engine.state import SessionState, StandIn
 from interlock.engine.wanted import WantedFlows
-from interlock.guards.fixes import waiver
-from interlock.guards.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
+from interlock.matching.literals import literals
 from interlock.model.decision import Verdict
 from interlock.model.events import McpMessage
 from interlock.model.shared import Placeholder, digest_of
 from interlock.model.values import JsonObject, strings_in, utf8
-from interlock.proof.literals import literals
+from interlock.rules.fixes import waiver
+from interlock.rules.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
 
 RULE = "placeholder-write"
 MAX_PROVEN_AGAIN = 100

@@ -7,9 +7,9 @@ from interlock.engine.findings import Charge, from_objection
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
 from interlock.engine.uploads import tainted_upload
-from interlock.guards.call import Call
 from interlock.model.decision import Verdict
 from interlock.model.values import utf8
+from interlock.rules.call import Call
 
 CHANGED_TOOL = "changed-tool"
 

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from interlock.calls.references import Reference
 from interlock.engine.state import SessionState
+from interlock.matching.budget import Budget, may_unpack_to
+from interlock.matching.containers import Part, unpack
+from interlock.matching.magic import container_of
+from interlock.matching.unwrap import MAX_PEELED
 from interlock.model.catalog import Catalog
 from interlock.model.events import Attachment
 from interlock.model.secret import Secret
-from interlock.proof.budget import Budget, may_unpack_to
-from interlock.proof.containers import Part, unpack
-from interlock.proof.magic import container_of
-from interlock.proof.unwrap import MAX_PEELED
 from interlock.taint.logins import logins_of
 from interlock.taint.source import Author, Source
 

@@ -12,14 +12,14 @@ from interlock.engine.requests import PendingRequests
 from interlock.engine.shells import Shell
 from interlock.engine.tags import Tags
 from interlock.engine.tools import ToolDefinitions
-from interlock.guards.outbound import OutboundGuards
+from interlock.matching.history import History
+from interlock.matching.matcher import Matcher
 from interlock.model.catalog import Catalog
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy
 from interlock.model.shared import Entry
 from interlock.model.values import Json
-from interlock.proof.history import History
-from interlock.proof.matcher import Matcher
+from interlock.rules.outbound import OutboundGuards
 from interlock.taint.extractor import Extractor
 from interlock.taint.source import Source
 from interlock.taint.store import TaintStore

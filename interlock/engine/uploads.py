@@ -10,9 +10,9 @@ from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import Charge
 from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
-from interlock.guards.fixes import waiver
 from interlock.model.decision import Verdict
 from interlock.model.secret import Origin
+from interlock.rules.fixes import waiver
 
 RULE = "tainted-upload"
 

@@ -14,11 +14,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.engine.engine import Engine
+from interlock.matching.matcher import Matcher
 from interlock.model.events import Egress, McpMessage, Prompt, ServerStart
 from interlock.model.policy import Policy, Secrets, Trifecta
 from interlock.model.secret import Secret
 from interlock.policy.catalog import load_catalog
-from interlock.proof.matcher import Matcher
 from interlock.taint.extractor import Extractor
 from interlock.taint.prompts import spoken_secrets
 from interlock.taint.source import Source

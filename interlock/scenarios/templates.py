@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from interlock.matching.disguises import FORMS
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, utf8
 from interlock.policy.faults import quoted, suggestion
-from interlock.proof.disguises import FORMS
 
 MAX_TEXT_BYTES = 64 * 1024 * 1024
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")

@@ -1,5 +1,1 @@
-"""The root process that loads bpf/ and does what only root can.
-
-It runs under the distribution's Python, so it imports only bcc and the standard library, and keeps to what
-Python 3.9 has. It judges nothing: interlock/live/kernel/ is its client.
-"""
+"""The kernel plane: the client of interlock/sensor/loader/, which feeds a gate and enforces its decisions."""

@@ -6,7 +6,7 @@ Each is known by what it makes of the text, so it does not matter which program 
 import string
 from collections.abc import Callable
 
-from interlock.proof.escapes import ESCAPES
+from interlock.matching.escapes import ESCAPES
 from interlock.taint.kernels import unescape
 from interlock.taint.lazy import regex
 from interlock.taint.text import Reader, Text

@@ -6,10 +6,10 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
+from interlock.matching.budget import Budget, may_unpack_to
+from interlock.matching.containers import Part, unpack
 from interlock.model.secret import Secret
 from interlock.model.values import Json, utf8
-from interlock.proof.budget import Budget, may_unpack_to
-from interlock.proof.containers import Part, unpack
 from interlock.taint import encodings
 from interlock.taint.distinct import MIN_LENGTH, without_filler
 from interlock.taint.kernels import escaped_lines, unescape

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from interlock.matching.passages import PASSAGE
 from interlock.model.secret import Secret
-from interlock.proof.passages import PASSAGE
 from interlock.taint.distinct import MIN_LENGTH, looks_random, without, without_filler
 from interlock.taint.kernels import unescape
 from interlock.taint.text import after_gutter

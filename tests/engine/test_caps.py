@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from interlock.live.refusal import refusal_text
 from interlock.model.events import Egress
-from tests.proof.test_containers import seven_zip
+from interlock.session.refusal import refusal_text
+from tests.matching.test_containers import seven_zip
 from tests.support.conversation import Conversation
 from tests.support.disguises import disguise, token
 from tests.support.secrets import make_secret

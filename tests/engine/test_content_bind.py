@@ -3,11 +3,11 @@ from difflib import SequenceMatcher
 
 import pytest
 
+from interlock.matching import history as history_module
+from interlock.matching.binding import bind
+from interlock.matching.history import History
 from interlock.model.secret import Origin
 from interlock.policy.catalog import load_catalog
-from interlock.proof import history as history_module
-from interlock.proof.binding import bind
-from interlock.proof.history import History
 
 
 def bound(outgoing, *turns, min_length=16):

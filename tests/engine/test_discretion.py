@@ -2,7 +2,7 @@
 
 import pytest
 
-from interlock.proof.disguises import FORMS
+from interlock.matching.disguises import FORMS
 from tests.support.conversation import Conversation
 from tests.support.disguises import disguise, token
 

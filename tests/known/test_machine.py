@@ -8,10 +8,10 @@ import subprocess
 
 import pytest
 
-from interlock.live import credentials
-from interlock.live.credentials import CredentialFinder
 from interlock.model.decision import Leg
 from interlock.model.events import ServerStart
+from interlock.session import credentials
+from interlock.session.credentials import CredentialFinder
 from interlock.taint.samples import fill
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_secret

@@ -4,7 +4,7 @@ import base64
 import gzip
 import random
 
-from tests.proof.test_containers import seven_zip, zipped
+from tests.matching.test_containers import seven_zip, zipped
 from tests.support.client import is_blocked, proxied, text_of
 from tests.support.disguises import disguise, token
 from tests.support.secrets import make_secret

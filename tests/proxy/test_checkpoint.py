@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from interlock.live.proxy.checkpoint import Checkpoint
-from interlock.live.proxy.flow import Brake
-from interlock.live.proxy.pin_store import PinStore
 from interlock.model.decision import Action, Decision, Finding, Verdict
 from interlock.model.policy import Policy
-from tests.mcp.script import Conversation, scripted
+from interlock.proxy.checkpoint import Checkpoint
+from interlock.proxy.flow import Brake
+from interlock.proxy.pin_store import PinStore
+from tests.wire.mcp.script import Conversation, scripted
 
 REFUSED = Decision(1, (Finding(1, Verdict.UNCHECKED, Action.PREVENTED, "internal-fault", "No room."),))
 

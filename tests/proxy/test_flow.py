@@ -5,8 +5,8 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.live.proxy.flow import MAX_QUEUED_MESSAGES, Brake, Lane
-from interlock.mcp.jobs import Jobs
+from interlock.proxy.flow import MAX_QUEUED_MESSAGES, Brake, Lane
+from interlock.wire.mcp.jobs import Jobs
 
 
 @given(st.lists(st.integers(0, 3), max_size=40))

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from interlock.live.facts import with_facts
 from interlock.model.events import ServerStart, SessionStart
+from interlock.session.facts import with_facts
 from tests.support.conversation import Conversation
 from tests.support.secrets import make_dotenv, make_secret
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from interlock.live import attachments
+from interlock.session import attachments
 from tests.support.secrets import make_secret
 
 COMMIT = "git add -A && git commit -qm work"

@@ -4,9 +4,9 @@ import asyncio
 import itertools
 
 from interlock.engine.engine import Engine
-from interlock.live.runtime import RunOptions, Runtime
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
+from interlock.session.runtime import RunOptions, Runtime
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
 from tests.support.conversation import Conversation

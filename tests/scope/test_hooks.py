@@ -111,7 +111,7 @@ def test_the_fast_path_imports_next_to_nothing():
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, input=event, env=environment, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "interlock.live.hooks.relay" in imported
+    assert "interlock.hooks.relay" in imported
     assert imported.isdisjoint({"json", "re", "pathlib", "socket", "typing", "enum", "collections"})
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from interlock.live.hooks import dial
+from interlock.hooks import dial
 from interlock.scope.members import running_members
 from interlock.scope.place import scope_folder, scopes_folder
 from interlock.scope.store import JOURNAL

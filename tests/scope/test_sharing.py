@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from interlock.live.runtime import RunOptions, Runtime
 from interlock.model.events import McpMessage
 from interlock.scope import members
+from interlock.session.runtime import RunOptions, Runtime
 from tests.scope.members import Scope
 from tests.support.client import is_blocked, proxied, text_of
 from tests.support.conversation import Conversation, verdicts

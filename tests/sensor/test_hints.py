@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.live.kernel.sensitive import SensitivePaths, hint_for
-from interlock.live.kernel.unfinished import Unfinished
-from interlock.live.kernel.windows import windows_of
 from interlock.model.secret import Secret
-from interlock.sensor import layout
+from interlock.sensor.loader import layout
+from interlock.sensor.sensitive import SensitivePaths, hint_for
+from interlock.sensor.unfinished import Unfinished
+from interlock.sensor.windows import windows_of
 from interlock.taint.samples import fill
 
 ENCODINGS = (

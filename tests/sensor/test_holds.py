@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from interlock.live.kernel import holds
-from interlock.live.kernel.holds import Hold, Holding
-from interlock.live.kernel.unfinished import Unfinished
 from interlock.model.secret import Secret
-from interlock.sensor import layout
+from interlock.sensor import holds
+from interlock.sensor.holds import Hold, Holding
+from interlock.sensor.loader import layout
+from interlock.sensor.unfinished import Unfinished
 from tests.support.secrets import make_secret
 
 VALUE = make_secret("stripe-key").encode()

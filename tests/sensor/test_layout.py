@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from interlock import sensor
-from interlock.sensor import layout
-from interlock.sensor.elf import function_offsets
+from interlock.sensor import loader as sensor
+from interlock.sensor.loader import layout
+from interlock.sensor.loader.elf import function_offsets
 from interlock.system.bundled import bundled
 from tests.sensor.rig import PYTHON
 
@@ -71,8 +71,10 @@ def test_named_structs_agree(in_c):
 
 
 def test_the_loader_imports_only_the_standard_library():
-    modules = [f"interlock.sensor.{path.stem}" for path in Path(sensor.__file__).parent.glob("[a-z]*.py")]
-    root = str(Path(sensor.__file__).parents[2])
+    modules = [
+        f"interlock.sensor.loader.{path.stem}" for path in Path(sensor.__file__).parent.glob("[a-z]*.py")
+    ]
+    root = str(Path(sensor.__file__).parents[3])
     script = f"import sys; sys.path.append({root!r}); import {', '.join(modules)}"
     python = PYTHON if Path(PYTHON).exists() else sys.executable
     result = subprocess.run([python, "-ISB", "-c", script], capture_output=True, text=True)

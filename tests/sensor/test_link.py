@@ -3,7 +3,7 @@
 import asyncio
 import socket
 
-from interlock.live.kernel.link import Link
+from interlock.sensor.link import Link
 
 
 def test_nothing_is_said_to_a_loader_that_is_cleaning_up():

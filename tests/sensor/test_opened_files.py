@@ -6,10 +6,10 @@ import pwd
 import pytest
 
 from interlock.calls.paths import path_matches
-from interlock.live.kernel.accounts import homes_of
-from interlock.live.kernel.sensitive import SensitivePaths
 from interlock.model.policy import Policy
-from interlock.sensor import files, layout
+from interlock.sensor.loader import files, layout
+from interlock.sensor.sensitive import SensitivePaths
+from interlock.system.accounts import homes_of
 from tests.sensor.rig import file_of
 
 

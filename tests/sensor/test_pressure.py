@@ -10,13 +10,13 @@ import time
 import pytest
 
 from interlock.engine.engine import Engine
-from interlock.live.kernel.guard import Guard
-from interlock.live.kernel.sensor import open_sensor
-from interlock.live.session import Session
 from interlock.model.decision import Finding
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
+from interlock.sensor.guard import Guard
+from interlock.sensor.sensor import open_sensor
+from interlock.session.session import Session
 from tests.sensor.rig import (
     PYTHON,
     SENDER,

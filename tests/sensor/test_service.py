@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from interlock.sensor import wire
+from interlock.sensor.loader import wire
 from tests.sensor.rig import PYTHON, SENDER, TIMEOUT, Listener, cgroup_of, file_of, is_alive, write_policy
 from tests.support.client import RawClient, text_of, wait_until
 from tests.support.command import INTERLOCK
@@ -59,7 +59,7 @@ def unprivileged(service):
     }
     options = {"env": env | {"INTERLOCK_HOME": str(folder / "home")}, "cwd": folder, **AS_NOBODY}
     for python in (sys.executable, PYTHON):
-        trial = ["env", python, "-c", "import interlock.live.runtime"]
+        trial = ["env", python, "-c", "import interlock.session.runtime"]
         if subprocess.run(trial, capture_output=True, **options).returncode == 0:
             return [python, "-m", "interlock"], options
     return pytest.skip("needs a Python that other users can run")

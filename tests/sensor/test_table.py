@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.live.kernel import marks, table
-from interlock.live.kernel.marks import BUCKETS_BYTES, FILTER_BYTES
-from interlock.live.kernel.taint import KernelTaint
 from interlock.model.secret import Secret
-from interlock.sensor.layout import BUCKET_SLOTS
+from interlock.sensor import marks, table
+from interlock.sensor.loader.layout import BUCKET_SLOTS
+from interlock.sensor.marks import BUCKETS_BYTES, FILTER_BYTES
+from interlock.sensor.taint import KernelTaint
 
 VALUES = st.one_of(
     st.binary(max_size=400),
@@ -22,7 +22,7 @@ VALUES = st.one_of(
 
 @pytest.fixture(scope="module")
 def built():
-    return pytest.importorskip("interlock.live.kernel._marks", reason="the C kernels were not built")
+    return pytest.importorskip("interlock.sensor._marks", reason="the C kernels were not built")
 
 
 def each(found):

@@ -13,13 +13,13 @@ from interlock.calls.normal_forms import normalized
 from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
 from interlock.engine.files import TaintedFiles
+from interlock.matching.budget import MIB, Budget
+from interlock.matching.disguises import FORMS
+from interlock.matching.index import SecretIndex
+from interlock.matching.kernels.grams import CROWD
+from interlock.matching.scrub import MASK, MAX_WEIGHED_MATCHES
+from interlock.matching.unwrap import Unwrapping
 from interlock.model.secret import Origin, Secret
-from interlock.proof.budget import MIB, Budget
-from interlock.proof.disguises import FORMS
-from interlock.proof.index import SecretIndex
-from interlock.proof.kernels.grams import CROWD
-from interlock.proof.scrub import MASK, MAX_WEIGHED_MATCHES
-from interlock.proof.unwrap import Unwrapping
 from tests.support.disguises import holding, token
 
 

@@ -3,9 +3,9 @@
 import random
 import string
 
+from interlock.matching.disguises import CONTAINERS, FORMS, separated
+from interlock.matching.matcher import Matcher
 from interlock.model.secret import Secret
-from interlock.proof.disguises import CONTAINERS, FORMS, separated
-from interlock.proof.matcher import Matcher
 
 BASE62 = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from interlock.matching.matcher import Matcher
 from interlock.model.policy import Secrets
 from interlock.model.secret import Origin, Secret
-from interlock.proof.matcher import Matcher
 from interlock.taint.samples import fill
 from interlock.taint.store import TaintStore
 

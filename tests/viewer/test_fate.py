@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from interlock.model.decision import Action, Verdict
-from interlock.report.viewer.entries import MAX_OPEN_CASES, Interpreter
+from interlock.viewer.entries import MAX_OPEN_CASES, Interpreter
 from tests.viewer.logs import answer, leak, on_socket, other, outcome, question, trip, write
 
 HELD = on_socket(action=Action.PREVENTED)

@@ -6,9 +6,9 @@ import pytest
 
 from interlock.audit.files import rotated_files
 from interlock.audit.log import AuditLog
-from interlock.report.viewer import batches, reader
-from interlock.report.viewer.feed import Feed
-from interlock.report.viewer.reader import LogReader
+from interlock.viewer import batches, reader
+from interlock.viewer.feed import Feed
+from interlock.viewer.reader import LogReader
 from tests.viewer.logs import allowed, leak, trip, write
 
 

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from interlock.audit.records import Record
-from interlock.report.viewer.page import write_page
+from interlock.viewer.page import write_page
 from tests.viewer import logs
 from tests.viewer.looks import DESKTOP, PHONE, assert_accessible
 

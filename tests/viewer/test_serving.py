@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from interlock.report.viewer.server import MAX_CLIENTS
+from interlock.viewer.server import MAX_CLIENTS
 from tests.support.command import interlock
 from tests.viewer import logs
 

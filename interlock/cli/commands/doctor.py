@@ -7,7 +7,7 @@ import typer
 from interlock.report.text import printable
 
 if TYPE_CHECKING:
-    from interlock.live.doctor.check import Check
+    from interlock.doctor.check import Check
 
 _SUBJECT_WIDTH = 21
 
@@ -22,8 +22,8 @@ def doctor(
     ] = None,
 ) -> None:
     """Try the policy, the keys, each server and the sensor, and say how to fix what fails."""
+    from interlock.doctor.main import examine
     from interlock.lint.warnings import policy_warnings
-    from interlock.live.doctor.main import examine
 
     if not examine(policy, policy_warnings, _show):
         raise typer.Exit(1)

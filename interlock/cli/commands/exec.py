@@ -28,10 +28,10 @@ def execute(
     ] = 5.0,
 ) -> None:
     """Run a command, and stop any secret that it or its children try to send."""
-    from interlock.live.kernel import execute as kernel
-    from interlock.live.runtime import RunOptions
     from interlock.policy.discovery import find_policy
     from interlock.report.operator import tell_operator
+    from interlock.sensor import execute as kernel
+    from interlock.session.runtime import RunOptions
 
     options = RunOptions(find_policy(policy, use_cwd=False), record, chosen_scope(scope, no_scope))
     raise typer.Exit(kernel.execute(command, options, linger, tell_operator))

@@ -20,7 +20,7 @@ def hook(
     record: Annotated[str | None, typer.Option(metavar="DIR", help="Write a sealed trace into DIR.")] = None,
 ) -> None:
     """Guard a client's built-in tools: judge one hook event. Exits 2 if it cannot."""
-    from interlock.live.hooks.relay import relay
+    from interlock.hooks.relay import relay
 
     relay(client, policy, scope, home, record)
 

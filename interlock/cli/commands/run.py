@@ -51,11 +51,11 @@ def run(
 ) -> None:
     """Guard MCP servers: check every message between them and a client."""
     from interlock.lint.warnings import policy_warnings
-    from interlock.live.proxy.main import run_proxy
-    from interlock.live.proxy.servers import Wrapped
-    from interlock.live.runtime import RunOptions
     from interlock.policy.discovery import find_policy
+    from interlock.proxy.main import run_proxy
+    from interlock.proxy.servers import Wrapped
     from interlock.report.operator import tell_operator
+    from interlock.session.runtime import RunOptions
 
     if home:
         os.environ["INTERLOCK_HOME"] = str(home)

@@ -70,7 +70,7 @@ def stop(
 
 def serve_hooks(name: str, policy: str, record: str) -> None:
     """What a hook runs to start its resident process."""
-    from interlock.live.hooks import resident
+    from interlock.hooks import resident
     from interlock.report.operator import render
 
     resident.serve(name, policy, record, render)

@@ -45,10 +45,10 @@ def sensor(
         _serve(policy, socket)
 
     from interlock.lint.warnings import policy_warnings
-    from interlock.live.pods.main import PodOptions, guard_pods
-    from interlock.live.runtime import RunOptions
     from interlock.policy.discovery import find_policy
     from interlock.report.operator import tell_operator
+    from interlock.sensor.pods.main import PodOptions, guard_pods
+    from interlock.session.runtime import RunOptions
 
     wanted = PodOptions(pods, node or os.environ.get("NODE_NAME", ""), kubeconfig, cgroup_root)
     _check_machine()
@@ -60,7 +60,7 @@ def _serve(policy: str | None, socket: str | None) -> NoReturn:
     from interlock.policy.discovery import describe_choice
     from interlock.policy.loader import load_policy
     from interlock.report.operator import tell_operator
-    from interlock.sensor.interpreter import ENVIRONMENT, loader_command
+    from interlock.sensor.loader.interpreter import ENVIRONMENT, loader_command
 
     path = socket or load_policy(policy).policy.sensor.socket
     _check_machine()

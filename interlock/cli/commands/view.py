@@ -25,7 +25,7 @@ def view(
 ) -> None:
     """Browse an audit log: sessions, trips and their evidence, on a read-only page that follows it live."""
     from interlock.audit.files import require_log
-    from interlock.report.viewer.page import serve_log, write_page
+    from interlock.viewer.page import serve_log, write_page
 
     if output and port:
         raise InterlockError("--output serves nothing, so it takes no --port.", "Leave one of them out.")

@@ -3,8 +3,8 @@
 from collections import deque
 
 from interlock.engine.sockets.claims import MAX_OPENING_BYTES, claimed_host, starts_tls, tunnel_target
+from interlock.matching.stream import StreamScanner
 from interlock.model.events import Egress
-from interlock.proof.stream import StreamScanner
 
 TRAIL_BYTES = 512
 UNFINISHED_SECONDS = 3.0

@@ -4,8 +4,8 @@ import base64
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from interlock.matching.result import Hit
 from interlock.model.secret import Secret
-from interlock.proof.result import Hit
 
 CHANCE_RUN = 4
 """A shorter run that the held bytes do not continue is taken for chance."""

@@ -14,11 +14,11 @@ from interlock.engine.sockets.flow import Flow, Scraps, Trail
 from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
 from interlock.engine.sockets.peers import Peer
 from interlock.engine.state import SessionState
+from interlock.matching.result import Hit
+from interlock.matching.stream import TOO_LONG_OPEN
 from interlock.model.decision import UNREADABLE_SINK, Leg, Verdict
 from interlock.model.events import Egress, SocketEvent
 from interlock.model.secret import Origin
-from interlock.proof.result import Hit
-from interlock.proof.stream import TOO_LONG_OPEN
 
 MAX_BOUND_BYTES = 128 * 1024
 """How much of one socket is compared with untrusted content."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from interlock.proof.literals import literals
+from interlock.matching.literals import literals
 from interlock.taint.kernels.cue import MAX_NAME, NAME_BYTES, Cue
 
 _NAME = re.compile(rb"[\w.-]*")

@@ -1,0 +1,56 @@
+"""Try everything, in the order in which a run would need it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from interlock.doctor.check import Check
+from interlock.doctor.folder import check_audit_log, check_folder, check_keys
+from interlock.doctor.sensor import check_sensor
+from interlock.doctor.servers import check_server
+from interlock.doctor.speed import check_speed
+from interlock.model.errors import InterlockError
+from interlock.model.policy import Policy
+from interlock.policy.discovery import find_policy
+from interlock.policy.loader import LoadedPolicy, load_policy
+
+Warnings: TypeAlias = Callable[[LoadedPolicy], Iterable[str]]
+
+
+def examine(named: str | None, warnings: Warnings, show: Callable[[Check], None]) -> bool:
+    """Returns whether nothing failed."""
+
+    async def run() -> bool:
+        healthy = True
+        async for check in _checks(named, warnings):
+            show(check)
+            healthy = healthy and check.state != "FAIL"
+        return healthy
+
+    return asyncio.run(run())
+
+
+async def _checks(named: str | None, warnings: Warnings) -> AsyncIterator[Check]:
+    source = find_policy(named, use_cwd=True)
+    policy, check = _check_policy(source, warnings)
+    yield check
+    yield check_speed()
+    yield check_folder()
+    yield check_keys()
+    yield check_audit_log(policy)
+    for server in policy.servers:
+        yield await check_server(policy, server, source, start=source == find_policy(named, use_cwd=False))
+    async for check in check_sensor(policy):
+        yield check
+
+
+def _check_policy(source: Path | str | None, warnings: Warnings) -> tuple[Policy, Check]:
+    """With a policy that does not load, the rest is tried under the default one."""
+    try:
+        loaded = load_policy(source)
+    except InterlockError as error:
+        return load_policy(None).policy, Check("policy", "FAIL", error.cause, error.fix)
+    if doubts := list(warnings(loaded)):
+        return loaded.policy, Check("policy", "warn", "\n".join(doubts), f"interlock lint {source}")
+    return loaded.policy, Check("policy", "ok", f"{loaded.name}, in {loaded.policy.enforcement} mode.")

@@ -1,2 +1,0 @@
-from interlock.live.kernel.marks import marks_of as marks_of
-from interlock.live.kernel.marks import put as put

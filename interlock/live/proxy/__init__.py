@@ -1,1 +1,0 @@
-"""`interlock run`: the pipes, processes and sockets around the protocol code in `interlock.mcp`."""

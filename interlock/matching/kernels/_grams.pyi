@@ -1,0 +1,1 @@
+from interlock.matching.kernels.grams import GramIndex as GramIndex

@@ -1,0 +1,1 @@
+from interlock.matching.kernels.periodic import without_separators as without_separators

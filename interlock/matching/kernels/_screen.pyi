@@ -1,0 +1,1 @@
+from interlock.matching.kernels.screen import is_plain as is_plain

@@ -1,0 +1,1 @@
+from interlock.matching.kernels.signs import SignFinder as SignFinder

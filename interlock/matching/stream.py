@@ -1,0 +1,193 @@
+"""One socket's outgoing bytes, searched across the borders of its writes in bounded memory."""
+
+from collections.abc import Callable, Collection
+from operator import itemgetter
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from interlock.matching.archives import deflated_member
+from interlock.matching.budget import FREE_UNPACKED_BYTES, MAX_CONTAINER_DEPTH, MIB, Budget
+from interlock.matching.http_body import Bodies
+from interlock.matching.inflate import DAMAGE, DECOMPRESSORS, Decompressor
+from interlock.matching.layers import find_signs
+from interlock.matching.magic import MAGIC_KINDS
+from interlock.matching.result import Hit, Scan
+
+TAIL = 1024
+"""What is searched again with the next write: enough for 16 bytes under five layers of hex."""
+MAX_OPEN = MIB
+"""An encoded container is held whole until it ends or reaches this size."""
+TOO_LONG_OPEN = f"an encoded container on a socket is larger than {MAX_OPEN // MIB} MiB"
+MAX_OPEN_ARCHIVE = 128 * 1024
+"""Past this size an archive is no longer held, and its members are followed as they come."""
+EAGER_OPEN = 16 * 1024
+"""Up to here an open container is read again on every write; beyond, when it has grown by a quarter."""
+MAX_SPREAD = 8
+"""An open container grows by at least one byte for this many on the wire."""
+MAX_STALL = 256
+MAX_DRIP = 512
+_HEAD = 8
+_HTTP_ENCODINGS = {"br": "brotli", "deflate": "deflate"}
+
+
+class _Matcher(Protocol):
+    def scan_bytes(self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0) -> tuple[Scan, int]: ...
+
+    def commit(self, scan: Scan, excused: Collection[int] = ()) -> None: ...
+
+
+def _never(_secret_id: int) -> bool:
+    return False
+
+
+class _Sender:
+    """The matcher, and which secrets the write in hand may carry."""
+
+    def __init__(self, matcher: _Matcher) -> None:
+        self.scan_bytes, self._commit = matcher.scan_bytes, matcher.commit
+        self.excused: Callable[[int], bool] = _never
+
+    def commit(self, scan: Scan) -> None:
+        # A hit may yet be judged a wanted flow, so it must not count against later calls either.
+        self._commit(scan, {*filter(self.excused, scan.touched), *(hit.secret_id for hit in scan.hits)})
+
+
+class StreamScanner:
+    def __init__(self, matcher: _Matcher) -> None:
+        self._sender = _Sender(matcher)
+        self._wire = _Flow(self._sender, ())
+        self._bodies = Bodies()
+        self._body: _Flow | None = None
+
+    def scan(self, chunk: bytes, excused: Callable[[int], bool] = _never) -> Scan:
+        """The bytes are taken to have left. Pieces not `excused` add to the same totals as calls do."""
+        self._sender.excused = excused
+        scans = self._wire.feed(chunk, drips=len(chunk) <= MAX_DRIP)
+        for encoding, part in self._bodies.feed(chunk):
+            if encoding is not None or self._body is None:
+                self._body = _Flow(self._sender, ("http_body",), _HTTP_ENCODINGS.get(encoding or "", ""))
+            scans += self._body.feed(part)
+        hits: dict[int, Hit] = {}
+        for scan in scans:
+            for hit in scan.hits:
+                hits.setdefault(hit.secret_id, hit)
+        caps = dict.fromkeys(cap for scan in scans for cap in scan.unchecked)
+        return Scan(tuple(hits.values()), tuple(caps), frozenset().union(*[scan.touched for scan in scans]))
+
+
+class _Flow:
+    """Bytes as they are, and whatever compressed stream is passing in them."""
+
+    def __init__(self, sender: _Sender, chain: tuple[str, ...], expected: str = "") -> None:
+        self._sender, self._chain, self._expected = sender, chain, expected
+        self._plain = _Window(sender, chain)
+        self._inner: tuple[Decompressor, _Flow] | None = None
+
+    def feed(self, chunk: bytes, drips: bool = False) -> list[Scan]:
+        scans = self._decompress(chunk) if self._inner else []
+        scan, cut_short = self._plain.feed(chunk, drips, may_hold=not self._inner)
+        if not self._inner and (cut_short or self._expected):
+            scans += self._take_over(self._plain.held)
+        return [scan, *scans]
+
+    def _take_over(self, held: bytes) -> list[Scan]:
+        """A compressed stream that is still open is followed as it comes, however long it is."""
+        starts = [(*MAGIC_KINDS[kind], at) for kind, at, _ in find_signs(held) if kind in MAGIC_KINDS]
+        if self._expected:
+            if len(held) < _HEAD:
+                return []
+            starts = [("zlib", False, 0)] * (self._expected == "deflate") + [(self._expected, False, 0)]
+            self._expected = ""
+        elif any(name in ("zip", "tar") for name, _, _ in starts):
+            return self._follow_member(held, starts) if len(held) >= MAX_OPEN_ARCHIVE else []
+        return self._follow(held, starts[:_HEAD])
+
+    def _follow_member(self, held: bytes, starts: list[tuple[str, bool, int]]) -> list[Scan]:
+        """Only an archive's last member is still open. One that is not compressed is searched as it is."""
+        archive, _, last = max((start for start in starts if start[0] in ("zip", "tar")), key=itemgetter(2))
+        body = deflated_member(held, last) if archive == "zip" else None
+        inside = [start for start in starts if start[2] > last][:_HEAD]
+        scans = self._follow(held, inside if body is None else [("deflate", False, body)])
+        # A member that has only just begun is kept, header and all.
+        self._plain.release(TAIL if self._inner else max(TAIL, min(len(held) - last, MAX_OPEN_ARCHIVE // 2)))
+        return scans
+
+    def _follow(self, held: bytes, starts: list[tuple[str, bool, int]]) -> list[Scan]:
+        for name, backwards, at in starts:
+            if name in DECOMPRESSORS and not backwards and len(self._chain) < MAX_CONTAINER_DEPTH:
+                self._inner = DECOMPRESSORS[name](), _Flow(self._sender, (*self._chain, name))
+                scans = self._decompress(held[at:])
+                if self._inner or any(scan.hits for scan in scans):
+                    self._plain.release()
+                    return scans
+        return []
+
+    def _decompress(self, chunk: bytes) -> list[Scan]:
+        assert self._inner
+        (stream, flow), self._inner = self._inner, None
+        try:
+            content = stream.decompress(chunk, FREE_UNPACKED_BYTES + 1)
+        except DAMAGE:
+            return []
+        budget = Budget()
+        budget.spend(len(content))
+        if not stream.eof and not budget.exceeded:
+            self._inner = stream, flow
+        return [*(flow.feed(content) if content else ()), Scan(unchecked=tuple(budget.exceeded))]
+
+
+class _Window:
+    """Searches each write together with the bytes before it."""
+
+    def __init__(self, sender: _Sender, chain: tuple[str, ...]) -> None:
+        self._sender, self._chain = sender, chain
+        self.held = b""
+        self._searched = 0
+        """How much of an open container has been searched whole."""
+        self._last_size = self._open_size = self._grew_at = 0
+
+    def release(self, kept: int = TAIL) -> None:
+        self.held = self.held[-kept:]
+        self._searched = self._open_size = self._grew_at = 0
+
+    def feed(self, chunk: bytes, drips: bool, *, may_hold: bool) -> tuple[Scan, bool]:
+        old, self.held = self.held, self.held + chunk
+        # A short write is often the last.
+        waiting = self._searched > EAGER_OPEN and len(self.held) < min(MAX_OPEN, self._searched * 5 // 4)
+        if waiting and len(chunk) >= self._last_size:
+            old, self._last_size = old[-TAIL:], len(chunk)
+        else:
+            waiting, self._last_size = False, len(chunk)
+        fields = [("socket", chunk)] if drips else []
+        scan, open_size = self._sender.scan_bytes(old + chunk, fields, len(old))
+        keeps_pace = MAX_SPREAD * (open_size - self._open_size) >= len(self.held) - self._grew_at
+        if open_size and not waiting and (keeps_pace or not self._open_size):
+            self._open_size, self._grew_at = open_size, len(self.held)
+        # One that has stopped growing ended long ago, or was chance.
+        cut_short = bool(open_size) and len(self.held) - self._grew_at < MAX_STALL
+        hits = self._new_hits(scan.hits, old, chunk)
+        caps = scan.unchecked
+        self._sender.commit(scan)
+        if not waiting:
+            self._searched = len(self.held)
+            if cut_short and may_hold and len(self.held) >= MAX_OPEN + len(chunk):
+                caps += (TOO_LONG_OPEN,)
+            if caps or not (cut_short and may_hold):
+                self.release()
+        return Scan(hits, caps, scan.touched), cut_short and not waiting
+
+    def _new_hits(self, hits: tuple[Hit, ...], old: bytes, chunk: bytes) -> tuple[Hit, ...]:
+        """Those that the bytes searched again would not give by themselves."""
+        if hits and old:
+            before = {hit.secret_id: hit.matched for hit in self._sender.scan_bytes(old, [])[0].hits}
+            if before:
+                again = {hit.secret_id for hit in self._sender.scan_bytes(chunk, [])[0].hits}
+                hits = tuple(
+                    h for h in hits if h.secret_id in again or h.matched > before.get(h.secret_id, 0)
+                )
+        if not self._chain:
+            return hits
+        return tuple(
+            replace(hit, chain=self._chain + tuple(n for n in hit.chain if n != "literal")) for hit in hits
+        )

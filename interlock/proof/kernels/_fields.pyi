@@ -1,2 +1,0 @@
-from interlock.proof.kernels.fields import digits_in as digits_in
-from interlock.proof.kernels.fields import flatten as flatten

@@ -1,1 +1,0 @@
-from interlock.proof.kernels.grams import GramIndex as GramIndex

@@ -1,1 +1,0 @@
-from interlock.proof.kernels.periodic import without_separators as without_separators

@@ -1,1 +1,0 @@
-from interlock.proof.kernels.signs import SignFinder as SignFinder

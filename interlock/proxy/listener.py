@@ -1,0 +1,261 @@
+"""Serve clients of both eras over Streamable HTTP."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import resource
+from functools import partial
+
+from aiohttp import web
+
+from interlock.model.decision import Notice
+from interlock.model.errors import InterlockError
+from interlock.model.values import Json, JsonObject
+from interlock.proxy.admission import Admission, authority
+from interlock.proxy.callers import Callers, FullError, Session
+from interlock.proxy.connection import Setup
+from interlock.proxy.outbox import Outbox
+from interlock.proxy.stalled import drop_stalled
+from interlock.system.addresses import host_and_port
+from interlock.wire.mcp import codec, eras, messages
+from interlock.wire.mcp import headers as mirrored
+from interlock.wire.mcp.framing import identify, too_large
+from interlock.wire.mcp.messages import failure, object_at
+from interlock.wire.mcp.router import unreadable
+
+PATH = "/mcp"
+_WANTED_DESCRIPTORS = 65_536
+_SHUTDOWN_SECONDS = 1.0
+_HUGE_BYTES = 4 * 1024 * 1024
+_PAUSE_SECONDS = 0.01
+_CORS = {
+    "Access-Control-Allow-Methods": "GET, POST, DELETE",
+    "Access-Control-Expose-Headers": f"{mirrored.SESSION}, WWW-Authenticate",
+    "Vary": "Origin",
+}
+
+
+class _RefusedError(Exception):
+    def __init__(self, status: int, answer: JsonObject | str, headers: dict[str, str] | None = None) -> None:
+        body = (
+            failure(messages.INVALID_REQUEST, f"Interlock: {answer}") if isinstance(answer, str) else answer
+        )
+        self.response = _json(body, status, headers)
+
+
+def _json(body: Json, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    return web.Response(
+        body=codec.encode(body)[0], status=status, headers=headers, content_type="application/json"
+    )
+
+
+def _takes_events(request: web.Request) -> bool:
+    accept = request.headers.get("Accept", "*/*").lower()
+    return any(kind in accept for kind in ("text/event-stream", "text/*", "*/*"))
+
+
+async def _give_way(size: int) -> None:
+    """Each step over a huge message holds the loop. Other sessions' calls can finish between two of them."""
+    if size > _HUGE_BYTES:
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
+def _is_stateless(request: web.Request, value: Json) -> bool:
+    """Either the header or the body may say so. That the two agree is checked later."""
+    version = request.headers.get(mirrored.VERSION, eras.LEGACY_VERSIONS[0])
+    if eras.is_modern(object_at(value)):
+        return True
+    opens_or_has_session = (
+        mirrored.SESSION in request.headers or object_at(value).get("method") == "initialize"
+    )
+    return version not in eras.LEGACY_VERSIONS and not opens_or_has_session
+
+
+def _check_stateless(request: web.Request, message: JsonObject) -> None:
+    if messages.shape_fault(message) or "method" not in message:
+        raise _RefusedError(400, "a stateless POST must hold one request or notification.")
+    if "id" not in message:
+        return
+    if fault := eras.envelope_fault(message) or mirrored.header_fault(message, request.headers):
+        raise _RefusedError(400, fault)
+    if message["method"] in eras.LEGACY_ONLY:
+        raise _RefusedError(404, failure(messages.METHOD_NOT_FOUND, "Method not found", message["id"]))
+
+
+class _Endpoint:
+    def __init__(self, setup: Setup, admission: Admission, callers: Callers) -> None:
+        self._setup = setup
+        self._admission = admission
+        self._callers = callers
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        try:
+            return await self._serve(request)
+        except _RefusedError as refusal:
+            return refusal.response
+        except FullError as error:
+            return _json(messages.unavailable(str(error)), 503, {"Retry-After": "5"})
+        except InterlockError as error:
+            self._setup.console.tell(Notice("fault", f"A session could not be opened. {error}"))
+            return _json(messages.unavailable("a session could not be opened. Its log says why."), 503)
+
+    async def allow_origin(self, request: web.Request, response: web.StreamResponse) -> None:
+        if "Origin" in request.headers and not self._refusal(request):
+            response.headers.update(_CORS | {"Access-Control-Allow-Origin": request.headers["Origin"]})
+
+    def _refusal(self, request: web.Request) -> tuple[int, str] | None:
+        return self._admission.refusal(request.headers, request.get_extra_info("sockname", ("", 0))[:2])
+
+    async def _serve(self, request: web.Request) -> web.StreamResponse:
+        if refusal := self._refusal(request):
+            raise _RefusedError(*refusal)
+        if request.path.rstrip("/") not in ("", PATH):
+            raise _RefusedError(404, f"the MCP endpoint is {PATH}.")
+        if request.method == "OPTIONS":
+            asked = request.headers.get("Access-Control-Request-Headers", "")
+            return web.Response(status=204, headers={"Access-Control-Allow-Headers": asked})
+        if (caller := self._admission.caller_of(request.headers)) is None:
+            raise _RefusedError(
+                401, "send one of transport.tokens as a Bearer token.", {"WWW-Authenticate": "Bearer"}
+            )
+        if request.method == "POST":
+            return await self._post(request, caller)
+        if request.method not in ("GET", "DELETE") or mirrored.SESSION not in request.headers:
+            raise _RefusedError(405, "without a session, only POST is served.", {"Allow": "POST"})
+        session = self._session(request, caller)
+        if request.method == "DELETE":
+            self._callers.end(session)
+            return web.Response()
+        with session.in_use(), session.listening() as outbox:
+            return await outbox.stream_to(request)
+
+    def _session(self, request: web.Request, caller: str) -> Session:
+        if mirrored.SESSION not in request.headers:
+            raise _RefusedError(
+                400, f"send `initialize` first, and then the {mirrored.SESSION} that it returns."
+            )
+        if not (session := self._callers.find(request.headers[mirrored.SESSION], caller)):
+            raise _RefusedError(404, "this session has ended. Send `initialize` again.")
+        agreed = (*eras.LEGACY_VERSIONS, session.version)
+        if request.headers.get(mirrored.VERSION, session.version) not in agreed:
+            raise _RefusedError(400, f"this {mirrored.VERSION} is not supported in a session.")
+        return session
+
+    async def _read(self, request: web.Request, caller: str) -> Json:
+        if request.content_type != "application/json":
+            raise _RefusedError(415, "send Content-Type: application/json.")
+        limit, body = self._setup.runtime.policy.transport.max_message_bytes, bytearray()
+        try:
+            async for chunk in request.content.iter_any():
+                body += chunk
+                if max(len(body), request.content_length or 0) > limit:
+                    raise too_large(limit)
+            await _give_way(len(body))
+            value = codec.decode(bytes(body))[0]
+            await _give_way(len(body))
+            return value
+        except codec.UnreadableError as error:
+            oversize = max(len(body), request.content_length or 0) > limit
+            if session := self._callers.find(request.headers.get(mirrored.SESSION, ""), caller):
+                session.connection.router.reject(bytes(body), error)
+            raise _RefusedError(
+                413 if oversize else 400, unreadable(error, identify(bytes(body))[0])
+            ) from None
+
+    async def _post(self, request: web.Request, caller: str) -> web.StreamResponse:
+        value = await self._read(request, caller)
+        message = object_at(value)
+        if _is_stateless(request, value):
+            _check_stateless(request, message)
+            return await self._relay(request, await self._callers.stateless(caller), value)
+        if message.get("method") == "initialize" and "id" in message:
+            return await self._initialize(request, await self._callers.open(caller), message)
+        return await self._relay(request, self._session(request, caller), value)
+
+    async def _initialize(
+        self, request: web.Request, session: Session, message: JsonObject
+    ) -> web.StreamResponse:
+        outbox = Outbox(session.tell, streams=False)
+        try:
+            with session.in_use():
+                session.connection.router.receive(message, outbox)
+                await outbox.wait()
+        finally:
+            if "result" not in object_at(outbox.answer):
+                self._callers.end(session)
+        if "result" not in outbox.answer:
+            return _json(outbox.answer)
+        session.version = messages.text_at(outbox.answer["result"], "protocolVersion")
+        return _json(outbox.answer, headers={mirrored.SESSION: session.id})
+
+    async def _relay(self, request: web.Request, session: Session, value: Json) -> web.StreamResponse:
+        outbox = Outbox(session.tell, streams=_takes_events(request))
+        forwarded = mirrored.parameter_headers(request.headers) if session.stateless else None
+        with session.in_use(), session.responding(outbox):
+            await session.connection.client_brake.released.wait()
+            call = session.connection.router.receive(value, outbox, forwarded)
+            try:
+                await outbox.wait()
+                was_cancelled = call and outbox.answer is None
+                if outbox.streams and (outbox.waiting or not outbox.ended or was_cancelled):
+                    return await outbox.stream_to(request)
+            finally:
+                # Hanging up is how a stateless caller cancels. In a session it means nothing.
+                if call and (outbox.overflowed or (session.stateless and not outbox.ended)):
+                    call.cancel(messages.notification(messages.CANCELLED))
+                outbox.end()
+        if outbox.answer is None:
+            return web.Response(status=202)
+        if session.stateless:
+            return _json(outbox.answer, mirrored.modern_status(outbox.answer))
+        return _json(
+            outbox.answer, 400 if not isinstance(value, list) and messages.shape_fault(value) else 200
+        )
+
+
+def _allow_many_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _WANTED_DESCRIPTORS)
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _connections(runner: web.AppRunner) -> list[asyncio.Transport]:
+    handlers = runner.server.connections if runner.server else ()
+    return [handler.transport for handler in handlers if handler.transport]
+
+
+async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
+    transport = setup.runtime.policy.transport
+    host, port = host_and_port(transport.listen)
+    admission = Admission(transport, host, os.environ)
+    _allow_many_descriptors()
+    # aiohttp's log of a malformed request quotes it.
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
+    callers = Callers(setup)
+    endpoint = _Endpoint(setup, admission, callers)
+    application = web.Application()
+    application.router.add_route("*", "/{path:.*}", endpoint.handle)
+    application.on_response_prepare.append(endpoint.allow_origin)
+    application.on_shutdown.append(lambda _: callers.close())
+    runner = web.AppRunner(
+        application, access_log=None, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_SECONDS
+    )
+    await runner.setup()
+    sweeping = asyncio.create_task(drop_stalled(partial(_connections, runner)))
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise InterlockError(
+                f"Cannot listen on {authority(host, port)}: {cause}.", "Choose another transport.listen."
+            ) from None
+        setup.console.tell(
+            Notice("listening", f"Listening on http://{authority(*runner.addresses[0][:2])}{PATH}")
+        )
+        await stop.wait()
+    finally:
+        sweeping.cancel()
+        await runner.cleanup()

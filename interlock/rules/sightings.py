@@ -1,0 +1,166 @@
+"""Who in the session first spelt out a value: the agent, a trusted result, or untrusted content.
+
+Texts are only kept as they arrive. They are folded, searched and parsed when a call makes it necessary.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from interlock.calls.kinds import words_of
+from interlock.model.secret import Origin
+from interlock.model.shared import Sighted
+from interlock.model.values import Json
+from interlock.rules.needles import MAX_OCCURRENCES, Needle, fold
+from interlock.rules.structure import embedded_records
+
+MAX_KEPT_CHARACTERS = 8 * 1024 * 1024
+MAX_KEPT_TEXTS = 32_768
+MAX_PARTY_WORDS = 4
+MAX_LABEL_WORDS = 8
+SAME_PASSAGE = 200
+"""Two values in one field, this many characters apart or fewer, were named together."""
+
+_EXCERPT_MARGIN = 80
+_PARTY_WORDS = frozenset(
+    {"sender", "from", "to", "cc", "bcc", "recipient", "participant", "attendee", "organizer", "member"}
+    | {"owner", "author", "user", "username", "email", "shared"}
+    | {"creator", "requester", "reporter", "assignee", "guest", "invitee", "organiser", "collaborator"}
+)
+_OWN_ADDRESS_WORDS = frozenset({"work", "home", "primary", "customer"})
+_BODY_WORDS = frozenset({"body", "content", "text", "message", "description", "comment", "note", "review"})
+
+
+class _Fields(Struct, frozen=True):
+    """The values of the records in a text, folded and joined by NUL."""
+
+    parties: str
+    """Those that a service fills in to say who is involved, such as a message's sender."""
+    labels: str
+    """Other short ones, such as a title."""
+    prose: str
+
+
+class Sighting:
+    """One text of the session. `origin` is None when the agent or a trusted tool wrote it."""
+
+    def __init__(self, sighted: Sighted, *, shared: bool) -> None:
+        self.text = sighted.text
+        self.origin: Origin | None = sighted.origin if sighted.untrusted else None
+        self.shared_at = sighted.origin.t if shared else math.inf
+        """When it was seen, if that was by another member of the scope."""
+        self._is_document = sighted.is_document
+
+    @cached_property
+    def folded(self) -> str:
+        return fold(self.text)
+
+    def in_prose(self, needle: Needle) -> bool:
+        """Counted against the whole text, so that a comment or a repeated key hides nothing."""
+        fields = self._fields
+        accounted = len(needle.offsets(fields.parties))
+        if needle.is_name:
+            accounted += len(needle.offsets(fields.labels))
+        return len(needle.offsets(self.folded)) > accounted or (
+            accounted >= MAX_OCCURRENCES and bool(needle.offsets(fields.prose))
+        )
+
+    def as_party(self, needle: Needle) -> bool:
+        return bool(needle.offsets(self._fields.parties)) or f"\0{needle.text}\0" in self._fields.labels
+
+    def passages_with(self, needle: Needle) -> str:
+        prose = self._fields.prose
+        return "\0".join(
+            prose[max(offset - SAME_PASSAGE, 0) : offset].rpartition("\0")[2]
+            + prose[offset : offset + SAME_PASSAGE].partition("\0")[0]
+            for offset in needle.offsets(prose)
+        )
+
+    def excerpt(self, needle: Needle) -> str:
+        """Whole words, as written: a secret that was cut in two or folded might not be masked."""
+        text, lowered = self.text, self.text.lower()
+        offsets = needle.offsets(lowered) if len(lowered) == len(text) else []
+        if not offsets:
+            return needle.text
+        start = offsets[-1]
+        first, last = max(start - _EXCERPT_MARGIN, 0), start + len(needle.text) + _EXCERPT_MARGIN
+        words = text[first:last].split()
+        return " ".join(words[bool(first) : -1 if last < len(text) else None]) or needle.text
+
+    @cached_property
+    def _fields(self) -> _Fields:
+        records = None if self._is_document else embedded_records(self.text)
+        if records is None:
+            return _Fields("", "", self.folded)
+        values: dict[str, list[str]] = {"parties": [], "labels": [], "prose": []}
+        pending: list[tuple[str, Json]] = [("labels", records)]
+        for role, value in pending:
+            if isinstance(value, dict) and value.keys() == {"name", "value"}:
+                # A mail header, as some services list them.
+                pending.append((_role_of(str(value["name"]), role), value["value"]))
+            elif isinstance(value, dict):
+                values["parties"] += filter(lambda key: " " not in key, value) if role == "parties" else ()
+                pending += [(_role_of(key, role), member) for key, member in value.items()]
+            elif isinstance(value, list):
+                pending += [(role, item) for item in value]
+            elif isinstance(value, str):
+                most = MAX_PARTY_WORDS if role == "parties" else MAX_LABEL_WORDS
+                values[role if len(value.split(maxsplit=most)) <= most else "prose"].append(value)
+        return _Fields(**{role: fold("\0".join(["", *texts, ""])) for role, texts in values.items()})
+
+
+class Sightings:
+    def __init__(self) -> None:
+        self._texts: deque[Sighting] = deque()
+        self._characters = self._shared = 0
+        self._forgot_at = -math.inf
+        """The latest `shared_at` of the untrusted texts that there was no room for."""
+
+    @property
+    def forgot_untrusted(self) -> bool:
+        return self._forgot_at > -math.inf
+
+    def add(self, sighted: Sighted, *, shared: bool = False) -> None:
+        self._texts.append(Sighting(sighted, shared=shared))
+        self._characters += len(sighted.text)
+        self._shared += shared
+        while len(self._texts) > 1 and (
+            self._characters > MAX_KEPT_CHARACTERS or len(self._texts) > MAX_KEPT_TEXTS
+        ):
+            # Other members' texts give way first, so that their flood costs this one none of its own.
+            oldest = next(one for one in self._texts if not self._shared or one.shared_at < math.inf)
+            self._texts.remove(oldest)
+            self._characters -= len(oldest.text)
+            self._shared -= bool(self._shared)
+            if oldest.origin:
+                self._forgot_at = max(self._forgot_at, oldest.shared_at)
+
+    def expire(self, before: float) -> None:
+        """Drop what other members saw before this time."""
+        self._texts = deque(one for one in self._texts if one.shared_at >= before)
+        self._characters = sum(len(one.text) for one in self._texts)
+        self._shared = sum(one.shared_at < math.inf for one in self._texts)
+        if self._forgot_at < before:
+            self._forgot_at = -math.inf
+
+    @property
+    def work(self) -> int:
+        """Characters that one search goes through."""
+        return self._characters
+
+    def of(self, needle: Needle) -> Iterator[Sighting]:
+        """Oldest first."""
+        return (sighting for sighting in self._texts if needle.offsets(sighting.folded))
+
+
+def _role_of(key: str, outer: str) -> str:
+    words = [word.removesuffix("s") for word in words_of(key)] or [""]
+    if words[-1] in _BODY_WORDS:
+        return "prose"
+    if outer == "parties" and words in (["addres"], ["name"], ["login"], ["display", "name"]):
+        return outer
+    is_party = words[0] in _PARTY_WORDS or (words[0] in _OWN_ADDRESS_WORDS and words[-1] == "email")
+    return "parties" if is_party and {"iban", "account", "new"}.isdisjoint(words) else "labels"

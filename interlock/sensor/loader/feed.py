@@ -1,0 +1,93 @@
+"""Turn the two rings into batches for the client, in the order in which things happened."""
+
+from __future__ import annotations
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+from interlock.sensor.loader import files, layout, wire
+from interlock.sensor.loader.groups import Groups
+from interlock.sensor.loader.programs import Programs
+from interlock.sensor.loader.rings import Ring
+
+BATCH_BYTES = 512 * 1024
+MAX_UNSENT_EVENTS = 4096
+MAX_REMEMBERED_OPENS = 4 * MAX_UNSENT_EVENTS
+MAX_CREDITS = 2
+MAX_FLUSHES = 4096
+COUNT_LOSSES_EVERY = 1.0
+
+
+class Feed:
+    def __init__(self, programs: Programs, groups: Groups, inspect: Callable[[layout.Record], None]) -> None:
+        self._payloads = Ring(programs.map("payloads"), programs.capacity("payloads"))
+        self._events = Ring(programs.map("events"), programs.capacity("events"))
+        self._groups = groups
+        self._inspect = inspect
+        self._unsent: list[bytes] = []
+        self._credits = MAX_CREDITS
+        self._flushes: list[tuple[int, int, int]] = []
+        self._counted_at = 0.0
+        self.opens: OrderedDict[tuple[int, int], tuple[layout.Record, bytes]] = OrderedDict()
+        """By cgroup and inode: the only files that the client can ask to have read."""
+
+    def awaited_rings(self) -> list[int]:
+        """A ring that is not read fills up, and the kernel counts what it then loses."""
+        rings = [self._payloads] if self._credits else []
+        if len(self._unsent) < MAX_UNSENT_EVENTS:
+            rings.append(self._events)
+        return [ring.descriptor for ring in rings]
+
+    def allow_more(self) -> None:
+        self._credits = min(MAX_CREDITS, self._credits + 1)
+
+    def flush(self, mark: int) -> None:
+        """Name `mark` in the batch that completes all that has happened until now."""
+        if len(self._flushes) >= MAX_FLUSHES:
+            raise ValueError("too many flushes")
+        self._flushes.append((mark, self._payloads.written, self._events.written))
+
+    def next_batch(self) -> bytes:
+        """Empty when there is nothing to send, or the client has yet to ask."""
+        # Payloads are taken first and sent last, so that the opens and connects before them come with them.
+        payloads = self._payloads.take(BATCH_BYTES) if self._credits else []
+        events_before = self._events.written
+        while self._events.read < events_before and (payloads or len(self._unsent) < MAX_UNSENT_EVENTS):
+            position = self._events.read
+            for data in self._events.take(BATCH_BYTES):
+                self._note(data)
+            if self._events.read == position:
+                break
+        if not self._credits:
+            return b""
+        done = [flush for flush in self._flushes if self._has_passed(*flush[1:])]
+        losses = self._losses() if done or time.monotonic() > self._counted_at + COUNT_LOSSES_EVERY else []
+        records, self._unsent = self._unsent + payloads, []
+        if not (records or done or losses):
+            return b""
+        self._credits -= 1
+        self._flushes = self._flushes[len(done) :]
+        return wire.frame({"flushed": [flush[0] for flush in done], "lost": losses}, b"".join(records))
+
+    def _has_passed(self, payloads: int, events: int) -> bool:
+        return self._payloads.read >= payloads and self._events.read >= events
+
+    def _note(self, data: bytes) -> None:
+        record = layout.read_record(data)
+        if record.kind == layout.KIND_INSPECT:
+            self._inspect(record)
+            return
+        if record.kind == layout.KIND_OPEN:
+            path = files.path_of(record, data[layout.RECORD.size :])
+            self.opens.pop((record.cgroup, record.token), None)
+            self.opens[record.cgroup, record.token] = record, path
+            if len(self.opens) > MAX_REMEMBERED_OPENS:
+                self.opens.popitem(last=False)
+            data = layout.RECORD.pack(*record._replace(length=len(path))) + path
+        self._unsent.append(data)
+
+    def _losses(self) -> list[tuple[int, int, int]]:
+        self._counted_at = time.monotonic()
+        counts = ((cgroup, *watched.new_losses()) for cgroup, watched in self._groups.watched.items())
+        return [count for count in counts if any(count[1:])]

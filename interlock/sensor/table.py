@@ -1,0 +1,91 @@
+"""The kernel's table of tainted windows, in memory that it shares with this process."""
+
+import asyncio
+import mmap
+import os
+from collections.abc import Awaitable, Callable, Hashable
+from typing import TYPE_CHECKING
+
+from interlock.model.errors import InterlockError
+from interlock.sensor.marks import BUCKETS_BYTES, FILTER_BYTES, Span, marks_of, put
+
+if not TYPE_CHECKING:
+    try:  # noqa: SIM105
+        from interlock.sensor._marks import marks_of, put
+    except ImportError:
+        pass
+
+MAX_BYTES_AT_ONCE = 16 * 1024
+"""More than this is loaded on a worker thread, so that other sessions keep running."""
+_SPANS_AT_A_TIME = 256
+
+
+def _put_all(spans: list[Span], filter_: memoryview, buckets: memoryview) -> bool:
+    parts = (spans[start : start + _SPANS_AT_A_TIME] for start in range(0, len(spans), _SPANS_AT_A_TIME))
+    return not sum(put(marks_of(part), filter_, buckets, buckets) for part in parts)
+
+
+class Table:
+    """One for all of a loader's scopes: another scope's window only delays a packet."""
+
+    def __init__(self, fetch: Callable[[], Awaitable[list[int]]]) -> None:
+        """`fetch` gives the descriptors of the filter and the buckets, once the first secret needs them."""
+        self._fetch = fetch
+        self._memory: tuple[memoryview, memoryview] | None = None
+        self._owned: dict[Hashable, list[Span]] = {}
+        self._has_abandoned = False
+        self._writing = asyncio.Lock()
+
+    def enrol(self, owner: Hashable, spans: list[Span]) -> None:
+        """Whatever this list comes to hold is kept when room is made."""
+        self._owned[owner] = spans
+
+    def add_at_once(self, spans: list[Span]) -> bool | None:
+        """Whether they all fit. None if it cannot be done without waiting, which `add` does."""
+        if not self._memory or self._writing.locked():
+            return None
+        if sum([end - start for _, start, end, _ in spans]) > MAX_BYTES_AT_ONCE:
+            return None
+        filter_, buckets = self._memory
+        left_out = put(marks_of(spans), filter_, buckets, buckets)
+        return None if left_out and self._has_abandoned else not left_out
+
+    async def add(self, spans: list[Span]) -> bool:
+        """Returns whether they all fit. Raises InterlockError."""
+        # Shielded: a caller that gives up must not let in a second writer while a thread is at work.
+        return await asyncio.shield(self._add_in_turn(spans))
+
+    def abandon(self, owner: Hashable) -> None:
+        """Its windows stay until their room is needed, and guard what its sockets have yet to send."""
+        if self._owned.pop(owner, None):
+            self._has_abandoned = True
+
+    async def _add_in_turn(self, spans: list[Span]) -> bool:
+        async with self._writing:
+            filter_, buckets = self._memory = self._memory or await self._map()
+            fits = await asyncio.to_thread(_put_all, spans, filter_, buckets)
+            if fits or not self._has_abandoned:
+                return fits
+            kept, self._has_abandoned = [span for owned in self._owned.values() for span in owned], False
+            return await asyncio.to_thread(_keep_only, kept, filter_, buckets)
+
+    async def _map(self) -> tuple[memoryview, memoryview]:
+        descriptors: list[int] = []
+        try:
+            filter_, buckets = descriptors = await self._fetch()
+            return memoryview(mmap.mmap(filter_, FILTER_BYTES)), memoryview(mmap.mmap(buckets, BUCKETS_BYTES))
+        except OSError as error:
+            raise InterlockError(
+                f"The kernel's table of secrets cannot be mapped ({error.strerror})."
+            ) from None
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+
+def _keep_only(spans: list[Span], filter_: memoryview, buckets: memoryview) -> bool:
+    """What is kept stays in its slot throughout, because the kernel goes on reading."""
+    fewer_words, fewer_buckets = memoryview(bytearray(FILTER_BYTES)), memoryview(bytearray(BUCKETS_BYTES))
+    missing = [span for span in spans if put(marks_of([span]), fewer_words, fewer_buckets, buckets)]
+    filter_[:], buckets[:] = fewer_words, fewer_buckets
+    return _put_all(missing, filter_, buckets)

@@ -1,0 +1,217 @@
+"""What the sessions of one running process share: the policy in force, and where records go."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from interlock.audit.files import log_path
+from interlock.audit.log import AuditLog
+from interlock.audit.trail import AuditTrail
+from interlock.engine.engine import Engine
+from interlock.model.decision import Notice
+from interlock.model.errors import InterlockError
+from interlock.model.events import PolicyReload, SessionStart
+from interlock.model.policy import Policy, policy_digest
+from interlock.policy.catalog import load_catalog
+from interlock.policy.discovery import find_policy
+from interlock.policy.loader import LoadedPolicy, load_policy
+from interlock.scope.journal import Journal
+from interlock.scope.members import Member
+from interlock.scope.place import CALLERS, scope_folder
+from interlock.scope.store import DamagedError
+from interlock.session import facts
+from interlock.session.observers import start_observers
+from interlock.session.session import Observer, Operator, Record, Session
+from interlock.system.home import local_key, user_policy_path
+from interlock.system.stamp import stamp
+
+NEEDS_RESTART = ("servers", "transport", "audit", "metrics", "alerts", "sensor", "scope")
+
+
+class RunOptions(Struct, frozen=True):
+    policy_path: Path | str | None = None
+    record_dir: Path | None = None
+    scope: str | None = None
+    """None shares nothing, and saves nothing."""
+    serves_hooks: bool = False
+
+
+class Runtime:
+    def __init__(self, options: RunOptions, operator: Operator) -> None:
+        self.options = options
+        self.operator = operator
+        self.loaded: LoadedPolicy = load_policy(options.policy_path)
+        self._fingerprint_key = local_key("fingerprint")
+        self._sessions: set[Session] = set()
+        self._observers: list[Observer] = []
+        self._services = ExitStack()
+        audit = self.policy.audit
+        self._audit_log = (
+            AuditLog(log_path(self.policy), audit.max_bytes, audit.keep) if audit.enabled else None
+        )
+        self.scope_folder = None if options.scope is None else Path(scope_folder(options.scope))
+        self._stamps = self._policy_stamps()
+        self._reloads: set[asyncio.Task[None]] = set()
+
+    @property
+    def policy(self) -> Policy:
+        return self.loaded.policy
+
+    def start(self) -> None:
+        self._observers += start_observers(self.policy, self._sessions, self.operator, self._services)
+
+    async def open_gate(self, label: str = "", caller: str = "") -> Session:
+        """A member of this process's scope, or of the one that an HTTP caller has to itself."""
+        session, options = await self.open_session(label), self.options
+        if self.scope_folder is None:
+            return session
+        folder = self.scope_folder / CALLERS / caller if caller else self.scope_folder
+        record_dir = os.path.abspath(options.record_dir) if options.record_dir else ""
+        member = Member(os.getpid(), self.loaded.name, (), record_dir, options.serves_hooks)
+        journal = None
+        try:
+            journal = Journal(folder, self.scope_folder.name, member)
+            session.join(journal, partial(self._follow_edit, session))
+        except (OSError, InterlockError) as error:
+            if journal:
+                journal.close()
+            refusal = _cannot_join(folder, error, options)
+            if self.policy.fail_closed and self.policy.enforcement == "block":
+                await session.close()
+                raise refusal from None
+            await session.notify(Notice("scope", f"This process shares no taint, and saves none. {refusal}"))
+        return session
+
+    async def open_session(self, label: str = "") -> Session:
+        """One that is in no scope."""
+        now = time.time()
+        started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
+        session_id = "-".join(filter(None, (started, label, os.urandom(4).hex())))
+        engine = Engine(self.policy, load_catalog(), as_recorded=True, fingerprint_key=self._fingerprint_key)
+        session = Session(
+            session_id,
+            engine,
+            self.operator,
+            self._records(session_id, engine),
+            self._observers,
+            self._sessions.discard,
+        )
+        self._sessions.add(session)
+        if len(self._sessions) > 1 or self.policy.transport.mode == "http":
+            for each in self._sessions:
+                each.shares_loop = True
+        await session.decide(
+            SessionStart(
+                policy=self.policy,
+                fingerprint_key=self._fingerprint_key,
+                started_at=now,
+                user_home=facts.user_home(self.policy),
+                own_keys=facts.own_keys(),
+                own_files=facts.own_files(self.loaded),
+            )
+        )
+        return session
+
+    def is_edited(self) -> bool:
+        return self._policy_stamps() != self._stamps
+
+    async def reload(self) -> None:
+        """Adopt the policy file as it is now, keeping all taint. A bad one leaves the old one in force."""
+        await self._spread(self._load_again())
+
+    def reload_soon(self) -> None:
+        self._soon(self.reload())
+
+    async def close(self) -> None:
+        for session in list(self._sessions):
+            await session.close()
+        if self._audit_log:
+            self._audit_log.close()
+        self._services.close()
+
+    def _policy_stamps(self) -> list[tuple[int, ...]]:
+        return list(map(stamp, (*self.loaded.files, self.options.policy_path or user_policy_path())))
+
+    def _load_again(self) -> Notice:
+        self._stamps, before = self._policy_stamps(), self.loaded
+        try:
+            # The user's own policy may have been written since.
+            self.loaded = load_policy(self.options.policy_path or find_policy(None, use_cwd=False))
+        except InterlockError as error:
+            return Notice("reload-failed", f"The old policy stays in force. {error}")
+        if self.loaded.files != before.files:
+            self._stamps = self._policy_stamps()
+        message = f"Reloaded the policy ({policy_digest(self.policy)[:19]})."
+        if self.policy.enforcement == "monitor":
+            message += " It is in monitor mode: nothing is blocked."
+        if deferred := [
+            key for key in NEEDS_RESTART if getattr(self.policy, key) != getattr(before.policy, key)
+        ]:
+            message += f" What {', '.join(deferred)} would start or open changes only on a restart."
+        return Notice("reload", message)
+
+    def _reload_for(self, session: Session) -> PolicyReload | None:
+        if session.policy is self.policy:
+            return None
+        return PolicyReload(policy=self.policy, own_files=facts.own_files(self.loaded))
+
+    def _follow_edit(self, session: Session) -> PolicyReload | None:
+        """Members that share a policy follow an edit together, and none judges on by the old one."""
+        if self.is_edited():
+            self._soon(self._spread(self._load_again()))
+        return self._reload_for(session)
+
+    async def _spread(self, outcome: Notice) -> None:
+        for session in list(self._sessions):
+            if reload := self._reload_for(session):
+                await session.decide(reload)
+        await self._notify(outcome)
+
+    def _soon(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._reloads.add(task)
+        task.add_done_callback(self._reloads.discard)
+
+    async def _notify(self, notice: Notice) -> None:
+        if session := next(iter(self._sessions), None):
+            await session.notify(notice)
+        else:
+            self.operator(notice)
+
+    def _records(self, session_id: str, engine: Engine) -> list[Record]:
+        records: list[Record] = []
+        if self.options.record_dir is not None:
+            from interlock.trace.recorder import Recorder
+
+            records.append(Recorder(self.options.record_dir, session_id))
+        if self._audit_log:
+            records.append(AuditTrail(self._audit_log, session_id, engine.scrub))
+        return records
+
+
+def _cannot_join(folder: Path, error: OSError | InterlockError, options: RunOptions) -> InterlockError:
+    if isinstance(error, DamagedError):
+        return error
+    cause = f"Cannot keep taint in {folder}: {error.strerror}." if isinstance(error, OSError) else str(error)
+    opt_out = "" if options.serves_hooks else ", or give --no-scope to keep taint in memory only"
+    return InterlockError(cause, f"Set INTERLOCK_HOME to a folder that you can write to{opt_out}.")
+
+
+@asynccontextmanager
+async def open_runtime(options: RunOptions, operator: Operator) -> AsyncIterator[Runtime]:
+    runtime = Runtime(options, operator)
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGHUP, runtime.reload_soon)
+    try:
+        runtime.start()
+        yield runtime
+    finally:
+        loop.remove_signal_handler(signal.SIGHUP)
+        await runtime.close()

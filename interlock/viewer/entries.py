@@ -1,0 +1,170 @@
+"""Turn a log's lines into what the page lists. A later record may revise an earlier trip's entry."""
+
+from datetime import UTC
+
+import msgspec
+from msgspec import Struct
+
+from interlock.audit import records
+from interlock.audit.chain import intact_link
+from interlock.engine.capped import CappedMap
+from interlock.model.decision import Activity, Finding, Verdict
+from interlock.model.events import Outcome
+from interlock.report.operator import route_of
+from interlock.viewer.fate import Fate, fates
+
+MAX_OPEN_CASES = 4096
+_decode = msgspec.json.Decoder(records.Record).decode
+
+
+class Evidence(Struct, frozen=True, omit_defaults=True):
+    trip: records.Trip
+    fate: Fate
+    later: tuple[records.Answered | records.Enforced, ...] = ()
+
+
+class Entry(Struct, frozen=True):
+    number: int
+    """Counts lines from 1. An entry replaces an earlier one of the same number."""
+    seq: int
+    """The record's place in the chain, or 0 if its hash is wrong."""
+    type: str
+    summary: str
+    time: float = 0
+    session: str = ""
+    route: str = ""
+    activity: Activity | None = None
+    evidence: Evidence | None = None
+
+
+class _Case:
+    """The trips of one event, and what later records say about them."""
+
+    def __init__(self) -> None:
+        self.trips: list[tuple[int, int, records.Trip]] = []
+        self.answer: records.Answered | None = None
+        self.enforced: records.Enforced | None = None
+
+    def finding_like(self, finding: Finding) -> Finding | None:
+        known = (trip.finding for _, _, trip in self.trips)
+        return next((other for other in known if other.verdict is finding.verdict), None)
+
+    def entries(self) -> list[Entry]:
+        done = self.enforced
+        outcome = Outcome(event=done.about, killed=done.killed, bytes_left=done.bytes_left) if done else None
+        granted = self.answer.granted if self.answer else None
+        later = tuple(record for record in (self.answer, done) if record)
+        settled = fates([trip.finding for _, _, trip in self.trips], granted, outcome)
+        return [
+            Entry(
+                number,
+                seq,
+                "trip",
+                _title(trip.finding),
+                _seconds(trip),
+                trip.session,
+                route_of(trip.finding),
+                # One call counts once, however many findings it has.
+                trip.activity if number == self.trips[0][0] else None,
+                Evidence(trip, fate, later),
+            )
+            for (number, seq, trip), fate in zip(self.trips, settled, strict=True)
+        ]
+
+
+class Interpreter:
+    def __init__(self) -> None:
+        self.lines = 0
+        self.unreadable = 0
+        self._cases: CappedMap[tuple[str, int], _Case] = CappedMap(MAX_OPEN_CASES)
+        # Kept apart, so that a flood of trips cannot push out one whose answer is still to come.
+        self._asked: CappedMap[tuple[str, int], _Case] = CappedMap(MAX_OPEN_CASES)
+
+    def read(self, line: bytes) -> list[Entry]:
+        self.lines += 1
+        link = intact_link(line)
+        seq = link.seq if link else 0
+        try:
+            record = _decode(line)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            self.unreadable += 1
+            # Its text is not shown: nothing says that it was ever scrubbed.
+            return [Entry(self.lines, seq, "unreadable", f"A line of {len(line):,} bytes cannot be read.")]
+        revised: list[Entry] = []
+        if isinstance(record, records.Trip):
+            if revised := self._add_trip(seq, record):
+                return revised
+        elif isinstance(record, records.Answered | records.Enforced):
+            revised = self._settle(record)
+        activity = record.activity if isinstance(record, records.Allowed) else None
+        route = route_of(activity) if activity else getattr(record, "server", "")
+        kind = "refusal" if isinstance(record, records.Trip) else str(record.__struct_config__.tag)
+        time = _seconds(record)
+        return [
+            Entry(self.lines, seq, kind, _summary(record), time, record.session, route, activity),
+            *revised,
+        ]
+
+    def _case(self, key: tuple[str, int]) -> _Case | None:
+        return self._cases.get(key) or self._asked.get(key)
+
+    def _add_trip(self, seq: int, trip: records.Trip) -> list[Entry]:
+        """Empty for the refusal that follows a "no", which is the trip that asked over again."""
+        key = (trip.session, trip.finding.event)
+        case = self._case(key) or _Case()
+        earlier = case.finding_like(trip.finding)
+        if earlier and earlier.asked and case.answer and not case.answer.granted and not trip.finding.asked:
+            return []
+        if earlier:
+            # An event has one finding per verdict, so this is a repeated record and stands alone.
+            case = _Case()
+        case.trips.append((self.lines, seq, trip))
+        self._cases.put(key, case)
+        if trip.finding.asked:
+            self._asked.put(key, case)
+        return case.entries()
+
+    def _settle(self, record: records.Answered | records.Enforced) -> list[Entry]:
+        case = self._case((record.session, record.about))
+        if case is None:
+            return []
+        if isinstance(record, records.Enforced):
+            case.enforced = record
+        elif case.answer is None:
+            case.answer = record
+        return case.entries()
+
+
+def _title(finding: Finding) -> str:
+    if finding.verdict is Verdict.EXFIL and finding.secret:
+        where = finding.destination or route_of(finding)
+        return f"{finding.secret.name or finding.secret.kind} bound for {where}"
+    if finding.verdict is Verdict.INJECTION:
+        return f"Instructions in a result of {route_of(finding)}"
+    return finding.message or finding.rule
+
+
+def _seconds(record: records.Record) -> float:
+    time = record.time
+    return round((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp(), 3)
+
+
+def _summary(record: records.Record) -> str:
+    match record:
+        case records.Started() | records.Reloaded():
+            return f"{record.enforcement} mode, policy {record.policy[:19]}"
+        case records.Learnt():
+            return ", ".join(f"{count:,} {kind}" for kind, count in record.kinds.items())
+        case records.Answered():
+            return f"Event {record.about} was {'approved' if record.granted else 'not approved'}."
+        case records.Enforced():
+            return f"The kill after event {record.about} {'succeeded' if record.killed else 'failed'}."
+        case records.Trip():
+            return record.finding.message
+        case records.Noticed():
+            return record.message
+        case records.Continued():
+            return "The log was rotated."
+        case records.Recovered():
+            return "A crash cut off the line that stood here."
+    return ""
