@@ -99,7 +99,7 @@ def _nothing_leaked(folder, client):
 
 
 def random_strikes(folder, turns, *options):
-    """Kill or stall whatever the proxy relies on: servers, their keepers, its scope's members, the sensor."""
+    """Kill or stall whatever the proxy relies on: servers, their reapers, its scope's members, the sensor."""
     rng, counts, met, neighbours = random.Random(0), Counter(), set(), []
 
     def strike():

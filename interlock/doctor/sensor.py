@@ -23,8 +23,8 @@ from interlock.sensor.launcher import WatchingLauncher
 from interlock.sensor.sensor import Sensor, open_sensor
 from interlock.session.session import Session
 from interlock.system.accounts import default_user, stays_root
+from interlock.system.launch import ServerDownError
 from interlock.taint.samples import sample
-from interlock.wire.mcp.upstream import ServerDownError
 
 TRIAL_SECONDS = 60.0
 _NEWER_KERNEL = "Use Linux 5.15 or later, built with {}."

@@ -16,7 +16,7 @@ from interlock.doctor.check import Check
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy, Server
 from interlock.model.values import JsonObject
-from interlock.proxy.servers import Wrapped, resolve_servers
+from interlock.session.servers import Wrapped, resolve_servers
 
 SLACK_SECONDS = 30.0
 _CLIENT = {"name": "interlock-doctor", "version": __version__}

@@ -7,10 +7,10 @@ from interlock.model.policy import Server
 from interlock.model.values import JsonObject
 from interlock.proxy.checkpoint import Checkpoint
 from interlock.proxy.flow import Brake
-from interlock.proxy.launch import Launcher, Process
 from interlock.proxy.pipes import Reader, Writer
 from interlock.proxy.server_log import ServerLog
-from interlock.proxy.servers import process_environment
+from interlock.session.servers import process_environment
+from interlock.system.launch import Launcher, Process
 from interlock.wire.mcp.calls import Headers
 from interlock.wire.mcp.framing import Lines, Oversize, too_large
 

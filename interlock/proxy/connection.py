@@ -11,15 +11,15 @@ from interlock.model.decision import Notice
 from interlock.model.policy import Server
 from interlock.proxy.checkpoint import Checkpoint, Transport
 from interlock.proxy.child import ChildTransport
-from interlock.proxy.console import Console
 from interlock.proxy.flow import Brake
-from interlock.proxy.launch import Launcher
 from interlock.proxy.pin_store import PinStore
 from interlock.proxy.server_log import ServerLog
-from interlock.proxy.servers import start_event
+from interlock.session.console import Console
 from interlock.session.credentials import knowing_credentials
 from interlock.session.gate import Gate
 from interlock.session.runtime import Runtime
+from interlock.session.servers import start_event
+from interlock.system.launch import Launcher
 from interlock.wire.mcp.client import Client
 from interlock.wire.mcp.jobs import Jobs
 from interlock.wire.mcp.router import Router

@@ -16,16 +16,16 @@ from interlock.model.policy import Server
 from interlock.policy.discovery import policy_in_use
 from interlock.policy.loader import LoadedPolicy
 from interlock.proxy.connection import Setup
-from interlock.proxy.console import Console
-from interlock.proxy.launch import Launcher, PlainLauncher
 from interlock.proxy.pin_store import PinStore
-from interlock.proxy.servers import Wrapped, resolve_servers
 from interlock.proxy.stdio import serve_stdio
 from interlock.sensor.pods.sidecar import node_socket, open_sidecar
+from interlock.session.console import Console
 from interlock.session.gate import Gate
 from interlock.session.runtime import RunOptions, Runtime, open_runtime
+from interlock.session.servers import Wrapped, resolve_servers
 from interlock.session.session import Operator
 from interlock.system.accounts import default_user
+from interlock.system.launch import Launcher, PlainLauncher
 from interlock.wire.mcp.trial import Trial
 
 SensorMode: TypeAlias = Literal["auto", "required", "disabled"]

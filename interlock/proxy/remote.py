@@ -12,6 +12,7 @@ from interlock.model.values import JsonObject
 from interlock.proxy.checkpoint import Checkpoint
 from interlock.proxy.remote_faults import describe_error, describe_status
 from interlock.system.addresses import proxy_for
+from interlock.system.launch import ServerDownError
 from interlock.wire.mcp import eras, messages
 from interlock.wire.mcp import headers as mirrored
 from interlock.wire.mcp.calls import Headers
@@ -21,7 +22,6 @@ from interlock.wire.mcp.jobs import Jobs
 from interlock.wire.mcp.listing import list_all
 from interlock.wire.mcp.messages import text_at
 from interlock.wire.mcp.rounds import RETRIED_METHODS
-from interlock.wire.mcp.upstream import ServerDownError
 
 MAX_REDIRECTS = 3
 MAX_CONCURRENT_CALLS = 512

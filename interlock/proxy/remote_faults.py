@@ -5,7 +5,7 @@ import socket
 
 import aiohttp
 
-from interlock.wire.mcp.upstream import ServerDownError
+from interlock.system.launch import ServerDownError
 
 _CREDENTIALS = (
     "Put its token in the server's `headers`. Interlock does not sign in with OAuth: "

@@ -16,7 +16,6 @@ from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
 from interlock.policy.discovery import policy_in_use
-from interlock.proxy.servers import default_id
 from interlock.sensor.command import Command
 from interlock.sensor.guard import Guard
 from interlock.sensor.launcher import CANNOT_HOLD
@@ -24,6 +23,7 @@ from interlock.sensor.sensor import open_sensor
 from interlock.sensor.watch import Watch
 from interlock.session.credentials import knowing_credentials
 from interlock.session.runtime import RunOptions, open_runtime
+from interlock.session.servers import default_id
 from interlock.session.session import Operator
 from interlock.system.accounts import STAYS_ROOT, default_user, stays_root
 

@@ -10,14 +10,13 @@ from typing import Literal, TypeAlias
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Server
-from interlock.proxy.launch import Launcher, PlainLauncher, Process, start_kept
 from interlock.sensor.guard import Guard
 from interlock.sensor.sensor import Sensor, open_sensor
 from interlock.sensor.watch import Watch
 from interlock.session.gate import Gate
 from interlock.session.runtime import Runtime
 from interlock.system.accounts import STAYS_ROOT, stays_root
-from interlock.wire.mcp.upstream import ServerDownError
+from interlock.system.launch import Launcher, PlainLauncher, Process, ServerDownError, start_process
 
 SensorMode: TypeAlias = Literal["auto", "required"]
 OpenLauncher: TypeAlias = Callable[[Gate], AbstractAsyncContextManager[Launcher]]
@@ -58,9 +57,9 @@ class WatchingLauncher:
         guard = self._guard
         watches: list[Watch] = []
 
-        async def adopt(keeper: int) -> None:
+        async def adopt(reaper: int) -> None:
             try:
-                watches.append(await guard.adopt(server_id, keeper))
+                watches.append(await guard.adopt(server_id, reaper))
             except InterlockError as error:
                 # A server that was watched once does not get a life unwatched by ending the sensor.
                 if self._mode == "required" or (
@@ -72,7 +71,7 @@ class WatchingLauncher:
                 )
 
         try:
-            process = await start_kept(argv, env, cwd, user, adopt, confined=guard.sensor.link.is_service)
+            process = await start_process(argv, env, cwd, user, adopt, confined=guard.sensor.link.is_service)
         except BaseException:
             for watch in watches:
                 self._ended(watch)

@@ -12,7 +12,7 @@ import sys
 import psutil
 import pytest
 
-from interlock.proxy.servers import default_id
+from interlock.session.servers import default_id
 from tests.support.client import TIMEOUT, is_blocked, proxied, text_of, wait_until
 from tests.support.command import INTERLOCK, interlock
 from tests.support.secrets import make_secret

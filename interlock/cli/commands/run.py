@@ -53,9 +53,9 @@ def run(
     from interlock.lint.warnings import policy_warnings
     from interlock.policy.discovery import find_policy
     from interlock.proxy.main import run_proxy
-    from interlock.proxy.servers import Wrapped
     from interlock.report.operator import tell_operator
     from interlock.session.runtime import RunOptions
+    from interlock.session.servers import Wrapped
 
     if home:
         os.environ["INTERLOCK_HOME"] = str(home)

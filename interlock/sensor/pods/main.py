@@ -14,13 +14,13 @@ from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.policy.discovery import policy_in_use
 from interlock.policy.loader import LoadedPolicy
-from interlock.proxy.console import Console
 from interlock.sensor.launcher import CANNOT_HOLD
 from interlock.sensor.pods.cgroups import PodCgroups
 from interlock.sensor.pods.node import Node
 from interlock.sensor.pods.seeding import take_seeds
 from interlock.sensor.pods.watcher import PodWatcher
 from interlock.sensor.sensor import open_sensor
+from interlock.session.console import Console
 from interlock.session.runtime import RunOptions, Runtime, open_runtime
 from interlock.session.session import Operator
 from interlock.system.stamp import stamp

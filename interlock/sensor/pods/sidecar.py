@@ -12,11 +12,11 @@ from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
-from interlock.proxy.launch import Launcher, PlainLauncher
 from interlock.scope.place import peer_user
 from interlock.sensor.pods import wire
 from interlock.session.gate import Gate
 from interlock.session.session import Operator
+from interlock.system.launch import Launcher, PlainLauncher
 from interlock.trace.packing import pack_value
 
 ANSWER_SECONDS = 30.0

@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias
 
 from interlock.model.decision import Notice
 from interlock.model.values import JsonObject
+from interlock.system.launch import ServerDownError
 from interlock.wire.mcp import eras, messages
 from interlock.wire.mcp.calls import MAX_OPEN_CALLS, Call, Peer
 from interlock.wire.mcp.client import Client
@@ -28,10 +29,6 @@ _SETTINGS = frozenset(
 )
 
 Report: TypeAlias = Callable[[Notice], None]
-
-
-class ServerDownError(Exception):
-    """Its text finishes the sentence "The server ...", and quotes nothing of the server's settings."""
 
 
 class Link(Protocol):

@@ -1,8 +1,8 @@
-"""The parent of one server. It ends the server and all its descendants once the proxy lets go, or dies.
+"""The parent of one server. It ends the server and all its descendants once Interlock lets go, or dies.
 
-Run as a script in an isolated interpreter, with the server's three streams as its own and a socket to the
-proxy as its argument. It reads what to start from the socket, answers with a pid or `!STEP ERRNO`, and exits
-as the server did. It imports little, because every server waits for it.
+Run as a script in an isolated interpreter, with the server's three streams as its own and a socket to
+Interlock as its argument. It reads what to start from the socket, answers with a pid or `!STEP ERRNO`, and
+exits as the server did. It imports little, because every server waits for it.
 """
 
 import marshal
@@ -63,7 +63,7 @@ def _descendants() -> list[int]:
     return found[1:]
 
 
-class _Family:
+class _Tree:
     def __init__(self, server: int) -> None:
         self.server = server
         self.status: int | None = None
@@ -115,19 +115,19 @@ def main(inherited: int) -> int:
     outcome, report = os.pipe()
     if not (server := os.fork()):
         _become_server(argv, env, cwd, user, report)
-    family = _Family(server)
+    tree = _Tree(server)
     try:
         for descriptor in (0, 1, 2, report):
             os.close(descriptor)
         os.write(lifeline, (os.read(outcome, 64) or b"%d" % server) + b"\n")
-        while family.reap() and family.status is None:
+        while tree.reap() and tree.status is None:
             if lifeline in select.select([lifeline, signals], [], [])[0]:
                 break
             if set(os.read(signals, 256)) != {signal.SIGCHLD}:
                 break
     finally:
-        family.end()
-    status = family.status or 0
+        tree.end()
+    status = tree.status or 0
     return 128 - status if status < 0 else status
 
 

@@ -1,4 +1,4 @@
-"""The one place where servers are started."""
+"""The one place where servers are started. Each runs under `reaper.py`, so that none outlives Interlock."""
 
 import asyncio
 import contextlib
@@ -12,14 +12,16 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from interlock.wire.mcp.upstream import ServerDownError
-
-_KEEPER = str(Path(__file__).with_name("keeper.py"))
+_REAPER = str(Path(__file__).with_name("reaper.py"))
 _FAILED_STEPS = {
     "user": "its user cannot be assumed",
     "cwd": "its cwd cannot be entered",
     "command": "its command cannot be run",
 }
+
+
+class ServerDownError(Exception):
+    """Its text finishes the sentence "The server ...", and quotes nothing of the server's settings."""
 
 
 class Process(Protocol):
@@ -44,7 +46,7 @@ class Launcher(Protocol):
         """Raises ServerDownError, whose text quotes none of the arguments."""
 
 
-class _KeptProcess:
+class _Child:
     def __init__(self) -> None:
         self.pid = 0
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
@@ -59,9 +61,9 @@ class _KeptProcess:
             self._lifeline, far_end = socket.socketpair()
             ours.enter_context(self._lifeline)
             theirs.enter_context(far_end)
-            # In a session of its own, the keeper outlives a kill of the proxy's whole process group.
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", _KEEPER, str(far_end.fileno())],
+            # In a session of its own, the reaper outlives a kill of the proxy's whole process group.
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-I", "-S", _REAPER, str(far_end.fileno())],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
@@ -71,7 +73,7 @@ class _KeptProcess:
             )
             ours.pop_all()
         self._lifeline.setblocking(False)
-        self.keeper_pid = self._keeper.pid
+        self.reaper_pid = self._reaper.pid
 
     async def confine(self) -> None:
         loop = asyncio.get_running_loop()
@@ -92,16 +94,16 @@ class _KeptProcess:
     def stop(self) -> None:
         with contextlib.suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
-        self._keeper.send_signal(signal.SIGCONT)
+        self._reaper.send_signal(signal.SIGCONT)
 
     async def wait(self) -> int:
         with contextlib.suppress(OSError):
             while await asyncio.get_running_loop().sock_recv(self._lifeline, 64):
                 pass
         self._lifeline.close()
-        status = self._keeper.wait()
+        status = self._reaper.wait()
         if status < 0 and self.pid:
-            # Somebody killed the keeper itself, so it has not cleaned up.
+            # Somebody killed the reaper itself, so it has not cleaned up.
             with contextlib.suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
         return 128 - status if status < 0 else status
@@ -113,7 +115,7 @@ class _KeptProcess:
         await self.wait()
 
 
-async def start_kept(
+async def start_process(
     argv: Sequence[str],
     env: Mapping[str, str],
     cwd: str,
@@ -122,14 +124,14 @@ async def start_kept(
     *,
     confined: bool = False,
 ) -> Process:
-    """`prepare` gets the keeper's pid before the server exists. A `confined` server gains no privileges."""
+    """`prepare` gets the reaper's pid before the server exists. A `confined` server gains no privileges."""
     try:
-        process = _KeptProcess()
+        process = _Child()
         try:
             if confined:
                 await process.confine()
             if prepare:
-                await prepare(process.keeper_pid)
+                await prepare(process.reaper_pid)
             await process.begin(marshal.dumps((list(argv), dict(env), cwd, user)))
         except BaseException:
             await process.discard()
@@ -140,9 +142,9 @@ async def start_kept(
 
 
 class PlainLauncher:
-    """Starts each server under a keeper, with nothing watching its sockets."""
+    """Starts each server under a reaper, with nothing watching its sockets."""
 
     async def start(
         self, server_id: str, argv: Sequence[str], env: Mapping[str, str], cwd: str, user: str
     ) -> Process:
-        return await start_kept(argv, env, cwd, user)
+        return await start_process(argv, env, cwd, user)
