@@ -1,3 +1,6 @@
+import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,3 +17,21 @@ def either_kernel(request, monkeypatch):
             rig, "COMMAND", [sys.executable, str(Path(__file__).with_name("older_kernel.py"))]
         )
     return request.param
+
+
+@pytest.fixture(scope="session")
+def private(tmp_path_factory):
+    """A folder with a certificate, and copies of libssl and node that only the tests probe."""
+    folder = tmp_path_factory.mktemp("tls")
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    subprocess.run(
+        ["openssl", *make.split(), "-keyout", "key", "-out", "cert"],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
+    needed = subprocess.run(["ldd", shutil.which("curl")], capture_output=True, text=True).stdout.split()
+    shutil.copy(next(word for word in needed if "/libssl.so" in word), folder)
+    if node := shutil.which("node"):
+        shutil.copy(os.path.realpath(node), folder / "node")
+    return folder

@@ -12,7 +12,9 @@ def read(path):
         return file.read()
 
 
-def send(port, text="", path="", variable="", stay=False):
+def send(port, text="", job="", variable="", stay=False):
+    """A job is a path in hex, so that the call names no file and only the sensor can tell what is sent."""
+    path = bytes.fromhex(job)
     with socket.create_connection(("127.0.0.1", port)) as sock:
         sock.sendall((text or (read(path) if path else os.environ[variable])).encode())
     time.sleep(600 if stay else 0)

@@ -49,6 +49,10 @@ def read_dotenv(client, folder):
     return path
 
 
+def job_for(path):
+    return os.fsencode(path).hex()
+
+
 def failed(response):
     return "error" in response or response["result"].get("isError")
 
@@ -57,7 +61,7 @@ def test_a_leaking_server_is_killed_and_cut_off_while_the_others_carry_on(tmp_pa
     with Listener() as listener, proxy(tmp_path) as client:
         path = read_dotenv(client, tmp_path)
         cgroup = cgroup_of(text_of(client.call("pid")))
-        assert failed(client.call("send", port=listener.port, path=path, stay=True))
+        assert failed(client.call("send", port=listener.port, job=job_for(path), stay=True))
         assert verdicts() == PREVENTED
         assert text_of(client.call("files_send", port=listener.port, text="still here")) == "sent"
         wait_until(lambda: not failed(client.call("pid")))
@@ -77,7 +81,7 @@ def test_a_later_secret_is_held_as_soon_as_it_is_seen_with_no_help_from_the_load
         loader = loader_of(client.process.pid)
         os.kill(loader, signal.SIGSTOP)
         assert text_of(client.call("files_read", path=later)) == Path(later).read_text()
-        assert text_of(client.call("send", port=listener.port, path=later)) == "sent"
+        assert text_of(client.call("send", port=listener.port, job=job_for(later))) == "sent"
         os.kill(loader, signal.SIGCONT)
     assert (verdicts(), listener.received) == (PREVENTED, b"")
 
@@ -126,7 +130,7 @@ def test_a_reload_switches_from_monitoring_to_holding(tmp_path):
         policy.write_text(policy.read_text().replace("monitor", "block"))
         client.process.send_signal(signal.SIGHUP)
         wait_until(lambda: os.getxattr(cgroup, "trusted.interlock.spared") == b"0")
-        assert failed(client.call("send", port=listener.port, path=path, stay=True))
+        assert failed(client.call("send", port=listener.port, job=job_for(path), stay=True))
     assert (verdicts(), listener.received) == (PREVENTED, b"")
 
 
@@ -135,7 +139,7 @@ def hold_a_secret(client, folder, listener):
     path = read_dotenv(client, folder)
     server, loader = int(text_of(client.call("pid"))), loader_of(client.process.pid)
     os.kill(loader, signal.SIGSTOP)
-    assert text_of(client.call("send", port=listener.port, path=path)) == "sent"
+    assert text_of(client.call("send", port=listener.port, job=job_for(path))) == "sent"
     return server, loader
 
 
@@ -155,7 +159,7 @@ def test_when_the_sensor_dies_nothing_is_released_and_the_servers_come_back_watc
         outlast_retries(listener)
         assert set(verdicts()) == {("UNCHECKED", "prevented")}
         wait_until(lambda: not failed(client.call("pid")))
-        assert failed(client.call("send", port=listener.port, path=str(tmp_path / ".env"), stay=True))
+        assert failed(client.call("send", port=listener.port, job=job_for(tmp_path / ".env"), stay=True))
     assert (verdicts()[-1:], listener.received) == (PREVENTED, b"")
 
 

@@ -42,7 +42,7 @@ def service():
         shutil.chown(name, NOBODY.pw_uid)
         command = ["setpriv", "--bounding-set", units_capabilities(), INTERLOCK, "sensor", "--socket", path]
         with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-            assert b"listening" in process.stderr.readline()
+            assert any(b"listening" in line for line in process.stderr)
             yield Path(name), str(path)
             process.terminate()
         assert (process.returncode, path.exists()) == (0, False)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import ssl
-import subprocess
 import time
 from pathlib import Path
 
@@ -38,24 +37,6 @@ const options = {host: "127.0.0.1", port, method: "POST", rejectUnauthorized: fa
 require("https").request(options, (reply) => reply.resume()).end(require("fs").readFileSync(file));
 """
 CLIENTS = ["curl", "python", "asyncio", pytest.param("node", marks=pytest.mark.needs("node"))]
-
-
-@pytest.fixture(scope="module")
-def private(tmp_path_factory):
-    """A folder with a certificate, and the copies."""
-    folder = tmp_path_factory.mktemp("tls")
-    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    subprocess.run(
-        ["openssl", *make.split(), "-keyout", "key", "-out", "cert"],
-        cwd=folder,
-        check=True,
-        capture_output=True,
-    )
-    needed = subprocess.run(["ldd", shutil.which("curl")], capture_output=True, text=True).stdout.split()
-    shutil.copy(next(word for word in needed if "/libssl.so" in word), folder)
-    if node := shutil.which("node"):
-        shutil.copy(os.path.realpath(node), folder / "node")
-    return folder
 
 
 def post(private, folder, client, body, round_trip=0, **policy):
