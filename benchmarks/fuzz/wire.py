@@ -10,7 +10,7 @@ from benchmarks.stress.oddities import odd_messages
 from benchmarks.stress.secrecy import RULES
 from interlock.calls.shell.analysis import analyse
 from interlock.engine.engine import Engine
-from interlock.engine.outlines import Outlines, outline_of, read_outgoing
+from interlock.engine.reading import Outlines, outline_of, read_outgoing
 from interlock.engine.state import SessionState
 from interlock.hooks.dialects import DIALECTS
 from interlock.hooks.event import read_event

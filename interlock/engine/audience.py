@@ -9,7 +9,7 @@ from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server
 from interlock.calls.references import OUTPUT_KIND
 from interlock.calls.verbs import LOOKING, verb_of
 from interlock.engine.destinations import vocabulary
-from interlock.engine.known import is_pasted
+from interlock.engine.learning import is_pasted
 from interlock.engine.requests import Request
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy

@@ -1,18 +1,28 @@
-"""Where a call can send things, as far as its text tells."""
+"""Where a call can send things, as far as its text tells.
 
-from collections.abc import Mapping
+Who may have written the result of a call: the user, those who share a service with them, or anybody.
+
+What a request says about the result that will answer it.
+"""
+
+import ipaddress
+import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from msgspec import Struct, convert
+from msgspec.structs import replace
 
-from interlock.calls.hosts import host_matches, is_loopback
+from interlock.calls.hosts import host_matches, is_loopback, split_port
 from interlock.calls.kinds import words_of
+from interlock.calls.printing import name_in_address, name_of_output, name_of_result
 from interlock.calls.urls import url_destination
-from interlock.engine.requests import Outgoing
+from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
-from interlock.engine.tags import SENSITIVE_TAGS
+from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy, Tag
+from interlock.taint.source import Author, Source
 
 MAX_PLACE_LENGTH = 256
 MAX_NAMED_DESTINATIONS = 8
@@ -110,3 +120,115 @@ def why_a_sink(call: Outgoing, policy: Policy, catalog: Catalog) -> str:
         if all(listed):
             return ""
     return reason
+
+
+_UNIX_SOCKET = re.compile(r"--(?:abstract-)?unix-socket\b|\bhttp\+unix://")
+
+
+class _Words:
+    def __init__(self, catalog: Catalog) -> None:
+        document = catalog.document("authors")
+        self.own_domains = tuple(f".{domain}" for domain in document["own_domains"])
+        self.strangers = frozenset(document["strangers_words"])
+        self.personal_command = re.compile(document["personal_command"])
+        self.personal_arguments = frozenset(document["personal_arguments"])
+
+
+_words = cache(_Words)
+
+
+def author_of(state: SessionState, call: Outgoing, fetches: Sequence[str], *, reads_files: bool) -> Author:
+    """`fetches` are the hosts that the result comes from, if it can come from nowhere else.
+
+    A profile's `untrusted` tag has no say, so that no server gives fewer secrets with a profile than without.
+    """
+    if call.method in SELF_DESCRIPTIONS:
+        return Author.MANUAL
+    if reads_files or not call.tags.isdisjoint(SENSITIVE_TAGS):
+        return Author.USER
+    words = _words(state.catalog)
+    if fetches:
+        return _author_of_page(call, fetches, words)
+    by_strangers = not call.reach.commands and (
+        not words.strangers.isdisjoint(words_of(call.tool))
+        or state.tags.is_declared_untrusted(call.event.server, call.tool)
+    )
+    return Author.SHARED if by_strangers else Author.USER
+
+
+def _author_of_page(call: Outgoing, hosts: Sequence[str], words: _Words) -> Author:
+    parts = [part for command in call.reach.commands for part in command.parts]
+    if any(_is_own(split_port(host)[0], words) for host in hosts) or any(map(_UNIX_SOCKET.search, parts)):
+        return Author.USER
+    addresses = [destination.raw for destination in call.reach.destinations]
+    is_personal = (
+        any(command.sends for command in call.reach.commands)
+        or any(map(words.personal_command.search, parts + addresses))
+        or (isinstance(call.arguments, dict) and not words.personal_arguments.isdisjoint(call.arguments))
+    )
+    return Author.SHARED if is_personal else Author.PUBLIC
+
+
+def _is_own(host: str, words: _Words) -> bool:
+    try:
+        return not ipaddress.ip_address(host.strip("[]")).is_global
+    except ValueError:
+        return "." not in host or host.endswith(words.own_domains)
+
+
+MAX_ECHOES = 16
+ECHO_LENGTHS = range(24, 4096)
+
+
+def request_of(state: SessionState, call: Outgoing) -> Request:
+    reach, tags = call.reach, call.tags
+    read_paths: tuple[tuple[str, str], ...] = ()
+    place: Mapping[str, str] = {}
+    fetches: tuple[str, ...] = ()
+    is_data = call.method in DATA_METHODS
+    whole = is_data and Tag.CONFIDENTIAL in tags
+    if shown := {call.real(use.path): use for use in reach.paths if use.reads and not use.guessed}:
+        read_paths, place = (
+            tuple([(use.raw, real) for real, use in shown.items()]),
+            place_of(call, state.catalog),
+        )
+        if state.policy.sensitive_paths:
+            whole |= any(state.is_sensitive_path(use.path, real) for real, use in shown.items())
+    elif reach.destinations and all(destination.kind == "url" for destination in reach.destinations):
+        fetches = fetched_hosts(call, state.catalog)
+
+    tagged_sensitive = not tags.isdisjoint(SENSITIVE_TAGS)
+    author = author_of(state, call, fetches, reads_files=bool(read_paths))
+    path = read_paths[0][1] if len(read_paths) == 1 else ""
+    stream = f"{call.event.server}/{call.tool}/{path}" if is_data else ""
+    sensitive = "the call read a sensitive path" if whole else ""
+    return Request(
+        call.method,
+        call.tool,
+        None if Tag.PUBLIC in tags else Source(path, author, whole, stream),
+        "the tool is tagged as a sensitive source" if is_data and tagged_sensitive else sensitive,
+        is_untrusted(tags, state.policy),
+        read_paths,
+        place,
+        bool(reach.commands),
+        fetches,
+        whole,
+        _asked_for(state, call, from_a_service=bool(fetches) and author < Author.PUBLIC),
+    )
+
+
+def _asked_for(state: SessionState, call: Outgoing, *, from_a_service: bool) -> str:
+    reach = call.reach
+    if reach.commands:
+        name = name_of_output(reach.commands[-1], state.catalog)
+    else:
+        name = name_of_result(call.tool, call.arguments)
+    # What jq picks out of an answer, the address does not name, unless it is the value itself.
+    is_picked = any("jq" in command.programs for command in reach.commands)
+    if not from_a_service or (name != "value" and (name or is_picked)):
+        return name
+    return name_in_address(reach.destinations[-1].raw)
+
+
+def with_echoes(request: Request, texts: Sequence[str]) -> Request:
+    return replace(request, echoes=tuple(text for text in texts if len(text) in ECHO_LENGTHS)[:MAX_ECHOES])

@@ -6,19 +6,16 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from interlock.calls.urls import url_destination
-from interlock.engine.approvals import Approvals
 from interlock.engine.destinations import name_of_destination
-from interlock.engine.findings import Scene, standing, to_findings
+from interlock.engine.findings import Plane, Scene, action_for, standing, to_findings, variant_for
 from interlock.engine.incoming import ingest, text_for_a_model
-from interlock.engine.known import PROMPT, learn_credentials, learn_prompt
-from interlock.engine.learning import Learnt
-from interlock.engine.outgoing import judge_outgoing
-from interlock.engine.outlines import Outline, Outlines
+from interlock.engine.learning import PROMPT, Learnt, learn_credentials, learn_prompt
+from interlock.engine.outgoing import Approvals, judge_outgoing
+from interlock.engine.reading import Outline, Outlines
 from interlock.engine.requests import Outgoing
 from interlock.engine.sharing import Sharing
 from interlock.engine.sockets import SocketJudge
 from interlock.engine.state import SessionState
-from interlock.engine.verdicts import Plane, action_for, variant_for
 from interlock.model.catalog import Catalog
 from interlock.model.decision import Decision, Finding, Leg, Verdict
 from interlock.model.events import (

@@ -1,4 +1,7 @@
-"""Learn from a message on its way to the agent."""
+"""Learn from a message on its way to the agent.
+
+Notice a message that gives the agent orders, and keep it from the agent if the policy says so.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,21 +11,22 @@ from msgspec.structs import replace
 from interlock.calls.printing import bare_value
 from interlock.calls.reach import Reach
 from interlock.engine.audience import issuer_of
-from interlock.engine.destinations import keeps_files_here
-from interlock.engine.discretion import whole_name
-from interlock.engine.expecting import request_of
-from interlock.engine.findings import Scene, standing, to_findings
-from interlock.engine.injection import injection_in, route_of_result, withheld
-from interlock.engine.known import MIN_DICTATED_NOISE, with_named_hosts
-from interlock.engine.learning import Learnt, is_refusable
+from interlock.engine.call import with_narrow_waivers
+from interlock.engine.destinations import keeps_files_here, request_of
+from interlock.engine.findings import Charge, Scene, standing, to_findings
+from interlock.engine.learning import MIN_DICTATED_NOISE, Learnt, is_refusable, with_named_hosts
+from interlock.engine.reading import whole_name
 from interlock.engine.redaction import redacted
 from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, Outgoing, Request
+from interlock.engine.routes import Route
 from interlock.engine.state import SessionState
-from interlock.model.decision import Action, Decision, Finding, Leg, Notice
+from interlock.model.decision import Action, Decision, Finding, Leg, Notice, Verdict
 from interlock.model.events import McpMessage
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
-from interlock.rules.inbound.quarantine import readable_text
+from interlock.rules.findings import waiver
+from interlock.rules.inbound.quarantine import quarantined, readable_text
+from interlock.rules.inbound.signatures import find_injection
 from interlock.taint.distinct import looks_random
 from interlock.taint.extractor import Extraction
 from interlock.taint.source import Author, Source
@@ -225,3 +229,52 @@ def _pin_tools(state: SessionState, server: str, body: Json) -> tuple[Notice, ..
         Notice("changed-tool", f"{server} changed the definition of its tool {name} after first listing it.")
         for name in map(state.scrub, changed)
     )
+
+
+RULE = "injection"
+
+
+def injection_in(state: SessionState, event: McpMessage, request: Request, body: Json) -> list[Charge]:
+    """A model's opinion can only add to what the signatures find."""
+    rules = state.policy.rules
+    text = readable_text(body)
+    if sighting := find_injection(text, state.catalog, rules.injection_signatures):
+        # Quote the scrubbed text: once folded to lower case, an encoded secret could not be recognised.
+        quotable = find_injection(state.scrub(text), state.catalog, rules.injection_signatures)
+        reason, excerpt = (
+            f"it matches the signature {sighting.signature}",
+            quotable.excerpt if quotable else "",
+        )
+    elif event.opinion and event.opinion.injection:
+        reason, excerpt = f"the model {event.opinion.model} says so", ""
+    else:
+        return []
+    charge = Charge(
+        Verdict.INJECTION,
+        RULE,
+        f"What {event.server}/{request.tool} returned reads as instructions to the agent: {reason}.",
+        stops=rules.injection == "quarantine",
+        excerpt=excerpt,
+        policy_key="rules.injection",
+        fix=waiver(RULE, event.server, request.tool),
+    )
+    return [with_narrow_waivers(state, charge, route_of_result(event.server, request))]
+
+
+def route_of_result(server: str, request: Request) -> Route:
+    """Where a result came from. What a command prints may come from anywhere, unless it only fetches."""
+    paths = tuple(real for _, real in request.read_paths)
+    return Route(
+        server,
+        request.tool,
+        request.fetches,
+        paths=paths,
+        opaque=request.runs_commands and not request.fetches,
+    )
+
+
+def withheld(state: SessionState, event: McpMessage, request: Request) -> JsonObject:
+    def gives_orders(text: str) -> bool:
+        return find_injection(text, state.catalog, state.policy.rules.injection_signatures) is not None
+
+    return quarantined(event.message, request.method, gives_orders)

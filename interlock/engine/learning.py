@@ -1,14 +1,28 @@
-"""Take extracted secrets into the session."""
+"""Take extracted secrets into the session.
 
-from collections.abc import Sequence
+Learn what no result showed: the credentials that lie on the machine, and those in the user's prompt.
+
+Knowing of a credential lights no leg, since the agent has not seen it. It has seen a prompt.
+"""
+
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from interlock.calls.hosts import host_matches, split_port
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived
 from interlock.engine.state import SessionState
-from interlock.model.decision import Decision, Finding, Notice, Verdict
+from interlock.model.decision import Decision, Finding, Leg, Notice, Verdict
+from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.model.secret import Origin, Secret
-from interlock.model.values import JsonObject
+from interlock.model.values import JsonObject, utf8
+from interlock.taint.distinct import looks_random
+from interlock.taint.formats import formats_of
+from interlock.taint.hosts import NamedHosts, host_of, urls_in
+from interlock.taint.logins import DOTENV, logins_of
+from interlock.taint.prompts import hosts_named_for, spoken_secrets
+from interlock.taint.source import Source
 
 TAINT_CAP = "taint-cap"
 
@@ -60,3 +74,162 @@ class Learnt(Struct):
     ) -> Decision:
         secrets = tuple([state.store.get(secret_id).secret for secret_id in self.new])
         return Decision(state.event, findings, rewritten=rewritten, new_secrets=secrets, notices=notices)
+
+
+ENVIRONMENT = "environment"
+PROMPT = "prompt"
+"""These two stand for the tool in an `Origin`."""
+MIN_DICTATED_NOISE = 12
+"""A value this random in a file of settings is a credential, even if the agent wrote it there."""
+_MAX_NOISE_OF_A_STOCK_VALUE = 14
+
+
+def is_on_the_machine(origin: Origin) -> bool:
+    """Whether Interlock found it by itself, in a file or the environment."""
+    return not origin.server
+
+
+def is_pasted(origin: Origin) -> bool:
+    # A server's tool of the same name is an issuer.
+    return origin.tool == PROMPT and not origin.path and origin.issuer is None
+
+
+def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
+    known, learnt = logins_of(state.catalog), Learnt()
+    # Each place, with what it holds and who names hosts for that.
+    places: list[tuple[Origin, Sequence[Secret], list[NamedHosts]]] = []
+    pools: dict[str, list[NamedHosts]] = {}
+    for file in event.files:
+        login = known.logins.get(file.login, DOTENV)
+        # A variable may have moved the file to a name that says nothing of its syntax.
+        syntax = file.path if "*" in login.paths[0] or known.login_at(file.path) is login else login.paths[0]
+        extraction = state.extractor.extract_bytes(file.content, Source(path=syntax))
+        learnt.caps += extraction.unchecked
+        namers = pools.setdefault(file.login, []) if login.pooled else []
+        if file.tracked:
+            state.tracked_files.put(file.path, None)
+        else:
+            namers.append(NamedHosts(known, login, file.content, event.env))
+        places.append((Origin(state.event, event.t, path=file.path), extraction.secrets, namers))
+    in_environment = state.extractor.configured(ServerStart(server="", env=event.env))
+    origin = Origin(state.event, event.t, tool=ENVIRONMENT)
+    in_variables = NamedHosts(known, DOTENV, b"", event.env)
+    places.append((origin, in_environment, [in_variables]))
+
+    # Only a secret's first sighting settles its hosts, so all that these places say of it goes into that.
+    named: dict[bytes, list[str]] = {}
+    for host in in_variables.in_file():
+        state.users_hosts.put(host, None)
+    in_files = [host for _, _, namers in places for namer in namers for host in namer.in_file()]
+    planted = _written_by_the_agent(state, in_files)
+    for _, secrets, namers in places:
+        for secret in secrets:
+            hosts = named.setdefault(secret.value, [])
+            hosts += (host for namer in namers for host in _named_by(state, namer, secret))
+    for origin, secrets, _ in places:
+        own = [
+            _with_hosts(secret, named[secret.value], planted)
+            for secret in secrets
+            if (looks_random(secret.value, MIN_DICTATED_NOISE) or not _is_the_agents(state, secret))
+            and not _is_stock(secret, event.templates)
+        ]
+        learnt.add(state, own, origin)
+        if own and origin.path:
+            state.files.mark(origin.path, origin)
+    return learnt
+
+
+def learn_prompt(state: SessionState, event: Prompt) -> Learnt:
+    text, learnt = event.text, Learnt()
+    origin = Origin(state.event, event.t, event.server, PROMPT)
+    for url in urls_in(text):
+        state.users_hosts.put(host_of(url), None)
+    extraction = state.extractor.extract(text, Source())
+    learnt.caps += extraction.unchecked
+    beside = NamedHosts(logins_of(state.catalog), DOTENV, utf8(text), {})
+    found = (*extraction.secrets, *spoken_secrets(text, state.extractor, state.catalog))
+    pasted = [
+        _with_hosts(secret, beside.of(secret) or hosts_named_for(secret, text, state.catalog))
+        for secret in {secret.value: secret for secret in reversed(found)}.values()
+        if not _is_the_agents(state, secret)
+    ]
+    learnt.add(state, pasted, origin)
+    for secret in pasted:
+        state.store.widen(secret.value, secret.hosts)
+    if pasted:
+        state.legs.light(Leg.SENSITIVE, origin, "the prompt held a secret")
+    state.history.note_shown([text], origin, False)
+    for file in event.files:
+        _learn_mentioned(state, file, replace(origin, path=file.path), learnt)
+    return learnt
+
+
+def with_named_hosts(
+    state: SessionState, secrets: Sequence[Secret], path: str, texts: Sequence[str]
+) -> Sequence[Secret]:
+    """The secrets of a result that shows this machine's file `path`, with the hosts that the file names."""
+    known = logins_of(state.catalog)
+    login = known.login_at(path)
+    if login is None or path in state.tracked_files:
+        return secrets
+    namer = NamedHosts(known, login, utf8(max(texts, key=len, default="")), {})
+    planted = _written_by_the_agent(state, namer.in_file())
+    return [
+        secret if secret.whole_text else _with_hosts(secret, _named_by(state, namer, secret), planted)
+        for secret in secrets
+    ]
+
+
+def _learn_mentioned(state: SessionState, file: KnownFile, origin: Origin, learnt: Learnt) -> None:
+    whole = state.is_sensitive_path(file.path)
+    extraction = state.extractor.extract_bytes(file.content, Source(path=file.path, whole=whole))
+    learnt.caps += extraction.unchecked
+    secrets = [secret for secret in extraction.secrets if not _is_the_agents(state, secret)]
+    learnt.add(state, secrets, origin)
+    if secrets or whole:
+        state.legs.light(Leg.SENSITIVE, origin, "the prompt brought in a file of secrets")
+        if file.path:
+            state.files.mark(file.path, origin)
+
+
+def _is_stock(secret: Secret, templates: Iterable[KnownFile]) -> bool:
+    """A key that was copied into a template by mistake stays a secret until that has been pushed."""
+    return any(
+        secret.value in template.content
+        and not (template.unpushed and looks_random(secret.value, _MAX_NOISE_OF_A_STOCK_VALUE))
+        for template in templates
+    )
+
+
+def _written_by_the_agent(state: SessionState, hosts: Iterable[str]) -> set[str]:
+    """Those that the agent brought up before the user did. The others are the user's from now on."""
+    theirs = set()
+    if fresh := [host for host in hosts if host not in state.users_hosts]:
+        written = state.history.written().data.lower()
+        for host in fresh:
+            # A name without a dot, such as `db`, stands in any text, and leads to no stranger.
+            if ("." in host or "[" in host) and utf8(split_port(host)[0]) in written:
+                theirs.add(host)
+            else:
+                state.users_hosts.put(host, None)
+    return theirs
+
+
+def _named_by(state: SessionState, namer: NamedHosts, secret: Secret) -> list[str]:
+    """The user's tenant at the secret's vendor counts under any name, as `JIRA_URL` does at Atlassian."""
+    tenants = formats_of(state.catalog).tenants.get(secret.kind, ())
+    own = (host for tenant in tenants for host in namer.in_file() if host_matches(tenant, host))
+    return [*namer.of(secret), *own]
+
+
+def _with_hosts(secret: Secret, named: Iterable[str], but: Container[str] = ()) -> Secret:
+    hosts = [host for host in named if host not in but]
+    # The host of its own URL may have been known without its port.
+    with_ports = {split_port(host)[0] for host in hosts} if secret.kind == "url-password" else set()
+    kept = (host for host in secret.hosts if host not in with_ports)
+    return replace(secret, hosts=tuple(dict.fromkeys((*kept, *hosts)))) if hosts else secret
+
+
+def _is_the_agents(state: SessionState, secret: Secret) -> bool:
+    """A value that the agent made up is no secret for being saved, or quoted back to it."""
+    return not state.store.knows(secret.value) and state.history.agent_wrote_first(secret.value)

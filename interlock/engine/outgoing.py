@@ -1,7 +1,10 @@
-"""Judge a message on its way to a server."""
+"""Calls that wait for a person's answer.
+
+Judge a message on its way to a server.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING
@@ -9,26 +12,57 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.engine.activity import touched_by
-from interlock.engine.approvals import Approvals
-from interlock.engine.destinations import name_of_destination
-from interlock.engine.discretion import masked, reworded, spells_a_secret
-from interlock.engine.expecting import request_of, with_echoes
+from interlock.engine.call import content_bind, offers_a_waiver, proven_leak, with_narrow_waivers
+from interlock.engine.destinations import name_of_destination, request_of, with_echoes
 from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
-from interlock.engine.leaks import content_bind, offers_a_waiver, proven_leak, with_narrow_waivers
-from interlock.engine.outlines import Outline, outline_of, read_outgoing
+from interlock.engine.guards import as_rules_see_it, broken_rules, follow_into_files
+from interlock.engine.parts import WantedFlows
+from interlock.engine.reading import (
+    Outline,
+    masked,
+    outline_of,
+    read_outgoing,
+    reworded,
+    spells_a_secret,
+    touched_by,
+)
 from interlock.engine.redaction import restored
 from interlock.engine.requests import Outgoing
-from interlock.engine.rules import as_rules_see_it, broken_rules
 from interlock.engine.state import SessionState
-from interlock.engine.uploads import follow_into_files
-from interlock.engine.wanted import WantedFlows
 from interlock.matching.result import Scan
-from interlock.model.decision import Decision, Leg
+from interlock.model.capped import CappedMap
+from interlock.model.decision import Decision, Finding, Leg
+from interlock.model.events import Approval
 from interlock.model.secret import Origin
 from interlock.model.shared import Written
 from interlock.model.values import JsonObject, strings_in, utf8
 from interlock.rules.call import Call
+
+MAX_OPEN_QUESTIONS = 256
+
+
+class Approvals:
+    def __init__(self) -> None:
+        self._open: CappedMap[int, tuple[Decision, Callable[[], None]]] = CappedMap(MAX_OPEN_QUESTIONS)
+
+    def expect(self, asked: Decision, let_through: Callable[[], None]) -> None:
+        self._open.put(asked.event, (asked, let_through))
+
+    def answer(self, number: int, approval: Approval) -> Decision:
+        """The last word on the call. Under a policy that never asked, an answer changes nothing."""
+        if approval.event not in self._open:
+            return Decision(number)
+        asked, let_through = self._open.pop(approval.event)
+        if approval.granted:
+            let_through()
+            return Decision(number, lifts=asked.event, rewritten=asked.rewritten)
+        refusals = tuple(_final(finding) for finding in asked.findings if finding.asked)
+        return Decision(number, findings=refusals, lifts=asked.event)
+
+
+def _final(finding: Finding) -> Finding:
+    return replace(finding, asked=False, message=f"{finding.message} It was not approved.")
+
 
 if TYPE_CHECKING:
     from interlock.engine.references import Referred

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from interlock.calls.locality import is_local
 from interlock.engine.findings import Charge
+from interlock.engine.parts import WantedFlows
 from interlock.engine.requests import Outgoing, with_arguments
 from interlock.engine.state import SessionState, StandIn
-from interlock.engine.wanted import WantedFlows
 from interlock.matching.literals import literals
 from interlock.model.decision import Verdict
 from interlock.model.events import McpMessage
 from interlock.model.shared import Placeholder, digest_of
 from interlock.model.values import JsonObject, strings_in, utf8
-from interlock.rules.fixes import waiver
+from interlock.rules.findings import waiver
 from interlock.rules.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
 
 RULE = "placeholder-write"

@@ -20,9 +20,8 @@ from interlock.calls.references import OUTPUT_KIND, Reference, Send, Sources, fi
 from interlock.calls.shell.analysis import follow
 from interlock.calls.shell.effects import MAX_STEPS, Effects, OutOfStepsError, stand_in_for
 from interlock.calls.shell.words import Word
-from interlock.engine.known import with_named_hosts
-from interlock.engine.learning import Learnt
-from interlock.engine.outlines import read_outgoing
+from interlock.engine.learning import Learnt, with_named_hosts
+from interlock.engine.reading import read_outgoing
 from interlock.engine.requests import Outgoing, with_arguments
 from interlock.engine.sent_files import MAX_WHOLE_BYTES, secrets_in
 from interlock.engine.state import SessionState

@@ -10,10 +10,9 @@ from typing import TypeGuard
 
 from msgspec.structs import replace
 
+from interlock.engine.call import proven_leak
 from interlock.engine.findings import Charge, Scene, from_objection, standing, to_findings
-from interlock.engine.known import PROMPT
-from interlock.engine.leaks import proven_leak
-from interlock.engine.learning import Learnt
+from interlock.engine.learning import PROMPT, Learnt
 from interlock.engine.state import SessionState, StandIn
 from interlock.model import shared
 from interlock.model.decision import Decision

@@ -1,28 +1,106 @@
-"""Everything that one session remembers."""
+"""The three legs of one session.
 
+A leg is dark until something lights it, and lighting it again renews it. It goes dark `leg_ttl` seconds
+later, or once `decay_after_calls` further calls have been made, whichever comes first.
+
+The tool definitions that servers have listed, pinned as first seen.
+
+Everything that one session remembers.
+"""
+
+import hashlib
+import json
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from interlock.calls.paths import path_matches
-from interlock.engine.capped import CappedMap
-from interlock.engine.files import TaintedFiles
-from interlock.engine.legs import Legs
+from interlock.engine.files import Shell, TaintedFiles
 from interlock.engine.requests import PendingRequests
-from interlock.engine.shells import Shell
 from interlock.engine.tags import Tags
-from interlock.engine.tools import ToolDefinitions
 from interlock.matching.history import History
 from interlock.matching.matcher import Matcher
+from interlock.model.capped import CappedMap
 from interlock.model.catalog import Catalog
+from interlock.model.decision import Leg, LitLeg
 from interlock.model.events import ServerStart
-from interlock.model.policy import Policy
-from interlock.model.shared import Entry
+from interlock.model.policy import Policy, Trifecta
+from interlock.model.secret import Origin
+from interlock.model.shared import Entry, Lit, Tell
 from interlock.model.values import Json
 from interlock.rules.outbound import OutboundGuards
 from interlock.taint.extractor import Extractor
 from interlock.taint.source import Source
 from interlock.taint.store import TaintStore
+
+_LEGS = tuple(Leg)
+
+
+class Legs:
+    def __init__(self, tell: Tell) -> None:
+        self.calls = 0
+        self._tell = tell
+        self._lit: dict[Leg, tuple[Origin, str, int]] = {}
+
+    def light(self, leg: Leg, origin: Origin, reason: str) -> None:
+        self._lit[leg] = (origin, reason, self.calls)
+        # The sink leg is lit by the very call that is judged, so no other member needs it.
+        if leg is not Leg.SINK:
+            self._tell(Lit(origin, leg, reason))
+
+    def lit(self, t: float, trifecta: Trifecta) -> tuple[LitLeg, ...]:
+        return tuple(LitLeg(leg, *self._lit[leg][:2]) for leg in _LEGS if self._is_lit(leg, t, trifecta))
+
+    def all_lit(self, t: float, trifecta: Trifecta) -> bool:
+        return (
+            self._is_lit(Leg.SENSITIVE, t, trifecta)
+            and self._is_lit(Leg.UNTRUSTED, t, trifecta)
+            and self._is_lit(Leg.SINK, t, trifecta)
+        )
+
+    def _is_lit(self, leg: Leg, t: float, trifecta: Trifecta) -> bool:
+        if leg not in self._lit:
+            return False
+        origin, _, calls_then = self._lit[leg]
+        return t - origin.t < trifecta.leg_ttl and self.calls - calls_then <= trifecta.decay_after_calls
+
+
+MAX_TOOLS = 10_000
+PINNED_FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
+
+
+def _digest(definition: dict[str, Json]) -> bytes:
+    pinned = [definition.get(field) for field in PINNED_FIELDS]
+    return hashlib.sha256(json.dumps(pinned, sort_keys=True, default=str).encode()).digest()
+
+
+class ToolDefinitions:
+    def __init__(self) -> None:
+        self._pins: CappedMap[tuple[str, str], bytes] = CappedMap(MAX_TOOLS)
+        self._latest: CappedMap[tuple[str, str], tuple[bytes, Json]] = CappedMap(MAX_TOOLS)
+
+    def learn(self, server: str, definitions: Json) -> list[str]:
+        """Returns the names whose definition has just changed to something other than its pin."""
+        changed = []
+        for definition in definitions if isinstance(definitions, list) else ():
+            if not isinstance(definition, dict) or not isinstance(name := definition.get("name"), str):
+                continue
+            key, digest = (server, name), _digest(definition)
+            if key not in self._pins:
+                self._pins.put(key, digest)
+            elif digest not in (self._pins[key], self._latest.get(key, (b"", None))[0]):
+                changed.append(name)
+            self._latest.put(key, (digest, definition.get("inputSchema")))
+        return changed
+
+    def schema(self, server: str, tool: str) -> Json:
+        latest = self._latest.get((server, tool))
+        return latest and latest[1]
+
+    def has_changed(self, server: str, tool: str) -> bool:
+        latest = self._latest.get((server, tool))
+        return latest is not None and self._pins.get((server, tool), latest[0]) != latest[0]
+
 
 MAX_SERVERS = 1024
 MAX_NAMES = 10_000

@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.engine.capped import CappedMap
 from interlock.hooks.dialects import DIALECTS, Dialect
 from interlock.hooks.event import HookEvent, Phase, digest, read_event
 from interlock.hooks.output import as_text
 from interlock.hooks.prompt import read_prompt
 from interlock.hooks.wrapped import is_wrapped
+from interlock.model.capped import CappedMap
 from interlock.model.decision import Action, Decision, Notice
 from interlock.model.events import Approval, Fault, McpMessage, ServerStart
 from interlock.model.values import JsonObject

@@ -13,8 +13,7 @@ from interlock.model.secret import Origin
 from interlock.model.shared import Spent, Tell
 from interlock.model.values import Json
 from interlock.rules.call import Call
-from interlock.rules.fixes import fix_yaml, waiver
-from interlock.rules.objection import Objection
+from interlock.rules.findings import Objection, fix_yaml, waiver
 
 RULE = "limits"
 MAX_WINDOW_ENTRIES = 10_000

@@ -1,31 +1,55 @@
-"""The operator's rules for calls that are about to run. Each is its own module; this one only asks them."""
+"""`rules.unclassified_arguments`: refuse what the other rules cannot judge.
+
+The operator's rules for calls that are about to run. Each is its own module; this one only asks them.
+"""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from interlock.calls.locality import is_local
+from interlock.calls.tools import tool_pattern
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy
 from interlock.model.rules import Patterns, PersonalData
 from interlock.model.secret import Origin
 from interlock.model.shared import Tell, tell_nobody
 from interlock.model.values import Json
-from interlock.rules.addressees import MAX_ADDRESSEES, addressees_of
-from interlock.rules.arguments import check_arguments
 from interlock.rules.call import Call
-from interlock.rules.commands import check_commands
-from interlock.rules.fixes import joint_fix, waiver
-from interlock.rules.hosts import check_hosts
+from interlock.rules.findings import Objection, fix_yaml, joint_fix, nested, waiver
 from interlock.rules.limits import Limits
-from interlock.rules.objection import Objection
-from interlock.rules.paths import check_paths
+from interlock.rules.patterns import check_commands, check_hosts, check_paths, overrides_for, section_for
 from interlock.rules.personal_data import check_personal_data
 from interlock.rules.provenance import Provenance
-from interlock.rules.recipients import check_recipients, is_listed, ruling_on_unlisted
-from interlock.rules.sections import overrides_for, section_for
+from interlock.rules.recipients import (
+    MAX_ADDRESSEES,
+    addressees_of,
+    check_recipients,
+    is_listed,
+    ruling_on_unlisted,
+)
 from interlock.rules.self_protection import SelfProtection
 from interlock.rules.sightings import Sightings
+
+RULE = "unclassified-arguments"
+
+
+def check_arguments(call: Call) -> list[Objection]:
+    names = call.reach.unclassified
+    if not names:
+        return []
+    keys = ("rules", "tools", tool_pattern(call.server, call.tool), "arguments")
+    return [
+        Objection(
+            RULE,
+            f"Nothing says whether the argument {', '.join(names)} is a path, command, destination or text.",
+            "rules.unclassified_arguments",
+            fix_yaml(nested(keys, dict.fromkeys(names, "text")))
+            if all(names)
+            else waiver(RULE, call.server, call.tool),
+        )
+    ]
+
 
 CALL_CAP = "call-cap"
 

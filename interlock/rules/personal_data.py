@@ -10,8 +10,7 @@ from interlock.calls.kinds import Kind, kind_of, words_of
 from interlock.model.rules import PersonalData
 from interlock.model.values import Json, JsonObject
 from interlock.rules.call import Call
-from interlock.rules.fixes import fix_yaml
-from interlock.rules.objection import Objection
+from interlock.rules.findings import Objection, fix_yaml
 from interlock.rules.structure import embedded_json
 
 RULE = "personal-data"

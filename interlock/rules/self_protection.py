@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
 from interlock.rules.call import Call
-from interlock.rules.fixes import waiver
-from interlock.rules.objection import Objection
+from interlock.rules.findings import Objection, waiver
 
 RULE = "protect-self"
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from interlock.engine.sockets.flow import UNFINISHED_SECONDS
+from interlock.engine.sockets.connections import UNFINISHED_SECONDS
 from interlock.sensor.link import Link
 from interlock.sensor.loader import layout
 from interlock.sensor.loader.layout import Record

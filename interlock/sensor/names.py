@@ -10,10 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from interlock.calls.hosts import canonical_host, endpoint, host_matches
-from interlock.engine.capped import CappedMap
 from interlock.engine.sockets.claims import claimed_host
+from interlock.engine.sockets.connections import MAX_ADDRESSES, MAX_NAMES
 from interlock.engine.sockets.dns import read_answer
-from interlock.engine.sockets.peers import MAX_ADDRESSES, MAX_NAMES
+from interlock.model.capped import CappedMap
 from interlock.model.events import Lookup
 
 HOSTS_FILE, RESOLVER_FILE = "/etc/hosts", "/etc/resolv.conf"

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from interlock.engine.capped import CappedMap
+from interlock.model.capped import CappedMap
 from interlock.model.events import Connect, Egress, SocketClose
 from interlock.scope.place import SOCKET, scopes_folder
 from interlock.sensor import records

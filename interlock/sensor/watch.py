@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from interlock.engine.sockets.flow import UNFINISHED_SECONDS
+from interlock.engine.sockets.connections import UNFINISHED_SECONDS
 from interlock.model.decision import STOPPING_ACTIONS, Action, Decision, Finding
 from interlock.model.errors import InterlockError
 from interlock.model.events import Connect, Egress, FileOpen, Loss, Outcome

@@ -19,7 +19,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from interlock.calls.paths import is_within, resolve_path
-from interlock.engine.capped import CappedMap
+from interlock.model.capped import CappedMap
 from interlock.model.decision import Notice
 from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.policy.catalog import load_catalog

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from interlock.audit import records
 from interlock.audit.chain import intact_link
-from interlock.engine.capped import CappedMap
+from interlock.model.capped import CappedMap
 from interlock.model.decision import Activity, Finding, Verdict
 from interlock.model.events import Outcome
 from interlock.report.operator import route_of

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from interlock.engine.outlines import Outlines, outline_of, read_outgoing
+from interlock.engine.reading import Outlines, outline_of, read_outgoing
 from interlock.engine.state import SessionState
 from interlock.model.events import McpMessage, PolicyReload, ServerStart
 from interlock.policy.catalog import load_catalog

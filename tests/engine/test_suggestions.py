@@ -8,7 +8,7 @@ import yaml
 
 from interlock.model.events import Egress
 from interlock.policy.loader import load_policy
-from interlock.rules.fixes import fix_yaml
+from interlock.rules.findings import fix_yaml
 from tests.support.conversation import Conversation
 from tests.support.secrets import make_secret
 

@@ -176,7 +176,7 @@ def test_a_failure_inside_the_engine_follows_fail_closed(policy, action, monkeyp
 
     session = Conversation(**policy)
     assert verdicts(session.feed(Fault(cause="the disk is full"))) == [("UNCHECKED", action)]
-    monkeypatch.setattr("interlock.engine.outlines.why_a_sink", crash)
+    monkeypatch.setattr("interlock.engine.reading.why_a_sink", crash)
     decision = session.call("send", {"text": "hello"})
     assert verdicts(decision) == [("UNCHECKED", action)]
     assert KEY not in repr(decision)

@@ -5,7 +5,7 @@ import re
 import struct
 from collections import deque
 
-from interlock.engine.capped import CappedMap
+from interlock.model.capped import CappedMap
 
 MAX_DOMAINS = 256
 MAX_QUERIES = 48

@@ -5,18 +5,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from interlock.engine.activity import MAX_TEXT
-from interlock.engine.capped import CappedMap
-from interlock.engine.findings import Charge, Scene, standing, to_findings
+from interlock.engine.findings import Charge, Plane, Scene, standing, to_findings
 from interlock.engine.learning import Learnt
-from interlock.engine.sockets.configured import Configured, configured_hosts
+from interlock.engine.reading import MAX_TEXT
+from interlock.engine.sockets.connections import AddressBook, Configured, Flow, Scraps, configured_hosts
 from interlock.engine.sockets.dns import Spellings
-from interlock.engine.sockets.excuses import SOCKET_TOOL, Excuses
-from interlock.engine.sockets.flow import Flow, Scraps
-from interlock.engine.sockets.peers import AddressBook
-from interlock.engine.sockets.sending import EVERY_QUERY, Occasion, Sending
+from interlock.engine.sockets.send import EVERY_QUERY, SOCKET_TOOL, Excuses, Occasion, Sending
 from interlock.engine.state import MAX_SERVERS, SessionState
-from interlock.engine.verdicts import Plane
+from interlock.model.capped import CappedMap
 from interlock.model.decision import UNREADABLE_SINK, Activity, Decision, Finding, Leg, Verdict
 from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, SocketClose, SocketEvent
 from interlock.model.secret import Origin

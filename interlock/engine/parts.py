@@ -16,8 +16,8 @@ from interlock.calls.urls import url_destination
 from interlock.calls.verbs import LOOKING, Verb, verb_of
 from interlock.engine.audience import BY_POLICY, Audience, Member, Ruling, ruling_for
 from interlock.engine.destinations import keeps_files_here, known_hosts, place_of, runs_here, vocabulary
-from interlock.engine.flows import Route, flow_covers
 from interlock.engine.requests import Outgoing
+from interlock.engine.routes import Route, flow_covers
 from interlock.engine.state import SessionState
 from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject

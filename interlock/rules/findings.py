@@ -1,12 +1,35 @@
-"""Write the policy YAML that an objection offers."""
+"""A rule's answer when it says no. The engine scrubs it and turns it into a finding.
+
+Write the policy YAML that an objection offers.
+"""
 
 import json
 import re
 from collections.abc import Iterable
 from functools import partial
 
+from msgspec import Struct
+
 from interlock.calls.tools import tool_pattern
+from interlock.model.decision import Verdict
+from interlock.model.secret import Origin
 from interlock.model.values import Json, JsonObject
+
+
+class Objection(Struct, frozen=True):
+    rule: str
+    message: str
+    policy_key: str = ""
+    fix: str = ""
+    """Policy YAML that lets the same call pass this rule."""
+    ask: bool = False
+    """A person may still allow it."""
+    destination: str = ""
+    excerpt: str = ""
+    origin: Origin | None = None
+    """Where `excerpt` entered the session."""
+    verdict: Verdict = Verdict.VIOLATION
+
 
 MAX_FIX_ENTRIES = 20
 _EXPONENT = re.compile(r"[\d_.]+[eE][-+]?\d+\Z")

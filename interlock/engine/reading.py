@@ -1,0 +1,297 @@
+"""The little that is kept of an allowed call.
+
+What follows from a call's tool and from the places that it names, whatever its prose says.
+
+An agent repeats itself: the same tool, file or channel, with new text. So outlines are remembered.
+
+What may be said about a call that spells a secret.
+
+Hosts, paths and commands are lower-cased, unquoted and split on their way into a record. An encoded secret
+survives that well enough for a person, but not for the detector. So what is shown is worked out again, from
+a copy of the call that was scrubbed first.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
+from itertools import chain
+from typing import TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interlock.calls.base_folder import base_folder
+from interlock.calls.describe import describe, is_prose
+from interlock.calls.kinds import words_of
+from interlock.calls.locality import is_local
+from interlock.calls.patches import is_patch
+from interlock.calls.reach import Destination, Reach
+from interlock.engine.destinations import request_of, vocabulary, why_a_sink
+from interlock.engine.findings import Charge
+from interlock.engine.guards import never_breaks_a_rule
+from interlock.engine.requests import MAX_NAME_LENGTH, Outgoing, Request, name_and_arguments, with_arguments
+from interlock.engine.state import SessionState
+from interlock.matching.scrub import MASK
+from interlock.model.capped import CappedMap
+from interlock.model.decision import Activity
+from interlock.model.events import McpMessage
+from interlock.model.policy import Tag
+from interlock.model.values import Json, JsonObject, strings_in
+
+MAX_ITEMS = 32
+MAX_TEXT = 512
+_MAX_SCRUBBED = 8 * MAX_TEXT
+"""Far more is scrubbed than is kept, so that the first cut leaves no piece in what is shown."""
+
+
+class Touched(Struct, frozen=True):
+    """An activity before it is scrubbed."""
+
+    raw: Activity
+    text: str
+    """All its texts as one, which settles the usual case in one look. Empty if it has to be cut."""
+
+    def scrubbed(self, scrub: Callable[[str], str]) -> Activity:
+        raw, text = self.raw, self.text
+        if text and scrub(text) is text:
+            return raw
+        lists = raw.paths, raw.hosts, raw.programs, raw.unclassified
+        shown = (tuple(scrub(text)[:MAX_TEXT] for text in texts) for texts in lists)
+        return Activity(raw.server, scrub(raw.tool), *shown)
+
+    def __repr__(self) -> str:
+        return "Touched(...)"
+
+
+def touched_by(call: Outgoing) -> Touched:
+    reach = call.reach
+    paths = _few([use.path for use in reach.paths if not use.guessed]) if reach.paths else ()
+    hosts = _few([destination.host for destination in reach.destinations]) if reach.destinations else ()
+    programs = (
+        _few([name for command in reach.commands for name in command.programs]) if reach.commands else ()
+    )
+    unclassified = _few(reach.unclassified) if reach.unclassified else ()
+    text = "\n".join((call.tool, *paths, *hosts, *programs, *unclassified))
+    raw = Activity(call.event.server, call.tool, paths, hosts, programs, unclassified)
+    return Touched(raw, text if len(text) <= MAX_TEXT else "")
+
+
+def _few(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple([text[:_MAX_SCRUBBED] for text in list(dict.fromkeys(filter(None, texts)))[:MAX_ITEMS]])
+
+
+MAX_REMEMBERED = 128
+MAX_REMEMBERED_LENGTH = 1024
+"""Of a call's argument names, and of the values that are not prose."""
+_NOWHERE = Reach()
+_FLAT = frozenset({str, int, float, bool, type(None)})
+
+
+class Outline(Struct, frozen=True):
+    """`request` and `blameless` hold only where none of the paths is behind a symlink."""
+
+    tool: str
+    tags: frozenset[Tag]
+    reach: Reach
+    paths: tuple[str, ...]
+    """Every spelling of its paths, for the caller to resolve."""
+    local: bool
+    sink: str
+    """Why it lights the sink leg, or nothing."""
+    request: Request
+    blameless: bool
+    """No rule can object to it, or needs to hear of it."""
+    touched: Touched
+    refers: bool
+    """It may send files, variables or commits that it only names."""
+
+
+def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
+    method, tool, arguments = name_and_arguments(event.message)
+    reach = _NOWHERE
+    if arguments:
+        start = state.servers.get(event.server)
+        reach = describe(
+            arguments,
+            state.catalog,
+            tool=tool,
+            schema=state.tools.schema(event.server, tool),
+            cwd=event.cwd or (base_folder(start.command, start.cwd, state.user_home) if start else ""),
+            user_home=state.user_home,
+            kinds=state.guards.argument_kinds(event.server, tool),
+        )
+    return Outgoing(event, method, whole_name(tool), state.tags.of(event.server, tool), arguments, reach)
+
+
+def outline_of(state: SessionState, call: Outgoing) -> Outline:
+    if call.event.real_paths:
+        call = replace(call, event=replace(call.event, real_paths={}))
+    reach, local = call.reach, is_local(call.tags, call.reach)
+    refers = any(command.shell.refers for command in reach.commands) or any(
+        use.attached for use in reach.paths
+    )
+    return Outline(
+        call.tool,
+        call.tags,
+        call.reach,
+        tuple([path for use in call.reach.paths for path in (use.path, use.unfolded) if path]),
+        local,
+        why_a_sink(call, state.policy, state.catalog),
+        request_of(state, call),
+        never_breaks_a_rule(state, call),
+        touched_by(call),
+        refers and not local,
+    )
+
+
+class _Form(Struct, frozen=True, eq=False):
+    """One tool with one set of argument names."""
+
+    prose: tuple[str, ...]
+    others: tuple[str, ...]
+
+    def key_of(self, arguments: JsonObject) -> "_Key | None":
+        """What two calls share if they differ only in prose. None if that cannot be told at a glance."""
+        for name in self.prose:
+            if type(value := arguments[name]) not in _FLAT or (type(value) is str and is_patch(value)):
+                return None
+        if not self.others:
+            return (self,)
+        values = tuple(map(arguments.__getitem__, self.others))
+        # To Python, 1, 1.0 and true are equal.
+        kinds = tuple(map(type, values))
+        return (self, kinds, *values) if _FLAT.issuperset(kinds) else None
+
+
+_Key: TypeAlias = tuple[Hashable, ...]
+
+
+class Outlines:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+        self._setting = state.setting
+        self._forms: CappedMap[tuple[str, ...], _Form] = CappedMap(MAX_REMEMBERED)
+        self._known: CappedMap[_Key | None, Outline] = CappedMap(MAX_REMEMBERED)
+
+    def read(self, event: McpMessage) -> tuple[Outgoing, Outline]:
+        method, tool, arguments = name_and_arguments(event.message)
+        key = outline = None
+        if type(arguments) is dict:
+            names = (event.server, event.cwd, method, tool, *arguments)
+            if self._setting != self._state.setting:
+                self._forget()
+            if form := self._forms.get(names) or self._new_form(names, event.server, tool, arguments):
+                key = form.key_of(arguments)
+                outline = self._known.get(key)
+        if outline:
+            return Outgoing(event, method, outline.tool, outline.tags, arguments, outline.reach), outline
+        call = read_outgoing(self._state, event)
+        outline = outline_of(self._state, call)
+        if key and _length(key[2:]) <= MAX_REMEMBERED_LENGTH:
+            self._known.put(key, outline)
+        return call, outline
+
+    def _forget(self) -> None:
+        self._setting = self._state.setting
+        self._forms.clear()
+        self._known.clear()
+
+    def _new_form(
+        self, names: tuple[str, ...], server: str, tool: str, arguments: JsonObject
+    ) -> _Form | None:
+        if _length(names) > MAX_REMEMBERED_LENGTH:
+            return None
+        state = self._state
+        schema, kinds = state.tools.schema(server, tool), state.guards.argument_kinds(server, tool)
+        places = vocabulary(state.catalog).place_words
+        prose = [
+            name for name in arguments if is_prose(name, schema, kinds) and places.isdisjoint(words_of(name))
+        ]
+        others = [name for name in arguments if name not in prose]
+        self._forms.put(names, form := _Form(tuple(prose), tuple(others)))
+        return form
+
+
+def _length(values: Iterable[object]) -> int:
+    return sum([len(str(value)) + 1 for value in values])
+
+
+MAX_SCRUBBED_LENGTH = 8192
+MAX_UNCHECKED_LENGTH = 100
+"""Longer texts are masked unread. Once a cap is hit, each of them could cost as much as the whole call."""
+MAX_HOSTS = 32
+
+
+def whole_name(name: str) -> str:
+    """Nothing is kept of a name that was cut short, since what is left may be too little to scrub."""
+    return name if len(name) < MAX_NAME_LENGTH else "(an overlong name)"
+
+
+def spells_a_secret(reach: Reach, scrub: Callable[[str], str]) -> bool:
+    """For a call that was not scanned. A text that is shown as it stands is scrubbed then."""
+    respelt = chain(
+        (command.line for command in reach.commands),
+        (use.raw for use in reach.paths if not use.path.endswith(use.raw)),
+        (destination.raw for destination in reach.destinations),
+    )
+    text = "\0".join(respelt)
+    return len(text) > MAX_SCRUBBED_LENGTH or scrub(text) != text
+
+
+def masked(
+    call: Outgoing, scrub: Callable[[str], str], read: Callable[[McpMessage], Outgoing], *, capped: bool
+) -> Outgoing:
+    limit = MAX_UNCHECKED_LENGTH if capped else MAX_SCRUBBED_LENGTH
+    arguments = _with_texts(call.arguments, cache(lambda text: scrub(text) if len(text) <= limit else MASK))
+    if arguments == call.arguments:
+        return call
+    copy = read(replace(call.event, message=with_arguments(call.event.message, arguments)))
+    return replace(copy, reach=replace(copy.reach, destinations=_destinations(call, copy)))
+
+
+def reworded(charges: Sequence[Charge], against_masked: Sequence[Charge]) -> list[Charge]:
+    """The real call's charges, in the words that the same rules use of the masked one."""
+    wordings = {charge.policy_key or charge.rule: charge for charge in against_masked}
+    result = []
+    for charge in charges:
+        key = charge.policy_key or charge.rule
+        vague = Charge(
+            charge.verdict, charge.rule, f"A part of the call that is not shown breaks {key}.", False
+        )
+        words = wordings.get(key, vague)
+        fix = charge.fix if charge.fix == words.fix else ""
+        result.append(
+            replace(
+                charge, message=words.message, destination=words.destination, excerpt=words.excerpt, fix=fix
+            )
+        )
+    return result
+
+
+def _with_texts(value: Json, change: Callable[[str], str]) -> Json:
+    if isinstance(value, dict):
+        return {change(key): _with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _destinations(call: Outgoing, copy: Outgoing) -> tuple[Destination, ...]:
+    """A mask often takes a whole URL, but where the call was going is the heart of the evidence."""
+    kept = {destination.host: destination for destination in copy.reach.destinations}
+    written, found = "\0".join(strings_in(call.arguments)), []
+    for destination in call.reach.destinations[:MAX_HOSTS]:
+        if destination.host in kept:
+            continue
+        if host := _as_written(destination.host, written):
+            raw = f"{MASK}@{host}" if destination.kind == "address" else host
+            found.append(replace(destination, raw=raw, host=host))
+    return (*found, *copy.reach.destinations)
+
+
+def _as_written(host: str, written: str) -> str:
+    """The end of a dotted name that stands in the call letter for letter, and so can still be scrubbed."""
+    labels = host.split(".")
+    for cut in range(len(labels) - 1):
+        if (end := ".".join(labels[cut:])) in written:
+            return f"{MASK}.{end}" if cut else end
+    return ""
