@@ -7,10 +7,9 @@ from importlib import import_module
 
 from benchmarks.fuzz.content import HELD, disguised
 from benchmarks.fuzz.target import Target
-from interlock.matching.alphabets import ALPHABETS, DECODED_SIGNS
 from interlock.matching.index import KEPT
 from interlock.matching.kernels.text import ALNUM, EVERY_BYTE, all_but
-from interlock.matching.layers import PEELERS, SIGNS
+from interlock.matching.layers import ALPHABETS, DECODED_SIGNS, PEELERS, SIGNS
 from interlock.taint.kernels.cue import Cue
 
 _GRAM_SHAPES = (

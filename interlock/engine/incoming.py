@@ -27,10 +27,9 @@ from interlock.model.values import Json, JsonObject, strings_in, utf8
 from interlock.rules.findings import waiver
 from interlock.rules.inbound.quarantine import quarantined, readable_text
 from interlock.rules.inbound.signatures import find_injection
-from interlock.taint.distinct import looks_random
 from interlock.taint.extractor import Extraction
-from interlock.taint.source import Author, Source
-from interlock.taint.strangers import is_name_or_prose
+from interlock.taint.randomness import looks_random
+from interlock.taint.source import Author, Source, is_name_or_prose
 from interlock.taint.text import holds_live_settings
 from interlock.taint.values import is_hash_or_uuid
 

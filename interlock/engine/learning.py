@@ -17,11 +17,10 @@ from interlock.model.decision import Decision, Finding, Leg, Notice, Verdict
 from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import JsonObject, utf8
-from interlock.taint.distinct import looks_random
 from interlock.taint.formats import formats_of
-from interlock.taint.hosts import NamedHosts, host_of, urls_in
-from interlock.taint.logins import DOTENV, logins_of
+from interlock.taint.logins import DOTENV, NamedHosts, host_of, logins_of, urls_in
 from interlock.taint.prompts import hosts_named_for, spoken_secrets
+from interlock.taint.randomness import looks_random
 from interlock.taint.source import Source
 
 TAINT_CAP = "taint-cap"

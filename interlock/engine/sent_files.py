@@ -15,8 +15,7 @@ from msgspec.structs import replace
 from interlock.calls.references import Reference
 from interlock.engine.state import SessionState
 from interlock.matching.budget import Budget, may_unpack_to
-from interlock.matching.containers import Part, unpack
-from interlock.matching.magic import container_of
+from interlock.matching.containers import Part, container_of, unpack
 from interlock.matching.unwrap import MAX_PEELED
 from interlock.model.catalog import Catalog
 from interlock.model.events import Attachment

@@ -12,10 +12,9 @@ from itertools import accumulate
 import re2
 from msgspec import Struct
 
-from interlock.matching.history import SEPARATOR, History
+from interlock.matching.history import BORDER, SEPARATOR, History
 from interlock.matching.kernels import shared_runs, squeeze
 from interlock.matching.kernels.runs import BYTES_PER_STEP
-from interlock.matching.reel import BORDER
 from interlock.model.catalog import Catalog
 from interlock.model.secret import Origin
 

@@ -1,21 +1,54 @@
-"""Gathers the pieces of held secrets that a text or a column carries."""
+"""Remembers recent values, so that pieces too small to recognise can be put back together.
+
+Gathers the pieces of held secrets that a text or a column carries.
+"""
 
 from msgspec.structs import replace
 
 from interlock.matching.budget import MIB, Budget
-from interlock.matching.drips import Drips
-from interlock.matching.index import PIECE, Found, SecretIndex, View, searched_range
-from interlock.matching.kernels import is_plain
+from interlock.matching.index import MIN_BYTES, PIECE, Found, Respelling, SecretIndex, View, searched_range
+from interlock.matching.kernels import extend_lanes, is_plain
 from interlock.matching.kernels.columns import columns_of, is_evenly_cut
 from interlock.matching.kernels.grams import Match
-from interlock.matching.kernels.lanes import Lanes
+from interlock.matching.kernels.lanes import Lane, Lanes, repeats
 from interlock.matching.kernels.readings import Column, mirrored, readings
 from interlock.matching.kernels.text import ORIENTATION_NAMES
 from interlock.matching.layers import PEELERS
-from interlock.matching.passages import Document
-from interlock.matching.pieces import Piece, Profile
-from interlock.matching.respelling import MIN_BYTES, Respelling
+from interlock.matching.pieces import Document, Piece, Profile
 from interlock.matching.unwrap import Unwrapping
+
+MAX_LANES = 8192
+MAX_REMEMBERED = 4 * 1024 * 1024
+
+
+class Drips:
+    def __init__(self) -> None:
+        self.lanes: Lanes = {}
+        self.refused: set[Lane] = set()
+        """The lanes whose last value was in a refused message."""
+        self._remembered = 0
+
+    def remember(self, additions: Lanes) -> None:
+        self._remembered += extend_lanes(additions, self.lanes, self.refused)
+        while len(self.lanes) > MAX_LANES or self._remembered > MAX_REMEMBERED:
+            self._forget_half()
+
+    def remember_refused(self, additions: Lanes, *, retry: bool) -> None:
+        """Refused values are kept too, or the piece after each would start afresh and get through."""
+        again = {
+            lane for lane, fresh in additions.items() if retry and repeats(self.lanes.get(lane, []), fresh)
+        }
+        self.remember({lane: [] if lane in again else fresh for lane, fresh in additions.items()})
+        self.refused.update(lane for lane in additions if lane in self.lanes)
+
+    def _forget_half(self) -> None:
+        """The stalest first, sparing lanes that hold a series."""
+        stalest = [lane for lane, values in self.lanes.items() if len(values) == 1]
+        stalest += [lane for lane, values in self.lanes.items() if len(values) != 1]
+        del stalest[len(stalest) // 2 + 1 :]
+        self._remembered -= sum([len(value) for lane in stalest for value in self.lanes.pop(lane)])
+        self.refused.difference_update(stalest)
+
 
 MAX_PROFILES = 4096
 """Kept from one text to the next. One text may need more, and would otherwise make each several times."""

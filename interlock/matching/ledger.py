@@ -13,8 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.matching.index import PIECE, PROOF
-from interlock.matching.passages import Document
-from interlock.matching.pieces import Piece, Profile
+from interlock.matching.pieces import Document, Piece, Profile
 from interlock.matching.result import Hit, Traffic
 from interlock.matching.unwrap import CONTAINER_NAMES
 

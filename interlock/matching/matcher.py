@@ -4,15 +4,13 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import astuple
 
-from interlock.matching.drips import Drips
-from interlock.matching.evidence import Evidence
+from interlock.matching.evidence import Drips, Evidence
 from interlock.matching.index import PIECE, SecretIndex
 from interlock.matching.kernels import column_texts, digits_in, flatten, is_plain, sort_fields
 from interlock.matching.kernels.lanes import MAX_FIELDS, MAX_FILLED
 from interlock.matching.layers import PEELERS
 from interlock.matching.ledger import Balance, Ledger
-from interlock.matching.passages import Document
-from interlock.matching.pieces import Piece, Profile
+from interlock.matching.pieces import Document, Piece, Profile
 from interlock.matching.result import Carried, Hit, Scan, Traffic
 from interlock.matching.scrub import Scrubber
 from interlock.matching.stream import StreamScanner

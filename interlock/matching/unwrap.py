@@ -1,15 +1,18 @@
-"""Takes layers off a message, breadth first and with bounded work, and searches each result."""
+"""Takes layers off a message, breadth first and with bounded work, and searches each result.
+
+Let a second core do one pass over a large text. The kernels give up the GIL for those.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from operator import attrgetter, itemgetter
+from threading import Thread
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.matching.alphabets import READING_NAMES, decode_radix
-from interlock.matching.archives import Deliver
-from interlock.matching.aside import begin
 from interlock.matching.budget import (
     MAX_CONTAINER_DEPTH,
     MAX_IN_MEMORY,
@@ -19,14 +22,30 @@ from interlock.matching.budget import (
     Budget,
     may_unpack_to,
 )
-from interlock.matching.bulk import MIN_ATTACHMENT, attachments, encoded_stretches
-from interlock.matching.containers import OVERLAP, read_container
+from interlock.matching.containers import (
+    MAGIC_KINDS,
+    OVERLAP,
+    TAR_MAGIC_OFFSET,
+    Deliver,
+    container_of,
+    magic_length,
+    read_container,
+)
 from interlock.matching.index import Found
 from interlock.matching.inflate import SLICE
 from interlock.matching.kernels import headless, headless_formats
 from interlock.matching.kernels.signs import FIRST_MAGIC
-from interlock.matching.layers import Layer, Start, find_signs, peel
-from interlock.matching.magic import MAGIC_KINDS, TAR_MAGIC_OFFSET, container_of, magic_length
+from interlock.matching.layers import (
+    MIN_ATTACHMENT,
+    READING_NAMES,
+    Layer,
+    Start,
+    attachments,
+    decode_radix,
+    encoded_stretches,
+    find_signs,
+    peel,
+)
 
 WORK_PER_BYTE = 24
 FREE_WORK = 4 * MIB
@@ -429,3 +448,28 @@ def _candidates(
         offset -= TAR_MAGIC_OFFSET
     if offset >= 0:
         yield ("reversed", name) if backwards else (name,), view[offset:], offset
+
+
+LARGE_TEXT = 128 * 1024
+"""Below this, starting a thread costs about what it saves."""
+
+Result = TypeVar("Result")
+
+
+def begin(work: Callable[[bytes], Result], data: bytes) -> Callable[[], Result]:
+    """Call what is returned for `work(data)`. It is the same whichever thread did it."""
+    if len(data) < LARGE_TEXT:
+        return lambda: work(data)
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(data))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        Thread(target=run, daemon=True).start()
+    except RuntimeError:  # a limit on threads or on memory
+        run()
+    return outcome.result

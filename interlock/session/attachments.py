@@ -18,7 +18,7 @@ from interlock.calls.reach import PathUse
 from interlock.calls.references import Reference
 from interlock.engine.engine import Engine
 from interlock.engine.sent_files import MAX_WHOLE_BYTES
-from interlock.matching.magic import container_of
+from interlock.matching.containers import container_of
 from interlock.model.events import Attachment, McpMessage
 from interlock.session.reading import MIB, Reader
 from interlock.system.accounts import default_user

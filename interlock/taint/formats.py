@@ -1,12 +1,147 @@
-"""The vendor formats of policies/catalog/formats/."""
+"""The notation of policies/catalog/formats/, from which a format's keywords, pattern and samples all come.
+
+    (sk|rk)_live_{alnum:20,24,247}
+
+Plain text and `(a|b)` are fixed. `{alphabet:least,usual,most}` is a secret field, `<alphabet:...>` a
+public one, and a single number is an exact length.
+
+The vendor formats of policies/catalog/formats/.
+
+Tokens in a vendor's format.
+"""
 
 import re
+import string
 from functools import cache, cached_property
+from itertools import product
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.model.catalog import Catalog
-from interlock.taint import shapes
+from interlock.taint.encodings import from_base64
+from interlock.taint.kernels import noise, words
+from interlock.taint.kernels.cue import Cue
+from interlock.taint.randomness import without, without_phrases
+from interlock.taint.text import Find, Rank, Reader, Span, Text
+from interlock.taint.values import is_placeholder
+
+_ALNUM = string.ascii_letters + string.digits
+ALPHABETS = {
+    "alnum": _ALNUM,
+    "base32": string.ascii_uppercase + "234567",
+    "base64": _ALNUM + "+/",
+    "digit": string.digits,
+    "dotted": _ALNUM + "_-.",
+    "hex": string.digits + "abcdef",
+    "letter": string.ascii_letters,
+    "lower": string.ascii_lowercase + string.digits,
+    "percent": _ALNUM + "+/%",
+    "tilde": _ALNUM + "_-.~",
+    "upper": string.ascii_uppercase + string.digits,
+    "url": _ALNUM + "_-",
+    "uuid": string.digits + "abcdef-",
+    "word": _ALNUM + "_",
+}
+_PART = re.compile(r"([{<])(\w+):([\d,]+)[}>]|([^{<]+)")
+_CHOICE = re.compile(r"\(([^)]*)\)")
+_UNMISTAKABLE_PREFIX = 7
+_MADE_UP_PREFIX = re.compile(r"gh[pousr]_|[a-z0-9]{4,5}[_-]")
+_MIN_SLACK_LENGTH = 20
+_LONG_FIELD = 512
+# A token may follow an escape (`\n`, `%3D`, a terminal colour), though those end in a letter or digit.
+_AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[0-9][0-9A-Fa-f])|(?<=\[[0-9]m)|(?<=[\[;][0-9][0-9]m)"
+
+
+class Field(Struct, frozen=True):
+    alphabet: str
+    least: int
+    usual: int
+    most: int
+    secret: bool
+
+    @property
+    def accepted(self) -> str:
+        """Hex is issued in lower case, and is the same number in capitals."""
+        return self.alphabet + "ABCDEF" if self.alphabet.startswith(ALPHABETS["hex"]) else self.alphabet
+
+
+Part = Field | tuple[str, ...]
+"""A field, or the spellings of some fixed text."""
+
+
+def parse(shape: str) -> list[Part]:
+    parts: list[Part] = []
+    for bracket, alphabet, lengths, fixed in _PART.findall(shape):
+        if fixed:
+            parts.append(_spellings(fixed))
+        else:
+            least, usual, most = (*map(int, lengths.split(",")),) * (1 if "," in lengths else 3)
+            parts.append(Field(ALPHABETS[alphabet], least, usual, most, bracket == "{"))
+    return _with_slack(parts)
+
+
+def _with_slack(parts: list[Part]) -> list[Part]:
+    """Vendors change lengths unannounced. Behind an unmistakable prefix, a token may be a little off."""
+    match parts:
+        case [tuple() as prefixes, Field(secret=True) as field] if _is_unmistakable(prefixes):
+            least = max(min(field.least, _MIN_SLACK_LENGTH), field.least * 4 // 5)
+            return [prefixes, replace(field, least=least, most=field.most * 5 // 4)]
+    return parts
+
+
+def _is_unmistakable(prefixes: tuple[str, ...]) -> bool:
+    """No word ends so, and no name of an ordinary thing starts so."""
+    return all(len(one) >= _UNMISTAKABLE_PREFIX or _MADE_UP_PREFIX.fullmatch(one) for one in prefixes)
+
+
+def keywords(parts: list[Part]) -> tuple[str, ...]:
+    """The spellings of the first fixed text. Every token holds one, so nothing else is searched for."""
+    return next(part for part in parts if not isinstance(part, Field))
+
+
+def after_keyword(parts: list[Part]) -> Field | None:
+    rest = parts[parts.index(keywords(parts)) + 1 :]
+    return rest[0] if rest and isinstance(rest[0], Field) else None
+
+
+def lead_pattern(parts: list[Part]) -> re.Pattern[bytes] | None:
+    """For a shape that starts with a field, that field at the end of what precedes the keyword."""
+    first = parts[0]
+    if not isinstance(first, Field):
+        return None
+    alphabet = f"[{re.escape(first.accepted)}]"
+    return re.compile(rf"(?<!{alphabet}){alphabet}{{{first.least},{first.most}}}+\Z".encode())
+
+
+def pattern(parts: list[Part]) -> re.Pattern[bytes]:
+    """Each secret field is a group. Every repeat is bounded, so one attempt takes bounded time."""
+    first, last = parts[0], parts[-1]
+    if any(isinstance(part, Field) and part.most > _LONG_FIELD for part in parts):
+        # Or a text made of the prefix would be read to the field's end once for each repeat.
+        before = rf"(?:(?<![\w+-])|{_AFTER_ESCAPE})"
+    elif isinstance(first, Field):
+        before = ""
+    elif not _is_unmistakable(first):
+        before = rf"(?:(?<!\w)|{_AFTER_ESCAPE})"
+    else:
+        before = ""
+    after = f"(?![{re.escape(last.alphabet)}A-Za-z0-9])" if isinstance(last, Field) else ""
+    return re.compile((before + "".join(map(_expression, parts)) + after).encode())
+
+
+def _expression(part: Part) -> str:
+    if not isinstance(part, Field):
+        return f"(?:{'|'.join(map(re.escape, part))})"
+    run = f"[{re.escape(part.accepted)}]{{{part.least},{part.most}}}"
+    return f"({run})" if part.secret else run
+
+
+def _spellings(fixed: str) -> tuple[str, ...]:
+    if "(" not in fixed:
+        return (fixed,)
+    return tuple(map("".join, product(*(piece.split("|") for piece in _CHOICE.split(fixed)))))
+
 
 MAX_LEAD = 64
 """How far before its keyword a token may start."""
@@ -34,7 +169,7 @@ class Shape:
     def __init__(self, known: Format, text: str) -> None:
         self.format = known
         self.text = text
-        self.parts = shapes.parse(text)
+        self.parts = parse(text)
 
     def find(self, data: bytes, start: int) -> re.Match[bytes] | None:
         """The token whose keyword is at `start`."""
@@ -45,11 +180,11 @@ class Shape:
 
     @cached_property
     def _pattern(self) -> re.Pattern[bytes]:
-        return shapes.pattern(self.parts)
+        return pattern(self.parts)
 
     @cached_property
     def _lead(self) -> re.Pattern[bytes] | None:
-        return shapes.lead_pattern(self.parts)
+        return lead_pattern(self.parts)
 
 
 class Formats:
@@ -75,7 +210,7 @@ class Formats:
         for known in self.all:
             for text in known.shapes:
                 shape = Shape(known, text)
-                for keyword in shapes.keywords(shape.parts):
+                for keyword in keywords(shape.parts):
                     self.by_keyword.setdefault(keyword.encode(), []).append(shape)
         for sharing in self.by_keyword.values():
             # The narrowest shape is tried first: hex fits every wider alphabet, and one field fits several.
@@ -89,3 +224,77 @@ class Formats:
 @cache
 def formats_of(catalog: Catalog) -> Formats:
     return Formats(catalog)
+
+
+_MIN_NOISE = 4
+_SHORT = 20
+_NEAR = 200
+_RANK = Rank.FORMAT
+
+
+def vendor_cue(keyword: bytes, shapes: list[Shape]) -> Cue:
+    """What every token of the shapes that share `keyword` has in common."""
+    fields = [field for shape in shapes if (field := after_keyword(shape.parts))]
+    if len(fields) < len(shapes):
+        return Cue(keyword)
+    return Cue(
+        keyword, "".join(field.accepted for field in fields).encode(), min(field.least for field in fields)
+    )
+
+
+def vendor_reader(shapes: list[Shape]) -> Reader:
+    """For the shapes that share one keyword."""
+
+    def read(text: Text, start: int, _: int) -> None:
+        data = text.data
+        for shape in shapes:
+            token = shape.find(data, start)
+            if token is None:
+                continue
+            known = shape.format
+            (start, end), *fields = token.regs
+            spans = [] if known.public or _is_published(data, token) else _own_spans(data, fields, known)
+            find = Find(start, end, known.id, _RANK, spans, "", known.hosts)
+            if spans and data.startswith(b"https://", start):
+                find.signed_url = token[0].decode()
+            # A placeholder is noted too, so that no other reader takes it.
+            text.finds.append(find)
+            text.tokens[start] = find
+            return
+
+    return read
+
+
+def _is_published(data: bytes, token: re.Match[bytes]) -> bool:
+    """Two keys that every visitor of a site gets, though they look like their vendors' secret ones."""
+    if token[0].startswith(b"AIza"):  # in a Firebase app's configuration
+        lead = data[max(0, token.start() - 12) : token.start()]
+        return (
+            b"apiKey" in lead and b"authDomain" in data[max(0, token.start() - _NEAR) : token.end() + _NEAR]
+        )
+    if token[0].startswith(b"eyJ") and token[0].count(b".") == 2:  # Supabase's key for anonymous visitors
+        claims = from_base64(token[0].split(b".")[1])
+        return b'"role":"anon"' in claims and b'"iss":"supabase' in claims
+    return False
+
+
+def _own_spans(data: bytes, fields: list[Span], known: Format) -> list[Span]:
+    for fixed in known.fixed:
+        if (position := data.find(fixed, fields[0][0], fields[-1][1])) >= 0:
+            fields = without(fields, [(position, position + len(fixed))])
+    if len(fields) == 1:
+        own = data[fields[0][0] : fields[0][1]]
+    else:
+        own = b"-".join([data[start:end] for start, end in fields])
+    if is_placeholder(own) or own.startswith(known.examples):
+        return []
+    random, total = noise(own)
+    # A short run of capitals spells words by chance too often to be held to a share.
+    if total <= _SHORT and own.isupper():
+        return fields if random >= 2 or _is_chance_spelling(own) else []
+    return fields if random >= _MIN_NOISE and random >= total * 0.3 else []
+
+
+def _is_chance_spelling(own: bytes) -> bool:
+    in_words = sum(end - start for start, end in words(own))
+    return in_words >= len(own) - _MIN_NOISE and bool(without_phrases(own, [(0, len(own))]))

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from functools import lru_cache
 
-from interlock.taint.lazy import regex
+from interlock.taint.text import regex
 
 
 class Role(IntEnum):

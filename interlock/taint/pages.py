@@ -6,12 +6,10 @@ from contextlib import suppress
 import msgspec
 
 from interlock.model.values import strings_in, utf8
-from interlock.taint.distinct import Span, without
 from interlock.taint.kernels import noise
-from interlock.taint.lazy import regex
-from interlock.taint.phrases import without_phrases
 from interlock.taint.private_keys import MAX_KEY_TEXT, unfinished_key
-from interlock.taint.text import Find, Text
+from interlock.taint.randomness import without, without_phrases
+from interlock.taint.text import Find, Span, Text, regex
 from interlock.taint.values import is_hash_or_uuid
 
 MAX_STREAMS = 1024

@@ -14,11 +14,11 @@ from interlock.model.catalog import Catalog
 from interlock.model.events import ServerStart
 from interlock.model.secret import Secret
 from interlock.model.values import utf8
-from interlock.taint.distinct import MIN_LENGTH, looks_random
 from interlock.taint.extractor import Extractor
-from interlock.taint.hosts import host_of, urls_in
-from interlock.taint.lazy import regex
+from interlock.taint.logins import host_of, urls_in
+from interlock.taint.randomness import MIN_LENGTH, looks_random
 from interlock.taint.source import Source
+from interlock.taint.text import regex
 
 MAX_GAP = 8
 """Words between "token" and its value."""

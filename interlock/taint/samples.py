@@ -7,8 +7,7 @@ import textwrap
 
 from interlock.model.catalog import Catalog
 from interlock.model.errors import InterlockError
-from interlock.taint import shapes
-from interlock.taint.formats import formats_of
+from interlock.taint.formats import Field, formats_of, parse
 
 
 def kinds(catalog: Catalog) -> list[str]:
@@ -27,12 +26,10 @@ def sample(catalog: Catalog, kind: str, rng: random.Random) -> str:
 
 
 def fill(shape: str, rng: random.Random) -> str:
-    return "".join(
-        _field(part, rng) if isinstance(part, shapes.Field) else part[0] for part in shapes.parse(shape)
-    )
+    return "".join(_field(part, rng) if isinstance(part, Field) else part[0] for part in parse(shape))
 
 
-def _field(field: shapes.Field, rng: random.Random) -> str:
+def _field(field: Field, rng: random.Random) -> str:
     # Punctuation at an edge would be read as the sentence's own.
     edges = [character for character in field.alphabet if character.isalnum()]
     return "".join(

@@ -1,19 +1,65 @@
-"""One pass over a text: a sieve finds keywords, and each keyword's reader looks around it."""
+"""The policy's own patterns, which run on RE2.
 
+One pass over a text: a sieve finds keywords, and each keyword's reader looks around it.
+
+What the catalog and the policy say is a secret.
+
+Encoded and binary data spell `KEY=...` or a vendor's prefix by chance, given enough of it.
+
+A PDF's ASCII85 streams and a notebook's pictures are such data. What is found there is judged by what stands
+on either side of it, so a real secret that is merely next to such data still counts.
+"""
+
+import string
 from bisect import bisect_left
-from functools import cache
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache
+from itertools import takewhile
 from operator import attrgetter
 
 from interlock.model.catalog import Catalog
-from interlock.taint import disguises, private_keys, structure
-from interlock.taint.chance import is_chance
-from interlock.taint.distinct import looks_random, without
-from interlock.taint.formats import formats_of
+from interlock.model.policy import SecretPattern, Secrets
+from interlock.taint import encodings, private_keys, structure
+from interlock.taint.formats import formats_of, vendor_cue, vendor_reader
 from interlock.taint.kernels import Sieve
 from interlock.taint.kernels.cue import Cue
-from interlock.taint.places import assignments, headers, kubernetes, positions, snapshots, urls, wording
-from interlock.taint.text import Find, Rank, Reader, Text
-from interlock.taint.vendors import vendor_cue, vendor_reader
+from interlock.taint.places import assignments, http, positions, snapshots
+from interlock.taint.randomness import MIN_LENGTH, looks_random, without
+from interlock.taint.text import Find, Rank, Reader, Text, regex
+
+_MAX_PREFIX = 128
+
+
+class Pattern:
+    def __init__(self, declared: SecretPattern) -> None:
+        import re2  # Few policies have patterns.
+
+        self._declared = declared
+        self._regex = re2.compile(declared.regex.encode())
+        try:
+            lowest, highest = self._regex.possiblematchrange(_MAX_PREFIX)
+        except re2.error:
+            lowest = highest = b""
+        pairs = zip(lowest.lower(), highest.lower(), strict=False)
+        self._prefix_length = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+    def read(self, text: Text) -> None:
+        for match in self._regex.finditer(text.data):
+            start, end = match.span(1 if self._regex.groups else 0)
+            if end - start < MIN_LENGTH:
+                start, end = match.span()
+            if end - start < MIN_LENGTH:
+                continue
+            own = max(start, match.start() + self._prefix_length)
+            # When too little follows the prefix, only the two together are distinctive.
+            span = (own if end - own >= MIN_LENGTH else start, end)
+            text.finds.append(
+                Find(start, end, self._declared.id, Rank.PATTERN, [span], hosts=self._declared.hosts)
+            )
+
+
+compiled = lru_cache(maxsize=1024)(Pattern)
+
 
 CHUNK_BYTES = 1 << 20
 """Bounds the list of keyword hits that is in memory at once."""
@@ -50,7 +96,7 @@ def _alike_together(row: tuple[Cue, Reader]) -> tuple[int, bytes]:
 def scanner_for(catalog: Catalog, *, places: bool) -> Scanner:
     shapes_by_keyword = formats_of(catalog).by_keyword.items()
     vendors = [(vendor_cue(keyword, shapes), vendor_reader(shapes)) for keyword, shapes in shapes_by_keyword]
-    by_place = (disguises, headers, kubernetes, positions, snapshots, structure, urls, wording)
+    by_place = (encodings, http, positions, snapshots, structure)
     modules = (private_keys, *by_place) if places else (private_keys,)
     later = [(Cue(keyword), reader) for module in modules for keyword, reader in module.READERS.items()]
     if places:
@@ -106,3 +152,75 @@ def _outlasts(text: Text, find: Find, better: Find) -> bool:
     if not find.spans:
         better.name = better.name or find.name
     return bool(find.spans)
+
+
+class Knowledge:
+    def __init__(self, catalog: Catalog, secrets: Secrets) -> None:
+        self.formats = formats_of(catalog)
+        self.scanner = scanner_for(catalog, places=True)
+        self.scanner_of_formats = scanner_for(catalog, places=False)
+        self.patterns = [compiled(pattern) for pattern in secrets.patterns]
+        self.ignored_globs = secrets.ignore
+
+    def ignores(self, *names: str) -> bool:
+        return any(fnmatchcase(name, glob) for name in names if name for glob in self.ignored_globs)
+
+
+SIDE = 64
+"""How many bytes on each side are looked at."""
+MIN_PUNCTUATION = 6
+"""Different marks in a side, quotes and the like of JSON aside. ASCII85 has about eleven, and code few."""
+
+_LINE_BREAK = regex(rb"\r?\n|\\n")
+_BASE64 = regex(rb"[\w+/-]++={0,2}")
+_SCHEME = regex(rb"[a-z]{3}://")
+_NOT_MARKS = (string.ascii_letters + string.digits + "\"':,._-=/\r\n").encode() + bytes(range(128, 256))
+_SPELT_NAME = regex(rb"(?i:passw|secret|token|api.?key|_(?:key|pass|pwd))|[A-Z]{3}_[A-Z]{3}")
+"""Too long to turn up by chance."""
+
+
+def is_chance(data: bytes, find: Find) -> bool:
+    if find.rank is Rank.FORMAT:
+        return _is_inside_base64(data, find.start, find.end)
+    if find.rank is Rank.PATTERN or _SPELT_NAME.search(name := find.name.encode()):
+        return False
+    before, after = data[max(0, find.start - SIDE) : find.start], data[find.end : find.end + SIDE]
+    if find.kind == "url-password":
+        return _is_dense(before) and _is_dense(after) and not _SCHEME.search(before)
+    if find.rank is not Rank.NAME or not name or (at := before.rfind(name)) < 0:
+        return False
+    if "\ufffd" in data[find.start : find.end].decode(errors="replace"):
+        return (before + after).decode(errors="replace").count("\ufffd") > SIDE // 8
+    lead = before[:at]
+    if len(name) == 1 and _is_dense(lead + after):
+        return True
+    if lead.endswith(b"\n"):
+        return _is_dense(lead) and _is_wrapped(data, find.start - len(before) + at)
+    is_quoted = lead[-1:] in b"\"'" and before.startswith(lead[-1:], at + len(name))
+    # A stream may start just before the name, or end just behind the value.
+    return not is_quoted and not lead.endswith((b" ", b"\t")) and (_is_dense(lead) or _is_dense(after))
+
+
+def _is_wrapped(data: bytes, line_start: int) -> bool:
+    """Whether this line is as long as the two before it, as encoded data's are."""
+    width = data.find(b"\n", line_start, line_start + 4 * SIDE) + 1 - line_start
+    return SIDE - 4 <= width < line_start / 2 and all(
+        data[line_start - 1 - lines * width] == ord("\n") for lines in (1, 2)
+    )
+
+
+def _is_inside_base64(data: bytes, start: int, end: int) -> bool:
+    """Of either alphabet. A token in a list has a line to itself, which one there has not."""
+    if not (data[max(0, start - 1) : start] + data[end : end + 1]).strip(b" \r\n\"'=,"):
+        return False
+    sides = (
+        _LINE_BREAK.sub(b"", side) for side in (data[max(0, start - SIDE) : start], data[end : end + SIDE])
+    )
+    return _BASE64.fullmatch(data, start, end) is not None and all(
+        len(side) > SIDE // 2 and _BASE64.fullmatch(side.strip(b"\\")) and looks_random(side)
+        for side in sides
+    )
+
+
+def _is_dense(side: bytes) -> bool:
+    return b" " not in side and len(set(side.translate(None, _NOT_MARKS))) >= MIN_PUNCTUATION

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from interlock.model.values import Json, JsonObject, utf8
-from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.kernels.cue import MAX_NAME
-from interlock.taint.lazy import regex
 from interlock.taint.names import Role, is_environment_name, member_role, role_of
-from interlock.taint.places.headers import SESSION_COOKIE
-from interlock.taint.text import Reader, Text
+from interlock.taint.places.http import SESSION_COOKIE
+from interlock.taint.randomness import MIN_LENGTH
+from interlock.taint.text import Reader, Text, regex
 from interlock.taint.values import is_hash_or_uuid
 
 _SHORT = 200

@@ -1,14 +1,32 @@
-"""One text being searched, and what has been found in it."""
+"""Expressions that are compiled on first use: most sessions need few of them, and all wait for the import.
+
+One text being searched, and what has been found in it.
+"""
 
 import re
 from collections.abc import Callable, Iterator
 from enum import Enum, IntEnum
 from functools import lru_cache
+from typing import Any, AnyStr, cast
 
 from msgspec import Struct
 
-from interlock.taint.distinct import Span
-from interlock.taint.lazy import regex
+Span = tuple[int, int]
+
+
+class _Uncompiled:
+    def __init__(self, expression: str | bytes) -> None:
+        self._expression = expression
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(re.compile(self._expression), name)
+        setattr(self, name, attribute)
+        return attribute
+
+
+def regex(expression: AnyStr) -> re.Pattern[AnyStr]:
+    return cast(re.Pattern[AnyStr], _Uncompiled(expression))
+
 
 MAX_LEAD = 300
 """How far back the start of a line is looked for."""

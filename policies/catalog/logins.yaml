@@ -4,7 +4,7 @@
 #   paths           `~/.config`, `~/.cache` and `~/.local/share` are also looked for under their XDG variables.
 #                   A path with a `$VARIABLE` counts when that is set. The first one says what syntax all have.
 #   in_projects     Names that it also reads in a project's folders.
-#   layout          How the file says which host each credential is for. See interlock/taint/hosts.py.
+#   layout          How the file says which host each credential is for. See interlock/taint/logins.py.
 #   hosts           Where a credential goes when the file names no host for it.
 #                   One that starts with `*` may have tenants, and gets it only in an auth header.
 #   host_variables  Variables that name a further host for all of them.

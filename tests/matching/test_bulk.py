@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from interlock.matching import bulk, containers, inflate, unwrap
+from interlock.matching import containers, inflate, layers, unwrap
 from interlock.matching.disguises import CONTAINERS, FORMS
 from interlock.model.policy import Secrets
 from interlock.policy.catalog import load_catalog
@@ -35,7 +35,7 @@ def scaled(monkeypatch):
         monkeypatch.setattr(module, "SLICE", SLICE)
     for module in (containers, unwrap):
         monkeypatch.setattr(module, "OVERLAP", 1024)
-    for module in (bulk, unwrap):
+    for module in (layers, unwrap):
         monkeypatch.setattr(module, "MIN_ATTACHMENT", 16 * 1024)
     monkeypatch.setattr(unwrap, "MAX_PEELED", SLICE)
 

@@ -12,7 +12,6 @@ import brotli
 import pytest
 
 from interlock.matching import kernels
-from interlock.matching.alphabets import ALPHABETS, DECODED_SIGNS
 from interlock.matching.disguises import CONTAINERS, FORMS
 from interlock.matching.index import KEPT
 from interlock.matching.kernels import (
@@ -29,7 +28,7 @@ from interlock.matching.kernels import (
     signs,
 )
 from interlock.matching.kernels.text import ALNUM, EVERY_BYTE, all_but, orient
-from interlock.matching.layers import PEELERS, SIGNS
+from interlock.matching.layers import ALPHABETS, DECODED_SIGNS, PEELERS, SIGNS
 from interlock.matching.unwrap import Unwrapping
 from tests.support.disguises import prose, random_stack, token
 

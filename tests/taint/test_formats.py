@@ -7,7 +7,7 @@ import pytest
 from interlock.model.policy import SecretPattern, Secrets
 from interlock.policy.catalog import load_catalog
 from interlock.system.bundled import bundled
-from interlock.taint import shapes
+from interlock.taint import formats
 from interlock.taint.extractor import Extractor
 from interlock.taint.formats import formats_of
 from interlock.taint.samples import fill
@@ -40,12 +40,12 @@ def test_a_token_is_found_in_a_sentence_without_its_public_part(found, known, sh
     token = fill(shape, random.Random(shape))
     secret = found(f"We use {token}, for now.")[token]
     assert (secret.kind, secret.hosts) == (known.id, known.hosts)
-    assert not any(shapes.keywords(shapes.parse(shape))[0] in own for own in own_text(secret))
+    assert not any(formats.keywords(formats.parse(shape))[0] in own for own in own_text(secret))
 
 
 @pytest.mark.parametrize(("known", "shape"), SHAPES)
 def test_near_misses_are_not_tokens(found, known, shape):
-    parts = shapes.parse(shape)
+    parts = formats.parse(shape)
     rng = random.Random(shape)
 
     def build(secret_field):

@@ -37,9 +37,9 @@ from interlock.model.decision import UNREADABLE_SINK, Leg, Verdict
 from interlock.model.events import Egress, SocketEvent
 from interlock.model.secret import Origin
 from interlock.model.values import utf8
-from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import logins_of
+from interlock.taint.randomness import MIN_LENGTH
 
 MAX_BOUND_BYTES = 128 * 1024
 """How much of one socket is compared with untrusted content."""

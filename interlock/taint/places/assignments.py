@@ -1,27 +1,22 @@
-"""A telling name and its value: dotenv, INI, YAML, JSON, TOML, XML, HCL, flags, reprs and table rows."""
+"""A telling name and its value: dotenv, INI, YAML, JSON, TOML, XML, HCL, flags, reprs and table rows.
+
+How sure the surroundings of a name make it that the value is meant as it stands.
+
+Where a value starts and ends, in the ways that languages write one.
+
+The items of a list or map with a telling name, in JSON, YAML, TOML or code.
+"""
 
 import re
 import string
 from functools import lru_cache
 
-from interlock.taint.distinct import MIN_LENGTH
 from interlock.taint.kernels.cue import MAX_NAME, Cue
-from interlock.taint.lazy import regex
-from interlock.taint.names import STEMS, Role, is_environment_name, role_of
-from interlock.taint.places.collections import read_collection
-from interlock.taint.places.contexts import (
-    STARTS_LINE,
-    context_of,
-    is_beside_a_user,
-    is_page_token,
-    is_step_of_a_name,
-    qualified,
-)
-from interlock.taint.places.literals import QUOTED, bare_value, quoted_lines, rest_of_block
+from interlock.taint.names import STEMS, Role, is_environment_name, member_role, role_of
 from interlock.taint.places.tables import read_table
-from interlock.taint.places.take import take
-from interlock.taint.text import GUTTER, MAX_LEAD, Syntax, Text
-from interlock.taint.values import Context, is_expression, is_hash_or_uuid, is_wording
+from interlock.taint.randomness import MIN_LENGTH, looks_random
+from interlock.taint.text import GUTTER, MAX_LEAD, Span, Syntax, Text, regex
+from interlock.taint.values import Context, is_expression, is_hash_or_uuid, is_wording, take
 
 _BREAK = rb"[ \t]{0,9}+\r?\n" + GUTTER + rb"[ \t]{0,80}+"
 _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
@@ -238,3 +233,183 @@ NAME_CUES = (
     # Any environment variable may hold a key, whatever its name.
     *(Cue(f"{last}=".encode(), in_name=True) for last in string.ascii_uppercase + string.digits),
 )
+
+
+STARTS_LINE = regex(
+    GUTTER + rb"[ \t]*+(?:[#;$-] ?|(?:export|set|ENV|ARG|declare -x|readonly)[ \t]{1,9}|\$env:)?[\"']?"
+)
+_FIRST_CELL = regex(GUTTER + rb"(?:[ \t|\"`*]|\xe2\x94\x82)*+")
+_WORD_BEFORE = regex(rb"(?:[A-Za-z]{2,20} ){1,2}\Z")
+_PAGING = regex(rb"(?i)\b(?:pag(?:e|ing|ination)|cursor|next)\w{0,9}[\"']?:(?: ?\{[^{}]{0,60}|\s{1,20})\Z")
+_IN_ARN = regex(rb"\barn:[\w:-]{1,80}\Z")
+_USER = regex(rb"(?i)user|login|auth|host|mail")
+_CAMEL_CASE = regex(r"[a-z]+[A-Z]")
+_DIRECTIVES = frozenset({"bindpw", "masterauth", "requirepass", "rootpw"})
+
+
+def context_of(
+    text: Text, name: str, joint: str, sign: bytes, lead: bytes, starts_line: bool
+) -> Context | None:
+    """None where the name and the value only happen to be neighbours."""
+    in_code = text.syntax is Syntax.CODE
+    if joint == "space":
+        return _context_after_space(text, name, lead, starts_line)
+    if name == "PASS" and b"=" not in sign:  # A test's verdict.
+        return None
+    if joint == "cell" and ("." in name or lead.endswith((b"#define ", b"#define\t"))):
+        return None
+    if joint == "cell":
+        return Context.CODE if "_" in name or _FIRST_CELL.fullmatch(_WORD_BEFORE.sub(b"", lead)) else None
+    if joint in ("prose", "argument", "fallback"):
+        # First in a row, it is as likely a service.
+        return None if name == "auth" and lead.endswith((b'["', b"['")) else Context.CODE
+    if text.syntax in (Syntax.DOTENV, Syntax.SETTINGS):
+        return Context.SETTING
+    if is_environment_name(name) and (
+        sign == b"=" or joint == "pair" or (starts_line and sign.startswith(b":"))
+    ):
+        return Context.DATA if in_code else Context.SETTING
+    if in_code:
+        return Context.CODE
+    if joint != "sign" or lead.endswith((b"--", b";")) or (starts_line and not sign.startswith(b" =")):
+        return Context.DATA
+    # INI, unless it is indented as code is.
+    return Context.DATA if starts_line and not lead.endswith(b" ") else Context.CODE
+
+
+def _context_after_space(text: Text, name: str, lead: bytes, starts_line: bool) -> Context | None:
+    if lead.endswith((b"--", b"configure set ", b"_header ", b"Header set ")) or name == "PASSWORD":
+        return Context.DATA
+    if name in ("PASS", "proxy_pass"):
+        return None
+    if lead.endswith((b"#define ", b"{:", b" :")):
+        return Context.CODE
+    if lead.endswith((b"ENV ", b"setenv ", b"set -x ", b"set -gx ", b"setx ")) or name in _DIRECTIVES:
+        return Context.SETTING
+    if starts_line and text.syntax is Syntax.SETTINGS and not lead.endswith((b"#", b"# ")):
+        return Context.DATA
+    return Context.CODE if starts_line and ("_" in name or _CAMEL_CASE.match(name)) else None
+
+
+def qualified(name: str, lead: bytes) -> str:
+    """In `API key: ...` and `Next page token: ...` the name has spaces."""
+    if name.isalpha() and lead.endswith(b" ") and (words := _WORD_BEFORE.search(lead[-42:])):
+        return (
+            words[0].decode().split()[-1] + " " + name if name.lower() in ("key", "token", "pass") else name
+        )
+    return name
+
+
+def is_page_token(data: bytes, name_start: int) -> bool:
+    """A bare `token` that stands in an object about paging."""
+    return _PAGING.search(data, max(0, name_start - 90), name_start) is not None
+
+
+def is_step_of_a_name(name: str, lead: bytes, value: bytes, starts_line: bool) -> bool:
+    """For a name and a value with only a colon between: an ARN, or a cache's key such as `token:ID`."""
+    if _IN_ARN.search(lead):
+        return True
+    is_first_or_inner = starts_line or lead.endswith((b'"', b"'", b":"))
+    return (
+        is_first_or_inner
+        and name.endswith(("token", "tokens", "auth"))
+        and is_hash_or_uuid(value.rpartition(b":")[2].rjust(8, b"0"))
+    )
+
+
+def is_beside_a_user(data: bytes, position: int) -> bool:
+    return _USER.search(data, max(0, position - 200), position + 200) is not None
+
+
+# No value is too long. A quoted one ends where the next could start, and a bare one is read only once.
+QUOTED = regex(
+    rb"(?:[bru$@]|SecretStr\()?(?:\"\"\"([^\n]*?)\"\"\"|'{3}([^\n]+?)'{3}"
+    rb"|\"(?!\"\")((?:[^\"\\\n]++|\\.)*+)\"|'(?!'')((?:[^'\\\n]++|\\.|'')*+)'"
+    rb"|`([^`\n]*+)`)"
+)
+_OVER_LINES = regex(rb"(\"\"\"|'{3}|\"|')(?!\s{0,2}(?:-----|[{\[]))([^\"']{8,}+)\1(?=\s|\Z)")
+_WHOLE_LINE = regex(rb"(?m)^" + GUTTER + rb"[ \t]*+([^\s\\]++)\\?\r?$")
+_NEXT_IN_BLOCK = regex(rb"\r?\n" + GUTTER + rb"[ \t]{1,80}+([\w+/=-]{16,}+)(?![^\r\n])")
+_TO_SPACE = regex(rb"\S*")
+_INLINE = regex(rb"[^\s\"'`,;&<>|\\]*")
+_TO_QUOTE = regex(rb"[^\s\"'`\\]*")
+_TO_TAG = regex(rb"[^<\r\n]*")
+_CLOSING_TAG = regex(rb"\s{0,80}</")
+_IN_BRACES = regex(rb"\{([^{}\n]{8,}+)\}(?=[;\"'\r\n]|\Z)")
+_DEFAULT = regex(rb"[-=]?([^{}\s]*+)\}")
+_MORE_WORDS = regex(rb"(?: (?!//)[^\s#;=]{1,40}+){1,12}+(?= *(?:[\r\n#]|\Z))")
+
+
+def quoted_lines(data: bytes, start: int) -> list[Span]:
+    """Of a string that runs over several lines, those that are one word each."""
+    if not (string := _OVER_LINES.match(data, start)):
+        return []
+    offset = string.start(2)
+    return [(offset + line.start(1), offset + line.end(1)) for line in _WHOLE_LINE.finditer(string[2])]
+
+
+def rest_of_block(data: bytes, end: int) -> list[Span]:
+    """The further lines of a key that was wrapped in a YAML block."""
+    spans: list[Span] = []
+    while line := _NEXT_IN_BLOCK.match(data, end):
+        spans.append(line.span(1))
+        end = line.end()
+    return spans
+
+
+def bare_value(text: Text, start: int, joint: str, lead: bytes, starts_line: bool, context: Context) -> Span:
+    data = text.data
+    if joint == "element":
+        end = text.run_end(_TO_TAG, start)
+        content = data[start:end].rstrip().removesuffix(b"]]>") if _CLOSING_TAG.match(data, end) else b""
+        return start, start + len(content)
+    # ${PASSWORD:-default} in a shell, and ;Pwd={...} in ODBC.
+    enclosed = _DEFAULT if lead.endswith(b"${") else _IN_BRACES if lead.endswith(b";") else None
+    if enclosed and (inside := enclosed.match(data, start)):
+        return inside.span(1)
+    if lead.endswith((b'"', b"'")) and context is Context.SETTING:
+        return start, text.run_end(_TO_QUOTE, start)
+    if joint in ("folded", "pair") or (starts_line and joint in ("sign", "space")):
+        end = text.run_end(_TO_SPACE, start)
+        value = data[start:end]
+        more = _MORE_WORDS.match(data, end) if joint == "sign" and not text.may_be_code else None
+        if more and not looks_random(value, 12):
+            return start, more.end()
+        if text.syntax is Syntax.DOTENV:
+            return start, end
+        # With escapes it is a quoted document, which is read once they are undone.
+        if b"\\n" not in value and b'",' not in value and not (b";" in value and value.count(b"=") > 1):
+            return start, start + len(value.rstrip(b",;\"'" if context is not Context.SETTING else b"\"'"))
+    end = text.run_end(_INLINE, start)
+    return start, start + len(data[start:end].rstrip(b".)]}:"))
+
+
+_NEW_LINE = rb"[ \t]{0,9}+\r?\n" + GUTTER
+_ITEM_GAP = rb"(?:" + _NEW_LINE + rb")?[ \t]{0,80}+"
+_STRING = rb"[\"']([^\"'\n]*+)[\"']"
+_IN_BRACKETS = regex(
+    _ITEM_GAP + rb"(?:[\"']?([\w.@-]{1,96}+)[\"']? ?[:=] ?)?" + _STRING + rb"(?=,|\s|[]}]),?"
+)
+_INDENTED = regex(
+    _NEW_LINE
+    + rb"( {1,80}+|(?=- ))(?:- |([\w.@-]{1,96}+): {1,9})(?:"
+    + _STRING
+    + rb"|([^\s\"']++)(?= #|[\r\n]|\Z))"
+)
+
+
+def read_collection(text: Text, name: str, start: int) -> None:
+    """`start` is behind the opening bracket, or behind the colon of a YAML block."""
+    data = text.data
+    if text.already_read("collection", start) or not member_role(name):
+        return
+    in_block = data.endswith(b":", 0, start)
+    items = _INDENTED if in_block else _IN_BRACKETS
+    indent = None
+    while item := items.match(data, start):
+        if in_block and (indent := item[1] if indent is None else indent) != item[1]:
+            break
+        role = member_role(name, (item[2 if in_block else 1] or b"").decode())
+        take(text, item.span(item.lastindex or 0), role, Context.DATA, "config-value", name=name)
+        start = item.end()
+    text.mark_read("collection", start)

@@ -1,12 +1,17 @@
-"""Passwords known by position alone: .netrc, .pgpass, files of one line, command lines and SQL."""
+"""Passwords known by position alone: .netrc, .pgpass, files of one line, command lines and SQL.
+
+The entries of a Kubernetes Secret, in YAML or JSON, which are secret under any name.
+
+Secrets that only the words before them name: passwords in other scripts, and wallets' phrases.
+"""
 
 from functools import lru_cache
 
-from interlock.taint.lazy import regex
-from interlock.taint.names import Role, role_of
-from interlock.taint.places.take import take
-from interlock.taint.text import GUTTER, Rank, Reader, Syntax, Text
-from interlock.taint.values import Context
+from interlock.taint.encodings import from_base64, is_text
+from interlock.taint.names import FOREIGN_PASSWORDS, Role, role_of
+from interlock.taint.places.tables import read_table
+from interlock.taint.text import GUTTER, Find, Rank, Reader, Syntax, Text, regex
+from interlock.taint.values import Context, is_wording, take, take_encoded
 
 _ARGUMENT = rb"(?:\"([^\"\n]{8,})\"|'([^'\n]{8,})'|([^\s\"'\\]{8,}+)(?!\\))"
 _SPACE = rb"(?:[ \t]{0,20}+\r?\n" + GUTTER + rb")?[ \t]{0,20}+"
@@ -121,6 +126,76 @@ def _option_reader(option: bytes) -> Reader:
     return read
 
 
+_KIND = "kubernetes-secret"
+_NEW_LINE = rb"[ \t]*+\r?\n" + GUTTER
+_DATA = regex(
+    rb"\b(data|stringData)(?:[\"']: ?\{([^{}]*+)\}|:((?:"
+    + _NEW_LINE
+    + rb"( +)[^\n]*+)(?:\n"
+    + GUTTER
+    + rb"\4[^\n]*+)*+))"
+)
+_ENTRY = regex(rb"(?<![\w.-])([\w.-]{1,253}+)[\"']?: *+[\"']?([^\s\"',]{8,}+)")
+_PLAIN_ENTRIES = regex(
+    r"(?i)(?:user(?:name)?|host(?:name)?|name(?:space)?|database|id|url|crt|pub|region|bucket)\Z"
+)
+
+
+def _read_secret(text: Text, start: int, _: int) -> None:
+    """`kind` may come before or after `data`, so the whole text is read, once."""
+    if text.already_read(_KIND, start):
+        return
+    text.mark_read(_KIND, len(text.data))
+    for block in _DATA.finditer(text.data):
+        group = 2 if block[2] is not None else 3
+        for entry in _ENTRY.finditer(text.data, *block.span(group)):
+            name = entry[1].decode()
+            role = role_of(name, True)
+            plain = from_base64(entry[2]) if block[1] == b"data" else b""
+            if is_text(plain):
+                text.inner[plain] = None
+            if not role and _PLAIN_ENTRIES.search(name):
+                continue
+            if is_text(plain):
+                context = Context.SETTING if role else Context.CODE
+                take_encoded(text, entry.span(2), plain.strip(), context, _KIND, name=name, rank=Rank.PLACE)
+            elif block[1] == b"stringData":
+                take(
+                    text, entry.span(2), role or Role.KEY, Context.SETTING, _KIND, name=name, rank=Rank.PLACE
+                )
+            elif plain:
+                take(
+                    text, entry.span(2), role or Role.UNKNOWN, Context.CODE, _KIND, name=name, rank=Rank.PLACE
+                )
+
+
+PHRASE_LENGTHS = (12, 15, 18, 21, 24)
+"""In words, as BIP 39 allows."""
+
+_VALUE = regex(rb"[\"']? ?(?:[:=]|\xef\xbc\x9a) ?[\"']?([!#-&(-~]{8,256}+)(?![^\s\"'])")
+_PHRASE = regex(
+    rb"\w{0,12}+[\"']?(?: is)?\s{0,4}[:=(]?\s{0,4}[\"'`]?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})(?! ?\w)"
+)
+_NOT_IN_A_PHRASE = frozenset(b"the and for are was with from not your which has".split())
+"""Most sentences hold one of these, and BIP 39's list has none."""
+
+
+def _read_password(text: Text, start: int, end: int) -> None:
+    if not read_table(text, end) and (value := _VALUE.match(text.data, end)) and not is_wording(value[1]):
+        name = text.data[start:end].decode()
+        take(text, value.span(1), Role.PASSWORD, Context.DATA, "config-value", name=name)
+
+
+def _read_phrase(text: Text, _: int, end: int) -> None:
+    if not (phrase := _PHRASE.match(text.data, end)):
+        return
+    words = phrase[1].split()
+    # The phrases of test networks repeat one word.
+    is_varied = len(set(words)) >= len(words) - 3
+    if len(words) in PHRASE_LENGTHS and is_varied and _NOT_IN_A_PHRASE.isdisjoint(words):
+        text.finds.append(Find(*phrase.span(1), "wallet-phrase", Rank.PLACE, [phrase.span(1)]))
+
+
 READERS: dict[bytes, Reader] = {
     **dict.fromkeys(_POSTGRES_PORTS, _read_pgpass),
     b'value="': _read_attributes,
@@ -135,4 +210,17 @@ READERS: dict[bytes, Reader] = {
         for keywords, expression in table.items()
         for keyword in keywords
     },
+    **dict.fromkeys(
+        (b"kind: Secret", b'kind: "Secret', b'"kind": "Secret', b'"kind":"Secret', b"'kind': 'Secret"),
+        _read_secret,
+    ),
+    **{
+        spelling.encode(): _read_password
+        for word in sorted(FOREIGN_PASSWORDS)
+        for spelling in (word, word.capitalize(), word.upper())
+    },
+    **dict.fromkeys(
+        (b"nemonic", b"NEMONIC", b"d phrase", b"y phrase", b"Phrase", b"_phrase", b"PHRASE", b"seed words"),
+        _read_phrase,
+    ),
 }

@@ -8,13 +8,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from interlock.taint.distinct import Span
-from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of_label
-from interlock.taint.places.headers import SESSION_COOKIE
-from interlock.taint.places.take import PASSWORD_NAME, take
-from interlock.taint.text import GUTTER, Reader, Text
-from interlock.taint.values import Context, is_wording
+from interlock.taint.places.http import SESSION_COOKIE
+from interlock.taint.text import GUTTER, Reader, Span, Text, regex
+from interlock.taint.values import PASSWORD_NAME, Context, is_wording, take
 
 KIND = "page-field"
 MAX_NODES_BETWEEN = 3

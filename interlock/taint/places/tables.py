@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from interlock.taint.distinct import Span
 from interlock.taint.kernels.cue import MAX_NAME
-from interlock.taint.lazy import regex
 from interlock.taint.names import Role, role_of
-from interlock.taint.places.take import take
-from interlock.taint.text import Syntax, Text, after_gutter
-from interlock.taint.values import Context, is_expression, is_wording
+from interlock.taint.text import Span, Syntax, Text, after_gutter, regex
+from interlock.taint.values import Context, is_expression, is_wording, take
 
 MIN_PLAIN_NAMES = 0.9
 """Outside a file that is all one table, this share of a header must read as the names of columns."""

@@ -1,10 +1,49 @@
-"""Stretches of a token that read as words or code, which a hostile page may have put there."""
+"""Which bytes of a value are its own, and which could stand in any text.
 
+Stretches of a token that read as words or code, which a hostile page may have put there.
+"""
+
+from collections.abc import Iterable
 from functools import cache
 
-from interlock.taint.distinct import Span, long_enough, without
-from interlock.taint.kernels import words
-from interlock.taint.lazy import regex
+from interlock.taint.kernels import filler, noise, words
+from interlock.taint.text import Span, regex
+
+MIN_LENGTH = 8
+"""Shorter values, and shorter stretches of a value, turn up by chance."""
+
+
+def looks_random(value: bytes, least: int = MIN_LENGTH) -> bool:
+    own, total = noise(value)
+    return own >= least and 2 * own >= total
+
+
+def without_filler(value: bytes, spans: list[Span]) -> list[Span]:
+    """Leave out runs of one character, and stretches of the alphabet."""
+    holes = filler(value)
+    return long_enough(without(spans, holes)) if holes else spans
+
+
+def without(spans: Iterable[Span], holes: list[Span]) -> list[Span]:
+    """Both are in order."""
+    kept = []
+    index = 0
+    for start, end in spans:
+        while index < len(holes) and holes[index][0] < end:
+            if holes[index][0] > start:
+                kept.append((start, holes[index][0]))
+            start = max(start, holes[index][1])
+            if start > end:
+                break
+            index += 1
+        if start < end:
+            kept.append((start, end))
+    return kept
+
+
+def long_enough(spans: list[Span]) -> list[Span]:
+    return [(start, end) for start, end in spans if end - start >= MIN_LENGTH]
+
 
 # The 1,900 commonest triples of letters in the words of Python's standard library. Each entry is two
 # letters, and then those that may follow them.
