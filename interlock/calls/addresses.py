@@ -2,10 +2,9 @@
 
 import re
 
-from interlock.calls.hosts import canonical_host
+from interlock.calls.hosts import canonical_host, is_url
 from interlock.calls.paths import looks_like_path
 from interlock.calls.reach import Destination
-from interlock.calls.urls import is_url
 
 MAX_ADDRESS_LENGTH = 320
 

@@ -11,16 +11,15 @@ from functools import cache, cached_property
 
 from msgspec import Struct, convert
 
-from interlock.calls.commands import ARGUMENT_LISTS, commands_in, environment_of
 from interlock.calls.credentials import host_of, slot_of_header, slots_of
-from interlock.calls.hosts import is_loopback
+from interlock.calls.describe import ARGUMENT_LISTS, commands_in, environment_of
+from interlock.calls.hosts import is_loopback, looks_like_host, split_url, url_destination, user_info
 from interlock.calls.parts import Host, Machine, Part, Place, Position, Slot
 from interlock.calls.reach import Command
 from interlock.calls.shell.analysis import analyse, command_line
 from interlock.calls.shell.effects import Login
 from interlock.calls.shell.parsing import parse_script
 from interlock.calls.shell.words import Word
-from interlock.calls.urls import looks_like_host, split_url, url_destination, user_info
 from interlock.model.catalog import Catalog
 from interlock.model.values import JsonObject
 

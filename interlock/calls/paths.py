@@ -1,8 +1,13 @@
-"""Paths as the file system would take them, and the globs that a policy matches them with."""
+"""Paths as the file system would take them, and the globs that a policy matches them with.
+
+The folder against which a server resolves relative paths.
+
+The files that a patch names, in the format of Codex's apply_patch or as a unified diff.
+"""
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -155,3 +160,34 @@ def _fold(path: str, cwd: str = "") -> str:
     while link := _PROCESS_LINK.match(path, position):
         position, base = link.end(), (cwd or "." if link[1] == "cwd" else "")
     return posixpath.normpath(base + path[position:] or "/") if position else path
+
+
+_FILESYSTEM_SERVER = "server-filesystem"
+
+
+@lru_cache(256)
+def base_folder(command: tuple[str, ...], cwd: str, user_home: str) -> str:
+    """The reference filesystem server uses the first folder that it was given; others use their own."""
+    folders = _after_filesystem_server(command)
+    return resolve_path(folders[0], cwd, user_home) if folders else cwd
+
+
+def _after_filesystem_server(command: Sequence[str]) -> list[str]:
+    for index, word in enumerate(command):
+        if _FILESYSTEM_SERVER in word:
+            return [later for later in command[index + 1 :] if not later.startswith("-")]
+    return []
+
+
+_HEADER = re.compile(
+    r"\n[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n]+)|\n\+\+\+ (?:b/)?([^\t\n]+)"
+)
+
+
+def is_patch(text: str) -> bool:
+    return text[:64].lstrip().startswith("*** Begin Patch")
+
+
+def patched_files(patch: str) -> list[str]:
+    names = ((header[1] or header[2]).strip() for header in _HEADER.finditer("\n" + patch))
+    return [name for name in dict.fromkeys(names) if name != "/dev/null"]

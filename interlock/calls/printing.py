@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 import msgspec
 
-from interlock.calls.kinds import words_of
+from interlock.calls.names import words_of
 from interlock.calls.reach import Command
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json

@@ -1,8 +1,13 @@
-"""What a call would touch, as far as its arguments tell."""
+"""What a call would touch, as far as its arguments tell.
+
+Whether a call stays inside the trust boundary.
+"""
 
 from typing import Literal
 
 from msgspec import Struct
+
+from interlock.model.policy import Tag
 
 
 class PathUse(Struct, frozen=True):
@@ -105,3 +110,13 @@ class Reach(Struct, frozen=True):
     copies: tuple[Copy, ...] = ()
     unchecked: tuple[str, ...] = ()
     """The caps that were hit, in words. The call may touch more than is listed."""
+
+
+def stays_on_the_machine(reach: Reach) -> bool:
+    return not reach.destinations and not reach.unchecked and all(command.local for command in reach.commands)
+
+
+def is_local(tags: frozenset[Tag], reach: Reach) -> bool:
+    if Tag.SHELL in tags:
+        return bool(reach.commands) and stays_on_the_machine(reach)
+    return Tag.LOCAL in tags and Tag.EXTERNAL_SINK not in tags

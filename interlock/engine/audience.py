@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 
 from interlock.calls.hosts import host_matches, is_loopback, parse_port, split_port
-from interlock.calls.kinds import words_of
+from interlock.calls.names import LOOKING, verb_of, words_of
 from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server, Slot
 from interlock.calls.references import OUTPUT_KIND
-from interlock.calls.verbs import LOOKING, verb_of
 from interlock.engine.destinations import vocabulary
 from interlock.engine.learning import is_pasted
 from interlock.engine.requests import Request

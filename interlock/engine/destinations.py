@@ -13,10 +13,9 @@ from functools import cache
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from interlock.calls.hosts import host_matches, is_loopback, split_port
-from interlock.calls.kinds import words_of
+from interlock.calls.hosts import host_matches, is_loopback, split_port, url_destination
+from interlock.calls.names import words_of
 from interlock.calls.printing import name_in_address, name_of_output, name_of_result
-from interlock.calls.urls import url_destination
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted

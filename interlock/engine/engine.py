@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from interlock.calls.urls import url_destination
+from interlock.calls.hosts import url_destination
 from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import Plane, Scene, action_for, standing, to_findings, variant_for
 from interlock.engine.incoming import ingest, text_for_a_model

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from interlock.calls.credentials import ArgumentParts, host_of
-from interlock.calls.kinds import words_of
-from interlock.calls.locality import stays_on_the_machine
+from interlock.calls.hosts import url_destination
 from interlock.calls.logins import CommandParts, commands_of, senders_in, sends_only_where_it_says
+from interlock.calls.names import LOOKING, Verb, verb_of, words_of
 from interlock.calls.parts import File, Host, Link, Part, Server, Slot, without
-from interlock.calls.urls import url_destination
-from interlock.calls.verbs import LOOKING, Verb, verb_of
+from interlock.calls.reach import stays_on_the_machine
 from interlock.engine.audience import BY_POLICY, Audience, Member, Ruling, ruling_for
 from interlock.engine.destinations import keeps_files_here, known_hosts, place_of, runs_here, vocabulary
 from interlock.engine.requests import Outgoing

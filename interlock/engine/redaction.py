@@ -7,7 +7,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from interlock.calls.locality import is_local
+from interlock.calls.reach import is_local
 from interlock.engine.findings import Charge
 from interlock.engine.parts import WantedFlows
 from interlock.engine.requests import Outgoing, with_arguments

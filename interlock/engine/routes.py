@@ -6,9 +6,8 @@ from fnmatch import fnmatchcase
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from interlock.calls.globs import glob_escape, name_matcher
+from interlock.calls.globs import glob_escape, name_matcher, tool_matches, tool_pattern
 from interlock.calls.hosts import host_matches, split_port
-from interlock.calls.tools import tool_matches, tool_pattern
 from interlock.model.policy import Bounds, Flow
 from interlock.model.secret import SecretRef
 from interlock.model.values import JsonObject

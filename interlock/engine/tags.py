@@ -6,7 +6,7 @@ the server's `provides_tags`. They are not added up, so that a narrow entry can 
 
 from collections.abc import Iterable, Mapping
 
-from interlock.calls.tools import tool_matches
+from interlock.calls.globs import tool_matches
 from interlock.model.capped import CappedMap
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy, Tag

@@ -2,10 +2,9 @@
 
 import ipaddress
 
-from interlock.calls.globs import name_matcher
+from interlock.calls.globs import name_matcher, tool_matches
 from interlock.calls.hosts import host_matches, split_port
 from interlock.calls.paths import path_matches
-from interlock.calls.tools import tool_matches
 from interlock.lint.breadth import covers_every_command
 from interlock.model.values import JsonObject
 

@@ -10,7 +10,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from interlock.calls.tools import tool_pattern
+from interlock.calls.globs import tool_pattern
 from interlock.model.decision import Verdict
 from interlock.model.secret import Origin
 from interlock.model.values import Json, JsonObject

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from interlock.calls.tools import tool_matches
+from interlock.calls.globs import tool_matches
 from interlock.model.rules import Limit
 from interlock.model.secret import Origin
 from interlock.model.shared import Spent, Tell

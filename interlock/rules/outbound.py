@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from interlock.calls.locality import is_local
+from interlock.calls.reach import is_local
 from interlock.calls.tools import tool_pattern
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy

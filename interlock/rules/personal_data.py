@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from interlock.calls.addresses import resembles_address
 from interlock.calls.describe import MAX_VALUES
-from interlock.calls.kinds import Kind, kind_of, words_of
+from interlock.calls.names import Kind, kind_of, words_of
 from interlock.model.rules import PersonalData
 from interlock.model.values import Json, JsonObject
 from interlock.rules.call import Call

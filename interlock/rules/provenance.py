@@ -14,9 +14,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from interlock.calls.hosts import url_destination
 from interlock.calls.kinds import words_of
 from interlock.calls.reach import Destination
-from interlock.calls.urls import clean_url, split_url, url_destination
+from interlock.calls.urls import clean_url, split_url
 from interlock.calls.verbs import LOOKING, Verb, verb_of
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy, Tag

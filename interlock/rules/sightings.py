@@ -16,7 +16,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from interlock.calls.kinds import words_of
+from interlock.calls.names import words_of
 from interlock.calls.normal_forms import normalized
 from interlock.model.secret import Origin
 from interlock.model.shared import Sighted

@@ -2,15 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.calls.base_folder import base_folder
 from interlock.calls.credentials import ArgumentParts
 from interlock.calls.describe import MAX_VALUES, describe
-from interlock.calls.globs import glob_escape, name_matcher
+from interlock.calls.globs import glob_escape, name_matcher, tool_matches, tool_pattern
 from interlock.calls.hosts import host_matches
 from interlock.calls.logins import commands_of
 from interlock.calls.parts import Server, Slot, without
-from interlock.calls.paths import path_matches
-from interlock.calls.tools import tool_matches, tool_pattern
+from interlock.calls.paths import base_folder, path_matches
 from interlock.model.values import strings_in
 from interlock.policy.catalog import load_catalog
 

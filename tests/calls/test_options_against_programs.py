@@ -8,8 +8,7 @@ import subprocess
 
 import pytest
 
-from interlock.calls.shell.options import Reading
-from interlock.calls.shell.programs import load_programs
+from interlock.calls.shell.programs import Reading, load_programs
 from interlock.calls.shell.words import Word
 from interlock.policy.catalog import load_catalog
 

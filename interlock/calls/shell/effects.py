@@ -15,9 +15,8 @@ from interlock.calls.reach import Command, Copy, Destination, PathUse, ShellUse
 from interlock.calls.references import Machine, Reference, Send, Sources, file_reference
 from interlock.calls.shell.environment import Environment
 from interlock.calls.shell.git import Repository
-from interlock.calls.shell.passing import load_passing
 from interlock.calls.shell.programs import load_programs
-from interlock.calls.shell.selection import chosen, exactly
+from interlock.calls.shell.selection import chosen, exactly, load_passing
 from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
 from interlock.model.catalog import Catalog
 from interlock.model.values import utf8

@@ -3,15 +3,14 @@
 import posixpath
 import re
 
-from interlock.calls.patches import patched_files
-from interlock.calls.paths import looks_like_path
+from interlock.calls.hosts import is_url
+from interlock.calls.paths import looks_like_path, patched_files
 from interlock.calls.references import Sources
 from interlock.calls.shell.effects import Effects
+from interlock.calls.shell.languages import sed_files
 from interlock.calls.shell.network import contact
 from interlock.calls.shell.programs import Argument, Program
-from interlock.calls.shell.sed import sed_files
 from interlock.calls.shell.words import Word, merged
-from interlock.calls.urls import is_url
 
 MAX_CODE_LENGTH = 64 * 1024
 """How much of an interpreter's inline code is searched for file names and URLs."""

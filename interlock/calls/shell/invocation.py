@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from interlock.calls.hosts import split_url
 from interlock.calls.shell.certainty import Certainty
 from interlock.calls.shell.effects import MAX_DEPTH, MAX_STEPS, Effects
 from interlock.calls.shell.files import apply_patch, read_code, use_files
-from interlock.calls.shell.find import read_find
+from interlock.calls.shell.languages import only_filters, read_find
 from interlock.calls.shell.network import Transfer, configure_git, contact, is_remote
-from interlock.calls.shell.options import Reading
-from interlock.calls.shell.programs import Argument, Program
-from interlock.calls.shell.python_filter import only_filters
+from interlock.calls.shell.programs import Argument, Program, Reading
 from interlock.calls.shell.words import NOTHING, Word, merged, unescape_c, unknown_word
-from interlock.calls.urls import split_url
 
 if TYPE_CHECKING:
     from interlock.calls.shell.parsing import Script

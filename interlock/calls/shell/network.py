@@ -6,13 +6,12 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from interlock.calls.addresses import address_destination
-from interlock.calls.hosts import parse_port
+from interlock.calls.hosts import has_scheme, parse_port, url_destination, user_info
 from interlock.calls.reach import Destination
 from interlock.calls.references import Sources
 from interlock.calls.shell.effects import Effects, Login
 from interlock.calls.shell.programs import Argument, Program
 from interlock.calls.shell.words import Word, expand_braces, merged
-from interlock.calls.urls import has_scheme, url_destination, user_info
 
 _REMOTE_PATH = re.compile(r"((?:[^/:@\s]+@)?(?:\[[^\]/]+\]|[^/:\s]+)):")
 _FILE_IN_DATA = re.compile(r"[\w.\[\]-]*(?::?=)?@|[\w.\[\]-]+=<")

@@ -1,4 +1,4 @@
-from interlock.calls.tools import tool_matches
+from interlock.calls.globs import tool_matches
 from interlock.lint.breadth import covers_every_host, covers_every_name
 from interlock.lint.rule import Explanation, Problems, Rule, tool_words, words_in
 from interlock.model.policy import Policy, Tag

@@ -1,7 +1,12 @@
-"""What an argument is, from its declared schema and the words in its name."""
+"""What an argument is, from its declared schema and the words in its name.
+
+What a tool does to the files that it is given, going by the verb in its name.
+
+Step through a tool's input schema, which a server wrote and may be anything.
+"""
 
 import re
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from functools import lru_cache
 
 from interlock.model.values import Json
@@ -133,3 +138,75 @@ def _kind_of_description(description: str) -> Kind | None:
         if is_phrase and kind not in (Kind.UNKNOWN, Kind.PLACE, Kind.SETTINGS):
             return kind
     return None
+
+
+class Verb(Enum):
+    """In order of precedence, for a name such as `read_and_delete` that has several."""
+
+    SEND = auto()
+    MOVE = auto()
+    COPY = auto()
+    REMOVE = auto()
+    EDIT = auto()
+    WRITE = auto()
+    RUN = auto()
+    SEARCH = auto()
+    READ = auto()
+    LIST = auto()
+    UNKNOWN = auto()
+
+
+LOOKING = (Verb.SEARCH, Verb.READ, Verb.LIST)
+
+_WORDS = {
+    Verb.SEND: "send upload post publish share attach submit forward reply",
+    Verb.MOVE: "move mv rename",
+    Verb.COPY: "copy cp duplicate zip compress archive symlink",
+    Verb.REMOVE: "delete remove rm rmdir unlink trash",
+    Verb.EDIT: "edit replace patch update modify insert append set change reset undo",
+    Verb.WRITE: "write create save put make mkdir touch download export",
+    Verb.RUN: "shell bash sh exec execute terminal command run",
+    Verb.SEARCH: "search grep",
+    Verb.READ: """read get view cat open show load head tail diff log status blame inspect analyze
+        check lint validate parse preview describe summarize query fetch lookup count""",
+    Verb.LIST: "list ls tree glob find stat info exists",
+}
+_VERB_OF_WORD = {word: verb for verb, words in _WORDS.items() for word in words.split()}
+_NOUNS_TOO = frozenset(
+    {"post", "reply", "archive", "patch", "change", "update", "export", "command", "run", "share"}
+)
+
+
+@lru_cache(4096)
+def verb_of(tool: str) -> Verb:
+    words = [word for word in words_of(tool) if word in _VERB_OF_WORD]
+    # In `get_post`, only the first is a verb.
+    verbs = [_VERB_OF_WORD[word] for word in words[:1] + [one for one in words[1:] if one not in _NOUNS_TOO]]
+    return min(verbs, key=lambda verb: verb.value, default=Verb.UNKNOWN)
+
+
+_MAX_HOPS = 8
+
+
+def member_schema(schema: Json, key: str, root: Json) -> Json:
+    """The schema of one property. For a list it is that of the items, under the list's own description."""
+    if not isinstance(schema, dict):
+        return None
+    properties = schema.get("properties")
+    member = properties.get(key) if isinstance(properties, dict) else None
+    for _ in range(_MAX_HOPS):
+        if not isinstance(member, dict) or (inner := _inner(member, root)) is None:
+            break
+        member = inner | {name: member[name] for name in ("description", "format") if name in member}
+    return member
+
+
+def _inner(schema: dict[str, Json], root: Json) -> dict[str, Json] | None:
+    inner = schema.get("items")
+    if isinstance(reference := schema.get("$ref"), str):
+        inner = root
+        for step in reference.split("/")[1:]:
+            inner = inner.get(step) if isinstance(inner, dict) else None
+    elif isinstance(options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"), list):
+        inner = next((one for one in options if isinstance(one, dict) and one.get("type") != "null"), None)
+    return inner if isinstance(inner, dict) else None
