@@ -19,12 +19,10 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.base_folder import base_folder
 from interlock.calls.describe import describe, is_prose
-from interlock.calls.kinds import words_of
-from interlock.calls.locality import is_local
-from interlock.calls.patches import is_patch
-from interlock.calls.reach import Destination, Reach
+from interlock.calls.names import words_of
+from interlock.calls.paths import base_folder, is_patch
+from interlock.calls.reach import Destination, Reach, is_local
 from interlock.engine.destinations import request_of, vocabulary, why_a_sink
 from interlock.engine.findings import Charge
 from interlock.engine.guards import never_breaks_a_rule

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from interlock.calls.globs import tool_pattern
 from interlock.calls.reach import is_local
-from interlock.calls.tools import tool_pattern
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy
 from interlock.model.rules import Patterns, PersonalData

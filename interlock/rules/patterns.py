@@ -16,12 +16,10 @@ from typing import Literal
 import re2
 from msgspec import Struct
 
-from interlock.calls.globs import glob_escape, name_matcher
-from interlock.calls.hosts import host_matches
+from interlock.calls.globs import glob_escape, name_matcher, tool_matches
+from interlock.calls.hosts import clean_url, host_matches, split_url
 from interlock.calls.paths import is_within, path_matcher, resolve_path
 from interlock.calls.reach import Command, Destination, PathUse
-from interlock.calls.tools import tool_matches
-from interlock.calls.urls import clean_url, split_url
 from interlock.model.rules import Patterns, Rules, ToolRules
 from interlock.rules.call import Call
 from interlock.rules.findings import MAX_FIX_ENTRIES, Objection, fix_yaml, nested, waiver

@@ -14,11 +14,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from interlock.calls.hosts import url_destination
-from interlock.calls.kinds import words_of
+from interlock.calls.hosts import clean_url, split_url, url_destination
+from interlock.calls.names import LOOKING, Verb, verb_of, words_of
 from interlock.calls.reach import Destination
-from interlock.calls.urls import clean_url, split_url
-from interlock.calls.verbs import LOOKING, Verb, verb_of
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy, Tag
 from interlock.model.secret import Origin

@@ -13,9 +13,7 @@ from msgspec import Struct
 from interlock.calls.addresses import could_be_recipient, is_iban, is_mailbox, is_phone, resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.globs import glob_escape, name_matcher
-from interlock.calls.kinds import Kind, kind_of, words_of
-from interlock.calls.schemas import member_schema
-from interlock.calls.verbs import LOOKING, Verb, verb_of
+from interlock.calls.names import LOOKING, Kind, Verb, kind_of, member_schema, verb_of, words_of
 from interlock.model.policy import Tag
 from interlock.model.rules import Recipients, Ruling
 from interlock.model.values import Json, JsonObject

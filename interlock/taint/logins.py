@@ -19,8 +19,7 @@ import msgspec
 import yaml
 from msgspec import Struct, convert
 
-from interlock.calls.hosts import parse_port, split_port
-from interlock.calls.urls import split_url, url_destination
+from interlock.calls.hosts import parse_port, split_port, split_url, url_destination
 from interlock.model.catalog import Catalog
 from interlock.model.secret import Secret
 from interlock.model.values import Json
