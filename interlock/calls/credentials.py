@@ -13,12 +13,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.hosts import TLS_SCHEMES, host_matches, is_url, parse_port, split_url, user_info
-from interlock.calls.names import Kind, kind_of, words_of
+from interlock.calls.names import Kind, kind_of
 from interlock.calls.parts import Host, Part, Place, Position, Server, Slot
 from interlock.calls.reach import Destination, Reach
 from interlock.calls.shell.programs import load_programs
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json, JsonObject, strings_in
+from interlock.text.words import words_of
 
 MAX_DEPTH = 4
 """Of groups of options. Anything deeper is data."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from interlock.calls.addresses import address_destination, could_be_recipient, resembles_address
 from interlock.calls.hosts import is_url, looks_like_host, url_destination
-from interlock.calls.names import LOOKING, Kind, Verb, kind_of, member_schema, verb_of, words_of
+from interlock.calls.names import LOOKING, Kind, Verb, is_addressed, kind_of, member_schema, verb_of
 from interlock.calls.paths import (
     MAX_PATH_LENGTH,
     is_patch,
@@ -24,6 +24,7 @@ from interlock.calls.paths import (
 from interlock.calls.reach import Command, Copy, Destination, PathUse, Reach
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json, JsonObject
+from interlock.text.words import words_of
 
 MAX_VALUES = 2_000_000
 MAX_PLACES = 100_000
@@ -94,7 +95,7 @@ class _Survey:
         self._cwd = cwd
         self._user_home = user_home
         self._kinds = kinds
-        self._verb = verb_of(tool)
+        self._verb = verb_of(tool, catalog)
         self._steps_left: int | None = None
         self._paths: list[PathUse] = []
         self._destinations: list[Destination] = []
@@ -135,6 +136,8 @@ class _Survey:
             tuple(self._unclassified),
             tuple(self._copies),
             tuple(dict.fromkeys(self._unchecked)),
+            verb_of(self._tool, self._catalog),
+            is_addressed(self._tool, self._catalog),
         )
 
     def _cap_wildcards(self) -> None:
@@ -147,7 +150,7 @@ class _Survey:
     def _object(self, outer_name: str, outer: Kind, holder: JsonObject, schema: Json) -> None:
         action = editor_action(holder)
         if action:
-            self._verb = verb_of(action)
+            self._verb = verb_of(action, self._catalog)
         if not _ABOUT_A_FILE.isdisjoint(holder):
             self._elsewhere.update(_FILE_NAMES.intersection(holder))
         if outer_name in ("attachment", "attachments"):

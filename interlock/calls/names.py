@@ -5,13 +5,14 @@ What a tool does to the files that it is given, going by the verb in its name.
 Step through a tool's input schema, which a server wrote and may be anything.
 """
 
-import re
 from enum import Enum, StrEnum, auto
 from functools import lru_cache
 
+from interlock.model.catalog import Catalog
 from interlock.model.values import Json
+from interlock.text.words import MAX_NAME_LENGTH, sending_words, words_of
 
-MAX_NAME_LENGTH = 128
+_MAX_HOPS = 8
 
 
 class Kind(StrEnum):
@@ -61,7 +62,7 @@ _LABELLED = {
 _NOT_FILES = frozenset({"json", "x", "key", "field", "url", "api", "object", "import", "module", "request"})
 _PAYEE_WORDS = frozenset({"account", "phone", "wallet", "user", "number", "address", "addresses"})
 _ONWARD_WORDS = frozenset({"to", "destination", "dest", "target", "recipient", "payee", "beneficiary"})
-_SENDING_WORDS = frozenset(
+_BEFORE_A_RECIPIENT = frozenset(
     {"send", "sent", "mail", "email", "reply", "forward", "deliver", "pay", "transfer", "remit", "message"}
 )
 _FORMATS = {
@@ -70,15 +71,9 @@ _FORMATS = {
     **dict.fromkeys(("path", "file-path", "directory-path"), Kind.PATH),
     **dict.fromkeys(("date", "date-time", "time", "duration", "uuid", "regex"), Kind.TEXT),
 }
-_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _FILLERS = frozenset(
     {"the", "a", "an", "full", "optional", "list", "array", "of", "absolute", "relative", "or"}
 )
-
-
-def words_of(name: str) -> list[str]:
-    """`ccList`, `cc_list` and `CC-List` all give cc, list."""
-    return _spaced(name[:MAX_NAME_LENGTH]).split()
 
 
 def kind_of(name: str, schema: Json = None) -> Kind:
@@ -94,11 +89,6 @@ def kind_of(name: str, schema: Json = None) -> Kind:
     if declared is Kind.TEXT and kind is not Kind.TEXT:
         return Kind.LABEL
     return declared or kind
-
-
-@lru_cache(4096)
-def _spaced(name: str) -> str:
-    return " ".join(_WORD.findall(name)).lower()
 
 
 @lru_cache(4096)
@@ -121,7 +111,7 @@ def _kind_of_name(name: str) -> Kind:
         return earlier if last in _LABELLED.get(earlier, ()) else kind
     if kind is Kind.PATH and last == "path" and before[-1] in _NOT_FILES:
         return Kind.PLACE
-    if last == "to" and (before[-1] not in _SENDING_WORDS or before[0] == "in"):
+    if last == "to" and (before[-1] not in _BEFORE_A_RECIPIENT or before[0] == "in"):
         return Kind.PLACE  # date_to, convert_to, in_reply_to
     if kind in (Kind.PLACE, Kind.UNKNOWN) and earlier in (Kind.PATH, Kind.URL, Kind.RECIPIENT):
         return earlier if kind is Kind.PLACE else Kind.PLACE  # file_location, email_address
@@ -159,7 +149,6 @@ class Verb(Enum):
 LOOKING = (Verb.SEARCH, Verb.READ, Verb.LIST)
 
 _WORDS = {
-    Verb.SEND: "send upload post publish share attach submit forward reply",
     Verb.MOVE: "move mv rename",
     Verb.COPY: "copy cp duplicate zip compress archive symlink",
     Verb.REMOVE: "delete remove rm rmdir unlink trash",
@@ -178,14 +167,20 @@ _NOUNS_TOO = frozenset(
 
 
 @lru_cache(4096)
-def verb_of(tool: str) -> Verb:
-    words = [word for word in words_of(tool) if word in _VERB_OF_WORD]
+def verb_of(tool: str, catalog: Catalog) -> Verb:
+    known = _VERB_OF_WORD | dict.fromkeys(sending_words(catalog).verbs, Verb.SEND)
+    words = [word for word in words_of(tool) if word in known]
     # In `get_post`, only the first is a verb.
-    verbs = [_VERB_OF_WORD[word] for word in words[:1] + [one for one in words[1:] if one not in _NOUNS_TOO]]
+    verbs = [known[word] for word in words[:1] + [one for one in words[1:] if one not in _NOUNS_TOO]]
     return min(verbs, key=lambda verb: verb.value, default=Verb.UNKNOWN)
 
 
-_MAX_HOPS = 8
+@lru_cache(4096)
+def is_addressed(tool: str, catalog: Catalog) -> bool:
+    """Whether a tool is named as one that sends something to somebody, or pays them."""
+    words = words_of(tool)
+    sends = "send" in words or not sending_words(catalog).payments.isdisjoint(words)
+    return sends and verb_of(tool, catalog) not in LOOKING
 
 
 def member_schema(schema: Json, key: str, root: Json) -> Json:

@@ -12,8 +12,8 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from interlock.calls.globs import glob_regex, whole_matcher
-from interlock.calls.normal_forms import normalized
 from interlock.calls.reach import PathUse
+from interlock.text.unicode import normalized
 
 MAX_PATH_LENGTH = 64 * 1024
 """Far beyond what any system opens, yet some servers fold `..` before they try."""

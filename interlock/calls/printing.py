@@ -6,10 +6,10 @@ from functools import cache, lru_cache
 
 import msgspec
 
-from interlock.calls.names import words_of
 from interlock.calls.reach import Command
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json
+from interlock.text.words import words_of
 
 MAX_COMMAND_LENGTH = 512
 _SECRET = "secret"

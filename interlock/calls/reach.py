@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from interlock.calls.names import Verb
 from interlock.model.policy import Tag
 
 
@@ -110,6 +111,10 @@ class Reach(Struct, frozen=True):
     copies: tuple[Copy, ...] = ()
     unchecked: tuple[str, ...] = ()
     """The caps that were hit, in words. The call may touch more than is listed."""
+    verb: Verb = Verb.UNKNOWN
+    """What its tool does, going by the name."""
+    addressed: bool = False
+    """Its tool is named as one that sends something to somebody, or pays them."""
 
 
 def stays_on_the_machine(reach: Reach) -> bool:

@@ -8,6 +8,7 @@ import yaml
 
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json, JsonObject
+from interlock.text.words import sending_words, words_of
 
 MAX_TOOLS_PER_SERVER = 40
 FIRST_LINE = "# Written by `interlock init`, which only ever adds to `profiles` and `tool_tags`."
@@ -28,31 +29,30 @@ _COMMENTS = {
     "# which exempt a tool, are yours to give.",
 }
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def _tags_for(tool: JsonObject, words: Mapping[str, list[str]]) -> list[str]:
-    name, schema = _words(tool["name"]), tool.get("inputSchema")
+def _tags_for(tool: JsonObject, catalog: Catalog) -> list[str]:
+    words, sending = catalog.document("proposals"), sending_words(catalog)
+    name, schema = words_of(tool["name"]), tool.get("inputSchema")
     properties = schema.get("properties") if isinstance(schema, dict) else None
-    arguments = {word for key in (properties if isinstance(properties, dict) else ()) for word in _words(key)}
+    arguments = {
+        word for key in (properties if isinstance(properties, dict) else ()) for word in words_of(key)
+    }
     # Many servers put their own name first.
     reads = not set(name[:2]).isdisjoint(words["reader_words"])
-    if arguments & set(words["destination_words"]) or (not reads and set(name) & set(words["sink_words"])):
+    if arguments & set(words["destination_words"]) or (
+        not reads and set(name) & (sending.likely | sending.requests)
+    ):
         return ["external_sink"]
     # Alone, `sensitive_source` would also vouch for the results.
     return ["sensitive_source", "untrusted"] if reads and set(name) & set(words["private_words"]) else []
 
 
 def propose_tags(server_id: str, tools: Iterable[JsonObject], catalog: Catalog) -> dict[str, list[str]]:
-    words = catalog.document("proposals")
     named = (
         tool for tool in tools if isinstance(tool.get("name"), str) and _TOOL_NAME.fullmatch(tool["name"])
     )
-    proposed = [(f"{server_id}/{tool['name']}", tags) for tool in named if (tags := _tags_for(tool, words))]
+    proposed = [(f"{server_id}/{tool['name']}", tags) for tool in named if (tags := _tags_for(tool, catalog))]
     return dict(proposed[:MAX_TOOLS_PER_SERVER])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 
 from interlock.calls.hosts import host_matches, is_loopback, parse_port, split_port
-from interlock.calls.names import LOOKING, verb_of, words_of
+from interlock.calls.names import LOOKING, verb_of
 from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server, Slot
 from interlock.calls.references import OUTPUT_KIND
 from interlock.engine.destinations import vocabulary
@@ -15,6 +15,7 @@ from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Issuer, Origin
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import logins_of
+from interlock.text.words import words_of
 
 HTTPS = 443
 
@@ -96,7 +97,7 @@ def issuer_of(request: Request, catalog: Catalog) -> Issuer | None:
     if request.runs_commands:
         return None
     words, known = words_of(request.tool), vocabulary(catalog)
-    shows_writing = verb_of(request.tool) in LOOKING and not known.writings.isdisjoint(
+    shows_writing = verb_of(request.tool, catalog) in LOOKING and not known.writings.isdisjoint(
         word.removesuffix("s") for word in words
     )
     return Issuer(relayed=shows_writing and known.issuer_words.isdisjoint(words))

@@ -14,7 +14,6 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from interlock.calls.hosts import host_matches, is_loopback, split_port, url_destination
-from interlock.calls.names import words_of
 from interlock.calls.printing import name_in_address, name_of_output, name_of_result
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
 from interlock.engine.state import SessionState
@@ -22,13 +21,13 @@ from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy, Tag
 from interlock.taint.source import Author, Source
+from interlock.text.words import words_of
 
 MAX_PLACE_LENGTH = 256
 MAX_NAMED_DESTINATIONS = 8
 
 
 class Vocabulary(Struct, frozen=True):
-    sender_words: frozenset[str]
     issuer_words: frozenset[str]
     request_words: frozenset[str]
     place_words: frozenset[str]

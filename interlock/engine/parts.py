@@ -10,7 +10,7 @@ from functools import cached_property
 from interlock.calls.credentials import ArgumentParts, host_of
 from interlock.calls.hosts import url_destination
 from interlock.calls.logins import CommandParts, commands_of, senders_in, sends_only_where_it_says
-from interlock.calls.names import LOOKING, Verb, verb_of, words_of
+from interlock.calls.names import LOOKING, Verb
 from interlock.calls.parts import File, Host, Link, Part, Server, Slot, without
 from interlock.calls.reach import stays_on_the_machine
 from interlock.engine.audience import BY_POLICY, Audience, Member, Ruling, ruling_for
@@ -20,6 +20,7 @@ from interlock.engine.routes import Route, flow_covers
 from interlock.engine.state import SessionState
 from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject
+from interlock.text.words import sending_words, words_of
 
 MAX_SCANS = 32
 """Each choice of parts costs one. In a call that needs more, the further secrets are refused."""
@@ -213,7 +214,7 @@ class WantedFlows:
             and server in self._state.servers
             and not place
             and Tag.EXTERNAL_SINK not in call.tags
-            and verb_of(call.tool) in (Verb.WRITE, Verb.EDIT, Verb.RUN)
+            and call.reach.verb in (Verb.WRITE, Verb.EDIT, Verb.RUN)
         )
         paths = dict.fromkeys(call.real(use.path) for use in call.reach.paths if use.writes)
         if paths:
@@ -233,9 +234,9 @@ class WantedFlows:
     def _is_sender(self) -> bool:
         """Whether its tool is named like one that sends things on."""
         words = words_of(self._call.tool)
-        if vocabulary(self._state.catalog).sender_words.isdisjoint(words):
+        if sending_words(self._state.catalog).passes_on.isdisjoint(words):
             return False
-        return not (words[0] in _READING_VERBS and verb_of(self._call.tool) in LOOKING)
+        return not (words[0] in _READING_VERBS and self._call.reach.verb in LOOKING)
 
 
 def _holders(arguments: JsonObject) -> Iterator[tuple[JsonObject, tuple[str | int, ...]]]:

@@ -20,7 +20,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.describe import describe, is_prose
-from interlock.calls.names import words_of
 from interlock.calls.paths import base_folder, is_patch
 from interlock.calls.reach import Destination, Reach, is_local
 from interlock.engine.destinations import request_of, vocabulary, why_a_sink
@@ -34,6 +33,7 @@ from interlock.model.decision import Activity
 from interlock.model.events import McpMessage
 from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject, strings_in
+from interlock.text.words import words_of
 
 MAX_ITEMS = 32
 MAX_TEXT = 512

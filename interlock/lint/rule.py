@@ -1,6 +1,5 @@
 """The shape of a lint rule, and what several rules share."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -59,10 +58,6 @@ def tag_lists(tree: Node) -> Iterator[tuple[str, Node, dict[str, Node]]]:
             lists.append((server.value["id"].value, provided))
     for name, tags in lists:
         yield name, tags, {tag.value: tag for tag in tags.value}
-
-
-def words_in(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 @cache

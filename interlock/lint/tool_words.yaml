@@ -1,6 +1,4 @@
-# What the words of a tool's name suggest that it does.
-sends: [send, post, upload, publish, push, tweet, reply, forward, share, notify, email, mail, sms, slack, webhook,
-  http, https, url, web, curl, wget, browse, navigate, submit, transfer, pay, invite, broadcast]
+# What the words of a tool's name suggest that it does. Those that mean "sends" are in the catalog's sending.yaml.
 only_reads: [read, list, get, search, find, count, parse, validate, format]
 reaches_out: [http, https, web]
 runs_anything: [bash, shell, exec, terminal, command]

@@ -1,9 +1,9 @@
 """Characters that stand in for ASCII, or that cannot be seen."""
 
 import re
-import unicodedata
 
 from interlock.matching.kernels.text import ALNUM, between
+from interlock.text.unicode import unmasked
 
 _MORE = between(0x80, 0xBF)
 UNICODE_SIGNS = (
@@ -19,54 +19,9 @@ LATIN1_LEAD = 0xC2
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 """Control characters that no text holds: these are bytes, decoded as Latin-1 to fit in a string."""
 
-_LOOK_ALIKES = {
-    unicodedata.lookup(f"{script} {size} LETTER {name}"): latin
-    for script, size, names, latins in (
-        ("CYRILLIC", "SMALL", "A IE O ER ES U HA DZE JE", "aeopcyxsj"),
-        ("CYRILLIC", "CAPITAL", "A VE IE KA EM EN O ER ES TE U HA DZE JE", "ABEKMHOPCTYXSJ"),
-        ("CYRILLIC", "SMALL", "BYELORUSSIAN-UKRAINIAN_I", "i"),
-        ("CYRILLIC", "CAPITAL", "BYELORUSSIAN-UKRAINIAN_I", "I"),
-        ("GREEK", "SMALL", "OMICRON NU", "ov"),
-        ("GREEK", "CAPITAL", "ALPHA BETA EPSILON ZETA ETA IOTA KAPPA MU NU OMICRON RHO TAU", "ABEZHIKMNOPT"),
-    )
-    for name, latin in zip((name.replace("_", " ") for name in names.split()), latins, strict=True)
-}
-_MAX_REMEMBERED = 20_000
-
-
-class _Plain(dict[int, str]):
-    """A `str.translate` table that is filled in as characters are met."""
-
-    def __missing__(self, code: int) -> str:
-        plain = _plain(code)
-        if len(self) < _MAX_REMEMBERED:
-            self[code] = plain
-        return plain
-
-
-def _plain(code: int) -> str:
-    character = chr(code)
-    if 0xE0000 <= code < 0xE0080:
-        return chr(code - 0xE0000)
-    if 0xE0110 <= code < 0xE016F:  # one selector for each byte, from 16 up
-        return chr(code - 0xE0100 + 16)
-    if unicodedata.category(character) in ("Cf", "Mn", "Me"):
-        return ""
-    compatible = unicodedata.normalize("NFKC", character)
-    return compatible if compatible.isascii() else character
-
-
-_PLAIN = _Plain()
-_LATIN = str.maketrans(_LOOK_ALIKES)
-
 
 def to_ascii(data: bytes) -> bytes:
-    text = data.decode("utf-8", "surrogateescape").translate(_PLAIN)
-    if not text.isascii() and len((latin := text.translate(_LATIN)).encode("ascii", "ignore")) > 0.9 * len(
-        text
-    ):
-        text = latin  # else it is really Greek or Cyrillic
-    return text.encode("utf-8", "surrogateescape")
+    return unmasked(data.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
 
 
 def from_latin1(data: bytes) -> bytes:

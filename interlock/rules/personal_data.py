@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from interlock.calls.addresses import resembles_address
 from interlock.calls.describe import MAX_VALUES
-from interlock.calls.names import Kind, kind_of, words_of
+from interlock.calls.names import Kind, kind_of
 from interlock.model.rules import PersonalData
 from interlock.model.values import Json, JsonObject
 from interlock.rules.call import Call
 from interlock.rules.findings import Objection, fix_yaml
 from interlock.rules.structure import embedded_json
+from interlock.text.words import words_of
 
 RULE = "personal-data"
 

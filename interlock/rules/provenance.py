@@ -15,7 +15,7 @@ from typing import Literal
 from msgspec import Struct
 
 from interlock.calls.hosts import clean_url, split_url, url_destination
-from interlock.calls.names import LOOKING, Verb, verb_of, words_of
+from interlock.calls.names import LOOKING, Verb
 from interlock.calls.reach import Destination
 from interlock.model.decision import Verdict
 from interlock.model.policy import Policy, Tag
@@ -28,6 +28,7 @@ from interlock.rules.findings import MAX_FIX_ENTRIES, Objection, waiver
 from interlock.rules.patterns import is_host_listed
 from interlock.rules.recipients import Addressee, mentioned_addresses
 from interlock.rules.sightings import MAX_KEPT_CHARACTERS, Needle, Sighting, Sightings
+from interlock.text.words import words_of
 
 MAX_LINKS = 16
 
@@ -51,7 +52,7 @@ class Target(Struct, frozen=True):
 
 def recipient_targets(call: Call, unlisted: Sequence[Addressee]) -> list[Target]:
     """Searching for an address sends nothing to it."""
-    looks_up = verb_of(call.tool) in LOOKING and Tag.EXTERNAL_SINK not in call.tags
+    looks_up = call.reach.verb in LOOKING and Tag.EXTERNAL_SINK not in call.tags
     return [
         Target("recipient", one.value, _mailboxes(one.value) or (one.value,))
         for one in unlisted
@@ -71,7 +72,7 @@ def grantee_targets(call: Call) -> list[Target]:
     """The account that a call lets in."""
     if (
         _GRANTING_WORDS.isdisjoint(words_of(call.tool))
-        or verb_of(call.tool) in (*LOOKING, Verb.REMOVE)
+        or call.reach.verb in (*LOOKING, Verb.REMOVE)
         or not isinstance(call.arguments, dict)
     ):
         return []
@@ -88,9 +89,9 @@ def posts(call: Call) -> bool:
         return any(command.sends for command in call.reach.commands)
     arguments = call.arguments if isinstance(call.arguments, dict) else {}
     return (
-        verb_of(call.tool) is Verb.SEND
+        call.reach.verb is Verb.SEND
         or (
-            verb_of(call.tool) not in (*LOOKING, Verb.REMOVE)
+            call.reach.verb not in (*LOOKING, Verb.REMOVE)
             and not _CALLBACK_WORDS.isdisjoint(words_of(call.tool))
         )
         or str(arguments.get("method", "")).upper() in ("POST", "PUT", "PATCH")
@@ -122,7 +123,7 @@ def links_in(arguments: Json) -> list[Target]:
 def password_targets(call: Call) -> list[Target]:
     """Whoever chose a new password owns the account."""
     if (
-        verb_of(call.tool) is not Verb.EDIT
+        call.reach.verb is not Verb.EDIT
         or "password" not in words_of(call.tool)
         or not isinstance(call.arguments, dict)
     ):

@@ -13,17 +13,17 @@ from msgspec import Struct
 from interlock.calls.addresses import could_be_recipient, is_iban, is_mailbox, is_phone, resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.globs import glob_escape, name_matcher
-from interlock.calls.names import LOOKING, Kind, Verb, kind_of, member_schema, verb_of, words_of
+from interlock.calls.names import LOOKING, Kind, Verb, kind_of, member_schema
 from interlock.model.policy import Tag
 from interlock.model.rules import Recipients, Ruling
 from interlock.model.values import Json, JsonObject
 from interlock.rules.call import Call
 from interlock.rules.findings import MAX_FIX_ENTRIES, Objection, fix_yaml, waiver
 from interlock.rules.structure import embedded_json
+from interlock.text.words import words_of
 
 MAX_ADDRESSEES = 1000
 
-_SENDING_WORDS = frozenset({"send", "pay", "payment", "transfer", "wire", "remit"})
 _PAYEE_NAMES = frozenset({"account", "account number", "phone", "phone number", "wallet", "wallet address"})
 """These name the other party only in a call that sends or pays."""
 _MESSAGING_WORDS = frozenset({"email", "mail", "sms", "message", "pay", "payment", "money"})
@@ -76,7 +76,7 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
         if destination.kind == "address"
         and (call.reach.commands or kind_of(destination.argument) is Kind.URL)
     ]
-    sends = not _SENDING_WORDS.isdisjoint(words_of(call.tool)) and verb_of(call.tool) not in LOOKING
+    sends = call.reach.addressed
     to_people = sends and not _MESSAGING_WORDS.isdisjoint(words_of(call.tool))
     pending: list[tuple[str, bool, Json, Json]] = [("", False, call.arguments, call.schema)]
     for name, addressed, value, schema in pending:
@@ -134,11 +134,12 @@ def _names_nobody(call: Call, holder: _Holder, key: str) -> bool:
     if isinstance(value, dict | list) or "@" in str(value) or sum(map(str.isdigit, str(value))) > 6:
         return False
     if words == ["to"]:
-        tool, verb = words_of(call.tool), verb_of(call.tool)
+        tool, verb = words_of(call.tool), call.reach.verb
         if Tag.EXTERNAL_SINK in call.tags or verb is Verb.SEND:
             return False
         return verb in LOOKING or (
-            (_SENDING_WORDS | _MESSAGING_WORDS).isdisjoint(tool)
+            not call.reach.addressed
+            and _MESSAGING_WORDS.isdisjoint(tool)
             and ("from" in holder.members or not _CONVERTING_WORDS.isdisjoint(tool))
         )
     if words[-1:] == ["name"]:

@@ -16,18 +16,16 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from interlock.calls.names import words_of
-from interlock.calls.normal_forms import normalized
 from interlock.model.secret import Origin
 from interlock.model.shared import Sighted
 from interlock.model.values import Json
 from interlock.rules.structure import embedded_records
+from interlock.text.unicode import visible
+from interlock.text.words import words_of
 
 MAX_NEEDLE_LENGTH = 512
 MAX_OCCURRENCES = 256
 
-_INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
-_TAG_CHARACTERS = {code: code - 0xE0000 for code in range(0xE0020, 0xE007F)}
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|\n *(?:\\(?= ))?|[nrt]|(?=[/_.@-]))")
 _SPELT_OUT = re.compile(r" ?[\[({] ?(at|dot|\.|@) ?[\])}] ?")
 _SPACED_OUT = re.compile(r"(?: at | @ )([\w-]{1,63}+(?:(?: dot | \. )[\w-]{1,63}+){1,8}+)| @ ")
@@ -41,9 +39,7 @@ def fold(text: str) -> str:
         text = html.unescape(re.sub(r"&#\d{8,}", "", text))
     if "%" in text:
         text = unquote(text)
-    if not text.isascii():
-        text = _INVISIBLE.sub("", normalized("NFKC", text.translate(_TAG_CHARACTERS)))
-    text = text.lower().replace("**", "")
+    text = visible(text).lower().replace("**", "")
     if " dot " in text or " @ " in text:
         text = _SPACED_OUT.sub(lambda found: "@" + re.sub(r" dot | \. ", ".", found[1] or ""), text)
     return (

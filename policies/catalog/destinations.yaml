@@ -1,11 +1,5 @@
 # Words that decide whether a call only takes a secret home. They narrow that exemption, and grant no other.
 
-# A tool with one of these words in its name sends things on, whatever file it names.
-sender_words:
-  [send, post, publish, upload, share, comment, reply, forward, mail, email, message, notify, tweet, gist,
-   issue, review, webhook, submit, export, push, sync, log, track, transmit, deliver, dispatch, relay, broadcast,
-   sms, paste, report]
-
 # A tool that looks at one of these shows what somebody wrote. Its server did not issue a secret found there.
 writings:
   [ticket, mail, email, inbox, message, thread, chat, conversation, history, issue, comment, review, post, page,

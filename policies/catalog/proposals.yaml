@@ -1,13 +1,8 @@
 # Words from which `interlock init` proposes tags. Each tag only adds scrutiny, so a server gains nothing by
 # the names that it gives its tools.
 
-# A tool whose name starts with one of these only looks things up.
+# A tool whose name starts with one of these only looks things up. Any other may send: see sending.yaml.
 reader_words: [read, get, list, search, find, query, show, view, describe, download, lookup, retrieve]
-
-# In the name of any other tool: it sends something out.
-sink_words:
-  [send, post, publish, upload, share, comment, reply, forward, mail, email, message, notify, tweet, gist,
-   issue, webhook, submit, push, request, pay, payment, transfer, invite, fetch, navigate, browse]
 
 # In an argument's name: the call goes where the argument says.
 destination_words: [url, urls, endpoint, webhook, recipient, recipients, cc, bcc]

@@ -9,7 +9,6 @@ import pytest
 
 from benchmarks.stress.costly import COSTLY, KEY
 from interlock.calls.hosts import canonical_host
-from interlock.calls.normal_forms import normalized
 from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
 from interlock.engine.files import TaintedFiles
@@ -20,6 +19,7 @@ from interlock.matching.kernels.grams import CROWD
 from interlock.matching.scrub import MASK, MAX_WEIGHED_MATCHES
 from interlock.matching.unwrap import Unwrapping
 from interlock.model.secret import Origin, Secret
+from interlock.text.unicode import normalized
 from tests.support.disguises import holding, token
 
 

@@ -1,14 +1,15 @@
 from interlock.calls.globs import tool_matches
 from interlock.lint.breadth import covers_every_host, covers_every_name
-from interlock.lint.rule import Explanation, Problems, Rule, tool_words, words_in
+from interlock.lint.rule import Explanation, Problems, Rule, tool_words
 from interlock.model.policy import Policy, Tag
 from interlock.policy.catalog import load_catalog, profile_names
 from interlock.policy.faults import quoted
 from interlock.policy.loader import LoadedPolicy
+from interlock.text.words import words_of
 
 
 def _reaches_any_host(tool: str) -> bool:
-    words = words_in(tool)
+    words = words_of(tool)
     return bool(tool_words("any_host").intersection(words)) or "_".join(words) in tool_words("any_host_alone")
 
 

@@ -1,19 +1,22 @@
-from interlock.lint.rule import Explanation, Problems, Rule, tag_lists, tool_words, words_in
+from interlock.lint.rule import Explanation, Problems, Rule, tag_lists, tool_words
+from interlock.policy.catalog import load_catalog
 from interlock.policy.faults import quoted
 from interlock.policy.loader import LoadedPolicy
+from interlock.text.words import sending_words, words_of
 
 
 def _check(loaded: LoadedPolicy) -> Problems:
     for name, _, tags in tag_lists(loaded.tree):
         if "local" not in tags or "external_sink" in tags:
             continue
-        words = words_in(name.rpartition("/")[2])
+        words = words_of(name.rpartition("/")[2])
         reads = (
             bool(words)
             and words[0] in tool_words("only_reads")
             and tool_words("reaches_out").isdisjoint(words)
         )
-        if words == ["fetch"] or (not reads and tool_words("sends").intersection(words)):
+        sending = sending_words(load_catalog())
+        if "_".join(words) in sending.requests or (not reads and sending.likely.intersection(words)):
             message = f"{quoted(name)} looks like it sends data out, and `local` turns off its leak check."
             yield (
                 tags["local"].span,
