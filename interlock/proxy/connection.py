@@ -1,7 +1,18 @@
-"""Wire one client to its own set of servers."""
+"""One client and its own set of servers, and the client on this process's stdin and stdout.
 
+A call is read in `_Stdio._read`. The `Router` of `interlock.wire.mcp` makes a call of it, and submits that to
+what `ClientConnection` gave it: the server's `Supervisor`, or with several servers an `Aggregator` that picks
+one. `upstream.py` takes it from there to the engine.
+"""
+
+import asyncio
+import contextlib
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+import shutil
+import stat
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
@@ -9,24 +20,29 @@ from msgspec import Struct
 
 from interlock.model.decision import Notice
 from interlock.model.policy import Server
-from interlock.proxy.checkpoint import Checkpoint, Transport
-from interlock.proxy.child import ChildTransport
-from interlock.proxy.flow import Brake
-from interlock.proxy.pin_store import PinStore
-from interlock.proxy.server_log import ServerLog
+from interlock.model.values import Json
+from interlock.proxy.aggregator import Aggregator
+from interlock.proxy.child import ChildTransport, ServerLog
+from interlock.proxy.pins import PinStore
+from interlock.proxy.pipes import PipeReader, PipeWriter
+from interlock.proxy.tasks import Backpressure, TaskSet
+from interlock.proxy.upstream import Interceptor, ServerTransport, StartupCheck, Supervisor
 from interlock.session.console import Console
 from interlock.session.credentials import knowing_credentials
 from interlock.session.gate import Gate
 from interlock.session.runtime import Runtime
 from interlock.session.servers import start_event
 from interlock.system.launch import Launcher
-from interlock.wire.mcp.client import Client
-from interlock.wire.mcp.jobs import Jobs
-from interlock.wire.mcp.router import Router
-from interlock.wire.mcp.trial import Trial
-from interlock.wire.mcp.upstream import Upstream
+from interlock.wire.mcp import codec, messages
+from interlock.wire.mcp.calls import Outlet
+from interlock.wire.mcp.downstream import Downstream, Router
+from interlock.wire.mcp.framing import Lines, Oversize, too_large
 
 _NOTICE_SECONDS = 2.0
+_STARTING_SECONDS = 10.0
+_ANSWERING_SECONDS = 3.0
+"""After the client's last line: how long servers get to finish starting, and then to answer."""
+_POLL_SECONDS = 0.01
 
 
 class Setup(Struct, frozen=True):
@@ -37,7 +53,7 @@ class Setup(Struct, frozen=True):
     console: Console
     open_launcher: Callable[[Gate], AbstractAsyncContextManager[Launcher]]
     pins: dict[str, PinStore]
-    trials: dict[str, Trial]
+    startup_checks: dict[str, StartupCheck]
 
 
 class TaintScope(Struct, frozen=True):
@@ -60,56 +76,182 @@ async def open_taint_scope(setup: Setup, label: str, caller: str = "") -> AsyncI
         await gate.close()
 
 
-class Connection:
-    def __init__(self, setup: Setup, scope: TaintScope, client: Client) -> None:
-        self.client_brake = Brake()
-        self._server_brakes: list[Brake] = []
+class ClientConnection:
+    def __init__(self, setup: Setup, scope: TaintScope, outlet: Outlet, *, shared: bool = False) -> None:
+        """`outlet` takes what belongs to no open call. `shared` stands for many stateless callers."""
+        self.client_backpressure = Backpressure()
+        self._server_backpressures: list[Backpressure] = []
         self._setup = setup
         self._scope = scope
         self._channel = os.urandom(4).hex()
-        self._notices = Jobs()
-        upstreams = [
-            Upstream(
+        self._notices = TaskSet()
+        self._client = Downstream(outlet, asyncio.get_running_loop().call_later, shared=shared)
+        self.supervisors = [
+            Supervisor(
                 server.id,
-                client,
-                partial(self._checkpoint, server),
+                self._client,
+                partial(self._interceptor, server),
                 self._report,
                 server.startup_timeout,
-                setup.trials.get(server.id),
+                setup.startup_checks.get(server.id),
             )
             for server in setup.servers
         ]
-        self.router = Router(client, upstreams, self._report, scope.gate.scrub)
-        self.router.start()
+        # With a single server, nothing is renamed or merged.
+        self._servers: Supervisor | Aggregator = self.supervisors[0]
+        if len(self.supervisors) > 1:
+            self._servers = Aggregator(self.supervisors, self._report, scope.gate.scrub)
+        self.router = Router(self._client, self._servers)
+        for supervisor in self.supervisors:
+            supervisor.start()
 
     def set_congested(self, holder: object, congested: bool) -> None:
         """While the client is not reading, read nothing that could lead to more output for it."""
-        for brake in (self.client_brake, *self._server_brakes):
-            brake.set(holder, congested)
+        for backpressure in (self.client_backpressure, *self._server_backpressures):
+            backpressure.set(holder, congested)
 
     async def close(self) -> None:
-        await self.router.close()
+        self._client.rounds.close()
+        await asyncio.gather(*(part.close() for part in {self._servers, *self.supervisors}))
+        self.router.close()
         await self._notices.finish(_NOTICE_SECONDS)
 
     def _report(self, notice: Notice) -> None:
         self._notices.start(self._scope.gate.notify(notice))
 
-    def _checkpoint(self, server: Server, upstream: Upstream) -> Checkpoint:
-        self._server_brakes.append(brake := Brake())
-        pins, brakes = self._setup.pins[server.id], (self.client_brake, brake)
-        return Checkpoint(
-            upstream, self._scope.gate, self._channel, pins, brakes, partial(self._transport, server)
+    def _interceptor(self, server: Server, supervisor: Supervisor) -> Interceptor:
+        self._server_backpressures.append(server_side := Backpressure())
+        pins, backpressure = self._setup.pins[server.id], (self.client_backpressure, server_side)
+        return Interceptor(
+            supervisor, self._scope.gate, self._channel, pins, backpressure, partial(self._transport, server)
         )
 
-    def _transport(self, server: Server, checkpoint: Checkpoint) -> Transport:
+    def _transport(self, server: Server, interceptor: Interceptor) -> ServerTransport:
         limit = self._setup.runtime.policy.transport.max_message_bytes
         if server.url:
             from interlock.proxy.remote import RemoteTransport
 
-            return RemoteTransport(server, limit, checkpoint)
+            return RemoteTransport(server, limit, interceptor)
         log = ServerLog(
-            server.id, self._scope.gate, lambda: checkpoint.upstream.peer, self._setup.console.write
+            server.id, self._scope.gate, lambda: interceptor.upstream.requests, self._setup.console.write
         )
         return ChildTransport(
-            server, self._scope.launcher, log, limit, len(self._setup.servers) == 1, checkpoint
+            server, self._scope.launcher, log, limit, len(self._setup.servers) == 1, interceptor
         )
+
+
+class _Stdio:
+    """The client's only stream."""
+
+    def __init__(self, setup: Setup, scope: TaintScope, stdin: int, stdout: int, stop: asyncio.Event) -> None:
+        self._limit = setup.runtime.policy.transport.max_message_bytes
+        self._lines = Lines(self._limit)
+        self._stop = stop
+        self._input_ended = asyncio.Event()
+        self._connection = ClientConnection(setup, scope, self._tell)
+        self._router = self._connection.router
+        self._writer = PipeWriter(
+            stdout, lambda congested: self._connection.set_congested(self, congested), stop.set
+        )
+        self._reader = PipeReader(
+            stdin, self._read, self._input_ended.set, self._connection.client_backpressure
+        )
+
+    def send(self, message: Json) -> None:
+        self._writer.write_line(codec.encode(message)[0])
+
+    def end(self) -> None:
+        pass
+
+    def _tell(self, message: Json) -> None:
+        """A client that has hung up, and has all its answers, wants no more news or questions."""
+        if self._router.open_calls or not self._input_ended.is_set():
+            self.send(message)
+
+    async def serve(self) -> None:
+        finishing = asyncio.create_task(self._finish_after_input())
+        try:
+            await self._stop.wait()
+        finally:
+            finishing.cancel()
+            self._reader.close()
+            await self._connection.close()
+            await _until(lambda: not self._writer.unsent, _ANSWERING_SECONDS, lambda: self._writer.unsent)
+            self._writer.close()
+
+    async def _finish_after_input(self) -> None:
+        await self._input_ended.wait()
+        self._read(b"\n")
+        calls, servers = self._router.open_calls.values(), self._connection.supervisors
+
+        def answered() -> bool:
+            return all(call.message["method"] == messages.LISTEN for call in calls)
+
+        await _until(
+            lambda: answered() or all(each.ready or each.trouble for each in servers), _STARTING_SECONDS
+        )
+        await _until(answered, _ANSWERING_SECONDS, lambda: (len(calls), self._writer.unsent))
+        self._stop.set()
+
+    def _read(self, chunk: bytes) -> None:
+        for line in self._lines.feed(chunk):
+            if isinstance(line, Oversize):
+                self._reject(line.edges, too_large(self._limit))
+            elif line and not line.isspace():
+                try:
+                    value = codec.decode(line)[0]
+                except codec.UnreadableError as error:
+                    self._reject(line, error)
+                else:
+                    self._router.receive(value, self)
+
+    def _reject(self, data: bytes, error: codec.UnreadableError) -> None:
+        if response := self._router.reject(data, error):
+            self.send(response)
+
+
+async def _until(
+    condition: Callable[[], bool], patience: float, progress: Callable[[], object] = lambda: None
+) -> None:
+    """Gives up once `progress` has stayed the same for `patience` seconds."""
+    seen, since = progress(), time.monotonic()
+    while not condition() and time.monotonic() - since < patience:
+        await asyncio.sleep(_POLL_SECONDS)
+        if seen != (seen := progress()):
+            since = time.monotonic()
+
+
+def _copy(source: int, target: int) -> None:
+    with (
+        contextlib.suppress(OSError),
+        open(source, "rb", buffering=0) as reading,
+        open(target, "wb", 0) as writing,
+    ):
+        shutil.copyfileobj(reading, writing)
+
+
+@contextlib.contextmanager
+def _private(descriptor: int) -> Iterator[int]:
+    """Take stdin or stdout for the protocol alone, as something that the event loop can watch."""
+    own = os.dup(descriptor)
+    mode = os.fstat(own).st_mode
+    watchable = (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and not os.path.sameopenfile(own, 2)
+    if descriptor == 1:
+        os.dup2(2, 1)
+    if watchable:
+        yield own
+        return
+    # A file cannot be polled, and a terminal or a shared stderr must not be left non-blocking.
+    read_end, write_end = os.pipe()
+    ends, ours = ((own, write_end), read_end) if descriptor == 0 else ((read_end, own), write_end)
+    copier = threading.Thread(target=_copy, args=ends, daemon=True)
+    copier.start()
+    yield ours
+    if descriptor == 1:
+        copier.join(_ANSWERING_SECONDS)
+
+
+async def serve_stdio(setup: Setup, stop: asyncio.Event) -> None:
+    async with open_taint_scope(setup, "stdio") as scope:
+        with _private(0) as stdin, _private(1) as stdout:
+            await _Stdio(setup, scope, stdin, stdout, stop).serve()

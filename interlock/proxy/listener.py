@@ -1,28 +1,31 @@
-"""Serve clients of both eras over Streamable HTTP."""
+"""Serve clients of both eras over Streamable HTTP: who is let in, which session they get, and the replies."""
 
 import asyncio
 import contextlib
+import hashlib
+import hmac
 import logging
 import os
 import resource
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from aiohttp import web
 
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
-from interlock.model.values import Json, JsonObject
-from interlock.proxy.admission import Admission, authority
-from interlock.proxy.callers import Callers, FullError, Session
+from interlock.model.policy import Token, Transport
+from interlock.model.values import Json, JsonObject, utf8
+from interlock.policy.environment import expand_credential
 from interlock.proxy.connection import Setup
-from interlock.proxy.outbox import Outbox
-from interlock.proxy.stalled import drop_stalled
-from interlock.system.addresses import host_and_port
+from interlock.proxy.sessions import Callers, FullError, HttpSession, ResponseStream
+from interlock.system.addresses import host_and_port, is_loopback
+from interlock.system.home import local_key
 from interlock.wire.mcp import codec, eras, messages
 from interlock.wire.mcp import headers as mirrored
+from interlock.wire.mcp.downstream import unreadable
 from interlock.wire.mcp.framing import identify, too_large
 from interlock.wire.mcp.messages import failure, object_at
-from interlock.wire.mcp.router import unreadable
 
 PATH = "/mcp"
 _WANTED_DESCRIPTORS = 65_536
@@ -34,9 +37,87 @@ _CORS = {
     "Access-Control-Expose-Headers": f"{mirrored.SESSION}, WWW-Authenticate",
     "Vary": "Origin",
 }
+MAX_STALL_SECONDS = 60.0
+MAX_UNREAD_IN_ALL = 128 * 1024 * 1024
+"""Beyond this, one sweep without progress is enough."""
+SWEEP_SECONDS = 2.0
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
-class _RefusedError(Exception):
+def _authority(host: str, port: int | None = None) -> str:
+    return (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(utf8(text)).digest()
+
+
+def _credential_of(headers: Mapping[str, str]) -> bytes:
+    """A digest that is the same however the Authorization header is spaced. Empty without one."""
+    words = headers.get("Authorization", "").split()
+    return _digest(" ".join([words[0].lower(), *words[1:]])) if words else b""
+
+
+class Admission:
+    """Who may talk to the listener, and which caller a request is from."""
+
+    def __init__(self, transport: Transport, host: str, environ: Mapping[str, str]) -> None:
+        entries = [Token("", entry) if isinstance(entry, str) else entry for entry in transport.tokens]
+        tokens = [expand_credential(entry.token, environ, "transport.tokens") for entry in entries]
+        if not tokens and not is_loopback(host):
+            raise InterlockError(
+                "transport.listen is not a loopback address, so callers need a token.",
+                'Add `transport: {tokens: ["${INTERLOCK_TOKEN}"]}`, or listen on 127.0.0.1.',
+            )
+        self._key = local_key("caller")
+        self._callers: dict[bytes, str] = {}
+        for entry, token in zip(entries, tokens, strict=True):
+            credential = _digest(f"bearer {token}")
+            caller = (
+                self._disguised(b"name", utf8(entry.name))
+                if entry.name
+                else self._disguised(b"token", credential)
+            )
+            if self._callers.setdefault(credential, caller) != caller:
+                raise InterlockError(
+                    "Two callers in transport.tokens have the same token.", "Give each a token of its own."
+                )
+        self._names = {*_LOOPBACK_NAMES, _authority(host).lower()}
+        self._hosts = {name.lower() for name in transport.allowed_hosts}
+        self._origins = {origin.lower().rstrip("/") for origin in transport.allowed_origins}
+
+    def refusal(self, headers: Mapping[str, str], local_address: tuple[str, int]) -> tuple[int, str] | None:
+        """The status and words for a request that is not let in."""
+        address, port = local_address
+        names = self._names | {_authority(address)}
+        own = {f"{name}:{port}" for name in names} | (names if port == 80 else set())
+        host = headers.get("Host", "").lower()
+        if host not in own and not {host, host.removesuffix(f":{port}")} & self._hosts:
+            return 403, "This Host is not allowed. Add it to transport.allowed_hosts."
+        if "Origin" in headers and not self._allows_origin(headers["Origin"].lower(), own):
+            return 403, "This Origin is not allowed. Add it to transport.allowed_origins."
+        return None
+
+    def caller_of(self, headers: Mapping[str, str]) -> str | None:
+        """Its id, which is empty for a caller with no credential. None if its token is not accepted."""
+        credential = _credential_of(headers)
+        if not self._callers:
+            return self._disguised(b"token", credential) if credential else ""
+        return next(
+            (who for token, who in self._callers.items() if hmac.compare_digest(credential, token)), None
+        )
+
+    def _disguised(self, kind: bytes, identity: bytes) -> str:
+        """It names a folder, so without the key no guess at a credential can be tried against it."""
+        return hashlib.blake2b(identity, key=self._key, person=kind, digest_size=16).hexdigest()
+
+    def _allows_origin(self, origin: str, own: set[str]) -> bool:
+        return origin in self._origins or (
+            origin.startswith("http://") and origin.removeprefix("http://") in own
+        )
+
+
+class _HttpError(Exception):
     def __init__(self, status: int, answer: JsonObject | str, headers: dict[str, str] | None = None) -> None:
         body = (
             failure(messages.INVALID_REQUEST, f"Interlock: {answer}") if isinstance(answer, str) else answer
@@ -74,13 +155,13 @@ def _is_stateless(request: web.Request, value: Json) -> bool:
 
 def _check_stateless(request: web.Request, message: JsonObject) -> None:
     if messages.shape_fault(message) or "method" not in message:
-        raise _RefusedError(400, "a stateless POST must hold one request or notification.")
+        raise _HttpError(400, "a stateless POST must hold one request or notification.")
     if "id" not in message:
         return
     if fault := eras.envelope_fault(message) or mirrored.header_fault(message, request.headers):
-        raise _RefusedError(400, fault)
+        raise _HttpError(400, fault)
     if message["method"] in eras.LEGACY_ONLY:
-        raise _RefusedError(404, failure(messages.METHOD_NOT_FOUND, "Method not found", message["id"]))
+        raise _HttpError(404, messages.method_not_found(message["id"]))
 
 
 class _Endpoint:
@@ -92,7 +173,7 @@ class _Endpoint:
     async def handle(self, request: web.Request) -> web.StreamResponse:
         try:
             return await self._serve(request)
-        except _RefusedError as refusal:
+        except _HttpError as refusal:
             return refusal.response
         except FullError as error:
             return _json(messages.unavailable(str(error)), 503, {"Retry-After": "5"})
@@ -109,42 +190,42 @@ class _Endpoint:
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
         if refusal := self._refusal(request):
-            raise _RefusedError(*refusal)
+            raise _HttpError(*refusal)
         if request.path.rstrip("/") not in ("", PATH):
-            raise _RefusedError(404, f"the MCP endpoint is {PATH}.")
+            raise _HttpError(404, f"the MCP endpoint is {PATH}.")
         if request.method == "OPTIONS":
             asked = request.headers.get("Access-Control-Request-Headers", "")
             return web.Response(status=204, headers={"Access-Control-Allow-Headers": asked})
         if (caller := self._admission.caller_of(request.headers)) is None:
-            raise _RefusedError(
+            raise _HttpError(
                 401, "send one of transport.tokens as a Bearer token.", {"WWW-Authenticate": "Bearer"}
             )
         if request.method == "POST":
             return await self._post(request, caller)
         if request.method not in ("GET", "DELETE") or mirrored.SESSION not in request.headers:
-            raise _RefusedError(405, "without a session, only POST is served.", {"Allow": "POST"})
+            raise _HttpError(405, "without a session, only POST is served.", {"Allow": "POST"})
         session = self._session(request, caller)
         if request.method == "DELETE":
             self._callers.end(session)
             return web.Response()
-        with session.in_use(), session.listening() as outbox:
-            return await outbox.stream_to(request)
+        with session.in_use(), session.listening() as stream:
+            return await stream.stream_to(request)
 
-    def _session(self, request: web.Request, caller: str) -> Session:
+    def _session(self, request: web.Request, caller: str) -> HttpSession:
         if mirrored.SESSION not in request.headers:
-            raise _RefusedError(
+            raise _HttpError(
                 400, f"send `initialize` first, and then the {mirrored.SESSION} that it returns."
             )
         if not (session := self._callers.find(request.headers[mirrored.SESSION], caller)):
-            raise _RefusedError(404, "this session has ended. Send `initialize` again.")
+            raise _HttpError(404, "this session has ended. Send `initialize` again.")
         agreed = (*eras.LEGACY_VERSIONS, session.version)
         if request.headers.get(mirrored.VERSION, session.version) not in agreed:
-            raise _RefusedError(400, f"this {mirrored.VERSION} is not supported in a session.")
+            raise _HttpError(400, f"this {mirrored.VERSION} is not supported in a session.")
         return session
 
     async def _read(self, request: web.Request, caller: str) -> Json:
         if request.content_type != "application/json":
-            raise _RefusedError(415, "send Content-Type: application/json.")
+            raise _HttpError(415, "send Content-Type: application/json.")
         limit, body = self._setup.runtime.policy.transport.max_message_bytes, bytearray()
         try:
             async for chunk in request.content.iter_any():
@@ -159,9 +240,7 @@ class _Endpoint:
             oversize = max(len(body), request.content_length or 0) > limit
             if session := self._callers.find(request.headers.get(mirrored.SESSION, ""), caller):
                 session.connection.router.reject(bytes(body), error)
-            raise _RefusedError(
-                413 if oversize else 400, unreadable(error, identify(bytes(body))[0])
-            ) from None
+            raise _HttpError(413 if oversize else 400, unreadable(error, identify(bytes(body))[0])) from None
 
     async def _post(self, request: web.Request, caller: str) -> web.StreamResponse:
         value = await self._read(request, caller)
@@ -174,43 +253,43 @@ class _Endpoint:
         return await self._relay(request, self._session(request, caller), value)
 
     async def _initialize(
-        self, request: web.Request, session: Session, message: JsonObject
+        self, request: web.Request, session: HttpSession, message: JsonObject
     ) -> web.StreamResponse:
-        outbox = Outbox(session.tell, streams=False)
+        stream = ResponseStream(session.tell, streams=False)
         try:
             with session.in_use():
-                session.connection.router.receive(message, outbox)
-                await outbox.wait()
+                session.connection.router.receive(message, stream)
+                await stream.wait()
         finally:
-            if "result" not in object_at(outbox.answer):
+            if "result" not in object_at(stream.answer):
                 self._callers.end(session)
-        if "result" not in outbox.answer:
-            return _json(outbox.answer)
-        session.version = messages.text_at(outbox.answer["result"], "protocolVersion")
-        return _json(outbox.answer, headers={mirrored.SESSION: session.id})
+        if "result" not in stream.answer:
+            return _json(stream.answer)
+        session.version = messages.text_at(stream.answer["result"], "protocolVersion")
+        return _json(stream.answer, headers={mirrored.SESSION: session.id})
 
-    async def _relay(self, request: web.Request, session: Session, value: Json) -> web.StreamResponse:
-        outbox = Outbox(session.tell, streams=_takes_events(request))
+    async def _relay(self, request: web.Request, session: HttpSession, value: Json) -> web.StreamResponse:
+        stream = ResponseStream(session.tell, streams=_takes_events(request))
         forwarded = mirrored.parameter_headers(request.headers) if session.stateless else None
-        with session.in_use(), session.responding(outbox):
-            await session.connection.client_brake.released.wait()
-            call = session.connection.router.receive(value, outbox, forwarded)
+        with session.in_use(), session.responding(stream):
+            await session.connection.client_backpressure.released.wait()
+            call = session.connection.router.receive(value, stream, forwarded)
             try:
-                await outbox.wait()
-                was_cancelled = call and outbox.answer is None
-                if outbox.streams and (outbox.waiting or not outbox.ended or was_cancelled):
-                    return await outbox.stream_to(request)
+                await stream.wait()
+                was_cancelled = call and stream.answer is None
+                if stream.streams and (stream.waiting or not stream.ended or was_cancelled):
+                    return await stream.stream_to(request)
             finally:
                 # Hanging up is how a stateless caller cancels. In a session it means nothing.
-                if call and (outbox.overflowed or (session.stateless and not outbox.ended)):
+                if call and (stream.overflowed or (session.stateless and not stream.ended)):
                     call.cancel(messages.notification(messages.CANCELLED))
-                outbox.end()
-        if outbox.answer is None:
+                stream.end()
+        if stream.answer is None:
             return web.Response(status=202)
         if session.stateless:
-            return _json(outbox.answer, mirrored.modern_status(outbox.answer))
+            return _json(stream.answer, mirrored.modern_status(stream.answer))
         return _json(
-            outbox.answer, 400 if not isinstance(value, list) and messages.shape_fault(value) else 200
+            stream.answer, 400 if not isinstance(value, list) and messages.shape_fault(value) else 200
         )
 
 
@@ -250,12 +329,29 @@ async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise InterlockError(
-                f"Cannot listen on {authority(host, port)}: {cause}.", "Choose another transport.listen."
+                f"Cannot listen on {_authority(host, port)}: {cause}.", "Choose another transport.listen."
             ) from None
         setup.console.tell(
-            Notice("listening", f"Listening on http://{authority(*runner.addresses[0][:2])}{PATH}")
+            Notice("listening", f"Listening on http://{_authority(*runner.addresses[0][:2])}{PATH}")
         )
         await stop.wait()
     finally:
         sweeping.cancel()
         await runner.cleanup()
+
+
+async def drop_stalled(connections: Callable[[], Iterable[asyncio.WriteTransport]]) -> None:
+    """Hang up on callers that have stopped reading, whose responses would otherwise be held for ever."""
+    clock = asyncio.get_running_loop().time
+    behind: dict[asyncio.WriteTransport, tuple[int, float]] = {}
+    while True:
+        await asyncio.sleep(SWEEP_SECONDS)
+        now, before, behind = clock(), behind, {}
+        for connection in connections():
+            if unread := connection.get_write_buffer_size():
+                was_unread, since = before.get(connection, (0, now))
+                behind[connection] = unread, since if unread == was_unread else now
+        crowded = sum(unread for unread, _ in behind.values()) > MAX_UNREAD_IN_ALL
+        for connection, (_, since) in behind.items():
+            if now - since > (0 if crowded else MAX_STALL_SECONDS):
+                connection.abort()

@@ -15,9 +15,9 @@ from interlock.model.decision import Notice
 from interlock.model.policy import Server
 from interlock.policy.discovery import policy_in_use
 from interlock.policy.loader import LoadedPolicy
-from interlock.proxy.connection import Setup
-from interlock.proxy.pin_store import PinStore
-from interlock.proxy.stdio import serve_stdio
+from interlock.proxy.connection import Setup, serve_stdio
+from interlock.proxy.pins import PinStore
+from interlock.proxy.upstream import StartupCheck
 from interlock.sensor.pods.sidecar import node_socket, open_sidecar
 from interlock.session.console import Console
 from interlock.session.gate import Gate
@@ -26,7 +26,6 @@ from interlock.session.servers import Wrapped, resolve_servers
 from interlock.session.session import Operator
 from interlock.system.accounts import default_user
 from interlock.system.launch import Launcher, PlainLauncher
-from interlock.wire.mcp.trial import Trial
 
 SensorMode: TypeAlias = Literal["auto", "required", "disabled"]
 Warnings: TypeAlias = Callable[[LoadedPolicy], Iterable[str]]
@@ -62,8 +61,8 @@ async def _serve(
             console.tell(Notice("policy", warning))
         open_launcher = await stack.enter_async_context(_open_launchers(sensor, runtime, servers))
         pins = {server.id: PinStore(server.id) for server in servers}
-        trials = {server.id: Trial() for server in servers if server.command}
-        setup = Setup(runtime, servers, console, open_launcher, pins, trials)
+        startup_checks = {server.id: StartupCheck() for server in servers if server.command}
+        setup = Setup(runtime, servers, console, open_launcher, pins, startup_checks)
         # What has been imported stays for good, so spare the collector from walking it during a call.
         gc.freeze()
         if runtime.policy.transport.mode == "http":

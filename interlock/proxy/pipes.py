@@ -10,7 +10,7 @@ import termios
 from collections import deque
 from collections.abc import Callable
 
-from interlock.proxy.flow import Brake
+from interlock.proxy.tasks import Backpressure
 
 CONGESTED_BYTES = 4 * 1024 * 1024
 _HANG_UP_SECONDS = 1.0
@@ -25,20 +25,24 @@ def _enlarge(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _LARGE)
 
 
-class Reader:
+class PipeReader:
     def __init__(
-        self, descriptor: int, on_data: Callable[[bytes], None], on_end: Callable[[], None], brake: Brake
+        self,
+        descriptor: int,
+        on_data: Callable[[bytes], None],
+        on_end: Callable[[], None],
+        backpressure: Backpressure,
     ) -> None:
         self._descriptor = descriptor
         self._on_data = on_data
         self._on_end = on_end
-        self._brake = brake
+        self._backpressure = backpressure
         self._loop = asyncio.get_running_loop()
         self._size = _SMALL
         self._enlarged = self._watching = self._closed = False
         os.set_blocking(descriptor, False)
-        brake.on_change = self._follow_brake
-        self._follow_brake()
+        backpressure.on_change = self._follow_backpressure
+        self._follow_backpressure()
 
     def drain(self) -> None:
         """Take what a process that has ended left in the pipe."""
@@ -52,10 +56,10 @@ class Reader:
             self._loop.remove_reader(self._descriptor)
             os.close(self._descriptor)
 
-    def _follow_brake(self) -> None:
+    def _follow_backpressure(self) -> None:
         if self._closed:
             return
-        if self._brake.released.is_set():
+        if self._backpressure.released.is_set():
             self._loop.add_reader(self._descriptor, self._read)
         else:
             self._loop.remove_reader(self._descriptor)
@@ -64,15 +68,15 @@ class Reader:
                 self._loop.call_later(_HANG_UP_SECONDS, self._watch_for_hang_up)
 
     def _watch_for_hang_up(self) -> None:
-        """A writer that has gone must be noticed even under the brake. It can have left only a pipeful."""
+        """A writer that has gone must be noticed even under backpressure. It can have left only a pipeful."""
         self._watching = False
-        if self._closed or self._brake.released.is_set():
+        if self._closed or self._backpressure.released.is_set():
             return
         poller = select.poll()
         poller.register(self._descriptor, getattr(select, "POLLRDHUP", select.POLLHUP))
         if poller.poll(0):
             self.drain()
-        self._follow_brake()
+        self._follow_backpressure()
 
     def _read(self) -> bool:
         try:
@@ -94,7 +98,7 @@ class Reader:
         return True
 
 
-class Writer:
+class PipeWriter:
     def __init__(
         self, descriptor: int, on_congestion: Callable[[bool], None], on_broken: Callable[[], None]
     ) -> None:

@@ -2,26 +2,28 @@
 
 import asyncio
 import contextlib
+import os
+import socket
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
 
 import aiohttp
 from yarl import URL
 
 from interlock.model.policy import Server
 from interlock.model.values import JsonObject
-from interlock.proxy.checkpoint import Checkpoint
-from interlock.proxy.remote_faults import describe_error, describe_status
+from interlock.proxy.tasks import TaskSet, exchange
+from interlock.proxy.upstream import Interceptor
 from interlock.system.addresses import proxy_for
 from interlock.system.launch import ServerDownError
 from interlock.wire.mcp import eras, messages
 from interlock.wire.mcp import headers as mirrored
 from interlock.wire.mcp.calls import Headers
-from interlock.wire.mcp.directory import TOOLS
+from interlock.wire.mcp.downstream import RETRIED_METHODS
 from interlock.wire.mcp.framing import Events, Oversize, too_large
-from interlock.wire.mcp.jobs import Jobs
 from interlock.wire.mcp.listing import list_all
 from interlock.wire.mcp.messages import text_at
-from interlock.wire.mcp.rounds import RETRIED_METHODS
+from interlock.wire.mcp.names import TOOLS
 
 MAX_REDIRECTS = 3
 MAX_CONCURRENT_CALLS = 512
@@ -34,16 +36,26 @@ _NOT_LET_IN = (401, 403, 407)
 _FAULTS = (aiohttp.ClientError, OSError, ValueError, ServerDownError)
 
 
+_CREDENTIALS = (
+    "Put its token in the server's `headers`. Interlock does not sign in with OAuth: "
+    "for a server that needs it, wrap a bridge such as mcp-remote (see docs/proxy.md)."
+)
+_WRONG_ENDPOINT = (
+    "Check that its url is a Streamable HTTP endpoint; the older HTTP+SSE transport needs a bridge."
+)
+_ADVICE = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: _WRONG_ENDPOINT, 405: _WRONG_ENDPOINT}
+
+
 class RemoteTransport:
     forwards_headers = True
 
-    def __init__(self, server: Server, limit: int, checkpoint: Checkpoint) -> None:
+    def __init__(self, server: Server, limit: int, interceptor: Interceptor) -> None:
         self._server = server
         self._url = URL(server.url)
         self._limit = limit
-        self._checkpoint = checkpoint
-        self._upstream = checkpoint.upstream
-        self._jobs = Jobs()
+        self._interceptor = interceptor
+        self._supervisor = interceptor.supervisor
+        self._tasks = TaskSet()
         self._posts: dict[int, asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._session_id = ""
@@ -64,9 +76,9 @@ class RemoteTransport:
         method = message.get("method")
         if method == messages.CANCELLED and (post := self._posts.get(message["params"]["requestId"])):
             post.cancel()
-        if method == messages.CANCELLED and self._upstream.handshake.era == "modern":
+        if method == messages.CANCELLED and self._interceptor.upstream.handshake.era == "modern":
             return
-        post = self._jobs.start(self._deliver(message, data, headers))
+        post = self._tasks.start(self._deliver(message, data, headers))
         if method == messages.INITIALIZED:
             self._announced = post
         elif method and "id" in message:
@@ -74,7 +86,7 @@ class RemoteTransport:
             post.add_done_callback(lambda _: self._posts.pop(message["id"]))
 
     async def close(self) -> None:
-        await self._jobs.finish()
+        await self._tasks.finish()
         if self._session_id:
             with contextlib.suppress(*_FAULTS):
                 async with asyncio.timeout(_CLOSE_SECONDS), self._request("DELETE", self._session_headers()):
@@ -91,13 +103,13 @@ class RemoteTransport:
                 await self._post(message, data, headers, request_id)
             reason = "ended its response without an answer."
         except _FAULTS as error:
-            reason = describe_error(error)
+            reason = _describe_error(error)
         if request_id is not None:
-            self._checkpoint.fail(request_id, reason)
+            self._interceptor.fail(request_id, reason)
         elif message.get("method") == messages.INITIALIZED:
             if self._listening:
                 self._listening.cancel()
-            self._listening = self._jobs.start(self._listen())
+            self._listening = self._tasks.start(self._listen())
 
     async def _post(
         self, message: JsonObject, data: bytes, forwarded: Headers, request_id: int | None
@@ -120,16 +132,16 @@ class RemoteTransport:
             ):
                 continue
             if body and status not in _NOT_LET_IN:
-                self._checkpoint.receive(body, request_id)
+                self._interceptor.receive(body, request_id)
             if request_id is not None:
                 # This fails the request only if the body did not answer it.
-                self._checkpoint.fail(request_id, describe_status(status))
+                self._interceptor.fail(request_id, _describe_status(status))
             return
         # A legacy server may close a stream early, and go on with it when asked.
-        while events.last_id and request_id is not None and await self._checkpoint.is_open(request_id):
+        while events.last_id and request_id is not None and await self._interceptor.is_open(request_id):
             await asyncio.sleep(_RECONNECT_SECONDS if events.retry is None else events.retry)
             if (status := await self._get(events := events.continued(), request_id)) != 200:
-                raise ServerDownError(describe_status(status))
+                raise ServerDownError(_describe_status(status))
 
     async def _session_ready(self) -> None:
         """Separate POSTs can overtake each other, and some servers refuse all until they are initialized."""
@@ -151,22 +163,21 @@ class RemoteTransport:
             and b"%d" % abs(messages.HEADER_MISMATCH) in complaint
             and forwarded is None
         ):
-            await list_all(
-                self._upstream, TOOLS, messages.request(TOOLS.method, {"_meta": eras.modern_meta(request)})
-            )
+            listing = messages.request(TOOLS.method, {"_meta": eras.modern_meta(request)})
+            await exchange(partial(list_all, self._server.id, self._supervisor.submit, TOOLS), listing)
             return self._headers_for(request, None) != sent
         return False
 
     def _renew(self, dead_session: str) -> None:
         if self._session_id == dead_session:
             self._session_id = ""
-            self._renewal = self._jobs.start(self._open_new_session())
+            self._renewal = self._tasks.start(self._open_new_session())
 
     async def _open_new_session(self) -> None:
         try:
-            await self._upstream.reopen()
+            await self._supervisor.reopen()
         except (ServerDownError, TimeoutError):
-            self._upstream.lost("ended its session, and did not open a new one.")
+            self._supervisor.lost("ended its session, and did not open a new one.")
         finally:
             self._renewal = None
 
@@ -204,17 +215,17 @@ class RemoteTransport:
             async for chunk in response.content.iter_any():
                 for data in events.feed(chunk):
                     if isinstance(data, Oversize):
-                        self._checkpoint.reject(data.edges, too_large(self._limit))
+                        self._interceptor.reject(data.edges, too_large(self._limit))
                     else:
-                        self._checkpoint.receive(data, request_id)
-                if request_id is not None and not await self._checkpoint.is_open(request_id):
+                        self._interceptor.receive(data, request_id)
+                if request_id is not None and not await self._interceptor.is_open(request_id):
                     # Reading to the end lets the connection be used again, but some servers never end it.
                     await asyncio.wait_for(response.content.wait_eof(), _CLOSE_SECONDS)
                     return
-                await self._checkpoint.server_brake.released.wait()
+                await self._interceptor.server_backpressure.released.wait()
 
     async def _read_body(self, response: aiohttp.ClientResponse) -> bytes:
-        await self._checkpoint.server_brake.released.wait()
+        await self._interceptor.server_backpressure.released.wait()
         body = bytearray()
         async for chunk in response.content.iter_any():
             body += chunk
@@ -242,14 +253,39 @@ class RemoteTransport:
         raise ServerDownError(f"redirected more than {MAX_REDIRECTS} times.")
 
     def _session_headers(self) -> dict[str, str]:
-        version = text_at(self._upstream.handshake.greeting, "protocolVersion")
+        version = text_at(self._interceptor.upstream.handshake.greeting, "protocolVersion")
         pairs = ((mirrored.SESSION, self._session_id), (mirrored.VERSION, version))
         return {name: value for name, value in pairs if value}
 
     def _headers_for(self, message: JsonObject, forwarded: Headers) -> dict[str, str]:
         headers = {"Content-Type": "application/json", "Accept": f"application/json, {_EVENT_STREAM}"}
         method = message.get("method")
-        if method and (eras.is_modern(message) or self._upstream.handshake.era == "modern"):
-            parameters = self._checkpoint.mirrors.headers_for(message) if forwarded is None else forwarded
+        if method and (eras.is_modern(message) or self._interceptor.upstream.handshake.era == "modern"):
+            parameters = self._interceptor.mirrors.headers_for(message) if forwarded is None else forwarded
             return headers | dict(parameters) | mirrored.standard_headers(message)
         return headers if method == "initialize" else headers | self._session_headers()
+
+
+def _describe_status(status: int) -> str:
+    if status < 300:
+        return f"answered HTTP {status} with no MCP message. {_WRONG_ENDPOINT}"
+    if status < 400:
+        return f"answered HTTP {status}, a redirect that is not followed. Set its url to the final address."
+    return f"answered HTTP {status}. {_ADVICE.get(status, '')}".rstrip()
+
+
+def _describe_error(error: Exception) -> str:
+    """Why a server gave no answer, in words that quote nothing of its URL, headers or response."""
+    if isinstance(error, ServerDownError):
+        return str(error)
+    if isinstance(error, TimeoutError):
+        return "could not be reached in time."
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return "has a certificate that could not be verified. SSL_CERT_FILE names a private authority."
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "could not be reached: the TLS handshake failed."
+    if isinstance(error, aiohttp.ClientConnectorError):
+        if isinstance(error.os_error, socket.gaierror):
+            return "could not be reached: its host name was not found."
+        return f"could not be reached ({os.strerror(error.errno) if error.errno else 'no connection'})."
+    return f"gave no usable response ({type(error).__name__})."

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from interlock.proxy.stalled import MAX_STALL_SECONDS, MAX_UNREAD_IN_ALL, SWEEP_SECONDS, drop_stalled
-from tests.wire.mcp.script import scripted, settle
+from interlock.proxy.listener import MAX_STALL_SECONDS, MAX_UNREAD_IN_ALL, SWEEP_SECONDS, drop_stalled
+from tests.proxy.script import scripted, settle
 
 
 class Caller:

@@ -9,10 +9,9 @@ import pytest
 from interlock.engine.engine import Engine
 from interlock.model.events import SessionStart
 from interlock.policy.catalog import load_catalog
-from interlock.proxy import pin_store
-from interlock.proxy.pin_store import PinStore
+from interlock.proxy import pins as pin_store
+from interlock.proxy.pins import PinStore, definition_digests, keyed_digest
 from interlock.system.home import home, keys_folder, local_key, user_policy_path, write_private
-from interlock.wire.mcp.pins import definition_digests, keyed_digest
 from tests.support.client import is_blocked, modern_meta, proxied, text_of, wait_until
 from tests.support.command import interlock
 from tests.support.servers import fixture

@@ -20,7 +20,7 @@ def accept(
     ] = None,
 ) -> None:
     """Accept the definitions that a server last listed, in place of the pinned ones."""
-    from interlock.proxy.pin_store import PinStore
+    from interlock.proxy.pins import PinStore
 
     if home:
         os.environ["INTERLOCK_HOME"] = str(home)

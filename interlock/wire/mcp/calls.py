@@ -1,6 +1,9 @@
-"""Requests in flight, and the table that gives them ids on one connection."""
+"""Requests in flight, and the table that gives them ids on one connection.
 
-import asyncio
+A call is a request together with its way back. Whoever changes a request on its way to a server derives a new
+call from it, so the answer passes back through each change in turn, and a cancellation follows it down.
+"""
+
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Protocol, TypeAlias
@@ -17,6 +20,14 @@ Headers: TypeAlias = Mapping[str, str] | None
 """A client's `Mcp-Param-*` headers. None when its transport or era has no such thing."""
 
 
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+Later: TypeAlias = Callable[[float, Callable[[], object]], Timer]
+"""Has a function called after so many seconds, as an event loop's `call_later` does."""
+
+
 class Stream(Protocol):
     """Where the answer to one client message goes, after anything that belongs with it."""
 
@@ -26,12 +37,12 @@ class Stream(Protocol):
         """Nothing more will come for that message."""
 
 
-class Call:
+class RpcCall:
     """A request with its way back. It ends exactly once: answered or cancelled."""
 
     __slots__ = ("done", "message", "meta", "on_cancel", "outlet", "parent")
 
-    def __init__(self, message: JsonObject, outlet: Outlet, parent: "Call | None" = None) -> None:
+    def __init__(self, message: JsonObject, outlet: Outlet, parent: "RpcCall | None" = None) -> None:
         self.message = message
         self.meta = meta_of(message)
         self.outlet = outlet
@@ -72,17 +83,21 @@ class Call:
         elif is_id(token := self.meta.get("progressToken")):
             self.outlet(replaced(message, ("params", "progressToken"), token))
 
-    def derive(self, message: JsonObject, outlet: Outlet) -> "Call":
+    def derive(self, message: JsonObject, outlet: Outlet) -> "RpcCall":
         """A call that does this one's work, and is cancelled with it."""
-        child = Call(message, outlet, self)
+        child = RpcCall(message, outlet, self)
         self.on_cancel = child.cancel
         return child
+
+    def follow_up(self, request: JsonObject, on_response: Outlet) -> "RpcCall":
+        """A request of Interlock's own that this call waits for. Only its response is of use."""
+        return self.derive(request, lambda reply: None if "method" in reply else on_response(reply))
 
     def _ended(self) -> None:
         pass
 
 
-class ClientCall(Call):
+class ClientCall(RpcCall):
     """A request as the client made it."""
 
     __slots__ = ("_open", "_stream", "headers")
@@ -94,7 +109,7 @@ class ClientCall(Call):
         open_calls: dict[Json, "ClientCall"],
         headers: Headers,
     ) -> None:
-        Call.__init__(self, message, stream.send)
+        RpcCall.__init__(self, message, stream.send)
         self.headers = headers
         self._stream = stream
         self._open = open_calls
@@ -117,17 +132,17 @@ class ClientCall(Call):
         self._stream.end()
 
 
-class Peer:
+class RequestTable:
     """The requests sent on one connection. Each gets a number that the connection has never seen."""
 
-    def __init__(self, write: Callable[[JsonObject, Call], None]) -> None:
-        self.calls: dict[int, Call] = {}
+    def __init__(self, write: Callable[[JsonObject, RpcCall], None]) -> None:
+        self.calls: dict[int, RpcCall] = {}
         self.last_id = 0
         self._write = write
-        self._by_token: dict[Json, Call] = {}
+        self._by_token: dict[Json, RpcCall] = {}
         self._tokens: dict[int, Json] = {}
 
-    def send(self, call: Call) -> None:
+    def send(self, call: RpcCall) -> None:
         if len(self.calls) >= MAX_OPEN_CALLS:
             call.answer(
                 messages.unavailable(f"the limit of {MAX_OPEN_CALLS} unanswered requests was reached.")
@@ -165,11 +180,7 @@ class Peer:
             self.calls[number].relay(notification)
         return number is not None
 
-    def fail_all(self, response: JsonObject) -> None:
-        for number in list(self.calls):
-            self.settle({**response, "id": number})
-
-    def _take(self, number: Json) -> Call | None:
+    def _take(self, number: Json) -> RpcCall | None:
         if number in self._tokens:
             del self._by_token[self._tokens.pop(number)]
         return self.calls.pop(number, None)
@@ -177,29 +188,3 @@ class Peer:
     def _cancel(self, number: int, notice: JsonObject | None) -> None:
         if (call := self._take(number)) and notice:
             self._write(replaced(notice, ("params", "requestId"), number), call)
-
-
-def exchange(
-    submit: Callable[[Call], None],
-    message: JsonObject,
-    parent: Call | None = None,
-    news: Outlet | None = None,
-) -> "asyncio.Future[JsonObject]":
-    """Make a request now, for a response later. Cancelling the future cancels the request."""
-    response: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
-
-    def receive(reply: JsonObject) -> None:
-        if "method" not in reply:
-            if not response.done():
-                response.set_result(reply)
-        elif news:
-            news(reply)
-
-    call = Call(message, receive, parent)
-    # The specification forbids cancelling a handshake.
-    silent = message["method"] in ("initialize", messages.DISCOVER)
-    response.add_done_callback(
-        lambda _: call.cancel(None if silent else messages.notification(messages.CANCELLED))
-    )
-    submit(call)
-    return response

@@ -109,6 +109,10 @@ def initialize_request(hello: JsonObject) -> JsonObject:
     return messages.request("initialize", params)
 
 
+def discover_request(hello: JsonObject) -> JsonObject:
+    return messages.request(messages.DISCOVER, {"_meta": modern_meta(hello)})
+
+
 def agreed_version(initialize: JsonObject) -> str:
     requested = text_at(initialize.get("params"), "protocolVersion")
     return requested if requested in LEGACY_VERSIONS else LEGACY_VERSIONS[0]

@@ -1,68 +1,104 @@
-"""Find out which era a server speaks, and open the conversation in it."""
+"""Find out which era a server speaks, and open the conversation in it.
 
-import asyncio
+The client's own era is always tried first, so that a server which knows it needs no translation. Each step
+takes a call that holds the client's first request, its hello, and answers that call when it is over.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from interlock.model.values import JsonObject
 from interlock.wire.mcp import eras, messages
-from interlock.wire.mcp.calls import Peer, exchange
+from interlock.wire.mcp.calls import Later, Outlet, RequestTable, RpcCall
 from interlock.wire.mcp.messages import is_unavailable, list_at, object_at
 
 PROBE_SECONDS = 3.0
 
 
 class Handshake:
-    """The client's own era is always tried first, so that a server which knows it needs no translation."""
-
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, requests: RequestTable, later: Later) -> None:
         self.era: Literal["unknown", "legacy", "modern"] = "unknown"
         self.greeting: JsonObject | None = None
         """The result of `initialize` or `server/discover` on the present connection."""
-        self._peer = peer
+        self._requests = requests
+        self._later = later
 
     @property
     def capabilities(self) -> JsonObject:
         return object_at(self.greeting, "capabilities")
 
-    async def probe(self, hello: JsonObject) -> None:
-        """Settle the era for a modern client. A server that errs, exits or says nothing is legacy."""
-        discovery = self._discover(hello)
-        attempts = [discovery]
-        try:
-            await asyncio.wait(attempts, timeout=PROBE_SECONDS)
-            if not discovery.done():
-                # It may only be slow to start. If so, it answers the earlier request first.
-                attempts.append(opening := exchange(self._peer.send, eras.initialize_request(hello)))
-                await asyncio.wait(attempts, return_when=asyncio.FIRST_COMPLETED)
-                if discovery.done() and self._adopt_modern(discovery.result()):
-                    return
-                if self._adopt_legacy(await opening):
-                    return
-            if not self._adopt_modern(await discovery):
-                self.era = "legacy"
-        finally:
+    def probe(self, call: RpcCall) -> None:
+        """Settle the era for a modern client. A server that errs, exits or says nothing is legacy.
+
+        A silent server may only be slow to start, so `server/discover` stays open when `initialize` is sent
+        after it. The first to succeed decides.
+        """
+        attempts: list[RpcCall] = []
+
+        def stop(_: JsonObject | None = None) -> None:
+            timer.cancel()
             for attempt in attempts:
-                attempt.cancel()
+                attempt.cancel(None)
 
-    async def open(self, hello: JsonObject) -> JsonObject:
-        """Returns the answer for a legacy client's `initialize`, which is an error if no era worked."""
-        if self.era != "modern":
-            response = await exchange(self._peer.send, eras.initialize_request(hello))
-            if self._adopt_legacy(response):
-                return response
-            if self.greeting is not None and not is_unavailable(response):
-                return messages.success(self.greeting)
-            if _is_final(response) or not self._adopt_modern(await self._discover(hello)):
-                return response
-        elif self.greeting is None and not self._adopt_modern(response := await self._discover(hello)):
-            self.era = "unknown"
-            return response if is_unavailable(response) else await self.open(hello)
-        return messages.success(eras.initialize_result(self.greeting or {}, hello))
+        def try_era(request: JsonObject, adopt: Callable[[JsonObject], bool]) -> None:
+            def receive(reply: JsonObject) -> None:
+                if "method" in reply:
+                    return
+                if not adopt(reply):
+                    if not all(attempt.done for attempt in attempts):
+                        return
+                    self.era = "legacy"
+                stop()
+                call.answer(messages.success({}))
 
-    def _discover(self, hello: JsonObject) -> "asyncio.Future[JsonObject]":
-        return exchange(
-            self._peer.send, messages.request(messages.DISCOVER, {"_meta": eras.modern_meta(hello)})
+            attempts.append(RpcCall(request, receive))
+            self._requests.send(attempts[-1])
+
+        hello, call.on_cancel = call.message, stop
+        timer = self._later(
+            PROBE_SECONDS, lambda: try_era(eras.initialize_request(hello), self._adopt_legacy)
         )
+        try_era(eras.discover_request(hello), self._adopt_modern)
+
+    def open(self, call: RpcCall) -> None:
+        """Answers as for a legacy client's `initialize`, with an error if no era worked."""
+        if self.era != "modern":
+            self._ask(call, eras.initialize_request(call.message), partial(self._initialized, call))
+        elif self.greeting is None:
+            self._ask(call, eras.discover_request(call.message), partial(self._discovered, call, None))
+        else:
+            call.answer(messages.success(eras.initialize_result(self.greeting, call.message)))
+
+    def _initialized(self, call: RpcCall, response: JsonObject) -> None:
+        if self._adopt_legacy(response) or is_unavailable(response):
+            call.answer(response)
+        elif self.greeting is not None:
+            call.answer(messages.success(self.greeting))
+        elif messages.error_code(response) == messages.REFUSED:
+            call.answer(response)  # The engine would refuse it in the other era too.
+        else:
+            self._ask(call, eras.discover_request(call.message), partial(self._discovered, call, response))
+
+    def _discovered(self, call: RpcCall, refusal: JsonObject | None, response: JsonObject) -> None:
+        """`refusal` is the server's answer to `initialize`, if that was tried first."""
+        if self._adopt_modern(response):
+            self.open(call)
+        elif refusal:
+            call.answer(refusal)
+        else:
+            # It was modern before it restarted.
+            self.era = "unknown"
+            if is_unavailable(response):
+                call.answer(response)
+            else:
+                self.open(call)
+
+    def _ask(self, call: RpcCall, request: JsonObject, on_response: Outlet) -> None:
+        attempt = call.follow_up(request, on_response)
+        # The specification forbids telling a server that its handshake is cancelled.
+        call.on_cancel = lambda _: attempt.cancel(None)
+        self._requests.send(attempt)
 
     def _adopt_modern(self, response: JsonObject) -> bool:
         result = object_at(response, "result")
@@ -76,8 +112,3 @@ class Handshake:
             return False
         self.era, self.greeting = "legacy", response["result"]
         return True
-
-
-def _is_final(response: JsonObject) -> bool:
-    """Whether trying the other era would be in vain."""
-    return is_unavailable(response) or messages.error_code(response) == messages.REFUSED

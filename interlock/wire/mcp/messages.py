@@ -1,6 +1,6 @@
 """JSON-RPC messages as plain dictionaries, so that unknown fields travel untouched.
 
-Readers here accept any JSON and never raise: a peer may put anything anywhere.
+Readers here accept any JSON and never raise: a requests may put anything anywhere.
 """
 
 from interlock.model.values import Json, JsonObject
@@ -114,3 +114,17 @@ def is_unavailable(response: JsonObject) -> bool:
 def error_code(response: JsonObject) -> int | None:
     code = object_at(response, "error").get("code")
     return code if isinstance(code, int) else None
+
+
+def server_failure(server: str, reason: str, request_id: Json = None) -> JsonObject:
+    """`reason` finishes the sentence "The server ..."."""
+    return unavailable(f"the server {server!r} {reason}", request_id)
+
+
+def internal_error(error: BaseException) -> JsonObject:
+    """Names the kind of fault only: an exception's text may quote a message."""
+    return failure(INTERNAL_ERROR, f"Interlock failed on this message ({type(error).__name__}).")
+
+
+def method_not_found(request_id: Json = None) -> JsonObject:
+    return failure(METHOD_NOT_FOUND, "Method not found", request_id)

@@ -1,309 +1,180 @@
-"""One server, as the router sees it: always there, and always in the client's era."""
+"""One server's side of a connection, made to speak the client's era.
 
-import asyncio
-from collections import deque
+This is the conversation alone. Starting the server, and holding messages back until it is up, is the work of
+`interlock.proxy.upstream`.
+"""
+
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from functools import partial
 
-from interlock.model.decision import Notice
-from interlock.model.values import JsonObject
-from interlock.system.launch import ServerDownError
+from interlock.model.values import Json, JsonObject
 from interlock.wire.mcp import eras, messages
-from interlock.wire.mcp.calls import MAX_OPEN_CALLS, Call, Peer
-from interlock.wire.mcp.client import Client
+from interlock.wire.mcp.calls import Later, RequestTable, RpcCall
+from interlock.wire.mcp.downstream import Downstream
 from interlock.wire.mcp.handshake import Handshake
-from interlock.wire.mcp.inbox import Inbox
-from interlock.wire.mcp.jobs import Jobs
-from interlock.wire.mcp.messages import is_unavailable, object_at, text_at
-from interlock.wire.mcp.to_legacy import ToLegacy
-from interlock.wire.mcp.to_modern import ToModern
-from interlock.wire.mcp.trial import Trial
+from interlock.wire.mcp.messages import is_id, object_at, text_at
+from interlock.wire.mcp.translation import ToLegacy, ToModern
 
-FIRST_BACKOFF_SECONDS = 0.1
-MAX_BACKOFF_SECONDS = 30.0
 MAX_SETTINGS = 10_000
-_BRIEF_BACKOFF_SECONDS = 1.0
-"""Calls wait through a pause this short. In a longer one they fail at once."""
 _SETTINGS = frozenset(
     {messages.INITIALIZED, "logging/setLevel", "resources/subscribe", "resources/unsubscribe"}
 )
-
-Report: TypeAlias = Callable[[Notice], None]
-
-
-class Link(Protocol):
-    """The way to a server. It reports back through `Upstream.inbox` and `Upstream.lost`."""
-
-    async def open(self) -> None:
-        """Raises ServerDownError."""
-
-    def send(self, message: JsonObject, call: Call | None) -> None: ...
-
-    async def close(self) -> None: ...
+"""Messages whose effect must outlive a restart of the server."""
+_UNRELATED = frozenset({*eras.LIST_CHANGES, messages.RESOURCE_UPDATED})
 
 
 class Upstream:
     def __init__(
         self,
         server_id: str,
-        client: Client,
-        make_link: "Callable[[Upstream], Link]",
-        report: Report,
-        startup_timeout: float,
-        trial: Trial | None = None,
+        client: Downstream,
+        write: Callable[[JsonObject, RpcCall | None], None],
+        enqueue: Callable[[RpcCall], None],
+        later: Later,
     ) -> None:
-        """A server that is a command has a `trial`. Trying a URL again does no harm."""
-        self._trial = trial
+        """`write` sends to the server now. `enqueue` takes a call for `submit`, once the server is up."""
         self.id = server_id
         self.client = client
-        self.trouble = ""
-        """Why it is down, if it is."""
-        self.ready = False
-        """Whether messages go straight out, with none waiting ahead of them."""
-        self.report = report
-        self._startup_timeout = startup_timeout
-        self._link = make_link(self)
-        self._jobs = Jobs()
-        self.peer = Peer(self._link.send)
-        self.handshake = Handshake(self.peer)
-        self._to_legacy = ToLegacy(self.peer, self.handshake, self._set_up, client.shared)
-        self.inbox = Inbox(client, self.peer, self._link.send, self._intercept)
-        self._to_modern = ToModern(self.peer, self.handshake, self._jobs, client.request, self.inbox.tell)
-        self._hello: JsonObject | None = None
+        self.requests = RequestTable(write)
+        self.handshake = Handshake(self.requests, later)
+        self.called_tool = False
+        self.rename: Callable[[JsonObject], JsonObject] = lambda message: message
+        """Puts the names that the client knows into a server's request or notification."""
+        self._write = write
+        self._to_legacy = ToLegacy(
+            self.requests,
+            self.handshake,
+            lambda setting: enqueue(RpcCall(setting, lambda _: None)),
+            client.shared,
+        )
+        self._to_modern = ToModern(self.requests, self.handshake, later, client.request, self._tell)
         self._settings: dict[tuple[str, str], JsonObject] = {}
-        self._backlog: deque[Call | JsonObject] = deque()
-        self._wake = asyncio.Event()
-        self._loss = ""
-        self._opened = self._resting = self._used = self._closed = False
-        self._launched = self._read_input = False
+        self._asked: dict[Json, RpcCall] = {}
 
-    def start(self) -> None:
-        self._jobs.start(self._supervise())
+    def offers(self, feature: str) -> bool:
+        """A server that has not said what it offers may offer anything."""
+        capabilities = self.handshake.capabilities
+        return not capabilities or feature in capabilities
 
-    async def close(self) -> None:
-        self._closed = self._resting = True
-        self.ready = False
-        await self._jobs.finish()
-        if self._trial:
-            self._trial.leave(self)
-        await self._link.close()
-        reason = self.trouble or "was stopped before it answered."
-        self.peer.fail_all(self.failure(reason))
-        self._turn_all_away(reason)
+    # To the server
 
-    def submit(self, call: Call) -> None:
-        if self.ready and self._opened and call.message["method"] != "initialize":
-            self._dispatch(call)
+    def greet(self, call: RpcCall) -> None:
+        """Open the conversation for the client whose first request `call` holds."""
+        modern = eras.is_modern(call.message)
+
+        def finish(response: JsonObject) -> None:
+            if "result" in response:
+                if modern and self.handshake.era == "legacy":
+                    self._write(messages.notification(messages.INITIALIZED), None)
+                elif not modern and self.handshake.era == "modern":
+                    self._to_modern.begin(call.message)
+            call.answer(response)
+
+        if modern and self.handshake.greeting is not None:
+            finish(messages.success({}))
         else:
-            self._hold(call)
+            self.handshake.open(call.derive(call.message, finish))
+
+    def submit(self, call: RpcCall) -> None:
+        method, era = call.message["method"], self.handshake.era
+        if method == "tools/call":
+            self.called_tool = True
+        elif method in _SETTINGS:
+            self.remember(call.message)
+        if era == "unknown" or (eras.VERSION in call.meta) == (era == "modern"):
+            self.requests.send(call)
+        elif era == "legacy":
+            self._to_legacy.submit(call)
+        elif self.client.modern:
+            self.requests.send(call)
+        else:
+            self._to_modern.submit(call)
 
     def notify(self, notification: JsonObject) -> None:
-        if self.ready:
-            self._send_notification(notification)
-        else:
-            self._hold(notification)
+        self.remember(notification)
+        obsolete = notification["method"] in (messages.INITIALIZED, "notifications/roots/list_changed")
+        if not (obsolete and self.handshake.era == "modern"):
+            self._write(notification, None)
 
-    def answered(self) -> None:
-        """The server has answered a request, if only with an error."""
-        if self._trial:
-            self._trial.succeed()
-            self._trial = None
-
-    def lost(self, reason: str, *, read_input: bool = True) -> None:
-        """The connection ended. `reason` finishes the sentence "The server ..."."""
-        self._loss, self._read_input, self.ready = reason, read_input, False
-        self._wake.set()
-        if not self._closed:
-            self.peer.fail_all(self.failure(reason if self._trial else f"{reason} It is being restarted."))
-
-    def failure(self, reason: str, request_id: int | None = None) -> JsonObject:
-        return messages.unavailable(f"the server {self.id!r} {reason}", request_id)
-
-    async def reopen(self) -> None:
-        """Bring a new connection or session to where the last one was."""
-        self.handshake.greeting = None
-        if self._hello is None:
-            return
-        if "result" not in await self._greet(self._hello):
-            raise ServerDownError("refused the handshake.")
-        for setting in list(self._settings.values()):
-            if "id" in setting:
-                self._dispatch(Call(setting, lambda _: None))
-            else:
-                self._send_notification(setting)
-        for feature in eras.LISTED:
-            if feature in self.handshake.capabilities:
-                self.inbox.announce(feature)
-
-    def _hold(self, item: Call | JsonObject) -> None:
-        if self._resting or len(self._backlog) >= MAX_OPEN_CALLS:
-            self._turn_away(item, self.trouble or f"has {MAX_OPEN_CALLS} messages waiting for it.")
-        else:
-            self._backlog.append(item)
-            self.ready = False
-            self._wake.set()
-
-    def _turn_away(self, item: Call | JsonObject, reason: str) -> None:
-        message = item.message if isinstance(item, Call) else item
-        if message["method"] == "initialize" or (self._hello is None and eras.is_modern(message)):
-            self._hello = message
-        self._remember(message)
-        if isinstance(item, Call):
-            item.answer(self.failure(reason))
-
-    def _turn_all_away(self, reason: str) -> None:
-        while self._backlog:
-            self._turn_away(self._backlog.popleft(), reason)
-
-    def _remember(self, message: JsonObject) -> None:
+    def remember(self, message: JsonObject) -> None:
+        """Keep a setting for `restore`."""
         method, uri = message["method"], text_at(message.get("params"), "uri")
         if method == "resources/unsubscribe":
             self._settings.pop(("resources/subscribe", uri), None)
         elif method in _SETTINGS and len(self._settings) < MAX_SETTINGS:
             self._settings[method, uri] = message
 
-    def _set_up(self, request: JsonObject) -> None:
-        self.submit(Call(request, lambda _: None))
+    def restore(self) -> None:
+        """Repeat the settings to a server that has started afresh, whose lists may have changed too."""
+        for setting in list(self._settings.values()):
+            if "id" in setting:
+                self.submit(RpcCall(setting, lambda _: None))
+            else:
+                self.notify(setting)
+        for feature in eras.LISTED:
+            if feature in self.handshake.capabilities:
+                self.announce(feature)
 
-    def _dispatch(self, call: Call) -> None:
-        method, era = call.message["method"], self.handshake.era
-        if method == "tools/call":
-            self._used = True
-        elif method in _SETTINGS:
-            self._remember(call.message)
-        if era == "unknown" or (eras.VERSION in call.meta) == (era == "modern"):
-            self.peer.send(call)
-        elif era == "legacy":
-            self._to_legacy.submit(call)
-        elif self.client.modern:
-            self.peer.send(call)
-        else:
-            self._to_modern.submit(call)
+    # From the server
 
-    def _send_notification(self, notification: JsonObject) -> None:
-        self._remember(notification)
-        obsolete = notification["method"] in (messages.INITIALIZED, "notifications/roots/list_changed")
-        if not (obsolete and self.handshake.era == "modern"):
-            self._link.send(notification, None)
+    def receive(self, message: JsonObject, request_id: int | None = None) -> None:
+        """`request_id` is the request on whose response stream it came, where the transport has those."""
+        if "method" not in message:
+            self.requests.settle(message)
+        elif "id" in message:
+            question = RpcCall(message, partial(self._pass_back, message["id"]), self._related(request_id))
+            self._asked[message["id"]] = question
+            self.client.request(question.derive(self.rename(message), question.relay))
+        elif message["method"] == messages.CANCELLED:
+            self._cancel(message)
+        elif not self.requests.claim(message):
+            unrelated = request_id is None and message["method"] in _UNRELATED
+            self._tell(message, None if unrelated else self._related(request_id))
 
-    def _intercept(self, notification: JsonObject, related: Call | None) -> bool:
+    def announce(self, feature: str) -> None:
+        self._tell(messages.notification(f"notifications/{feature}/list_changed"))
+
+    def fail(self, request_id: int, reason: str) -> None:
+        """Answer a request in the server's place. `reason` finishes the sentence "The server ..."."""
+        self.requests.settle(messages.server_failure(self.id, reason, request_id))
+
+    def fail_all(self, reason: str) -> None:
+        for request_id in list(self.requests.calls):
+            self.fail(request_id, reason)
+
+    def abandon(self) -> None:
+        """The server is gone, so withdraw its questions."""
+        while self._asked:
+            self._asked.popitem()[1].cancel(messages.notification(messages.CANCELLED))
+
+    def _tell(self, notification: JsonObject, related: RpcCall | None = None) -> None:
         translating = self.client.modern and self.handshake.era == "legacy"
-        return translating and self._to_legacy.intercept(notification, related)
+        if not (translating and self._to_legacy.intercept(notification, related)):
+            self.client.tell(self.rename(notification), related)
 
-    async def _supervise(self) -> None:
-        backoff, clock = FIRST_BACKOFF_SECONDS, asyncio.get_running_loop().time
-        while True:
-            if self._trial:
-                await self._trial.enter(self, 2 * self._startup_timeout)  # a probe, then a handshake
-            if self._trial and self._trial.failure:
-                self._give_up(self._trial.failure)
-                return
-            started, self._loss, self._used, self._launched = clock(), "", False, False
-            try:
-                await self._serve()
-                reason = ""
-            except ServerDownError as error:
-                reason = str(error)
-            except TimeoutError:
-                reason = f"did not answer within {self._startup_timeout:g} s (its startup_timeout)."
-            except Exception as error:
-                reason = f"was dropped, because Interlock failed ({type(error).__name__})."
-            was_open = self._opened and bool(self._loss)
-            self.ready = self._opened = False
-            self.handshake.greeting = None
-            if self._used:
-                backoff = FIRST_BACKOFF_SECONDS
-            elif clock() - started > MAX_BACKOFF_SECONDS + self._startup_timeout:
-                backoff = _BRIEF_BACKOFF_SECONDS
-            if reason and self._launched and self._trial and not self._trial.passed:
-                self._trial.fail(reason)
-                self.report(Notice("server-down", f"The server {self.id!r} {self._trial.failure}"))
-                self._give_up(self._trial.failure)
-                await self._link.close()
-                return
-            if reason:
-                self._go_down(reason, backoff, was_open)
-            await self._link.close()
-            if self._trial:
-                self._trial.leave(self)
-            await asyncio.sleep(backoff if reason else 0)
-            self._resting, backoff = False, min(2 * backoff, MAX_BACKOFF_SECONDS)
+    def _pass_back(self, request_id: Json, message: JsonObject) -> None:
+        if "method" not in message:
+            self._asked.pop(request_id, None)
+        self._write(message, None)
 
-    def _give_up(self, reason: str) -> None:
-        self.trouble, self._resting = reason, True
-        self.peer.fail_all(self.failure(reason))
-        self.inbox.abandon()
-        self._turn_all_away(reason)
+    def _cancel(self, notice: JsonObject) -> None:
+        request_id: Json = object_at(notice, "params").get("requestId")
+        if not is_id(request_id):
+            return
+        if question := self._asked.pop(request_id, None):
+            question.cancel(notice)
+        elif (call := self.requests.calls.get(request_id)) and call.message["method"] == messages.LISTEN:
+            result = {"resultType": "complete", "_meta": {eras.SUBSCRIPTION: request_id}}
+            self.requests.settle(messages.success(result, request_id))
 
-    def _go_down(self, reason: str, backoff: float, was_open: bool) -> None:
-        if reason != self.trouble:
-            self.report(
-                Notice("server-down", f"The server {self.id!r} {reason} Interlock will keep trying it.")
-            )
-        self.trouble, self._resting = reason, backoff > _BRIEF_BACKOFF_SECONDS
-        self.peer.fail_all(self.failure(reason))
-        self.inbox.abandon()
-        # What came just after a working server died was never sent, so it can wait for the next.
-        if self._resting or not was_open:
-            self._turn_all_away(reason)
-
-    async def _serve(self) -> None:
-        """Run one connection. Returns, rather than raises, if the server only took offence at the probe."""
-        await self._link.open()
-        self._launched = True
-        await self.reopen()
-        while not self._loss:
-            if not self._backlog:
-                self.ready = True
-                self._wake.clear()
-                await self._wake.wait()
-            elif await self._admit(self._backlog[0]):
-                self._backlog.popleft()
-            elif self._read_input:  # a program that never read the probe did not exit because of it
-                return
-        raise ServerDownError(self._loss)
-
-    async def _admit(self, item: Call | JsonObject) -> bool:
-        """Send the oldest waiting message, after any handshake that it takes. False asks for a restart."""
-        if not isinstance(item, Call):
-            self._send_notification(item)
-            return True
-        message, modern = item.message, eras.is_modern(item.message)
-        if message["method"] == "initialize" and not modern:
-            self._hello = message
-            item.answer(await self._greet(message))
-            return True
-        if modern and not self._opened:
-            if self.handshake.era == "unknown":
-                async with asyncio.timeout(self._startup_timeout):
-                    await self.handshake.probe(message)
-                if self._loss:
-                    return False
-            if self.handshake.era == "legacy" and item.origin and eras.prefers_legacy(message):
-                item.answer(messages.failure(messages.METHOD_NOT_FOUND, "Method not found"))
-                return True
-            self._hello = message
-            if "result" not in (response := await self._greet(message)):
-                self._hello = None
-                item.answer(response)
-        if not item.done:
-            self._dispatch(item)
-        return True
-
-    async def _greet(self, hello: JsonObject) -> JsonObject:
-        modern = eras.is_modern(hello)
-        if modern and self.handshake.greeting is not None:
-            response = messages.success({})
-        else:
-            async with asyncio.timeout(self._startup_timeout):
-                response = await self.handshake.open(hello)
-        if is_unavailable(response):
-            text = text_at(object_at(response, "error"), "message")
-            raise ServerDownError(self._loss or text.partition(f"{self.id!r} ")[2])
-        if "result" in response:
-            self.trouble, self._opened = "", True
-            if modern and self.handshake.era == "legacy":
-                self._link.send(messages.notification(messages.INITIALIZED), None)
-            elif not modern and self.handshake.era == "modern":
-                self._to_modern.begin(hello)
-        return response
+    def _related(self, request_id: int | None) -> RpcCall | None:
+        """On stdio nothing says which call a message belongs with. Guess only where a wrong guess is safe."""
+        if request_id is not None:
+            return self.requests.calls.get(request_id)
+        candidates = (
+            call
+            for call in reversed(self.requests.calls.values())
+            if call.origin and call.message["method"] != messages.LISTEN
+        )
+        newest = next(candidates, None)
+        return None if self.client.shared and next(candidates, None) else newest

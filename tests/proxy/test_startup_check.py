@@ -1,33 +1,41 @@
 """Sessions that start the same command at once."""
 
+import asyncio
+
 import pytest
 
-from interlock.wire.mcp.calls import exchange
-from interlock.wire.mcp.client import Client
-from interlock.wire.mcp.trial import Trial
-from interlock.wire.mcp.upstream import Upstream
-from tests.wire.mcp.script import Server, scripted, settle
+from interlock.proxy.tasks import exchange
+from interlock.proxy.upstream import StartupCheck, Supervisor
+from interlock.wire.mcp.downstream import Downstream
+from tests.proxy.script import Server, scripted, settle
 
 HELLO = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}
 
 
-def connect(trial):
+def connect(startup_check):
     server = Server("silent")
-    upstream = Upstream("a", Client(lambda _: None), server.attach, lambda _: None, 30, trial)
-    upstream.start()
-    return server, upstream, exchange(upstream.submit, HELLO)
+    supervisor = Supervisor(
+        "a",
+        Downstream(lambda _: None, asyncio.get_running_loop().call_later),
+        server.attach,
+        lambda _: None,
+        30,
+        startup_check,
+    )
+    supervisor.start()
+    return server, supervisor, exchange(supervisor.submit, HELLO)
 
 
 @pytest.mark.parametrize("exits", [True, False])
 @scripted
 async def test_many_sessions_run_a_program_that_is_no_server_once(exits):
-    trial = Trial()
-    sessions = [connect(trial) for _ in range(3)]
+    startup_check = StartupCheck()
+    sessions = [connect(startup_check) for _ in range(3)]
     await settle(1)
     if exits:
         sessions[0][1].lost("exited with status 0.")
     await settle(600)
-    sessions.append(connect(trial))
+    sessions.append(connect(startup_check))
     for _, _, answer in sessions:
         assert "interlock exec" in (await answer)["error"]["message"]
     assert [len(server.starts) for server, _, _ in sessions] == [1, 0, 0, 0]
@@ -36,8 +44,8 @@ async def test_many_sessions_run_a_program_that_is_no_server_once(exits):
 @pytest.mark.parametrize("answers", [True, False])
 @scripted
 async def test_the_next_session_starts_once_the_first_has_an_answer_or_leaves(answers):
-    trial = Trial()
-    (_, first, _), (server, _, _) = connect(trial), connect(trial)
+    startup_check = StartupCheck()
+    (_, first, _), (server, _, _) = connect(startup_check), connect(startup_check)
     await settle(1)
     assert not server.starts
     if answers:

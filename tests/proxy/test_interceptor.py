@@ -6,25 +6,27 @@ import pytest
 
 from interlock.model.decision import Action, Decision, Finding, Verdict
 from interlock.model.policy import Policy
-from interlock.proxy.checkpoint import Checkpoint
-from interlock.proxy.flow import Brake
-from interlock.proxy.pin_store import PinStore
-from tests.wire.mcp.script import Conversation, scripted
+from interlock.proxy.pins import PinStore
+from interlock.proxy.tasks import Backpressure
+from interlock.proxy.upstream import Interceptor
+from tests.proxy.script import Conversation, scripted
 
 REFUSED = Decision(1, (Finding(1, Verdict.UNCHECKED, Action.PREVENTED, "internal-fault", "No room."),))
 
 
 class Harness:
-    """The gate, and the server's transport, around one checkpoint."""
+    """The gate, and the server's transport, around one interceptor."""
 
     forwards_headers = False
 
     def __init__(self, judge, **policy):
         self.judge, self.policy, self.written = judge, Policy(**policy), []
 
-    def attach(self, upstream):
-        self.checkpoint = Checkpoint(upstream, self, "", PinStore("a"), (Brake(), Brake()), lambda _: self)
-        return self.checkpoint
+    def attach(self, supervisor):
+        self.interceptor = Interceptor(
+            supervisor, self, "", PinStore("a"), (Backpressure(), Backpressure()), lambda _: self
+        )
+        return self.interceptor
 
     async def decide(self, event):
         return self.judge(event)
@@ -46,7 +48,7 @@ async def test_a_refused_result_and_a_refused_question_are_both_answered():
         {"id": 1, "result": "private"},
         {"id": 2, "result": "private"},
     ):
-        harness.checkpoint.receive(json.dumps(message).encode())
+        harness.interceptor.receive(json.dumps(message).encode())
     assert call.result["isError"]
     assert "No room." in read[0]["error"]["message"]
     assert "private" not in str([call, read])

@@ -4,6 +4,8 @@ A server has two files, each of digests by the digest of a tool's name: the defi
 or accepted, and those that have differed since. Only `interlock pins accept` moves one to the other.
 """
 
+import hashlib
+import json
 import shlex
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,13 +15,30 @@ import msgspec
 
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
-from interlock.model.values import JsonObject
+from interlock.model.values import JsonObject, utf8
 from interlock.system.home import home, local_key, write_private
-from interlock.wire.mcp.pins import definition_digests, keyed_digest
+from interlock.wire.mcp.messages import list_at, text_at
 
 MAX_PINS = 100_000
 """For one server. Past it, a new tool counts as changed, so that no flood can push a pin out."""
 _NAMES_SHOWN = 10
+_PINNED_FIELDS = ("title", "description", "inputSchema", "outputSchema", "annotations")
+
+
+def keyed_digest(key: bytes, text: str) -> str:
+    """Keyed, since a name or a description may hold a secret that could be guessed at."""
+    return hashlib.blake2b(utf8(text), key=key, digest_size=16).hexdigest()
+
+
+def definition_digests(key: bytes, listed: JsonObject) -> dict[str, str]:
+    """By tool name. Absent and null fields are the same, and the order of keys does not count."""
+    digests: dict[str, str] = {}
+    for tool in list_at(listed, "tools"):
+        if name := text_at(tool, "name"):
+            definition = json.dumps([tool.get(field) for field in _PINNED_FIELDS], sort_keys=True)
+            # A name that is listed twice is pinned with both, or the pinned copy could cover for another.
+            digests[name] = keyed_digest(key, digests.get(name, "") + definition)
+    return digests
 
 
 def _read(path: Path) -> dict[str, str] | None:

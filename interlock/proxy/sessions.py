@@ -12,34 +12,108 @@ import gc
 import math
 import secrets
 import time
+from collections import deque
 from collections.abc import Iterator
 
-from interlock.model.values import JsonObject
-from interlock.proxy.connection import Connection, Setup, TaintScope, open_taint_scope
-from interlock.proxy.outbox import Outbox
+from aiohttp import web
+
+from interlock.model.values import Json, JsonObject
+from interlock.proxy.connection import ClientConnection, Setup, TaintScope, open_taint_scope
+from interlock.proxy.tasks import TaskSet
 from interlock.scope.control import drop_idle_callers
-from interlock.wire.mcp.client import Client
-from interlock.wire.mcp.jobs import Jobs
+from interlock.wire.mcp import codec
+from interlock.wire.mcp.calls import Outlet
 
 MAX_CREDENTIALS = 4096
 _SWEEPS_PER_TIMEOUT = 4
 _MAX_SWEEP_SECONDS = 5.0
 _CLOSE_SECONDS = 30.0
 _TIDYING_SECONDS = 3600.0
+MAX_UNREAD_BYTES = 16 * 1024 * 1024
+KEEP_ALIVE_SECONDS = 15.0
+_EVENT_STREAM_HEADERS = {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-cache",
+    "X-Accel-Buffering": "no",
+}
+
+
+class ResponseStream:
+    """Messages on their way to one HTTP response. One whose reader has fallen too far behind is cut off."""
+
+    def __init__(self, elsewhere: Outlet = lambda _: None, *, streams: bool = True) -> None:
+        """`elsewhere` takes all but the answer when this response is no stream, or is over."""
+        self.streams = streams
+        self._elsewhere = elsewhere
+        self.ended = self.overflowed = False
+        self.answer: Json = None
+        self.waiting: deque[bytes] = deque()
+        self._size = 0
+        self._changed = asyncio.Event()
+
+    def send(self, message: Json) -> None:
+        if isinstance(message, list) or "method" not in message:
+            self.answer = message
+        elif self.ended or not self.streams:
+            self._elsewhere(message)
+        elif self._size > MAX_UNREAD_BYTES:
+            self.overflowed = True
+            self.end()
+        else:
+            self.waiting.append(codec.encode(message)[0])
+            self._size += len(self.waiting[-1])
+            self._changed.set()
+
+    def end(self) -> None:
+        self.ended = True
+        self._changed.set()
+
+    def take_over(self, other: "ResponseStream") -> None:
+        """Carry on with what `other` has not sent, and end it."""
+        self.waiting, self._size, other.waiting = other.waiting, other._size, deque()
+        other.end()
+
+    async def wait(self) -> bool:
+        """Returns whether there is something to send, or an end. A stream waits only so long."""
+        if not (self.waiting or self.ended):
+            self._changed.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS if self.streams else None):
+                    await self._changed.wait()
+        return bool(self.waiting) or self.ended
+
+    async def stream_to(self, request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers=_EVENT_STREAM_HEADERS)
+        with contextlib.suppress(ConnectionError):
+            await response.prepare(request)
+            while self.waiting or not self.ended:
+                if not await self.wait():
+                    await response.write(b": keep-alive\n\n")
+                elif self.waiting:
+                    data = self.waiting.popleft()
+                    self._size -= len(data)
+                    await response.write(_event(data))
+            if self.answer is not None:
+                await response.write(_event(codec.encode(self.answer)[0]))
+        return response
+
+
+def _event(data: bytes) -> bytes:
+    return b"event: message\ndata: %b\n\n" % data
 
 
 class FullError(Exception):
     """Names the cap that was reached."""
 
 
-class _Taint:
+class _LazyScope:
     """A taint scope that opens in the background, and knows when it was last used."""
 
-    def __init__(self, setup: Setup, caller: str, jobs: Jobs) -> None:
+    def __init__(self, setup: Setup, caller: str, tasks: TaskSet) -> None:
         self.sessions = 0
         self.last_used = time.monotonic()
         self._exits = contextlib.AsyncExitStack()
-        self.opening: asyncio.Task[TaintScope] = jobs.start(
+        self.opening: asyncio.Task[TaintScope] = tasks.start(
             self._exits.enter_async_context(open_taint_scope(setup, "http", caller))
         )
 
@@ -48,8 +122,10 @@ class _Taint:
         await self._exits.aclose()
 
 
-class Session:
-    def __init__(self, session_id: str, caller: str, setup: Setup, taint: _Taint, *, stateless: bool) -> None:
+class HttpSession:
+    def __init__(
+        self, session_id: str, caller: str, setup: Setup, taint: _LazyScope, *, stateless: bool
+    ) -> None:
         self.id = session_id
         self.caller = caller
         self.taint = taint
@@ -57,16 +133,16 @@ class Session:
         self.last_used = time.monotonic()
         self.requests = 0
         self.version = ""
-        self._unasked = Outbox()
+        self._unasked = ResponseStream()
         self._has_listener = False
-        self._responses: list[Outbox] = []
-        self.connection = Connection(setup, taint.opening.result(), Client(self.tell, shared=stateless))
+        self._responses: list[ResponseStream] = []
+        self.connection = ClientConnection(setup, taint.opening.result(), self.tell, shared=stateless)
 
     def tell(self, message: JsonObject) -> None:
         """For what belongs to no call: the GET stream, else any open response, else the next GET stream."""
         if self.stateless:
             return
-        usable = [outbox for outbox in self._responses if outbox.streams and not outbox.ended]
+        usable = [stream for stream in self._responses if stream.streams and not stream.ended]
         (usable[-1] if usable and not self._has_listener else self._unasked).send(message)
 
     @contextlib.contextmanager
@@ -79,23 +155,23 @@ class Session:
             self.last_used = time.monotonic()
 
     @contextlib.contextmanager
-    def responding(self, outbox: Outbox) -> Iterator[None]:
-        self._responses.append(outbox)
+    def responding(self, stream: ResponseStream) -> Iterator[None]:
+        self._responses.append(stream)
         try:
             yield
         finally:
-            self._responses.remove(outbox)
+            self._responses.remove(stream)
 
     @contextlib.contextmanager
-    def listening(self) -> Iterator[Outbox]:
+    def listening(self) -> Iterator[ResponseStream]:
         """A new GET stream replaces the last, whose client may have gone without a word."""
-        outbox = Outbox()
-        outbox.take_over(self._unasked)
-        self._unasked, self._has_listener = outbox, True
+        stream = ResponseStream()
+        stream.take_over(self._unasked)
+        self._unasked, self._has_listener = stream, True
         try:
-            yield outbox
+            yield stream
         finally:
-            self._has_listener = self._has_listener and self._unasked is not outbox
+            self._has_listener = self._has_listener and self._unasked is not stream
 
     async def close(self) -> None:
         await self.connection.close()
@@ -105,43 +181,43 @@ class Session:
 class Callers:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, HttpSession] = {}
         """By session id, or for stateless callers by caller."""
-        self._taints: dict[str, _Taint] = {}
+        self._taints: dict[str, _LazyScope] = {}
         self._folder = setup.runtime.scope_folder
         self._opening = self._uncollected = 0
-        self._jobs = Jobs()
+        self._tasks = TaskSet()
         self._sweeper = asyncio.create_task(self._sweep())
 
-    def find(self, session_id: str, caller: str) -> Session | None:
+    def find(self, session_id: str, caller: str) -> HttpSession | None:
         session = self._sessions.get(session_id)
         return session if session and session.caller == caller else None
 
-    async def stateless(self, caller: str) -> Session:
+    async def stateless(self, caller: str) -> HttpSession:
         return self._sessions.get(caller) or await self.open(caller, stateless=True)
 
-    async def open(self, caller: str, *, stateless: bool = False) -> Session:
+    async def open(self, caller: str, *, stateless: bool = False) -> HttpSession:
         # Shielded, so that a caller who hangs up leaves a whole session to expire rather than half of one.
-        return await asyncio.shield(self._jobs.start(self._open(caller, stateless)))
+        return await asyncio.shield(self._tasks.start(self._open(caller, stateless)))
 
-    def end(self, session: Session) -> None:
+    def end(self, session: HttpSession) -> None:
         if self._sessions.pop(session.caller if session.stateless else session.id, None):
-            self._jobs.start(self._close(session))
+            self._tasks.start(self._close(session))
 
     async def close(self) -> None:
         self._sweeper.cancel()
         for session in list(self._sessions.values()):
             self.end(session)
-        await self._jobs.finish(_CLOSE_SECONDS)
+        await self._tasks.finish(_CLOSE_SECONDS)
         for taint in self._taints.values():
             await taint.close()
 
-    async def _open(self, caller: str, stateless: bool) -> Session:
+    async def _open(self, caller: str, stateless: bool) -> HttpSession:
         limit = self._setup.runtime.policy.transport.max_sessions
         if len(self._sessions) + self._opening >= limit:
             raise FullError(f"The limit of {limit} sessions (transport.max_sessions) was reached.")
         is_shared = caller or stateless or self._folder
-        taint = self._shared_taint(caller) if is_shared else _Taint(self._setup, "", self._jobs)
+        taint = self._shared_taint(caller) if is_shared else _LazyScope(self._setup, "", self._tasks)
         taint.sessions += 1
         self._opening += not stateless
         try:
@@ -154,18 +230,18 @@ class Callers:
         if stateless and caller in self._sessions:
             taint.sessions -= 1
             return self._sessions[caller]
-        session = Session(secrets.token_urlsafe(24), caller, self._setup, taint, stateless=stateless)
+        session = HttpSession(secrets.token_urlsafe(24), caller, self._setup, taint, stateless=stateless)
         self._sessions[caller if stateless else session.id] = session
         return session
 
-    def _shared_taint(self, caller: str) -> _Taint:
+    def _shared_taint(self, caller: str) -> _LazyScope:
         if caller not in self._taints:
             if len(self._taints) >= MAX_CREDENTIALS:
                 raise FullError(f"The limit of {MAX_CREDENTIALS} different credentials was reached.")
-            self._taints[caller] = _Taint(self._setup, caller, self._jobs)
+            self._taints[caller] = _LazyScope(self._setup, caller, self._tasks)
         return self._taints[caller]
 
-    async def _close(self, session: Session) -> None:
+    async def _close(self, session: HttpSession) -> None:
         await session.close()
         session.taint.sessions -= 1
         session.taint.last_used = time.monotonic()
@@ -199,5 +275,5 @@ class Callers:
         patience = min(policy.scope.taint_ttl, policy.scope.idle_timeout if self._folder else math.inf)
         for caller, taint in list(self._taints.items()):
             if not taint.sessions and now - taint.last_used > patience:
-                self._jobs.start(self._taints.pop(caller).close())
+                self._tasks.start(self._taints.pop(caller).close())
                 self._uncollected += 1

@@ -5,8 +5,8 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.proxy.script import Conversation, Server, Stream, scripted, settle
 from tests.support.client import modern_meta
-from tests.wire.mcp.script import Conversation, Server, Stream, scripted, settle
 
 
 @scripted
@@ -56,7 +56,7 @@ async def test_a_dead_servers_questions_are_withdrawn():
     client = Conversation(a=(server := Server()))
     await client.initialize(sampling={})
     server.say(id=0, method="sampling/createMessage")
-    server.upstream.lost("exited.")
+    server.supervisor.lost("exited.")
     await settle()
     question, withdrawal = client.told
     assert withdrawal["params"] == {"requestId": question["id"]}
@@ -78,7 +78,7 @@ async def test_a_restart_restores_the_session_and_tells_the_client():
     for method, uri in (("subscribe", "a:1"), ("subscribe", "a:2"), ("unsubscribe", "a:1")):
         await client.request(f"resources/{method}", uri=uri)
     server.got.clear()
-    server.upstream.lost("exited.")
+    server.supervisor.lost("exited.")
     await client.request("tools/call", name="t")
     await settle(1)
     assert server.methods() == [
@@ -96,7 +96,7 @@ async def test_restarts_back_off_and_calls_meanwhile_fail_at_once():
     class Crashing(Server):
         async def open(self):
             await super().open()
-            self.upstream.lost("exited.")
+            self.supervisor.lost("exited.")
 
     client = Conversation(a=(server := Crashing()))
     await settle(120)
@@ -139,7 +139,7 @@ def test_values_of_unexpected_types_never_break_the_router(steps, meta, eras):
                 params = params | {"_meta": meta}
             streams.append(await client.say(id=index, method=method, params=params))
         await settle(100)
-        await client.router.close()
+        await client.close()
         assert all(stream.ended for stream in streams)
         assert "Interlock failed" not in str([streams, client.notices])
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.proxy.script import SUBSCRIPTION, Conversation, Server, scripted, settle
 from tests.support.client import MODERN, modern_meta
-from tests.wire.mcp.script import SUBSCRIPTION, Conversation, Server, scripted, settle
 
 LEVEL = "io.modelcontextprotocol/logLevel"
 QUESTION = {"method": "elicitation/create", "params": {"message": "Sure?"}}

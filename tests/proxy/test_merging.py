@@ -5,9 +5,9 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.wire.mcp.names import Names, fits_template, prefixed_name, prefixed_uri, unprefixed_uri
+from interlock.wire.mcp.names import Namespace, fits_template, prefixed_name, prefixed_uri, unprefixed_uri
+from tests.proxy.script import SUBSCRIPTION, Conversation, Server, Stream, scripted, settle
 from tests.support.client import modern_meta
-from tests.wire.mcp.script import SUBSCRIPTION, Conversation, Server, Stream, scripted, settle
 
 
 def listing(**fields):
@@ -36,7 +36,7 @@ async def test_the_first_owner_keeps_a_name_for_good():
     )
 )
 def test_prefixed_names_are_unique_and_fit_every_client(claims):
-    names = Names(prefixed_name)
+    names = Namespace(prefixed_name)
     for server, name in claims:
         shown = names.claim(server, name)
         assert names.owners[shown] == (server, name)

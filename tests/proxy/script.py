@@ -5,9 +5,9 @@ import functools
 import itertools
 import selectors
 
-from interlock.wire.mcp.client import Client
-from interlock.wire.mcp.router import Router
-from interlock.wire.mcp.upstream import Upstream
+from interlock.proxy.aggregator import Aggregator
+from interlock.proxy.upstream import Supervisor
+from interlock.wire.mcp.downstream import Downstream, Router
 from tests.support.client import MODERN
 
 EVERYTHING = {
@@ -53,7 +53,7 @@ async def settle(seconds=0.001):
 
 
 class Server:
-    """A `Link`. `answers` maps methods to results, or to functions of the params. Others stay unanswered."""
+    """A `ServerLink`. Methods that are not in `answers`, as results or functions of params, go unanswered."""
 
     def __init__(self, era="legacy", tools=(), **answers):
         self.got, self.starts = [], []
@@ -77,8 +77,8 @@ class Server:
         self.refuses = {"legacy": "server/discover", "modern": "initialize"}.get(era)
         self.answers |= answers
 
-    def attach(self, upstream):
-        self.upstream = upstream
+    def attach(self, supervisor):
+        self.supervisor = supervisor
         return self
 
     async def open(self):
@@ -97,7 +97,7 @@ class Server:
             soon(functools.partial(self.say, id=message["id"], result=result))
 
     def say(self, **message):
-        self.upstream.inbox.receive({"jsonrpc": "2.0", **message})
+        self.supervisor.upstream.receive({"jsonrpc": "2.0", **message})
 
     def last(self, method):
         return next(message for message in reversed(self.got) if message.get("method") == method)
@@ -132,12 +132,20 @@ class Conversation:
     def __init__(self, meta=None, shared=False, **servers):
         self.told, self.notices, self.meta = [], [], meta
         self._ids = itertools.count(100)
-        client = Client(self.told.append, shared=shared)
-        upstreams = [
-            Upstream(name, client, server.attach, self.notices.append, 30) for name, server in servers.items()
+        self._client = Downstream(self.told.append, asyncio.get_running_loop().call_later, shared=shared)
+        report = self.notices.append
+        parts = [
+            Supervisor(name, self._client, server.attach, report, 30) for name, server in servers.items()
         ]
-        self.router = Router(client, upstreams, self.notices.append, unchanged)
-        self.router.start()
+        for supervisor in parts:
+            supervisor.start()
+        self._parts = parts if len(parts) == 1 else [Aggregator(parts, report, unchanged), *parts]
+        self.router = Router(self._client, self._parts[0])
+
+    async def close(self):
+        self._client.rounds.close()
+        await asyncio.gather(*(part.close() for part in self._parts))
+        self.router.close()
 
     async def say(self, **message):
         self.router.receive({"jsonrpc": "2.0", **message}, stream := Stream())
