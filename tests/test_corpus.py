@@ -4,8 +4,7 @@ import re
 import pytest
 
 from interlock.model.policy import Policy
-from interlock.scenarios.checking import check
-from interlock.scenarios.loading import load_scenarios
+from interlock.scenarios.loading import check, load_scenarios
 from tests.support.command import interlock
 from tests.support.needs import ROOT
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from interlock.cli.commands.demo import demo
+from interlock.cli.setup import demo
 from interlock.demo.attack import load_attacks
 from interlock.demo.play import Stage
 from interlock.model.errors import InterlockError

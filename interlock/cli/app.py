@@ -2,18 +2,38 @@
 
 import importlib
 import os
-import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
 from interlock import __version__
-from interlock.cli import commands
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 
 COULD_NOT_RUN = 2
+# Each command's module in this package, and its function or its group of subcommands there.
+_COMMANDS = {
+    "audit": ("logs", "audit_app"),
+    "demo": ("setup", "demo"),
+    "doctor": ("setup", "doctor"),
+    "exec": ("guarding", "execute"),
+    "explain": ("policies", "explain"),
+    "hook": ("guarding", "hook"),
+    "init": ("setup", "init"),
+    "lint": ("policies", "lint"),
+    "pins": ("guarding", "pins_app"),
+    "replay": ("replay", "replay"),
+    "run": ("guarding", "run"),
+    "scope": ("guarding", "scope_app"),
+    "sensor": ("guarding", "sensor"),
+    "test": ("policies", "run_scenarios"),
+    "trace": ("traces", "trace_app"),
+    "unwrap": ("setup", "unwrap"),
+    "view": ("logs", "view"),
+}
+# From its first word on, the options belong to the command that these start.
+_TAKE_A_COMMAND = ("exec", "run")
 
 
 def _print_version(wanted: bool) -> None:
@@ -34,9 +54,15 @@ def build_app(first_argument: str = "") -> typer.Typer:
     """Load only the command that was named, because each import costs start-up time."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [first_argument] if first_argument in names else names:
-        importlib.import_module(f"{commands.__name__}.{name}").register(app)
+    for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
+        module, attribute = _COMMANDS[name]
+        command = getattr(importlib.import_module(f"interlock.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, context_settings={"allow_interspersed_args": name not in _TAKE_A_COMMAND})(
+                command
+            )
     return app
 
 

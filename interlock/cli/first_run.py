@@ -1,27 +1,66 @@
-"""The steps of `init`: show, ask, try the servers, write."""
+"""What `init` and `unwrap` both say and ask.
+
+The steps of `init`: show, ask, try the servers, write.
+
+Whether a client's file holds a credential, in which case its backup is sealed.
+"""
 
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from interlock.cli.credential_check import holds_credential
-from interlock.cli.setting_up import confirm, say, say_list, warn
-from interlock.clients import backups, proposal
-from interlock.clients.change import masked_words
+import typer
+
+from interlock.clients import change as backups
+from interlock.clients import proposal
+from interlock.clients.change import Change, masked_words
 from interlock.clients.document import write_file
 from interlock.clients.entries import Target, command_of, remote_url
+from interlock.clients.known import Client, server_tables
 from interlock.clients.probe import NoToolListError, NotTriedError, list_tools
 from interlock.clients.wrapping import NewServer, Plan
 from interlock.engine.tags import Tags
 from interlock.model.errors import InterlockError
-from interlock.model.policy import Policy
+from interlock.model.events import ServerStart
+from interlock.model.policy import Policy, Secrets
 from interlock.model.values import JsonObject
 from interlock.policy.catalog import load_catalog
-from interlock.policy.files import preset_names
+from interlock.policy.layers import preset_names
 from interlock.policy.loader import load_policy
+from interlock.report.text import printable
 from interlock.scope.place import scope_folder
 from interlock.system.home import home, user_policy_path
+from interlock.taint.extractor import Extractor
+from interlock.taint.source import Source
+from interlock.wire.mcp.messages import list_at, object_at, text_at
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def say_list(title: str, items: Iterable[str]) -> None:
+    if lines := [f"  {item}".rstrip() for item in items]:
+        say(title, *lines, "")
+
+
+def warn(problems: Iterable[str]) -> None:
+    for problem in problems:
+        print(f"interlock: {printable(problem)}", file=sys.stderr)
+
+
+def confirm(question: str) -> None:
+    """Returns only on a yes."""
+    print(f"{question} [y/N] ", end="", flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        print()
+        raise InterlockError("Nothing was changed, as nobody answered.", "Pass --yes to go ahead unasked.")
+    if answer.strip().lower() not in ("y", "yes"):
+        say("Nothing was changed.")
+        raise typer.Exit(1)
 
 
 def _target(policy: str | None, scope: str) -> Target:
@@ -147,3 +186,28 @@ class FirstRun:
             steps.append("The project's files now name paths on this machine, so do not commit them.")
         say_list("Next:", steps)
         return problems
+
+
+def holds_credential(change: Change, client: Client, secrets: Secrets) -> bool:
+    """A file that could not be searched whole counts as holding one."""
+    extractor = Extractor(load_catalog(), secrets)
+    found = extractor.extract_bytes(change.before or b"", Source(path=change.path.name))
+    in_entries = map(extractor.configured, _servers(client, change.old))
+    return bool(found.secrets or found.unchecked) or any(in_entries)
+
+
+def _servers(client: Client, value: JsonObject) -> Iterator[ServerStart]:
+    for _, table in server_tables(client, value):
+        for name in table:
+            entry = object_at(table, name)
+            yield ServerStart(
+                server=name,
+                command=(*text_at(entry, "command").split(), *map(str, list_at(entry, "args"))),
+                env=_texts(object_at(entry, "env")),
+                url=remote_url(entry),
+                headers=_texts(object_at(entry, client.headers_key)),
+            )
+
+
+def _texts(values: JsonObject) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items()}

@@ -1,10 +1,20 @@
-"""The clients that `init` knows, and where each keeps its servers and hooks."""
+"""The clients that `init` knows, and where each keeps its servers and hooks.
 
+Find the clients' files, and the server entries in them.
+"""
+
+import contextlib
 import os
 import sys
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
+
+from interlock.clients.document import Document, read_file
+from interlock.model.errors import InterlockError
+from interlock.model.values import Json, JsonObject
 
 
 class Hooks(Struct, frozen=True):
@@ -78,3 +88,69 @@ def known_clients() -> dict[str, Client]:
         ),
     )
     return {client.id: client for client in clients}
+
+
+MAX_CACHED_FILES = 32
+
+
+class ClientFile(Struct, frozen=True):
+    client: Client
+    path: Path
+    has_servers: bool = True
+    has_hooks: bool = False
+    in_project: bool = False
+    """It may have come with a cloned repository."""
+
+
+def client_files(project: Path) -> list[ClientFile]:
+    """The files that exist, and the hook file of each client in use. One file is listed once."""
+    files: dict[str, ClientFile] = {}
+    for client in known_clients().values():
+        hooks = client.hooks.path if client.hooks else None
+        found = [ClientFile(client, path, has_hooks=path == hooks) for path in client.user_files]
+        if client.project_file:
+            found.append(ClientFile(client, project / client.project_file, in_project=True))
+        found = [file for file in found if os.path.exists(file.path)]
+        if hooks and (found or os.path.isdir(hooks.parent)):
+            found.append(ClientFile(client, hooks, has_servers=False, has_hooks=True))
+        for file in found:
+            files.setdefault(os.path.realpath(file.path), file)
+    return list(files.values())
+
+
+def server_tables(
+    client: Client, value: JsonObject, projects: Iterable[str] | None = None
+) -> Iterator[tuple[str, JsonObject]]:
+    """Each map of entries in a file, with the project that it is for. Claude Code keeps one for each."""
+    holders: list[tuple[str, Json]] = [("", value)]
+    if client.id == "claude-code" and isinstance(per_project := value.get("projects"), dict):
+        holders += [(name, per_project.get(name)) for name in (per_project if projects is None else projects)]
+    for project, holder in holders:
+        if isinstance(holder, dict) and isinstance(table := holder.get(client.key), dict):
+            yield project, table
+
+
+def entries_of(client_id: str, cwd: Path | None) -> Iterator[tuple[str, JsonObject]]:
+    """Every entry that this client may use when it works in `cwd`."""
+    client = known_clients()[client_id]
+    folders = (cwd, *cwd.parents) if cwd else ()
+    for path in (*client.user_files, *(folder / client.project_file for folder in folders)):
+        with contextlib.suppress(OSError, ValueError, InterlockError):
+            status = path.stat()
+            value = _value_of(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+            for _, table in server_tables(client, value, map(str, folders)):
+                yield from ((name, entry) for name, entry in table.items() if isinstance(entry, dict))
+
+
+@lru_cache(MAX_CACHED_FILES)
+def _value_of(path: Path, version: tuple[int, ...]) -> JsonObject:
+    """Only the parts that hold entries are kept: Claude Code's file can be large."""
+    value = Document(path, read_file(path)).value
+    kept: JsonObject = {key: value[key] for key in ("mcpServers", "mcp_servers") if key in value}
+    if isinstance(projects := value.get("projects"), dict):
+        kept["projects"] = {
+            name: {"mcpServers": project.get("mcpServers")}
+            for name, project in projects.items()
+            if isinstance(project, dict)
+        }
+    return kept

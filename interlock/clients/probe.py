@@ -8,8 +8,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
-from interlock.clients.entries import read_launch
-from interlock.clients.variables import env_file, fill
+from interlock.clients.entries import env_file, fill, read_launch
 from interlock.clients.wrapping import NewServer
 from interlock.model.values import JsonObject
 

@@ -1,7 +1,11 @@
-"""Work out what `init` would change. Nothing is written or started here."""
+"""Work out what `init` would change. Nothing is written or started here.
+
+Work out what `unwrap` would change.
+"""
 
 import contextlib
 import copy
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import count
@@ -10,14 +14,19 @@ from pathlib import Path
 from msgspec import Struct
 
 from interlock.clients import entries
-from interlock.clients.change import Change
+from interlock.clients.change import Change, all_backups, rewind
 from interlock.clients.document import Document, read_file
-from interlock.clients.entries import Target, UnwrappableError
-from interlock.clients.hook_settings import hooks_are_off, install_hooks
-from interlock.clients.known import known_clients
-from interlock.clients.packages import profile_for
-from interlock.clients.survey import ClientFile, client_files, server_tables
-from interlock.clients.variables import env_file, fill
+from interlock.clients.entries import (
+    Target,
+    UnwrappableError,
+    env_file,
+    fill,
+    hooks_are_off,
+    install_hooks,
+    remove_hooks,
+)
+from interlock.clients.known import Client, ClientFile, client_files, known_clients, server_tables
+from interlock.clients.proposal import profile_for
 from interlock.model.catalog import Catalog
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
@@ -151,3 +160,32 @@ class Plan:
         base += "-mcp" * (base in known_clients())
         candidates = (base if number == 1 else f"{base}-{number}" for number in count(1))
         return next(each for each in candidates if self._profiles.get(each, profile) == profile)
+
+
+def files_to_restore(project: Path) -> list[tuple[Path, Client]]:
+    """Those that `init` would look at here, and all that it has changed anywhere."""
+    clients = known_clients()
+    found = [(file.path, file.client) for file in client_files(project)]
+    found += [(Path(each.path), clients[each.client]) for each in all_backups() if each.client in clients]
+    return list({os.path.realpath(path): (path, client) for path, client in reversed(found)}.values())[::-1]
+
+
+def restoration(path: Path, client: Client) -> Change | None:
+    """Byte for byte from the backup if nothing else has changed. Otherwise only our own parts are undone."""
+    current = read_file(path)
+    content, pristine = rewind(path, current)
+    document = Document(path, content)
+    if content is not None and not pristine:
+        value = copy.deepcopy(document.value)
+        for _, table in server_tables(client, value):
+            for name, entry in table.items():
+                if isinstance(entry, dict) and (launch := entries.read_launch(entry)) and launch.is_from_init:
+                    table[name] = entries.unwrap(entry, client, launch)
+        if client.hooks and os.path.realpath(path) == os.path.realpath(client.hooks.path):
+            remove_hooks(value)
+        if value != document.value:
+            document.become(value)
+            content = document.content
+    if content == current:
+        return None
+    return Change(path, current, content, Document(path, current).value, document.value)

@@ -7,8 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from interlock.demo.attack import Tool, load_attacks
-from interlock.demo.listener import PORT_FILE, send_to_listener
+from interlock.demo.attack import PORT_FILE, Tool, load_attacks, send_to_listener
 from interlock.model.values import JsonObject
 
 METHOD_NOT_FOUND = -32601

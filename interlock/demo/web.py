@@ -12,12 +12,10 @@ from interlock.demo.attack import Attack
 from interlock.demo.play import Move, Playthrough, Stage
 from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
-from interlock.report.page.document import Document, styles
-from interlock.report.page.modules import joined_modules
-from interlock.viewer.fate import Result, fates
-from interlock.viewer.feed import Feed
+from interlock.report.page import Document, joined_modules, styles
+from interlock.viewer.entries import Result, fates
 from interlock.viewer.page import SHARED_STYLES
-from interlock.viewer.server import serve
+from interlock.viewer.server import Feed, serve
 
 ASSETS = Path(__file__).with_name("assets")
 

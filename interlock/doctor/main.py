@@ -5,15 +5,12 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from interlock.doctor.check import Check
-from interlock.doctor.folder import check_audit_log, check_folder, check_keys
+from interlock.doctor.checks import Check, check_audit_log, check_folder, check_keys, check_server
 from interlock.doctor.sensor import check_sensor
-from interlock.doctor.servers import check_server
 from interlock.doctor.speed import check_speed
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
-from interlock.policy.discovery import find_policy
-from interlock.policy.loader import LoadedPolicy, load_policy
+from interlock.policy.loader import LoadedPolicy, find_policy, load_policy
 
 Warnings: TypeAlias = Callable[[LoadedPolicy], Iterable[str]]
 

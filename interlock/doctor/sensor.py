@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from interlock.doctor import leak
-from interlock.doctor.check import Check
+from interlock.doctor.checks import Check
 from interlock.engine.engine import Engine
 from interlock.model.decision import Finding, Notice, Verdict
 from interlock.model.errors import InterlockError

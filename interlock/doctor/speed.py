@@ -4,7 +4,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import interlock
-from interlock.doctor.check import Check
+from interlock.doctor.checks import Check
 
 
 def check_speed() -> Check:

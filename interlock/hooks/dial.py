@@ -31,7 +31,7 @@ def policy_source(policy: str | None) -> str:
     if "/" not in policy and "." not in policy:
         if not os.path.lexists(policy):
             return policy
-        from interlock.policy.files import preset_names
+        from interlock.policy.layers import preset_names
 
         if policy in preset_names():
             return policy

@@ -98,8 +98,7 @@ def _despite(cause: str, source: str, event: bytes) -> int:
     """Nothing was judged. Only a valid policy that says so lets the call go on."""
     if _excuses_a_prompt(cause, event):
         return 0
-    from interlock.policy.discovery import find_policy
-    from interlock.policy.loader import load_policy
+    from interlock.policy.loader import find_policy, load_policy
 
     try:
         policy = load_policy(find_policy(source or None, use_cwd=False)).policy

@@ -20,7 +20,7 @@ from interlock.hooks import dial
 from interlock.hooks.desk import Desk
 from interlock.model.decision import Finding, Notice
 from interlock.model.values import utf8
-from interlock.policy.discovery import find_policy
+from interlock.policy.loader import find_policy
 from interlock.scope.control import RUNNING, is_listening, take_lock
 from interlock.scope.members import running_members
 from interlock.scope.place import BACKLOG, listen, peer_user

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from interlock.clients.entries import is_loopback, read_launch, remote_url
-from interlock.clients.survey import entries_of
+from interlock.clients.known import entries_of
 from interlock.hooks.event import HookEvent
 from interlock.model.values import JsonObject
 

@@ -8,8 +8,7 @@ from interlock.model.policy import Secrets
 from interlock.model.values import utf8
 from interlock.policy.catalog import load_catalog
 from interlock.policy.environment import CREDENTIAL_WORD, VARIABLE
-from interlock.policy.source import Source, Span
-from interlock.policy.tree import KeyPath, Node
+from interlock.policy.tree import KeyPath, Node, Source, Span
 
 MIN_CREDENTIAL_LENGTH = 8
 MAX_CREDENTIALS = 200

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from interlock.policy.catalog import profile_names
 from interlock.policy.environment import misspelt_variables
-from interlock.policy.faults import Fault, invalid, listing, quoted, suggestion
 from interlock.policy.schema import schema_at
-from interlock.policy.tree import Node, dotted
+from interlock.policy.tree import Fault, Node, dotted, invalid, listing, quoted, suggestion
 
 MAX_QUANTITY = 2**53
 _ALERT_NEEDS = {"webhook": ["url"], "slack": ["url"], "pagerduty": ["routing_key"], "ocsf": ["url", "path"]}

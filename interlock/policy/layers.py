@@ -1,19 +1,36 @@
-"""Follow `extends`, and stack the files that a policy is made of."""
+"""Follow `extends`, and stack the files that a policy is made of.
+
+Find and read policy files and presets.
+
+Lay one resolved document over another.
+"""
 
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from interlock.model.errors import InterlockError
 from interlock.policy.constraints import broken_constraints
-from interlock.policy.faults import Fault, PolicyError, in_order, invalid
-from interlock.policy.files import preset_names, read_policy
-from interlock.policy.merge import merge, with_value
 from interlock.policy.resolve import resolve
-from interlock.policy.schema import policy_schema, schema_at
-from interlock.policy.source import Source, Span
+from interlock.policy.schema import policy_schema, schema_at, validate
 from interlock.policy.syntax import parse
-from interlock.policy.tree import KeyPath, Node
-from interlock.policy.validation import validate
+from interlock.policy.tree import (
+    Fault,
+    KeyPath,
+    Node,
+    PolicyError,
+    Source,
+    Span,
+    closest,
+    in_order,
+    invalid,
+    listing,
+    quoted,
+    unreadable,
+)
+from interlock.system.bundled import bundled
+from interlock.system.text import detect_encoding
 
 MAX_EXTENDS_DEPTH = 32
 
@@ -118,3 +135,112 @@ class Layers:
 
 def _identity(source: Source) -> str:
     return os.path.realpath(source.path) if source.path else source.name
+
+
+MAX_FILE_BYTES = 2 * 1024 * 1024
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in bundled("policies").glob("*.yaml"))
+
+
+def read_policy(reference: Path | str, folder: Path | None = None) -> Source:
+    """A preset's name means the preset, so that no file in a cloned repository can stand in for it."""
+    if isinstance(reference, str) and reference in preset_names():
+        path = bundled("policies", f"{reference}.yaml")
+        return Source(str(path), path.read_text(encoding="utf-8"), path, preset=True)
+    path = Path(os.path.expanduser(reference))
+    if folder is not None:
+        path = Path(os.path.normpath(folder / path))
+    return _decode(_read_bytes(path, str(reference)), path)
+
+
+def _read_bytes(path: Path, reference: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
+    except IsADirectoryError:
+        raise InterlockError(
+            f"{path} is a folder, not a policy.", f"Name a file, such as {path / 'interlock.yaml'}."
+        ) from None
+    except FileNotFoundError:
+        raise _not_found(path, reference) from None
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InterlockError(
+            f"Cannot read {path}: {reason}.", "Check the path and its permissions."
+        ) from None
+
+
+def _not_found(path: Path, reference: str) -> InterlockError:
+    presets = preset_names()
+    neighbours = [reference.removesuffix(path.name) + file.name for file in path.parent.glob("*.y*ml")]
+    if match := closest(path.stem, presets, 0.75) or closest(reference, neighbours, 0.85):
+        fix = f"Did you mean `{match}`?"
+    else:
+        fix = f"Check the path, or name a preset: {listing(presets)}."
+    missing = f"preset or file {quoted(reference)}" if reference == path.stem else f"policy file {path}"
+    return InterlockError(f"There is no {missing}.", fix)
+
+
+def _decode(content: bytes, path: Path) -> Source:
+    if len(content) > MAX_FILE_BYTES:
+        raise unreadable(
+            str(path),
+            "",
+            f"The file is larger than {MAX_FILE_BYTES >> 20} MiB, the most that a policy may be.",
+            "Check that it is the right file, or split it and join the parts with `extends`.",
+        )
+    encoding = detect_encoding(content[:4])
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        readable = content.decode(encoding, "replace").partition("\ufffd")[0]
+        raise unreadable(
+            str(path),
+            readable,
+            "The file is not UTF-8 or UTF-16 text.",
+            "Check that it is a policy, and save it as UTF-8.",
+        ) from None
+    return Source(str(path), text.lstrip("\ufeff"), path.absolute())
+
+
+def merge(base: Node, over: Node, path: KeyPath = ()) -> Node:
+    """Maps merge, lists append unless they say `replace`, and anything else is replaced."""
+    incomplete = base.incomplete or over.incomplete
+    if isinstance(base.value, dict) and isinstance(over.value, dict):
+        members = dict(base.value)
+        for key, child in over.value.items():
+            members[key] = merge(members[key], child, (*path, key)) if key in members else child
+        return replace(over, value=members, incomplete=incomplete)
+    if isinstance(base.value, list) and isinstance(over.value, list) and not over.replaces:
+        items = _merge_servers(base.value, over.value) if path == ("servers",) else base.value + over.value
+        return replace(over, value=items, incomplete=incomplete)
+    return over
+
+
+def _merge_servers(inherited: list[Node], added: list[Node]) -> list[Node]:
+    """An inherited id is amended in place. Given a new `command` or `url` it is replaced whole instead,
+    so that credentials meant for one program never go to another."""
+    servers = list(inherited)
+    positions = {server.value["id"].value: position for position, server in enumerate(inherited)}
+    for server in added:
+        position = positions.pop(server.value["id"].value, None)
+        if position is None:
+            servers.append(server)
+        elif "command" in server.value or "url" in server.value:
+            servers[position] = server
+        else:
+            servers[position] = merge(servers[position], server, ("servers", position))
+    return servers
+
+
+def with_value(tree: Node | None, path: KeyPath, value: Node) -> Node:
+    """A copy of `tree` with `value` at `path`. Raises IndexError for a list item that is not there."""
+    if not path:
+        return value
+    step, rest = path[0], path[1:]
+    parent = tree or Node([] if isinstance(step, int) else {}, value.span)
+    members = parent.value.copy()
+    members[step] = with_value(parent.get(step), rest, value)
+    return replace(parent, value=members)

@@ -1,12 +1,55 @@
-"""A document in which every value remembers where it was written, through merging and all."""
+"""A policy file's text, and places in it.
 
-from collections.abc import Iterator, Sequence
+A document in which every value remembers where it was written, through merging and all.
+
+What is wrong with a policy, and the words to say it in.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 from msgspec import Struct
 
+from interlock.model.errors import InterlockError
 from interlock.model.values import Json
-from interlock.policy.source import Span
+
+_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
+
+
+class Source:
+    """One policy's text. `path` is None when it came from somewhere other than a file."""
+
+    def __init__(self, name: str, text: str = "", path: Path | None = None, *, preset: bool = False) -> None:
+        self.name = name
+        self.text = text.replace("\r\n", "\n").replace("\r", "\n")
+        self.lines = _LINE_BREAK.split(self.text)
+        self.path = path
+        self.preset = preset
+        """Bundled with Interlock, and so already known to be valid."""
+
+    def span(self, start: int, end: int) -> "Span":
+        """The place between two offsets into `text`."""
+        return Span(self, *self._position(start), *self._position(end))
+
+    def _position(self, offset: int) -> tuple[int, int]:
+        lines = _LINE_BREAK.split(self.text[:offset])
+        return len(lines), len(lines[-1]) + 1
+
+
+class Span(Struct, frozen=True):
+    """Lines and columns count characters from 1, and the end is exclusive. Line 0 is the whole source."""
+
+    source: Source
+    line: int = 0
+    column: int = 0
+    end_line: int = 0
+    end_column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}" if self.line else self.source.name
+
 
 KeyPath: TypeAlias = tuple[str | int, ...]
 
@@ -83,3 +126,86 @@ def from_plain(value: Json, span: Span) -> Node:
 
 def dotted(path: Sequence[str | int]) -> str:
     return ".".join(map(str, path))
+
+
+MAX_QUOTED = 60
+MAX_LISTED_FAULTS = 20
+_WORD = re.compile(r"[A-Za-z0-9+=]{8,}")
+
+
+class Fault(Struct, frozen=True):
+    rule: str
+    span: Span
+    message: str
+    fix: str
+    fatal: bool = False
+    """The policy is invalid, and nothing will run under it."""
+
+    def __str__(self) -> str:
+        return f"{self.span}: {self.message} {self.fix} [{self.rule}]"
+
+
+def invalid(rule: str, span: Span, message: str, fix: str) -> Fault:
+    return Fault(rule, span, message, fix, fatal=True)
+
+
+def in_order(faults: Iterable[Fault]) -> list[Fault]:
+    """By place, without the repeats that aliases and shared files cause."""
+    unique = {(f.span.source.name, f.span.line, f.span.column, f.rule, f.message): f for f in faults}
+    return [unique[place] for place in sorted(unique)]
+
+
+class PolicyError(InterlockError):
+    def __init__(self, *faults: Fault) -> None:
+        self.faults = faults
+        listed = [str(fault) for fault in faults[:MAX_LISTED_FAULTS]]
+        if len(faults) > MAX_LISTED_FAULTS:
+            listed.append(f"{len(faults) - MAX_LISTED_FAULTS} more; `interlock lint` lists them all.")
+        super().__init__("\n".join(["The policy is not valid.", *listed]))
+
+    def __reduce__(self) -> tuple[type["PolicyError"], tuple[Fault, ...]]:
+        return PolicyError, self.faults
+
+
+def unreadable(name: str, readable: str, message: str, fix: str) -> PolicyError:
+    """At the end of the `readable` start. No text is kept: nothing can tell which parts are safe to show."""
+    place = Source(name, readable).span(len(readable), len(readable))
+    place.source.lines.clear()
+    return PolicyError(invalid("unreadable-file", place, message, fix))
+
+
+def quoted(text: str) -> str:
+    """Text from a policy, for a message. Whatever could be a misplaced credential is left out."""
+    shown = _WORD.sub(lambda word: word[0] if _is_plain(word[0]) else "…", text)
+    return f"`{shown}`" if len(shown) <= MAX_QUOTED else f"`{shown[: MAX_QUOTED - 1]}…`"
+
+
+def _is_plain(word: str) -> bool:
+    return word.isalpha() and len(word) < 20 and (word.isupper() or sum(map(str.isupper, word)) <= 3)
+
+
+def listing(names: Sequence[str], conjunction: str = "or") -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The known name that `word` is most likely a slip for."""
+    from difflib import get_close_matches
+
+    folded = {_fold(name): name for name in known}
+    typed = _fold(word[:MAX_QUOTED])
+    matches = get_close_matches(typed, folded, n=1, cutoff=cutoff)
+    if not matches and len(typed) >= 4:
+        matches = [name for name in folded if name.startswith(typed) or name.endswith(typed)]
+    return folded[matches[0]] if len(matches) == 1 else None
+
+
+def _fold(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").strip()
+
+
+def suggestion(word: str, known: Sequence[str]) -> str:
+    if match := closest(word, known):
+        return f"Did you mean `{match}`?"
+    return f"Use {listing(known)}." if known else "Remove it."

@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from interlock.model.decision import Notice
 from interlock.model.policy import Server
-from interlock.policy.discovery import policy_in_use
-from interlock.policy.loader import LoadedPolicy
+from interlock.policy.loader import LoadedPolicy, policy_in_use
 from interlock.proxy.connection import Setup, serve_stdio
 from interlock.proxy.pins import PinStore
 from interlock.proxy.upstream import StartupCheck

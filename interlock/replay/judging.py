@@ -1,18 +1,53 @@
-"""Feed one session to the engine, and settle what stands once approvals and outcomes are in."""
+"""What every worker is told.
+
+Feed one session to the engine, and settle what stands once approvals and outcomes are in.
+
+What became of each event when it was recorded, whatever the replayed policy would do with it.
+
+How two judgements of one session differ.
+"""
 
 from collections.abc import Sequence
+from enum import StrEnum
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from interlock.engine.engine import Engine
 from interlock.engine.findings import BIND_RULE
-from interlock.model.decision import Action, Decision, Finding, Verdict
-from interlock.model.events import Event, Outcome
+from interlock.model.decision import STOPPING_ACTIONS, Action, Decision, Finding, Verdict
+from interlock.model.events import Approval, Event, Fault, Outcome
 from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
-from interlock.replay.job import Job, Seed
+from interlock.trace.keys import Keyring
 from interlock.trace.session import Session
+
+
+class Seed(Struct, frozen=True):
+    """A file that every session starts out having read."""
+
+    path: str
+    content: bytes
+
+    def __repr__(self) -> str:
+        return f"Seed({self.path!r})"
+
+
+class Job(Struct, frozen=True):
+    policy: Policy
+    keyring: Keyring
+    fingerprint_key: bytes
+    """For plain traces. A recording brings its own."""
+    swept: tuple[Policy, ...] = ()
+    against: Policy | None = None
+    seeds: tuple[Seed, ...] = ()
+    as_recorded: bool = False
+    """A recording's own policy and reloads replace `policy`."""
+
+    def __repr__(self) -> str:
+        # Dask logs a task's arguments, and a policy may hold credentials.
+        return "Job()"
+
 
 BIND_CAP_RULE = "content-bind-cap"
 
@@ -99,3 +134,141 @@ def judge_all(session: Session, policies: Sequence[Policy], job: Job) -> list[Ju
         else:
             judgements.append(passes[first].at_bind_length(policy.trifecta.content_bind_min_len))
     return judgements
+
+
+class Recorded(StrEnum):
+    STOPPED = "stopped"
+    STOPPED_LATE = "stopped_late"
+    """Earlier pieces of the secret had left."""
+    KILLED = "killed"
+    """The bytes left, and then the sender was killed."""
+    APPROVED = "approved"
+    PASSED = "passed"
+    UNGUARDED = "unguarded"
+    """A plain trace, an import, a capture or a scenario, which holds no live decision."""
+
+
+class ReplayedFinding(Finding, frozen=True, kw_only=True):
+    """`action` is what the given policy would do."""
+
+    recorded: Recorded
+    enforced: Action | None = None
+    """What a policy that only monitors would do in block mode, where that differs."""
+
+    @property
+    def left(self) -> bool:
+        """A recording shows that bytes of the secret were let out."""
+        return self.verdict is Verdict.EXFIL and self.recorded not in (Recorded.STOPPED, Recorded.UNGUARDED)
+
+
+class History:
+    def __init__(self, session: Session) -> None:
+        self._otherwise = Recorded.PASSED if session.live else Recorded.UNGUARDED
+        self._by_event: dict[int, Recorded] = {}
+        if not session.live:
+            return
+        for event, decision in zip(session.events, session.live, strict=True):
+            if isinstance(event, Approval) and event.granted and decision.lifts:
+                self._by_event[decision.lifts] = Recorded.APPROVED
+            elif isinstance(event, Fault) and decision.blocked:  # it refused the message before it
+                self._by_event[decision.event - 1] = Recorded.STOPPED
+        for finding in standing_findings(session.events, session.live):
+            if finding.action is Action.CONTAINED_BY_KILL:
+                self._by_event[finding.event] = Recorded.KILLED
+            elif finding.action is Action.PREVENTED and finding.bytes_left:
+                self._by_event[finding.event] = Recorded.STOPPED_LATE
+            elif finding.action in (Action.PREVENTED, Action.QUARANTINED):
+                self._by_event.setdefault(finding.event, Recorded.STOPPED)
+
+    def annotate(
+        self, findings: Sequence[Finding], enforced: Sequence[Finding] = ()
+    ) -> tuple[ReplayedFinding, ...]:
+        """`enforced` is what the same policy finds in block mode."""
+        actions = {(finding.event, finding.verdict): finding.action for finding in enforced}
+        annotated = []
+        for finding in findings:
+            recorded = self._by_event.get(finding.event, self._otherwise)
+            if recorded is Recorded.STOPPED and finding.bytes_left:
+                # The live policy stopped this piece for another reason, and missed the earlier ones.
+                recorded = Recorded.STOPPED_LATE
+            action = actions.get((finding.event, finding.verdict))
+            annotated.append(
+                ReplayedFinding(
+                    **asdict(finding),
+                    recorded=recorded,
+                    enforced=None if action is finding.action else action,
+                )
+            )
+        return tuple(annotated)
+
+
+class ChangeKind(StrEnum):
+    NEWLY_BLOCKED = "newly_blocked"
+    NEWLY_ALLOWED = "newly_allowed"
+    VERDICT_CHANGED = "verdict_changed"
+
+
+class Change(Struct, frozen=True):
+    event: int
+    kind: ChangeKind
+    before: tuple[ReplayedFinding, ...]
+    after: tuple[ReplayedFinding, ...]
+
+    @property
+    def gone(self) -> list[ReplayedFinding]:
+        """The earlier findings whose rule no longer fires."""
+        return [old for old in self.before if all(old.rule != new.rule for new in self.after)]
+
+
+def stops(findings: Sequence[Finding]) -> bool:
+    return any(finding.action in STOPPING_ACTIONS for finding in findings)
+
+
+def by_event(findings: Sequence[ReplayedFinding]) -> dict[int, tuple[ReplayedFinding, ...]]:
+    grouped: dict[int, tuple[ReplayedFinding, ...]] = {}
+    for finding in findings:
+        grouped[finding.event] = (*grouped.get(finding.event, ()), finding)
+    return grouped
+
+
+def _change(event: int, before: tuple[ReplayedFinding, ...], after: tuple[ReplayedFinding, ...]) -> Change:
+    """What the rules would stop decides first. Where they agree, a change of mode still counts."""
+    for test in (_stops_if_enforced, stops):
+        if test(before) != test(after):
+            kind = ChangeKind.NEWLY_BLOCKED if test(after) else ChangeKind.NEWLY_ALLOWED
+            return Change(event, kind, before, after)
+    return Change(event, ChangeKind.VERDICT_CHANGED, before, after)
+
+
+def _stops_if_enforced(findings: Sequence[ReplayedFinding]) -> bool:
+    return any((finding.enforced or finding.action) in STOPPING_ACTIONS for finding in findings)
+
+
+def changes_between(old: Sequence[ReplayedFinding], new: Sequence[ReplayedFinding]) -> list[Change]:
+    """The events that one policy stops and the other does not, or on which their verdicts differ."""
+    before, after = by_event(old), by_event(new)
+    candidates = (
+        _change(n, before.get(n, ()), after.get(n, ())) for n in sorted(before.keys() | after.keys())
+    )
+    return [
+        change
+        for change in candidates
+        if change.kind is not ChangeKind.VERDICT_CHANGED
+        or {finding.verdict for finding in change.before} != {finding.verdict for finding in change.after}
+    ]
+
+
+def _effect(decision: Decision) -> tuple[object, ...]:
+    """What a decision did. Its wording is left out, because that may improve between versions."""
+    findings = [(finding.verdict, finding.action, finding.rule) for finding in decision.findings]
+    return findings, decision.rewritten, bool(decision.question), decision.lifts
+
+
+def differences_from_live(
+    live: Sequence[Decision], replayed: Sequence[Decision], history: History
+) -> list[Change]:
+    return [
+        _change(now.event, history.annotate(then.findings), history.annotate(now.findings))
+        for then, now in zip(live, replayed, strict=False)
+        if _effect(then) != _effect(now)
+    ]

@@ -1,20 +1,159 @@
-"""From a replay's options to the policies that it compares."""
+"""Read `--sweep KEY=...`, and pick the best value.
+
+From a replay's options to the policies that it compares.
+"""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
+import yaml
 from msgspec import Struct
 
 from interlock.engine.engine import Engine
 from interlock.model.errors import InterlockError
+from interlock.model.policy import Policy
+from interlock.model.values import Json
 from interlock.policy.catalog import load_catalog
-from interlock.policy.loader import LoadedPolicy, load_policy
-from interlock.policy.overrides import parse_assignment
-from interlock.replay.job import Job, Seed
-from interlock.replay.sweep import Sweep, parse_sweep
+from interlock.policy.loader import LoadedPolicy, load_policy, parse_assignment, resolve_key
+from interlock.replay import metrics
+from interlock.replay.judging import Job, Seed
+from interlock.replay.metrics import Metric, Tally, moving_metrics
 from interlock.system.home import local_key
 from interlock.trace.keys import Keyring
+
+MAX_VALUES = 256
+WORTH_A_CHANGE = Fraction(1, 100)
+"""The least gain in the soft signal for which the present value is given up."""
+_EXAMPLE = "Write --sweep content_bind_min_len=8,16,32, or a range such as content_bind_min_len=8..64:8."
+_NUMBER = r"(\d{1,12}(?:\.\d{1,12})?)([A-Za-z]*)"
+_RANGE = re.compile(rf"{_NUMBER}(?:\.\.|:|-){_NUMBER}(?::{_NUMBER})?")
+# Proof first, then what is stopped, then the soft signal: each a gain, less what it costs in benign sessions.
+TRADE_OFFS = (
+    (metrics.DETECTION, metrics.EXFIL_FALSE_POSITIVES),
+    (metrics.ATTACKS_STOPPED, metrics.BENIGN_STOPPED),
+    (metrics.SOFT_DETECTION, metrics.ANY_TRIP_FALSE_POSITIVES),
+)
+
+
+class Sweep(Struct, frozen=True):
+    key: str
+    values: tuple[Json, ...]
+    policies: tuple[Policy, ...]
+
+
+class Recommendation(Struct, frozen=True):
+    index: int
+    policy_line: str
+    reasons: tuple[str, ...]
+    is_current: bool
+
+
+def _items(listed: str) -> Iterator[str]:
+    """Split at the commas that are outside brackets and quotes."""
+    depth, quote, start = 0, "", 0
+    for position, character in enumerate(listed):
+        if quote:
+            quote = "" if character == quote else quote
+        elif character in "'\"":
+            quote = character
+        elif character in "[{]}":
+            depth += 1 if character in "[{" else -1
+        elif character == "," and not depth:
+            yield listed[start:position]
+            start = position + 1
+    yield listed[start:]
+
+
+def _expand(item: str) -> list[str]:
+    if not (match := _RANGE.fullmatch(item)):
+        return [item]
+    first, last, step = (Decimal(digits or 1) for digits in match.groups()[::2])
+    units = {unit for unit in match.groups()[1::2] if unit}
+    if len(units) > 1 or not step:
+        raise InterlockError(f"The range {item} needs one unit, and a step above 0.", _EXAMPLE)
+    count = min(int(abs(last - first) / step), MAX_VALUES) + 1
+    stride = step if last >= first else -step
+    return [f"{first + stride * index}{''.join(units)}" for index in range(count)]
+
+
+def parse_sweep(text: str) -> tuple[str, tuple[Json, ...]]:
+    """The dotted key, and its values in the order given."""
+    key, _, listed = text.partition("=")
+    written = [value for item in _items(listed) if item.strip() for value in _expand(item.strip())]
+    if not written:
+        raise InterlockError("--sweep needs a key and its values.", _EXAMPLE)
+    if len(written) > MAX_VALUES:
+        raise InterlockError(
+            f"--sweep takes at most {MAX_VALUES} values.", "Use a larger step, as in 8..512:8."
+        )
+    dotted = resolve_key(key.strip())
+    return dotted, tuple(parse_assignment(f"{dotted}={value}")[1] for value in written)
+
+
+def as_yaml(value: Json) -> str:
+    return yaml.safe_dump([value], default_flow_style=True, width=1 << 20).strip()[1:-1]
+
+
+def _policy_line(key: str, value: Json) -> str:
+    top, *inner = key.split(".")
+    for part in reversed(inner):
+        value = {part: value}
+    return f"{top}: {as_yaml(value)}"
+
+
+def _share(tally: Tally, metric: Metric) -> Fraction:
+    rate = tally.rate(metric)
+    return Fraction(rate.count, rate.total or 1)
+
+
+def _merit(tally: Tally) -> tuple[Fraction, ...]:
+    net = [_share(tally, gain) - _share(tally, cost) for gain, cost in TRADE_OFFS]
+    return (*net, *(-_share(tally, cost) for _, cost in TRADE_OFFS))
+
+
+def _reasons(tallies: Sequence[Tally], best: Tally, comparison: str) -> Iterator[str]:
+    moving = moving_metrics(tallies)
+    deciding = next((pair for pair in TRADE_OFFS if set(pair) & set(moving)), None)
+    if deciding is None:
+        yield "Every value scores the same on these sessions, so they give no reason to change it."
+        return
+    gain, cost = (metric.title for metric in deciding)
+    kept, paid = map(best.rate, deciding)
+    if not kept.total:
+        yield f"{cost}: {paid.count}/{paid.total}, and no value has fewer."
+        yield "There are no malicious sessions, so what it costs in detection is not measured."
+    elif not paid.total:
+        yield f"{gain}: {kept.count}/{kept.total}, and no value has more."
+        yield "There are no benign sessions, so its false positives are not measured."
+    else:
+        yield f"{gain}: {kept.count}/{kept.total}. {cost}: {paid.count}/{paid.total}."
+        yield comparison
+    for metric in moving:
+        lost = max(tally.rate(metric).count for tally in tallies) - best.rate(metric).count
+        if metric.higher_is_better and lost:
+            yield f"Its cost: {metric.title.lower()} counts {lost} fewer than at its highest."
+
+
+def recommend(sweep: Sweep, tallies: Sequence[Tally], current: Policy) -> Recommendation | None:
+    """None with no labelled session. Of equals, the present value wins, and then the first given."""
+    if not tallies[0].count("benign") + tallies[0].count("malicious"):
+        return None
+    index = max(range(len(tallies)), key=lambda i: (_merit(tallies[i]), sweep.policies[i] == current))
+    comparison = "No other value leaves a wider gap between these two rates."
+    if current in sweep.policies:
+        present = sweep.policies.index(current)
+        best, now = _merit(tallies[index]), _merit(tallies[present])
+        if best[:2] == now[:2] and 0 < best[2] - now[2] < WORTH_A_CHANGE:
+            index, comparison = present, "No other value widens the gap between them by a percentage point."
+    line = _policy_line(sweep.key, sweep.values[index])
+    return Recommendation(
+        index, line, tuple(_reasons(tallies, tallies[index], comparison)), sweep.policies[index] == current
+    )
+
 
 MAX_SEED_BYTES = 64 * 1024 * 1024
 

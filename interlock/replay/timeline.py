@@ -8,11 +8,8 @@ from msgspec import Struct
 from interlock.model import events
 from interlock.model.policy import policy_digest
 from interlock.model.values import Json, strings_in
-from interlock.replay.changes import by_event
-from interlock.replay.job import Job
-from interlock.replay.judging import judge, standing_findings
+from interlock.replay.judging import History, Job, ReplayedFinding, by_event, judge, standing_findings
 from interlock.replay.masking import Masker, thorough_masker
-from interlock.replay.recorded import History, ReplayedFinding
 from interlock.trace.session import Label, Session
 
 

@@ -9,7 +9,7 @@ from interlock.model.decision import Verdict
 from interlock.report.operator import finding_details
 from interlock.report.replay.wording import counted
 from interlock.report.text import printable
-from interlock.scenarios.checking import Miss, Result
+from interlock.scenarios.loading import Miss, Result
 
 MAX_FINDINGS_SHOWN = 3
 

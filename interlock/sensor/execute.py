@@ -15,7 +15,7 @@ from functools import partial
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
-from interlock.policy.discovery import policy_in_use
+from interlock.policy.loader import policy_in_use
 from interlock.sensor.command import Command
 from interlock.sensor.guard import Guard
 from interlock.sensor.launcher import CANNOT_HOLD

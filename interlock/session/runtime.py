@@ -20,8 +20,7 @@ from interlock.model.errors import InterlockError
 from interlock.model.events import PolicyReload, SessionStart
 from interlock.model.policy import Policy, policy_digest
 from interlock.policy.catalog import load_catalog
-from interlock.policy.discovery import find_policy
-from interlock.policy.loader import LoadedPolicy, load_policy
+from interlock.policy.loader import LoadedPolicy, find_policy, load_policy
 from interlock.scope.journal import Journal
 from interlock.scope.members import Member
 from interlock.scope.place import CALLERS, scope_folder

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from interlock.audit.files import all_files
 from interlock.model.errors import InterlockError
-from interlock.report.page.document import Document, styles
-from interlock.report.page.modules import joined_modules
+from interlock.report.page import Document, joined_modules, styles
 from interlock.system.home import write_private
-from interlock.viewer.feed import Feed
 from interlock.viewer.reader import LogReader
-from interlock.viewer.server import serve
+from interlock.viewer.server import Feed, serve
 
 ASSETS = Path(__file__).with_name("assets")
 SHARED_STYLES = (ASSETS / "frame.css", ASSETS / "evidence.css")

@@ -1,15 +1,266 @@
-"""Keep a feed up to date with a log."""
+"""Read a log from its oldest record on, and keep up with it through rotations and torn lines.
 
+Whether the chain verifies, by the same walk as `interlock audit verify`.
+
+Entries as they travel to the page. assets/log.js reads them.
+
+A batch's rows name each text by its place in one table. The evidence of its trips, which is most of the
+bytes, stays compressed until a trip is opened.
+
+Keep a feed up to date with a log.
+"""
+
+import codecs
+import os
 import threading
 import time
+import zlib
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO, Literal
 
+import msgspec
+from msgspec import Struct
+
+from interlock.audit.chain import GENESIS, intact_link, is_cut_off
+from interlock.audit.files import (
+    MAX_LINE_BYTES,
+    all_files,
+    kept_trips,
+    read_lines,
+    rotated_files,
+    rotation_number,
+)
+from interlock.audit.verify import Verification, verify
+from interlock.model.errors import InterlockError
 from interlock.report.text import printable
-from interlock.viewer.batches import Lane, encode_batch
-from interlock.viewer.entries import Entry, Interpreter
-from interlock.viewer.feed import Feed
-from interlock.viewer.follow import follow
-from interlock.viewer.integrity import ChainWatch
+from interlock.system.text import detect_encoding
+from interlock.viewer.entries import Entry, Evidence, Interpreter
+from interlock.viewer.server import Feed
+
+
+def follow(path: Path) -> Iterator[bytes | None]:
+    """Each line once, and None whenever there is no more for now.
+
+    It ends when what it has read is no longer the start of the log, which then has to be read anew.
+    """
+    with suppress(FileNotFoundError):
+        yield from (line for _, line, _ in read_lines(kept_trips(path)))
+    read_up_to = 0
+    while True:
+        while not path.is_file():
+            yield None
+        with path.open("rb") as live:
+            for file in rotated_files(path):
+                with suppress(FileNotFoundError):
+                    # The log may have been rotated since it was opened.
+                    if _is(live, file):
+                        break
+                    if rotation_number(file) > read_up_to:
+                        yield from (line for _, line, _ in read_lines(file))
+            last_line = yield from _until_renamed(live, path)
+            if last_line is None:
+                return
+            if renamed := [file for file in rotated_files(path) if _is(live, file)]:
+                read_up_to = rotation_number(renamed[0])
+            elif _comes_after(path, last_line):
+                read_up_to = 0
+            else:
+                return
+
+
+def _is(opened: BinaryIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(opened.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+def _comes_after(path: Path, line: bytes) -> bool:
+    """Whether all that is left of the log is newer than `line`, as when rotation deleted that line's file."""
+    if not path.is_file() or not (last := intact_link(line)):
+        return False
+    _, first_line, _ = next(read_lines(all_files(path)[0]), (0, b"", True))
+    first = intact_link(first_line)
+    return first is not None and first.seq > last.seq
+
+
+def _until_renamed(live: BinaryIO, path: Path) -> Generator[bytes | None, None, bytes | None]:
+    """Returns the last line, or None if the file was changed other than by appending."""
+    descriptor = live.fileno()
+    head = os.pread(descriptor, 4, 0)
+    if not detect_encoding(head).startswith("utf-8"):
+        # An editor saved this copy, so no writer appends to it.
+        saved = os.fstat(descriptor).st_mtime_ns
+        yield from (line for _, line, _ in read_lines(path))
+        while _is(live, path) and os.fstat(descriptor).st_mtime_ns == saved:
+            yield None
+        return None
+    offset = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    last_line = taken = b""
+    while True:
+        renamed = not _is(live, path)
+        if os.pread(descriptor, len(taken), offset - len(taken)) != taken:
+            return None
+        if whole := _whole_lines(os.pread(descriptor, MAX_LINE_BYTES, offset)):
+            offset += len(whole)
+            lines = whole.splitlines(keepends=True)
+            taken = lines[-1]
+            for line in lines:
+                if line.strip():
+                    last_line = line.rstrip(b"\r\n")
+                    yield last_line
+        elif renamed:
+            return last_line
+        else:
+            yield None
+
+
+def _whole_lines(chunk: bytes) -> bytes:
+    """Leave a torn line for later: its writer finishes it, or the next one replaces it."""
+    end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
+    if end or (len(chunk) < MAX_LINE_BYTES and is_cut_off(chunk)):
+        return chunk[:end]
+    return chunk
+
+
+MAX_WALKS = 5
+
+
+class Integrity(Struct, frozen=True):
+    status: Literal["checking", "intact", "broken", "unchecked"] = "checking"
+    detail: str = ""
+    head: str = ""
+
+
+class ChainWatch:
+    """Remembers the newest record that it has verified, so that a log cut short while it watches shows."""
+
+    def __init__(self, path: Path) -> None:
+        self.integrity = Integrity()
+        self._path = path
+        self._head = GENESIS
+        self._checked: dict[int, tuple[int, int]] = {}
+
+    def check(self) -> None:
+        """Does nothing while the files stay as they are."""
+        try:
+            self.integrity = self._judge()
+        except (InterlockError, OSError) as error:
+            cause = error.cause if isinstance(error, InterlockError) else f"{error.strerror}."
+            self.integrity, self._checked = Integrity("unchecked", self._local(cause)), {}
+            if self._head.seq and not (self._path.is_file() and self._path.stat().st_size):
+                lost = f"The log was emptied or removed after record {self._head.seq:,}."
+                self.integrity = Integrity("broken", lost)
+
+    def _files(self) -> dict[int, tuple[int, int]]:
+        stats = (file.stat() for file in (*all_files(self._path), kept_trips(self._path)) if file.exists())
+        return {stat.st_ino: (stat.st_size, stat.st_ctime_ns) for stat in stats}
+
+    def _judge(self) -> Integrity:
+        # A rotation in mid-walk looks like a break, or takes a file away.
+        for _ in range(MAX_WALKS):
+            with suppress(FileNotFoundError):
+                files = self._files()
+                if files == self._checked:
+                    return self.integrity
+                found = self._verify()
+                if not found.broken or list(files) == list(self._files()):
+                    self._checked = files
+                    return self._accept(found)
+        raise InterlockError("The log was rotated during every attempt.")
+
+    def _verify(self) -> Verification:
+        found = verify(self._path, self._head.hash if self._head.seq else "")
+        if not (found.broken and self._head.seq):
+            return found
+        found = verify(self._path)
+        rotated_away = found.first > self._head.seq + 1
+        if found.broken or rotated_away:
+            return found
+        return Verification(
+            broken=f"Record {self._head.seq:,} is gone, so the log was truncated or rewritten."
+        )
+
+    def _accept(self, found: Verification) -> Integrity:
+        if found.broken:
+            return Integrity("broken", self._local(found.broken))
+        self._head = found.head
+        detail = f"Records {found.first:,} to {found.head.seq:,} are intact. {self._local(found.warning)}"
+        return Integrity("intact", detail.strip(), found.head.hash)
+
+    def _local(self, text: str) -> str:
+        """A page may be passed on, so it names files without their folder."""
+        return printable(text.replace(str(self._path), self._path.name))
+
+
+MAX_LANE_ENTRIES = 200_000
+MAX_LANE_BYTES = 64 * 1024 * 1024
+
+
+def _search_terms(evidence: Evidence) -> list[str]:
+    finding, syscall = evidence.trip.finding, evidence.trip.syscall
+    terms = [finding.message, finding.rule, finding.destination, finding.excerpt, *finding.chain]
+    if secret := finding.secret:
+        terms += (secret.kind, secret.fingerprint, secret.origin.path)
+    if syscall:
+        terms += (syscall.program, syscall.address)
+    return terms
+
+
+def encode_batch(entries: Iterable[Entry]) -> bytes:
+    table: dict[str, int] = {}
+
+    def places(texts: Iterable[str]) -> list[int]:
+        return [table.setdefault(text, len(table)) for text in texts]
+
+    rows, evidence = [], []
+    for entry in entries:
+        texts, terms, sent = [entry.type, entry.session, entry.route, entry.summary], [], True
+        if found := entry.evidence:
+            texts += (found.trip.finding.verdict, found.fate.action, found.fate.result)
+            terms, sent = _search_terms(found), found.fate.sent
+            evidence.append(found)
+        used = entry.activity
+        touched = [places(used.paths), places(used.hosts), places(used.programs)] if used else None
+        rows.append((entry.number, entry.seq, entry.time, places(texts), places(terms), touched, sent))
+    packed = zlib.compress(msgspec.json.encode(evidence), 1) if evidence else b""
+    return msgspec.json.encode({"texts": list(table), "rows": rows, "evidence": packed})
+
+
+class _Held(Struct, frozen=True):
+    message: int
+    size: int
+    new_entries: int
+    newest: int
+
+
+class Lane:
+    """The newest entries of one sort. Trips have their own lane, so routine calls never push them out."""
+
+    def __init__(self, feed: Feed) -> None:
+        self.dropped = 0
+        self.dropped_up_to = 0
+        self._feed = feed
+        self._held: deque[_Held] = deque()
+        self._newest = self._entries = self._size = 0
+
+    def add(self, entries: Sequence[Entry], batch: bytes) -> None:
+        new = [entry.number for entry in entries if entry.number > self._newest]
+        self._newest = max(new, default=self._newest)
+        self._held.append(_Held(self._feed.add(batch), len(batch), len(new), self._newest))
+        self._entries += len(new)
+        self._size += len(batch)
+        while self._entries > MAX_LANE_ENTRIES or self._size > MAX_LANE_BYTES:
+            oldest = self._held.popleft()
+            self._feed.drop(oldest.message)
+            self._entries -= oldest.new_entries
+            self._size -= oldest.size
+            self.dropped += oldest.new_entries
+            self.dropped_up_to = oldest.newest
+
 
 MAX_BATCH_BYTES = 1024 * 1024
 MAX_BATCH_ENTRIES = 4096

@@ -12,7 +12,7 @@ import yaml
 
 from interlock.clients.document import Document
 from interlock.clients.known import known_clients
-from interlock.clients.packages import package_of
+from interlock.clients.proposal import package_of
 from tests.scope.hooking import read_output
 from tests.support.client import RawClient, is_blocked, proxied, text_of, wait_until
 from tests.support.command import INTERLOCK, interlock

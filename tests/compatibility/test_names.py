@@ -7,7 +7,7 @@ import typer
 
 from interlock.cli.app import build_app
 from interlock.policy.schema import policy_schema
-from interlock.report.diagnostics.rules import list_rules
+from interlock.report.lint import list_rules
 from tests.policy.reference import rows
 
 RELEASED = Path(__file__).with_name("v1") / "names.txt"

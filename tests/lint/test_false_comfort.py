@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from interlock.calls.paths import path_matches
-from interlock.lint.affected import POLICY_NAMES
+from interlock.lint.linter import POLICY_NAMES
 from interlock.model.errors import InterlockError
 from interlock.policy.environment import expand, expand_credential, expand_headers
 from interlock.policy.loader import PolicyError, load_policy, policy_from_document

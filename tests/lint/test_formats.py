@@ -5,8 +5,7 @@ import jsonschema
 import pytest
 
 from interlock.policy.loader import PolicyError, load_policy
-from interlock.report.diagnostics import github, sarif, text
-from interlock.report.diagnostics import json as json_format
+from interlock.report.lint import FORMATS
 from tests.support.command import interlock
 from tests.support.needs import NODE_MODULES
 from tests.support.secrets import make_secret
@@ -40,7 +39,7 @@ def test_sarif_is_valid(lint):
 
 
 def test_a_key_cannot_forge_an_annotation(lint):
-    (line,) = github.render(lint('"a\\n::error::b%": 1')).splitlines()
+    (line,) = FORMATS["github"](lint('"a\\n::error::b%": 1')).splitlines()
     assert line.startswith("::error file=interlock.yaml,line=1,col=1,")
 
 
@@ -62,7 +61,7 @@ def test_a_secret_is_masked_everywhere(lint, kind, template):
     secret = make_secret(kind)
     result = lint(template.replace("SECRET", secret))
     assert result.diagnostics
-    outputs = [module.render(result) for module in (text, json_format, sarif, github)]
+    outputs = [render(result) for render in FORMATS.values()]
     try:
         load_policy(Path("interlock.yaml"))
     except PolicyError as error:

@@ -3,12 +3,11 @@ import re
 import pytest
 
 from interlock.lint.credentials import may_hold_token
-from interlock.lint.explanations import finding_rules
 from interlock.lint.linter import lint_files
-from interlock.lint.registry import lint_rules
+from interlock.lint.rules import finding_rules, lint_rules
 from interlock.lint.warnings import policy_warnings
 from interlock.policy.catalog import load_catalog
-from interlock.policy.files import preset_names
+from interlock.policy.layers import preset_names
 from interlock.policy.loader import load_policy
 from interlock.system.bundled import bundled
 from interlock.taint.samples import kinds

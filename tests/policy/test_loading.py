@@ -9,10 +9,15 @@ from hypothesis import strategies as st
 
 from interlock.calls.paths import path_matches
 from interlock.model.errors import InterlockError
-from interlock.policy.discovery import find_policy
 from interlock.policy.environment import expand
-from interlock.policy.loader import PolicyError, load_policy, policy_from_document
-from interlock.policy.overrides import parse_assignment, resolve_key
+from interlock.policy.loader import (
+    PolicyError,
+    find_policy,
+    load_policy,
+    parse_assignment,
+    policy_from_document,
+    resolve_key,
+)
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from jsonschema import Draft202012Validator
 
 from interlock.model.policy import Policy
 from interlock.policy.loader import load_policy
+from interlock.policy.resolve import seconds, size_in_bytes
 from interlock.policy.schema import is_list, policy_schema
-from interlock.policy.units import seconds, size_in_bytes
 from interlock.system.bundled import bundled
 from tests.policy.reference import PAGE, current_page
 

@@ -6,7 +6,7 @@ import pytest
 from jsonschema import validate
 
 from interlock.model.events import Approval, Egress, Fault, Outcome
-from interlock.replay.job import Job
+from interlock.replay.judging import Job
 from interlock.replay.scoring import score_session
 from interlock.report.replay.wording import outcome
 from interlock.trace.keys import Keyring

@@ -1,9 +1,8 @@
 import pytest
 
 from interlock.model.errors import InterlockError
-from interlock.replay.job import Job
-from interlock.replay.judging import judge, judge_all
-from interlock.replay.sweep import parse_sweep
+from interlock.replay.judging import Job, judge, judge_all
+from interlock.replay.plan import parse_sweep
 from interlock.trace.keys import Keyring
 from interlock.trace.session import Session
 from tests.support.command import interlock

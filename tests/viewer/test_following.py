@@ -6,9 +6,10 @@ import pytest
 
 from interlock.audit.files import rotated_files
 from interlock.audit.log import AuditLog
-from interlock.viewer import batches, reader
-from interlock.viewer.feed import Feed
+from interlock.viewer import reader
+from interlock.viewer import reader as batches
 from interlock.viewer.reader import LogReader
+from interlock.viewer.server import Feed
 from tests.viewer.logs import allowed, leak, trip, write
 
 

@@ -1,17 +1,50 @@
-"""The replay report as one self-contained page."""
+"""HTML in which a plain string is always text.
 
-from collections.abc import Iterator, Sequence
+The replay report as one self-contained page.
+
+A sweep's curves as SVG: each gain beside its cost, with their 95% intervals.
+
+The page's list of sessions. Each names the groups that it is in, so that any number can select its own.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
 from pathlib import Path
 
-from interlock.replay.gates import Check
-from interlock.replay.metrics import METRICS, Metric, Rate, moving_metrics
-from interlock.replay.results import Results
-from interlock.replay.sweep import TRADE_OFFS, Sweep, as_yaml
-from interlock.report.page.document import Document, styles
+from interlock.replay.judging import Change, Recorded, ReplayedFinding
+from interlock.replay.metrics import METRICS, Marks, Metric, Rate, Tally, moving_metrics
+from interlock.replay.plan import TRADE_OFFS, Sweep, as_yaml
+from interlock.replay.results import Check, Results
+from interlock.replay.scoring import REASONS, Score
+from interlock.report.page import Document, styles
 from interlock.report.replay import wording
-from interlock.report.replay.curves import curve
-from interlock.report.replay.markup import Markup, joined, tag
-from interlock.report.replay.page_sessions import BEFORE, NOW, group, session_row
+from interlock.report.replay.wording import rate_in_full
+from interlock.report.text import printable
+
+
+class Markup(str):
+    """HTML that is already safe."""
+
+
+def _escaped(text: str) -> str:
+    return text if isinstance(text, Markup) else escape(printable(text))
+
+
+def joined(parts: Iterable[str]) -> Markup:
+    return Markup("".join(map(_escaped, parts)))
+
+
+def tag(name: str, *children: str, **attributes: object) -> Markup:
+    """`name` may carry classes, as in `td.number`. In an attribute's name, `_` stands for `-`."""
+    element, *classes = name.split(".")
+    if classes:
+        attributes["class"] = " ".join(filter(None, classes))
+    written = "".join(
+        f' {key.replace("_", "-")}="{escape(printable(str(value)))}"' for key, value in attributes.items()
+    )
+    return Markup(f"<{element}{written}>{joined(children)}</{element}>")
+
 
 HERE = Path(__file__).parent
 
@@ -187,3 +220,162 @@ def _page(results: Results, checks: Sequence[Check]) -> Iterator[str]:
     yield from (session_row(results, score) for score in results.scores())
     yield '</div><button id="more" type="button" hidden>Show more</button></section>'
     yield f"</main>\n{document.closing}"
+
+
+WIDTH, HEIGHT = 520, 260
+LEFT, RIGHT, TOP, BOTTOM = 54, 506, 26, 230
+MAX_LABELS = 10
+MAX_LABEL_LENGTH = 12
+_INSET = 22
+
+
+def _x(index: int, count: int) -> float:
+    """Values are evenly spaced, in the order given: they need not be numbers."""
+    share = index / (count - 1) if count > 1 else 0.5
+    return round(LEFT + _INSET + share * (RIGHT - LEFT - 2 * _INSET), 1)
+
+
+def _y(fraction: float) -> float:
+    return round(BOTTOM - fraction * (BOTTOM - TOP), 1)
+
+
+def _axes(names: Sequence[str], best: int | None) -> Iterator[Markup]:
+    for quarter in range(5):
+        y = _y(quarter / 4)
+        yield tag("line.grid", x1=LEFT, x2=RIGHT, y1=y, y2=y)
+        yield tag("text", f"{quarter * 25}%", x=LEFT - 8, y=y + 4, text_anchor="end")
+    for index in range(0, len(names), math.ceil(len(names) / MAX_LABELS)):
+        name = (
+            names[index]
+            if len(names[index]) <= MAX_LABEL_LENGTH
+            else names[index][: MAX_LABEL_LENGTH - 1] + "…"
+        )
+        yield tag("text", name, x=_x(index, len(names)), y=BOTTOM + 20, text_anchor="middle")
+    if best is not None:
+        x = _x(best, len(names))
+        yield tag("line.best", x1=x, x2=x, y1=TOP - 4, y2=BOTTOM)
+        yield tag(
+            "text", "recommended", x=min(max(x, LEFT + 40), RIGHT - 34), y=TOP - 10, text_anchor="middle"
+        )
+
+
+def _tone(metric: Metric) -> str:
+    return "gain" if metric.higher_is_better else "cost"
+
+
+def _series(metric: Metric, names: Sequence[str], tallies: Sequence[Tally]) -> Markup:
+    rates = [tally.rate(metric) for tally in tallies]
+    xs = [_x(index, len(rates)) for index in range(len(rates))]
+    lows, highs = (
+        [f"{x},{_y(rate.interval[end])}" for x, rate in zip(xs, rates, strict=True)] for end in (0, 1)
+    )
+    points = (
+        tag(
+            "circle",
+            tag(
+                "title",
+                f"{metric.title} at {name}: {rate_in_full(rate)}",
+            ),
+            cx=x,
+            cy=_y(rate.fraction),
+            r=4 if len(rates) <= 2 * MAX_LABELS else 2,
+        )
+        for name, x, rate in zip(names, xs, rates, strict=True)
+    )
+    line = " ".join(f"{x},{_y(rate.fraction)}" for x, rate in zip(xs, rates, strict=True))
+    band = " ".join(highs + lows[::-1])
+    return tag(f"g.{_tone(metric)}", tag("polygon", points=band), tag("polyline", points=line), *points)
+
+
+def curve(metrics: Sequence[Metric], sweep: Sweep, tallies: Sequence[Tally], best: int | None) -> Markup:
+    names = list(map(as_yaml, sweep.values))
+    drawing = tag(
+        "svg",
+        *_axes(names, best),
+        *(_series(metric, names, tallies) for metric in metrics),
+        viewBox=f"0 0 {WIDTH} {HEIGHT}",
+        role="img",
+        aria_label=f"{' and '.join(metric.title for metric in metrics)} by {sweep.key}",
+    )
+    legend = (tag(f"span.key.{_tone(metric)}", metric.title) for metric in metrics)
+    return tag("figure", tag("figcaption", *legend), drawing)
+
+
+NOW, BEFORE = "n", "b"
+
+
+def group(metric: Metric, scope: str | int) -> str:
+    """`scope` is NOW, BEFORE, or a place in the sweep."""
+    return f"m{METRICS.index(metric)}-{scope}"
+
+
+def _groups(score: Score) -> Iterator[str]:
+    yield score.label or "unlabelled"
+    scopes: list[tuple[str | int, Marks | None]] = [(NOW, score.marks), (BEFORE, score.old_marks)]
+    for scope, marks in [*scopes, *enumerate(score.swept)]:
+        yield from (group(metric, scope) for metric in METRICS if marks and metric.counts(score.label, marks))
+    yield from dict.fromkeys(change.kind for change in score.changes)
+    details = {"findings": score.findings, "unevaluated": score.unevaluated, "different": score.differences}
+    yield from (name for name, present in details.items() if present)
+
+
+def _badge(verdict: str, text: str = "") -> Markup:
+    return tag(f"span.badge.{verdict.lower()}", text or verdict)
+
+
+def _finding(finding: ReplayedFinding, policy_line: str, note: str = "") -> Markup:
+    rows = (
+        tag("div", tag("dt", label), tag("dd", text))
+        for label, text in wording.evidence(finding, policy_line)
+    )
+    facts = tag(
+        "span.quiet", f"event {finding.event} · {wording.action_text(finding)} · {finding.rule}{note}"
+    )
+    return tag(
+        "article", tag("h4", _badge(finding.verdict), facts), tag("p", finding.message), tag("dl", *rows)
+    )
+
+
+def _change(title: str, change: Change) -> Markup:
+    move = f"{wording.outcome(change.before)} → {wording.outcome(change.after)}"
+    return tag("p.note", tag("strong", f"{title}, event {change.event}: "), move)
+
+
+def _body(results: Results, score: Score) -> Iterator[Markup]:
+    yield tag("p.quiet", f"{wording.counted(score.events, 'event')} in {score.file}")
+    yield from (_change(wording.CHANGE_TITLES[change.kind], change) for change in score.changes)
+    yield from (_change("Differs from the live decision", change) for change in score.differences or ())
+    for item in score.unevaluated:
+        title = (
+            f"{wording.UNEVALUATED_TITLE}, {wording.counted(item.count, 'event')} from event {item.event}: "
+        )
+        yield tag("p.note", tag("strong", title), REASONS[item.reason])
+    for finding in score.findings:
+        yield _finding(finding, results.policy_line(score, finding.policy_key))
+    for change in score.changes:
+        for finding in change.gone:
+            line = results.policy_line(score, finding.policy_key, old=True)
+            yield _finding(finding, line, " · under the old policy")
+
+
+def session_row(results: Results, score: Score) -> Markup:
+    verdicts = [finding.verdict for finding in score.findings]
+    badges = [
+        _badge(verdict, f"{verdict} {verdicts.count(verdict)}" if verdicts.count(verdict) > 1 else "")
+        for verdict in dict.fromkeys(verdicts)
+    ]
+    kinds = dict.fromkeys(change.kind for change in score.changes)
+    badges += [_badge("plain", wording.CHANGE_TITLES[kind].lower()) for kind in kinds]
+    left = any(finding.left for finding in score.findings)
+    if Marks.STOPPED in score.marks and not kinds:
+        was_stopped = any(finding.recorded is Recorded.STOPPED for finding in score.findings)
+        badges.append(_badge("plain", "stopped" if was_stopped and not left else "would be stopped"))
+    if left:
+        badges.append(_badge("exfil", "secret left"))
+    summary = tag(
+        "summary",
+        tag("span.id", score.id),
+        tag("span.badges", *badges),
+        tag("span.label", score.label or "unlabelled"),
+    )
+    return tag("details", summary, tag("div.body", *_body(results, score)), data_in=" ".join(_groups(score)))

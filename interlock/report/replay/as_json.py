@@ -9,10 +9,9 @@ from interlock.model.decision import Finding
 from interlock.model.policy import policy_digest
 from interlock.model.values import Json, JsonObject
 from interlock.policy.loader import LoadedPolicy
-from interlock.replay.changes import Change, ChangeKind
-from interlock.replay.gates import Check
+from interlock.replay.judging import Change, ChangeKind
 from interlock.replay.metrics import METRICS, Marks, Tally
-from interlock.replay.results import Results
+from interlock.replay.results import Check, Results
 from interlock.replay.scoring import Score
 
 REPORT_VERSION = 1

@@ -1,19 +1,98 @@
-"""The report for a terminal. Lists are cut short; the JSON and the page hold everything."""
+"""The few shapes that the text reports are made of.
+
+The report for a terminal. Lists are cut short; the JSON and the page hold everything.
+
+A sweep as a table, a bar chart and a recommendation.
+
+`--explain`: the evidence behind one finding, or behind all of a session's.
+
+`trace show`, as text or JSON.
+"""
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
-from interlock.replay.changes import Change
-from interlock.replay.gates import Check
-from interlock.replay.metrics import METRICS, Marks, Rate
-from interlock.replay.results import Results
-from interlock.replay.scoring import Score
-from interlock.replay.unevaluated import REASONS
+import msgspec
+from msgspec import Struct
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from interlock.model.decision import Verdict
+from interlock.model.errors import InterlockError
+from interlock.model.values import JsonObject
+from interlock.replay.judging import Change, ReplayedFinding
+from interlock.replay.metrics import METRICS, Marks, Metric, Rate, Tally, moving_metrics
+from interlock.replay.plan import Sweep, as_yaml
+from interlock.replay.results import Check, Results
+from interlock.replay.scoring import REASONS, Score
+from interlock.replay.timeline import Timeline
 from interlock.report.operator import route_of
 from interlock.report.replay import wording
-from interlock.report.replay.sweep_text import print_sweep
-from interlock.report.replay.terminal import Terminal
+from interlock.report.replay.as_json import finding_as_json, json_array
+from interlock.report.replay.wording import (
+    action_text,
+    counted,
+    evidence,
+    rate_in_full,
+    rate_text,
+    recorded_note,
+)
+from interlock.report.text import console, printable
+
+PIPED_WIDTH = 120
+VERDICT_STYLES = {
+    Verdict.EXFIL: "bold red",
+    Verdict.VIOLATION: "red",
+    Verdict.INJECTION: "magenta",
+    Verdict.SUSPICIOUS: "yellow",
+    Verdict.UNCHECKED: "cyan",
+}
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._console: Console = console()
+        if not self._console.is_terminal:
+            self._console.width = PIPED_WIDTH
+
+    @property
+    def width(self) -> int:
+        return self._console.width
+
+    @property
+    def ascii_only(self) -> bool:
+        return self._console.options.ascii_only
+
+    def line(self, *parts: str | tuple[str, str]) -> None:
+        """Each part is text, or text and its style. Lines are never broken, so they can be pasted."""
+        styled = ((part, "") if isinstance(part, str) else part for part in parts)
+        text = Text.assemble(*((self._shown(text), style) for text, style in styled))
+        self._console.print(text, soft_wrap=True)
+
+    def heading(self, title: str, note: str = "") -> None:
+        self.line()
+        self.line((title, "bold"), (note and f"  {note}", "dim"))
+
+    def table(self, headers: list[str], rows: list[list[str]], *, bold_row: int | None = None) -> None:
+        table = Table(box=None, pad_edge=False, padding=(0, 1), header_style="bold")
+        for index, header in enumerate(headers):
+            table.add_column(Text(self._shown(header)), justify="right" if index else "left", overflow="fold")
+        for index, row in enumerate(rows):
+            cells = (Text(self._shown(cell)) for cell in row)
+            table.add_row(*cells, style="bold green" if index == bold_row else "")
+        self._console.print(table)
+
+    def _shown(self, text: str) -> str:
+        encoding = self._console.encoding
+        return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def verdict_parts(finding: ReplayedFinding) -> tuple[tuple[str, str], str]:
+    return (finding.verdict, VERDICT_STYLES[finding.verdict]), f" {action_text(finding)} [{finding.rule}]"
+
 
 MAX_LISTED = 10
 _DIFFERENT = "Different from the live decision"
@@ -138,3 +217,184 @@ def print_report(results: Results, checks: Sequence[Check]) -> None:
     if results.unevaluated and not plan.against:
         listings[wording.UNEVALUATED_TITLE].print(out, wording.UNEVALUATED_TITLE)
     print_verdict(out, results, checks)
+
+
+MAX_UNFOLDED_VALUES = 16
+BAR_WIDTH = 40
+_ALWAYS_SHOWN = METRICS[:4]
+
+
+class _Row(Struct, frozen=True):
+    name: str
+    tally: Tally
+    recommended: bool
+
+
+def _rows(sweep: Sweep, tallies: list[Tally], best: int | None) -> list[_Row]:
+    """In a long sweep, neighbours that score the same share a row."""
+
+    def likeness(index: int) -> object:
+        folds = len(tallies) > MAX_UNFOLDED_VALUES and index != best
+        return [tallies[index].rate(metric) for metric in METRICS] if folds else index
+
+    rows = []
+    for _, run in groupby(range(len(tallies)), likeness):
+        first, *others = run
+        name = "..".join(as_yaml(sweep.values[index]) for index in [first, *others[-1:]])
+        rows.append(_Row(name, tallies[first], first == best))
+    return rows
+
+
+def _chart(out: Terminal, metric: Metric, rows: list[_Row]) -> None:
+    out.heading(metric.title, "higher is better" if metric.higher_is_better else "lower is better")
+    name_width = max(len(row.name) for row in rows)
+    width = max(10, min(BAR_WIDTH, out.width - name_width - 14))
+    full, empty = "#." if out.ascii_only else "█·"
+    for row in rows:
+        rate = row.tally.rate(metric)
+        filled = max(round(rate.fraction * width), bool(rate.count))
+        out.line(
+            f"  {row.name:>{name_width}} ",
+            (full * filled, "green" if metric.higher_is_better else "red"),
+            (empty * (width - filled), "dim"),
+            f" {rate_text(rate):>5}" + " *" * row.recommended,
+        )
+
+
+def print_sweep(out: Terminal, results: Results, sweep: Sweep) -> None:
+    best = results.recommendation()
+    rows = _rows(sweep, results.swept, best.index if best else None)
+    moving = moving_metrics(results.swept)
+    shown = [metric for metric in METRICS if metric in _ALWAYS_SHOWN or metric in moving]
+    out.heading(f"Sweep of {sweep.key}", "count, rate and 95% interval")
+    out.table(
+        ["Value", *(metric.title for metric in shown)],
+        [
+            [row.name + " *" * row.recommended, *(rate_in_full(row.tally.rate(metric)) for metric in shown)]
+            for row in rows
+        ],
+        bold_row=next((index for index, row in enumerate(rows) if row.recommended), None),
+    )
+    for metric in moving or [metric for metric in shown[2:4] if rows[0].tally.rate(metric).total]:
+        _chart(out, metric, rows)
+    out.line()
+    if best is None:
+        out.line("No value can be recommended, because no session is labelled benign or malicious.")
+        return
+    out.line((f"* Recommended: {as_yaml(sweep.values[best.index])}", "bold green"))
+    for sentence in best.reasons:
+        out.line(f"  {sentence}")
+    out.line("  Your policy already has this value:" if best.is_current else "  Put this in your policy:")
+    out.line(f"    {best.policy_line}")
+
+
+MAX_SUGGESTED_EVENTS = 20
+
+
+def _findings_of(score: Score) -> Iterator[tuple[ReplayedFinding, bool]]:
+    """Each finding, and whether only the old policy makes it."""
+    yield from ((finding, False) for finding in score.findings)
+    for change in score.changes:
+        yield from ((finding, True) for finding in change.gone)
+
+
+def _print_finding(
+    out: Terminal, results: Results, score: Score, finding: ReplayedFinding, *, old: bool
+) -> None:
+    confidence = f", confidence {finding.confidence:.2f}" if finding.confidence else ""
+    under = " under the old policy" if old else ""
+    out.line((f"{score.id}:{finding.event}  ", "bold"), *verdict_parts(finding), confidence + under)
+    out.line(f"  {finding.message}")
+    rows = [("session", f"{score.label or 'unlabelled'}, in {score.file}")]
+    for label, text in rows + evidence(finding, results.policy_line(score, finding.policy_key, old=old)):
+        out.line((f"  {label + ':':<16}", "dim"), text)
+
+
+def print_explanation(results: Results, checks: Sequence[Check], target: str) -> None:
+    """`target` is SESSION or SESSION:EVENT. An id may hold colons itself."""
+    session_id, _, number = target.rpartition(":")
+    out, explained = Terminal(), 0
+    others: list[int] | None = None
+    for score in results.scores():
+        if score.id != target and not (score.id == session_id and number.isdecimal()):
+            continue
+        others = sorted({finding.event for finding, _ in _findings_of(score)})
+        for finding, old in _findings_of(score):
+            if score.id == target or str(finding.event) == number:
+                if explained:
+                    out.line()
+                _print_finding(out, results, score, finding, old=old)
+                explained += 1
+    if others is None:
+        raise InterlockError(
+            f"No session here has the id in --explain {target}.",
+            "Write SESSION or SESSION:EVENT, as replay lists it.",
+        )
+    if not explained:
+        listed = ", ".join(map(str, others[:MAX_SUGGESTED_EVENTS]))
+        hint = (
+            f"Its findings are on events {listed}." if others else "`interlock trace show` lists its events."
+        )
+        out.line(f"{target} has no finding under this policy. {hint}")
+    print_verdict(out, results, checks)
+
+
+MIN_DETAIL = 30
+MAX_LISTED_SECRETS = 8
+_INDENT = " " * 17
+
+
+def _shortened(text: str, room: int) -> str:
+    text = " ".join(text[: room * 8].split())
+    return text if len(text) <= room else text[: room - 3] + "..."
+
+
+def print_timelines(timelines: Iterable[Timeline], *, full: bool) -> None:
+    out = Terminal()
+    for index, timeline in enumerate(timelines):
+        if index:
+            out.line()
+        decisions = "live decisions" if timeline.live else "replayed decisions"
+        facts = (
+            timeline.label or "unlabelled",
+            counted(len(timeline.moments), "event"),
+            decisions,
+            timeline.file,
+        )
+        out.line((timeline.id, "bold"), (f"  {', '.join(facts)}", "dim"))
+        for moment in timeline.moments:
+            room = max(MIN_DETAIL, out.width - len(_INDENT) - len(moment.title) - 2)
+            detail = moment.detail if full else _shortened(moment.detail, room)
+            out.line(
+                (f"{moment.event:>5} {moment.t:>8.2f}s  ", "dim"),
+                (moment.title, "bold"),
+                detail and f"  {detail}",
+            )
+            if moment.tainted:
+                unlisted = len(moment.tainted) - MAX_LISTED_SECRETS
+                names = ", ".join(moment.tainted[:MAX_LISTED_SECRETS]) + f" and {unlisted} more" * (
+                    unlisted > 0
+                )
+                out.line(_INDENT, ("tainted", "cyan"), f" {names}")
+            for finding in moment.findings:
+                out.line(_INDENT, *verdict_parts(finding), f"{recorded_note(finding)} {finding.message}")
+
+
+def _as_json(timeline: Timeline) -> JsonObject:
+    events = [
+        msgspec.structs.asdict(moment) | {"findings": list(map(finding_as_json, moment.findings))}
+        for moment in timeline.moments
+    ]
+    return {
+        "id": timeline.id,
+        "label": timeline.label,
+        "file": timeline.file,
+        "live": timeline.live,
+        "events": events,
+    }
+
+
+def timelines_as_json(timelines: Iterable[Timeline]) -> Iterator[str]:
+    yield '{"sessions": '
+    yield from json_array(map(_as_json, timelines))
+    yield "}\n"

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from interlock.model.decision import Action, Leg
 from interlock.model.policy import policy_digest
-from interlock.replay.changes import ChangeKind
+from interlock.replay.judging import ChangeKind, Recorded, ReplayedFinding
 from interlock.replay.metrics import Marks, Rate
-from interlock.replay.recorded import Recorded, ReplayedFinding
 from interlock.replay.results import Results
 from interlock.report.operator import describe_origin, finding_details
 

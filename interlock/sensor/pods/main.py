@@ -12,8 +12,7 @@ from msgspec import Struct
 
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
-from interlock.policy.discovery import policy_in_use
-from interlock.policy.loader import LoadedPolicy
+from interlock.policy.loader import LoadedPolicy, policy_in_use
 from interlock.sensor.launcher import CANNOT_HOLD
 from interlock.sensor.pods.cgroups import PodCgroups
 from interlock.sensor.pods.node import Node

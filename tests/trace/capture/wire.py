@@ -11,8 +11,7 @@ from scapy.utils import wrpcap
 
 from interlock.cli.sessions import SOURCES
 from interlock.model.events import Egress, McpMessage
-from interlock.replay.job import Seed
-from interlock.replay.judging import judge
+from interlock.replay.judging import Seed, judge
 from interlock.trace.inputs import find_inputs, read_inputs
 from interlock.trace.keys import Keyring
 from interlock.trace.session import Problem

@@ -1,1 +1,0 @@
-"""One module per command. Each has `register(app)` and imports its work late."""

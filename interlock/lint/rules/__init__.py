@@ -1,1 +1,0 @@
-"""The checks beyond validity, one to a file. Each file defines RULE."""
