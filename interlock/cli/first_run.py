@@ -12,9 +12,8 @@ from pathlib import Path
 
 import typer
 
-from interlock.clients import change as backups
 from interlock.clients import proposal
-from interlock.clients.change import Change, masked_words
+from interlock.clients.change import Change, apply, back_up, backups_folder, masked_words
 from interlock.clients.document import write_file
 from interlock.clients.entries import Target, command_of, remote_url
 from interlock.clients.known import Client, server_tables
@@ -119,7 +118,7 @@ class FirstRun:
         for _, change in plan.changes:
             say(*change.diff(), "")
         if plan.changes:
-            folder = backups.backups_folder()
+            folder = backups_folder()
             say(f"Each file will be copied to {folder} first, sealed if a credential is found in it.", "")
         if self._is_new:
             say(f"A policy will be written to {self._path}.", "")
@@ -165,17 +164,15 @@ class FirstRun:
         for file, change in plan.changes:
             try:
                 sealed = holds_credential(change, file.client, self._policy.secrets)
-                backups.back_up(change, file.client.id, sealed=sealed)
-                backups.apply(change)
+                back_up(change, file.client.id, sealed=sealed)
+                apply(change)
             except InterlockError as error:
                 problems.append(str(error))
             else:
                 changed.append(file)
         if not changed:
             return problems
-        say_list(
-            f"Changed, with backups in {backups.backups_folder()}:", (str(file.path) for file in changed)
-        )
+        say_list(f"Changed, with backups in {backups_folder()}:", (str(file.path) for file in changed))
         steps = [
             "Restart your clients. `interlock unwrap` undoes all this.",
             "A wrapped server gets only the variables that its entry names. Add others with --pass-env.",

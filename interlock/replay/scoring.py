@@ -40,6 +40,14 @@ from interlock.trace.inputs import Found
 from interlock.trace.session import Label, Problem, Session
 
 
+class Unevaluated(Struct, frozen=True):
+    reason: str
+    """A key of REASONS."""
+    event: int
+    """The first event that it applies to."""
+    count: int
+
+
 class Score(Struct, frozen=True):
     """One session's results, masked."""
 
@@ -194,14 +202,6 @@ REASONS = {
     "never_asked": "the policy would ask a person, and no answer was recorded",
     "unchecked": "a cap or a fault kept the engine from judging",
 }
-
-
-class Unevaluated(Struct, frozen=True):
-    reason: str
-    """A key of REASONS."""
-    event: int
-    """The first event that it applies to."""
-    count: int
 
 
 def _reason_in(event: Event, is_unchecked: bool) -> str | None:

@@ -7,7 +7,6 @@ import pytest
 from interlock.audit.files import rotated_files
 from interlock.audit.log import AuditLog
 from interlock.viewer import reader
-from interlock.viewer import reader as batches
 from interlock.viewer.reader import LogReader
 from interlock.viewer.server import Feed
 from tests.viewer.logs import allowed, leak, trip, write
@@ -122,7 +121,7 @@ def test_a_log_that_is_cut_short_while_watched_is_broken_for_good(log, kept):
 
 
 def test_routine_calls_push_out_only_each_other(path, monkeypatch):
-    monkeypatch.setattr(batches, "MAX_LANE_ENTRIES", 30)
+    monkeypatch.setattr(reader, "MAX_LANE_ENTRIES", 30)
     monkeypatch.setattr(reader, "MAX_BATCH_ENTRIES", 10)
     page = Page(write(path, [trip(leak()), *calls(99)])).look()
     assert page.seqs == [1, *range(71, 101)]
