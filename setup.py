@@ -1,6 +1,7 @@
 """The two build steps that pyproject.toml cannot express."""
 
 import shutil
+from glob import glob
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -22,13 +23,12 @@ class BuildWithBundledData(build_py):
             shutil.copytree(folder, target / folder)
 
 
-def accelerators() -> list[Extension]:
-    """Every C file has a Python twin, so a machine with no compiler still installs."""
-    headers = [str(header) for header in sorted(Path("interlock").rglob("*.h"))]
-    return [
-        Extension(".".join(source.with_suffix("").parts), [str(source)], depends=headers, optional=True)
-        for source in sorted(Path("interlock").rglob("*.c"))
-    ]
+NATIVE = Extension(
+    "interlock.native._compiled",
+    sources=sorted(glob("interlock/native/*.c")),
+    depends=[*glob("interlock/native/*.h"), "bpf/table.h"],
+    extra_compile_args=["-fvisibility=hidden"],
+    optional=True,  # installing needs no compiler; see interlock/native/__init__.py
+)
 
-
-setup(cmdclass={"build_py": BuildWithBundledData}, ext_modules=accelerators())
+setup(cmdclass={"build_py": BuildWithBundledData}, ext_modules=[NATIVE])

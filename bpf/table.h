@@ -1,4 +1,4 @@
-/* Where a window is in the table. bpf/scan.c reads it, and interlock/sensor/_marks.c writes it. */
+/* Where a window is in the table. bpf/scan.c reads it, and interlock/native/windows.c writes it. */
 
 #define TABLE_BITS 18
 #define BUCKET_SLOTS 32

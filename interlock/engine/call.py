@@ -10,11 +10,11 @@ from interlock.engine.findings import BIND_RULE, Charge, shown_secret
 from interlock.engine.routes import Route, narrowest
 from interlock.engine.state import SessionState
 from interlock.matching.binding import MAX_WORK, bind
-from interlock.matching.kernels import squeeze
 from interlock.matching.result import Hit
 from interlock.model.decision import Verdict
 from interlock.model.secret import SecretRef
 from interlock.model.values import JsonObject, strings_in, utf8
+from interlock.native import squeeze
 from interlock.rules.findings import fix_yaml, read_fix
 
 MAX_SUGGESTED_FLOWS = 20

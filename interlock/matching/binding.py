@@ -13,10 +13,10 @@ import re2
 from msgspec import Struct
 
 from interlock.matching.history import BORDER, SEPARATOR, History
-from interlock.matching.kernels import shared_runs, squeeze
-from interlock.matching.kernels.runs import BYTES_PER_STEP
 from interlock.model.catalog import Catalog
 from interlock.model.secret import Origin
+from interlock.native import shared_runs, squeeze
+from interlock.native.search import BYTES_PER_STEP
 
 MAX_SINK_BYTES = 128 * 1024
 MAX_WORK = 300_000

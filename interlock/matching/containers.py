@@ -15,8 +15,8 @@ from msgspec import Struct
 
 from interlock.matching.budget import MAX_CONTAINER_DEPTH, MAX_IN_MEMORY, TOO_DEEP, TOO_LARGE_AT_ONCE, Budget
 from interlock.matching.inflate import SLICE, inflate, inflate_lz4_block
-from interlock.matching.kernels.radix import ZLIB_MAGIC
-from interlock.matching.kernels.signs import Sign
+from interlock.native.radix import ZLIB_MAGIC
+from interlock.native.signs import Sign
 
 TAR_MAGIC_OFFSET = 257
 UNOPENED = "unopened"

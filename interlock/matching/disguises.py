@@ -16,8 +16,8 @@ from collections.abc import Callable
 from typing import TypeAlias
 from urllib.parse import quote_from_bytes
 
-from interlock.matching.kernels.text import ROTATE
 from interlock.matching.layers import BASE85, Z85
+from interlock.native.text import ROTATE
 
 Encoder: TypeAlias = Callable[[bytes], bytes]
 

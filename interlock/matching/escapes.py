@@ -7,9 +7,9 @@ from functools import cache
 
 from msgspec import Struct
 
-from interlock.matching.kernels import undo_backslashes
-from interlock.matching.kernels.escapes import character
-from interlock.matching.kernels.text import DIGITS, HEX, LOWER, UPPER, all_but
+from interlock.native import undo_backslashes
+from interlock.native.escapes import character
+from interlock.native.text import DIGITS, HEX, LOWER, UPPER, all_but
 
 _PERCENT = re.compile(rb"((?:%[0-9a-fA-F]{2})+)|%u([0-9a-fA-F]{4})")
 _QUOTED = re.compile(rb"((?:=[0-9A-F]{2})+)|=\r?\n")

@@ -7,15 +7,13 @@ from msgspec.structs import replace
 
 from interlock.matching.budget import MIB, Budget
 from interlock.matching.index import MIN_BYTES, PIECE, Found, Respelling, SecretIndex, View, searched_range
-from interlock.matching.kernels import extend_lanes, is_plain
-from interlock.matching.kernels.columns import columns_of, is_evenly_cut
-from interlock.matching.kernels.grams import Match
-from interlock.matching.kernels.lanes import Lane, Lanes, repeats
-from interlock.matching.kernels.readings import Column, mirrored, readings
-from interlock.matching.kernels.text import ORIENTATION_NAMES
 from interlock.matching.layers import PEELERS
 from interlock.matching.pieces import Document, Piece, Profile
 from interlock.matching.unwrap import Unwrapping
+from interlock.native import extend_lanes, is_plain
+from interlock.native.lanes import Column, Lane, Lanes, columns_of, is_evenly_cut, mirrored, readings, repeats
+from interlock.native.search import Match
+from interlock.native.text import ORIENTATION_NAMES
 
 MAX_LANES = 8192
 MAX_REMEMBERED = 4 * 1024 * 1024

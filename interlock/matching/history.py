@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Generic, TypeAlias, TypeVar
 
-from interlock.matching.kernels import squeeze
 from interlock.model.secret import Origin
 from interlock.model.shared import Shown, Tell, Written, tell_nobody
 from interlock.model.values import utf8
+from interlock.native import squeeze
 
 BORDER = b"\xff"
 """Between texts. UTF-8 never holds it, so no match spans two of them."""

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from interlock.matching.kernels import GramIndex
-from interlock.matching.kernels.grams import Match
-from interlock.matching.kernels.screen import Finders
-from interlock.matching.kernels.text import ALNUM, EVERY_BYTE, all_but, between
 from interlock.model.secret import Secret
+from interlock.native import GramIndex
+from interlock.native.message import Finders
+from interlock.native.search import Match
+from interlock.native.text import ALNUM, EVERY_BYTE, all_but, between
 
 MIN_BYTES = 12
 """Of the binary data, in a row. They stand for at least 16 bytes of the secret."""

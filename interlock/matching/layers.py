@@ -20,17 +20,17 @@ from msgspec import Struct
 
 from interlock.matching.containers import MAGIC_SIGNS, container_of
 from interlock.matching.escapes import ESCAPES, UU_SIGN, uudecoded
-from interlock.matching.kernels import (
+from interlock.matching.unicode import LATIN1_LEAD, UNICODE_SIGNS, from_latin1, to_ascii
+from interlock.native import (
     RadixDecoder,
     SignFinder,
     escaped_stretches,
     regions,
     without_separators,
 )
-from interlock.matching.kernels.groups import BREAK, SKIP, TELLING, ZERO_GROUP, Alphabet
-from interlock.matching.kernels.radix import Decoded
-from interlock.matching.kernels.signs import FIRST_MAGIC, Sign
-from interlock.matching.kernels.text import (
+from interlock.native.radix import BREAK, SKIP, TELLING, ZERO_GROUP, Alphabet, Decoded
+from interlock.native.signs import FIRST_MAGIC, Sign
+from interlock.native.text import (
     ALNUM,
     DIGITS,
     LOWER,
@@ -43,7 +43,6 @@ from interlock.matching.kernels.text import (
     between,
     orient,
 )
-from interlock.matching.unicode import LATIN1_LEAD, UNICODE_SIGNS, from_latin1, to_ascii
 
 Z85 = DIGITS + LOWER + UPPER + b".-:+=^!/*?&<>()[]{}@%$#"
 BASE85 = DIGITS + UPPER + LOWER + b"!#$%&()*+-;<=>?@^_`{|}~"

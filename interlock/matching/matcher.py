@@ -6,8 +6,6 @@ from msgspec.structs import astuple
 
 from interlock.matching.evidence import Drips, Evidence
 from interlock.matching.index import PIECE, SecretIndex
-from interlock.matching.kernels import column_texts, digits_in, flatten, is_plain, sort_fields
-from interlock.matching.kernels.lanes import MAX_FIELDS, MAX_FILLED
 from interlock.matching.layers import PEELERS
 from interlock.matching.ledger import Balance, Ledger
 from interlock.matching.pieces import Document, Piece, Profile
@@ -18,6 +16,8 @@ from interlock.matching.unwrap import Unwrapping
 from interlock.model.secret import Secret
 from interlock.model.shared import Pieces, Sent, Tell, digest_of, tell_nobody
 from interlock.model.values import Json, utf8
+from interlock.native import column_texts, digits_in, flatten, is_plain, sort_fields
+from interlock.native.lanes import MAX_FIELDS, MAX_FILLED
 
 MAX_CLEAN_TEXTS = 4096
 MAX_CLEAN_LENGTH = 512

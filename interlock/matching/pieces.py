@@ -16,8 +16,9 @@ from itertools import accumulate, pairwise
 from msgspec import Struct
 
 from interlock.matching.index import KEPT, LINE_BREAKS, PIECE, PROOF, View, searched_range
-from interlock.matching.kernels.grams import CONTEXT, Match
-from interlock.matching.kernels.text import (
+from interlock.model.secret import Secret
+from interlock.native.search import CONTEXT, Match
+from interlock.native.text import (
     ALNUM,
     DIGITS,
     HEX,
@@ -28,7 +29,6 @@ from interlock.matching.kernels.text import (
     all_but,
     orient,
 )
-from interlock.model.secret import Secret
 
 WORD_BITS = 11.0
 LONG_WORD_BITS_PER_LETTER = 1.5

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from interlock.matching.kernels.lanes import Lanes
 from interlock.matching.pieces import Piece
+from interlock.native.lanes import Lanes
 
 
 class Hit(Struct, frozen=True):

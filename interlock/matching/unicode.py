@@ -2,7 +2,7 @@
 
 import re
 
-from interlock.matching.kernels.text import ALNUM, between
+from interlock.native.text import ALNUM, between
 from interlock.text.unicode import unmasked
 
 _MORE = between(0x80, 0xBF)

@@ -33,8 +33,6 @@ from interlock.matching.containers import (
 )
 from interlock.matching.index import Found
 from interlock.matching.inflate import SLICE
-from interlock.matching.kernels import headless, headless_formats
-from interlock.matching.kernels.signs import FIRST_MAGIC
 from interlock.matching.layers import (
     MIN_ATTACHMENT,
     READING_NAMES,
@@ -46,6 +44,8 @@ from interlock.matching.layers import (
     find_signs,
     peel,
 )
+from interlock.native import headless_formats, signs
+from interlock.native.signs import FIRST_MAGIC
 
 WORK_PER_BYTE = 24
 FREE_WORK = 4 * MIB
@@ -83,11 +83,11 @@ _UNMARKED = frozenset({"deflate", "brotli", "lz4_block"})
 """With no magic number, so a stream may be chance."""
 CONTAINER_NAMES = frozenset({name for name, _ in MAGIC_KINDS.values()} | _UNMARKED)
 _HEADLESS = (
-    (headless.DEFLATE, "deflate", 0),
-    (headless.ZLIB, "zlib", 0),
-    (headless.BROTLI, "brotli", 0),
-    (headless.LZ4_BLOCK, "lz4_block", 0),
-    (headless.SIZED_LZ4_BLOCK, "lz4_block", 4),
+    (signs.DEFLATE, "deflate", 0),
+    (signs.ZLIB, "zlib", 0),
+    (signs.BROTLI, "brotli", 0),
+    (signs.LZ4_BLOCK, "lz4_block", 0),
+    (signs.SIZED_LZ4_BLOCK, "lz4_block", 4),
 )
 _FEW_LINES = 64
 _APART = b"\n~ ~\n"

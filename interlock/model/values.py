@@ -2,10 +2,7 @@
 
 from typing import Any, TypeAlias
 
-try:
-    from interlock.model._walking import is_deeper_than, strings_in
-except ImportError:
-    from interlock.model.walking import is_deeper_than, strings_in
+from interlock.native import is_deeper_than, strings_in
 
 __all__ = ["Json", "JsonObject", "is_deeper_than", "strings_in", "utf8"]
 

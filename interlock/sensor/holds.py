@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from interlock.engine.sockets.connections import UNFINISHED_SECONDS
+from interlock.native.windows import LONG, SHORT
 from interlock.sensor.link import Link
 from interlock.sensor.loader import layout
 from interlock.sensor.loader.layout import Record
 from interlock.sensor.records import packed
 from interlock.sensor.unfinished import Unfinished
-from interlock.sensor.windows import LONG, SHORT
 
 
 class Holding(NamedTuple):

@@ -4,16 +4,10 @@ import asyncio
 import mmap
 import os
 from collections.abc import Awaitable, Callable, Hashable
-from typing import TYPE_CHECKING
 
 from interlock.model.errors import InterlockError
-from interlock.sensor.marks import BUCKETS_BYTES, FILTER_BYTES, Span, marks_of, put
-
-if not TYPE_CHECKING:
-    try:  # noqa: SIM105
-        from interlock.sensor._marks import marks_of, put
-    except ImportError:
-        pass
+from interlock.native import marks_of, put
+from interlock.native.windows import BUCKETS_BYTES, FILTER_BYTES, Span
 
 MAX_BYTES_AT_ONCE = 16 * 1024
 """More than this is loaded on a worker thread, so that other sessions keep running."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from interlock.model.secret import Secret
-from interlock.sensor.marks import Span
+from interlock.native.windows import Span
 from interlock.sensor.table import Table
 from interlock.sensor.unfinished import Unfinished
 

@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from interlock.model.capped import CappedMap
 from interlock.model.events import Connect, Egress, SocketClose
+from interlock.native.windows import LONG
 from interlock.scope.place import SOCKET, scopes_folder
 from interlock.sensor import records
 from interlock.sensor.holds import Hold, Holding
 from interlock.sensor.loader import layout
 from interlock.sensor.loader.layout import Record
 from interlock.sensor.plaintext import Plaintext
-from interlock.sensor.windows import LONG
 
 MAX_SOCKETS = 65_536
 MAX_EVENT_BYTES = 256 * 1024

@@ -1,8 +1,7 @@
 """Tell whether a stream stops in the middle of a secret, which its next bytes would settle."""
 
-from interlock.engine.sockets.forms import encoded_forms
 from interlock.model.secret import Secret
-from interlock.sensor.windows import LONG, MIN_TELLING, SHORT
+from interlock.native.windows import LONG, MIN_TELLING, SHORT, encoded_forms
 
 MAX_UNFINISHED_BYTES = 16 * 1024 * 1024
 

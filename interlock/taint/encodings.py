@@ -13,7 +13,7 @@ import string
 from collections.abc import Callable
 
 from interlock.matching.escapes import ESCAPES
-from interlock.taint.kernels import base64_starts, unescape
+from interlock.native import base64_starts, unescape
 from interlock.taint.text import Reader, Text, regex
 
 MIN_BASE64_RUN = 48

@@ -22,8 +22,8 @@ from interlock.model.events import ServerStart
 from interlock.model.policy import Secrets
 from interlock.model.secret import Secret
 from interlock.model.values import Json, utf8
+from interlock.native import escaped_lines, unescape
 from interlock.taint import encodings
-from interlock.taint.kernels import escaped_lines, unescape
 from interlock.taint.pages import Pages
 from interlock.taint.places.assignments import name_before
 from interlock.taint.places.http import read_path_steps, url_around

@@ -19,9 +19,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.model.catalog import Catalog
+from interlock.native import noise, words
+from interlock.native.sieve import Cue
 from interlock.taint.encodings import from_base64
-from interlock.taint.kernels import noise, words
-from interlock.taint.kernels.cue import Cue
 from interlock.taint.randomness import without, without_phrases
 from interlock.taint.text import Find, Rank, Reader, Span, Text
 from interlock.taint.values import is_placeholder

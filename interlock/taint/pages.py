@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from interlock.model.values import strings_in, utf8
-from interlock.taint.kernels import noise
+from interlock.native import noise
 from interlock.taint.private_keys import MAX_KEY_TEXT, unfinished_key
 from interlock.taint.randomness import without, without_phrases
 from interlock.taint.text import Find, Span, Text, regex

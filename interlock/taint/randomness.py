@@ -6,7 +6,7 @@ Stretches of a token that read as words or code, which a hostile page may have p
 from collections.abc import Iterable
 from functools import cache
 
-from interlock.taint.kernels import filler, noise, words
+from interlock.native import filler, noise, words
 from interlock.taint.text import Span, regex
 
 MIN_LENGTH = 8

@@ -19,10 +19,10 @@ from operator import attrgetter
 
 from interlock.model.catalog import Catalog
 from interlock.model.policy import SecretPattern, Secrets
+from interlock.native import Sieve
+from interlock.native.sieve import Cue
 from interlock.taint import encodings, private_keys, structure
 from interlock.taint.formats import formats_of, vendor_cue, vendor_reader
-from interlock.taint.kernels import Sieve
-from interlock.taint.kernels.cue import Cue
 from interlock.taint.places import assignments, http, positions, snapshots
 from interlock.taint.randomness import MIN_LENGTH, looks_random, without
 from interlock.taint.text import Find, Rank, Reader, Text, regex

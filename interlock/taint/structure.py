@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from interlock.model.values import Json, JsonObject, utf8
-from interlock.taint.kernels.cue import MAX_NAME
+from interlock.native.sieve import MAX_NAME
 from interlock.taint.names import Role, is_environment_name, member_role, role_of
 from interlock.taint.places.http import SESSION_COOKIE
 from interlock.taint.randomness import MIN_LENGTH

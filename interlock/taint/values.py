@@ -7,9 +7,9 @@ import html
 from enum import IntEnum
 from urllib.parse import unquote_to_bytes
 
+from interlock.native import Sieve, noise, unescape
+from interlock.native.sieve import Cue
 from interlock.taint.encodings import from_base64, is_text
-from interlock.taint.kernels import Sieve, noise, unescape
-from interlock.taint.kernels.cue import Cue
 from interlock.taint.names import Role
 from interlock.taint.randomness import MIN_LENGTH, is_passphrase, looks_random
 from interlock.taint.text import LONG_RUN, Find, Rank, Span, Text, is_template, regex

@@ -207,7 +207,7 @@ def test_results_depend_on_neither_hash_seed_nor_compiler(request):
     script = """
 import random, sys
 if sys.argv[1] == "plain":
-    sys.modules["interlock.matching.kernels._fields"] = None
+    sys.modules["interlock.native._compiled"] = None
 from tests.support.disguises import *
 matcher = holding(*map(token, range(40)))
 for seed in range(40):

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interlock.model.secret import Secret
+from interlock.native.windows import windows_of
 from interlock.sensor.loader import layout
 from interlock.sensor.sensitive import SensitivePaths, hint_for
 from interlock.sensor.unfinished import Unfinished
-from interlock.sensor.windows import windows_of
 from interlock.taint.samples import fill
 
 ENCODINGS = (

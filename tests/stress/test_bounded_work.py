@@ -15,10 +15,10 @@ from interlock.engine.files import TaintedFiles
 from interlock.matching.budget import MIB, Budget
 from interlock.matching.disguises import FORMS
 from interlock.matching.index import SecretIndex
-from interlock.matching.kernels.grams import CROWD
 from interlock.matching.scrub import MASK, MAX_WEIGHED_MATCHES
 from interlock.matching.unwrap import Unwrapping
 from interlock.model.secret import Origin, Secret
+from interlock.native.search import CROWD
 from interlock.text.unicode import normalized
 from tests.support.disguises import holding, token
 

@@ -3,7 +3,7 @@ import pytest
 from benchmarks.fuzz.target import mutants
 from benchmarks.fuzz.targets import TARGETS
 
-FEWER = {"engine": 10, "kernels": 30, "policy": 60, "decoders": 60}
+FEWER = {"engine": 10, "fallback": 30, "policy": 60, "decoders": 60}
 
 
 @pytest.mark.parametrize("name", TARGETS)

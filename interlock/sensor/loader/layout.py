@@ -1,4 +1,4 @@
-"""The twin of bpf/shared.h, and of the constants in bpf/table.h."""
+"""The twin of bpf/shared.h."""
 
 from __future__ import annotations
 
@@ -9,9 +9,6 @@ from ctypes import c_uint32, c_uint64
 from typing import NamedTuple
 
 MAX_GROUPS = 1024
-TABLE_BITS = 18
-BUCKET_SLOTS = 32
-HASH_FACTOR = 0x9E3779B97F4A7C15
 TAIL_BYTES = 32
 
 KIND_PACKET, KIND_WRITE, KIND_PLAINTEXT, KIND_SEALED, KIND_PEER = range(1, 6)

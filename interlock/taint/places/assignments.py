@@ -11,7 +11,7 @@ import re
 import string
 from functools import lru_cache
 
-from interlock.taint.kernels.cue import MAX_NAME, Cue
+from interlock.native.sieve import MAX_NAME, Cue
 from interlock.taint.names import STEMS, Role, is_environment_name, member_role, role_of
 from interlock.taint.places.tables import read_table
 from interlock.taint.randomness import MIN_LENGTH, looks_random

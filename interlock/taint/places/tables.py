@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from interlock.taint.kernels.cue import MAX_NAME
+from interlock.native.sieve import MAX_NAME
 from interlock.taint.names import Role, role_of
 from interlock.taint.text import Span, Syntax, Text, after_gutter, regex
 from interlock.taint.values import Context, is_expression, is_wording, take

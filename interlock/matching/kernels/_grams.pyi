@@ -1,1 +1,0 @@
-from interlock.matching.kernels.grams import GramIndex as GramIndex

@@ -1,1 +1,0 @@
-from interlock.matching.kernels.periodic import without_separators as without_separators

@@ -1,2 +1,0 @@
-from interlock.matching.kernels.runs import shared_runs as shared_runs
-from interlock.matching.kernels.runs import squeeze as squeeze

@@ -1,1 +1,0 @@
-from interlock.matching.kernels.screen import is_plain as is_plain

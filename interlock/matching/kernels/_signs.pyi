@@ -1,1 +1,0 @@
-from interlock.matching.kernels.signs import SignFinder as SignFinder

@@ -1,2 +1,0 @@
-from interlock.sensor.marks import marks_of as marks_of
-from interlock.sensor.marks import put as put
