@@ -17,7 +17,8 @@ from interlock.hooks.event import read_event
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
 from interlock.wire.mcp import codec
-from interlock.wire.mcp.framing import Events, Lines, identify
+from interlock.wire.lines import Events, Lines
+from interlock.wire.mcp.framing import identify
 from tests.support.conversation import Conversation
 
 _LIMIT = 300

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from interlock.matching.budget import FREE_UNPACKED_BYTES, MAX_CONTAINER_DEPTH, MIB, Budget
 from interlock.matching.containers import MAGIC_KINDS, deflated_member
-from interlock.matching.http_body import Bodies
+from interlock.wire.http import Bodies
 from interlock.matching.inflate import DAMAGE, DECOMPRESSORS, Decompressor
 from interlock.matching.layers import find_signs
 from interlock.matching.result import Hit, Scan

@@ -36,7 +36,8 @@ from interlock.system.launch import Launcher
 from interlock.wire.mcp import codec, messages
 from interlock.wire.mcp.calls import Outlet
 from interlock.wire.mcp.downstream import Downstream, Router
-from interlock.wire.mcp.framing import Lines, Oversize, too_large
+from interlock.wire.lines import Lines, Oversize
+from interlock.wire.mcp.framing import too_large
 
 _NOTICE_SECONDS = 2.0
 _STARTING_SECONDS = 10.0

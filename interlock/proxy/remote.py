@@ -20,7 +20,8 @@ from interlock.wire.mcp import eras, messages
 from interlock.wire.mcp import headers as mirrored
 from interlock.wire.mcp.calls import Headers
 from interlock.wire.mcp.downstream import RETRIED_METHODS
-from interlock.wire.mcp.framing import Events, Oversize, too_large
+from interlock.wire.lines import Events, Oversize
+from interlock.wire.mcp.framing import too_large
 from interlock.wire.mcp.listing import list_all
 from interlock.wire.mcp.messages import text_at
 from interlock.wire.mcp.names import TOOLS

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interlock.engine.sockets.claims import claimed_host
-from interlock.engine.sockets.dns import read_answer, read_queries
+from interlock.wire.dns import read_answer, read_queries
 from interlock.model.decision import UNREADABLE_SINK
 from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, ServerStart, SocketClose
 from tests.sensor.sender import pieces, query

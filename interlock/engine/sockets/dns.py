@@ -1,5 +1,6 @@
-"""DNS messages, and the data that queries can spell out in their labels."""
+"""The data that DNS queries can spell out in their labels."""
 
+from interlock.wire.dns import Labels, name_of
 import ipaddress
 import re
 import struct
@@ -9,72 +10,7 @@ from interlock.model.capped import CappedMap
 
 MAX_DOMAINS = 256
 MAX_QUERIES = 48
-MAX_ANSWERS = 64
-MAX_LABEL = 63
-MAX_NAME = 1024
-"""Four times what a resolver takes, because the listener need not be one."""
-
-Labels = tuple[bytes, ...]
-_HEADER = struct.Struct("!2xHHH4x")
-_IS_RESPONSE, _OPERATION, _POINTER = 0x8000, 0x7800, 0xC0
-_ADDRESS_SIZES = {1: 4, 28: 16}
 _COUNTER = re.compile(rb"^[a-z]?\d{1,4}(?:[-_]|$)")
-
-
-def _question(message: bytes) -> tuple[Labels, int] | None:
-    """The first question's labels, and where it ends."""
-    labels, at = [], _HEADER.size
-    while at < min(len(message), MAX_NAME) and 0 < message[at] <= MAX_LABEL:
-        labels.append(message[at + 1 : at + 1 + message[at]])
-        at += 1 + message[at]
-    if not labels or at + 5 > len(message) or message[at]:
-        return None
-    return tuple(labels), at + 5
-
-
-def name_of(labels: Labels) -> str:
-    return b".".join(labels).decode("ascii", "replace").lower()
-
-
-def read_queries(payload: bytes, *, stream: bool) -> list[Labels]:
-    """On a stream each message follows its length, which may have gone ahead in a write of its own."""
-    messages: list[bytes] = []
-    at = 0
-    while stream and at + 2 < len(payload) and len(messages) < MAX_QUERIES:
-        end = at + 2 + int.from_bytes(payload[at : at + 2])
-        if end > len(payload) or end - at < _HEADER.size:
-            break
-        messages.append(payload[at + 2 : end])
-        at = end
-    found = []
-    for message in messages if at == len(payload) else [payload]:
-        if len(message) > _HEADER.size:
-            flags, questions, answers = _HEADER.unpack_from(message)
-            is_query = not flags & (_IS_RESPONSE | _OPERATION) and questions == 1 and not answers
-            if is_query and (question := _question(message)):
-                found.append(question[0])
-    return found
-
-
-def read_answer(message: bytes) -> tuple[str, tuple[str, ...]] | None:
-    """The name that was asked for, and the addresses that it leads to through any aliases."""
-    if len(message) <= _HEADER.size:
-        return None
-    flags, questions, answers = _HEADER.unpack_from(message)
-    if not flags & _IS_RESPONSE or questions != 1 or not (question := _question(message)):
-        return None
-    (labels, at), addresses = question, []
-    for _ in range(min(answers, MAX_ANSWERS)):
-        while at < len(message) and 0 < message[at] < _POINTER:
-            at += 1 + message[at]
-        at += 2 if message[at : at + 1] != b"\0" else 1
-        if at + 10 > len(message):
-            break
-        kind, size = struct.unpack_from("!H6xH", message, at)
-        data, at = message[at + 10 : at + 10 + size], at + 10 + size
-        if len(data) == size == _ADDRESS_SIZES.get(kind):
-            addresses.append(str(ipaddress.ip_address(data)))
-    return (name_of(labels), tuple(addresses)) if addresses else None
 
 
 class Spelling:

@@ -28,7 +28,9 @@ from interlock.engine.findings import Charge, cap_reached, shown_secret
 from interlock.engine.learning import is_on_the_machine, is_pasted
 from interlock.engine.routes import Route, flow_covers
 from interlock.engine.sockets.connections import Configured, Flow, Peer, Scraps, Trail
-from interlock.engine.sockets.dns import Spellings, name_of, read_queries
+from interlock.engine.sockets.dns import Spellings
+from interlock.wire.dns import name_of, read_queries
+from interlock.wire.http import opening_request
 from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
 from interlock.engine.state import SessionState
 from interlock.matching.result import Hit
@@ -207,8 +209,6 @@ KEY_KINDS = ("private-key", "putty-key")
 MAX_HEAD_BYTES = 64 * 1024
 """Of an HTTP request. Headers further on count as data."""
 _FORMS_OF_A_LOGIN = frozenset({"literal", "url_encoded", "backslash", "html", "utf16", "http_body", "pieces"})
-_REQUEST_LINE = re.compile(r"[A-Z]{3,9} (?:/|\*)\S* HTTP/1\.[01]\r\n")
-_HEADER = re.compile(r"([\w-]+):([^\r\n]*)\r\n")
 
 
 class Excuses:
@@ -343,16 +343,15 @@ class Excuses:
     @cached_property
     def _logins(self) -> list[tuple[tuple[int, int], Slot]]:
         """The stretches of the send that log in. A request that names another host is meant for a proxy."""
-        catalog, text = self._state.catalog, self._event.payload[:MAX_HEAD_BYTES].decode("latin-1")
+        catalog, opening = self._state.catalog, self._event.payload[:MAX_HEAD_BYTES]
         if self._event.protocol != "tcp":
             return []
-        if not (line := _REQUEST_LINE.match(text)):
+        request = opening_request(opening)
+        if not request or not request.target.startswith(("/", "*")):
+            text = opening.decode("latin-1")
             found = (re.match(login, text) for login in slots_of(catalog).socket_logins.values())
             return [(login.span(1), Slot.CREDENTIAL) for login in found if login]
-        headers, position = [], line.end()
-        while header := _HEADER.match(text, position):
-            headers.append((header.span(2), slot_of_header(header[1], self._hosts[:1], catalog)))
-            position = header.end()
+        headers = ((span, slot_of_header(name, self._hosts[:1], catalog)) for name, span in request.value_spans())
         return [header for header in headers if header[1] is not Slot.DATA]
 
     def _is_only_in(self, secret_id: int, spans: tuple[tuple[int, int], ...]) -> bool:

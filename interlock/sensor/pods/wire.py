@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from interlock.hooks.dial import HEADER_BYTES, header
+from interlock.wire.frames import frame, read_frame
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.trace.packing import unpacker
@@ -22,14 +22,11 @@ def socket_path(policy: Policy) -> Path:
     return Path(policy.sensor.socket).parent / "pods" / "seed.sock"
 
 
-async def send(writer: asyncio.StreamWriter, frame: bytes = b"") -> None:
-    writer.writelines((header(len(frame)), frame))
+async def send(writer: asyncio.StreamWriter, content: bytes = b"") -> None:
+    writer.write(frame(content))
     await writer.drain()
 
 
 async def receive(reader: asyncio.StreamReader) -> bytes:
     """Raises EOFError once the peer has left, and ValueError for a frame over the cap."""
-    size = int.from_bytes(await reader.readexactly(HEADER_BYTES), "big")
-    if size > MAX_FRAME_BYTES:
-        raise ValueError("the frame is too large")
-    return await reader.readexactly(size)
+    return await read_frame(reader.readexactly, MAX_FRAME_BYTES)

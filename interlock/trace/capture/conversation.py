@@ -8,8 +8,6 @@ from msgspec.structs import replace
 
 from interlock.model.events import McpMessage
 from interlock.model.values import JsonObject
-from interlock.trace.capture.codings import MAX_BODY_BYTES, BodyDecoder, UndecodableError
-from interlock.trace.capture.http import REQUEST_LINE, STATUS_LINE, Head, HttpReader, Kind, Part
 from interlock.trace.capture.mcp import (
     PATH_HEADER,
     Exchange,
@@ -20,8 +18,9 @@ from interlock.trace.capture.mcp import (
     server_id,
 )
 from interlock.trace.capture.outlet import DNS_PORT, Outlet, Timeline
-from interlock.trace.capture.packets import lookup_in
 from interlock.trace.capture.tcp import Piece
+from interlock.wire.codings import MAX_BODY_BYTES, BodyDecoder, UndecodableError
+from interlock.wire.http import REQUEST_LINE, STATUS_LINE, Head, HttpReader, Kind, Token
 
 MAX_UNANSWERED_REQUESTS = 1024
 _SWITCHING_PROTOCOLS = 101
@@ -70,11 +69,11 @@ class Conversation:
             self._outlet.connect()
         self._outlet.close(self._time)
 
-    def _read_requests(self, parts: Iterable[Part]) -> None:
-        for part in parts:
-            match part:
+    def _read_requests(self, tokens: Iterable[Token]) -> None:
+        for token in tokens:
+            match token:
                 case Head():
-                    self._head, self._exchange = part, exchange_of(part, self._unasked)
+                    self._head, self._exchange = token, exchange_of(token, self._unasked)
                     self._unanswered.append(self._exchange)
                 case Kind.END, _:
                     self._end_request()
@@ -126,15 +125,15 @@ class Conversation:
         answers = self._dns_answers
         answers += data
         while len(answers) >= (end := 2 + int.from_bytes(answers[:2])):
-            self._timeline.learn(lookup_in(self._heard_at, bytes(answers[2:end])))
+            self._timeline.learn(self._heard_at, bytes(answers[2:end]))
             del answers[:end]
 
-    def _read_responses(self, parts: Iterable[Part]) -> None:
-        for part in parts:
+    def _read_responses(self, tokens: Iterable[Token]) -> None:
+        for token in tokens:
             try:
-                match part:
+                match token:
                     case Head():
-                        self._start_response(part)
+                        self._start_response(token)
                     case Kind.BODY, data if self._response:
                         self._add(
                             self._heard_at, "client", self._answered, self._response.feed(data), {}, len(data)
@@ -156,8 +155,8 @@ class Conversation:
         if self._answered.is_mcp or "event-stream" in content_type or (not asked and "json" in content_type):
             self._response = ResponseBody(head, self._answered)
 
-    def _is_bodiless(self) -> bool:
-        return self._answered.method in ("HEAD", "CONNECT")
+    def _is_bodiless(self, head: Head) -> bool:
+        return head.status < 200 or head.status in (204, 304) or self._answered.method in ("HEAD", "CONNECT")
 
     def _end_response(self) -> None:
         try:

@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from interlock.model.values import Json, JsonObject
-from interlock.trace.capture.codings import MAX_BODY_BYTES, BodyDecoder, UndecodableError
-from interlock.trace.capture.http import Head, ServerSentEvents
 from interlock.trace.format import parse_json
+from interlock.wire.codings import MAX_BODY_BYTES, BodyDecoder, UndecodableError
+from interlock.wire.http import Head
+from interlock.wire.lines import Events, Oversize
 
 MAX_SERVER_ID_LENGTH = 262
 PATH_HEADER = ":path"
@@ -91,25 +92,29 @@ class ResponseBody:
         self._succeeded = head.status < 300
         self._decoder = BodyDecoder(head.codings())
         self._is_stream = "event-stream" in head.headers.get("content-type", "").lower()
-        self._events = ServerSentEvents()
+        self._events = Events(MAX_BODY_BYTES)
         self._whole = bytearray()
 
     def feed(self, data: bytes) -> list[JsonObject]:
         data = self._decoder.feed(data)
-        if len(self._whole) + len(self._events) + len(data) > MAX_BODY_BYTES:
+        if len(self._whole) + len(data) > MAX_BODY_BYTES:
             raise UndecodableError
         if not self._is_stream:
             self._whole += data
             return []
         messages = []
         for name, text in self._events.feed(data):
-            if name == b"endpoint":
+            if isinstance(text, Oversize):
+                raise UndecodableError
+            if name.strip() == b"endpoint":
                 self._follow(text.decode("utf-8", "replace").strip())
             else:
                 messages += self._messages(text)
         return messages
 
     def finish(self) -> list[JsonObject]:
+        if self._events.is_over_limit:
+            raise UndecodableError
         return self._messages(bytes(self._whole))
 
     def _messages(self, text: bytes) -> list[JsonObject]:

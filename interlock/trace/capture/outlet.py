@@ -1,5 +1,6 @@
 """Where the events of a capture collect, and the socket events of one flow."""
 
+from interlock.wire.dns import read_answer
 import re
 from typing import Any, Literal
 
@@ -32,11 +33,12 @@ class Timeline:
         self.events.append(event)
         self.size += size + _EVENT_OVERHEAD
 
-    def learn(self, lookup: Lookup | None) -> None:
-        if lookup is None:
+    def learn(self, time: float, dns_message: bytes) -> None:
+        if not (answer := read_answer(dns_message)):
             return
-        self.add(lookup)
-        self.names.update(dict.fromkeys(lookup.addresses, lookup.name))
+        name, addresses = answer
+        self.add(Lookup(t=time, name=name, addresses=addresses))
+        self.names.update(dict.fromkeys(addresses, name))
         while len(self.names) > MAX_NAMES:
             del self.names[next(iter(self.names))]
 

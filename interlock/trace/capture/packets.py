@@ -13,12 +13,10 @@ from scapy.config import conf  # noqa: E402
 
 conf.route_autoload = conf.route6_autoload = False
 
-from scapy.layers.dns import DNS  # noqa: E402
 from scapy.layers.inet import IP, TCP, UDP  # noqa: E402
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment  # noqa: E402
 from scapy.layers.l2 import CookedLinux, CookedLinuxV2, Dot1Q, Ether  # noqa: E402
 
-from interlock.model.events import Lookup  # noqa: E402
 from interlock.trace.capture import building  # noqa: E402
 from interlock.trace.capture.files import Frame  # noqa: E402
 from interlock.trace.capture.fragments import Datagram, Fragments  # noqa: E402
@@ -33,7 +31,6 @@ _PPPOE_IP = (b"\x00\x21", b"\x00\x57")
 _IP_IN_IP = (4, 41)
 _IPV6_FRAGMENT = 44
 _IPV6_EXTENSIONS = (0, 43, _IPV6_FRAGMENT, 60)
-_DNS_ADDRESS_TYPES = (1, 28)
 
 
 class Segment(Struct, frozen=True):
@@ -72,18 +69,6 @@ def _after_link_header(frame: Frame) -> bytes:
     if kind == _PPPOE and rest[6:8] in _PPPOE_IP:
         return rest[8:]
     return rest if kind in (_IPV4, _IPV6) else b""
-
-
-def lookup_in(time: float, message: bytes) -> Lookup | None:
-    """The name that a DNS answer is about, and the addresses that it leads to through any aliases."""
-    try:
-        answer = DNS(message)
-        name = answer.qd[0].qname.decode("ascii").rstrip(".").lower()
-        records = answer.an if answer.qr else ()
-        addresses = tuple(str(record.rdata) for record in records if record.type in _DNS_ADDRESS_TYPES)
-    except Exception:  # scapy raises whatever a malformed packet runs into
-        return None
-    return Lookup(t=time, name=name, addresses=addresses) if addresses else None
 
 
 class Dissector:

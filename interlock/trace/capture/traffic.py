@@ -7,10 +7,10 @@ from interlock.model.events import Event, Loss
 from interlock.trace.capture.building import ICMP, ICMPV6, TCP, UDP
 from interlock.trace.capture.conversation import Conversation
 from interlock.trace.capture.files import Frame
-from interlock.trace.capture.http import REQUEST_LINE, STATUS_LINE
 from interlock.trace.capture.outlet import DNS_PORT, SERVER, Outlet, Timeline
-from interlock.trace.capture.packets import Dissector, Segment, lookup_in
+from interlock.trace.capture.packets import Dissector, Segment
 from interlock.trace.capture.tcp import Piece, Reassembly
+from interlock.wire.http import REQUEST_LINE, STATUS_LINE
 
 MAX_FLOWS = 8192
 MAX_TOTAL_WAITING_BYTES = 256 * 1024 * 1024
@@ -79,7 +79,7 @@ class _DatagramFlow:
     def add(self, segment: Segment) -> None:
         if segment.protocol == UDP and segment.target != self._server:
             if self._server[1] == DNS_PORT:
-                self._timeline.learn(lookup_in(segment.time, segment.payload))
+                self._timeline.learn(segment.time, segment.payload)
             return
         last, self._last = self._last, segment
         if last and last.payload == segment.payload and 0 < abs(segment.time - last.time) < REPEAT_SECONDS:

@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 from interlock.model.events import Egress, Loss, McpMessage
-from interlock.trace.capture import codings
+from interlock.wire import codings
 from tests.support.traces import KEY
 from tests.trace.capture.wire import (
     DOTENV,

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interlock.wire.mcp import codec
-from interlock.wire.mcp.framing import Events, Lines, Oversize, identify
+from interlock.wire.lines import Events, Lines, Oversize
+from interlock.wire.mcp.framing import identify
 from interlock.wire.mcp.headers import decode_value, encode_value
 
 TEXT = st.text(st.characters(exclude_categories=()), max_size=8)
@@ -78,7 +79,8 @@ def test_events_do_not_depend_on_line_ends_or_cuts(line_end, cuts):
     )
     events = Events(20)
     found = fed(events, stream.replace(b"\n", line_end), cuts)
-    assert [None if isinstance(data, Oversize) else data for data in found] == [b"a\nb", None, b"d"]
+    assert [name for name, _ in found] == [b"message", b"other", b"message", b"message"]
+    assert [None if isinstance(data, Oversize) else data for _, data in found] == [b"a\nb", b"c", None, b"d"]
     assert events.last_id == "1"
 
 

@@ -1,0 +1,75 @@
+"""Read DNS messages: the names that queries ask for, and the addresses that answers give.
+
+An answer is believed, so dnspython reads it. A query is only searched, and one that a resolver would refuse
+has carried its labels all the same. dnspython refuses those too, so queries are read here.
+"""
+
+import ipaddress
+import struct
+
+MAX_MESSAGES = 48
+"""In one write to a stream. A write with more is searched like any other bytes."""
+MAX_LABEL = 63
+MAX_NAME = 1024
+"""Four times what a resolver takes, because the listener need not be one."""
+
+Labels = tuple[bytes, ...]
+_HEADER = struct.Struct("!2xHHH4x")
+_IS_RESPONSE, _OPERATION = 0x8000, 0x7800
+
+
+def _question(message: bytes) -> Labels | None:
+    """The first question's labels."""
+    labels, at = [], _HEADER.size
+    while at < min(len(message), MAX_NAME) and 0 < message[at] <= MAX_LABEL:
+        labels.append(message[at + 1 : at + 1 + message[at]])
+        at += 1 + message[at]
+    if not labels or at + 5 > len(message) or message[at]:
+        return None
+    return tuple(labels)
+
+
+def name_of(labels: Labels) -> str:
+    return b".".join(labels).decode("ascii", "replace").lower()
+
+
+def read_queries(payload: bytes, *, stream: bool) -> list[Labels]:
+    """On a stream each message follows its length, which may have gone ahead in a write of its own."""
+    messages: list[bytes] = []
+    at = 0
+    while stream and at + 2 < len(payload) and len(messages) < MAX_MESSAGES:
+        end = at + 2 + int.from_bytes(payload[at : at + 2])
+        if end > len(payload) or end - at < _HEADER.size:
+            break
+        messages.append(payload[at + 2 : end])
+        at = end
+    found = []
+    for message in messages if at == len(payload) else [payload]:
+        if len(message) > _HEADER.size:
+            flags, questions, answers = _HEADER.unpack_from(message)
+            is_query = not flags & (_IS_RESPONSE | _OPERATION) and questions == 1 and not answers
+            if is_query and (question := _question(message)):
+                found.append(question)
+    return found
+
+
+def read_answer(message: bytes) -> tuple[str, tuple[str, ...]] | None:
+    """The name that was asked for, and the addresses that it leads to through any aliases.
+
+    An answer that is cut short gives the records that are whole.
+    """
+    import dns.exception
+    import dns.message  # slow to import, and most sessions see no answer
+    from dns.rdtypes.IN.A import A
+    from dns.rdtypes.IN.AAAA import AAAA
+
+    try:
+        answer = dns.message.from_wire(message, ignore_trailing=True, continue_on_error=True)
+    except dns.exception.DNSException:
+        return None
+    if not answer.flags & _IS_RESPONSE or len(answer.question) != 1:
+        return None
+    name = name_of(answer.question[0].name.labels[:-1])
+    records = (record for group in answer.answer for record in group if isinstance(record, A | AAAA))
+    addresses = tuple(str(ipaddress.ip_address(record.address)) for record in records)
+    return (name, addresses) if name and addresses else None
