@@ -16,8 +16,8 @@ from interlock.hooks.dialects import DIALECTS
 from interlock.hooks.event import read_event
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
-from interlock.wire.mcp import codec
 from interlock.wire.lines import Events, Lines
+from interlock.wire.mcp import codec
 from interlock.wire.mcp.framing import identify
 from tests.support.conversation import Conversation
 
@@ -37,7 +37,8 @@ def _chunked(reader, data, size):
 
 
 def _kept(items):
-    return [item if isinstance(item, bytes) else None for item in items]
+    contents = (item[1] if isinstance(item, tuple) else item for item in items)
+    return [content if isinstance(content, bytes) else None for content in contents]
 
 
 def check_framing(data):

@@ -1,8 +1,7 @@
 """Reach the resident process that judges hook events, and start it if need be.
 
 A hook imports this on every tool call, so like `scope.place` it imports next to nothing. Everything on the
-socket is a frame: four bytes of length, then that many bytes. An empty frame says that the resident is still
-at work.
+socket is a frame (`wire.frames`). An empty one says that the resident is still at work.
 
     hook:      the client's name, NUL, the environment as a frame, the event
     resident:  DONE or FAILED, NUL, the output, NUL, the messages
@@ -13,6 +12,7 @@ import os
 
 from interlock.model.errors import InterlockError
 from interlock.scope.place import SOCKET, connect, scope_folder
+from interlock.wire.frames import HEADER_BYTES, frame
 
 PROTOCOL = 2
 """Part of the socket's name, so that after an upgrade the old resident is left alone until it is idle."""
@@ -20,7 +20,6 @@ DONE, FAILED, READY = b"done", b"failed", b"ready"
 SILENCE_SECONDS = 15.0
 START_SECONDS = 30.0
 MAX_ATTEMPTS = 5
-HEADER_BYTES = 4
 _CHUNK_BYTES = 1 << 20
 
 
@@ -48,17 +47,13 @@ def socket_path(scope: str, policy: str, record: str) -> str:
     return os.path.join(scope_folder(scope), f"hooks{PROTOCOL}-{options}.{SOCKET}")
 
 
-def header(size: int) -> bytes:
-    return size.to_bytes(HEADER_BYTES, "big")
-
-
 def stalled(scope: str) -> InterlockError:
     return InterlockError(f"The scope {scope!r} does not answer.", f"Run `interlock scope stop {scope}`.")
 
 
-def read_request(frame: bytes) -> tuple[str, dict[str, str], bytes]:
+def read_request(request: bytes) -> tuple[str, dict[str, str], bytes]:
     """The client, the hook's environment, and the event."""
-    client, _, body = frame.partition(b"\0")
+    client, _, body = request.partition(b"\0")
     end = HEADER_BYTES + int.from_bytes(body[:HEADER_BYTES], "big")
     pairs = (entry.partition("=") for entry in os.fsdecode(body[HEADER_BYTES:end]).split("\0") if entry)
     return client.decode(), {name: value for name, _, value in pairs}, body[end:]
@@ -67,14 +62,14 @@ def read_request(frame: bytes) -> tuple[str, dict[str, str], bytes]:
 def ask(scope: str, policy: str, record: str, client: str, event: bytes) -> list[bytes]:
     """The resident's outcome, output and messages."""
     path, variables = socket_path(scope, policy, record), b"\0".join(map(b"=".join, os.environb.items()))
-    request = b"".join((client.encode(), b"\0", header(len(variables)), variables, event))
+    request = b"".join((client.encode(), b"\0", frame(variables), event))
     for _ in range(MAX_ATTEMPTS):
         connection = connect(path, SILENCE_SECONDS)
         if connection is None:
             _start(path, scope, policy, record)
             continue
         try:
-            connection.sendall(header(len(request)) + request)
+            connection.sendall(frame(request))
             return _next_frame(connection).split(b"\0", 2)
         except TimeoutError:
             raise stalled(scope) from None

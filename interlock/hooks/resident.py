@@ -26,6 +26,7 @@ from interlock.scope.members import running_members
 from interlock.scope.place import BACKLOG, listen, peer_user
 from interlock.session.runtime import RunOptions, Runtime, open_runtime
 from interlock.system.stamp import stamp
+from interlock.wire.frames import frame, read_frame
 
 TICK_SECONDS = 0.5
 MAX_UNHEARD_NEWS = 64
@@ -98,7 +99,7 @@ class _Resident:
     def _tick(self) -> None:
         for writer in self._waiting:
             if not writer.is_closing():
-                writer.write(dial.header(0))
+                writer.write(frame())
         if not self._waiting and time.monotonic() - self._last_used > self._runtime.policy.scope.idle_timeout:
             self._stopping.set()
 
@@ -107,14 +108,14 @@ class _Resident:
         try:
             if peer_user(writer.get_extra_info("socket")) != os.geteuid():
                 return
-            request = await reader.readexactly(int.from_bytes(await reader.readexactly(dial.HEADER_BYTES)))
+            request = await read_frame(reader.readexactly)
             self._waiting.add(writer)
             async with self._turn:
                 if self._stopping.is_set():
                     return
                 answer = b"\0".join(await self._judge(request))
             if not writer.is_closing():
-                writer.writelines((dial.header(len(answer)), answer))
+                writer.write(frame(answer))
         except (EOFError, OSError):
             pass
         finally:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from interlock.matching.budget import FREE_UNPACKED_BYTES, MAX_CONTAINER_DEPTH, MIB, Budget
 from interlock.matching.containers import MAGIC_KINDS, deflated_member
-from interlock.wire.http import Bodies
 from interlock.matching.inflate import DAMAGE, DECOMPRESSORS, Decompressor
 from interlock.matching.layers import find_signs
 from interlock.matching.result import Hit, Scan
+from interlock.wire.http import Bodies
 
 TAIL = 1024
 """What is searched again with the next write: enough for 16 bytes under five layers of hex."""

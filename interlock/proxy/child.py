@@ -21,9 +21,9 @@ from interlock.proxy.upstream import Interceptor
 from interlock.session.gate import Gate
 from interlock.session.servers import process_environment
 from interlock.system.launch import Launcher, Process
+from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp import messages
 from interlock.wire.mcp.calls import Headers, RequestTable
-from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp.framing import too_large
 
 MAX_UNSENT_BYTES = 64 * 1024 * 1024

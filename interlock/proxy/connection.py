@@ -33,10 +33,10 @@ from interlock.session.gate import Gate
 from interlock.session.runtime import Runtime
 from interlock.session.servers import start_event
 from interlock.system.launch import Launcher
+from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp import codec, messages
 from interlock.wire.mcp.calls import Outlet
 from interlock.wire.mcp.downstream import Downstream, Router
-from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp.framing import too_large
 
 _NOTICE_SECONDS = 2.0

@@ -16,11 +16,11 @@ from interlock.proxy.tasks import TaskSet, exchange
 from interlock.proxy.upstream import Interceptor
 from interlock.system.addresses import proxy_for
 from interlock.system.launch import ServerDownError
+from interlock.wire.lines import Events, Oversize
 from interlock.wire.mcp import eras, messages
 from interlock.wire.mcp import headers as mirrored
 from interlock.wire.mcp.calls import Headers
 from interlock.wire.mcp.downstream import RETRIED_METHODS
-from interlock.wire.lines import Events, Oversize
 from interlock.wire.mcp.framing import too_large
 from interlock.wire.mcp.listing import list_all
 from interlock.wire.mcp.messages import text_at
@@ -214,7 +214,7 @@ class RemoteTransport:
         # A stream that breaks is treated as one that ended.
         with contextlib.suppress(aiohttp.ClientPayloadError, TimeoutError):
             async for chunk in response.content.iter_any():
-                for data in events.feed(chunk):
+                for data in [data for name, data in events.feed(chunk) if name == b"message"]:
                     if isinstance(data, Oversize):
                         self._interceptor.reject(data.edges, too_large(self._limit))
                     else:

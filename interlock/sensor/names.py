@@ -12,9 +12,9 @@ from pathlib import Path
 from interlock.calls.hosts import canonical_host, endpoint, host_matches
 from interlock.engine.sockets.claims import claimed_host
 from interlock.engine.sockets.connections import MAX_ADDRESSES, MAX_NAMES
-from interlock.wire.dns import read_answer
 from interlock.model.capped import CappedMap
 from interlock.model.events import Lookup
+from interlock.wire.dns import read_answer
 
 HOSTS_FILE, RESOLVER_FILE = "/etc/hosts", "/etc/resolv.conf"
 LOOKUP_SECONDS = 2.0

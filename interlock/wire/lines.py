@@ -102,7 +102,9 @@ class Events:
             else:
                 data = b"\n".join(self._data)
                 if data.strip():
-                    events.append((self._kind or b"message", Oversize(data) if self._size > self._limit else data))
+                    events.append(
+                        (self._kind or b"message", Oversize(data) if self._size > self._limit else data)
+                    )
                 self.last_id = self.last_id if self._id is None else self._id
                 self._data, self._size, self._kind = [], 0, b""
         return events

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from interlock.engine.sockets.claims import claimed_host
-from interlock.wire.dns import read_answer, read_queries
 from interlock.model.decision import UNREADABLE_SINK
 from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, ServerStart, SocketClose
+from interlock.wire.dns import read_answer, read_queries
 from tests.sensor.sender import pieces, query
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_dotenv, make_secret

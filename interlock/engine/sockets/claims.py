@@ -1,10 +1,8 @@
 """The host that a connection's first bytes say it is for. The sender chooses them, so they prove nothing."""
 
+from interlock.calls.hosts import canonical_host, split_port
 from interlock.wire.http import opening_request
 from interlock.wire.tls import server_name, starts_tls
-import re
-
-from interlock.calls.hosts import canonical_host, split_port
 
 MAX_OPENING_BYTES = 8192
 _MAX_HOST_LENGTH = 300

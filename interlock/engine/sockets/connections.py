@@ -16,10 +16,10 @@ from msgspec import Struct
 
 from interlock.calls.hosts import canonical_host, endpoint, host_matches, split_port
 from interlock.engine.sockets.claims import MAX_OPENING_BYTES, claimed_host, tunnel_target
-from interlock.wire.tls import starts_tls
 from interlock.matching.stream import StreamScanner
 from interlock.model.capped import CappedMap
 from interlock.model.events import Egress, Lookup, ServerStart, SocketEvent
+from interlock.wire.tls import starts_tls
 
 TRAIL_BYTES = 512
 UNFINISHED_SECONDS = 3.0

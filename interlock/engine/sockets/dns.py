@@ -1,12 +1,10 @@
 """The data that DNS queries can spell out in their labels."""
 
-from interlock.wire.dns import Labels, name_of
-import ipaddress
 import re
-import struct
 from collections import deque
 
 from interlock.model.capped import CappedMap
+from interlock.wire.dns import Labels, name_of
 
 MAX_DOMAINS = 256
 MAX_QUERIES = 48

@@ -29,8 +29,6 @@ from interlock.engine.learning import is_on_the_machine, is_pasted
 from interlock.engine.routes import Route, flow_covers
 from interlock.engine.sockets.connections import Configured, Flow, Peer, Scraps, Trail
 from interlock.engine.sockets.dns import Spellings
-from interlock.wire.dns import name_of, read_queries
-from interlock.wire.http import opening_request
 from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
 from interlock.engine.state import SessionState
 from interlock.matching.result import Hit
@@ -42,6 +40,8 @@ from interlock.model.values import utf8
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import logins_of
 from interlock.taint.randomness import MIN_LENGTH
+from interlock.wire.dns import name_of, read_queries
+from interlock.wire.http import opening_request
 
 MAX_BOUND_BYTES = 128 * 1024
 """How much of one socket is compared with untrusted content."""
@@ -351,7 +351,9 @@ class Excuses:
             text = opening.decode("latin-1")
             found = (re.match(login, text) for login in slots_of(catalog).socket_logins.values())
             return [(login.span(1), Slot.CREDENTIAL) for login in found if login]
-        headers = ((span, slot_of_header(name, self._hosts[:1], catalog)) for name, span in request.value_spans())
+        headers = (
+            (span, slot_of_header(name, self._hosts[:1], catalog)) for name, span in request.value_spans()
+        )
         return [header for header in headers if header[1] is not Slot.DATA]
 
     def _is_only_in(self, secret_id: int, spans: tuple[tuple[int, int], ...]) -> bool:

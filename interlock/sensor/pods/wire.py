@@ -7,10 +7,10 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from interlock.wire.frames import frame, read_frame
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.trace.packing import unpacker
+from interlock.wire.frames import frame, read_frame
 
 MAX_FRAME_BYTES = 20 * 1024 * 1024
 

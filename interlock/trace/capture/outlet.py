@@ -1,10 +1,10 @@
 """Where the events of a capture collect, and the socket events of one flow."""
 
-from interlock.wire.dns import read_answer
 import re
 from typing import Any, Literal
 
 from interlock.model.events import Connect, Egress, Event, Lookup, Loss, SocketClose
+from interlock.wire.dns import read_answer
 
 SERVER = "capture"
 """A capture does not say which process sent a packet."""

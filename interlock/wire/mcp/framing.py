@@ -1,13 +1,11 @@
 """What can be said of a message that is too large or too broken to parse."""
 
-from interlock.wire.lines import EDGE_BYTES
 import json
 import re
 from contextlib import suppress
 
-from msgspec import Struct
-
 from interlock.model.values import Json
+from interlock.wire.lines import EDGE_BYTES
 from interlock.wire.mcp.codec import OverLimitError
 
 _MEMBER = rb'\s*"(\w{1,32})"\s*:\s*("(?:[^"\\]|\\.){0,256}"|-?\d{1,32}|null)\s*'
@@ -34,5 +32,3 @@ def identify(data: bytes) -> tuple[Json, bool]:
     with suppress(KeyError, ValueError):
         return json.loads(members[b"id"]), is_response
     return None, is_response
-
-

@@ -2,10 +2,10 @@
 
 import pytest
 
-from interlock.hooks.dial import header
 from interlock.model.secret import Secret
 from interlock.sensor.pods.wire import MAX_FRAME_BYTES
 from interlock.trace.packing import pack_value
+from interlock.wire.frames import HEADER_BYTES
 from tests.sensor.pods.node import NEEDS_NODE, inside, leaks, stop
 from tests.sensor.rig import Listener, clean_environment, file_of
 from tests.support.client import RawClient, text_of, wait_until
@@ -38,7 +38,7 @@ def start_sidecar(kubelet, pod, folder, mode="required", env=(), **policy):
 
 def frame(*secrets):
     packed = pack_value(secrets)
-    return header(len(packed)) + packed
+    return len(packed).to_bytes(HEADER_BYTES) + packed
 
 
 def test_a_secret_that_the_sidecar_saw_taints_its_own_pod_alone(kubelet, tmp_path):
@@ -113,8 +113,8 @@ def test_bad_frames_are_refused_and_a_claim_earns_no_excuse(kubelet):
         return caller.do(f"call_sensor({str(kubelet.socket)!r}, {data!r})")
 
     for bad in (
-        header(3) + b"abc",
-        header(MAX_FRAME_BYTES + 1),
+        (3).to_bytes(HEADER_BYTES) + b"abc",
+        (MAX_FRAME_BYTES + 1).to_bytes(HEADER_BYTES),
         frame("text"),
         frame(Secret(value, "key", ())),
         frame(Secret(value, "key", ((0, 1000),))),

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.wire.mcp import codec
 from interlock.wire.lines import Events, Lines, Oversize
+from interlock.wire.mcp import codec
 from interlock.wire.mcp.framing import identify
 from interlock.wire.mcp.headers import decode_value, encode_value
 
