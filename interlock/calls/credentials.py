@@ -21,8 +21,8 @@ from interlock.model.catalog import Catalog
 from interlock.model.values import Json, JsonObject, strings_in
 from interlock.text.words import words_of
 
-MAX_DEPTH = 4
-"""Of groups of options. Anything deeper is data."""
+MAX_GROUP_DEPTH = 4
+"""Anything in a deeper group of options is data."""
 _HOST_IN_QUERY = re.compile(r"(?i)[?&;](?:host|hostaddr|server|service|proxyhost|%\w\w[^=&]*)=")
 
 
@@ -104,7 +104,7 @@ class ArgumentParts:
     def _members_of(self, holder: JsonObject, at: Position, depth: int) -> Iterator[tuple[Position, Json]]:
         for name, value in holder.items():
             yield (*at, name), value
-            if name in self._slots.option_groups and depth < MAX_DEPTH:
+            if name in self._slots.option_groups and depth < MAX_GROUP_DEPTH:
                 groups = enumerate(value) if isinstance(value, list) else ()
                 for position, group in (((name,), value), *(((name, index), one) for index, one in groups)):
                     if isinstance(group, dict):

@@ -1,6 +1,7 @@
 """Work out what a call would touch.
 
-Find the commands in one object of a call's arguments, however it spells them.
+Every value is looked at once. Its name and schema say what it is; where they do not, its shape does. A
+command is handed to `shell`, together with the arguments, folder and variables that stand beside it.
 """
 
 import posixpath
@@ -12,7 +13,16 @@ from msgspec.structs import replace
 
 from interlock.calls.addresses import address_destination, could_be_recipient, resembles_address
 from interlock.calls.hosts import is_url, looks_like_host, url_destination
-from interlock.calls.names import LOOKING, Kind, Verb, is_addressed, kind_of, member_schema, verb_of
+from interlock.calls.names import (
+    LOOKING,
+    Kind,
+    Verb,
+    is_addressed,
+    kind_of,
+    member_schema,
+    tool_words,
+    verb_of,
+)
 from interlock.calls.paths import (
     MAX_PATH_LENGTH,
     is_patch,
@@ -35,35 +45,17 @@ MAX_COMMAND_NAMES = 32
 _MAX_UNCLASSIFIED = 64
 _MAX_SNIFFED_LENGTH = 8192
 _RELATIVE_PATH = re.compile(r"[\w.@+-]*+(?:/[\w.@+ -]*+)++|[\w@+-]*+(?:\.[A-Za-z][\w-]*+)++")
-_OUTPUT_WORDS = frozenset(
-    {"destination", "dest", "dst", "target", "to", "new", "output", "out", "outfile", "save"}
-)
-_FILE_NAMES = frozenset(
-    {"path", "file", "filename", "file_name", "fileName", "file_path", "filePath", "name"}
-)
-_ABOUT_A_FILE = frozenset(
-    {
-        "content",
-        "contents",
-        "content_base64",
-        "base64",
-        "line",
-        "start_line",
-        "position",
-        "pull_number",
-        "pullNumber",
-    }
-    | {"branch", "commit_id", "merge_request_iid"}
-)
-"""Beside one of these, a plain name for a file is its name at the other end."""
-_STORING_WORDS = frozenset(
-    {"attachment", "attachments", "gist", "object", "blob", "bucket", "asset", "import"}
-)
-_FETCHING_WORDS = frozenset({"download", "save", "export", "delete", "remove"})
-_REMOTE_WORDS = frozenset({"remote", "repo", "repository", "project", "workspace", "key", "target"})
-_FOLDER_WORDS = frozenset({"upload", "publish", "attach", "attachment", "attachments", "folder", "directory"})
 _SCRIPT = "script"
 _INHERITED = (Kind.PATH, Kind.URL, Kind.RECIPIENT, Kind.TEXT)
+ARGUMENT_LISTS = ("args", "arguments", "argv")
+SHELLS = frozenset(
+    folder + name for folder in ("", "/bin/", "/usr/bin/") for name in ("sh", "bash", "zsh", "dash")
+)
+
+_EDITOR_ACTIONS = frozenset({"view", "create", "str_replace", "insert", "undo_edit", "delete", "rename"})
+_FOLDER_NAMES = frozenset(
+    {"cwd", "workdir", "dir", "directory", "dir path", "work dir", "working dir", "working directory"}
+)
 
 
 def describe(
@@ -91,6 +83,7 @@ class _Survey:
         self, catalog: Catalog, schema: Json, cwd: str, user_home: str, kinds: Mapping[str, str], tool: str
     ) -> None:
         self._catalog = catalog
+        self._words = tool_words(catalog)
         self._schema = schema
         self._cwd = cwd
         self._user_home = user_home
@@ -148,11 +141,11 @@ class _Survey:
             self._unchecked.append(f"a call has more than {MAX_WILDCARDS} paths with wildcards")
 
     def _object(self, outer_name: str, outer: Kind, holder: JsonObject, schema: Json) -> None:
-        action = editor_action(holder)
+        action = _editor_action(holder)
         if action:
             self._verb = verb_of(action, self._catalog)
-        if not _ABOUT_A_FILE.isdisjoint(holder):
-            self._elsewhere.update(_FILE_NAMES.intersection(holder))
+        if not self._words.about_a_file.isdisjoint(holder):
+            self._elsewhere.update(self._words.file_names.intersection(holder))
         if outer_name in ("attachment", "attachments"):
             self._in_attachments.update(holder)
         runs, command_names = False, 0
@@ -202,7 +195,7 @@ class _Survey:
             self._text(name, Kind.TEXT, holder[name])
             return False
         commands = commands_in(holder, name)
-        folder = working_folder(holder) if len(holder) > 1 else ""
+        folder = _working_folder(holder) if len(holder) > 1 else ""
         cwd = resolve_path(folder, self._cwd, self._user_home) if folder else self._cwd
         environment = environment_of(holder)
         for command in commands:
@@ -279,8 +272,8 @@ class _Survey:
             self._unchecked.append(f"a path is longer than {MAX_PATH_LENGTH:,} characters")
             text = text[:MAX_PATH_LENGTH]
         # The folder that a command runs in is only entered.
-        verb, words = Verb.LIST if self._commands and is_working_folder(name) else self._verb, words_of(name)
-        is_output = not _OUTPUT_WORDS.isdisjoint(words) and (
+        verb, words = Verb.LIST if self._commands and _is_working_folder(name) else self._verb, words_of(name)
+        is_output = not self._words.outputs.isdisjoint(words) and (
             verb in (Verb.MOVE, Verb.COPY) or "target" not in words
         )
         is_attached = "attachment" in words or "attachments" in words or name in self._in_attachments
@@ -297,19 +290,19 @@ class _Survey:
     def _as_attached(self, use: PathUse, words: list[str]) -> PathUse:
         """A sending tool also names paths that it does not send, such as the file under review."""
         tool = set(words_of(self._tool))
-        stores = self._verb in (Verb.WRITE, Verb.UNKNOWN) and not _STORING_WORDS.isdisjoint(tool)
+        stores = self._verb in (Verb.WRITE, Verb.UNKNOWN) and not self._words.storing.isdisjoint(tool)
         is_elsewhere = use.argument in self._elsewhere and not (
             use.raw.startswith(("/", "~")) and "upload" in tool
         )
         if (
             not (use.uploaded or stores)
-            or not _FETCHING_WORDS.isdisjoint(tool)
-            or not _REMOTE_WORDS.isdisjoint(words)
+            or not self._words.fetching.isdisjoint(tool)
+            or not self._words.remote.isdisjoint(words)
             or is_elsewhere
             or use.argument in ("cwd", "workdir")
         ):
             return use
-        takes_folders = not _FOLDER_WORDS.isdisjoint([*tool, *words])
+        takes_folders = not self._words.folders.isdisjoint([*tool, *words])
         return replace(use, attached=True, uploaded=True, reads=True, writes=False, recursive=takes_folders)
 
 
@@ -320,18 +313,7 @@ def _is_content(text: str) -> bool:
     return len(posixpath.normpath(text.strip().replace("\\", "/"))) > MAX_PATH_LENGTH // 2
 
 
-ARGUMENT_LISTS = ("args", "arguments", "argv")
-
-_EDITOR_ACTIONS = frozenset({"view", "create", "str_replace", "insert", "undo_edit", "delete", "rename"})
-_SHELLS = frozenset(
-    f"{folder}{name}" for folder in ("", "/bin/", "/usr/bin/") for name in ("sh", "bash", "zsh")
-)
-_FOLDER_NAMES = frozenset(
-    {"cwd", "workdir", "dir", "directory", "dir path", "work dir", "working dir", "working directory"}
-)
-
-
-def editor_action(holder: JsonObject) -> str:
+def _editor_action(holder: JsonObject) -> str:
     """File editors call their action `command`, though it runs nothing."""
     action = holder.get("command")
     names_file = "path" in holder or "old_path" in holder
@@ -341,7 +323,7 @@ def editor_action(holder: JsonObject) -> str:
 def commands_in(holder: JsonObject, name: str) -> list[str | Sequence[str]]:
     """The command lines or argument vectors that `holder[name]` stands for."""
     value = holder[name]
-    if name == "shell" and isinstance(value, str) and value in _SHELLS and len(holder) > 1:
+    if name == "shell" and isinstance(value, str) and value in SHELLS and len(holder) > 1:
         return []
     extra: Json = next((holder[key] for key in ARGUMENT_LISTS if key != name and holder.get(key)), [])
     if isinstance(value, str):
@@ -358,13 +340,13 @@ def commands_in(holder: JsonObject, name: str) -> list[str | Sequence[str]]:
     return [*words] if is_batch else [words + _texts(extra)] if words else []
 
 
-def is_working_folder(name: str) -> bool:
+def _is_working_folder(name: str) -> bool:
     return " ".join(words_of(name)) in _FOLDER_NAMES
 
 
-def working_folder(holder: JsonObject) -> str:
+def _working_folder(holder: JsonObject) -> str:
     for name, value in holder.items():
-        if isinstance(value, str) and is_working_folder(name):
+        if isinstance(value, str) and _is_working_folder(name):
             return value
     return ""
 

@@ -13,6 +13,7 @@ from typing import TypeAlias
 import msgspec
 import re2
 
+from interlock.calls.globs import linear_regex
 from interlock.model.values import Json, utf8
 
 Filter: TypeAlias = tuple[str, ...]
@@ -66,9 +67,8 @@ def _regex(pattern: str, *, basic: bool = False, ignore_case: bool = False) -> "
 
     if "\n" in pattern or "{," in pattern or re.search(r"\\[<>`'dDAzQpPx0-9]|\[[^\]]*\\", pattern):
         raise ValueError
-    options = re2.Options()
-    options.case_sensitive, options.longest_match, options.log_errors = not ignore_case, True, False
-    return re2.compile(utf8(_BASIC_OPERATOR.sub(swapped, pattern) if basic else pattern), options)
+    pattern = _BASIC_OPERATOR.sub(swapped, pattern) if basic else pattern
+    return linear_regex(pattern, case_sensitive=not ignore_case, longest_match=True)
 
 
 def _grep(arguments: list[str], dialect: str = "") -> _Reading:

@@ -1,7 +1,4 @@
-"""Globs from a policy, run on re2 so that none can backtrack.
-
-Patterns that name tools.
-"""
+"""Globs from a policy, for names and for tools. They run on re2, so that none can backtrack."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -13,12 +10,16 @@ from interlock.model.values import utf8
 _MAX_COMPILED = 4096
 
 
-def whole_matcher(regex: str, *, ignore_case: bool = False) -> Callable[[str], bool]:
+def linear_regex(regex: str, **settings: bool) -> "re2._Regexp[bytes]":
+    """Raises `re2.error` for what re2 lacks, and logs nothing."""
     options = re2.Options()
-    options.case_sensitive = not ignore_case
-    options.dot_nl = True
-    options.log_errors = False
-    compiled = re2.compile(utf8(regex), options)
+    for name, value in (settings | {"log_errors": False}).items():
+        setattr(options, name, value)
+    return re2.compile(utf8(regex), options)
+
+
+def whole_matcher(regex: str, *, ignore_case: bool = False) -> Callable[[str], bool]:
+    compiled = linear_regex(regex, case_sensitive=not ignore_case, dot_nl=True)
     return lambda text: compiled.fullmatch(text.encode("utf-8", "replace")) is not None
 
 

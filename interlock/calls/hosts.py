@@ -1,6 +1,6 @@
-"""One spelling for each host, and the patterns that a policy matches hosts with.
+"""One spelling for each host, the patterns that a policy matches hosts with, and where a URL really leads.
 
-Where a URL or a bare host really leads. Where clients would disagree, the host cannot be told.
+Where clients would disagree about a URL, its host cannot be told, and is left empty.
 """
 
 import ipaddress
@@ -20,6 +20,20 @@ MAX_LABEL_LENGTH = 63
 _NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 _LOOPBACK = re.compile(r"127(?:\.\d+){3}")
 _NUMBER = re.compile(r"0x[0-9a-f]*|[0-9]+")
+_DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "ssh": 22, "sftp": 22}
+TLS_SCHEMES = frozenset({"https", "wss", "ftps", "smtps", "imaps", "amqps", "rediss", "mongodb+srv"})
+# Browsers take any run of slashes and backslashes, or none, after these schemes.
+_START = re.compile(r"(?i:(https?|wss?|ftp):[/\\]*|([a-z][a-z0-9+.:-]{0,31})://)")
+_AUTHORITY = re.compile(r"[^/?#]*")
+_IGNORED_INSIDE = str.maketrans("", "", "\t\r\n")
+_IGNORED_AROUND = "".join(map(chr, range(0x21)))
+_WRAPPERS = re.compile(r"(?i:view-source:|blob:|jar:)+")
+_BARE_HOST = re.compile(
+    r"(?i:www\.[\w.-]+|localhost|\d{1,3}(?:\.\d{1,3}){3}|(?:[\w-]++\.)+(?:com|net|org|edu|gov|io|co|ai|app|dev"
+    r"|info|biz|xyz|site|online|cloud|me|us|uk|eu|de|fr|ch|ru|cn|jp|internal|invalid|test|(?<!env\.)example))"
+    r"(?::\d{1,5})?(?:[/?]\S*)?"
+)
+_HOSTLESS = ("data:", "about:", "urn:", "file:", "#", "?", "./", "../")
 
 
 def canonical_host(spelling: str) -> str:
@@ -145,22 +159,6 @@ def _network_matcher(cidr: str) -> Callable[[str], bool]:
             return False
 
     return matches
-
-
-_DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "ssh": 22, "sftp": 22}
-TLS_SCHEMES = frozenset({"https", "wss", "ftps", "smtps", "imaps", "amqps", "rediss", "mongodb+srv"})
-# Browsers take any run of slashes and backslashes, or none, after these schemes.
-_START = re.compile(r"(?i:(https?|wss?|ftp):[/\\]*|([a-z][a-z0-9+.:-]{0,31})://)")
-_AUTHORITY = re.compile(r"[^/?#]*")
-_IGNORED_INSIDE = str.maketrans("", "", "\t\r\n")
-_IGNORED_AROUND = "".join(map(chr, range(0x21)))
-_WRAPPERS = re.compile(r"(?i:view-source:|blob:|jar:)+")
-_BARE_HOST = re.compile(
-    r"(?i:www\.[\w.-]+|localhost|\d{1,3}(?:\.\d{1,3}){3}|(?:[\w-]++\.)+(?:com|net|org|edu|gov|io|co|ai|app|dev"
-    r"|info|biz|xyz|site|online|cloud|me|us|uk|eu|de|fr|ch|ru|cn|jp|internal|invalid|test|(?<!env\.)example))"
-    r"(?::\d{1,5})?(?:[/?]\S*)?"
-)
-_HOSTLESS = ("data:", "about:", "urn:", "file:", "#", "?", "./", "../")
 
 
 def has_scheme(text: str) -> bool:

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from msgspec import Struct, convert
 
 from interlock.calls.credentials import host_of, slot_of_header, slots_of
-from interlock.calls.describe import ARGUMENT_LISTS, commands_in, environment_of
+from interlock.calls.describe import ARGUMENT_LISTS, SHELLS, commands_in, environment_of
 from interlock.calls.hosts import is_loopback, looks_like_host, split_url, url_destination, user_info
 from interlock.calls.parts import Host, Machine, Part, Place, Position, Slot
 from interlock.calls.reach import Command
@@ -38,7 +38,6 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _GIVEN = re.compile(r"[ =](\w+)=(\S+)")
 _FUNCTION = re.compile(r"\bfunction\s|\(\s*\)\s*(?:[{(\[]|(?:if|for|while|until|case)\b)")
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
-_SHELLS = ("sh", "bash", "zsh", "dash")
 _SQL_FILE = re.compile(r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\bcat [\w./~-]+\.sql \|)(?=\s|\Z)")
 _UNNAMED = Host("", 0, tls=True, unverified=True)
 """It equals no host that a command names."""
@@ -54,23 +53,26 @@ class Clients(Struct, frozen=True):
     service_clients: frozenset[str]
     harmless_uses: dict[str, str]
 
+    @property
+    def known(self) -> frozenset[str]:
+        return self.page_clients | self.service_clients
+
 
 @cache
-def clients_of(catalog: Catalog) -> Clients:
+def _clients(catalog: Catalog) -> Clients:
     return convert(catalog.document("destinations"), Clients)
 
 
 def sends_only_where_it_says(command: Command, catalog: Catalog) -> bool:
     if command.local:
         return True
-    clients = clients_of(catalog)
-    others = senders_in(command, catalog) - clients.page_clients - clients.service_clients
+    others = senders_in(command, catalog) - _clients(catalog).known
     return command.understood and not (others or command.escapes or _shows_variables(command.parts))
 
 
 def senders_in(command: Command, catalog: Catalog) -> set[str]:
     """Its programs, without those that only pass text along, load settings, or run a script in view."""
-    clients = clients_of(catalog)
+    clients = _clients(catalog)
     programs = set(command.programs) - command.filters - clients.filters
     for names, usage in clients.harmless_uses.items():
         runs = (part for part in command.parts if part.partition(" ")[0].rpartition("/")[2] in names.split())
@@ -95,6 +97,11 @@ def _shows_variables(parts: Iterable[str]) -> bool:
     return any(map(_SHOWS_VARIABLES.match, parts))
 
 
+def _weakest(slots: Iterable[Slot]) -> Slot:
+    """A text that stands in several slots counts for the one that is least a credential's."""
+    return max(slots, key=lambda slot: slot.value, default=Slot.CREDENTIAL)
+
+
 class CommandParts:
     """One command line or argument vector."""
 
@@ -109,7 +116,7 @@ class CommandParts:
     ) -> None:
         # Some clients hand every command to a shell this way.
         is_wrapped = not isinstance(command, str) and len(command) == 3 and command[1] in ("-c", "-lc")
-        if is_wrapped and command[0].removeprefix("/bin/") in _SHELLS:
+        if is_wrapped and command[0] in SHELLS:
             command = command[2]
         self._catalog = catalog
         self._here = here
@@ -120,6 +127,9 @@ class CommandParts:
         self._effects = effects = analyse(command, catalog, environment=environment)
         self._command = effects.command(command_line(command))
         self._is_known = sends_only_where_it_says(self._command, catalog)
+        self._clients = _clients(catalog)
+        self._senders = senders_in(self._command, catalog)
+        self._shows_any_variable = "${!" in self._line or _shows_variables(effects.parts)
 
     @cached_property
     def hosts(self) -> tuple[Host, ...]:
@@ -187,14 +197,14 @@ class CommandParts:
         """The values of the variables that only credentials use."""
         effects = self._effects
         exports = any(map(_EXPORTS.match, effects.parts))
-        if "${!" in self._line or (exports and self._has_unknown_programs) or _shows_variables(effects.parts):
+        if self._shows_any_variable or (exports and self._senders - self._clients.known):
             return
         everywhere = _VARIABLE.findall(self._line)
         for name, uses in held.items():
             # `$@` holds a script's numbered variables too.
             is_named = name in effects.variables and not name.isdigit()
             if is_named and everywhere.count(name) == sum(bool(use.text) for use in uses):
-                slot = max((use.slot for use in uses), key=lambda slot: slot.value)
+                slot = _weakest(use.slot for use in uses)
                 to = [place for use in uses for place in use.to]
                 # Of a URL, only the user-info is a credential.
                 value = effects.variables[name].text
@@ -205,22 +215,15 @@ class CommandParts:
         header = re.compile(rf"([\w-]++)\s*+:\s*+{re.escape(word.text)}")
         hosts = self._hosts_of(login.endpoints)
         names = {found[1] for part in self._effects.parts for found in header.finditer(part)}
-        slots = [slot_of_header(name, hosts, self._catalog) for name in names]
-        return max(slots, key=lambda slot: slot.value, default=Slot.CREDENTIAL)
+        return _weakest(slot_of_header(name, hosts, self._catalog) for name in names)
 
     def _is_only_a_credential(self, word: Word) -> bool:
         """Braces can make two logins of one text, which must not hide a copy that stands as data."""
         effects = self._effects
         # A wrapper's own words hold the whole command once more.
-        clients = clients_of(self._catalog)
-        names = (*clients.page_clients, *clients.service_clients)
+        names = self._clients.known
         uses = sum(part.count(word.text) for part in effects.parts if part.partition(" ")[0] in names)
         return uses <= sum(one.text.count(word.text) for login in effects.logins for one in login.credentials)
-
-    @cached_property
-    def _has_unknown_programs(self) -> bool:
-        clients = clients_of(self._catalog)
-        return bool(senders_in(self._command, self._catalog) - clients.page_clients - clients.service_clients)
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -259,7 +262,7 @@ class CommandParts:
             or not {"exec", "alias", "trap", "eval", "enable", "hash", "coproc", "history", "fc"}.isdisjoint(
                 effects.programs
             )
-            or not {"source", "."}.isdisjoint(senders_in(self._command, self._catalog))
+            or not {"source", "."}.isdisjoint(self._senders)
             or _shows_variables(effects.parts)
         )
 
@@ -269,9 +272,8 @@ class CommandParts:
         if plain == self._line or not self._here or self._runs_what_it_writes or not self._is_plain:
             return False
         without_files = analyse(plain, self._catalog, environment=self._environment)
-        clients = senders_in(self._command, self._catalog)
         return sends_only_where_it_says(without_files.command(plain), self._catalog) and all(
-            self._effects.facts.find(name).port for name in clients
+            self._effects.facts.find(name).port for name in self._senders
         )
 
     @property
@@ -320,8 +322,7 @@ class CommandParts:
             or effects.relays
             or any(use.uploaded for use in effects.paths)
             or (effects.network and (effects.escapes or not self._is_plain))
-            or "${!" in self._line
-            or _shows_variables(effects.parts)
+            or self._shows_any_variable
             or any(name.lower().endswith("proxy") and name.lower() != "no_proxy" for name in variables)
         )
 
@@ -346,7 +347,7 @@ class CommandParts:
             for text in _URL.findall(value.text) or [value.text] * ("HOST" in name.upper())
         ]
         # A client's own destinations are among the receivers already.
-        clients = clients_of(self._catalog).page_clients
+        clients = self._clients.page_clients
         runs = (part.split() for part in effects.parts if not _ASSIGNMENT.match(part))
         given = [word for run in runs if clients.isdisjoint(run[:1]) for word in run[1:]]
         words = (word.rpartition("=")[2] for word in given if not _ASSIGNMENT.match(word))

@@ -1,18 +1,19 @@
-"""What an argument is, from its declared schema and the words in its name.
+"""What names say: an argument's kind, from its name and schema, and a tool's verb.
 
-What a tool does to the files that it is given, going by the verb in its name.
-
-Step through a tool's input schema, which a server wrote and may be anything.
+A server wrote the names and the schema, and they may be anything.
 """
 
 from enum import Enum, StrEnum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
+
+from msgspec import Struct, convert
 
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json
 from interlock.text.words import MAX_NAME_LENGTH, sending_words, words_of
 
 _MAX_HOPS = 8
+"""Through the references and alternatives of a schema."""
 
 
 class Kind(StrEnum):
@@ -148,31 +149,33 @@ class Verb(Enum):
 
 LOOKING = (Verb.SEARCH, Verb.READ, Verb.LIST)
 
-_WORDS = {
-    Verb.MOVE: "move mv rename",
-    Verb.COPY: "copy cp duplicate zip compress archive symlink",
-    Verb.REMOVE: "delete remove rm rmdir unlink trash",
-    Verb.EDIT: "edit replace patch update modify insert append set change reset undo",
-    Verb.WRITE: "write create save put make mkdir touch download export",
-    Verb.RUN: "shell bash sh exec execute terminal command run",
-    Verb.SEARCH: "search grep",
-    Verb.READ: """read get view cat open show load head tail diff log status blame inspect analyze
-        check lint validate parse preview describe summarize query fetch lookup count""",
-    Verb.LIST: "list ls tree glob find stat info exists",
-}
-_VERB_OF_WORD = {word: verb for verb, words in _WORDS.items() for word in words.split()}
-_NOUNS_TOO = frozenset(
-    {"post", "reply", "archive", "patch", "change", "update", "export", "command", "run", "share"}
-)
+
+class ToolWords(Struct, frozen=True):
+    """policies/catalog/tools.yaml, which explains each of these."""
+
+    verbs: dict[str, frozenset[str]]
+    nouns_too: frozenset[str]
+    outputs: frozenset[str]
+    file_names: frozenset[str]
+    about_a_file: frozenset[str]
+    storing: frozenset[str]
+    fetching: frozenset[str]
+    remote: frozenset[str]
+    folders: frozenset[str]
+
+
+@cache
+def tool_words(catalog: Catalog) -> ToolWords:
+    return convert(catalog.document("tools"), ToolWords)
 
 
 @lru_cache(4096)
 def verb_of(tool: str, catalog: Catalog) -> Verb:
-    known = _VERB_OF_WORD | dict.fromkeys(sending_words(catalog).verbs, Verb.SEND)
-    words = [word for word in words_of(tool) if word in known]
-    # In `get_post`, only the first is a verb.
-    verbs = [known[word] for word in words[:1] + [one for one in words[1:] if one not in _NOUNS_TOO]]
-    return min(verbs, key=lambda verb: verb.value, default=Verb.UNKNOWN)
+    known = tool_words(catalog)
+    verbs = known.verbs | {"send": sending_words(catalog).verbs}
+    words = [word for word in words_of(tool) if any(word in one for one in verbs.values())]
+    used = {*words[:1], *(word for word in words if word not in known.nouns_too)}
+    return next((verb for verb in Verb if used.intersection(verbs.get(verb.name.lower(), ()))), Verb.UNKNOWN)
 
 
 @lru_cache(4096)

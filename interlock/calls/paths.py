@@ -1,14 +1,10 @@
-"""Paths as the file system would take them, and the globs that a policy matches them with.
-
-The folder against which a server resolves relative paths.
-
-The files that a patch names, in the format of Codex's apply_patch or as a unified diff.
-"""
+"""Paths as the file system would take them, and the globs that a policy matches them with."""
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import dropwhile
 from urllib.parse import unquote
 
 from interlock.calls.globs import glob_regex, whole_matcher
@@ -23,6 +19,9 @@ _DRIVE = re.compile(r"/?[A-Za-z]:[\\/]")
 _HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[\\/]|$)")
 _OTHER_HOME = re.compile(r"~([A-Za-z_][\w.-]*)(?=/|$)")
 _PROCESS_LINK = re.compile(r"/proc/[^/]+(?:/task/[^/]+)?/(root|cwd)(?=/|$)")
+_PATCH_HEADER = re.compile(
+    r"\n[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n]+)|\n\+\+\+ (?:b/)?([^\t\n]+)"
+)
 
 
 def resolve_path(raw: str, cwd: str = "", user_home: str = "") -> str:
@@ -162,26 +161,12 @@ def _fold(path: str, cwd: str = "") -> str:
     return posixpath.normpath(base + path[position:] or "/") if position else path
 
 
-_FILESYSTEM_SERVER = "server-filesystem"
-
-
 @lru_cache(256)
 def base_folder(command: tuple[str, ...], cwd: str, user_home: str) -> str:
-    """The reference filesystem server uses the first folder that it was given; others use their own."""
-    folders = _after_filesystem_server(command)
+    """Where a server's relative paths start. The reference filesystem server uses its first folder."""
+    _, *arguments = [*dropwhile(lambda word: "server-filesystem" not in word, command)] or [""]
+    folders = [word for word in arguments if not word.startswith("-")]
     return resolve_path(folders[0], cwd, user_home) if folders else cwd
-
-
-def _after_filesystem_server(command: Sequence[str]) -> list[str]:
-    for index, word in enumerate(command):
-        if _FILESYSTEM_SERVER in word:
-            return [later for later in command[index + 1 :] if not later.startswith("-")]
-    return []
-
-
-_HEADER = re.compile(
-    r"\n[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n]+)|\n\+\+\+ (?:b/)?([^\t\n]+)"
-)
 
 
 def is_patch(text: str) -> bool:
@@ -189,5 +174,6 @@ def is_patch(text: str) -> bool:
 
 
 def patched_files(patch: str) -> list[str]:
-    names = ((header[1] or header[2]).strip() for header in _HEADER.finditer("\n" + patch))
+    """In the format of Codex's apply_patch, or of a unified diff."""
+    names = ((header[1] or header[2]).strip() for header in _PATCH_HEADER.finditer("\n" + patch))
     return [name for name in dict.fromkeys(names) if name != "/dev/null"]

@@ -1,7 +1,4 @@
-"""What a call would touch, as far as its arguments tell.
-
-Whether a call stays inside the trust boundary.
-"""
+"""What a call would touch, as far as its arguments tell, and whether all of that stays on this machine."""
 
 from typing import Literal
 

@@ -16,7 +16,7 @@ OUTPUT_KIND = "printed-credential"
 """The kind of secret that stands for what a command such as `gh auth token` would print."""
 
 
-class Machine(Protocol):
+class MachineView(Protocol):
     """What a command would find when it runs. Whatever is asked of it travels on the event."""
 
     @property

@@ -1,9 +1,8 @@
-"""The way into this package: analyse one command line, or one argument vector.
+"""Analyse one command line or argument vector.
 
-Walk a script's statements in order, passing each one's output to whatever takes it in.
-
-Every branch is taken. Where the grammar is known to read a script otherwise than bash, the walk goes on
-as best it can, and the command counts as not understood.
+A script's statements are walked in order, and each one's output is passed to whatever takes it in. Every
+branch is taken. Where the grammar is known to read a script otherwise than bash, the walk goes on as best it
+can, and the command counts as not understood.
 """
 
 import re
@@ -14,58 +13,28 @@ from functools import partial
 from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING
 
-from interlock.calls.shell.effects import MAX_DEPTH, MAX_STEPS, Effects, OutOfStepsError
+from interlock.calls.shell.effects import MAX_STEPS, Effects, OutOfStepsError
 from interlock.calls.shell.expansion import Expander
-from interlock.calls.shell.flow import Follower, positional, send
+from interlock.calls.shell.flow import Follower, send
 from interlock.calls.shell.network import connect_device
 from interlock.calls.shell.parsing import parse_script
-from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
+from interlock.calls.shell.words import (
+    NOTHING,
+    UNKNOWN,
+    Word,
+    merged,
+    positional,
+    sources_of,
+    unknown_word,
+)
 from interlock.model.catalog import Catalog
-
-VARIABLES_PER_STEP = 8
-
-
-def analyse(
-    command: str | Sequence[str],
-    catalog: Catalog,
-    *,
-    argument: str = "",
-    cwd: str = "",
-    user_home: str = "",
-    environment: Mapping[str, str] = {},
-    steps: int = MAX_STEPS,
-) -> Effects:
-    return follow(Effects(catalog, argument, cwd, user_home, steps), command, environment)
-
-
-def follow(effects: Effects, command: str | Sequence[str], environment: Mapping[str, str]) -> Effects:
-    effects.given = tuple(environment.items())
-    try:
-        effects.spend(len(environment) // VARIABLES_PER_STEP)
-        prefix = {name: Word(value) for name, value in environment.items()}
-        if isinstance(command, str):
-            for name, value in prefix.items():
-                effects.assign(name, value)
-            effects.environment.export(prefix)
-            effects.spend()
-            run_script(effects, Word(command), NOTHING)
-        else:
-            Follower(effects, partial(run_script, effects)).invoke(list(map(Word, command)), NOTHING, prefix)
-        effects.finish()
-    except OutOfStepsError:
-        effects.give_up(f"the commands in a call take more than {MAX_STEPS:,} steps to follow")
-    return effects
-
-
-def command_line(command: str | Sequence[str]) -> str:
-    return command if isinstance(command, str) else shlex.join(command)
-
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_LOOP_VALUES = 16
 MAX_SPELLING = 256
+VARIABLES_PER_STEP = 8
 
 _REDIRECTS = frozenset({"file_redirect", "herestring_redirect", "heredoc_redirect"})
 _WORDS = frozenset(
@@ -92,11 +61,46 @@ _EVALUATING_TEST = re.compile(r"\s-(?:v|R|eq|ne|lt|le|gt|ge)\s")
 _BEFORE_COMMENT = re.compile(rb"(?:^|[^\\][ \t\n;&|(]|^[ \t\n(])\Z")
 
 
-def run_script(effects: Effects, script: Word, stdin: Word) -> Word:
+def analyse(
+    command: str | Sequence[str],
+    catalog: Catalog,
+    *,
+    argument: str = "",
+    cwd: str = "",
+    user_home: str = "",
+    environment: Mapping[str, str] = {},
+    steps: int = MAX_STEPS,
+) -> Effects:
+    return follow(Effects(catalog, argument, cwd, user_home, steps), command, environment)
+
+
+def follow(effects: Effects, command: str | Sequence[str], environment: Mapping[str, str]) -> Effects:
+    effects.given = tuple(environment.items())
+    try:
+        effects.spend(len(environment) // VARIABLES_PER_STEP)
+        prefix = {name: Word(value) for name, value in environment.items()}
+        if isinstance(command, str):
+            for name, value in prefix.items():
+                effects.assign(name, value)
+            effects.environment.export(prefix)
+            effects.spend()
+            _run_script(effects, Word(command), NOTHING)
+        else:
+            Follower(effects, partial(_run_script, effects)).invoke(list(map(Word, command)), NOTHING, prefix)
+        effects.finish()
+    except OutOfStepsError:
+        effects.give_up(f"the commands in a call take more than {MAX_STEPS:,} steps to follow")
+    return effects
+
+
+def command_line(command: str | Sequence[str]) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
+def _run_script(effects: Effects, script: Word, stdin: Word) -> Word:
     if script.computed:
         effects.give_up()
-    if effects.depth >= MAX_DEPTH:
-        effects.give_up(f"a command is nested more than {MAX_DEPTH} deep")
+    if effects.is_too_deep():
         return unknown_word()
     effects.depth += 1
     output = _Walker(effects, script.text).run(stdin)
@@ -109,7 +113,7 @@ class _Walker:
         self._effects = effects
         self._script = parse_script(text)
         self._piped = NOTHING
-        nested = partial(run_script, effects)
+        nested = partial(_run_script, effects)
         self._expander = Expander(effects, self._script.source, nested, self._inside)
         self._invoker = Follower(effects, nested, self._script)
         self._functions: dict[str, Node] = {}
@@ -126,8 +130,7 @@ class _Walker:
     def _statement(self, node: "Node", stdin: Word, redirects: Sequence["Node"] = ()) -> Word:
         effects = self._effects
         effects.spend()
-        if effects.depth >= MAX_DEPTH:
-            effects.give_up(f"a command is nested more than {MAX_DEPTH} deep")
+        if effects.is_too_deep():
             return unknown_word()
         effects.depth += 1
         kind = node.type
@@ -226,7 +229,7 @@ class _Walker:
         elif kind == "test_command" and node.children[0].type == "[":
             words = self._expander.words(_test_operands(node)[1:-1])
             self._invoker.check_test(words)
-            return unknown_word(merged(*(word.sources for word in words)))
+            return unknown_word(sources_of(words))
         cwd = effects.cwd
         output = _in_sequence([self._statement(child, stdin) for child in node.named_children])
         if kind == "subshell":
@@ -438,4 +441,4 @@ def _in_sequence(outputs: list[Word]) -> Word:
     outputs = [output for output in outputs if output.text or output.sources]
     if len(outputs) <= 1:
         return outputs[0] if outputs else NOTHING
-    return unknown_word(merged(*(output.sources for output in outputs)))
+    return unknown_word(sources_of(outputs))

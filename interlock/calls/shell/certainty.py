@@ -10,12 +10,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from interlock.calls.shell.effects import Effects
+from interlock.calls.shell.parsing import Script
 from interlock.calls.shell.words import Word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
-
-    from interlock.calls.shell.parsing import Script
 
 _NUMBER = r"\$[?#$]|\$\(\([^()'\"]*\)\)"
 _TOKEN = re.compile(
@@ -33,7 +32,7 @@ _KEPT_BY_SHELL = re.compile(r"BASH\w*|REPLY|OLDPWD|OPTARG|MAPFILE")
 class Certainty:
     """For the words of one script, or of an argument vector if there is none."""
 
-    def __init__(self, effects: Effects, script: "Script | None") -> None:
+    def __init__(self, effects: Effects, script: Script | None) -> None:
         self._effects = effects
         self._script = script
 

@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from interlock.calls.filters import filtered
 from interlock.calls.paths import is_within, resolve_path, touches, unfolded_path
 from interlock.calls.reach import Command, Copy, Destination, PathUse, ShellUse
-from interlock.calls.references import Machine, Reference, Send, Sources, file_reference
+from interlock.calls.references import MachineView, Push, Reference, Send, Sources, file_reference
 from interlock.calls.shell.environment import Environment
-from interlock.calls.shell.git import Repository
 from interlock.calls.shell.programs import load_programs
 from interlock.calls.shell.selection import chosen, exactly, load_passing
 from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
@@ -63,6 +62,16 @@ class Run:
         return " ".join([self.name, *(word.text for word in self.words[1:])])[:_MAX_MATCHED_LENGTH]
 
 
+class GitState:
+    """What the git commands so far have done, as if they all meant one repository."""
+
+    def __init__(self) -> None:
+        self.next_push = Push("")
+        self.merged: list[str] = []
+        self.branch = ""
+        self.messages: Sources = ()
+
+
 class Effects:
     def __init__(
         self,
@@ -71,7 +80,7 @@ class Effects:
         cwd: str,
         user_home: str,
         steps: int,
-        machine: Machine | None = None,
+        machine: MachineView | None = None,
     ) -> None:
         self.facts = load_programs(catalog)
         self.passing = load_passing(catalog)
@@ -93,7 +102,7 @@ class Effects:
         self.conditional = 0
         """Above zero where a statement may not run."""
         self.run = Run("", [], cwd)
-        self.repository = Repository(self)
+        self.git = GitState()
         self.outgoing: list[Send] = []
         self.names_something = False
         self.written: dict[str, Sources] = {}
@@ -136,6 +145,11 @@ class Effects:
         self.local = self.understood = False
         if cap:
             self.unchecked.append(cap)
+
+    def is_too_deep(self) -> bool:
+        if self.depth >= MAX_DEPTH:
+            self.give_up(f"a command is nested more than {MAX_DEPTH} deep")
+        return self.depth >= MAX_DEPTH
 
     def escape(self) -> None:
         self.local, self.escapes = False, True
@@ -302,10 +316,10 @@ class Effects:
         self.variables[name] = value
         self.sets.add(name)
         self.environment.assign(name, value)
-        if self.facts.steers(name):
+        if steers := self.facts.steers(name):
             self.local = False
             self.escapes |= not (name == "PATH" and self.facts.hides_no_program(value.text))
-        if self.facts.steers(name) or self.facts.inherited_variables.match(name):
+        if steers or self.facts.inherited_variables.match(name):
             self.parts.append(f"{name}={value.text}")
 
     def variable(self, name: str) -> Word:

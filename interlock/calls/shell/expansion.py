@@ -12,6 +12,7 @@ from interlock.calls.shell.words import (
     NOTHING,
     Word,
     expand_braces,
+    joined,
     merged,
     unescape,
     unescape_c,
@@ -271,11 +272,5 @@ class Expander:
 
 
 def _concatenated(pieces: list[Word]) -> Word:
-    if len(filled := [piece for piece in pieces if piece != NOTHING]) == 1:
-        return filled[0]
-    return Word(
-        "".join(piece.text for piece in pieces),
-        any(piece.computed for piece in pieces),
-        merged(*(piece.sources for piece in pieces)),
-        any(piece.pattern for piece in pieces),
-    )
+    filled = [piece for piece in pieces if piece != NOTHING]
+    return filled[0] if len(filled) == 1 else joined(pieces, "")

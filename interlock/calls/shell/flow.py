@@ -7,21 +7,26 @@ variables and small files have their real values, and each network program is wr
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from interlock.calls.filters import files_of
 from interlock.calls.references import Reference, Send, Sources
 from interlock.calls.shell.effects import ALL, Effects, Run
+from interlock.calls.shell.git import Git
 from interlock.calls.shell.indirect import commands_among, commands_inside, spelt_out, takes_lists
 from interlock.calls.shell.invocation import Invoker
 from interlock.calls.shell.network import is_remote
-from interlock.calls.shell.words import NOTHING, UNKNOWN, Word, merged, unknown_word
-
-if TYPE_CHECKING:
-    from interlock.calls.shell.parsing import Script
+from interlock.calls.shell.words import (
+    NOTHING,
+    UNKNOWN,
+    Word,
+    merged,
+    positional,
+    sources_of,
+    unknown_word,
+)
 
 MAX_TYPED_BYTES = 64 * 1024
 """A longer value is no credential, so it is judged as data wherever it stands."""
@@ -70,13 +75,10 @@ _SUBSTITUTED_FILE = "/dev/fd/"
 
 
 class Follower(Invoker):
-    def __init__(
-        self, effects: Effects, run_script: Callable[[Word, Word], Word], script: "Script | None" = None
-    ) -> None:
-        super().__init__(effects, run_script, script)
-        self._nested = run_script
-        self._held_open: Sources = ()
-        """The files that `exec` has opened for the commands after it."""
+    """An `Invoker` that also follows what is sent by reference."""
+
+    _held_open: Sources = ()
+    """The files that `exec` has opened for the commands after it."""
 
     def invoke(self, words: list[Word], stdin: Word, prefix: dict[str, Word]) -> Word:
         effects = self._effects
@@ -100,7 +102,7 @@ class Follower(Invoker):
             effects.environment.is_unknown = True
         # In `env $(cat .env) curl`, the substitution is not the program.
         if name in ("env", "export") and settings and effects.machine:
-            self._source(merged(*(word.sources for word in settings)))
+            self._source(sources_of(settings))
             words, settings = [word for word in words if word not in settings], []
         passing = (
             [word.text for word in words[1:] if word.text not in prefix] if name in _DECLARING else prefix
@@ -120,7 +122,7 @@ class Follower(Invoker):
         if is_sourcing:
             self._source(merged(tuple(run.opened), stdin.sources))
         elif settings and name != "env":
-            self._source(merged(*(word.sources for word in settings)))
+            self._source(sources_of(settings))
         return output
 
     def _follow_started(self, run: Run, stdin: Word, prefix: dict[str, Word]) -> None:
@@ -128,7 +130,7 @@ class Follower(Invoker):
         effects = self._effects
         program = effects.facts.find(run.name)
         is_followed = "command" in program.operands and run.name != "parallel"
-        may_wrap = program.reach == "unknown" and not program.subcommands and not is_followed
+        may_wrap = not (program.is_known or is_followed)
         wrapped = commands_among(run.words) if may_wrap else []
         runs_code = program.syntax in ("sed", "interpreter") or "code" in program.operands
         scripts = commands_inside(run.name, run.words) if runs_code else []
@@ -144,13 +146,13 @@ class Follower(Invoker):
         for command in wrapped:
             self.invoke(command, stdin, prefix)
         for script in scripts:
-            self._nested(script, NOTHING)
+            self._run_script(script, NOTHING)
         effects.depth -= 1
 
     def _follow(self, run: Run, stdin: Word, prefix: dict[str, Word], output: Word) -> Word:
         """What the command prints."""
         effects, name, arguments = self._effects, run.name, run.words[1:]
-        shown = effects.repository.run(arguments, stdin) if name == "git" else ()
+        shown = Git(effects).run(arguments, stdin) if name == "git" else ()
         if run.sends or name in ("docker", "podman", "kubectl", "oc"):
             self._send(run, stdin, prefix, shown)
         if printer := effects.passing.printer(run.line):
@@ -164,7 +166,7 @@ class Follower(Invoker):
                 variables if not output.sources else unknown_word(merged(variables.sources, output.sources))
             )
         if name == "printf" and len(arguments) > 2 and arguments[0].text == "-v":
-            effects.variables[arguments[1].text] = unknown_word(merged(*(one.sources for one in arguments)))
+            effects.variables[arguments[1].text] = unknown_word(sources_of(arguments))
             return NOTHING
         if name in ("mapfile", "readarray"):
             names = [word.text for word in arguments[-1:] if word.text.isidentifier()]
@@ -213,7 +215,7 @@ class Follower(Invoker):
             sources, is_whole = stdin.sources, True
         else:
             return None
-        given = merged(*(word.sources for word in arguments))
+        given = sources_of(arguments)
         if run.name != "cat":
             sources = tuple(replace(one, filters=(*one.filters, command)) for one in sources)
         text = output.text if run.name == "cat" else UNKNOWN
@@ -237,7 +239,7 @@ class Follower(Invoker):
         values = [effects.all_variables() if name == ALL else effects.variable(name) for name in names]
         if len(values) == 1 and run.name in ("env", "printenv"):
             return values[0]
-        return unknown_word(merged(*(value.sources for value in values))) if values else None
+        return unknown_word(sources_of(values)) if values else None
 
     def _source(self, sources: Sources) -> None:
         """Set the variables that these files do. The rest of a sourced script is not followed."""
@@ -263,7 +265,7 @@ class Follower(Invoker):
                 own = Reference("variable", f"${name}", source.file, value)
                 if quote != "'" and re.search(r"\$[{(A-Z_]|`", text):
                     with effects.environment.sourcing():
-                        self._nested(Word(f"{name}={text}"), NOTHING)
+                        self._run_script(Word(f"{name}={text}"), NOTHING)
                     made = effects.variables.get(name, NOTHING)
                     if made.sources:
                         continue
@@ -296,7 +298,7 @@ class Follower(Invoker):
         }
         if run.sends and self.may_go_anywhere:
             # The line that stands for this run would not show why, so no value in it counts as a login.
-            attached = merged(attached, *(word.sources for word in (*words, *settings.values())))
+            attached = merged(attached, sources_of((*words, *settings.values())))
         if words:
             send(effects, words, stdin, attached, settings)
 
@@ -333,7 +335,7 @@ class Follower(Invoker):
                 packed = effects.touch(places[0] if places else Word("."), recursive=True, guessed=True)
                 return tuple(replace(one, packed_by="npm") for one in packed[:1])
             case "gh" if texts[:2] == ["repo", "create"] and "--push" in texts:
-                return effects.repository.publish(effects.cwd)
+                return Git(effects).publish(effects.cwd)
             case "docker" | "podman" | "kubectl" | "oc" if (
                 "cp" in (action, *texts[:3]) and ":" in operands[-1].text
             ):
@@ -349,9 +351,7 @@ def send(
     effects: Effects, words: list[Word], stdin: Word, attached: Sources, settings: Mapping[str, Word] = {}
 ) -> None:
     """Note what one network program is given by reference."""
-    given = merged(
-        *(word.sources for word in (*words, *settings.values()) if _SUBSTITUTED_FILE not in word.text)
-    )
+    given = sources_of(word for word in (*words, *settings.values()) if _SUBSTITUTED_FILE not in word.text)
     if not (given or attached or stdin.sources):
         return
     if not effects.machine:
@@ -397,12 +397,6 @@ def send(
     effects.outgoing.append(Send(line, merged(tuple(typed)), attached))
 
 
-def positional(words: list[Word]) -> dict[str, Word]:
-    """`$1`, `$2` and `$@`."""
-    every = Word("\0".join(word.text for word in words), True, merged(*(word.sources for word in words)))
-    return {**{str(number): word for number, word in enumerate(words[:9], 1)}, "@": every, "*": every}
-
-
 def _without_container_variables(words: list[Word]) -> list[Word]:
     """They are only put in a program's environment, as with `--env-file`."""
     return [
@@ -434,11 +428,9 @@ def _holds_settings(program: str, word: Word) -> bool:
 def _printed(words: list[Word], output: Word) -> Word:
     given = [word for word in words if word.sources]
     if any(word.text not in output.text for word in given):
-        return unknown_word(merged(*(word.sources for word in given)))
+        return unknown_word(sources_of(given))
     is_whole = len(given) == 1 and given[0].verbatim and given[0].text == output.text
-    return Word(
-        output.text, True, merged(*(word.sources for word in given)), output.pattern, verbatim=is_whole
-    )
+    return Word(output.text, True, sources_of(given), output.pattern, verbatim=is_whole)
 
 
 def _listed(program: str, words: list[Word]) -> Word:

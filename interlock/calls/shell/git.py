@@ -1,20 +1,19 @@
 """What the git commands of one line stage, commit and hand over. The repository is read elsewhere."""
 
 import posixpath
-from typing import TYPE_CHECKING, Literal
+from typing import Final, Literal
 
 from msgspec.structs import replace
 
 from interlock.calls.paths import resolve_path
 from interlock.calls.references import Push, Reference, Sources
-from interlock.calls.shell.words import Word, merged
-
-if TYPE_CHECKING:
-    from interlock.calls.shell.effects import Effects
+from interlock.calls.shell.effects import Effects
+from interlock.calls.shell.words import Word, merged, sources_of
 
 _VALUED = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"})
 _MESSAGES = frozenset({"--message", "--file", "--author", "--date", "--trailer", "--fixup", "--squash"})
 _PUSH_VALUED = frozenset({"-o", "--push-option", "--repo", "--receive-pack", "--exec"})
+_TRACKED: Final = "tracked"
 _EVERYTHING = {
     "--all": ("refs/heads/*",),
     "--branches": ("refs/heads/*",),
@@ -23,15 +22,10 @@ _EVERYTHING = {
 }
 
 
-class Repository:
-    """Follows the git commands in order, as if they all meant one repository."""
-
-    def __init__(self, effects: "Effects") -> None:
+class Git:
+    def __init__(self, effects: Effects) -> None:
         self._effects = effects
-        self._next = Push("")
-        self._merged: list[str] = []
-        self._branch = ""
-        self._messages: Sources = ()
+        self._state = effects.git
 
     def run(self, words: list[Word], stdin: Word) -> Sources:
         """Note one command, and return what it would push or print of the repository."""
@@ -51,11 +45,11 @@ class Repository:
                 self._commit(action, folder, words[1:], stdin)
             case "checkout" | "switch" if operands and "--" not in texts:
                 creates = _has(texts, "bBcC", "--create", "--orphan")
-                self._branch = operands[-1] if len(operands) > creates else self._branch
+                self._state.branch = operands[-1] if len(operands) > creates else self._state.branch
             case "merge" | "cherry-pick" | "rebase":
-                self._merged += operands
+                self._state.merged += operands
             case "remote" if operands[:1] in (["add"], ["set-url"]):
-                self._next = replace(self._next, from_scratch=True)
+                self._state.next_push = replace(self._state.next_push, from_scratch=True)
             case "push" if not _has(texts, "nd", "--dry-run", "--delete"):
                 return self._push(folder, texts)
             case "bundle" | "archive":
@@ -78,7 +72,7 @@ class Repository:
 
     def publish(self, folder: str) -> Sources:
         """`gh repo create --push`."""
-        self._next = replace(self._next, from_scratch=True)
+        self._state.next_push = replace(self._state.next_push, from_scratch=True)
         return self._push(folder, [])
 
     def _folder(self, words: list[Word]) -> tuple[str, list[Word]]:
@@ -95,7 +89,7 @@ class Repository:
             elif name == "--git-dir":
                 git_folder = value
             elif name == "-c" and value.lower().startswith(("remote.", "url.")):
-                self._next = replace(self._next, from_scratch=True)
+                self._state.next_push = replace(self._state.next_push, from_scratch=True)
         return self._path(folder, git_folder).removesuffix("/.git") if git_folder else folder, words[at:]
 
     def _path(self, folder: str, path: str) -> str:
@@ -116,12 +110,14 @@ class Repository:
             for path in paths
         ]
         adds = which != "tracked" and not all(place.startswith("!") for place in places)
-        earlier = [one for one in self._next.added if not (adds and one[0].startswith("!"))]
-        self._next = replace(self._next, added=(*earlier, *((place, which) for place in places)))
+        earlier = [one for one in self._state.next_push.added if not (adds and one[0].startswith("!"))]
+        self._state.next_push = replace(
+            self._state.next_push, added=(*earlier, *((place, which) for place in places))
+        )
 
     def _commit(self, action: str, folder: str, words: list[Word], stdin: Word) -> None:
         effects, flags, paths = self._effects, [], []
-        self._messages = merged(self._messages, *(word.sources for word in words))
+        self._state.messages = merged(self._state.messages, sources_of(words))
         rest = iter(words)
         for word in rest:
             name, _, attached = word.text.partition("=")
@@ -133,11 +129,11 @@ class Repository:
             if letter or name in _MESSAGES:
                 value = word.part(attached) if attached else next(rest, word)
                 if letter == "F" or name == "--file":
-                    self._messages = merged(self._messages, effects.touch(value), stdin.sources)
+                    self._state.messages = merged(self._state.messages, effects.touch(value), stdin.sources)
             elif not name.startswith("-"):
                 paths.append(word.text)
         if action == "commit":
-            self._next = replace(self._next, commits=True)
+            self._state.next_push = replace(self._state.next_push, commits=True)
             self._add(folder, [""] if _has(flags, "a", "--all") else paths, ["-u"])
 
     def _push(self, folder: str, texts: list[str]) -> Sources:
@@ -151,23 +147,20 @@ class Repository:
         revisions = [*filter(None, named), *(one for text in texts for one in _EVERYTHING.get(text, ()))]
         if named and not revisions:
             return ()  # `:branch` only deletes
-        revisions = [self._branch or one if one in ("", "HEAD") else one for one in revisions or [""]]
+        revisions = [self._state.branch or one if one in ("", "HEAD") else one for one in revisions or [""]]
         ignores = {
             path: text for path, text in effects.texts.items() if posixpath.basename(path) == ".gitignore"
         }
         push = replace(
-            self._next,
+            self._state.next_push,
             folder=folder,
             remote=operands[0] if operands else "",
-            revisions=(*revisions, *self._merged, *["--follow-tags"] * ("--follow-tags" in texts)),
+            revisions=(*revisions, *self._state.merged, *["--follow-tags"] * ("--follow-tags" in texts)),
             replaced=effects.replaced,
             ignore_lines=tuple(ignores.items()),
             written=tuple(effects.written.items()),
         )
-        return (Reference("push", "git push", push=push), *self._messages)
-
-
-_TRACKED: Literal["tracked"] = "tracked"
+        return (Reference("push", "git push", push=push), *self._state.messages)
 
 
 def _is_summary(texts: list[str]) -> bool:

@@ -4,19 +4,25 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from interlock.calls.hosts import split_url
 from interlock.calls.shell.certainty import Certainty
-from interlock.calls.shell.effects import MAX_DEPTH, MAX_STEPS, Effects
+from interlock.calls.shell.effects import MAX_STEPS, Effects
 from interlock.calls.shell.files import apply_patch, read_code, use_files
 from interlock.calls.shell.languages import only_filters, read_find
 from interlock.calls.shell.network import Transfer, configure_git, contact, is_remote
+from interlock.calls.shell.parsing import Script
 from interlock.calls.shell.programs import Argument, Program, Reading
-from interlock.calls.shell.words import NOTHING, Word, merged, unescape_c, unknown_word
-
-if TYPE_CHECKING:
-    from interlock.calls.shell.parsing import Script
+from interlock.calls.shell.words import (
+    NOTHING,
+    UNKNOWN,
+    Word,
+    joined,
+    merged,
+    sources_of,
+    unescape_c,
+    unknown_word,
+)
 
 _MAX_ENTERING_LENGTH = 2048
 _DECIDING_ROLES = frozenset({"sed", "code", "archive", "query", "database", "git_setting"})
@@ -28,13 +34,14 @@ _COMPARISONS = frozenset(
 _FILE_OPERANDS = frozenset({"remove*", "change*", "name*", "move*", "target"})
 _QUOTED_TILDES = ("'~", '"~', "\\~")
 _PROJECT_FOLDERS = ("node_modules/.bin", "venv/bin")
+_LOCAL_COPY_ROLES = {"remote_source": "link", "remote_target": "target"}
 
 
 class Invoker:
     """`invoke` takes a command's words and its input, and returns its output."""
 
     def __init__(
-        self, effects: Effects, run_script: Callable[[Word, Word], Word], script: "Script | None" = None
+        self, effects: Effects, run_script: Callable[[Word, Word], Word], script: Script | None = None
     ) -> None:
         self.may_go_anywhere = False
         """The last program's variables, settings or host were not what its own words show."""
@@ -47,8 +54,7 @@ class Invoker:
         effects.spend(len(words))
         if not words:
             return stdin
-        if effects.depth >= MAX_DEPTH:
-            effects.give_up(f"a command is nested more than {MAX_DEPTH} deep")
+        if effects.is_too_deep():
             return unknown_word(stdin.sources)
         for variable, value in prefix.items():
             effects.assign(variable, value)
@@ -114,7 +120,7 @@ class Invoker:
         self.may_go_anywhere = False
         if program.syntax in ("sh", "eval", "find", "export"):
             environment.export(prefix)
-        if not is_builtin and (program.reach != "unknown" or program.subcommands):
+        if not is_builtin and program.is_known:
             effects.spend(environment.weight() // 8)
             # A wrapper reads no variable of the command that it runs.
             if "command" not in program.operands and not environment.start(program, prefix):
@@ -124,7 +130,7 @@ class Invoker:
     def _check_words(self, program: Program, words: list[Word], open_places: list[Word]) -> None:
         """A word that is only known at run time could be any option, even one that the catalog refuses."""
         certainty = self._certainty
-        if not program.can_escape or (program.reach == "unknown" and not program.subcommands):
+        if not (program.can_escape and program.is_known):
             return
         if any(certainty.may_be_option(word) for word in open_places if word.computed or word.pattern) or (
             program.syntax not in ("export", "declare") and any(map(certainty.may_split, words))
@@ -145,7 +151,7 @@ class Invoker:
             return self._find(program, words)
         if program.syntax == "test":
             self.check_test(words)
-            return unknown_word(merged(stdin.sources, *(word.sources for word in words)))
+            return unknown_word(merged(stdin.sources, sources_of(words)))
         if not general and (output := self._in_a_container(words, stdin)):
             return output
         reading = Reading(program, words)
@@ -153,7 +159,7 @@ class Invoker:
         self._check_words(program, reading.before_end, reading.open_places)
         cwd = effects.cwd
         self._apply_settings(program, arguments)
-        if program.reach == "unknown" and not program.subcommands:
+        if not program.is_known:
             effects.local = False
         inner = effects.facts.subcommand(program, rest[0].text) if program.subcommands and rest else None
         if program.reach == "network" and inner and inner.reach == "network":
@@ -167,7 +173,8 @@ class Invoker:
         if inner:
             if not self._certainty.is_settled(rest[0]) or rest[0].pattern:
                 effects.escape()
-            self._note_subcommand(words, rest)
+            if len(rest) < len(words):  # `git -C x push` is also `git push`
+                effects.spellings.append(" ".join([effects.programs[-1], *(word.text for word in rest)]))
             output = self._run(inner, rest[1:], stdin, prefix, general)
         elif "command" in program.operands:
             output = self._wrapped(program, arguments, rest, stdin, prefix)
@@ -193,28 +200,17 @@ class Invoker:
         given = [word for before, word in pairwise(words[:count]) if before.text in ("-e", "--env")]
         return self._wrapped(Program(), [], [*given, *words[count:]], stdin, {})
 
-    def _note_subcommand(self, words: list[Word], rest: list[Word]) -> None:
-        """`git -C x push` is also `git push`."""
-        if len(rest) < len(words):
-            self._effects.spellings.append(
-                " ".join([self._effects.programs[-1], *(word.text for word in rest)])
-            )
-
     def _apply_settings(self, program: Program, arguments: list[Argument]) -> None:
         effects = self._effects
-        is_known = program.reach != "unknown" or bool(program.subcommands)
         if program.opaque:
             effects.escape()
         for role, word in arguments:
-            if (
-                is_known
-                and role in _DECIDING_ROLES
-                and (word.pattern or not self._certainty.is_settled(word))
-            ):
+            decides = program.is_known and role in _DECIDING_ROLES
+            if decides and (word.pattern or not self._certainty.is_settled(word)):
                 effects.escape()
             if role in ("read", "write") and role in program.values and self._may_be_any_file(word):
                 effects.escape()
-            if role in ("escape", "setting") or (role == "unknown" and is_known):
+            if role in ("escape", "setting") or (role == "unknown" and program.is_known):
                 effects.escape()
             elif role == "indirect":
                 effects.local = False
@@ -299,7 +295,7 @@ class Invoker:
             return unknown_word(self._effects.sourced)
         if program.syntax == "xargs":
             runs = [self.invoke(one, NOTHING, prefix) for one in _with_piped_words(words, arguments, stdin)]
-            return runs[0] if len(runs) == 1 else _joined(runs)
+            return runs[0] if len(runs) == 1 else joined(runs)
         return self.invoke(words, stdin, prefix)
 
     def _output(
@@ -321,7 +317,7 @@ class Invoker:
             case "cd" if not words:
                 effects.cwd = effects.user_home or "~"
             case "eval":
-                return self._run_script(_joined(words), stdin)
+                return self._run_script(joined(words), stdin)
             case "sh":
                 return self._shell(arguments, operands, stdin)
             case "source":
@@ -360,13 +356,13 @@ class Invoker:
         if operands and not inline:
             effects.local = False
             return None
-        if not operands and stdin.text in ("", unknown_word().text):
+        if not operands and stdin.text in ("", UNKNOWN):
             effects.give_up()
             return None
         cwd = effects.cwd
         effects.variables.update({str(number): word for number, word in enumerate(operands[1:11])})
         if len(operands) > 2:
-            effects.variables["@"] = _joined(operands[2:])
+            effects.variables["@"] = joined(operands[2:])
         output = self._run_script(operands[0], stdin) if operands else self._run_script(stdin, NOTHING)
         effects.cwd = cwd
         return output
@@ -385,9 +381,6 @@ class Invoker:
             effects.touch(found, reads=False, writes=True)
         sources = merged(*(self.invoke(command, NOTHING, {}).sources for command in search.commands))
         return Word(" ".join(found.text for found in search.found), True, sources, pattern=True)
-
-
-_LOCAL_COPY_ROLES = {"remote_source": "link", "remote_target": "target"}
 
 
 def _copies_locally(program: Program, arguments: list[Argument]) -> bool:
@@ -412,25 +405,16 @@ def _is_python_filter(words: list[Word]) -> bool:
     return len(words) == 2 and words[0].text == "-c" and not words[1].computed and only_filters(words[1].text)
 
 
-def _joined(words: list[Word]) -> Word:
-    return Word(
-        " ".join(word.text for word in words),
-        any(word.computed for word in words),
-        merged(*(word.sources for word in words)),
-        any(word.pattern for word in words),
-    )
-
-
 def _printed(words: list[Word]) -> Word:
     """Roughly what echo or printf writes."""
     has_format = bool(words) and words[0].text.startswith(("%s", "-n", "-e"))
-    output = _joined(words[has_format:])
+    output = joined(words[has_format:])
     return output.part(unescape_c(output.text))
 
 
 def _with_piped_words(words: list[Word], arguments: list[Argument], stdin: Word) -> Iterator[list[Word]]:
     """The commands that xargs runs. With more words than are split off here, the steps run out."""
-    texts = stdin.text.split(maxsplit=MAX_STEPS) or [unknown_word().text]
+    texts = stdin.text.split(maxsplit=MAX_STEPS) or [UNKNOWN]
     mark = next((word.text for role, word in arguments if role == "placeholder"), "")
     if not mark:
         yield words + [Word(text, True, stdin.sources, stdin.pattern) for text in texts]

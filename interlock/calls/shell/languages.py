@@ -1,9 +1,4 @@
-"""Read a sed script for the commands that reach outside the stream.
-
-Whether Python code only turns its input into output, as `python -c` after a pipe usually does.
-
-find, whose arguments are a small language.
-"""
+"""Three small languages that programs take as arguments: sed scripts, Python filters and find's tests."""
 
 import ast
 import builtins
@@ -29,7 +24,7 @@ _PLAIN_COMMANDS = "=dDgGhHlnNpPqQxzF"
 
 
 def sed_files(script: str) -> list[tuple[str, bool]] | None:
-    """The files that it names, each with whether it is written. None if it may run a command."""
+    """The files that a sed script names, each with whether it is written. None if it may run a command."""
     files: list[tuple[str, bool]] = []
     position: int | None = 0
     for _ in range(_MAX_COMMANDS):
@@ -76,7 +71,7 @@ def _skip(pattern: re.Pattern[str], script: str, position: int) -> int:
     return found.end() if found else position
 
 
-MAX_CODE_LENGTH = 2048
+MAX_FILTER_LENGTH = 2048
 
 
 def _set(words: str) -> frozenset[str]:
@@ -96,7 +91,8 @@ _OTHER_BUILTINS = (frozenset(dir(builtins)) | _set("copyright credits exit help 
 
 
 def only_filters(code: str) -> bool:
-    if len(code) > MAX_CODE_LENGTH:
+    """Whether Python code only turns its input into output, as `python -c` after a pipe usually does."""
+    if len(code) > MAX_FILTER_LENGTH:
         return False
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -122,7 +118,7 @@ _LEADING_OPTIONS = ("-H", "-L", "-P", "-E", "-s", "-x")
 _MAX_TARGETS = 16
 
 
-class Search(Struct, frozen=True):
+class FindCommand(Struct, frozen=True):
     roots: list[Word]
     found: list[Word]
     """Patterns for what it finds."""
@@ -136,7 +132,7 @@ class Search(Struct, frozen=True):
     """The words that stood where an action could."""
 
 
-def read_find(program: Program, words: list[Word]) -> Search:
+def read_find(program: Program, words: list[Word]) -> FindCommand:
     roots: list[Word] = []
     names: list[str] = []
     templates: list[list[Word]] = []
@@ -179,7 +175,7 @@ def read_find(program: Program, words: list[Word]) -> Search:
         Word(f"{root.text}/**/{name}", root.computed, pattern=True) for root in roots for name in names or "*"
     ]
     commands = (command for template in templates for command in _filled(template, found))
-    return Search(roots, found, commands, outputs, deletes, known, open_places)
+    return FindCommand(roots, found, commands, outputs, deletes, known, open_places)
 
 
 def _until_end(rest: Iterator[Word]) -> list[Word]:

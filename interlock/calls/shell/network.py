@@ -39,10 +39,6 @@ def contact(effects: Effects, word: Word) -> None:
             effects.credentials.append(Word(secret, word.computed, written=secret))
 
 
-def contact_unknown(effects: Effects, word: Word) -> None:
-    effects.destinations.append(Destination("host", word.text, "", effects.argument))
-
-
 def connect_device(effects: Effects, word: Word) -> None:
     """bash opens a socket for a redirection to /dev/tcp/HOST/PORT."""
     host, _, port = word.text[len("/dev/tcp/") :].partition("/")
@@ -89,8 +85,8 @@ class Transfer:
     def take(self, role: str, word: Word) -> None:
         effects = self._effects
         logins = len(effects.credentials)
-        if role in ROLES:
-            effects.upload(ROLES[role](self, word) or ())
+        if role in _ROLES:
+            effects.upload(_ROLES[role](self, word) or ())
         if len(effects.credentials) > logins:
             # A variable from a sourced file, given as the credential, is that file's everyday use.
             effects.upload(tuple(source for source in word.sources if source not in effects.sourced))
@@ -105,7 +101,7 @@ class Transfer:
             if role or effects.facts.routing_variables.match(name):
                 for value in effects.environment.values(name):
                     if value.computed and role != "text":
-                        contact_unknown(effects, value)
+                        self.reroute(value)
                     elif value.text:
                         self.take(role or "url", value)
         if credentials := self._program.credential_variables:
@@ -158,11 +154,11 @@ class Transfer:
     def host(self, word: Word) -> None:
         if not word.text.startswith("+") and word.text.lower() not in _RECORD_TYPES:
             for name in word.text.removeprefix("@").split(","):
-                contact(self._effects, word.part(name))
+                self.url(word.part(name))
 
     def api_host(self, word: Word) -> None:
         """A host that the client calls over https."""
-        contact(self._effects, word if has_scheme(word.text) else word.part("https://" + word.text))
+        self.url(word if has_scheme(word.text) else word.part("https://" + word.text))
 
     def project(self, word: Word) -> None:
         """`OWNER/NAME` at the vendor, or `HOST/OWNER/NAME`."""
@@ -177,10 +173,10 @@ class Transfer:
         if "=" in place and not has_scheme(place):
             settings = word.text.strip()
         elif has_scheme(place) or re.search(r"[/:]", place):
-            contact(self._effects, word.part(place))
+            self.url(word.part(place))
         for name, value in _CONNECTION_KEY.findall(settings):
             if name in _CONNECTION_ROLES and "%" not in value:
-                ROLES[_CONNECTION_ROLES[name]](self, Word(value.strip("'")))
+                _ROLES[_CONNECTION_ROLES[name]](self, Word(value.strip("'")))
             elif not _CONNECTION_PREFERENCES.fullmatch(name):
                 self._effects.escape()
             self._asks_for_tls |= (name, value) == ("sslmode", "verify-full")
@@ -201,7 +197,7 @@ class Transfer:
             self._effects.escape()
 
     def reroute(self, word: Word) -> None:
-        contact_unknown(self._effects, word)
+        self._effects.destinations.append(Destination("host", word.text, "", self._effects.argument))
 
     def address(self, word: Word) -> None:
         self._effects.destinations.append(address_destination(word.text, self._effects.argument))
@@ -210,9 +206,9 @@ class Transfer:
         """A URL or `host:path`. Any other word names a remote that is configured elsewhere."""
         remote = _REMOTE_PATH.match(word.text)
         if has_scheme(word.text) or (word.unknown and word.text.startswith("$")):
-            contact(self._effects, word)
+            self.url(word)
         elif remote and ("." in remote[1] or "@" in remote[1]):
-            contact(self._effects, word.part(remote[1]))
+            self.url(word.part(remote[1]))
 
     def remote_source(self, word: Word) -> Sources:
         if is_remote(word):
@@ -224,9 +220,9 @@ class Transfer:
     def remote_target(self, word: Word) -> None:
         remote = _REMOTE_PATH.match(word.text)
         if has_scheme(word.text) or word.unknown:
-            contact(self._effects, word)
+            self.url(word)
         elif remote:
-            contact(self._effects, word.part(remote[1]))
+            self.url(word.part(remote[1]))
         else:
             self._effects.touch(word, reads=False, writes=True)
 
@@ -234,7 +230,7 @@ class Transfer:
         """An address as socat writes it."""
         kind, colon, rest = word.text.partition(":")
         if endpoint := _SOCKET.match(word.text):
-            contact(self._effects, word.part(endpoint[1]))
+            self.url(word.part(endpoint[1]))
         elif not colon or kind.lower() in ("file", "open", "gopen"):
             return self._effects.touch(word.part((rest or kind).partition(",")[0]), guessed=not colon)
         return ()
@@ -278,7 +274,7 @@ class Transfer:
         return self.data(word)
 
 
-ROLES: dict[str, Callable[[Transfer, Word], Sources | None]] = {
+_ROLES: dict[str, Callable[[Transfer, Word], Sources | None]] = {
     "url": Transfer.url,
     "host": Transfer.host,
     "api_host": Transfer.api_host,

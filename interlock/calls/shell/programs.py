@@ -1,9 +1,8 @@
-"""The facts in policies/catalog/programs*.yaml.
+"""The facts in policies/catalog/programs*.yaml, and a program's arguments as they read by those facts.
 
-Read a program's arguments as getopt would, and give each the role that the catalog declares for it.
-
-What the catalog does not declare gets the role `unknown`. The reading goes on past it, so that the rules
-still see the files and hosts that follow.
+Arguments are read as getopt would, and each gets the role that the catalog declares for it. What it does not
+declare gets the role `unknown`. The reading goes on past that, so that the rules still see the files and
+hosts that follow.
 """
 
 import posixpath
@@ -19,25 +18,14 @@ from interlock.calls.shell.words import NOTHING, Word
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json
 
-SWITCH_ROLES = frozenset(
-    {
-        "flag",
-        "recursive",
-        "in_place",
-        "extract",
-        "escape",
-        "posts",
-        "inline",
-        "lookup",
-        "piped_login",
-        "dry_run",
-        "indirect",
-        "insecure",
-        "secure",
-    }
+_SWITCH_ROLES = frozenset(
+    {"flag", "recursive", "in_place", "extract", "escape", "posts", "inline", "lookup", "piped_login"}
+    | {"dry_run", "indirect", "insecure", "secure"}
 )
 """Options with these roles take no value."""
 _ESCAPING_ROLES = frozenset({"escape", "indirect", "setting", "git_setting", "shell", "variable"})
+_AS_WRITTEN = ("recursive", "builtin", "ordered", "exact", "fields", "opaque", "host", "port", "own_file")
+"""The keys of an entry that need no compiling."""
 _VERSION = re.compile(r"(?<=[a-z])[-.0-9]*(?:\.exe)?$")
 
 Argument = tuple[str, Word]
@@ -78,6 +66,11 @@ class Program(Struct, frozen=True):
     own_file: str = ""
     can_escape: bool = False
     """Some argument could make it run another program, or send it elsewhere."""
+
+    @property
+    def is_known(self) -> bool:
+        """The catalog says what it does, or what some of its subcommands do."""
+        return self.reach != "unknown" or bool(self.subcommands)
 
     def role_of_variable(self, name: str) -> str:
         return next((role for role, names in self.variables if names.match(name)), "")
@@ -162,9 +155,7 @@ class Programs:
         )
 
 
-@cache
-def load_programs(catalog: Catalog) -> Programs:
-    return Programs(catalog)
+load_programs = cache(Programs)
 
 
 def _program(entry: Json, reach: str, parent: Program | None = None) -> Program:
@@ -174,6 +165,7 @@ def _program(entry: Json, reach: str, parent: Program | None = None) -> Program:
     operands = tuple(entry.get("operands", "text*").split())
     variables = tuple((role, _globs(names)) for role, names in entry.get("variables", {}).items())
     return Program(
+        **{name: entry[name] for name in _AS_WRITTEN if name in entry},
         reach=reach,
         operands=operands,
         options=options,
@@ -183,21 +175,12 @@ def _program(entry: Json, reach: str, parent: Program | None = None) -> Program:
             name: one for names, one in entry.get("subcommands", {}).items() for name in names.split()
         },
         syntax=syntax,
-        recursive=entry.get("recursive", False),
-        builtin=entry.get("builtin", False),
-        ordered=entry.get("ordered", False),
-        exact=entry.get("exact", False),
-        fields=entry.get("fields", False),
-        opaque=entry.get("opaque", False),
         escape=re.compile(entry["escape"]) if "escape" in entry else None,
-        host=entry.get("host", ""),
-        port=entry.get("port", 0),
         credential_variables=_globs(entry["credentials"]) if "credentials" in entry else None,
         variables=variables + (parent.variables if parent else ()),
         settings=_globs(entry["settings"]) if "settings" in entry else parent.settings if parent else None,
         redirected_by=_globs(entry["redirected_by"]) if "redirected_by" in entry else None,
         modules=tuple(entry.get("modules", "").split()),
-        own_file=entry.get("own_file", ""),
         can_escape=reach == "network"
         or "subcommands" in entry
         or "command" in operands
@@ -223,7 +206,7 @@ def _options(entry: Json) -> dict[str, Option]:
         elif name != spelling:
             options[name] = Option(role, "attached" if spelling.endswith("?") else "pair")
         else:
-            options[name] = Option(role, "none" if role in SWITCH_ROLES else "one")
+            options[name] = Option(role, "none" if role in _SWITCH_ROLES else "one")
     return options
 
 

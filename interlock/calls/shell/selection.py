@@ -1,6 +1,6 @@
-"""The files of a folder that tar, zip, rsync and their like are told to leave out.
+"""What programs pass on, by policies/catalog/references.yaml.
 
-The facts in policies/catalog/references.yaml about what programs pass on.
+Most of this is about the files of a folder that tar, zip, rsync and their like are told to leave out.
 """
 
 import posixpath
@@ -12,7 +12,7 @@ from itertools import takewhile
 import re2
 from msgspec import Struct, convert
 
-from interlock.calls.globs import glob_escape, glob_regex
+from interlock.calls.globs import glob_escape, glob_regex, linear_regex
 from interlock.calls.reach import PathUse
 from interlock.calls.shell.words import Word
 from interlock.model.catalog import Catalog
@@ -38,7 +38,7 @@ class Selection(Struct, frozen=True, forbid_unknown_fields=True):
 
 def exactly(path: str) -> str:
     """A regex for a file, or for a folder with all that is in it."""
-    return glob_regex(glob_escape(path)) + _INSIDE
+    return _literally(path) + _INSIDE
 
 
 def chosen(
@@ -71,11 +71,13 @@ def chosen(
 
     regex = partial(_regex, selection, use, root, cwd)
     excluded = [*map(regex, left_out[:_MAX_PATTERNS])]
-    excluded += [
-        f"{glob_regex(glob_escape(root))}/(?:{one}).*" for one in values(selection.regex) if _compiles(one)
-    ]
+    excluded += [f"{_literally(root)}/(?:{one}).*" for one in values(selection.regex) if _compiles(one)]
     # `--include '*/'` only opens the way into folders.
     return tuple(excluded), tuple(regex(pattern) for pattern in taken if not pattern.endswith("/"))
+
+
+def _literally(path: str) -> str:
+    return glob_regex(glob_escape(path))
 
 
 def _regex(selection: Selection, use: PathUse, root: str, cwd: str, pattern: str) -> str:
@@ -90,7 +92,7 @@ def _regex(selection: Selection, use: PathUse, root: str, cwd: str, pattern: str
     if pattern.startswith("/"):
         return _anchored(root, pattern, "[^/]") + _INSIDE
     glob = glob_regex(pattern.removeprefix("**/").rstrip("/"), any_character="[^/]")
-    return f"{glob_regex(glob_escape(_above(use, root, cwd)))}/(?:.*/)?{glob}{_INSIDE}"
+    return f"{_literally(_above(use, root, cwd))}/(?:.*/)?{glob}{_INSIDE}"
 
 
 def _above(use: PathUse, root: str, cwd: str) -> str:
@@ -103,7 +105,7 @@ def _above(use: PathUse, root: str, cwd: str) -> str:
 
 
 def _anchored(folder: str, pattern: str, any_character: str) -> str:
-    start = glob_regex(glob_escape(folder.rstrip("/") + "/"))
+    start = _literally(folder.rstrip("/") + "/")
     return start + glob_regex(pattern.strip("/"), any_character=any_character)
 
 
@@ -118,10 +120,8 @@ def _values(texts: Sequence[str], options: tuple[str, ...], *, lists: bool) -> I
 
 
 def _compiles(regex: str) -> bool:
-    options = re2.Options()
-    options.log_errors = False
     try:
-        re2.compile(regex, options)
+        linear_regex(regex)
     except re2.error:
         return False
     return True

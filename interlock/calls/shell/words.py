@@ -1,6 +1,7 @@
 """A shell word after expansion, and the text rules that lead to one."""
 
 import re
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -53,6 +54,25 @@ def unknown_word(sources: Sources = ()) -> Word:
 
 def merged(*groups: tuple[_Item, ...]) -> tuple[_Item, ...]:
     return tuple(dict.fromkeys(use for group in groups for use in group))
+
+
+def sources_of(words: Iterable[Word]) -> Sources:
+    return tuple(dict.fromkeys(source for word in words for source in word.sources))
+
+
+def joined(words: Sequence[Word], separator: str = " ") -> Word:
+    return Word(
+        separator.join(word.text for word in words),
+        any(word.computed for word in words),
+        sources_of(words),
+        any(word.pattern for word in words),
+    )
+
+
+def positional(words: list[Word]) -> dict[str, Word]:
+    """`$1`, `$2` and `$@`."""
+    every = Word("\0".join(word.text for word in words), True, sources_of(words))
+    return {**{str(number): word for number, word in enumerate(words[:9], 1)}, "@": every, "*": every}
 
 
 def unescape(text: str) -> str:
