@@ -20,6 +20,10 @@ from interlock.native.signs import Sign
 
 TAR_MAGIC_OFFSET = 257
 UNOPENED = "unopened"
+_LOCKED_ZIP = "a ZIP member is encrypted, or packed in a way that cannot be read"
+_7Z, _RAR = "a 7z archive cannot be opened", "a RAR archive cannot be opened"
+CANNOT_OPEN = frozenset({_LOCKED_ZIP, _7Z, _RAR})
+"""The notes that are about an archive's format. All others are about a cap."""
 
 
 def _exactly(magic: bytes) -> tuple[bytes, ...]:
@@ -112,7 +116,7 @@ def read_zip(data: memoryview, budget: Budget, deliver: Deliver) -> int:
             deliver(str(name, "utf-8", "replace"), _take(data[at : at + size], budget), False)
             at += max(0, size)
         elif at <= len(data) and method in (_ZIP_STORED, _ZIP_LZMA, *_ZIP_METHODS, *_ZIP_OTHER_METHODS):
-            budget.note("a ZIP member is encrypted, or packed in a way that cannot be read")
+            budget.note(_LOCKED_ZIP)
             at += size
     return min(at, len(data))
 
@@ -141,13 +145,13 @@ def note_unopened(data: memoryview, budget: Budget) -> None:
     """7z and RAR are not opened. Their first header's checksum tells one from a mention of its magic."""
     head = bytes(data[:256])
     if head.startswith(b"7z"):
-        name, checksum, header = "7z", head[8:12], head[12:32]
+        note, checksum, header = _7Z, head[8:12], head[12:32]
     elif head[6:7] == b"\0":  # RAR 4 keeps half of the checksum
-        name, checksum, header = "RAR", head[7:9], head[9 : 7 + int.from_bytes(head[12:14], "little")]
+        note, checksum, header = _RAR, head[7:9], head[9 : 7 + int.from_bytes(head[12:14], "little")]
     else:
-        name, checksum, header = "RAR", head[8:12], head[12 : 13 + int.from_bytes(head[12:13], "little")]
+        note, checksum, header = _RAR, head[8:12], head[12 : 13 + int.from_bytes(head[12:13], "little")]
     if header and zlib.crc32(header).to_bytes(4, "little").startswith(checksum):
-        budget.note(f"a {name} archive cannot be opened")
+        budget.note(note)
 
 
 def read_tar(data: memoryview, budget: Budget, deliver: Deliver) -> int:

@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.matching.budget import Budget, may_unpack_to
-from interlock.matching.containers import Part, unpack
+from interlock.matching.containers import CANNOT_OPEN, Part, unpack
 from interlock.matching.pieces import PASSAGE
 from interlock.model.catalog import Catalog
 from interlock.model.events import ServerStart
@@ -81,7 +81,9 @@ class Extractor:
     def _finish(self, search: "Search", source: Source, page: bytes) -> Extraction:
         if source.stream and page and (joined := self._pages.turn(source.stream, page, search.find)):
             search.keep(*joined)
-        return Extraction(tuple(search.found.values()), tuple(search.budget.exceeded))
+        # An archive that cannot be opened shows the agent nothing either, and is refused if it is sent on.
+        caps = tuple(cap for cap in search.budget.exceeded if cap not in CANNOT_OPEN)
+        return Extraction(tuple(search.found.values()), caps)
 
 
 MAX_DEPTH = 32

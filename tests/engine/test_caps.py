@@ -34,13 +34,18 @@ def flood(count, seed=0):
 
 def test_what_cannot_be_read_is_refused_only_while_a_secret_is_held():
     assert not Conversation().call("send", {"data": UNREADABLE}).blocked
-    assert not Conversation().read("fetch", UNREADABLE).blocked
-    assert outcome(holding_a_key().read("fetch", UNREADABLE)) == [("decode-cap", "prevented")]
     refused = holding_a_key().call("send", {"data": UNREADABLE})
     assert outcome(refused) == [("decode-cap", "prevented")]
     assert all(words in refusal_text(refused.findings) for words in ("7z archive", "zip or tar.gz"))
     flagged = holding_a_key(on_unchecked="flag").call("send", {"data": UNREADABLE})
     assert outcome(flagged) == [("decode-cap", "allowed_monitor")]
+
+
+def test_a_result_passes_if_it_cannot_be_opened_but_not_if_it_is_past_a_cap():
+    assert outcome(holding_a_key().read("fetch", UNREADABLE)) == []
+    too_deep = disguise(KEY * 9, *["gzip", "bzip2"] * 9, "base64")
+    assert not Conversation().read("fetch", too_deep).blocked
+    assert outcome(holding_a_key().read("fetch", too_deep)) == [("decode-cap", "prevented")]
 
 
 def test_a_call_too_intricate_to_follow_is_refused_only_if_a_secret_or_a_rule_is_at_stake():

@@ -11,6 +11,10 @@ import pytest
 from interlock.matching.budget import MAX_CONTAINER_DEPTH, MIB, Budget
 from interlock.matching.containers import Part, read_container, unpack
 from interlock.matching.disguises import CONTAINERS
+from interlock.model.policy import Secrets
+from interlock.policy.catalog import load_catalog
+from interlock.taint.extractor import Extractor
+from interlock.taint.source import Source
 from tests.support.disguises import disguise, holding, prose, token
 
 KEY = token(1)
@@ -111,6 +115,16 @@ def test_what_is_too_deep_encrypted_or_of_a_format_that_is_not_opened_is_uncheck
         budget = Budget()
         unpack(blob, budget, lambda _: None)
         assert cap in " ".join(budget.exceeded)
+
+
+def test_a_result_that_cannot_be_opened_is_no_cap_and_its_neighbours_are_still_read():
+    locked = bytearray(zipped({"a": TEXT}))
+    locked[6] |= 1
+    for blob in (bytes(locked), seven_zip(), RAR4, RAR5):
+        packed = zipped({"archive": blob, ".env": f"API_KEY={KEY}"})
+        for content, values in ((blob, []), (packed, [KEY.encode()])):
+            extraction = Extractor(load_catalog(), Secrets()).extract_bytes(content, Source())
+            assert ([secret.value for secret in extraction.secrets], extraction.unchecked) == (values, ())
 
 
 def test_too_many_parts_are_unchecked():
