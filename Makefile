@@ -1,11 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test check tools bench clean
+.PHONY: install demo test sanitize check tools bench clean
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml setup.py bpf/table.h $(shell find interlock -name '*.[ch]')
+.venv/.installed: pyproject.toml setup.py bpf/table.h $(wildcard interlock/native/*.[ch])
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@
@@ -18,7 +18,15 @@ demo: install
 	$(BIN)/interlock demo
 
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
+
+# The C under ASan and UBSan. It is built beside the checkout's own copy, which stays as it is.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitize: .venv/.dev
+	rm -rf build/sanitize
+	CC=gcc CFLAGS='-O1 -g $(SANITIZERS)' $(BIN)/python setup.py --quiet build --build-base build/sanitize --build-lib build/sanitize/lib
+	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc INTERLOCK_TEST_REQUIRE_ALL=1 \
+		$(BIN)/python -m pytest -o pythonpath='build/sanitize/lib .' --capture=sys --numprocesses auto tests/native
 
 check: .venv/.dev
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ from typing import Annotated, Literal, NoReturn
 
 import typer
 
+from interlock import native
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 from interlock.scope.place import DEFAULT_SCOPE
@@ -246,6 +247,8 @@ def _serve(policy: str | None, socket: str | None) -> NoReturn:
     _check_machine()
     source = "--socket" if socket else "the preset default" if policy is None else describe_choice(policy)
     tell_operator(Notice("policy", f"Policy: each caller brings its own. The socket is set by {source}."))
+    if not native.IS_COMPILED:
+        tell_operator(Notice("speed", native.FALLBACK_NOTICE))
     command = loader_command("serve", os.path.abspath(path))
     os.execve(command[0], command, ENVIRONMENT)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from interlock import native
 from interlock.cli.options import Keys, Paths, Secrets, tell_if_found
 from interlock.model.errors import InterlockError
 
@@ -97,6 +98,8 @@ def replay(
     }
     gates = parse_gates(plan, fail_on or (), thresholds)
     tell_if_found(plan.policy, chosen)
+    if not native.IS_COMPILED:
+        warn(native.FALLBACK_NOTICE)
     for warning in (*policy_warnings(plan.policy), *plan.warnings()):
         warn(warning)
     with closing(Results(plan)) as results:

@@ -19,7 +19,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from interlock import __version__
+from interlock import __version__, native
 from interlock.audit.files import log_path
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy, Server
@@ -157,3 +157,10 @@ async def _ask(proxy: asyncio.subprocess.Process, method: str, params: JsonObjec
         if message.get("id") == method and "method" not in message:
             return message
     return {"error": {"message": "The proxy could not start it."}}
+
+
+def check_speed() -> Check:
+    """pip hides a failed build of an optional extension."""
+    if native.IS_COMPILED:
+        return Check("speed", "ok", "The C loops are built.")
+    return Check("speed", "warn", native.FALLBACK_PROBLEM, native.FALLBACK_FIX)

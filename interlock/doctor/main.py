@@ -5,9 +5,15 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
 from typing import TypeAlias
 
-from interlock.doctor.checks import Check, check_audit_log, check_folder, check_keys, check_server
+from interlock.doctor.checks import (
+    Check,
+    check_audit_log,
+    check_folder,
+    check_keys,
+    check_server,
+    check_speed,
+)
 from interlock.doctor.sensor import check_sensor
-from interlock.doctor.speed import check_speed
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.policy.loader import LoadedPolicy, find_policy, load_policy

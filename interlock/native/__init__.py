@@ -35,9 +35,11 @@ if TYPE_CHECKING or not IS_COMPILED:
 
 FALLBACK_PROBLEM = "The C loops are not built. Verdicts are the same, and large messages take much longer."
 FALLBACK_FIX = "Install gcc or clang and Python's headers, then install Interlock again with --no-cache-dir."
+FALLBACK_NOTICE = f"{FALLBACK_PROBLEM} {FALLBACK_FIX}"
 
 __all__ = [
     "FALLBACK_FIX",
+    "FALLBACK_NOTICE",
     "FALLBACK_PROBLEM",
     "IS_COMPILED",
     "GramIndex",

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from interlock import native
 from interlock.audit.files import log_path
 from interlock.audit.log import AuditLog
 from interlock.audit.trail import AuditTrail
@@ -64,6 +65,8 @@ class Runtime:
         return self.loaded.policy
 
     def start(self) -> None:
+        if not native.IS_COMPILED:
+            self.operator(Notice("speed", native.FALLBACK_NOTICE))
         self._observers += start_observers(self.policy, self._sessions, self.operator, self._services)
 
     async def open_gate(self, label: str = "", caller: str = "") -> Session:

@@ -2,10 +2,11 @@ import random
 
 import pytest
 
+from interlock import native
 from interlock.native import escapes, sieve
 from interlock.native.sieve import Cue
 
-compiled = pytest.importorskip("interlock.native._compiled", reason="the C loops are not built")
+pytestmark = pytest.mark.needs("compiled")
 
 CUES = [
     Cue(b"A=", in_name=True),
@@ -46,13 +47,13 @@ def texts():
 )
 def test_functions_agree(twin):
     for text in texts():
-        assert getattr(compiled, twin.__name__)(text) == twin(text), text
+        assert getattr(native, twin.__name__)(text) == twin(text), text
 
 
 @pytest.mark.parametrize("least", [1, 5, 48])
 def test_base64_starts_agree(least):
     for text in texts():
-        assert compiled.base64_starts(text, least) == escapes.base64_starts(text, least), text
+        assert native.base64_starts(text, least) == escapes.base64_starts(text, least), text
 
 
 def test_every_pair_of_letters_is_judged_alike():
@@ -60,12 +61,12 @@ def test_every_pair_of_letters_is_judged_alike():
     text = b" ".join(
         bytes(word) for x in alphabet for y in alphabet for word in ((x, y, 101), (97, x, y), (x, y, 117))
     )
-    assert compiled.words(text) == sieve.words(text)
+    assert native.words(text) == sieve.words(text)
 
 
 def test_sieves_agree():
     rng = random.Random(1)
-    fast, plain = compiled.Sieve(CUES), sieve.Sieve(CUES)
+    fast, plain = native.Sieve(CUES), sieve.Sieve(CUES)
     for text in texts():
         for bounds in ((0, 1 << 20), sorted(rng.choices(range(len(text) + 3), k=2))):
             assert fast.hits(text, *bounds) == plain.hits(text, *bounds), text

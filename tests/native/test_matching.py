@@ -11,6 +11,7 @@ from pathlib import Path
 import brotli
 import pytest
 
+from interlock import native
 from interlock.matching.disguises import CONTAINERS, FORMS
 from interlock.matching.index import KEPT
 from interlock.matching.layers import ALPHABETS, DECODED_SIGNS, PEELERS, SIGNS
@@ -19,7 +20,7 @@ from interlock.native import escapes, lanes, message, radix, search, signs
 from interlock.native.text import ALNUM, EVERY_BYTE, all_but, orient
 from tests.support.disguises import prose, random_stack, token
 
-compiled = pytest.importorskip("interlock.native._compiled", reason="the C loops are not built")
+pytestmark = pytest.mark.needs("compiled")
 
 CODE = Path(argparse.__file__).read_bytes()
 SMALL_FORMS = ["base64", "base64_urlsafe", "base32", "base85", "ascii85", "hex", "url_encoded", "byte_list"]
@@ -50,21 +51,21 @@ def texts(count):
 
 
 def test_signs():
-    fast, plain = compiled.SignFinder(SIGNS), signs.SignFinder(SIGNS)
+    fast, plain = native.SignFinder(SIGNS), signs.SignFinder(SIGNS)
     for data in texts(300):
         assert fast.clusters(data) == plain.clusters(data), data
 
 
 def test_periodic():
     for data in texts(500):
-        assert compiled.without_separators(data) == escapes.without_separators(data), data
+        assert native.without_separators(data) == escapes.without_separators(data), data
 
 
 def test_escaped_stretches():
     finder = signs.SignFinder(SIGNS)
     for data in [*texts(200), CODE]:
         clusters = finder.clusters(data)
-        assert compiled.escaped_stretches(data, clusters) == escapes.escaped_stretches(data, clusters)
+        assert native.escaped_stretches(data, clusters) == escapes.escaped_stretches(data, clusters)
 
 
 def test_backslashes():
@@ -75,14 +76,14 @@ def test_backslashes():
     ]
     for _ in range(8000):
         text = "".join(rng.choices(parts, k=rng.randrange(9))).encode()
-        assert compiled.undo_backslashes(text) == escapes.undo_backslashes(text), text
+        assert native.undo_backslashes(text) == escapes.undo_backslashes(text), text
 
 
 def test_squeeze():
     rng = random.Random(0)
     layouts = (bytes(rng.choices(b"a -=.\n\t\x1c\x85", k=rng.randrange(24))) for _ in range(3000))
     for data in [*texts(100), *layouts]:
-        assert compiled.squeeze(data) == search.squeeze(data), data
+        assert native.squeeze(data) == search.squeeze(data), data
 
 
 def every_shared_run(text, earlier, shortest):
@@ -103,21 +104,21 @@ def test_shared_runs():
         case = text, bytearray(earlier), rng.choice([4, 7, 8, 11, 16, 17, 30])
         assert search.shared_runs(*case, 10**6) == (every_shared_run(*case), False), case
         for cap in (0, 5, 10**6):
-            assert compiled.shared_runs(*case, cap) == search.shared_runs(*case, cap), case
+            assert native.shared_runs(*case, cap) == search.shared_runs(*case, cap), case
     for data in texts(20):
-        assert compiled.shared_runs(data, CODE, 16, 3000) == search.shared_runs(data, CODE, 16, 3000)
+        assert native.shared_runs(data, CODE, 16, 3000) == search.shared_runs(data, CODE, 16, 3000)
         case = CODE[:20_000] + data, bytearray(data + CODE[9000:9900]), 16, 3000
-        assert compiled.shared_runs(*case) == search.shared_runs(*case)
+        assert native.shared_runs(*case) == search.shared_runs(*case)
 
 
 def test_radix():
-    fast, plain = (kernel.RadixDecoder(ALPHABETS, DECODED_SIGNS) for kernel in (compiled, radix))
+    fast, plain = (kernel.RadixDecoder(ALPHABETS, DECODED_SIGNS) for kernel in (native, radix))
     for data in texts(160):
         assert fast.decode(data) == plain.decode(data), data
 
 
 def test_headless():
-    rng, fast = random.Random(0), compiled.headless_formats
+    rng, fast = random.Random(0), native.headless_formats
     for data in [rng.randbytes(9000), *(pack(prose(rng, 40).encode()) for pack in CONTAINERS.values())]:
         for offset in range(len(data) + 1):
             assert fast(data, offset, 40) == signs.headless_formats(data, offset, 40), (data, offset)
@@ -125,7 +126,7 @@ def test_headless():
 
 @pytest.mark.parametrize("twin", [signs, None])
 def test_no_real_stream_is_taken_for_chance(twin):
-    rng, formats = random.Random(0), (twin or compiled).headless_formats
+    rng, formats = random.Random(0), (twin or native).headless_formats
     for _ in range(150):
         at, size = rng.randrange(80_000), rng.choice([40, 300, 2000, 12_000])
         text = rng.choice([CODE[at : at + size], token(at, size).encode(), prose(rng, size // 5).encode()])
@@ -151,7 +152,7 @@ def test_no_real_stream_is_taken_for_chance(twin):
 )
 def test_grams(shape):
     rng, values, matched = random.Random(0), {}, 0
-    fast, plain = compiled.GramIndex(*shape), search.GramIndex(*shape)
+    fast, plain = native.GramIndex(*shape), search.GramIndex(*shape)
     for step in range(400):
         slot, dropped = rng.randrange(150), rng.randrange(150)
         values[slot] = token(
@@ -180,7 +181,7 @@ def test_grams_of_values_that_repeat_themselves(shape):
             b"-x".join((unit * 200)[rng.randrange(9) : rng.randrange(700)] for _ in range(2)) + value + tail
         )
         found = []
-        for index in (compiled.GramIndex(*shape), search.GramIndex(*shape)):
+        for index in (native.GramIndex(*shape), search.GramIndex(*shape)):
             index.add(1, value + tail)
             found.append(set(index.find(data)))
         assert found[0] == found[1], step
@@ -190,7 +191,7 @@ def test_grams_of_values_that_repeat_themselves(shape):
 def test_a_run_that_a_text_repeats_is_one_match_for_each_punctuation():
     shared = token(0, 30)
     data = "".join(f"TOKEN_{number}={shared}x{number}\n" for number in range(2000)) + f"({shared})"
-    for twin in (compiled, search):
+    for twin in (native, search):
         index = twin.GramIndex(KEPT[0], EVERY_BYTE, 7, 1, 8)
         for slot in range(10):
             index.add(slot, f"{shared}y{slot}".encode())
@@ -199,11 +200,11 @@ def test_a_run_that_a_text_repeats_is_one_match_for_each_punctuation():
 
 
 def test_what_the_screen_passes_unwraps_to_nothing():
-    index, passed = compiled.GramIndex(KEPT[0], EVERY_BYTE, 7, 1, 8), 0
+    index, passed = native.GramIndex(KEPT[0], EVERY_BYTE, 7, 1, 8), 0
     for seed, data in enumerate(texts(1200)):
         index.add(0, token(seed).encode())
         plain = message.is_plain(data, [index.find], PEELERS)
-        assert compiled.is_plain(data, [index.find], PEELERS) == plain, data
+        assert native.is_plain(data, [index.find], PEELERS) == plain, data
         if plain:
             unwrapping = Unwrapping(data, index.find, 3)
             assert (unwrapping.found, unwrapping.caps, unwrapping.cut_short) == ([], (), 0), data
@@ -230,7 +231,7 @@ def random_json(rng, depth=0):
 
 
 def test_fields():
-    rng, fast = random.Random(0), compiled
+    rng, fast = random.Random(0), native
     for _ in range(300):
         value = random_json(rng)
         if rng.random() < 0.2:
@@ -242,7 +243,7 @@ def test_fields():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_lanes_and_columns(seed):
-    rng, fast, compared = random.Random(seed), compiled, 0
+    rng, fast, compared = random.Random(seed), native, 0
     states = ({}, set()), ({}, set())
     fillers = ["{1}", "{1}", "part {0}: {1}", "/c?i={0}&d={1}", "lorem " * 50 + "{1} {0}", "{0}"]
     for step in range(300):

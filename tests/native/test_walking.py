@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from interlock import native
 from interlock.native import message
 
 
@@ -14,14 +15,14 @@ def value(rng, depth):
     return {f"key{number}": value(rng, depth - 1) for number in members}
 
 
+@pytest.mark.needs("compiled")
 def test_the_c_agrees_with_the_python():
-    fast = pytest.importorskip("interlock.native._compiled", reason="the C loops are not built")
     rng = random.Random(0)
     for _ in range(500):
         sample = value(rng, depth := rng.choice([0, 1, 3, 33, 66]))
-        assert fast.strings_in(sample) == message.strings_in(sample)
+        assert native.strings_in(sample) == message.strings_in(sample)
         for levels in (0, 1, max(0, depth - 1), depth):
-            assert fast.is_deeper_than(sample, levels) == message.is_deeper_than(sample, levels)
+            assert native.is_deeper_than(sample, levels) == message.is_deeper_than(sample, levels)
 
 
 def test_order_and_depth():

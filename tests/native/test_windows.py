@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from interlock import native
 from interlock.native import windows
 from interlock.native.windows import BUCKET_SLOTS, BUCKETS_BYTES, FILTER_BYTES
 
-compiled = pytest.importorskip("interlock.native._compiled", reason="the C loops are not built")
+pytestmark = pytest.mark.needs("compiled")
 
 VALUES = st.one_of(
     st.binary(max_size=400),
@@ -30,19 +31,19 @@ def test_both_cut_the_same_windows(value, before, after, whole_text):
     spans = [
         (b"vendor_live_prefix__"[:before] + value + b"!" * after, before, before + len(value), whole_text)
     ]
-    assert each(compiled.marks_of(spans)) == each(windows.marks_of(spans))
+    assert each(native.marks_of(spans)) == each(windows.marks_of(spans))
 
 
 def test_both_agree_on_a_long_text():
     spans = [(random.Random(1).randbytes(70_001), 3, 70_000, True)]
-    assert each(compiled.marks_of(spans)) == each(windows.marks_of(spans))
+    assert each(native.marks_of(spans)) == each(windows.marks_of(spans))
 
 
 def test_both_fill_the_same_slots():
     rng, results = random.Random(2), []
     crowded = b"".join(rng.randbytes(13) + bytes(3) for _ in range(BUCKET_SLOTS + 5))
     found = 2 * (rng.randbytes(16 * 3000) + crowded)
-    for twin in (compiled, windows):
+    for twin in (native, windows):
         (words, buckets), (fewer_words, fewer_buckets) = blank(), blank()
         assert twin.put(found, words, buckets, buckets) == 10
         assert twin.put(crowded[16:64], fewer_words, fewer_buckets, buckets) == 0

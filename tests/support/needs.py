@@ -11,6 +11,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from interlock import native
+
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
@@ -27,6 +29,7 @@ def _has_bcc():
 CHECKS = {
     "root": (lambda: sys.platform == "linux" and os.geteuid() == 0, "root on Linux"),
     "bcc": (_has_bcc, "the distribution's bcc (Debian: python3-bpfcc)"),
+    "compiled": (lambda: native.IS_COMPILED, "the C loops, which `make install` builds with gcc or clang"),
     "node": (lambda: bool(shutil.which("node")) and NODE_MODULES.is_dir(), "Node and `make tools`"),
     "mcp1": (SDK1_PYTHON.exists, "the 1.x Python SDK from `make tools`"),
 }
