@@ -7,9 +7,8 @@ import json
 from pathlib import Path
 
 from benchmarks.fuzz.target import MAX_INPUT_BYTES, Target, saved
-from interlock.audit.log import AuditLog
+from interlock.audit.log import AuditLog, verify
 from interlock.audit.trail import AuditTrail
-from interlock.audit.verify import verify
 from interlock.cli.sessions import SOURCES
 from interlock.clients.document import Document
 from interlock.engine.engine import Engine

@@ -12,8 +12,7 @@ from interlock.calls.shell.analysis import analyse
 from interlock.engine.engine import Engine
 from interlock.engine.reading import Outlines, outline_of, read_outgoing
 from interlock.engine.state import SessionState
-from interlock.hooks.dialects import DIALECTS
-from interlock.hooks.event import read_event
+from interlock.hooks.dialects import DIALECTS, read_event
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
 from interlock.wire.lines import Events, Lines

@@ -21,8 +21,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from interlock.audit.delivery import DeliveryError, deliver
-from interlock.audit.payloads import Alert
+from interlock.audit.targets import Alert, DeliveryError, deliver
 from interlock.model.decision import Decision, Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import Event

@@ -1,29 +1,155 @@
-"""Append to a log that other processes are appending to as well."""
+"""A record as a line of the chain.
+
+    {"audit":1,"seq":7,"prev":"<hash of record 6>",<the record's own fields>,"hash":"<hash>"}
+
+The hash is SHA-256 over the line's bytes up to `,"hash"`, so checking it needs no canonical form of JSON.
+
+The files of one log: `audit.jsonl`, and before it `audit.jsonl.000001`, `audit.jsonl.000002` and so on.
+
+The trips of the files that rotation has deleted live on in `audit.jsonl.trips`, a chain of its own.
+
+Append to a log that other processes are appending to as well.
+
+Walk a log's chain, and name the first record at which it breaks.
+"""
 
 import contextlib
 import errno
 import fcntl
+import io
+import json
 import os
 import re
 import stat
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 
-from interlock.audit.chain import (
-    FORMAT_VERSION,
-    GENESIS,
-    Link,
-    copied_line,
-    intact_link,
-    is_cut_off,
-    next_line,
-)
-from interlock.audit.files import MAX_LINE_BYTES, kept_trips, read_lines, rotated_files, rotation_number
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
 from interlock.audit.records import Continued, Record, Recovered
 from interlock.model.errors import InterlockError
-from interlock.system.home import make_private_folder, open_private, write_private
+from interlock.model.policy import Policy
+from interlock.system.home import home, make_private_folder, open_private, write_private
+from interlock.system.text import detect_encoding
+
+FORMAT_VERSION = 1
+_OPENING = re.compile(rb'\{"audit":(\d{1,9}),"seq":(\d{1,18}),"prev":"([0-9a-f]{64})",')
+_CLOSING = re.compile(rb',"hash":"([0-9a-f]{64})"\}')
+_CLOSING_LENGTH = len(b',"hash":""}') + 64
+_FRESH_HASH = sha256()
+"""OpenSSL copies a context faster than it sets one up."""
+_encode = msgspec.json.Encoder().encode
+
+
+class Link(Struct, frozen=True):
+    seq: int
+    hash: str
+    prev: str = ""
+    version: int = FORMAT_VERSION
+
+
+GENESIS = Link(0, "0" * 64)
+
+
+def next_line(head: Link, record: Record) -> tuple[bytes, Link]:
+    try:
+        fields = _encode(record)
+    except UnicodeEncodeError:
+        # A lone surrogate is not text, and other readers of the log would choke on it.
+        text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False, separators=(",", ":"))
+        fields = text.encode("utf-8", "replace")
+    return _chained(head, fields[1:-1])
+
+
+def copied_line(head: Link, line: bytes) -> tuple[bytes, Link]:
+    """An intact line of another chain as the next of this one. `was` is the hash that it had there."""
+    fields = _OPENING.sub(b"", line[:-_CLOSING_LENGTH], 1)
+    return _chained(head, b'%b,"was":"%b"' % (fields, line[-66:-2]))
+
+
+def _chained(head: Link, fields: bytes) -> tuple[bytes, Link]:
+    seq = head.seq + 1
+    hashed = b'{"audit":%d,"seq":%d,"prev":"%b",%b' % (FORMAT_VERSION, seq, head.hash.encode(), fields)
+    hasher = _FRESH_HASH.copy()
+    hasher.update(hashed)
+    digest = hasher.hexdigest()
+    return b'%b,"hash":"%b"}\n' % (hashed, digest.encode()), Link(seq, digest, head.hash)
+
+
+def intact_link(line: bytes) -> Link | None:
+    """The link that `line`, without its line ending, is. None unless its hash is right."""
+    opening, closing = _OPENING.match(line), _CLOSING.fullmatch(line[-_CLOSING_LENGTH:])
+    if not opening or not closing or sha256(line[:-_CLOSING_LENGTH]).hexdigest().encode() != closing[1]:
+        return None
+    return Link(int(opening[2]), closing[1].decode(), opening[3].decode(), int(opening[1]))
+
+
+def is_cut_off(line: bytes) -> bool:
+    """Whether a crash could have left this: the start of a line, and not a whole one that was altered."""
+    return line[:9] == b'{"audit":'[: len(line)] and not _CLOSING.search(line)
+
+
+DEFAULT_NAME = "audit.jsonl"
+MAX_LINE_BYTES = 1024 * 1024
+MAX_LINES_TO_RECOGNISE = 10_000
+
+
+def log_path(policy: Policy) -> Path:
+    return Path(policy.audit.path) if policy.audit.path else home() / DEFAULT_NAME
+
+
+def rotated_files(path: Path) -> list[Path]:
+    """Oldest first."""
+    name = re.compile(re.escape(path.name) + r"\.\d{6,}")
+    return sorted((file for file in path.parent.iterdir() if name.fullmatch(file.name)), key=rotation_number)
+
+
+def kept_trips(path: Path) -> Path:
+    return path.with_name(f"{path.name}.trips")
+
+
+def rotation_number(file: Path) -> int:
+    return int(file.suffix[1:])
+
+
+def all_files(path: Path) -> list[Path]:
+    if not path.is_file():
+        default = home() / DEFAULT_NAME
+        hint = "The first guarded session starts it." if path == default else f"By default it is {default}."
+        raise InterlockError(f"There is no audit log at {path}.", hint)
+    # A crash in the middle of rotating leaves the live file under both names.
+    return [*(file for file in rotated_files(path) if not file.samefile(path)), path]
+
+
+def require_log(path: Path) -> None:
+    """A damaged or empty log is still one. A file with no trace of a record is a wrong argument."""
+    every_line = (line for file in all_files(path) for _, line, _ in read_lines(file))
+    recognised = [b'"audit":' in line for line in islice(every_line, MAX_LINES_TO_RECOGNISE)]
+    if recognised and not any(recognised):
+        raise InterlockError(
+            f"{path} is not an audit log.",
+            "Unpack it if it is compressed. For a trace, use `interlock trace show`.",
+        )
+
+
+def read_lines(file: Path) -> Iterator[tuple[int, bytes, bool]]:
+    """Each line that is not blank: its number, its bytes as UTF-8, and whether it has its line ending."""
+    with file.open("rb") as raw:
+        encoding = detect_encoding(raw.peek(4)[:4])
+        text = io.TextIOWrapper(
+            raw, encoding, "surrogateescape" if "8" in encoding else "replace", newline=""
+        )
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):
+            if line.strip():
+                ended = line.endswith(("\n", "\r")) or len(line) == MAX_LINE_BYTES
+                yield number, line.rstrip("\r\n").encode("utf-8", "surrogateescape"), ended
+
 
 MAX_FRAGMENT_BYTES = 16 * 1024
 _TAIL_SIZES = (4096, 2 * MAX_LINE_BYTES)
@@ -161,3 +287,83 @@ def _read_end(file: int, size: int) -> tuple[Link, bytes]:
             if link := intact_link(line.rstrip(b"\r")):
                 return link, lines[-1]
     return GENESIS, lines[-1]
+
+
+_CONTINUED = b'","type":"continued",'
+_VOUCHED = re.compile(rb'"trips":"([0-9a-f]{64})"')
+
+
+class Line(Struct, frozen=True):
+    place: str
+    text: bytes
+    ended: bool
+
+
+class Verification(Struct, frozen=True):
+    first: int = 0
+    head: Link = GENESIS
+    """The last record that is in order."""
+    broken: str = ""
+    warning: str = ""
+    trips: str = ""
+    """The head that the chain of kept trips had at the last rotation."""
+
+
+def _lines(path: Path) -> Iterator[Line]:
+    for file in all_files(path):
+        for number, text, ended in read_lines(file):
+            yield Line(f"{file}:{number}:1", text, ended or file != path)
+
+
+def verify(path: Path, known_head: str = "") -> Verification:
+    """`known_head` is a record's hash that was kept elsewhere. The log may have grown since."""
+    found, kept = _walk(path, known_head), kept_trips(path)
+    if found.broken or not found.trips:
+        return found
+    if not kept.is_file():
+        missing = f"{kept} is missing. It held the trips of the files that rotation has deleted."
+        return replace(found, warning=f"{found.warning} {missing}".strip())
+    return replace(found, broken=_walk(kept, found.trips).broken)
+
+
+def _walk(path: Path, known_head: str) -> Verification:
+    first, head, head_place, warning, trips = 0, GENESIS, "", "", ""
+    head_seen = not known_head
+    lines = _lines(path)
+    for line in lines:
+        link = intact_link(line.text)
+        if link is None and not line.ended and is_cut_off(line.text):
+            warning = f"{line.place}: The last line is cut off, as after a crash. The next writer repairs it."
+            break
+        if link is None:
+            return Verification(first, head, f"{line.place}: record {head.seq + 1} was edited.")
+        if link.version > FORMAT_VERSION:
+            raise InterlockError(f"{line.place}: A newer Interlock wrote this log.", "Upgrade to check it.")
+        if _CONTINUED in line.text:
+            head = head if first else Link(link.seq - 1, link.prev)
+            trips = vouched[1].decode() if (vouched := _VOUCHED.search(line.text)) else ""
+        if link.seq != head.seq + 1:
+            return Verification(first, head, f"{line.place}: {_out_of_place(head, link, lines)}")
+        if link.prev != head.hash:
+            edited = f"{head_place or line.place}: record {head.seq or 1} was edited, or the one after it"
+            return Verification(first, head, f"{edited}: their hashes do not join.")
+        first, head, head_place = first or link.seq, link, line.place
+        head_seen = head_seen or known_head in (link.hash, link.prev)
+    if not head_seen:
+        cause = f"the log was truncated after record {head.seq}, or rewritten"
+        return Verification(first, head, f"{path}: no record has the given hash, so {cause}.", warning)
+    if not first:
+        raise InterlockError(f"{path} holds no records.", "Check the path.")
+    return Verification(first, head, "", warning, trips)
+
+
+def _out_of_place(head: Link, found: Link, rest: Iterator[Line]) -> str:
+    expected = head.seq + 1
+    if found.seq < expected:
+        return f"record {found.seq} is repeated or reordered: it stands where record {expected} belongs."
+    for line in rest:
+        if (link := intact_link(line.text)) and link.seq == expected:
+            return f"record {expected} was reordered: it stands at {line.place}."
+    if found.seq == expected + 1:
+        return f"record {expected} was removed."
+    return f"record {expected} was removed, and all others up to record {found.seq - 1}."

@@ -83,11 +83,11 @@ def stop(
 
 
 def serve_hooks(name: str, policy: str, record: str) -> None:
-    """What a hook runs to start its resident process."""
-    from interlock.hooks import resident
+    """What a hook runs to start its daemon."""
+    from interlock.hooks import daemon
     from interlock.report.operator import render
 
-    resident.serve(name, policy, record, render)
+    daemon.serve(name, policy, record, render)
 
 
 scope_app = typer.Typer(

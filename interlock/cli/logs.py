@@ -23,8 +23,7 @@ def verify_log(
     ] = None,
 ) -> None:
     """Name the first edited, removed or reordered record. This detects tampering; it cannot prevent it."""
-    from interlock.audit.files import require_log
-    from interlock.audit.verify import verify
+    from interlock.audit.log import require_log, verify
 
     known_head = (head or "").strip().lower().removeprefix("sha256:")
     if head is not None and not re.fullmatch("[0-9a-f]{64}", known_head):
@@ -60,7 +59,7 @@ def view(
     port: Port = 0,
 ) -> None:
     """Browse an audit log: sessions, trips and their evidence, on a read-only page that follows it live."""
-    from interlock.audit.files import require_log
+    from interlock.audit.log import require_log
     from interlock.viewer.page import serve_log, write_page
 
     if output and port:

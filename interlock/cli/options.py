@@ -55,7 +55,7 @@ def tell_if_found(loaded: "LoadedPolicy", chosen: Path | str | None) -> None:
 
 
 def own_log() -> Path:
-    from interlock.audit.files import log_path
+    from interlock.audit.log import log_path
     from interlock.policy.loader import find_policy, load_policy
 
     # The policy that `run` and `hook` would find, since they write the log.

@@ -20,7 +20,7 @@ import msgspec
 from msgspec import Struct
 
 from interlock import __version__, native
-from interlock.audit.files import log_path
+from interlock.audit.log import log_path
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy, Server
 from interlock.model.values import JsonObject

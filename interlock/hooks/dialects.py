@@ -1,18 +1,107 @@
-"""What each client sends to a hook, and what it can be told.
+"""A client's hook event, in terms common to all of them.
+
+What each client sends to a hook, and what it can be told.
 
 An answer that a client does not know makes it run the tool, so each method gives None where it has none.
+
+A built-in tool's output as an MCP result, and the engine's rewrite of it as output again.
 """
 
+import hashlib
+import json
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from enum import Enum, auto
 from typing import ClassVar
 
-from interlock.hooks import output
-from interlock.hooks.event import HookEvent, Phase
+from msgspec import Struct
+
 from interlock.model.values import Json, JsonObject
-from interlock.wire.mcp.messages import object_at, text_at
+from interlock.system.text import detect_encoding
+from interlock.wire.mcp import codec
+from interlock.wire.mcp.messages import list_at, object_at, replaced, text_at
+
+MAX_ID_LENGTH = 256
+
+
+class Phase(Enum):
+    PROMPT = auto()
+    BEFORE = auto()
+    AFTER = auto()
+    FAILED = auto()
+    DENIED = auto()
+    TURN_OVER = auto()
+
+
+class HookEvent(Struct, frozen=True):
+    phase: Phase
+    session: str
+    agent: str
+    """A subagent's id, or empty."""
+    turn: str
+    call_id: str
+    cwd: str
+    tool: str
+    arguments: JsonObject
+    response: Json
+    permission_mode: str
+    mcp: JsonObject
+    """What the client says of the MCP server whose tool this is."""
+    prompt: str
+
+    def __repr__(self) -> str:
+        return f"HookEvent({self.phase.name})"
+
+
+def digest(value: Json) -> str:
+    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=12).hexdigest()
+
+
+def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
+    """None for an event of no interest. Raises UnreadableError, whose text quotes none of `data`."""
+    payload = _decode(data)
+    name, tool = text_at(payload, "hook_event_name"), text_at(payload, "tool_name")
+    phase = phases.get(name)
+    if not name:
+        raise codec.UnreadableError("it has no hook_event_name")
+    if phase is None:
+        if tool and name != "PermissionRequest":
+            raise codec.UnreadableError("this client has no tool event of that name")
+        return None
+    needed = {Phase.BEFORE: "tool_input", Phase.AFTER: "tool_response", Phase.FAILED: "error"}.get(phase)
+    if needed and not (tool and needed in payload):
+        raise codec.UnreadableError(f"it needs tool_name and {needed}")
+    if phase is Phase.PROMPT and not isinstance(payload.get("prompt"), str):
+        raise codec.UnreadableError("it needs a prompt")
+    arguments = payload.get("tool_input")
+    if not isinstance(arguments, dict):
+        arguments = {} if arguments is None else {"input": arguments}
+    return HookEvent(
+        phase=phase,
+        session=text_at(payload, "session_id")[:MAX_ID_LENGTH],
+        agent=text_at(payload, "agent_id")[:MAX_ID_LENGTH],
+        turn=(text_at(payload, "prompt_id") or text_at(payload, "turn_id"))[:MAX_ID_LENGTH],
+        call_id=text_at(payload, "tool_use_id")[:MAX_ID_LENGTH] or digest([tool, arguments]),
+        cwd=text_at(payload, "cwd"),
+        tool=tool,
+        arguments=arguments,
+        response=payload.get("error" if phase is Phase.FAILED else "tool_response"),
+        permission_mode=text_at(payload, "permission_mode"),
+        mcp=object_at(payload, "mcp_context") or object_at(payload, "mcp_server"),
+        prompt=text_at(payload, "prompt"),
+    )
+
+
+def _decode(data: bytes) -> JsonObject:
+    if (encoding := detect_encoding(data[:4])) != "utf-8":
+        data = data.decode(encoding, "replace").encode()
+    payload, plain = codec.decode(data, errors="replace")
+    if not isinstance(payload, dict):
+        raise codec.UnreadableError("it is not a JSON object")
+    return payload if plain else dict(codec.for_inspection(payload))
+
 
 _PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
@@ -48,7 +137,7 @@ class Dialect(ABC):
         return event.cwd
 
     def result(self, event: HookEvent) -> JsonObject:
-        return output.as_result(event.response)
+        return as_result(event.response)
 
     @abstractmethod
     def deny(self, reason: str) -> JsonObject: ...
@@ -63,7 +152,7 @@ class Dialect(ABC):
     def withhold_output(self, event: HookEvent, note: str) -> JsonObject: ...
 
     def rewrite_output(self, event: HookEvent, result: JsonObject) -> JsonObject:
-        return self.withhold_output(event, _REDACTED + output.as_text(result))
+        return self.withhold_output(event, _REDACTED + as_text(result))
 
 
 def _permission(decision: str, reason: str, arguments: JsonObject | None = None) -> JsonObject:
@@ -106,14 +195,14 @@ class ClaudeCode(Dialect):
 
     def withhold_output(self, event: HookEvent, note: str) -> JsonObject:
         if event.tool != "Read" or not object_at(event.response, "file"):
-            return self._replace(output.emptied(event.response, note))
+            return self._replace(emptied(event.response, note))
         # An emptied picture or PDF would be a damaged one.
         path = text_at(event.arguments, "file_path")
         file = {"filePath": path, "content": note, "numLines": 1, "startLine": 1, "totalLines": 1}
         return self._replace({"type": "text", "file": file})
 
     def rewrite_output(self, event: HookEvent, result: JsonObject) -> JsonObject:
-        return self._replace(output.in_shape_of(event.response, result))
+        return self._replace(in_shape_of(event.response, result))
 
     def _replace(self, response: Json) -> JsonObject:
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": response}}
@@ -201,3 +290,95 @@ class Gemini(Dialect):
 
 
 DIALECTS = {dialect.name: dialect for dialect in (ClaudeCode(), Codex(), Gemini())}
+
+
+# Where the tools of Claude Code and Codex keep text, as opposed to facts about it.
+_TEXT_FIELDS = (
+    ("file", "content"),
+    ("stdout",),
+    ("stderr",),
+    ("content",),
+    ("result",),
+    ("output",),
+    ("originalFile",),
+)
+_ENUM_FIELDS = frozenset({"type", "mode", "status", "kind", "action", "cell_type", "edit_mode"})
+MAX_ENUM_LENGTH = 24
+
+
+def _blocks(texts: list[str]) -> list[JsonObject]:
+    return [{"type": "text", "text": text} for text in texts]
+
+
+def _is_block_list(value: Json) -> bool:
+    return isinstance(value, list) and all(text_at(block, "type") for block in value)
+
+
+def _is_result(output: Json) -> bool:
+    return isinstance(output, dict) and _is_block_list(output.get("content"))
+
+
+def _text_fields(output: Json) -> dict[tuple[str, ...], str]:
+    return {path: text for path in _TEXT_FIELDS if (text := text_at(object_at(output, *path[:-1]), path[-1]))}
+
+
+def as_result(output: Json) -> JsonObject:
+    if _is_result(output):
+        return dict(output)
+    if isinstance(output, str):
+        return {"content": _blocks([output])}
+    if _is_block_list(output):
+        return {"content": output}
+    if not isinstance(output, dict):
+        return {"content": [], "structuredContent": {"output": output}}
+    texts = _text_fields(output)
+    for path in texts:
+        output = replaced(output, path, "")
+    return {"content": _blocks(list(texts.values())), "structuredContent": output}
+
+
+def in_shape_of(output: Json, result: JsonObject) -> Json:
+    """The inverse of `as_result(output)`, for a result whose strings were changed in place."""
+    texts = [text_at(block, "text") for block in list_at(result, "content")]
+    if _is_result(output):
+        return result
+    if isinstance(output, str):
+        return "\n".join(texts)
+    if _is_block_list(output):
+        return list_at(result, "content")
+    rest = object_at(result, "structuredContent")
+    if not isinstance(output, dict):
+        return rest.get("output")
+    for path, text in zip(_text_fields(output), texts, strict=False):
+        rest = replaced(rest, path, text)
+    return rest
+
+
+def as_text(result: JsonObject) -> str:
+    texts = [text_at(block, "text") or json.dumps(block) for block in list_at(result, "content")]
+    if rest := result.get("structuredContent"):
+        texts.append(json.dumps(rest, ensure_ascii=False))
+    return "\n".join(texts)
+
+
+def emptied(output: Json, note: str) -> Json:
+    """`output` with `note` for all of its text. Claude Code ignores a replacement of another shape."""
+    if isinstance(output, str):
+        return note
+    if _is_block_list(output):
+        return _blocks([note])
+    if _is_result(output):
+        return {**_blank(output, ""), "content": _blocks([note])}
+    if texts := _text_fields(output):
+        return replaced(_blank(output, ""), next(iter(texts)), note)
+    return _blank(output, note)
+
+
+def _blank(value: Json, filler: str, key: str = "") -> Json:
+    if isinstance(value, dict):
+        return {name: _blank(item, filler, name) for name, item in value.items() if name.isidentifier()}
+    if isinstance(value, list):
+        return [_blank(item, filler) for item in value[:1] if filler]
+    if isinstance(value, str) and not (key in _ENUM_FIELDS and len(value) <= MAX_ENUM_LENGTH):
+        return filler
+    return False if key == "isImage" else value

@@ -18,8 +18,8 @@ from interlock.model.values import JsonObject
 from interlock.proxy.pipes import PipeReader, PipeWriter
 from interlock.proxy.tasks import Backpressure, TaskSet
 from interlock.proxy.upstream import Interceptor
-from interlock.session.gate import Gate
 from interlock.session.servers import process_environment
+from interlock.session.session import Gate
 from interlock.system.launch import Launcher, Process
 from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp import messages

@@ -29,9 +29,9 @@ from interlock.proxy.tasks import Backpressure, TaskSet
 from interlock.proxy.upstream import Interceptor, ServerTransport, StartupCheck, Supervisor
 from interlock.session.console import Console
 from interlock.session.credentials import knowing_credentials
-from interlock.session.gate import Gate
 from interlock.session.runtime import Runtime
 from interlock.session.servers import start_event
+from interlock.session.session import Gate
 from interlock.system.launch import Launcher
 from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp import codec, messages

@@ -19,10 +19,9 @@ from interlock.proxy.pins import PinStore
 from interlock.proxy.upstream import StartupCheck
 from interlock.sensor.pods.sidecar import node_socket, open_sidecar
 from interlock.session.console import Console
-from interlock.session.gate import Gate
 from interlock.session.runtime import RunOptions, Runtime, open_runtime
 from interlock.session.servers import Wrapped, resolve_servers
-from interlock.session.session import Operator
+from interlock.session.session import Gate, Operator
 from interlock.system.accounts import default_user
 from interlock.system.launch import Launcher, PlainLauncher
 

@@ -21,8 +21,8 @@ from interlock.model.events import Approval, McpMessage
 from interlock.model.values import Json, JsonObject
 from interlock.proxy.pins import PinStore
 from interlock.proxy.tasks import Backpressure, SerialQueue, TaskSet, exchange
-from interlock.session.gate import Gate
 from interlock.session.refusal import refusal_text
+from interlock.session.session import Gate
 from interlock.system.launch import ServerDownError
 from interlock.wire.mcp import codec, eras, messages
 from interlock.wire.mcp.calls import MAX_OPEN_CALLS, Headers, RpcCall

@@ -71,7 +71,7 @@ def scopes_in_use() -> dict[str, Status]:
 
 def stop_scope(name: str, *, forget: bool) -> bool:
     """Whether a background process was running. Other members go on, and hear of `forget` in the journal."""
-    from interlock.scope.old_format import TAINT, old_folders
+    from interlock.scope.journal import TAINT, old_folders
     from interlock.scope.store import FileStore
 
     folder = Path(scope_folder(name))

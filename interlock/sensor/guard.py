@@ -19,7 +19,7 @@ from interlock.sensor.sensitive import SensitivePaths
 from interlock.sensor.sensor import Sensor
 from interlock.sensor.taint import KernelTaint
 from interlock.sensor.watch import Watch
-from interlock.session.gate import Gate
+from interlock.session.session import Gate
 from interlock.system.accounts import homes_of
 
 RELOAD_CHECK_SECONDS = 0.25

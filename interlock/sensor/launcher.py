@@ -13,8 +13,8 @@ from interlock.model.policy import Server
 from interlock.sensor.guard import Guard
 from interlock.sensor.sensor import Sensor, open_sensor
 from interlock.sensor.watch import Watch
-from interlock.session.gate import Gate
 from interlock.session.runtime import Runtime
+from interlock.session.session import Gate
 from interlock.system.accounts import STAYS_ROOT, stays_root
 from interlock.system.launch import Launcher, PlainLauncher, Process, ServerDownError, start_process
 

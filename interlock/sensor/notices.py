@@ -1,7 +1,7 @@
 """What the kernel plane tells the operator."""
 
 from interlock.model.decision import Notice
-from interlock.session.gate import Gate
+from interlock.session.session import Gate
 
 
 class Notices:

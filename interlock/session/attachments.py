@@ -20,7 +20,7 @@ from interlock.engine.engine import Engine
 from interlock.engine.sent_files import MAX_WHOLE_BYTES
 from interlock.matching.containers import container_of
 from interlock.model.events import Attachment, McpMessage
-from interlock.session.reading import MIB, Reader
+from interlock.session.facts import MIB, Reader
 from interlock.system.accounts import default_user
 
 MAX_SECONDS = 35

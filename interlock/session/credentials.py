@@ -24,7 +24,7 @@ from interlock.model.decision import Notice
 from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.policy.catalog import load_catalog
 from interlock.session.facts import user_home
-from interlock.session.gate import Gate
+from interlock.session.session import Gate
 from interlock.system.stamp import stamp
 from interlock.taint.logins import any_of, logins_of
 

@@ -1,33 +1,37 @@
-"""What the sessions of one running process share: the policy in force, and where records go."""
+"""What the sessions of one running process share: the policy in force, and where records go.
+
+Start the metrics and alerts that a policy asks for. Each is imported only if it is wanted.
+"""
 
 import asyncio
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock import native
-from interlock.audit.files import log_path
-from interlock.audit.log import AuditLog
+from interlock.audit.log import AuditLog, log_path
 from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import PolicyReload, SessionStart
+from interlock.model.operations import AlertTarget
 from interlock.model.policy import Policy, policy_digest
 from interlock.policy.catalog import load_catalog
+from interlock.policy.environment import expand, expand_headers
 from interlock.policy.loader import LoadedPolicy, find_policy, load_policy
 from interlock.scope.journal import Journal
 from interlock.scope.members import Member
 from interlock.scope.place import CALLERS, scope_folder
 from interlock.scope.store import DamagedError
 from interlock.session import facts
-from interlock.session.observers import start_observers
 from interlock.session.session import Observer, Operator, Record, Session
 from interlock.system.home import local_key, user_policy_path
 from interlock.system.stamp import stamp
@@ -217,3 +221,51 @@ async def open_runtime(options: RunOptions, operator: Operator) -> AsyncIterator
     finally:
         loop.remove_signal_handler(signal.SIGHUP)
         await runtime.close()
+
+
+def start_observers(
+    policy: Policy, sessions: Collection[Session], operator: Operator, stack: ExitStack
+) -> list[Observer]:
+    observers: list[Observer] = []
+    metrics = None
+
+    def taint_size() -> tuple[int, int]:
+        sizes = [session.engine.taint_size for session in list(sessions)]
+        return sum(count for count, _ in sizes), sum(size for _, size in sizes)
+
+    def on_loss(kind: str, message: str) -> None:
+        if metrics:
+            metrics.lost(kind)
+        if message:
+            operator(Notice(kind, message))
+
+    if listen := policy.metrics.listen:
+        from interlock.audit.metrics import Endpoint, Metrics
+
+        metrics = Metrics(lambda: len(sessions), taint_size)
+        observers.append(metrics)
+        try:
+            stack.callback(Endpoint(listen, metrics).close)
+        except OSError as error:
+            # Clients start one process per server, and only the first can have the port.
+            advice = "Give each process its own metrics.listen."
+            operator(Notice("metrics", f"No metrics on {listen}: {error.strerror}. {advice}"))
+    if policy.alerts.targets:
+        from interlock.audit.alerts import Alerter
+
+        alerter = Alerter(
+            replace(policy.alerts, targets=tuple(map(_expanded, policy.alerts.targets))), on_loss
+        )
+        observers.append(alerter)
+        stack.callback(alerter.close)
+    return observers
+
+
+def _expanded(target: AlertTarget) -> AlertTarget:
+    return replace(
+        target,
+        # Whoever has a webhook's address can post to it.
+        url=expand(target.url, os.environ, is_credential=True),
+        routing_key=expand(target.routing_key, os.environ, is_credential=True),
+        headers=expand_headers(target.headers, os.environ),
+    )

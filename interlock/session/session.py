@@ -2,15 +2,22 @@
 
 A member of a scope hears what the others have learnt before it judges an event, and writes what it learnt
 itself before it gives its decision. So nothing is released that the next process would not know of.
+
+Judge costly events in a thread, so that whoever shares the event loop goes on.
+
+What a proxy, hook or sensor needs from the engine.
 """
 
 import asyncio
+import contextvars
 import gc
+import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import partial
-from typing import Protocol, TypeAlias
+from functools import cache, partial
+from typing import Protocol, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
@@ -20,6 +27,7 @@ from interlock.model.decision import Decision, Finding, Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import (
     Credentials,
+    Egress,
     Event,
     Fault,
     FileOpen,
@@ -31,14 +39,15 @@ from interlock.model.events import (
 )
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
+from interlock.model.values import Json
 from interlock.scope.journal import Journal
 from interlock.scope.store import DamagedError
 from interlock.session.facts import with_facts
-from interlock.session.gate import TaintWatcher, not_handed_over
-from interlock.session.offloading import Offloading, in_thread
 
 _NOT_TAKEN_IN = "what the scope's other members learnt could not be taken in"
 
+TaintWatcher: TypeAlias = Callable[[Sequence[Secret]], Awaitable[None] | None]
+"""Gives None if it has taken the secrets already, which spares a task and several turns of the loop."""
 Operator: TypeAlias = Callable[[Finding | Notice], None]
 
 
@@ -198,7 +207,7 @@ class Session:
         return isinstance(event, McpMessage) and event.to == "client"
 
     async def _with_opinion(self, event: McpMessage) -> McpMessage:
-        from interlock.session.opinion import ask_model
+        from interlock.session.classifier import ask_model
 
         text = self.engine.text_for_a_model(event)
         return (
@@ -354,3 +363,96 @@ def _reveals(event: Event) -> bool:
     if isinstance(event, McpMessage):
         return event.to == "client"
     return isinstance(event, FileOpen | Seed | Credentials | Prompt)
+
+
+LARGE_EVENT_BYTES = 8 * 1024
+COSTLY_SECONDS = 0.1
+MAX_SHARE_OF_LOOP = 0.01
+"""What a session may take by costly events that are small, as a bomb is, and so cannot be foreseen."""
+MAX_THREADS = 32
+SWITCH_SECONDS = 0.0005
+"""The loop waits this long for a busy thread after each system call. The default is ten times that."""
+_BYTES_PER_VALUE = 8
+
+Result = TypeVar("Result")
+
+
+class Offloading:
+    """Chooses for one session. Where an event is judged makes no difference to the decision."""
+
+    def __init__(self) -> None:
+        self._wary_until = 0.0
+
+    def wants(self, event: Event) -> bool:
+        return _is_large(event) or time.monotonic() < self._wary_until
+
+    def held_the_loop(self, seconds: float) -> None:
+        if seconds > COSTLY_SECONDS:
+            self._wary_until = time.monotonic() + seconds / MAX_SHARE_OF_LOOP
+
+
+async def in_thread(work: Callable[[], Result]) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(_threads(), contextvars.copy_context().run, work)
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """Not the loop's own few, which name lookups need too."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+    return ThreadPoolExecutor(MAX_THREADS, "judge")
+
+
+def _is_large(event: Event) -> bool:
+    if isinstance(event, McpMessage):
+        return _is_large_value(event.message)
+    if isinstance(event, Egress):
+        return len(event.payload) >= LARGE_EVENT_BYTES
+    return isinstance(event, FileOpen) and len(event.content or b"") >= LARGE_EVENT_BYTES
+
+
+def _is_large_value(value: Json) -> bool:
+    """Reads no more of it than it takes to tell."""
+    room, pending = LARGE_EVENT_BYTES, [value]
+    for item in pending:
+        if isinstance(item, str):
+            room -= len(item)
+        elif isinstance(item, dict | list) and (room := room - _BYTES_PER_VALUE * len(item)) > 0:
+            pending += item
+            if isinstance(item, dict):
+                pending += item.values()
+        if room <= 0:
+            return True
+    return False
+
+
+def not_handed_over(error: BaseException) -> Notice:
+    return Notice("sensor", f"New secrets could not be handed to the sensor ({type(error).__name__}).")
+
+
+class Gate(Protocol):
+    """One engine with its trace, its audit log and its scope."""
+
+    @property
+    def id(self) -> str:
+        """The session's id, which also names its trace."""
+
+    @property
+    def policy(self) -> Policy:
+        """The policy in force, which a reload may replace."""
+
+    async def decide(self, event: Event) -> Decision:
+        """Stamp the time and outside facts on `event`, then judge, record and audit it.
+
+        Events are judged in the order of the calls. A failure comes back as an UNCHECKED finding.
+        """
+
+    async def scrub(self, text: str) -> str:
+        """`text` with every form and piece of a secret masked."""
+
+    async def notify(self, notice: Notice) -> None:
+        """Tell the operator and the audit log, after scrubbing."""
+
+    async def watch_taint(self, watcher: TaintWatcher) -> None:
+        """Await `watcher` on the secrets held now, and on new ones before their decision returns."""
+
+    async def close(self) -> None: ...

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from interlock.audit import records
-from interlock.audit.chain import intact_link
+from interlock.audit.log import intact_link
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Action, Activity, Finding, Variant, Verdict
 from interlock.model.events import Outcome

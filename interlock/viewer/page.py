@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from interlock.audit.files import all_files
+from interlock.audit.log import all_files
 from interlock.model.errors import InterlockError
 from interlock.report.page import Document, joined_modules, styles
 from interlock.system.home import write_private

@@ -24,16 +24,19 @@ from typing import BinaryIO, Literal
 import msgspec
 from msgspec import Struct
 
-from interlock.audit.chain import GENESIS, intact_link, is_cut_off
-from interlock.audit.files import (
+from interlock.audit.log import (
+    GENESIS,
     MAX_LINE_BYTES,
+    Verification,
     all_files,
+    intact_link,
+    is_cut_off,
     kept_trips,
     read_lines,
     rotated_files,
     rotation_number,
+    verify,
 )
-from interlock.audit.verify import Verification, verify
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 from interlock.system.text import detect_encoding

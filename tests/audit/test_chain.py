@@ -9,10 +9,8 @@ from hashlib import sha256
 
 import pytest
 
-from interlock.audit.files import kept_trips, rotated_files
-from interlock.audit.log import AuditLog
+from interlock.audit.log import AuditLog, kept_trips, rotated_files, verify
 from interlock.audit.records import Answered, Noticed, Trip
-from interlock.audit.verify import verify
 from interlock.model.decision import Action, Finding, Verdict
 from tests.support.command import interlock
 

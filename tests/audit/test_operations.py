@@ -17,11 +17,10 @@ from msgspec.structs import replace
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 from slack_sdk.models.blocks import Block
 
-from interlock.audit import delivery, payloads
+from interlock.audit import targets
 from interlock.audit.alerts import Alerter
-from interlock.audit.delivery import deliver
-from interlock.audit.endpoint import Endpoint
-from interlock.audit.metrics import Metrics
+from interlock.audit.metrics import Endpoint, Metrics
+from interlock.audit.targets import deliver
 from interlock.model.decision import Action, Decision, Finding, Verdict
 from interlock.model.events import Skipped
 from interlock.model.operations import Alerts, AlertTarget
@@ -36,7 +35,7 @@ KEY = SECRETS["STRIPE_SECRET_KEY"]
 FINDING = Finding(
     3, Verdict.EXFIL, Action.PREVENTED, "secret-overlap", "To <!channel> & *all* " * 200, server="web"
 )
-ALERT = payloads.Alert(datetime.now(UTC), "host", "session", FINDING)
+ALERT = targets.Alert(datetime.now(UTC), "host", "session", FINDING)
 
 
 class Receiver(ThreadingHTTPServer):
@@ -221,23 +220,23 @@ def test_an_alert_that_cannot_be_saved_is_still_sent(interlock_home):
 
 @pytest.mark.parametrize(("verdict", "action"), list(zip(Verdict, Action, strict=True)))
 def test_a_detection_finding_fits_the_ocsf_schema(verdict, action):
-    schemas = OcsfJsonSchemaEmbedded(get_ocsf_schema(version=payloads.OCSF_VERSION))
+    schemas = OcsfJsonSchemaEmbedded(get_ocsf_schema(version=targets.OCSF_VERSION))
     record = json.loads(
-        json.dumps(payloads.ocsf(replace(ALERT, finding=replace(FINDING, verdict=verdict, action=action))))
+        json.dumps(targets.ocsf(replace(ALERT, finding=replace(FINDING, verdict=verdict, action=action))))
     )
     jsonschema.validate(record, schemas.get_class_schema("detection_finding", record["metadata"]["profiles"]))
     assert record["type_uid"] == 200401
 
 
 def test_a_slack_message_passes_slacks_own_checks_and_mentions_nobody():
-    message = payloads.slack(ALERT)
+    message = targets.slack(ALERT)
     for block in Block.parse_all(message["blocks"]):
         block.validate_json()
     assert "<!channel>" not in json.dumps(message)
 
 
 def test_a_pagerduty_event_keeps_to_the_events_api():
-    event = payloads.pagerduty(ALERT, "key")
+    event = targets.pagerduty(ALERT, "key")
     assert (event["event_action"], len(event["payload"]["summary"])) == ("trigger", 1024)
     assert (event["payload"]["severity"], event["payload"]["source"]) == ("critical", "host")
 
@@ -278,7 +277,7 @@ def test_health_can_be_probed_with_head():
 
 def test_only_a_pagerduty_target_has_a_default_address(monkeypatch):
     posted = []
-    monkeypatch.setattr(delivery, "_post", lambda url, *_: posted.append(url))
-    monkeypatch.setitem(delivery._PAYLOADS, "webhook", str)
+    monkeypatch.setattr(targets, "_post", lambda url, *_: posted.append(url))
+    monkeypatch.setitem(targets._PAYLOADS, "webhook", str)
     deliver(None, AlertTarget(type="webhook", url=""), 1)
     assert posted == [""]

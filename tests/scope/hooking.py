@@ -6,7 +6,7 @@ import os
 import signal
 from pathlib import Path
 
-from interlock.hooks.dial import socket_path
+from interlock.hooks.relay import socket_path
 from interlock.scope.control import is_listening
 from interlock.scope.members import running_members
 from interlock.scope.place import scope_folder, scopes_folder

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from interlock.hooks import dial
+from interlock.hooks import relay
 from interlock.scope.members import running_members
 from interlock.scope.place import scope_folder, scopes_folder
 from interlock.scope.store import JOURNAL
@@ -125,9 +125,9 @@ def test_the_hook_finds_the_same_folder_as_everything_else(environment, monkeypa
 def test_a_silent_resident_is_given_up_on(monkeypatch):
     Agent().bash("ls")
     os.kill(scope_pid(), signal.SIGSTOP)
-    monkeypatch.setattr(dial, "SILENCE_SECONDS", 0.1)
-    with pytest.raises(dial.InterlockError, match="scope stop"):
-        dial.ask(SCOPE, "", "", "claude-code", b"{}")
+    monkeypatch.setattr(relay, "SILENCE_SECONDS", 0.1)
+    with pytest.raises(relay.InterlockError, match="scope stop"):
+        relay.ask(SCOPE, "", "", "claude-code", b"{}")
 
 
 def test_a_scope_that_cannot_be_written_says_the_fix_or_follows_the_policy(tmp_path, interlock_home):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from interlock.scope.old_format import TAINT
+from interlock.scope.journal import TAINT
 from tests.compatibility.test_stored_files import V1
 from tests.scope.members import Scope
 from tests.support.command import interlock

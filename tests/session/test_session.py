@@ -14,9 +14,8 @@ from interlock.model.decision import Finding
 from interlock.model.events import Approval, McpMessage, ServerStart
 from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
-from interlock.session.offloading import COSTLY_SECONDS, LARGE_EVENT_BYTES, Offloading
 from interlock.session.runtime import RunOptions, open_runtime
-from interlock.session.session import Session
+from interlock.session.session import COSTLY_SECONDS, LARGE_EVENT_BYTES, Offloading, Session
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
 from tests.support.conversation import verdicts

@@ -4,8 +4,7 @@ from itertools import takewhile
 
 import pytest
 
-from interlock.audit.files import rotated_files
-from interlock.audit.log import AuditLog
+from interlock.audit.log import AuditLog, rotated_files
 from interlock.viewer import reader
 from interlock.viewer.reader import LogReader
 from interlock.viewer.server import Feed

@@ -10,9 +10,8 @@ from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import Seed, ServerStart
 from interlock.model.secret import Secret
-from interlock.scope.journal import Journal, Kind
+from interlock.scope.journal import TAINT, Journal, Kind
 from interlock.scope.members import Member
-from interlock.scope.old_format import TAINT
 from interlock.scope.store import DamagedError, FileStore
 from interlock.sensor.guard import Guard
 from interlock.sensor.pods.cgroups import PodCgroup

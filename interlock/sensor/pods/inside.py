@@ -11,7 +11,7 @@ from interlock.calls.paths import path_matches
 from interlock.model.decision import Decision, Notice
 from interlock.model.events import Event, Loss, SocketEvent
 from interlock.model.policy import Policy
-from interlock.session.gate import Gate, TaintWatcher
+from interlock.session.session import Gate, TaintWatcher
 
 _DATED_FOLDER = re.compile(r"/\.\.[0-9]{4}(?:_[0-9]{2}){5}\.[0-9]+(?=/)")
 

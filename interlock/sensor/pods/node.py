@@ -17,8 +17,8 @@ from interlock.sensor.pods.pod import Pod
 from interlock.sensor.pods.watcher import PodWatcher
 from interlock.sensor.pods.wire import socket_path
 from interlock.sensor.sensor import Sensor
-from interlock.session.gate import Gate
 from interlock.session.runtime import Runtime
+from interlock.session.session import Gate
 
 EAGER_POLL_SECONDS, POLL_SECONDS = 0.02, 1.0
 EAGER_SECONDS = 10.0

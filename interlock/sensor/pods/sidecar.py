@@ -14,8 +14,7 @@ from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.scope.place import peer_user
 from interlock.sensor.pods import wire
-from interlock.session.gate import Gate
-from interlock.session.session import Operator
+from interlock.session.session import Gate, Operator
 from interlock.system.launch import Launcher, PlainLauncher
 from interlock.trace.packing import pack_value
 

