@@ -85,8 +85,8 @@ async def _try_leak(sensor: Sensor, layer: str, *, from_file: bool) -> tuple[boo
         path = Path(folder, "trial.txt")
         path.write_text(secret)
         policy = Policy(sensitive_paths=(str(path),) if from_file else ())
-        gate = Session("doctor", Engine(policy, load_catalog()), news.append)
-        await gate.decide(ServerStart(server="other", env={} if from_file else {"STRIPE_KEY": secret}))
+        session = Session("doctor", Engine(policy, load_catalog()), news.append)
+        await session.decide(ServerStart(server="other", env={} if from_file else {"STRIPE_KEY": secret}))
         argv = (
             sys.executable,
             "-I",
@@ -95,7 +95,7 @@ async def _try_leak(sensor: Sensor, layer: str, *, from_file: bool) -> tuple[boo
             str(listener.sockets[0].getsockname()[1]),
             str(path),
         )
-        async with Guard(sensor, gate) as guard:
+        async with Guard(sensor, session) as guard:
             launcher = WatchingLauncher(guard, "required")
             process = await launcher.start("trial", (*argv, layer), os.environ, "", "")
             try:

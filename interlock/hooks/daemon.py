@@ -70,7 +70,7 @@ class _Resident:
 
     async def serve(self, options: RunOptions) -> None:
         async with open_runtime(options, operator=self._news.append) as self._runtime:
-            session = await self._runtime.open_gate("hooks")
+            session = await self._runtime.open_session("hooks")
             # Hooks take a resident that stops ticking for dead, and a large event can take longer than that.
             session.shares_loop = True
             self._desk = Desk(session, self._scope, self._guarded_servers)

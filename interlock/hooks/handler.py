@@ -29,7 +29,7 @@ from interlock.model.events import Approval, Fault, KnownFile, McpMessage, Promp
 from interlock.model.values import JsonObject, utf8
 from interlock.session.credentials import CredentialFinder, Sighting, read_file
 from interlock.session.refusal import refusal_text
-from interlock.session.session import Gate
+from interlock.session.session import Session
 from interlock.wire.mcp import codec
 from interlock.wire.mcp.messages import object_at
 
@@ -74,7 +74,7 @@ class _Call:
     def request(self, *, held: bool) -> McpMessage:
         params = {"name": self._tool, "arguments": self._arguments}
         message = self._message("server", {"method": "tools/call", "params": params}, held)
-        # The gate keeps only the variables that the call sends.
+        # The session keeps only the variables that the call sends.
         return replace(message, variables=dict(self._environment))
 
     def response(self, result: JsonObject, *, held: bool) -> McpMessage:
@@ -99,8 +99,8 @@ class Desk:
     A call that ran was approved. One that has not run by the end of its turn, or of this process, was not.
     """
 
-    def __init__(self, gate: Gate, scope: str, running: Callable[[], Collection[str]]) -> None:
-        self._gate = gate
+    def __init__(self, session: Session, scope: str, running: Callable[[], Collection[str]]) -> None:
+        self._session = session
         self._scope = scope
         self._running = running
         self._credentials = CredentialFinder()
@@ -117,7 +117,7 @@ class Desk:
             event = read_event(data, dialect.phases)
         except codec.UnreadableError as error:
             cause = f"the input is no {client} hook event, as {error}"
-            await self._gate.decide(Fault(cause=cause, server=client))
+            await self._session.decide(Fault(cause=cause, server=client))
             return Answer(failure=f"Nothing was judged: {cause}.")
         said = event and await self._judge(dialect, event, environment)
         return Answer(codec.encode(said)[0] + b"\n") if said else Answer()
@@ -131,9 +131,9 @@ class Desk:
     ) -> JsonObject | None:
         home = environment.get("HOME") or os.path.expanduser("~")
         if sighting := self._credentials.look([event.cwd, dialect.cwd(event)], environment, home):
-            await sighting.tell(self._gate)
+            await sighting.tell(self._session)
         if event.phase is Phase.PROMPT:
-            await read_prompt(dialect.name, event.prompt, event.cwd, home).tell(self._gate)
+            await read_prompt(dialect.name, event.prompt, event.cwd, home).tell(self._session)
             return None
         if event.phase in (Phase.AFTER, Phase.FAILED):
             await self._settle(_key(dialect, event), granted=True)
@@ -145,7 +145,7 @@ class Desk:
             return None
         if dialect.name not in self._announced:
             self._announced.add(dialect.name)
-            await self._gate.decide(ServerStart(server=dialect.name, profile=dialect.name))
+            await self._session.decide(ServerStart(server=dialect.name, profile=dialect.name))
         return await (self._before if event.phase is Phase.BEFORE else self._after)(dialect, call)
 
     def _is_left_to_a_member(self, dialect: Dialect, call: _Call) -> bool:
@@ -165,12 +165,12 @@ class Desk:
     async def _before(self, dialect: Dialect, call: _Call) -> JsonObject | None:
         event = call.event
         self._left_to_members.pop(call.key, None)
-        decision = await self._gate.decide(call.request(held=True))
+        decision = await self._session.decide(call.request(held=True))
         arguments = object_at(decision.rewritten, "params", "arguments") if decision.rewritten else None
         if decision.question:
             said = dialect.ask(event, f"Interlock: {decision.question}", arguments)
             if said is None:
-                refused = await self._gate.decide(Approval(event=decision.event, granted=False))
+                refused = await self._session.decide(Approval(event=decision.event, granted=False))
                 return dialect.deny(refusal_text(refused.findings if refused.blocked else decision.findings))
             self._questions[call.key] = _Question(decision.event, event.agent, event.turn)
         elif decision.blocked:
@@ -178,7 +178,7 @@ class Desk:
         elif arguments is None:
             said = None
         elif (said := dialect.rewrite_input(event, arguments)) is None:
-            await self._gate.notify(Notice("hook", f"A {event.tool} call was refused. {_NO_PLACEHOLDERS}"))
+            await self._session.notify(Notice("hook", f"A {event.tool} call was refused. {_NO_PLACEHOLDERS}"))
             return dialect.deny(_NO_PLACEHOLDERS)
         self._calls.put(call.key, tuple(map(digest, (event.arguments, arguments))))
         return said
@@ -186,12 +186,12 @@ class Desk:
     async def _after(self, dialect: Dialect, call: _Call) -> JsonObject | None:
         event = call.event
         if digest(event.arguments) not in self._calls.pop(call.key, ()):
-            await self._gate.decide(call.request(held=False))
+            await self._session.decide(call.request(held=False))
         failed = event.phase is Phase.FAILED
         result = dialect.result(event)
         # The text of a failed call cannot be replaced.
         response = call.response(result | {"isError": True} if failed else result, held=not failed)
-        decision = await self._gate.decide(response)
+        decision = await self._session.decide(response)
         return None if failed else _replacement(dialect, event, decision)
 
     async def _settle_unanswered(self, dialect: Dialect, event: HookEvent) -> None:
@@ -204,7 +204,7 @@ class Desk:
 
     async def _settle(self, key: _CallKey, *, granted: bool) -> None:
         if question := self._questions.pop(key, None):
-            await self._gate.decide(Approval(event=question.number, granted=granted))
+            await self._session.decide(Approval(event=question.number, granted=granted))
             if not granted:
                 self._calls.pop(key, None)
 

@@ -111,7 +111,7 @@ def _despite(cause: str, source: str, event: bytes) -> int:
 
     try:
         policy = load_policy(find_policy(source or None, use_cwd=False)).policy
-        blocks = policy.fail_closed and policy.enforcement == "block"
+        blocks = policy.fails_closed
     except InterlockError:
         blocks = True
     _complain(f"{cause}\nUNCHECKED, so {'refused' if blocks else 'let through as the policy says'}.")

@@ -140,6 +140,15 @@ class Policy(Struct, frozen=True):
     sensor: Sensor = Sensor()
     scope: Scope = Scope()
 
+    @property
+    def fails_closed(self) -> bool:
+        """Whether what Interlock itself failed to judge, record or watch is stopped. Else it goes UNCHECKED.
+
+        A failure on an event becomes a finding, in `Session.decide`. Where there is no session to ask, as in
+        a hook without its daemon or a sensor that has gone blind, this gives the same answer.
+        """
+        return self.fail_closed and self.enforcement == "block"
+
 
 def policy_digest(policy: Policy) -> str:
     """The same for any two files that resolve to the same policy."""

@@ -19,7 +19,7 @@ from interlock.proxy.pipes import PipeReader, PipeWriter
 from interlock.proxy.tasks import Backpressure, TaskSet
 from interlock.proxy.upstream import Interceptor
 from interlock.session.servers import process_environment
-from interlock.session.session import Gate
+from interlock.session.session import Session
 from interlock.system.launch import Launcher, Process
 from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp import messages
@@ -50,10 +50,14 @@ class _Printed(Struct):
 
 class ServerLog:
     def __init__(
-        self, server_id: str, gate: Gate, requests: Callable[[], RequestTable], write: Callable[[str], None]
+        self,
+        server_id: str,
+        session: Session,
+        requests: Callable[[], RequestTable],
+        write: Callable[[str], None],
     ) -> None:
         self._server_id = server_id
-        self._gate = gate
+        self._session = session
         self._requests = requests
         self._write = write
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -117,7 +121,7 @@ class ServerLog:
             # The cut may have fallen inside a secret.
             text, self._dropped = text.rstrip(_WORD_CHARACTERS), 0
         lines = (
-            (await self._gate.scrub(text)).replace("\r\n", "\n").translate(_CONTROLS).splitlines()
+            (await self._session.scrub(text)).replace("\r\n", "\n").translate(_CONTROLS).splitlines()
             if text
             else []
         )

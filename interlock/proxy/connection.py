@@ -31,7 +31,7 @@ from interlock.session.console import Console
 from interlock.session.credentials import knowing_credentials
 from interlock.session.runtime import Runtime
 from interlock.session.servers import start_event
-from interlock.session.session import Gate
+from interlock.session.session import Session
 from interlock.system.launch import Launcher
 from interlock.wire.lines import Lines, Oversize
 from interlock.wire.mcp import codec, messages
@@ -52,7 +52,7 @@ class Setup(Struct, frozen=True):
     runtime: Runtime
     servers: Sequence[Server]
     console: Console
-    open_launcher: Callable[[Gate], AbstractAsyncContextManager[Launcher]]
+    open_launcher: Callable[[Session], AbstractAsyncContextManager[Launcher]]
     pins: dict[str, PinStore]
     startup_checks: dict[str, StartupCheck]
 
@@ -60,21 +60,21 @@ class Setup(Struct, frozen=True):
 class TaintScope(Struct, frozen=True):
     """One engine, shared by the connections that share their taint."""
 
-    gate: Gate
+    session: Session
     launcher: Launcher
 
 
 @asynccontextmanager
 async def open_taint_scope(setup: Setup, label: str, caller: str = "") -> AsyncIterator[TaintScope]:
-    gate = await setup.runtime.open_gate(label, caller)
+    session = await setup.runtime.open_session(label, caller)
     try:
         starts = list(map(start_event, setup.servers))
         for start in starts:
-            await gate.decide(start)
-        async with knowing_credentials(gate, starts), setup.open_launcher(gate) as launcher:
-            yield TaintScope(gate, launcher)
+            await session.decide(start)
+        async with knowing_credentials(session, starts), setup.open_launcher(session) as launcher:
+            yield TaintScope(session, launcher)
     finally:
-        await gate.close()
+        await session.close()
 
 
 class ClientConnection:
@@ -101,7 +101,7 @@ class ClientConnection:
         # With a single server, nothing is renamed or merged.
         self._servers: Supervisor | Aggregator = self.supervisors[0]
         if len(self.supervisors) > 1:
-            self._servers = Aggregator(self.supervisors, self._report, scope.gate.scrub)
+            self._servers = Aggregator(self.supervisors, self._report, scope.session.scrub)
         self.router = Router(self._client, self._servers)
         for supervisor in self.supervisors:
             supervisor.start()
@@ -118,13 +118,18 @@ class ClientConnection:
         await self._notices.finish(_NOTICE_SECONDS)
 
     def _report(self, notice: Notice) -> None:
-        self._notices.start(self._scope.gate.notify(notice))
+        self._notices.start(self._scope.session.notify(notice))
 
     def _interceptor(self, server: Server, supervisor: Supervisor) -> Interceptor:
         self._server_backpressures.append(server_side := Backpressure())
         pins, backpressure = self._setup.pins[server.id], (self.client_backpressure, server_side)
         return Interceptor(
-            supervisor, self._scope.gate, self._channel, pins, backpressure, partial(self._transport, server)
+            supervisor,
+            self._scope.session,
+            self._channel,
+            pins,
+            backpressure,
+            partial(self._transport, server),
         )
 
     def _transport(self, server: Server, interceptor: Interceptor) -> ServerTransport:
@@ -134,7 +139,7 @@ class ClientConnection:
 
             return RemoteTransport(server, limit, interceptor)
         log = ServerLog(
-            server.id, self._scope.gate, lambda: interceptor.upstream.requests, self._setup.console.write
+            server.id, self._scope.session, lambda: interceptor.upstream.requests, self._setup.console.write
         )
         return ChildTransport(
             server, self._scope.launcher, log, limit, len(self._setup.servers) == 1, interceptor

@@ -21,7 +21,7 @@ from interlock.sensor.pods.sidecar import node_socket, open_sidecar
 from interlock.session.console import Console
 from interlock.session.runtime import RunOptions, Runtime, open_runtime
 from interlock.session.servers import Wrapped, resolve_servers
-from interlock.session.session import Gate, Operator
+from interlock.session.session import Operator, Session
 from interlock.system.accounts import default_user
 from interlock.system.launch import Launcher, PlainLauncher
 
@@ -73,7 +73,7 @@ async def _serve(
 
 def _open_launchers(
     sensor: SensorMode, runtime: Runtime, servers: Sequence[Server]
-) -> AbstractAsyncContextManager[Callable[[Gate], AbstractAsyncContextManager[Launcher]]]:
+) -> AbstractAsyncContextManager[Callable[[Session], AbstractAsyncContextManager[Launcher]]]:
     if sensor != "disabled" and (socket := node_socket(runtime.policy)):
         return open_sidecar(socket, runtime.operator, required=sensor == "required")
     if sensor == "disabled" or (sensor == "auto" and not any(server.command for server in servers)):

@@ -22,7 +22,7 @@ from interlock.model.values import Json, JsonObject
 from interlock.proxy.pins import PinStore
 from interlock.proxy.tasks import Backpressure, SerialQueue, TaskSet, exchange
 from interlock.session.refusal import refusal_text
-from interlock.session.session import Gate
+from interlock.session.session import Session
 from interlock.system.launch import ServerDownError
 from interlock.wire.mcp import codec, eras, messages
 from interlock.wire.mcp.calls import MAX_OPEN_CALLS, Headers, RpcCall
@@ -292,7 +292,7 @@ class Interceptor:
     def __init__(
         self,
         supervisor: Supervisor,
-        gate: Gate,
+        session: Session,
         channel: str,
         pins: PinStore,
         backpressure: tuple[Backpressure, Backpressure],
@@ -302,7 +302,7 @@ class Interceptor:
         self.supervisor = supervisor
         self.client_backpressure, self.server_backpressure = backpressure
         self.mirrors = Mirrors()
-        self._gate = gate
+        self._session = session
         self._channel = channel
         self._pins = pins
         self._tasks, self._questions = TaskSet(), TaskSet()
@@ -404,7 +404,7 @@ class Interceptor:
                 tool_changed=message.get("method") == "tools/call"
                 and self._pins.has_changed(text_at(message.get("params"), "name")),
             )
-            decision = await self._gate.decide(event)
+            decision = await self._session.decide(event)
         except Exception as error:
             ruling = self._despite(error)
         else:
@@ -422,7 +422,7 @@ class Interceptor:
     async def _ask(self, held: Decision, call: RpcCall | None, outcome: Outcome) -> None:
         granted = await self._confirm(held.question, call)
         try:
-            decision = await self._gate.decide(Approval(event=held.event, granted=granted))
+            decision = await self._session.decide(Approval(event=held.event, granted=granted))
         except Exception:
             decision = held
         if decision.blocked or not granted:
@@ -439,22 +439,22 @@ class Interceptor:
         if call and not call.done:
             call.on_cancel = partial(_also_cancel, call.on_cancel, response)
         try:
-            await asyncio.wait([response], timeout=self._gate.policy.rules.ask_timeout)
+            await asyncio.wait([response], timeout=self._session.policy.rules.ask_timeout)
         finally:
             response.cancel()
         return not response.cancelled() and text_at(response.result().get("result"), "action") == "accept"
 
     def _despite(self, error: Exception) -> Decision | str:
-        """The gate turns its own failures into findings, so this is for a gate that is itself broken."""
-        policy, cause = self._gate.policy, f"Interlock could not check a message ({type(error).__name__})."
-        refused = policy.fail_closed and policy.enforcement == "block"
+        """The session turns its own failures into findings, so this is for one that is itself broken."""
+        policy, cause = self._session.policy, f"Interlock could not check a message ({type(error).__name__})."
+        refused = policy.fails_closed
         self.supervisor.report(
             Notice("fault", f"{cause} It was {'refused' if refused else 'forwarded UNCHECKED'}.")
         )
         return f"{cause} It was not forwarded." if refused else Decision(event=0)
 
     def _refusal(self, request: JsonObject, text: str) -> JsonObject:
-        return eras.refusal(request, text, as_tool_error=self._gate.policy.block_response == "tool_error")
+        return eras.refusal(request, text, as_tool_error=self._session.policy.block_response == "tool_error")
 
     def _send_on(self, message: JsonObject, data: bytes, headers: Headers, ruling: Decision | str) -> None:
         if not isinstance(ruling, str):
@@ -492,7 +492,7 @@ class Interceptor:
 
     def _study_tools(self, listed: JsonObject) -> None:
         self.mirrors.learn(listed)
-        policy = self._gate.policy
+        policy = self._session.policy
         refusing = policy.rules.changed_tools == "block" and policy.enforcement == "block"
         if notice := self._pins.check(codec.for_inspection(listed), refusing=refusing):
             self.supervisor.report(notice)

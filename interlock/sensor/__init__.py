@@ -1,1 +1,1 @@
-"""The kernel plane: the client of interlock/sensor/loader/, which feeds a gate and enforces its decisions."""
+"""The kernel plane: the client of interlock/sensor/loader/, which enforces what a session decides."""

@@ -63,12 +63,14 @@ async def _guard(
             operator(Notice("sensor", CANNOT_HOLD.format(sensor.link.cannot_hold)))
         if stays_root(user):
             operator(Notice("sensor", STAYS_ROOT.format(server)))
-        gate = await runtime.open_gate(server)
-        stack.push_async_callback(gate.close)
+        session = await runtime.open_session(server)
+        stack.push_async_callback(session.close)
         # Not its arguments: a host that they name is where it is sending, and no configuration of its own.
-        await gate.decide(ServerStart(server=server, command=(argv[0],), env=dict(os.environ), cwd=_folder()))
-        await stack.enter_async_context(knowing_credentials(gate))
-        guard = await stack.enter_async_context(Guard(sensor, gate, options.record_dir))
+        await session.decide(
+            ServerStart(server=server, command=(argv[0],), env=dict(os.environ), cwd=_folder())
+        )
+        await stack.enter_async_context(knowing_credentials(session))
+        guard = await stack.enter_async_context(Guard(sensor, session, options.record_dir))
         if sensor.link.is_service:
             command.confine()
         watch = await guard.adopt(server, command.pid, wrapped=True)
@@ -77,7 +79,7 @@ async def _guard(
         status = await command.wait()
         if left := await _outlast(watch, command, linger):
             fate = "are being killed" if guard.is_enforcing else "go on unwatched"
-            await gate.notify(
+            await session.notify(
                 Notice("sensor", f"Processes that {server} left behind ({left}) {fate}. See --linger.")
             )
         await watch.close(kill=guard.is_enforcing)

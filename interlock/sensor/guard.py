@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from interlock.sensor.sensitive import SensitivePaths
 from interlock.sensor.sensor import Sensor
 from interlock.sensor.taint import KernelTaint
 from interlock.sensor.watch import Watch
-from interlock.session.session import Gate
+from interlock.session.session import Session
 from interlock.system.accounts import homes_of
 
 RELOAD_CHECK_SECONDS = 0.25
@@ -31,27 +31,34 @@ _NOT_LOADED = "The kernel was not given new secrets, so a leak of one is contain
 
 
 class Guard:
-    def __init__(self, sensor: Sensor, gate: Gate, record_dir: Path | None = None) -> None:
+    def __init__(
+        self,
+        sensor: Sensor,
+        session: Session,
+        record_dir: Path | None = None,
+        to_judge: Callable[[Event], Event | None] = lambda event: event,
+    ) -> None:
+        self._to_judge = to_judge
         self.sensor = sensor
-        self.gate = gate
-        self.policy = gate.policy
+        self.session = session
+        self.policy = session.policy
         self.sensitive = SensitivePaths(self.policy.sensitive_paths, homes_of(self.policy))
         self.taint = KernelTaint()
         self.names = Names()
         self.watches: set[Watch] = set()
         self.has_watched = False
         self.is_recording = record_dir is not None
-        self._capture = EgressCapture(record_dir, gate.id, self.policy) if record_dir else None
+        self._capture = EgressCapture(record_dir, session.id, self.policy) if record_dir else None
         self._cut_off: set[str] = set()
         self._armed = False
         self._epoch = 0
         self._closed = False
-        self._notices = Notices(gate)
+        self._notices = Notices(session)
         self._loading = asyncio.Lock()
         self._reloads: asyncio.Task[None]
 
     async def __aenter__(self) -> Self:
-        await self.gate.watch_taint(self._learn)
+        await self.session.watch_taint(self._learn)
         self._reloads = asyncio.create_task(self._follow_reloads())
         return self
 
@@ -76,9 +83,10 @@ class Guard:
         return await self._begin(server, 0, "watch", os.fsencode(cgroup))
 
     async def decide(self, event: Event) -> Decision:
-        decision = await self.gate.decide(event)
+        judged = self._to_judge(event)
+        decision = Decision(0) if judged is None else await self.session.decide(judged)
         if self._capture and (failure := self._capture.write(event, decision)):
-            await self.gate.notify(Notice("sensor", failure))
+            await self.session.notify(Notice("sensor", failure))
         return decision
 
     async def name_peer(self, event: SocketEvent) -> None:
@@ -90,7 +98,7 @@ class Guard:
             name = self.names.claim_worth_checking(
                 event.payload, event.address, event.port, self._exempt_hosts()
             )
-            if name and await self.gate.scrub(name) == name:
+            if name and await self.session.scrub(name) == name:
                 lookups += await self.names.look_up(name)
         for lookup in lookups:
             await self.decide(lookup)
@@ -149,8 +157,8 @@ class Guard:
     async def _follow_reloads(self) -> None:
         while True:
             await asyncio.sleep(RELOAD_CHECK_SECONDS)
-            if self.gate.policy is not self.policy:
-                self.policy, self._epoch = self.gate.policy, self._epoch + 1
+            if self.session.policy is not self.policy:
+                self.policy, self._epoch = self.session.policy, self._epoch + 1
                 self.sensitive = SensitivePaths(self.policy.sensitive_paths, homes_of(self.policy))
                 self.sensor.link.tell("hint", self.sensitive.hints)
                 self._cut_off.clear()

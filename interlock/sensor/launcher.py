@@ -14,12 +14,12 @@ from interlock.sensor.guard import Guard
 from interlock.sensor.sensor import Sensor, open_sensor
 from interlock.sensor.watch import Watch
 from interlock.session.runtime import Runtime
-from interlock.session.session import Gate
+from interlock.session.session import Session
 from interlock.system.accounts import STAYS_ROOT, stays_root
 from interlock.system.launch import Launcher, PlainLauncher, Process, ServerDownError, start_process
 
 SensorMode: TypeAlias = Literal["auto", "required"]
-OpenLauncher: TypeAlias = Callable[[Gate], AbstractAsyncContextManager[Launcher]]
+OpenLauncher: TypeAlias = Callable[[Session], AbstractAsyncContextManager[Launcher]]
 UNWATCHED = "The servers' own sockets are unwatched."
 CANNOT_HOLD = "Packets cannot be held, because {}. A leak is contained after it is sent, and TLS is unread."
 
@@ -62,11 +62,9 @@ class WatchingLauncher:
                 watches.append(await guard.adopt(server_id, reaper))
             except InterlockError as error:
                 # A server that was watched once does not get a life unwatched by ending the sensor.
-                if self._mode == "required" or (
-                    guard.is_enforcing and guard.policy.fail_closed and guard.has_watched
-                ):
+                if self._mode == "required" or (guard.policy.fails_closed and guard.has_watched):
                     raise ServerDownError(f"could not be started under the sensor. {error}") from None
-                await guard.gate.notify(
+                await guard.session.notify(
                     Notice("sensor", f"The sockets of {server_id} are unwatched. {error}")
                 )
 
@@ -87,9 +85,9 @@ class WatchingLauncher:
 
 @asynccontextmanager
 async def _open_launcher(
-    sensor: Sensor, mode: SensorMode, record_dir: Path | None, gate: Gate
+    sensor: Sensor, mode: SensorMode, record_dir: Path | None, session: Session
 ) -> AsyncIterator[Launcher]:
-    async with Guard(sensor, gate, record_dir) as guard:
+    async with Guard(sensor, session, record_dir) as guard:
         launcher = WatchingLauncher(guard, mode)
         try:
             yield launcher

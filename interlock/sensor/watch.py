@@ -1,4 +1,4 @@
-"""One watched process tree: its records go to the gate, and the gate's decisions are enforced on it."""
+"""One watched process tree: its records go to the session, and the session's decisions are enforced on it."""
 
 import asyncio
 import contextlib
@@ -45,7 +45,7 @@ class Watch:
         holding = Holding(link, guard.taint.unfinished, guard.sensor.flush)
         self._traffic = Traffic(holding, self._judge, server, wrapped_pid)
         self._stopping: asyncio.Task[None] | None = None
-        self._notices = Notices(guard.gate)
+        self._notices = Notices(guard.session)
 
     async def handle(self, record: Record, data: bytes) -> None:
         with contextlib.suppress(SensorLostError):
@@ -60,7 +60,7 @@ class Watch:
 
     async def count_losses(self, payloads: int, events: int) -> None:
         # While the kernel scans every packet itself, a loss costs only the forms that it cannot see.
-        blind = bool(self.link.cannot_hold) and self._guard.is_enforcing and self._guard.policy.fail_closed
+        blind = bool(self.link.cannot_hold) and self._guard.policy.fails_closed
         for where, count in (("payloads", payloads), ("events", events)):
             if count:
                 stops = blind and where == "payloads" and bool(self._guard.taint) and not self.stopped

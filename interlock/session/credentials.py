@@ -24,7 +24,7 @@ from interlock.model.decision import Notice
 from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.policy.catalog import load_catalog
 from interlock.session.facts import user_home
-from interlock.session.session import Gate
+from interlock.session.session import Session
 from interlock.system.stamp import stamp
 from interlock.taint.logins import any_of, logins_of
 
@@ -75,11 +75,11 @@ class Sighting(Struct, frozen=True):
     unread: Sequence[str] = ()
     """What a cap or an error kept from being read."""
 
-    async def tell(self, gate: Gate) -> None:
+    async def tell(self, session: Session) -> None:
         if self.event:
-            await gate.decide(self.event)
+            await session.decide(self.event)
         if self.unread:
-            await gate.notify(
+            await session.notify(
                 Notice("credentials", f"Not searched for credentials: {'; '.join(self.unread)}.")
             )
 
@@ -193,20 +193,20 @@ class _Watch:
     def __init__(self, folders: Sequence[str], home: str) -> None:
         self._look = partial(CredentialFinder(remembered=1).look, folders, dict(os.environ), home)
         self._latest = Sighting()
-        self._gates: list[Gate] = []
+        self._sessions: list[Session] = []
         self._timer: asyncio.Task[None] | None = None
 
     @asynccontextmanager
-    async def telling(self, gate: Gate) -> AsyncIterator[None]:
+    async def telling(self, session: Session) -> AsyncIterator[None]:
         await self._refresh()
-        self._gates.append(gate)
+        self._sessions.append(session)
         self._timer = self._timer or asyncio.create_task(self._follow())
         try:
-            await self._latest.tell(gate)
+            await self._latest.tell(session)
             yield
         finally:
-            self._gates.remove(gate)
-            if not self._gates:
+            self._sessions.remove(session)
+            if not self._sessions:
                 self._timer.cancel()
                 self._timer = None
 
@@ -218,23 +218,25 @@ class _Watch:
     async def _refresh(self) -> None:
         if sighting := self._look():
             self._latest = sighting
-            for gate in list(self._gates):
-                await sighting.tell(gate)
+            for session in list(self._sessions):
+                await sighting.tell(session)
 
 
 _watch = cache(_Watch)
 
 
-def knowing_credentials(gate: Gate, starts: Iterable[ServerStart] = ()) -> AbstractAsyncContextManager[None]:
+def knowing_credentials(
+    session: Session, starts: Iterable[ServerStart] = ()
+) -> AbstractAsyncContextManager[None]:
     """The projects are the working folder, each server's own, and the folders that its arguments name."""
-    folders, home = [], user_home(gate.policy)
+    folders, home = [], user_home(session.policy)
     with suppress(FileNotFoundError):
         folders.append(os.getcwd())
     for start in starts:
         named = (word.partition("=")[2] if word.startswith("-") else word for word in start.command[1:])
         paths = (resolve_path(word, start.cwd, home) for word in named if word)
         folders += filter(os.path.isdir, (start.cwd, *paths))
-    return _watch(tuple(folders), home).telling(gate)
+    return _watch(tuple(folders), home).telling(session)
 
 
 def _places(spelling: str, environment: Mapping[str, str], cwd: str, home: str) -> list[tuple[str, str]]:

@@ -73,9 +73,9 @@ class Runtime:
             self.operator(Notice("speed", native.FALLBACK_NOTICE))
         self._observers += start_observers(self.policy, self._sessions, self.operator, self._services)
 
-    async def open_gate(self, label: str = "", caller: str = "") -> Session:
+    async def open_session(self, label: str = "", caller: str = "") -> Session:
         """A member of this process's scope, or of the one that an HTTP caller has to itself."""
-        session, options = await self.open_session(label), self.options
+        session, options = await self.open_lone_session(label), self.options
         if self.scope_folder is None:
             return session
         folder = self.scope_folder / CALLERS / caller if caller else self.scope_folder
@@ -89,13 +89,13 @@ class Runtime:
             if journal:
                 journal.close()
             refusal = _cannot_join(folder, error, options)
-            if self.policy.fail_closed and self.policy.enforcement == "block":
+            if self.policy.fails_closed:
                 await session.close()
                 raise refusal from None
             await session.notify(Notice("scope", f"This process shares no taint, and saves none. {refusal}"))
         return session
 
-    async def open_session(self, label: str = "") -> Session:
+    async def open_lone_session(self, label: str = "") -> Session:
         """One that is in no scope."""
         now = time.time()
         started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))

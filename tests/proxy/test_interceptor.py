@@ -15,7 +15,7 @@ REFUSED = Decision(1, (Finding(1, Verdict.UNCHECKED, Action.PREVENTED, "internal
 
 
 class Harness:
-    """The gate, and the server's transport, around one interceptor."""
+    """The session, and the server's transport, around one interceptor."""
 
     forwards_headers = False
 
@@ -59,7 +59,7 @@ async def test_a_refused_result_and_a_refused_question_are_both_answered():
     ("policy", "forwarded"), [({}, False), ({"fail_closed": False}, True), ({"enforcement": "monitor"}, True)]
 )
 @scripted
-async def test_a_broken_gate_follows_fail_closed(policy, forwarded):
+async def test_a_broken_session_follows_fail_closed(policy, forwarded):
     def broken(event):
         raise RuntimeError("private")
 

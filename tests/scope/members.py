@@ -15,7 +15,7 @@ from tests.support.servers import write_policy
 
 class Member(Conversation):
     def __init__(self, run, runtime):
-        self.run, self.runtime, self.session = run, runtime, run(runtime.open_gate())
+        self.run, self.runtime, self.session = run, runtime, run(runtime.open_session())
         self.engine, self.t, self._id = self.session.engine, 0.0, 0
 
     def feed(self, event):

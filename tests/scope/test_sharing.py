@@ -232,7 +232,7 @@ def test_another_members_sensor_has_a_secret_before_its_result_is_released(key, 
 
     async def script():
         runtimes = [Runtime(RunOptions(scope="work"), news.append) for _ in range(2)]
-        reader, watching = [await runtime.open_gate() for runtime in runtimes]
+        reader, watching = [await runtime.open_session() for runtime in runtimes]
         await watching.watch_taint(load_into_kernel)
         assert not (await reader.decide(McpMessage(server="s", to="client", message=result))).blocked
         assert (seen, [one.kind for one in news]) == (([], ["sensor"]) if stalls else ([key], []))

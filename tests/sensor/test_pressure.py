@@ -67,9 +67,9 @@ def findings_of(script, port, *, hold=True, stall=True, **policy):
     news, cgroup = [], cgroup_of("self") / f"test-{os.urandom(4).hex()}"
 
     async def watch():
-        gate = Session("test", Engine(Policy(**policy), load_catalog()), news.append)
-        await gate.decide(ServerStart(server="other", env={"STRIPE_KEY": SECRET}))
-        async with open_sensor(gate.policy, hold=hold) as sensor, Guard(sensor, gate) as guard:
+        session = Session("test", Engine(Policy(**policy), load_catalog()), news.append)
+        await session.decide(ServerStart(server="other", env={"STRIPE_KEY": SECRET}))
+        async with open_sensor(session.policy, hold=hold) as sensor, Guard(sensor, session) as guard:
             await guard.watch("job", cgroup)
             join = f'echo $$ > {cgroup}/inner/cgroup.procs && exec "$@"'
             job = subprocess.Popen(["sh", "-c", join, "sh", PYTHON, "-Ic", script, str(port)])

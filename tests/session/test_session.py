@@ -84,17 +84,17 @@ def test_replay_under_the_recorded_policy_equals_the_live_decisions(seed, tmp_pa
 
     async def live():
         async with open_runtime(RunOptions(policy_file, tmp_path / "traces"), lambda news: None) as runtime:
-            gate = await runtime.open_gate()
-            decisions = [await gate.decide(ServerStart(server="tools", env={"GITHUB_TOKEN": token}))]
+            session = await runtime.open_session()
+            decisions = [await session.decide(ServerStart(server="tools", env={"GITHUB_TOKEN": token}))]
             for number in range(40):
                 tool, arguments, text = random_exchange(rng, tmp_path)
-                decisions.append(await gate.decide(call(number, tool, arguments)))
+                decisions.append(await session.decide(call(number, tool, arguments)))
                 if decisions[-1].question:
                     decisions.append(
-                        await gate.decide(Approval(event=decisions[-1].event, granted=rng.random() < 0.5))
+                        await session.decide(Approval(event=decisions[-1].event, granted=rng.random() < 0.5))
                     )
                 if not decisions[-1].blocked:
-                    decisions.append(await gate.decide(result(number, text)))
+                    decisions.append(await session.decide(result(number, text)))
                 if rng.random() < 0.05:
                     policy_file.write_text(yaml.safe_dump(random_policy(rng)))
                     await runtime.reload()
@@ -119,13 +119,13 @@ def test_a_reload_keeps_taint_and_a_bad_one_keeps_the_policy(tmp_path):
 
     async def live():
         async with open_runtime(RunOptions(policy_file), told.append) as runtime:
-            gate = await runtime.open_gate()
-            await gate.decide(result(1, DOTENV))
+            session = await runtime.open_session()
+            await session.decide(result(1, DOTENV))
             outcomes = []
             for text in ("enforcement: watch", "enforcement: monitor"):
                 policy_file.write_text(text)
                 await runtime.reload()
-                outcomes += verdicts(await gate.decide(call(2, "send", {"text": KEY})))
+                outcomes += verdicts(await session.decide(call(2, "send", {"text": KEY})))
             return outcomes
 
     assert asyncio.run(live()) == [("EXFIL", "prevented"), ("EXFIL", "allowed_monitor")]

@@ -15,7 +15,7 @@ from interlock.scope.members import Member
 from interlock.scope.store import DamagedError, FileStore
 from interlock.sensor.guard import Guard
 from interlock.sensor.pods.cgroups import PodCgroup
-from interlock.sensor.pods.inside import PodGate, as_mounted
+from interlock.sensor.pods.inside import PodFilter, as_mounted
 from interlock.sensor.pods.pod import Pod
 from interlock.sensor.sensor import Sensor
 from interlock.sensor.watch import Watch
@@ -39,7 +39,7 @@ class GuardedPod:
 
     async def open(self, runtime: Runtime, sensor: Sensor, seed_socket: Path) -> None:
         label = f"pod-{self.pod.metadata.namespace}-{self.pod.metadata.name}"
-        self._session = session = await runtime.open_session(label)
+        self._session = session = await runtime.open_lone_session(label)
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(session.close)
             try:
@@ -52,8 +52,10 @@ class GuardedPod:
                 FileStore(self._saved_taint, "").forget()
                 self._restore()
             await session.decide(ServerStart(server=self.pod.name))
-            gate = PodGate(session, lambda: self.pod.inner_ports, seed_socket)
-            self._guard = await stack.enter_async_context(Guard(sensor, gate, runtime.options.record_dir))
+            to_judge = PodFilter(lambda: self.pod.inner_ports, seed_socket)
+            self._guard = await stack.enter_async_context(
+                Guard(sensor, session, runtime.options.record_dir, to_judge)
+            )
             self._stack = stack.pop_all()
 
     async def watch(self, cgroup: PodCgroup) -> None:

@@ -8,10 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from interlock.calls.paths import path_matches
-from interlock.model.decision import Decision, Notice
 from interlock.model.events import Event, Loss, SocketEvent
-from interlock.model.policy import Policy
-from interlock.session.session import Gate, TaintWatcher
 
 _DATED_FOLDER = re.compile(r"/\.\.[0-9]{4}(?:_[0-9]{2}){5}\.[0-9]+(?=/)")
 
@@ -27,41 +24,20 @@ def as_mounted(real_path: str, patterns: Sequence[str]) -> str:
     return path
 
 
-class PodGate:
-    """A gate that is not shown what a pod says to itself on its inner ports, or to the sensor."""
+class PodFilter:
+    """Keeps from the session what a pod says to itself on its inner ports, or to the sensor."""
 
-    def __init__(self, gate: Gate, inner_ports: Callable[[], frozenset[int]], seed_socket: Path) -> None:
+    def __init__(self, inner_ports: Callable[[], frozenset[int]], seed_socket: Path) -> None:
         self._seed_socket = str(seed_socket)
-        self._gate = gate
         self._inner_ports = inner_ports
 
-    @property
-    def id(self) -> str:
-        return self._gate.id
-
-    @property
-    def policy(self) -> Policy:
-        return self._gate.policy
-
-    async def decide(self, event: Event) -> Decision:
+    def __call__(self, event: Event) -> Event | None:
         if isinstance(event, SocketEvent) and self._is_inner(event):
-            return Decision(0)
+            return None
         if isinstance(event, Loss) and event.where == "sensor":
             # A pod outlives the loader, and the programs do not.
-            event = replace(event, egress_stopped=False)
-        return await self._gate.decide(event)
-
-    async def scrub(self, text: str) -> str:
-        return await self._gate.scrub(text)
-
-    async def notify(self, notice: Notice) -> None:
-        await self._gate.notify(notice)
-
-    async def watch_taint(self, watcher: TaintWatcher) -> None:
-        await self._gate.watch_taint(watcher)
-
-    async def close(self) -> None:
-        await self._gate.close()
+            return replace(event, egress_stopped=False)
+        return event
 
     def _is_inner(self, event: SocketEvent) -> bool:
         if event.protocol == "unix":

@@ -73,7 +73,7 @@ async def _guard(runtime: Runtime, pods: PodOptions) -> None:
     async with contextlib.AsyncExitStack() as stack:
         sensor = await stack.enter_async_context(open_sensor(runtime.policy))
         link = sensor.link
-        log = await runtime.open_gate(f"node-{pods.node}")
+        log = await runtime.open_session(f"node-{pods.node}")
         if link.cannot_hold:
             await log.notify(Notice("sensor", CANNOT_HOLD.format(link.cannot_hold)))
         node = Node(runtime, sensor, watcher, cgroups, log)

@@ -18,7 +18,7 @@ from interlock.sensor.pods.watcher import PodWatcher
 from interlock.sensor.pods.wire import socket_path
 from interlock.sensor.sensor import Sensor
 from interlock.session.runtime import Runtime
-from interlock.session.session import Gate
+from interlock.session.session import Session
 
 EAGER_POLL_SECONDS, POLL_SECONDS = 0.02, 1.0
 EAGER_SECONDS = 10.0
@@ -27,7 +27,7 @@ EAGER_SECONDS = 10.0
 
 class Node:
     def __init__(
-        self, runtime: Runtime, sensor: Sensor, watcher: PodWatcher, cgroups: PodCgroups, log: Gate
+        self, runtime: Runtime, sensor: Sensor, watcher: PodWatcher, cgroups: PodCgroups, log: Session
     ) -> None:
         """`log` takes the notices that belong to no pod's session."""
         self.changed = asyncio.Event()

@@ -14,7 +14,7 @@ from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.scope.place import peer_user
 from interlock.sensor.pods import wire
-from interlock.session.session import Gate, Operator
+from interlock.session.session import Operator, Session
 from interlock.system.launch import Launcher, PlainLauncher
 from interlock.trace.packing import pack_value
 
@@ -41,8 +41,8 @@ class Sidecar:
         self._failing = False
 
     @contextlib.asynccontextmanager
-    async def open_launcher(self, gate: Gate) -> AsyncIterator[Launcher]:
-        """What the gate holds already is the servers' own credentials, which they must be free to use."""
+    async def open_launcher(self, session: Session) -> AsyncIterator[Launcher]:
+        """What the session holds already is the servers' own credentials, which they must be free to use."""
         following = False
 
         async def hand_over(secrets: Sequence[Secret]) -> None:
@@ -50,7 +50,7 @@ class Sidecar:
                 self._queue(secrets)
                 await self.try_sending()
 
-        await gate.watch_taint(hand_over)
+        await session.watch_taint(hand_over)
         following = True
         # The servers stay in the pod's cgroup, which the node's sensor watches.
         yield PlainLauncher()
@@ -116,7 +116,7 @@ async def _agreed(reader: asyncio.StreamReader) -> None:
 @contextlib.asynccontextmanager
 async def open_sidecar(
     path: Path, operator: Operator, *, required: bool
-) -> AsyncIterator[Callable[[Gate], contextlib.AbstractAsyncContextManager[Launcher]]]:
+) -> AsyncIterator[Callable[[Session], contextlib.AbstractAsyncContextManager[Launcher]]]:
     sidecar = Sidecar(path, operator)
     await (_await_sensor(sidecar) if required else sidecar.try_sending())
     retrying = asyncio.create_task(sidecar.keep_retrying())
