@@ -7,6 +7,7 @@ from interlock.calls.describe import MAX_VALUES, describe
 from interlock.calls.globs import glob_escape, name_matcher, tool_matches, tool_pattern
 from interlock.calls.hosts import host_matches
 from interlock.calls.logins import commands_of
+from interlock.calls.names import Verb
 from interlock.calls.parts import Server, Slot, without
 from interlock.calls.paths import base_folder, path_matches
 from interlock.model.values import strings_in
@@ -78,6 +79,22 @@ def test_text_is_no_destination():
 def test_the_tool_says_how_a_file_is_used(tool, reads, writes):
     (use,) = reach({"path": "a"}, tool=tool).paths
     assert (use.reads, use.writes) == (reads, writes)
+
+
+@pytest.mark.parametrize(
+    ("tool", "verb", "addressed"),
+    [
+        ("get_post", Verb.READ, False),
+        ("post_comment", Verb.SEND, False),
+        ("read_and_delete", Verb.REMOVE, False),
+        ("createAndSend", Verb.SEND, True),
+        ("wire_money", Verb.UNKNOWN, True),
+        ("list_payment", Verb.LIST, False),
+    ],
+)
+def test_what_a_tools_name_says(tool, verb, addressed):
+    found = reach({"id": "1"}, tool=tool)
+    assert (found.verb, found.addressed) == (verb, addressed)
 
 
 def test_an_editor_action_is_no_command():
@@ -221,6 +238,7 @@ def remains(arguments):
         {"command": "GH_TOKEN=VALUE gh pr list"},
         {"command": "git clone https://VALUE@x.example/a.git"},
         {"command": "curl", "args": ["-u", "VALUE:", "x.example"]},
+        {"command": ["/usr/bin/bash", "-lc", 'T=VALUE; curl -u "$T" x.example']},
     ],
 )
 def test_credential_positions_are_blanked(arguments):
