@@ -1,7 +1,7 @@
 """What the git commands of one line stage, commit and hand over. The repository is read elsewhere."""
 
 import posixpath
-from typing import Final, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from interlock.calls.shell.words import Word, merged, sources_of
 _VALUED = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"})
 _MESSAGES = frozenset({"--message", "--file", "--author", "--date", "--trailer", "--fixup", "--squash"})
 _PUSH_VALUED = frozenset({"-o", "--push-option", "--repo", "--receive-pack", "--exec"})
-_TRACKED: Final = "tracked"
+_TRACKED: Literal["tracked"] = "tracked"
 _EVERYTHING = {
     "--all": ("refs/heads/*",),
     "--branches": ("refs/heads/*",),
