@@ -36,7 +36,6 @@ from interlock.audit.records import Continued, Record, Recovered
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.system.home import home, make_private_folder, open_private, write_private
-from interlock.system.text import detect_encoding
 
 FORMAT_VERSION = 1
 _OPENING = re.compile(rb'\{"audit":(\d{1,9}),"seq":(\d{1,18}),"prev":"([0-9a-f]{64})",')
@@ -141,7 +140,7 @@ def require_log(path: Path) -> None:
 def read_lines(file: Path) -> Iterator[tuple[int, bytes, bool]]:
     """Each line that is not blank: its number, its bytes as UTF-8, and whether it has its line ending."""
     with file.open("rb") as raw:
-        encoding = detect_encoding(raw.peek(4)[:4])
+        encoding = json.detect_encoding(raw.peek(4)[:4])
         text = io.TextIOWrapper(
             raw, encoding, "surrogateescape" if "8" in encoding else "replace", newline=""
         )

@@ -5,7 +5,6 @@ Edit TOML with the same operations as `JsonText`.
 A client's file: read whatever its encoding, and changed only where its value changes.
 """
 
-import codecs
 import json
 import os
 import re
@@ -21,7 +20,6 @@ from tomlkit.exceptions import ParseError, TOMLKitError
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
 from interlock.system.home import make_private_folder, open_private
-from interlock.system.text import detect_encoding
 
 KeyPath: TypeAlias = tuple[str | int, ...]
 
@@ -223,7 +221,6 @@ class TomlText:
 
 
 MAX_FILE_BYTES = 128 * 1024 * 1024
-_BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def read_file(path: Path) -> bytes | None:
@@ -263,14 +260,12 @@ class Document:
     def __init__(self, path: Path, content: bytes | None) -> None:
         self.path = path
         content = content or b""
-        # With an explicit byte order, a mark stays in the text and is written back as it was.
-        self._encoding = _BYTE_ORDERS.get(content[:2]) or detect_encoding(content[:4]).removesuffix("-sig")
+        self._encoding = json.detect_encoding(content)
         try:
             text = content.decode(self._encoding, "surrogateescape")
         except UnicodeError:
             raise InterlockError(f"{path} is not UTF-8 or UTF-16 text.", "Save it as UTF-8.") from None
-        self._mark = "\ufeff" * text.startswith("\ufeff")
-        self._text = self._parse(text.removeprefix("\ufeff"))
+        self._text = self._parse(text)
         if not isinstance(self._text.value, dict):
             raise InterlockError(f"{path}:1:1: the file does not hold an object.", "Fix it, and try again.")
 
@@ -280,7 +275,7 @@ class Document:
 
     @property
     def content(self) -> bytes:
-        return (self._mark + self._text.text).encode(self._encoding, "surrogateescape")
+        return self._text.text.encode(self._encoding, "surrogateescape")
 
     def become(self, value: JsonObject) -> None:
         try:

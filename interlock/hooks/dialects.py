@@ -19,7 +19,6 @@ from typing import ClassVar
 from msgspec import Struct
 
 from interlock.model.values import Json, JsonObject
-from interlock.system.text import detect_encoding
 from interlock.wire.mcp import codec
 from interlock.wire.mcp.messages import list_at, object_at, replaced, text_at
 
@@ -95,7 +94,7 @@ def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
 
 
 def _decode(data: bytes) -> JsonObject:
-    if (encoding := detect_encoding(data[:4])) != "utf-8":
+    if (encoding := json.detect_encoding(data[:4])) != "utf-8":
         data = data.decode(encoding, "replace").encode()
     payload, plain = codec.decode(data, errors="replace")
     if not isinstance(payload, dict):

@@ -5,6 +5,7 @@ Find and read policy files and presets.
 Lay one resolved document over another.
 """
 
+import json
 import os
 from pathlib import Path
 
@@ -30,7 +31,6 @@ from interlock.policy.tree import (
     unreadable,
 )
 from interlock.system.bundled import bundled
-from interlock.system.text import detect_encoding
 
 MAX_EXTENDS_DEPTH = 32
 
@@ -191,18 +191,16 @@ def _decode(content: bytes, path: Path) -> Source:
             f"The file is larger than {MAX_FILE_BYTES >> 20} MiB, the most that a policy may be.",
             "Check that it is the right file, or split it and join the parts with `extends`.",
         )
-    encoding = detect_encoding(content[:4])
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        readable = content.decode(encoding, "replace").partition("\ufffd")[0]
+        return Source(str(path), content.decode(json.detect_encoding(content)), path.absolute())
+    except UnicodeDecodeError as error:
+        readable = error.object[: error.start].decode(error.encoding)
         raise unreadable(
             str(path),
             readable,
             "The file is not UTF-8 or UTF-16 text.",
             "Check that it is a policy, and save it as UTF-8.",
         ) from None
-    return Source(str(path), text.lstrip("\ufeff"), path.absolute())
 
 
 def merge(base: Node, over: Node, path: KeyPath = ()) -> Node:

@@ -30,7 +30,6 @@ from interlock.policy.tree import Node, PolicyError, Source, quoted, suggestion
 from interlock.replay.judging import judge
 from interlock.scenarios.script import Expectation, Script, fill_in
 from interlock.system.bundled import bundled
-from interlock.system.text import detect_encoding
 from interlock.taint.samples import fill, sample
 from interlock.trace.inputs import TRACE_SUFFIXES, Input, OnRead
 from interlock.trace.session import LABELS, Label, Problem, Session, label_from_folder
@@ -50,7 +49,7 @@ def read_text(path: Path) -> str:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InterlockError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB.", "Split it.")
-        return content.decode(detect_encoding(content[:4]))
+        return content.decode(json.detect_encoding(content))
     except OSError as error:
         raise InterlockError(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
     except UnicodeDecodeError:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,6 @@ from nacl.public import PrivateKey, PublicKey
 
 from interlock.model.errors import InterlockError
 from interlock.system.home import keys_folder, write_private
-from interlock.system.text import detect_encoding
 
 KEY_VARIABLE = "INTERLOCK_TRACE_KEY"
 PRIVATE_NAME = "trace.key"
@@ -34,7 +34,7 @@ def _read_key(path: Path) -> Key:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_KEY_FILE_BYTES)
-        mark, digits = content.decode(detect_encoding(content)).split()
+        mark, digits = content.decode(json.detect_encoding(content)).split()
         if mark == _PRIVATE_MARK:
             return PrivateKey(bytes.fromhex(digits))
         if mark == _PUBLIC_MARK:

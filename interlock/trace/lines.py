@@ -3,12 +3,12 @@
 import codecs
 import gzip
 import io
+import json
 import re
 from collections.abc import Iterator
 from typing import cast
 
-from interlock.model.values import JsonObject, utf8
-from interlock.system.text import detect_encoding
+from interlock.model.values import JsonObject
 from interlock.trace.format import VERSION_FIELD, parse_json
 
 MAX_LINE_BYTES = 512 * 1024 * 1024
@@ -29,18 +29,16 @@ def is_gzip(file: io.BufferedReader) -> bool:
 def read_lines(file: io.BufferedReader, *, max_bytes: int = MAX_LINE_BYTES) -> Iterator[bytes]:
     """Each line in UTF-8, with its own ending and no byte order mark.
 
-    Raises OSError, zlib.error, EOFError for a gzip stream that stops short, and LineTooLongError.
+    Raises OSError, zlib.error, UnicodeError, EOFError for a gzip stream that stops short, and LineTooLongError.
     """
     source = cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if is_gzip(file) else file
-    encoding = detect_encoding(source.peek(4)[:4])
-    # Latin-1 hands bytes through untouched, so bad UTF-8 spoils its own line and no other.
-    is_utf8 = encoding.startswith("utf-8")
-    text = io.TextIOWrapper(source, "latin-1" if is_utf8 else encoding, errors="replace", newline="")
+    # Bad UTF-8 is handed through untouched, so it spoils its own line and no other.
+    text = io.TextIOWrapper(source, json.detect_encoding(source.peek(4)), "surrogateescape", newline="")
     try:
-        while line := text.readline(max_bytes):
-            if len(line) == max_bytes:
+        while line := text.readline(max_bytes).encode("utf-8", "surrogateescape"):
+            if len(line) >= max_bytes:
                 raise LineTooLongError
-            yield (line.encode("latin-1") if is_utf8 else utf8(line)).removeprefix(codecs.BOM_UTF8)
+            yield line.removeprefix(codecs.BOM_UTF8)  # files that were joined each bring their own
     finally:
         if not file.closed:
             text.detach()  # the caller closes the file

@@ -15,12 +15,14 @@ _NO_HEADER = (
     'This is not an Interlock trace, or its header is damaged: it must start with {"interlock_trace":1}. '
     "`interlock trace import` converts other logs."
 )
-READ_ERRORS = (OSError, EOFError, zlib.error, LineTooLongError)
+READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError, LineTooLongError)
 
 
 def describe_read_error(error: BaseException) -> str:
     if isinstance(error, EOFError):
         return "The gzip data is cut off, so whatever followed is missing. Copy the file again."
+    if isinstance(error, UnicodeError):
+        return "The file is cut off, or is not UTF-8 or UTF-16 text. Copy it again, or save it as UTF-8."
     if isinstance(error, gzip.BadGzipFile | zlib.error):
         return "The gzip data is damaged. Restore the file from a good copy."
     if isinstance(error, OSError):

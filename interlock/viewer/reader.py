@@ -11,6 +11,7 @@ Keep a feed up to date with a log.
 """
 
 import codecs
+import json
 import os
 import threading
 import time
@@ -39,7 +40,6 @@ from interlock.audit.log import (
 )
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
-from interlock.system.text import detect_encoding
 from interlock.viewer.entries import Entry, Evidence, Interpreter
 from interlock.viewer.server import Feed
 
@@ -94,7 +94,7 @@ def _until_renamed(live: BinaryIO, path: Path) -> Generator[bytes | None, None, 
     """Returns the last line, or None if the file was changed other than by appending."""
     descriptor = live.fileno()
     head = os.pread(descriptor, 4, 0)
-    if not detect_encoding(head).startswith("utf-8"):
+    if not json.detect_encoding(head).startswith("utf-8"):
         # An editor saved this copy, so no writer appends to it.
         saved = os.fstat(descriptor).st_mtime_ns
         yield from (line for _, line, _ in read_lines(path))

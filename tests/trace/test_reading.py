@@ -41,6 +41,13 @@ def test_how_a_file_was_saved_changes_nothing(tmp_path, way):
     ]
 
 
+def test_utf16_that_is_cut_inside_a_character_names_the_fix(tmp_path):
+    found = read(save(tmp_path / "t.jsonl", (ONE + TWO).decode().encode("utf-16")[:-1]))
+    assert found[0].events == EVENTS
+    problems = [problem for one in found for problem in getattr(one, "problems", [one])]
+    assert any(problem.incomplete and "save it as UTF-8" in problem.message for problem in problems)
+
+
 def test_plain_traces_take_lone_surrogates_and_huge_integers(tmp_path):
     line = '{"type":"mcp","server":"s","to":"server","message":{"\\ud800":1' + "0" * 5000 + "}}\n"
     [session] = read(save(tmp_path / "t", '{"interlock_trace":1}\n', line))

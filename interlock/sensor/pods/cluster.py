@@ -10,7 +10,6 @@ import yaml
 from msgspec import Struct
 
 from interlock.model.errors import InterlockError
-from interlock.system.text import detect_encoding
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -117,7 +116,7 @@ def _from_kubeconfig(path: Path) -> Cluster:
 def _current(path: Path) -> tuple[_Server, _User]:
     content = path.read_bytes()
     try:
-        document = yaml.safe_load(content.decode(detect_encoding(content[:4])))
+        document = yaml.safe_load(content)
         config = msgspec.convert(document, _Kubeconfig)
     except (yaml.YAMLError, ValueError, msgspec.ValidationError) as error:
         # A YAML error quotes the file, which holds credentials.
