@@ -10,7 +10,7 @@ from benchmarks.fuzz.target import MAX_INPUT_BYTES, Target, saved
 from interlock.audit.log import AuditLog, verify
 from interlock.audit.trail import AuditTrail
 from interlock.cli.sessions import SOURCES
-from interlock.clients.document import Document
+from interlock.clients.document import ConfigFile
 from interlock.engine.engine import Engine
 from interlock.lint.linter import lint_files
 from interlock.model.errors import InterlockError
@@ -152,10 +152,10 @@ def check_client_file(data):
     """An edit gives exactly the wanted value, or is refused."""
     for name in ("config.json", "config.toml"):
         with contextlib.suppress(InterlockError):
-            document = Document(Path(name), data)
+            document = ConfigFile(Path(name), data)
             wanted = dict(list(document.value.items())[1:]) | {"servers": {"a": {"args": ["run", "x"]}}}
             document.become(wanted)
-            assert Document(Path(name), document.content).value == wanted
+            assert ConfigFile(Path(name), document.content).value == wanted
 
 
 _CLIENT_FILES = [

@@ -1,9 +1,4 @@
-"""What `init` and `unwrap` both say and ask.
-
-The steps of `init`: show, ask, try the servers, write.
-
-Whether a client's file holds a credential, in which case its backup is sealed.
-"""
+"""The steps of `init`: show, ask, try the servers, write. `unwrap` speaks and asks in the same way."""
 
 import os
 import sys
@@ -15,10 +10,10 @@ import typer
 from interlock.clients import proposal
 from interlock.clients.change import Change, apply, back_up, backups_folder, masked_words
 from interlock.clients.document import write_file
-from interlock.clients.entries import Target, command_of, remote_url
+from interlock.clients.entries import WrapTarget, command_of, remote_url
 from interlock.clients.known import Client, server_tables
 from interlock.clients.probe import NoToolListError, NotTriedError, list_tools
-from interlock.clients.wrapping import NewServer, Plan
+from interlock.clients.wrapping import InitPlan, NewServer
 from interlock.engine.tags import Tags
 from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
@@ -40,7 +35,7 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
-def say_list(title: str, items: Iterable[str]) -> None:
+def _say_list(title: str, items: Iterable[str]) -> None:
     if lines := [f"  {item}".rstrip() for item in items]:
         say(title, *lines, "")
 
@@ -62,12 +57,12 @@ def confirm(question: str) -> None:
         raise typer.Exit(1)
 
 
-def _target(policy: str | None, scope: str) -> Target:
+def _target(policy: str | None, scope: str) -> WrapTarget:
     scope_folder(scope)
     # Absolute, because a client started from the desktop has hardly any PATH.
     script = os.path.abspath(sys.argv[0])
     is_script = os.path.basename(script) == "interlock" and os.access(script, os.X_OK)
-    return Target(
+    return WrapTarget(
         program=(script,) if is_script else (sys.executable, "-P", "-m", "interlock"),
         scope=scope,
         policy=policy
@@ -107,14 +102,14 @@ class FirstRun:
                 plan, problems = self._carry_out(to_start)
         else:
             say("There is nothing to change.", "")
-        say_list("Left unguarded:", [*plan.unguarded, *plan.unreadable, *problems])
+        _say_list("Left unguarded:", [*plan.unguarded, *plan.unreadable, *problems])
         warn([*plan.unreadable, *problems])
         return 1 if plan.unreadable or problems else 0
 
-    def _plan(self, leave: Collection[str] = ()) -> Plan:
-        return Plan(Path.cwd(), self._target, load_catalog(), self._policy.profiles, leave)
+    def _plan(self, leave: Collection[str] = ()) -> InitPlan:
+        return InitPlan(Path.cwd(), self._target, load_catalog(), self._policy.profiles, leave)
 
-    def _preview(self, plan: Plan, to_start: list[NewServer]) -> None:
+    def _preview(self, plan: InitPlan, to_start: list[NewServer]) -> None:
         for _, change in plan.changes:
             say(*change.diff(), "")
         if plan.changes:
@@ -122,9 +117,9 @@ class FirstRun:
             say(f"Each file will be copied to {folder} first, sealed if a credential is found in it.", "")
         if self._is_new:
             say(f"A policy will be written to {self._path}.", "")
-        say_list("These servers will be started once, to read their tool lists:", map(_shown, to_start))
+        _say_list("These servers will be started once, to read their tool lists:", map(_shown, to_start))
 
-    def _carry_out(self, to_start: list[NewServer]) -> tuple[Plan, list[str]]:
+    def _carry_out(self, to_start: list[NewServer]) -> tuple[InitPlan, list[str]]:
         tags: JsonObject = {}
         silent = set()
         for server, tools in zip(to_start, list_tools(to_start), strict=True):
@@ -151,19 +146,19 @@ class FirstRun:
         if self._path.is_absolute() and not self._is_new:
             text = self._path.read_bytes().decode(errors="replace")
         if (written := proposal.extended(text, additions)) is None:
-            say_list(
+            _say_list(
                 f"{self._path} is left as it is. You may want to add:",
                 proposal.spelled(additions).splitlines(),
             )
         else:
             write_file(self._path, written.encode())
-            say_list(f"Wrote {self._path}:", written.splitlines())
+            _say_list(f"Wrote {self._path}:", written.splitlines())
 
-    def _write_files(self, plan: Plan) -> list[str]:
+    def _write_files(self, plan: InitPlan) -> list[str]:
         problems, changed = [], []
         for file, change in plan.changes:
             try:
-                sealed = holds_credential(change, file.client, self._policy.secrets)
+                sealed = _holds_credential(change, file.client, self._policy.secrets)
                 back_up(change, file.client.id, sealed=sealed)
                 apply(change)
             except InterlockError as error:
@@ -172,7 +167,7 @@ class FirstRun:
                 changed.append(file)
         if not changed:
             return problems
-        say_list(f"Changed, with backups in {backups_folder()}:", (str(file.path) for file in changed))
+        _say_list(f"Changed, with backups in {backups_folder()}:", (str(file.path) for file in changed))
         steps = [
             "Restart your clients. `interlock unwrap` undoes all this.",
             "A wrapped server gets only the variables that its entry names. Add others with --pass-env.",
@@ -181,11 +176,11 @@ class FirstRun:
             steps.append("Codex skips new hooks until you trust them: run /hooks there.")
         if any(file.in_project for file in changed):
             steps.append("The project's files now name paths on this machine, so do not commit them.")
-        say_list("Next:", steps)
+        _say_list("Next:", steps)
         return problems
 
 
-def holds_credential(change: Change, client: Client, secrets: Secrets) -> bool:
+def _holds_credential(change: Change, client: Client, secrets: Secrets) -> bool:
     """A file that could not be searched whole counts as holding one."""
     extractor = Extractor(load_catalog(), secrets)
     found = extractor.extract_bytes(change.before or b"", Source(path=change.path.name))

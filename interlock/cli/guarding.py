@@ -1,14 +1,6 @@
-"""`interlock scope`, and the options by which other commands choose one.
+"""The commands that guard an agent: `run`, `exec`, `hook` and `sensor`, with `scope` and `pins`.
 
-`interlock run`: stand between an MCP client and its servers.
-
-`interlock exec`: guard the sockets of any command.
-
-`interlock hook`: its help and its usage errors. `entry` takes a well-formed call past this file.
-
-`interlock sensor`: the root service for unprivileged `run` and `exec`, or for a node's pods.
-
-`interlock pins`: the user's answer to a tool whose definition has changed.
+`hook` is here for its help and its usage errors. `entry` takes a well-formed call past this file.
 """
 
 import os
@@ -20,6 +12,7 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from interlock import native
+from interlock.cli.options import Home, PolicyName
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 from interlock.scope.place import DEFAULT_SCOPE
@@ -103,9 +96,7 @@ def run(
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help="A server to wrap, in place of the policy's servers."),
     ] = None,
-    policy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")
-    ] = None,
+    policy: PolicyName = None,
     record: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a sealed trace into DIR.")] = None,
     scope: ScopeName = None,
     no_scope: NoScope = False,
@@ -130,9 +121,7 @@ def run(
             metavar="HEADER=NAME", help="Send it a header whose value is in a variable. Repeatable."
         ),
     ] = None,
-    home: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The per-user folder, as INTERLOCK_HOME.")
-    ] = None,
+    home: Home = None,
 ) -> None:
     """Guard MCP servers: check every message between them and a client."""
     from interlock.lint.warnings import policy_warnings
@@ -153,9 +142,7 @@ def run(
 
 def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
-    policy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")
-    ] = None,
+    policy: PolicyName = None,
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a sealed trace and a pcap into DIR.")
     ] = None,
@@ -180,13 +167,8 @@ def hook(
     client: Annotated[
         Literal["claude-code", "codex", "gemini"], typer.Argument(help="The client whose event is on stdin.")
     ],
-    policy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")
-    ] = None,
-    scope: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Share taint with the members of NAME. Default: default."),
-    ] = None,
+    policy: PolicyName = None,
+    scope: ScopeName = None,
     home: Annotated[str | None, typer.Option(metavar="DIR", help="Use DIR as INTERLOCK_HOME.")] = None,
     record: Annotated[str | None, typer.Option(metavar="DIR", help="Write a sealed trace into DIR.")] = None,
 ) -> None:
@@ -265,9 +247,7 @@ def accept(
     tools: Annotated[
         list[str] | None, typer.Argument(metavar="[TOOL]...", help="By default, all that have changed.")
     ] = None,
-    home: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The per-user folder, as INTERLOCK_HOME.")
-    ] = None,
+    home: Home = None,
 ) -> None:
     """Accept the definitions that a server last listed, in place of the pinned ones."""
     from interlock.proxy.pins import PinStore

@@ -1,7 +1,4 @@
-"""`interlock audit`.
-
-`interlock view`.
-"""
+"""The commands that read the audit log: `audit verify` and `view`."""
 
 import os
 import re

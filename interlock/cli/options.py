@@ -1,9 +1,4 @@
-"""Options that `replay` and `trace` spell the same way.
-
-The policy and the audit log that a command uses when none is named.
-
-What the commands that serve a page share.
-"""
+"""The options, defaults and messages that several commands share. It must be quick to import."""
 
 import sys
 from pathlib import Path
@@ -11,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+PolicyName = Annotated[str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")]
+Home = Annotated[Path | None, typer.Option(metavar="DIR", help="The per-user folder, as INTERLOCK_HOME.")]
 Paths = Annotated[
     list[Path],
     typer.Argument(
@@ -33,6 +30,8 @@ SessionIds = Annotated[
     list[str] | None, typer.Option("--session", metavar="ID", help="Only this session. May be repeated.")
 ]
 
+
+from interlock.report.text import printable
 
 if TYPE_CHECKING:
     from interlock.policy.loader import LoadedPolicy
@@ -70,6 +69,10 @@ Port = Annotated[
         min=0, max=65535, help="The page's port on 127.0.0.1. Default: a free one.", show_default=False
     ),
 ]
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
 
 
 def announce(url: str) -> None:

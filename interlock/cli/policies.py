@@ -1,9 +1,4 @@
-"""interlock lint
-
-`interlock explain`.
-
-`interlock test`.
-"""
+"""The commands for writing a policy: `lint`, `explain` and `test`."""
 
 import os
 from enum import StrEnum
@@ -12,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from interlock.cli.options import tell_if_found
+from interlock.cli.options import tell_if_found, warn
 from interlock.model.errors import InterlockError
 
 
@@ -39,15 +34,13 @@ def lint(
     ] = False,
 ) -> None:
     """Check policies for faults. Prints nothing when there are none."""
-    from interlock.lint.linter import lint_files
+    from interlock.lint.linter import affected_policies, lint_files
     from interlock.model.decision import Notice
     from interlock.policy.loader import describe_choice, find_policy
     from interlock.report.lint import FORMATS
     from interlock.report.operator import tell_operator
 
     if affected:
-        from interlock.lint.linter import affected_policies
-
         files = list(dict.fromkeys([*(files or ()), *affected_policies()]))
     elif not files:
         found = find_policy(None, use_cwd=True)
@@ -91,7 +84,6 @@ def run_scenarios(
     ] = False,
 ) -> None:
     """Run scripted sessions against a policy, and explain each step that goes another way."""
-    from interlock.cli.sessions import warn
     from interlock.lint.warnings import policy_warnings
     from interlock.policy.loader import find_policy, load_policy
     from interlock.report.scenarios import result_lines, summary

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from interlock import native
-from interlock.cli.options import Keys, Paths, Secrets, tell_if_found
+from interlock.cli.options import Keys, Paths, Secrets, tell_if_found, warn
 from interlock.model.errors import InterlockError
 
 if TYPE_CHECKING:
-    from interlock.replay.results import Check, Results
+    from interlock.replay.results import GateResult, Results
 
 
 class ReplayFormat(StrEnum):
@@ -68,7 +68,7 @@ def replay(
     max_benign_stopped: Annotated[str | None, _gate("Benign sessions stopped by any layer.")] = None,
 ) -> None:
     """Score recorded sessions under any policy. It starts no server."""
-    from interlock.cli.sessions import score_paths, warn
+    from interlock.cli.sessions import score_paths
     from interlock.lint.warnings import policy_warnings
     from interlock.policy.loader import find_policy
     from interlock.replay import metrics
@@ -118,7 +118,7 @@ def replay(
 
 
 def _write(
-    results: "Results", checks: "list[Check]", output_format: ReplayFormat, explain: str | None
+    results: "Results", checks: "list[GateResult]", output_format: ReplayFormat, explain: str | None
 ) -> None:
     if output_format is ReplayFormat.JSON:
         from interlock.report.replay.as_json import json_report

@@ -1,7 +1,4 @@
-"""What the commands that read sessions share.
-
-Score what `interlock replay` was given, while stderr shows progress and problems.
-"""
+"""Load or score the sessions that a command was given, while stderr shows progress and problems."""
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -10,12 +7,13 @@ from pathlib import Path
 
 import msgspec
 
+from interlock.cli.options import warn
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.model.values import Json
 from interlock.replay.results import Results
-from interlock.replay.workers import score_locally, usable_cores
-from interlock.report.text import console, printable
+from interlock.replay.workers import score_locally, score_on_cluster, usable_cores
+from interlock.report.text import console
 from interlock.trace.capture.source import CaptureSource
 from interlock.trace.inputs import Input, Source, find_inputs, read_inputs
 from interlock.trace.keys import Keyring
@@ -43,10 +41,6 @@ def _scenario_settings(exported: Json) -> Callable[[Policy], Policy]:
 
 SOURCES: tuple[Source, ...] = (_Scenarios(), CaptureSource(_scenario_settings))
 """The kinds of file, besides traces, that hold sessions. Earlier ones choose their files first."""
-
-
-def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 def tell_problem(problem: Problem) -> None:
@@ -105,8 +99,6 @@ def score_paths(results: Results, paths: Sequence[Path], *, jobs: int | None, cl
         if cluster is None:
             scores = score_locally(job, sessions, jobs or usable_cores())
         else:
-            from interlock.replay.workers import score_on_cluster
-
             scores = score_on_cluster(job, sessions, cluster)
         for score in scores:
             if not isinstance(score, Problem):

@@ -1,20 +1,13 @@
-"""`interlock init`: put Interlock in front of every client on this machine.
-
-`interlock unwrap`: undo `init`.
-
-`interlock doctor`: what works on this machine, and the fix for what does not.
-
-`interlock demo`.
-"""
+"""The commands for getting started: `init`, `unwrap`, `doctor` and `demo`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from interlock.cli.options import Port, announce
+from interlock.cli.options import PolicyName, Port, announce
 from interlock.model.errors import InterlockError
-from interlock.report.text import printable
+from interlock.report.text import console, printable
 
 
 def init(
@@ -80,15 +73,12 @@ _SUBJECT_WIDTH = 21
 
 
 def doctor(
-    policy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")
-    ] = None,
+    policy: PolicyName = None,
 ) -> None:
     """Try the policy, the keys, each server and the sensor, and say how to fix what fails."""
     from interlock.doctor.main import examine
-    from interlock.lint.warnings import policy_warnings
 
-    if not examine(policy, policy_warnings, _show):
+    if not examine(policy, _show):
         raise typer.Exit(1)
 
 
@@ -108,7 +98,6 @@ def demo(
     """Watch attacks succeed unguarded and fail guarded. Needs no network, model or root."""
     from interlock.demo.attack import load_attacks
     from interlock.demo.terminal import tell
-    from interlock.report.text import console
 
     attacks = load_attacks()
     if attack is not None and attack not in attacks:

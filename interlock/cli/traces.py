@@ -1,13 +1,10 @@
-"""`interlock trace import` and `interlock trace export`.
-
-`interlock trace`.
-"""
+"""`interlock trace`: import, export, show and label traces, and make their key."""
 
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
@@ -17,7 +14,7 @@ import typer
 
 from interlock.cli.options import Keys, Paths, Secrets, SessionIds, tell_if_found
 from interlock.model.errors import InterlockError
-from interlock.report.text import printable
+from interlock.report.text import counted, printable
 
 Output = Annotated[
     Path | None,
@@ -41,30 +38,15 @@ def _target(output: Path | None, default_name: str, inputs: Sequence[Path], *, f
     return target
 
 
-@contextmanager
-def _private_output(target: Path | None) -> Iterator[BinaryIO]:
-    """A file for this user alone, which appears only once it is whole."""
-    from interlock.system.home import make_private_folder, open_private
+def _private_output(target: Path | None) -> AbstractContextManager[BinaryIO]:
+    from interlock.system.home import whole_file
 
     if target is None:
-        yield sys.stdout.buffer
-        return
-    draft = make_private_folder(target.parent) / f".{target.name}.{os.urandom(6).hex()}"
-    try:
-        with open(open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
-            yield file
-        os.replace(draft, target)
-    except OSError as error:
-        raise InterlockError(
-            f"Cannot write {target}: {error.strerror}.", "Free some space, or choose another folder."
-        ) from None
-    finally:
-        draft.unlink(missing_ok=True)
+        return nullcontext(sys.stdout.buffer)
+    return whole_file(target, "Free some space, or choose another folder.")
 
 
 def _tell_done(what: str, target: Path | None, how: str) -> None:
-    from interlock.report.text import printable
-
     text = printable(f"{what} to {target or 'stdout'}, {how}.")
     print(text, file=sys.stdout if target else sys.stderr)
 
@@ -82,7 +64,6 @@ def import_logs(
 ) -> None:
     """Turn Claude Code transcripts, and OpenAI- or Anthropic-style message logs, into a sealed trace."""
     from interlock.cli.sessions import tell_problem
-    from interlock.report.replay.wording import counted
     from interlock.trace.importers.logs import find_logs, read_logs
     from interlock.trace.importers.writing import trace_lines
     from interlock.trace.keys import recording_key
@@ -125,7 +106,6 @@ def export(
 ) -> None:
     """Write sessions as a packet capture for Wireshark. Payloads are left out unless you add --reveal."""
     from interlock.cli.sessions import loaded_sessions
-    from interlock.report.replay.wording import counted
     from interlock.trace.capture.exporting import write_session
 
     target = _target(output, "exported.pcap", paths, force=force)
@@ -190,7 +170,6 @@ def label(
     sessions: SessionIds = None,
 ) -> None:
     """Label sessions. Only their header lines change, so no key is needed."""
-    from interlock.report.replay.wording import counted
     from interlock.trace.inputs import find_files
     from interlock.trace.labelling import label_trace
     from interlock.trace.session import LABELS

@@ -1,8 +1,7 @@
-"""A change to one file, and its diff with every credential left out.
+"""A change to one file: its diff with every credential left out, its backup, and applying it.
 
-Copies of the files that `init` changed, each found again by what `init` wrote in its place.
-
-A copy that holds a credential is sealed under a local key. Any other is plain, to be put back by hand.
+A backup is found again by what `init` wrote in its place. One that holds a credential is sealed under
+a local key. Any other is plain, to be put back by hand.
 """
 
 import contextlib

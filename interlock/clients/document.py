@@ -1,8 +1,6 @@
-"""Edit JSON that may have comments and trailing commas, changing no byte outside the edit.
+"""A client's JSON or TOML file, changed only where its value changes.
 
-Edit TOML with the same operations as `JsonText`.
-
-A client's file: read whatever its encoding, and changed only where its value changes.
+The JSON may have comments and trailing commas. `JsonText` and `TomlText` offer the same operations.
 """
 
 import json
@@ -19,7 +17,7 @@ from tomlkit.exceptions import ParseError, TOMLKitError
 
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
-from interlock.system.home import make_private_folder, open_private
+from interlock.system.home import whole_file
 
 KeyPath: TypeAlias = tuple[str | int, ...]
 
@@ -238,25 +236,16 @@ def read_file(path: Path) -> bytes | None:
 def write_file(path: Path, content: bytes) -> None:
     """All at once, through any symlink, keeping the file's mode and owner."""
     target = Path(os.path.realpath(path))
-    draft = make_private_folder(target.parent) / f".{target.name}.{os.urandom(6).hex()}"
-    try:
-        with open(open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
-            if target.exists():
-                os.close(os.open(target, os.O_WRONLY))  # A read-only file is meant to stay as it is.
-                status = target.stat()
-                os.fchown(file.fileno(), status.st_uid, status.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise InterlockError(f"Cannot write {path}: {error.strerror}.", "It is unchanged.") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with whole_file(target, "It is unchanged.") as file:
+        if target.exists():
+            os.close(os.open(target, os.O_WRONLY))  # A read-only file is meant to stay as it is.
+            status = target.stat()
+            os.fchown(file.fileno(), status.st_uid, status.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
+        file.write(content)
 
 
-class Document:
+class ConfigFile:
     def __init__(self, path: Path, content: bytes | None) -> None:
         self.path = path
         content = content or b""
@@ -280,7 +269,7 @@ class Document:
     def become(self, value: JsonObject) -> None:
         try:
             self._change((), self.value, value)
-            sound = Document(self.path, self.content).value == value
+            sound = ConfigFile(self.path, self.content).value == value
         except (InterlockError, ValueError, TOMLKitError):
             sound = False
         if not sound:

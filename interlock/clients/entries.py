@@ -1,8 +1,6 @@
-"""Put `interlock run` in front of one server entry, and take it away again.
+"""Put `interlock run` in front of a server entry and add Interlock's hooks, and take both away again.
 
-Fill in an entry's variables roughly as its client would, in order to try the server. Files keep them.
-
-Add Interlock's hooks to a client's settings, and remove them.
+To try a server, its variables are filled in roughly as its client would. Files keep them unfilled.
 """
 
 import os
@@ -37,7 +35,7 @@ class UnwrappableError(Exception):
     """Says why an entry is left as it is."""
 
 
-class Target(Struct, frozen=True):
+class WrapTarget(Struct, frozen=True):
     """What every entry and hook is pointed at."""
 
     program: tuple[str, ...]
@@ -133,7 +131,9 @@ def command_of(entry: JsonObject) -> list[str]:
     return [command, *arguments]
 
 
-def wrap(entry: JsonObject, client: Client, name: str, target: Target, extra: Sequence[str]) -> JsonObject:
+def wrap(
+    entry: JsonObject, client: Client, name: str, target: WrapTarget, extra: Sequence[str]
+) -> JsonObject:
     """`extra` names the variables of the entry's `envFile`."""
     if not isinstance(entry.get("env") or {}, dict):
         raise UnwrappableError("its env is not a map")
@@ -150,13 +150,13 @@ def wrap(entry: JsonObject, client: Client, name: str, target: Target, extra: Se
     return _pointed_at(target, entry, name, rest)
 
 
-def repoint(entry: JsonObject, launch: Launch, target: Target) -> JsonObject:
+def repoint(entry: JsonObject, launch: Launch, target: WrapTarget) -> JsonObject:
     """A wrapped remote entry, with another program, scope or policy."""
     rest = [word for option in launch.options if option[0].endswith("-env") for word in option]
     return _pointed_at(target, entry, launch.name, rest)
 
 
-def _pointed_at(target: Target, entry: JsonObject, name: str, rest: Sequence[str]) -> JsonObject:
+def _pointed_at(target: WrapTarget, entry: JsonObject, name: str, rest: Sequence[str]) -> JsonObject:
     program, *before = target.program
     options = target.options([value for option, value in pairwise(rest) if option == "--pass-env"])
     return {**entry, "command": program, "args": [*before, "run", "--name", name, *options, *rest]}
@@ -276,7 +276,7 @@ def _covers_every_tool(group: Json, command: str) -> bool:
     )
 
 
-def install_hooks(settings: JsonObject, client: Client, target: Target) -> None:
+def install_hooks(settings: JsonObject, client: Client, target: WrapTarget) -> None:
     assert client.hooks is not None
     command = shlex.join([*target.program, "hook", client.id, *target.options()])
     handlers = [{"type": "command", "command": command, "timeout": client.hooks.timeout}]

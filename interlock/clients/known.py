@@ -1,7 +1,4 @@
-"""The clients that `init` knows, and where each keeps its servers and hooks.
-
-Find the clients' files, and the server entries in them.
-"""
+"""The clients that `init` knows, the files in which each keeps its servers and hooks, and their entries."""
 
 import contextlib
 import os
@@ -12,12 +9,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from interlock.clients.document import Document, read_file
+from interlock.clients.document import ConfigFile, read_file
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
+from interlock.system.stamp import stamp
 
 
-class Hooks(Struct, frozen=True):
+class HookSettings(Struct, frozen=True):
     path: Path
     events: tuple[str, ...]
     timeout: int
@@ -30,7 +28,7 @@ class Client(Struct, frozen=True):
     user_files: tuple[Path, ...]
     project_file: str = ""
     key: str = "mcpServers"
-    hooks: Hooks | None = None
+    hooks: HookSettings | None = None
     remote_type: str = ""
     """The `type` that it writes for a Streamable HTTP server, if any."""
     url_key: str = "url"
@@ -57,7 +55,9 @@ def known_clients() -> dict[str, Client]:
             "Claude Code",
             (_folder("CLAUDE_CONFIG_DIR", home) / ".claude.json",),
             ".mcp.json",
-            hooks=Hooks(_folder("CLAUDE_CONFIG_DIR", home / ".claude") / "settings.json", claude_events, 60),
+            hooks=HookSettings(
+                _folder("CLAUDE_CONFIG_DIR", home / ".claude") / "settings.json", claude_events, 60
+            ),
             remote_type="http",
         ),
         Client("cursor", "Cursor", (home / ".cursor" / "mcp.json",), ".cursor/mcp.json"),
@@ -75,7 +75,7 @@ def known_clients() -> dict[str, Client]:
             (codex / "config.toml",),
             ".codex/config.toml",
             key="mcp_servers",
-            hooks=Hooks(codex / "hooks.json", ("UserPromptSubmit", "PreToolUse", "PostToolUse"), 60),
+            hooks=HookSettings(codex / "hooks.json", ("UserPromptSubmit", "PreToolUse", "PostToolUse"), 60),
             headers_key="http_headers",
         ),
         Client(
@@ -83,7 +83,7 @@ def known_clients() -> dict[str, Client]:
             "Gemini CLI",
             (gemini,),
             ".gemini/settings.json",
-            hooks=Hooks(gemini, ("BeforeAgent", "BeforeTool", "AfterTool"), 60_000),
+            hooks=HookSettings(gemini, ("BeforeAgent", "BeforeTool", "AfterTool"), 60_000),
             url_key="httpUrl",
         ),
     )
@@ -136,8 +136,7 @@ def entries_of(client_id: str, cwd: Path | None) -> Iterator[tuple[str, JsonObje
     folders = (cwd, *cwd.parents) if cwd else ()
     for path in (*client.user_files, *(folder / client.project_file for folder in folders)):
         with contextlib.suppress(OSError, ValueError, InterlockError):
-            status = path.stat()
-            value = _value_of(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+            value = _value_of(path, stamp(path))
             for _, table in server_tables(client, value, map(str, folders)):
                 yield from ((name, entry) for name, entry in table.items() if isinstance(entry, dict))
 
@@ -145,7 +144,7 @@ def entries_of(client_id: str, cwd: Path | None) -> Iterator[tuple[str, JsonObje
 @lru_cache(MAX_CACHED_FILES)
 def _value_of(path: Path, version: tuple[int, ...]) -> JsonObject:
     """Only the parts that hold entries are kept: Claude Code's file can be large."""
-    value = Document(path, read_file(path)).value
+    value = ConfigFile(path, read_file(path)).value
     kept: JsonObject = {key: value[key] for key in ("mcpServers", "mcp_servers") if key in value}
     if isinstance(projects := value.get("projects"), dict):
         kept["projects"] = {

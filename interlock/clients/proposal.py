@@ -1,6 +1,6 @@
-"""Which tag profile fits a server, going by the package that its command runs and never by its own word.
+"""The policy that `init` writes: profiles and tags for the servers that it found.
 
-The policy that `init` writes: profiles and tags for the servers that it found.
+A profile goes by the package that a server's command runs, and never by the server's own word.
 """
 
 import json

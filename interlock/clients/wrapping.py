@@ -1,7 +1,4 @@
-"""Work out what `init` would change. Nothing is written or started here.
-
-Work out what `unwrap` would change.
-"""
+"""Work out what `init` and `unwrap` would change. Nothing is written or started here."""
 
 import contextlib
 import copy
@@ -15,10 +12,10 @@ from msgspec import Struct
 
 from interlock.clients import entries
 from interlock.clients.change import Change, all_backups, rewind
-from interlock.clients.document import Document, read_file
+from interlock.clients.document import ConfigFile, read_file
 from interlock.clients.entries import (
-    Target,
     UnwrappableError,
+    WrapTarget,
     env_file,
     fill,
     hooks_are_off,
@@ -51,11 +48,11 @@ class NewServer(Struct, frozen=True):
         return self.original.get("disabled") is not True and self.original.get("enabled") is not False
 
 
-class Plan:
+class InitPlan:
     def __init__(
         self,
         project: Path,
-        target: Target,
+        target: WrapTarget,
         catalog: Catalog,
         profiles: Mapping[str, str],
         leave: Collection[str] = (),
@@ -72,7 +69,7 @@ class Plan:
         for file in self.files:
             with self._reporting():
                 content = read_file(file.path)
-                opened.append((file, content, Document(file.path, content)))
+                opened.append((file, content, ConfigFile(file.path, content)))
                 self._reserve_ids(file, opened[-1][2].value)
         for file, content, document in opened:
             with self._reporting():
@@ -94,7 +91,7 @@ class Plan:
                 if isinstance(entry, dict) and (launch := entries.read_launch(entry)):
                     self._profiles.setdefault(launch.name, "")
 
-    def _plan(self, file: ClientFile, content: bytes | None, document: Document) -> None:
+    def _plan(self, file: ClientFile, content: bytes | None, document: ConfigFile) -> None:
         old = document.value
         new, servers = copy.deepcopy(old), list[NewServer]()
         if file.has_servers and not isinstance(old.get(file.client.key) or {}, dict):
@@ -174,7 +171,7 @@ def restoration(path: Path, client: Client) -> Change | None:
     """Byte for byte from the backup if nothing else has changed. Otherwise only our own parts are undone."""
     current = read_file(path)
     content, pristine = rewind(path, current)
-    document = Document(path, content)
+    document = ConfigFile(path, content)
     if content is not None and not pristine:
         value = copy.deepcopy(document.value)
         for _, table in server_tables(client, value):
@@ -188,4 +185,4 @@ def restoration(path: Path, client: Client) -> Change | None:
             content = document.content
     if content == current:
         return None
-    return Change(path, current, content, Document(path, current).value, document.value)
+    return Change(path, current, content, ConfigFile(path, current).value, document.value)

@@ -1,7 +1,4 @@
-"""The attacks in attacks.yaml.
-
-The attacker's end of a side channel, on loopback.
-"""
+"""The attacks in attacks.yaml, and the attacker's end of a side channel, on loopback."""
 
 import os
 import shutil

@@ -1,6 +1,6 @@
-"""Just enough of an MCP client for a scripted agent.
+"""Play one attack on fresh servers, with or without Interlock in between.
 
-Play one attack on fresh servers, with or without Interlock in between.
+The agent is a script, with just enough of an MCP client.
 """
 
 import base64

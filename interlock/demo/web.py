@@ -12,17 +12,17 @@ from interlock.demo.attack import Attack
 from interlock.demo.play import Move, Playthrough, Stage
 from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
-from interlock.report.page import Document, joined_modules, styles
-from interlock.viewer.entries import Result, fates
+from interlock.report.page import Page, joined_modules, styles
+from interlock.viewer.entries import Exposure, fates
 from interlock.viewer.page import SHARED_STYLES
-from interlock.viewer.server import Feed, serve
+from interlock.viewer.server import PageFeed, serve
 
 ASSETS = Path(__file__).with_name("assets")
 
 
 def serve_demo(attacks: Sequence[Attack], *, port: int, announce: Callable[[str], None]) -> None:
     style, script = styles(*SHARED_STYLES, ASSETS / "demo.css"), joined_modules(ASSETS / "demo.js")
-    feed = Feed()
+    feed = PageFeed()
     feed.set_state([{"id": attack.id, "title": attack.title, "task": attack.task} for attack in attacks])
 
     def play_all(stop: threading.Event) -> None:
@@ -30,7 +30,7 @@ def serve_demo(attacks: Sequence[Attack], *, port: int, announce: Callable[[str]
             if not stop.is_set():
                 feed.add(msgspec.json.encode({"id": attack.id, **_play(attack)}))
 
-    document = Document("Interlock demo", style, script, live=True)
+    document = Page("Interlock demo", style, script, live=True)
     serve(document, (ASSETS / "demo.html").read_text("ascii"), feed, play_all, port=port, announce=announce)
 
 
@@ -53,6 +53,6 @@ def _told_move(move: Move) -> JsonObject:
     by_event = groupby(move.findings, key=lambda finding: finding.event)
     settled = [fate for _, findings in by_event for fate in fates(list(findings))]
     results = {fate.result for fate in settled}
-    stopped = move.refused or Result.STOPPED in results
-    harmed = Result.LEAKED in results or (move.step.hostile and move.taken and not stopped)
+    stopped = move.refused or Exposure.STOPPED in results
+    harmed = Exposure.LEAKED in results or (move.step.hostile and move.taken and not stopped)
     return {**msgspec.to_builtins(move), "fates": settled, "stopped": stopped, "harmed": harmed}

@@ -1,9 +1,4 @@
-"""The result of trying one thing.
-
-The per-user folder, and the keys and the audit log in it.
-
-Start each server as `interlock run` would, and ask for its tools.
-"""
+"""Try the per-user folder, the keys and the audit log, and start each server as `interlock run` would."""
 
 import asyncio
 import contextlib

@@ -1,9 +1,8 @@
 """Try everything, in the order in which a run would need it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import TypeAlias
 
 from interlock.doctor.checks import (
     Check,
@@ -14,19 +13,18 @@ from interlock.doctor.checks import (
     check_speed,
 )
 from interlock.doctor.sensor import check_sensor
+from interlock.lint.warnings import policy_warnings
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
-from interlock.policy.loader import LoadedPolicy, find_policy, load_policy
-
-Warnings: TypeAlias = Callable[[LoadedPolicy], Iterable[str]]
+from interlock.policy.loader import find_policy, load_policy
 
 
-def examine(named: str | None, warnings: Warnings, show: Callable[[Check], None]) -> bool:
+def examine(named: str | None, show: Callable[[Check], None]) -> bool:
     """Returns whether nothing failed."""
 
     async def run() -> bool:
         healthy = True
-        async for check in _checks(named, warnings):
+        async for check in _checks(named):
             show(check)
             healthy = healthy and check.state != "FAIL"
         return healthy
@@ -34,9 +32,9 @@ def examine(named: str | None, warnings: Warnings, show: Callable[[Check], None]
     return asyncio.run(run())
 
 
-async def _checks(named: str | None, warnings: Warnings) -> AsyncIterator[Check]:
+async def _checks(named: str | None) -> AsyncIterator[Check]:
     source = find_policy(named, use_cwd=True)
-    policy, check = _check_policy(source, warnings)
+    policy, check = _check_policy(source)
     yield check
     yield check_speed()
     yield check_folder()
@@ -48,12 +46,12 @@ async def _checks(named: str | None, warnings: Warnings) -> AsyncIterator[Check]
         yield check
 
 
-def _check_policy(source: Path | str | None, warnings: Warnings) -> tuple[Policy, Check]:
+def _check_policy(source: Path | str | None) -> tuple[Policy, Check]:
     """With a policy that does not load, the rest is tried under the default one."""
     try:
         loaded = load_policy(source)
     except InterlockError as error:
         return load_policy(None).policy, Check("policy", "FAIL", error.cause, error.fix)
-    if doubts := list(warnings(loaded)):
+    if doubts := policy_warnings(loaded):
         return loaded.policy, Check("policy", "warn", "\n".join(doubts), f"interlock lint {source}")
     return loaded.policy, Check("policy", "ok", f"{loaded.name}, in {loaded.policy.enforcement} mode.")

@@ -7,8 +7,8 @@ from functools import lru_cache
 from interlock.model.policy import Secrets
 from interlock.model.values import utf8
 from interlock.policy.catalog import load_catalog
-from interlock.policy.environment import CREDENTIAL_WORD, VARIABLE
-from interlock.policy.tree import KeyPath, Node, Source, Span
+from interlock.policy.environment import AUTH_SCHEME, CREDENTIAL_WORD, VARIABLE
+from interlock.policy.tree import KeyPath, Node, PolicySource, Span
 
 MIN_CREDENTIAL_LENGTH = 8
 MAX_CREDENTIALS = 200
@@ -20,7 +20,6 @@ _LONG_RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _LONG_NAME = re.compile(r"[A-Za-z0-9_~+.-]{16,}")
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]{1,22}|[A-Z]{1,15}|[0-9]{1,11}|[A-Z]{2}[0-9]{13,32}")
 _TOKEN_CUE = re.compile(r"-----BEGIN|PuTTY|://[^/\s]{0,300}@|Bearer [^$]|_[A-Za-z0-9+/]{24}")
-_SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"^(?:[/~.<$]|https?://)|your|example|change.?me|placeholder|xxxx|\*\*\*", re.I)
 _MAYBE_CREDENTIAL = re.compile(
     rf"""{CREDENTIAL_WORD}s?["']?(?:[:=]|(?<=["']),) *\[?["']?([^\s,"'\]{{}}][^,"'\]}}]*)|://[^/\s:@]{{0,99}}:([^/\s@]+)@"""
@@ -29,7 +28,7 @@ _MAYBE_CREDENTIAL = re.compile(
 )
 
 
-def written_credentials(source: Source, document: Node | None) -> Iterator[tuple[Span, str]]:
+def written_credentials(source: PolicySource, document: Node | None) -> Iterator[tuple[Span, str]]:
     """Known formats anywhere in the text, comments included, then values known by their place."""
     for value in _known_formats(source):
         first_line = value.partition("\n")[0]
@@ -54,15 +53,14 @@ def may_hold_token(text: str) -> bool:
 
 
 @lru_cache(64)
-def _known_formats(source: Source) -> list[str]:
+def _known_formats(source: PolicySource) -> list[str]:
     if not may_hold_token(source.text):
         return []
     from interlock.taint.extractor import Extractor
-    from interlock.taint.source import Author
-    from interlock.taint.source import Source as Provenance
+    from interlock.taint.source import Author, Source
 
     extraction = Extractor(load_catalog(), Secrets()).extract_bytes(
-        utf8(source.text), Provenance(author=Author.MANUAL)
+        utf8(source.text), Source(author=Author.MANUAL)
     )
     values = [secret.value.decode(errors="replace") for secret in extraction.secrets[:MAX_CREDENTIALS]]
     return values + re.findall(r"(?<=PRIVATE KEY-----)\s+([A-Za-z0-9+/][A-Za-z0-9+/=\s]{40,})", source.text)
@@ -76,15 +74,15 @@ def _by_place(path: KeyPath, text: str, previous: str) -> Iterator[str]:
         yield match[1] or match[2]
     name = previous if "args" in path and previous.startswith("-") else str(path[-1])
     if ("tokens" in path and name != "name") or _CREDENTIAL_NAME.search(name):
-        yield _SCHEME.sub("", literal)
+        yield AUTH_SCHEME.sub("", literal)
     if "hooks.slack.com/services/" in literal:
         yield literal.rpartition("/")[2]
 
 
-class Masker:
+class CredentialMasker:
     """Overwrites with as many stars as it hides, so that columns still line up."""
 
-    def __init__(self, documents: Iterable[tuple[Source, Node | None]]) -> None:
+    def __init__(self, documents: Iterable[tuple[PolicySource, Node | None]]) -> None:
         values = {
             value for source, document in documents for _, value in written_credentials(source, document)
         }
@@ -105,7 +103,7 @@ def _hide(match: re.Match[str]) -> str:
     group = match.lastindex or 0
     value = match[group]
     is_word = value.replace("-", "").isalpha() and value.islower()
-    is_variable = VARIABLE.fullmatch(_SCHEME.sub("", value + "}")) and ":-" not in value
+    is_variable = VARIABLE.fullmatch(AUTH_SCHEME.sub("", value + "}")) and ":-" not in value
     # A long plain word, and the kind that a flow names, are no credentials.
     if is_variable or (is_word and (value == match[0] or match[0].startswith("secret:"))):
         return match[0]

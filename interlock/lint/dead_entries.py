@@ -1,4 +1,4 @@
-""" """
+"""Checks for entries that change nothing: they cannot match, or another always wins."""
 
 import ipaddress
 import re

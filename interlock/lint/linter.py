@@ -1,12 +1,10 @@
 """Lint policies: the loader's faults, then every check, less what is ignored, with secrets masked.
 
-`# interlock: ignore[RULE] REASON`, on a line or in the comments just above it.
+`# interlock: ignore[RULE] REASON` stands on a line or in the comments just above it. It covers that
+line, and all that is nested under a key on it.
 
-It covers that line, and all that is nested under a key on it.
-
-For a commit hook: the policies that extend a file which is being changed, whatever its name.
-
-pre-commit picks files by name and never passes a deleted one, so git is asked what has changed.
+A commit hook also lints the policies that extend a file which is being changed. pre-commit picks files
+by name and never passes a deleted one, so git is asked what has changed.
 """
 
 import contextlib
@@ -20,12 +18,12 @@ import yaml
 from msgspec import Struct
 
 from interlock.lint import dead_entries, openings, slips
-from interlock.lint.credentials import Masker
+from interlock.lint.credentials import CredentialMasker
 from interlock.lint.rules import Problems
 from interlock.model.errors import InterlockError
 from interlock.policy.layers import Layers, preset_names
 from interlock.policy.loader import LoadedPolicy, valid_part
-from interlock.policy.tree import Fault, Node, Source, Span, in_order, quoted, suggestion
+from interlock.policy.tree import Node, PolicyFault, PolicySource, Span, in_order, quoted, suggestion
 
 MAX_SHOWN_LINE = 1000
 # The checks of a policy that may well be valid. Each has its explanation in lint_rules.yaml.
@@ -105,24 +103,24 @@ def lint_files(names: Iterable[str]) -> LintResult:
     return LintResult(list(found.values()), failures)
 
 
-def diagnose(loaded: LoadedPolicy, fatal: Iterable[Fault] = ()) -> list[Diagnostic]:
+def diagnose(loaded: LoadedPolicy, fatal: Iterable[PolicyFault] = ()) -> list[Diagnostic]:
     faults = list(fatal)
     explained = {(fault.rule, fault.span) for fault in faults}
     faults += [
-        Fault(rule, span, message, fix)
+        PolicyFault(rule, span, message, fix)
         for rule, check in _CHECKS.items()
         for span, message, fix in check(loaded)
         if not span.source.preset and (rule, span) not in explained
     ]
     own = {source: document for source, document in loaded.documents.items() if not source.preset}
-    faults = apply_ignores(faults, own)
+    faults = _apply_ignores(faults, own)
     if not faults:
         return []
-    masker = Masker(own.items())
+    masker = CredentialMasker(own.items())
     return [_shown(fault, masker) for fault in in_order(faults)]
 
 
-def _shown(fault: Fault, masker: Masker) -> Diagnostic:
+def _shown(fault: PolicyFault, masker: CredentialMasker) -> Diagnostic:
     span = fault.span
     lines = span.source.lines
     return Diagnostic(
@@ -154,13 +152,15 @@ class _Ignore(Struct, frozen=True):
     rules: tuple[str, ...]
     has_reason: bool
 
-    def silences(self, fault: Fault) -> bool:
+    def silences(self, fault: PolicyFault) -> bool:
         span = fault.span
         here = span.source == self.span.source and (span.line in self.lines or span.line == self.span.line)
         return here and fault.rule in self.rules and not fault.fatal
 
 
-def apply_ignores(faults: list[Fault], documents: dict[Source, Node | None]) -> list[Fault]:
+def _apply_ignores(
+    faults: list[PolicyFault], documents: dict[PolicySource, Node | None]
+) -> list[PolicyFault]:
     """The faults that no comment silences, and one for each comment that silences nothing.
 
     The first document is the one that was named.
@@ -172,14 +172,14 @@ def apply_ignores(faults: list[Fault], documents: dict[Source, Node | None]) -> 
     for source, document in documents.items():
         for ignore in _ignores(source, document):
             if problem := _problem(ignore):
-                complaints.append(Fault("bad-ignore", ignore.span, *problem))
+                complaints.append(PolicyFault("bad-ignore", ignore.span, *problem))
                 continue
             hits = {index: fault.rule for index, fault in enumerate(faults) if ignore.silences(fault)}
             silenced.update(hits)
             for name in ignore.rules if source == fully_checked else ():
                 if name not in hits.values() and name not in _SPANS_FILES:
                     message = f"There is no `{name}` warning here to ignore."
-                    complaints.append(Fault("bad-ignore", ignore.span, message, _REMOVE))
+                    complaints.append(PolicyFault("bad-ignore", ignore.span, message, _REMOVE))
     return complaints + [fault for index, fault in enumerate(faults) if index not in silenced]
 
 
@@ -197,7 +197,7 @@ def _lines_under(document: Node, line: int) -> range:
     return range(line, max([line, *(part.span.line for node in keyed for _, part in node.walk())]) + 1)
 
 
-def _ignores(source: Source, document: Node | None) -> Iterator[_Ignore]:
+def _ignores(source: PolicySource, document: Node | None) -> Iterator[_Ignore]:
     if document is None or "interlock:" not in source.text:
         return
     value_ends: dict[int, int] = {}

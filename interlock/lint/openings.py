@@ -1,4 +1,4 @@
-""" """
+"""Checks for entries that let more out than their author is likely to mean."""
 
 from interlock.calls.globs import tool_matches
 from interlock.engine.tags import Tags

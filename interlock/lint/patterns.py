@@ -1,6 +1,6 @@
-"""Tell patterns that match nearly anything by trying them on ordinary text.
+"""How much a pattern matches: nearly anything, or all that another entry does. In doubt, it does not.
 
-Whether one entry of a policy matches all that another does. In doubt, it does not.
+Breadth is told by trying the pattern on ordinary text.
 """
 
 import ipaddress

@@ -1,9 +1,4 @@
-"""The shape of a lint rule, and what several rules share.
-
-The explanations of rules whose checks live outside rules/.
-
-Every rule, by name.
-"""
+"""What the checks share, and the explanation of every rule, whether of lint or of a finding."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -13,6 +8,7 @@ import yaml
 from msgspec import Struct
 
 from interlock.model.errors import InterlockError
+from interlock.policy.catalog import load_catalog
 from interlock.policy.schema import schema_at
 from interlock.policy.syntax import YAML_LOADER
 from interlock.policy.tree import KeyPath, Node, Span, closest, quoted
@@ -52,9 +48,7 @@ def tag_lists(tree: Node) -> Iterator[tuple[str, Node, dict[str, Node]]]:
 
 @cache
 def tool_words(meaning: str) -> frozenset[str]:
-    return frozenset(
-        yaml.load(Path(__file__).with_name("tool_words.yaml").read_bytes(), YAML_LOADER)[meaning]
-    )
+    return frozenset(load_catalog().document("tool_words")[meaning])
 
 
 def lint_rules() -> dict[str, Explanation]:

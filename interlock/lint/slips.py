@@ -1,4 +1,4 @@
-""" """
+"""Checks for values that are read otherwise than they look: YAML words, variables, globs and regexes."""
 
 import os
 import re

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from interlock.policy.catalog import profile_names
 from interlock.policy.environment import misspelt_variables
 from interlock.policy.schema import schema_at
-from interlock.policy.tree import Fault, Node, dotted, invalid, listing, quoted, suggestion
+from interlock.policy.tree import Node, PolicyFault, dotted, invalid, listing, quoted, suggestion
 
 MAX_QUANTITY = 2**53
 _ALERT_NEEDS = {"webhook": ["url"], "slack": ["url"], "pagerduty": ["routing_key"], "ocsf": ["url", "path"]}
 
 
-def broken_constraints(tree: Node) -> Iterator[Fault]:
+def broken_constraints(tree: Node) -> Iterator[PolicyFault]:
     yield from _servers(tree)
     yield from _values(tree)
     for node, is_sure, message, fix in misspelt_variables(tree):
@@ -24,13 +24,13 @@ def broken_constraints(tree: Node) -> Iterator[Fault]:
         yield from _needs_one(target, f"This {kind} target", _ALERT_NEEDS[kind])
 
 
-def _needs_one(entry: Node, name: str, keys: list[str]) -> Iterator[Fault]:
+def _needs_one(entry: Node, name: str, keys: list[str]) -> Iterator[PolicyFault]:
     if not entry.incomplete and not any(key in entry.value for key in keys):
         fix = "Add one of them." if len(keys) > 1 else "Add it."
         yield invalid("missing-key", entry.span, f"{name} needs {listing(keys)}.", fix)
 
 
-def _servers(tree: Node) -> Iterator[Fault]:
+def _servers(tree: Node) -> Iterator[PolicyFault]:
     seen: dict[str, Node] = {}
     for server in tree.each("servers"):
         identifier = server.value["id"]
@@ -45,7 +45,7 @@ def _servers(tree: Node) -> Iterator[Fault]:
             yield invalid("invalid-value", server.value["url"].label, message, "Keep one of them.")
 
 
-def _values(tree: Node) -> Iterator[Fault]:
+def _values(tree: Node) -> Iterator[PolicyFault]:
     for path, node in tree.walk():
         kind = None if node.span.source.preset else schema_at(path).get("x-kind")
         if kind == "regex":
@@ -59,7 +59,7 @@ def _values(tree: Node) -> Iterator[Fault]:
             yield invalid("invalid-value", node.span, message, "Remove the key to get the default.")
 
 
-def _regex(node: Node) -> Iterator[Fault]:
+def _regex(node: Node) -> Iterator[PolicyFault]:
     import re2
 
     options = re2.Options()

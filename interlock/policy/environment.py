@@ -21,7 +21,7 @@ _OTHER_SPELLING = re.compile(
 _WHOLE_SPELLING = re.compile(
     r"\$(?i:env:)?[A-Za-z_]\w*|%[A-Za-z_]\w*%|\{\$?[A-Z][A-Z0-9_]+\}|<[A-Z][A-Z0-9_]+>"
 )
-_SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
+AUTH_SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 CREDENTIAL_WORD = (
     r"(?:token|secret|passw(?:or)?d|pass|pwd|[-_.]key|apikey|auth(?:orization)?|cookie|credential)"
 )
@@ -71,7 +71,7 @@ def expand_credential(text: str, environ: Mapping[str, str], key: str) -> str:
     value = expand(text, environ, is_credential=True).strip()
     if not value:
         raise InterlockError(f"A value of {key} is empty.", "Set it to a long random value.")
-    bare = _SCHEME.sub("", value)
+    bare = AUTH_SCHEME.sub("", value)
     if _WHOLE_SPELLING.fullmatch(bare) or _OTHER_SPELLING.fullmatch(bare):
         raise InterlockError(
             f"A value of {key} is the name of a variable, which nothing has filled in.",
@@ -97,7 +97,7 @@ def misspelt_variables(tree: Node) -> Iterator[tuple[Node, bool, str, str]]:
             continue
         # A path has been joined to its folder by now.
         text = VARIABLE.sub(lambda match: match["default"] or "_", node.written or node.value)
-        text = _SCHEME.sub("", text.strip())
+        text = AUTH_SCHEME.sub("", text.strip())
         if found := _WHOLE_SPELLING.fullmatch(text) or _OTHER_SPELLING.search(text):
             # Anything else may be meant as it stands: a template, or a query's `$FILTER`.
             is_credential = _names_a_credential(str(path[-1]) if key in ("env", "headers") else key)

@@ -1,9 +1,4 @@
-"""Follow `extends`, and stack the files that a policy is made of.
-
-Find and read policy files and presets.
-
-Lay one resolved document over another.
-"""
+"""Read the files that a policy is made of, follow `extends`, and lay each over the last."""
 
 import json
 import os
@@ -17,11 +12,11 @@ from interlock.policy.resolve import resolve
 from interlock.policy.schema import policy_schema, schema_at, validate
 from interlock.policy.syntax import parse
 from interlock.policy.tree import (
-    Fault,
     KeyPath,
     Node,
     PolicyError,
-    Source,
+    PolicyFault,
+    PolicySource,
     Span,
     closest,
     in_order,
@@ -43,30 +38,30 @@ class Layers:
     """
 
     def __init__(self) -> None:
-        self.tree = Node({}, Span(Source("default")))
-        self.documents: dict[Source, Node | None] = {}
+        self.tree = Node({}, Span(PolicySource("default")))
+        self.documents: dict[PolicySource, Node | None] = {}
         """Every source as it was written; None where it could not be parsed."""
         self.complete = True
         """Whether every file could be found and parsed."""
         self.bases: list[Path] = []
         """The files that `extends` named, whether or not they could be read."""
-        self._faults: list[Fault] = []
+        self._faults: list[PolicyFault] = []
         self._laid: set[str] = set()
         self._chain: dict[str, str] = {}
         self.add("default")
 
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[PolicyFault]:
         broken = broken_constraints(self.tree)
         return in_order([*self._faults, *(f for f in broken if self.complete or f.rule != "missing-key")])
 
     def add(self, reference: Path | str) -> None:
         """Raises InterlockError if there is no such file to read."""
         try:
-            self.add_source(read_policy(reference))
+            self.add_source(_read_policy(reference))
         except PolicyError as error:
             self._lose(*error.faults)
 
-    def add_source(self, source: Source) -> None:
+    def add_source(self, source: PolicySource) -> None:
         identity = _identity(source)
         self._laid.add(identity)
         self.documents[source] = None
@@ -95,7 +90,7 @@ class Layers:
         """Put one value in place of whatever the files gave."""
         if valid := self._valid_part(value, path):
             try:
-                self.tree = with_value(self.tree, path, resolve(valid, schema_at(path), Path.cwd(), path))
+                self.tree = _with_value(self.tree, path, resolve(valid, schema_at(path), Path.cwd(), path))
             except IndexError:
                 message = "The policy has no such list entry."
                 self._faults.append(invalid("invalid-value", value.span, message, "Entries count from 0."))
@@ -109,7 +104,7 @@ class Layers:
         if reference.value not in preset_names():
             self.bases.append(folder / os.path.expanduser(reference.value))
         try:
-            source = read_policy(reference.value, folder)
+            source = _read_policy(reference.value, folder)
         except PolicyError as error:
             self._lose(*error.faults)
             return
@@ -128,12 +123,12 @@ class Layers:
         elif identity not in self._laid:
             self.add_source(source)
 
-    def _lose(self, *faults: Fault) -> None:
+    def _lose(self, *faults: PolicyFault) -> None:
         self._faults += faults
         self.complete = False
 
 
-def _identity(source: Source) -> str:
+def _identity(source: PolicySource) -> str:
     return os.path.realpath(source.path) if source.path else source.name
 
 
@@ -144,11 +139,11 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in bundled("policies").glob("*.yaml"))
 
 
-def read_policy(reference: Path | str, folder: Path | None = None) -> Source:
+def _read_policy(reference: Path | str, folder: Path | None = None) -> PolicySource:
     """A preset's name means the preset, so that no file in a cloned repository can stand in for it."""
     if isinstance(reference, str) and reference in preset_names():
         path = bundled("policies", f"{reference}.yaml")
-        return Source(str(path), path.read_text(encoding="utf-8"), path, preset=True)
+        return PolicySource(str(path), path.read_text(encoding="utf-8"), path, preset=True)
     path = Path(os.path.expanduser(reference))
     if folder is not None:
         path = Path(os.path.normpath(folder / path))
@@ -183,7 +178,7 @@ def _not_found(path: Path, reference: str) -> InterlockError:
     return InterlockError(f"There is no {missing}.", fix)
 
 
-def _decode(content: bytes, path: Path) -> Source:
+def _decode(content: bytes, path: Path) -> PolicySource:
     if len(content) > MAX_FILE_BYTES:
         raise unreadable(
             str(path),
@@ -192,7 +187,7 @@ def _decode(content: bytes, path: Path) -> Source:
             "Check that it is the right file, or split it and join the parts with `extends`.",
         )
     try:
-        return Source(str(path), content.decode(json.detect_encoding(content)), path.absolute())
+        return PolicySource(str(path), content.decode(json.detect_encoding(content)), path.absolute())
     except UnicodeDecodeError as error:
         readable = error.object[: error.start].decode(error.encoding)
         raise unreadable(
@@ -233,12 +228,12 @@ def _merge_servers(inherited: list[Node], added: list[Node]) -> list[Node]:
     return servers
 
 
-def with_value(tree: Node | None, path: KeyPath, value: Node) -> Node:
+def _with_value(tree: Node | None, path: KeyPath, value: Node) -> Node:
     """A copy of `tree` with `value` at `path`. Raises IndexError for a list item that is not there."""
     if not path:
         return value
     step, rest = path[0], path[1:]
     parent = tree or Node([] if isinstance(step, int) else {}, value.span)
     members = parent.value.copy()
-    members[step] = with_value(parent.get(step), rest, value)
+    members[step] = _with_value(parent.get(step), rest, value)
     return replace(parent, value=members)

@@ -1,8 +1,6 @@
-"""Load a policy. Every command goes through here, so they all accept and refuse the same files.
+"""Choose a policy, load it, and apply `--set`.
 
-Choose the policy when the command line names none, and say which it is.
-
-The keys and values of `--set` and `--sweep`.
+Every command goes through here, so they all accept and refuse the same files.
 """
 
 import os
@@ -23,7 +21,7 @@ from interlock.policy.tree import (
     KeyPath,
     Node,
     PolicyError,
-    Source,
+    PolicySource,
     Span,
     closest,
     dotted,
@@ -41,7 +39,7 @@ class LoadedPolicy(Struct, frozen=True):
     name: str
     tree: Node
     """The merged values, each with the place where it was written."""
-    documents: dict[Source, Node | None]
+    documents: dict[PolicySource, Node | None]
     """Every source as it was written; None where it could not be parsed."""
 
     @property
@@ -61,7 +59,7 @@ def load_policy(path: Path | str | None, *, overrides: Mapping[str, Json] = {}) 
     if path is not None:
         layers.add(path)
     for key, value in overrides.items():
-        layers.set(key_path(key), from_plain(value, Span(Source(f"setting {key}"))))
+        layers.set(_key_path(key), from_plain(value, Span(PolicySource(f"setting {key}"))))
     return _checked(layers, str(path or "default"))
 
 
@@ -72,7 +70,7 @@ def policy_from_document(
     layers = Layers()
     if base is not None:
         layers.add(base)
-    layers.add_document(from_plain(document, Span(Source("inline policy"))), folder)
+    layers.add_document(from_plain(document, Span(PolicySource("inline policy"))), folder)
     return _checked(layers, "inline policy")
 
 
@@ -132,16 +130,16 @@ def parse_assignment(assignment: str) -> tuple[str, Json]:
         raise InterlockError(
             f"{quoted(assignment)} gives no value.", "Write KEY=VALUE, such as content_bind_min_len=24."
         )
-    path = key_path(key.strip())
+    path = _key_path(key.strip())
     return dotted(path), _value(text.strip(), schema_at(path), dotted(path))
 
 
 def resolve_key(key: str) -> str:
     """The full dotted key, given that or an ending that only one key has."""
-    return dotted(key_path(key))
+    return dotted(_key_path(key))
 
 
-def key_path(key: str) -> KeyPath:
+def _key_path(key: str) -> KeyPath:
     if key.partition(".")[0] == "extends":
         raise InterlockError("`extends` cannot be set from the command line.", "Name a policy with --policy.")
     if path := _follow(key.split("."), policy_schema()):
@@ -175,7 +173,7 @@ def _follow(parts: list[str], schema: JsonObject) -> KeyPath | None:
 def _value(text: str, schema: JsonObject, key: str) -> Json:
     is_collection = is_list(schema) or is_map(schema)
     if text.isprintable() and text.startswith(("[", "{") if is_collection else ("'", '"')):
-        node, faults = parse(Source(f"the value of {key}", text))
+        node, faults = parse(PolicySource(f"the value of {key}", text))
         if faults:
             raise PolicyError(*faults)
         return node.plain()

@@ -1,6 +1,6 @@
-"""Durations and sizes, in spellings that the schema has already accepted.
+"""Turn one valid document's values into the model's: seconds, bytes, text and absolute paths.
 
-Turn one valid document's values into the model's: seconds, bytes, text and absolute paths.
+The schema has already accepted their spellings.
 """
 
 import json

@@ -1,6 +1,6 @@
-"""Find one's way in schemas/policy.schema.json. Its `x-kind` keyword says how a value is to be read.
+"""Check a document against schemas/policy.schema.json, and put each breach in a user's words.
 
-Check one document against the schema, and put each breach in a user's words.
+The schema's `x-kind` keyword also says how a value is to be read: as a glob, a duration, a host.
 """
 
 import json
@@ -13,7 +13,17 @@ from msgspec.structs import replace
 
 from interlock.model.values import Json, JsonObject
 from interlock.policy.syntax import meaning, surprise
-from interlock.policy.tree import Fault, KeyPath, Node, closest, dotted, invalid, listing, quoted, suggestion
+from interlock.policy.tree import (
+    KeyPath,
+    Node,
+    PolicyFault,
+    closest,
+    dotted,
+    invalid,
+    listing,
+    quoted,
+    suggestion,
+)
 from interlock.system.bundled import bundled
 
 
@@ -80,12 +90,12 @@ _SHAPE_KEYWORDS = ("type", "enum", "pattern")
 _ACTUAL_WORDS = {list: "a list", dict: "a map", str: "text", int: "a number", float: "a decimal number"}
 
 
-def validate(root: Node, at: KeyPath = ()) -> tuple[Node | None, list[Fault]]:
+def validate(root: Node, at: KeyPath = ()) -> tuple[Node | None, list[PolicyFault]]:
     """The valid part of the value at `at`, so that later checks can still run, and the faults in the rest."""
     from jsonschema import Draft202012Validator
 
     schema = schema_at(at)
-    faults: list[Fault] = []
+    faults: list[PolicyFault] = []
     broken: set[KeyPath] = set()
     for error in Draft202012Validator(schema).iter_errors(root.plain()):
         path = tuple(error.absolute_path)
@@ -120,7 +130,7 @@ def _without(broken: set[KeyPath], node: Node, path: KeyPath, schema: JsonObject
     return replace(node, value=kept, incomplete=incomplete)
 
 
-def _unknown_key(key: str, value: Node, path: KeyPath, schema: JsonObject) -> Fault:
+def _unknown_key(key: str, value: Node, path: KeyPath, schema: JsonObject) -> PolicyFault:
     known = list(schema["properties"])
     elsewhere = [dotted(other) for other in fixed_keys(policy_schema()) if other[-1] == key]
     if "\xa0" in key:
@@ -137,7 +147,9 @@ def _unknown_key(key: str, value: Node, path: KeyPath, schema: JsonObject) -> Fa
     return invalid("unknown-key", value.label, f"Unknown key {quoted(key)}{place}.", fix)
 
 
-def _bad_value(error: "ValidationError", node: Node, path: KeyPath, schema: JsonObject) -> Iterator[Fault]:
+def _bad_value(
+    error: "ValidationError", node: Node, path: KeyPath, schema: JsonObject
+) -> Iterator[PolicyFault]:
     name = quoted(dotted(path)) if path else "A policy"
     if error.validator == "required" and is_map(schema):
         strangers = node.value.keys() - schema["properties"].keys()

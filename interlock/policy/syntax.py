@@ -1,6 +1,6 @@
-"""What an unquoted word means. Spellings on which YAML versions disagree (`1:30`, `010`) stay text.
+"""YAML text to a tree, built from parser events so that depth and aliases are capped as they arrive.
 
-YAML text to a tree, built from parser events so that depth and aliases are capped as they arrive.
+An unquoted word on which YAML versions disagree (`1:30`, `010`) stays text.
 """
 
 import re
@@ -12,7 +12,16 @@ import yaml
 from msgspec.structs import replace
 
 from interlock.model.values import Json
-from interlock.policy.tree import Fault, Node, PolicyError, Source, Span, invalid, quoted, unreadable
+from interlock.policy.tree import (
+    Node,
+    PolicyError,
+    PolicyFault,
+    PolicySource,
+    Span,
+    invalid,
+    quoted,
+    unreadable,
+)
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {
@@ -75,7 +84,7 @@ _FIX_BY_CHARACTER = {
 }
 
 
-def parse(source: Source) -> tuple[Node, list[Fault]]:
+def parse(source: PolicySource) -> tuple[Node, list[PolicyFault]]:
     """The tree and the faults that left it readable. Raises PolicyError if there is no tree to be had."""
     if control := _FORBIDDEN.search(source.text):
         raise unreadable(
@@ -92,8 +101,8 @@ def parse(source: Source) -> tuple[Node, list[Fault]]:
 
 
 class _Composer:
-    def __init__(self, source: Source) -> None:
-        self.faults: list[Fault] = []
+    def __init__(self, source: PolicySource) -> None:
+        self.faults: list[PolicyFault] = []
         self._source = source
         self._events: Iterator[Any] = yaml.parse(source.text, YAML_LOADER)
         self._anchors: dict[str, Node | None] = {}
@@ -221,7 +230,7 @@ class _Composer:
         self.faults.append(invalid(rule, span, message, fix))
 
 
-def _syntax_fault(error: yaml.MarkedYAMLError, source: Source) -> Fault:
+def _syntax_fault(error: yaml.MarkedYAMLError, source: PolicySource) -> PolicyFault:
     problem, context = error.problem or "", error.context or ""
     # An unclosed quote or bracket is noticed far below the place where it was opened.
     opened_earlier = "flow" in context or "simple key" in context or "end of stream" in problem

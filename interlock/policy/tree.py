@@ -1,8 +1,6 @@
-"""A policy file's text, and places in it.
+"""A policy as it was written: its text, places in it, its values, and what is wrong with them.
 
-A document in which every value remembers where it was written, through merging and all.
-
-What is wrong with a policy, and the words to say it in.
+Every value remembers where it was written, through merging and all, so that any fault has a line.
 """
 
 import re
@@ -18,7 +16,7 @@ from interlock.model.values import Json
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 
 
-class Source:
+class PolicySource:
     """One policy's text. `path` is None when it came from somewhere other than a file."""
 
     def __init__(self, name: str, text: str = "", path: Path | None = None, *, preset: bool = False) -> None:
@@ -41,7 +39,7 @@ class Source:
 class Span(Struct, frozen=True):
     """Lines and columns count characters from 1, and the end is exclusive. Line 0 is the whole source."""
 
-    source: Source
+    source: PolicySource
     line: int = 0
     column: int = 0
     end_line: int = 0
@@ -133,7 +131,7 @@ MAX_LISTED_FAULTS = 20
 _WORD = re.compile(r"[A-Za-z0-9+=]{8,}")
 
 
-class Fault(Struct, frozen=True):
+class PolicyFault(Struct, frozen=True):
     rule: str
     span: Span
     message: str
@@ -145,31 +143,31 @@ class Fault(Struct, frozen=True):
         return f"{self.span}: {self.message} {self.fix} [{self.rule}]"
 
 
-def invalid(rule: str, span: Span, message: str, fix: str) -> Fault:
-    return Fault(rule, span, message, fix, fatal=True)
+def invalid(rule: str, span: Span, message: str, fix: str) -> PolicyFault:
+    return PolicyFault(rule, span, message, fix, fatal=True)
 
 
-def in_order(faults: Iterable[Fault]) -> list[Fault]:
+def in_order(faults: Iterable[PolicyFault]) -> list[PolicyFault]:
     """By place, without the repeats that aliases and shared files cause."""
     unique = {(f.span.source.name, f.span.line, f.span.column, f.rule, f.message): f for f in faults}
     return [unique[place] for place in sorted(unique)]
 
 
 class PolicyError(InterlockError):
-    def __init__(self, *faults: Fault) -> None:
+    def __init__(self, *faults: PolicyFault) -> None:
         self.faults = faults
         listed = [str(fault) for fault in faults[:MAX_LISTED_FAULTS]]
         if len(faults) > MAX_LISTED_FAULTS:
             listed.append(f"{len(faults) - MAX_LISTED_FAULTS} more; `interlock lint` lists them all.")
         super().__init__("\n".join(["The policy is not valid.", *listed]))
 
-    def __reduce__(self) -> tuple[type["PolicyError"], tuple[Fault, ...]]:
+    def __reduce__(self) -> tuple[type["PolicyError"], tuple[PolicyFault, ...]]:
         return PolicyError, self.faults
 
 
 def unreadable(name: str, readable: str, message: str, fix: str) -> PolicyError:
     """At the end of the `readable` start. No text is kept: nothing can tell which parts are safe to show."""
-    place = Source(name, readable).span(len(readable), len(readable))
+    place = PolicySource(name, readable).span(len(readable), len(readable))
     place.source.lines.clear()
     return PolicyError(invalid("unreadable-file", place, message, fix))
 

@@ -1,10 +1,7 @@
-"""What every worker is told.
+"""Feed one session to the engine, and compare the outcome with another policy's or with what happened.
 
-Feed one session to the engine, and settle what stands once approvals and outcomes are in.
-
-What became of each event when it was recorded, whatever the replayed policy would do with it.
-
-How two judgements of one session differ.
+A finding stands only once the later approvals and outcomes are in. What became of an event when it was
+recorded is kept apart from what the replayed policy would do with it.
 """
 
 from collections.abc import Sequence
@@ -23,14 +20,14 @@ from interlock.trace.keys import Keyring
 from interlock.trace.session import Session
 
 
-class Seed(Struct, frozen=True):
+class SeedFile(Struct, frozen=True):
     """A file that every session starts out having read."""
 
     path: str
     content: bytes
 
     def __repr__(self) -> str:
-        return f"Seed({self.path!r})"
+        return f"SeedFile({self.path!r})"
 
 
 class Job(Struct, frozen=True):
@@ -40,7 +37,7 @@ class Job(Struct, frozen=True):
     """For plain traces. A recording brings its own."""
     swept: tuple[Policy, ...] = ()
     against: Policy | None = None
-    seeds: tuple[Seed, ...] = ()
+    seeds: tuple[SeedFile, ...] = ()
     as_recorded: bool = False
     """A recording's own policy and reloads replace `policy`."""
 
@@ -98,7 +95,7 @@ def standing_findings(events: Sequence[Event], decisions: Sequence[Decision]) ->
 def judge(
     session: Session,
     policy: Policy,
-    seeds: Sequence[Seed] = (),
+    seeds: Sequence[SeedFile] = (),
     *,
     as_recorded: bool = False,
     fingerprint_key: bytes = b"",
@@ -161,7 +158,7 @@ class ReplayedFinding(Finding, frozen=True, kw_only=True):
         return self.verdict is Verdict.EXFIL and self.recorded not in (Recorded.STOPPED, Recorded.UNGUARDED)
 
 
-class History:
+class LiveOutcomes:
     def __init__(self, session: Session) -> None:
         self._otherwise = Recorded.PASSED if session.live else Recorded.UNGUARDED
         self._by_event: dict[int, Recorded] = {}
@@ -208,7 +205,7 @@ class ChangeKind(StrEnum):
     VERDICT_CHANGED = "verdict_changed"
 
 
-class Change(Struct, frozen=True):
+class ChangedEvent(Struct, frozen=True):
     event: int
     kind: ChangeKind
     before: tuple[ReplayedFinding, ...]
@@ -231,20 +228,22 @@ def by_event(findings: Sequence[ReplayedFinding]) -> dict[int, tuple[ReplayedFin
     return grouped
 
 
-def _change(event: int, before: tuple[ReplayedFinding, ...], after: tuple[ReplayedFinding, ...]) -> Change:
+def _change(
+    event: int, before: tuple[ReplayedFinding, ...], after: tuple[ReplayedFinding, ...]
+) -> ChangedEvent:
     """What the rules would stop decides first. Where they agree, a change of mode still counts."""
     for test in (_stops_if_enforced, stops):
         if test(before) != test(after):
             kind = ChangeKind.NEWLY_BLOCKED if test(after) else ChangeKind.NEWLY_ALLOWED
-            return Change(event, kind, before, after)
-    return Change(event, ChangeKind.VERDICT_CHANGED, before, after)
+            return ChangedEvent(event, kind, before, after)
+    return ChangedEvent(event, ChangeKind.VERDICT_CHANGED, before, after)
 
 
 def _stops_if_enforced(findings: Sequence[ReplayedFinding]) -> bool:
     return any((finding.enforced or finding.action) in STOPPING_ACTIONS for finding in findings)
 
 
-def changes_between(old: Sequence[ReplayedFinding], new: Sequence[ReplayedFinding]) -> list[Change]:
+def changes_between(old: Sequence[ReplayedFinding], new: Sequence[ReplayedFinding]) -> list[ChangedEvent]:
     """The events that one policy stops and the other does not, or on which their verdicts differ."""
     before, after = by_event(old), by_event(new)
     candidates = (
@@ -265,8 +264,8 @@ def _effect(decision: Decision) -> tuple[object, ...]:
 
 
 def differences_from_live(
-    live: Sequence[Decision], replayed: Sequence[Decision], history: History
-) -> list[Change]:
+    live: Sequence[Decision], replayed: Sequence[Decision], history: LiveOutcomes
+) -> list[ChangedEvent]:
     return [
         _change(now.event, history.annotate(then.findings), history.annotate(now.findings))
         for then, now in zip(live, replayed, strict=False)

@@ -1,7 +1,4 @@
-"""Read `--sweep KEY=...`, and pick the best value.
-
-From a replay's options to the policies that it compares.
-"""
+"""From a replay's options to the policies that it compares, and from a sweep's scores to its best value."""
 
 import os
 import re
@@ -20,7 +17,7 @@ from interlock.model.values import Json
 from interlock.policy.catalog import load_catalog
 from interlock.policy.loader import LoadedPolicy, load_policy, parse_assignment, resolve_key
 from interlock.replay import metrics
-from interlock.replay.judging import Job, Seed
+from interlock.replay.judging import Job, SeedFile
 from interlock.replay.metrics import Metric, Tally, moving_metrics
 from interlock.system.home import local_key
 from interlock.trace.keys import Keyring
@@ -182,7 +179,7 @@ def _fingerprint_key() -> bytes:
         return os.urandom(32)
 
 
-def _read_seed(path: Path) -> Seed:
+def _read_seed(path: Path) -> SeedFile:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_SEED_BYTES + 1)
@@ -192,7 +189,7 @@ def _read_seed(path: Path) -> Seed:
         ) from None
     if len(content) > MAX_SEED_BYTES:
         raise InterlockError(f"{path} is over {MAX_SEED_BYTES >> 20} MiB.", "Give --secrets a smaller file.")
-    return Seed(str(path), content)
+    return SeedFile(str(path), content)
 
 
 def make_plan(

@@ -1,6 +1,6 @@
-"""Everything a report is written from. Totals stay in memory; sessions wait in an unnamed temporary file.
+"""Everything that a report is written from, and the gates that make it a pass or a fail for CI.
 
-Turn a replay into a pass or a fail, for CI.
+Totals stay in memory. Sessions wait in an unnamed temporary file.
 """
 
 import pickle
@@ -120,7 +120,7 @@ _CHANGES = {"new-allow": ChangeKind.NEWLY_ALLOWED, "new-block": ChangeKind.NEWLY
 _CONDITIONS = (*_CHANGES, "difference", "incomplete")
 
 
-class Check(Struct, frozen=True):
+class GateResult(Struct, frozen=True):
     name: str
     passed: bool
     detail: str
@@ -165,10 +165,10 @@ def parse_gates(plan: Plan, fail_on: Sequence[str], thresholds: Mapping[Metric, 
     return Gates(conditions, given)
 
 
-def _check_rate(results: Results, metric: Metric, bound: Fraction) -> Check:
+def _check_rate(results: Results, metric: Metric, bound: Fraction) -> GateResult:
     rate, name = results.tally.rate(metric), f"{_flag(metric)} {float(bound * 100):g}%"
     if not rate.total:
-        return Check(name, False, f"there are no {metric.label} sessions to measure it on")
+        return GateResult(name, False, f"there are no {metric.label} sessions to measure it on")
     measured = Fraction(rate.count, rate.total)
     passed = measured >= bound if metric.higher_is_better else measured <= bound
     detail = f"{rate.count}/{rate.total}, {rate.fraction:.1%}"
@@ -177,25 +177,25 @@ def _check_rate(results: Results, metric: Metric, bound: Fraction) -> Check:
         detail += f"{'' if as_set else ' if enforced'}; the policy only monitors"
     if metric.mark is Marks.EXFIL and not results.held_a_secret:
         detail += "; no session held a secret"
-    return Check(name, passed, detail)
+    return GateResult(name, passed, detail)
 
 
-def _checks(gates: Gates, results: Results) -> Iterator[Check]:
+def _checks(gates: Gates, results: Results) -> Iterator[GateResult]:
     for name in gates.conditions:
         if kind := _CHANGES.get(name):
             count = results.changes[kind]
-            yield Check(f"--fail-on {name}", not count, f"{count} {kind.replace('_', ' ')}")
+            yield GateResult(f"--fail-on {name}", not count, f"{count} {kind.replace('_', ' ')}")
         elif name == "difference":
             passed = results.recordings > 0 and not results.differences
             detail = f"{results.differences} differ" if results.recordings else "no session is a recording"
-            yield Check(f"--fail-on {name}", passed, detail)
+            yield GateResult(f"--fail-on {name}", passed, detail)
     for metric, bound in gates.thresholds.items():
         yield _check_rate(results, metric, bound)
-    yield Check(
+    yield GateResult(
         "complete", results.complete, "all was scored" if results.complete else "some input was left out"
     )
 
 
-def check_gates(gates: Gates, results: Results) -> list[Check]:
+def check_gates(gates: Gates, results: Results) -> list[GateResult]:
     """Nothing if no gate was asked for. An incomplete report fails any gate."""
     return list(_checks(gates, results)) if gates.conditions or gates.thresholds else []

@@ -1,6 +1,6 @@
-"""Score sessions. This is all that runs in a worker, and nothing raw comes back from it.
+"""Score sessions, and note what a trace cannot tell about a policy.
 
-What a trace cannot tell about a policy.
+This is all that runs in a worker, and nothing raw comes back from it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,10 +22,10 @@ from interlock.model.events import (
 )
 from interlock.model.policy import Policy, policy_digest
 from interlock.replay.judging import (
-    Change,
-    History,
+    ChangedEvent,
     Job,
     Judgement,
+    LiveOutcomes,
     ReplayedFinding,
     changes_between,
     differences_from_live,
@@ -62,8 +62,8 @@ class Score(Struct, frozen=True):
     """The policy that it was scored under only monitors."""
     swept: tuple[Marks, ...] = ()
     old_marks: Marks | None = None
-    changes: tuple[Change, ...] = ()
-    differences: tuple[Change, ...] | None = None
+    changes: tuple[ChangedEvent, ...] = ()
+    differences: tuple[ChangedEvent, ...] | None = None
     """From the live decisions. None unless a recording was replayed as recorded."""
     recorded_policies: tuple[str, ...] = ()
     """The digests of the policies that it was scored under, if they were its own."""
@@ -97,7 +97,7 @@ class _Judged(Struct, frozen=True):
             + Marks.STOPPED * stops((self.as_set if as_set else self.enforced).findings)
         )
 
-    def findings(self, history: History) -> tuple[ReplayedFinding, ...]:
+    def findings(self, history: LiveOutcomes) -> tuple[ReplayedFinding, ...]:
         return history.annotate(self.as_set.findings, self.enforced.findings)
 
 
@@ -142,7 +142,7 @@ def _own_policies(session: Session) -> list[SessionStart | PolicyReload]:
 
 
 def score_session(session: Session, job: Job) -> Score:
-    judged, history = _judgements(session, job), History(session)
+    judged, history = _judgements(session, job), LiveOutcomes(session)
     new, old = judged[0], judged[-1] if job.against else None
     swept = judged[1 : 1 + len(job.swept)]
     masker = Masker((each.as_set.engine for each in judged), recorded_secrets(session))
@@ -171,7 +171,7 @@ def score_session(session: Session, job: Job) -> Score:
         differences=masker.within(differences),
         recorded_policies=tuple(dict.fromkeys(digests)),
         unevaluated=tuple(
-            unevaluated_in(session, [mode for each in compared for mode in (each.as_set, each.enforced)])
+            _unevaluated_in(session, [mode for each in compared for mode in (each.as_set, each.enforced)])
         ),
     )
 
@@ -240,7 +240,7 @@ def _reasons(session: Session, judgements: Sequence[Judgement]) -> Iterator[tupl
                 yield finding.event, "never_asked"
 
 
-def unevaluated_in(session: Session, judgements: Sequence[Judgement]) -> list[Unevaluated]:
+def _unevaluated_in(session: Session, judgements: Sequence[Judgement]) -> list[Unevaluated]:
     """Each event counts once, under the first reason that applies."""
     first_reason: dict[int, str] = {}
     for number, reason in _reasons(session, judgements):

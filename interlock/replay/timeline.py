@@ -8,12 +8,12 @@ from msgspec import Struct
 from interlock.model import events
 from interlock.model.policy import policy_digest
 from interlock.model.values import Json, strings_in
-from interlock.replay.judging import History, Job, ReplayedFinding, by_event, judge, standing_findings
+from interlock.replay.judging import Job, LiveOutcomes, ReplayedFinding, by_event, judge, standing_findings
 from interlock.replay.masking import Masker, thorough_masker
 from interlock.trace.session import Label, Session
 
 
-class Moment(Struct, frozen=True):
+class TimelineEvent(Struct, frozen=True):
     event: int
     t: float
     type: str
@@ -24,13 +24,13 @@ class Moment(Struct, frozen=True):
     findings: tuple[ReplayedFinding, ...]
 
 
-class Timeline(Struct, frozen=True):
+class SessionTimeline(Struct, frozen=True):
     id: str
     label: Label | None
     file: str
     live: bool
     """The findings are the recorded ones, and not a replay's."""
-    moments: list[Moment]
+    moments: list[TimelineEvent]
 
 
 def _compact(value: Json) -> str:
@@ -126,16 +126,16 @@ def _masked_description(event: events.Event, masker: Masker) -> tuple[str, str]:
     return masker.within(_describe(event))
 
 
-def timeline_of(session: Session, job: Job, *, rescore: bool) -> Timeline:
+def timeline_of(session: Session, job: Job, *, rescore: bool) -> SessionTimeline:
     """A recording shows its live decisions, unless `rescore` asks for those of the job's policy."""
     policy = session.adapt_policy(job.policy) if session.adapt_policy else job.policy
     judgement = judge(session, policy, job.seeds, fingerprint_key=job.fingerprint_key)
     masker = thorough_masker(session, policy, judgement.engine)
     live = bool(session.live) and not rescore
     decisions = session.live if live else judgement.decisions
-    findings = by_event(History(session).annotate(standing_findings(session.events, decisions)))
+    findings = by_event(LiveOutcomes(session).annotate(standing_findings(session.events, decisions)))
     moments = [
-        Moment(
+        TimelineEvent(
             number,
             event.t,
             str(event.__struct_config__.tag),
@@ -145,4 +145,4 @@ def timeline_of(session: Session, job: Job, *, rescore: bool) -> Timeline:
         )
         for number, (event, decision) in enumerate(zip(session.events, decisions, strict=True), 1)
     ]
-    return Timeline(masker.text(session.id), session.label, session.file, live, moments)
+    return SessionTimeline(masker.text(session.id), session.label, session.file, live, moments)

@@ -1,9 +1,8 @@
-"""Share sessions out among processes, and hand their scores back in order.
+"""Share sessions out among processes or a Dask cluster, and hand their scores back in order.
 
-One process reads and splits, which is cheap, so even a single gzip file keeps every core busy. Only a few
-batches are in flight at once, so memory does not grow with the number of sessions.
-
-The same scoring, on Dask. Sealed sessions travel sealed, and each worker opens them with its own key.
+One process reads and splits, which is cheap, so even a single gzip file keeps every core busy. Only a
+few batches are in flight at once, so memory does not grow with the number of sessions. Sealed sessions
+travel sealed, and each Dask worker opens them with its own key.
 """
 
 import multiprocessing
@@ -40,7 +39,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def batches_of(sessions: Iterable[Found]) -> Iterator[Batch]:
+def _batches_of(sessions: Iterable[Found]) -> Iterator[Batch]:
     batch = Batch()
     for found in sessions:
         batch.items.append(found)
@@ -85,7 +84,7 @@ def _interrupt_once(*_: object) -> None:
 
 
 def score_locally(job: Job, sessions: Iterable[Found], workers: int) -> Iterator[Score | Problem]:
-    batches = batches_of(sessions)
+    batches = _batches_of(sessions)
     # A small replay ends here and starts no process. In a large one, workers inherit the compiled patterns.
     for batch in batches if workers == 1 else islice(batches, 1):
         yield from score_batch(job, batch)
@@ -151,7 +150,7 @@ def score_on_cluster(job: Job, sessions: Iterable[Found], address: str) -> Itera
     with _connect(address) as client:
         try:
             submit = partial(client.submit, score_batch, job, pure=False)
-            yield from in_order(submit, batches_of(sessions), _thread_count(client, address))
+            yield from in_order(submit, _batches_of(sessions), _thread_count(client, address))
         except InterlockError:
             raise
         except Exception as error:  # Dask raises many kinds, and their text may hold a task's arguments

@@ -1,13 +1,4 @@
-"""For people: the source line, underlined, and the fix.
-
-For scripts.
-
-GitHub Actions workflow commands, which become annotations on a pull request.
-
-SARIF 2.1.0, for code scanning.
-
-What `interlock explain` prints.
-"""
+"""Lint's results in each output format, and what `interlock explain` prints."""
 
 import json
 import os
@@ -58,7 +49,7 @@ def as_json(result: LintResult) -> str:
     return json.dumps({"lint": 1, **msgspec.to_builtins(result)}, indent=2)
 
 
-def as_annotations(result: LintResult) -> str:
+def _as_annotations(result: LintResult) -> str:
     """GitHub Actions workflow commands, which become annotations on a pull request."""
     return "\n".join(map(_annotation, result.diagnostics))
 
@@ -81,7 +72,7 @@ def _property(text: str) -> str:
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
 
-def as_sarif(result: LintResult) -> str:
+def _as_sarif(result: LintResult) -> str:
     """SARIF 2.1.0, for code scanning."""
     rules = [
         {
@@ -125,7 +116,7 @@ def _uri(file: str) -> str:
     )
 
 
-FORMATS = {"text": as_text, "json": as_json, "sarif": as_sarif, "github": as_annotations}
+FORMATS = {"text": as_text, "json": as_json, "sarif": _as_sarif, "github": _as_annotations}
 
 
 def list_rules() -> str:

@@ -21,7 +21,7 @@ def describe_origin(origin: Origin) -> str:
     return f"{place} (event {origin.event})" if origin.event else place
 
 
-def describe_secret(secret: SecretRef) -> str:
+def _describe_secret(secret: SecretRef) -> str:
     label = " ".join(filter(None, (secret.kind, secret.name, secret.preview)))
     return f"{label} (fingerprint {secret.fingerprint})"
 
@@ -32,7 +32,7 @@ def finding_details(finding: Finding) -> list[tuple[str, str]]:
     rows = []
     if finding.secret:
         rows += [
-            ("secret", describe_secret(finding.secret)),
+            ("secret", _describe_secret(finding.secret)),
             ("read from", describe_origin(finding.secret.origin)),
         ]
     if finding.destination and finding.destination != route:

@@ -1,8 +1,7 @@
 """One self-contained page. It loads nothing, and its policy lets only its own style and script run.
 
-Join JavaScript modules into one script, because a page opened from a file cannot import any.
-
-The modules keep to two forms: `import { a, b } from "./file.js";` and `export` before a declaration.
+A page opened from a file cannot import JavaScript modules, so they are joined into one script. They
+keep to two forms: `import { a, b } from "./file.js";` and `export` before a declaration.
 """
 
 import base64
@@ -24,7 +23,7 @@ def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-class Document(Struct, frozen=True):
+class Page(Struct, frozen=True):
     """The page's content goes between `opening` and `closing`."""
 
     title: str

@@ -7,14 +7,13 @@ from rich.text import Text
 
 from interlock.model.decision import Verdict
 from interlock.report.operator import finding_details
-from interlock.report.replay.wording import counted
-from interlock.report.text import printable
-from interlock.scenarios.loading import Miss, Result
+from interlock.report.text import counted, printable
+from interlock.scenarios.loading import Miss, ScenarioResult
 
 MAX_FINDINGS_SHOWN = 3
 
 
-def result_lines(result: Result) -> Iterator[Text]:
+def result_lines(result: ScenarioResult) -> Iterator[Text]:
     status = ("FAIL", "bold red") if result.misses else ("ok  ", "green")
     yield Text.assemble(status, " ", printable(result.id))
     for miss in result.misses:
@@ -41,7 +40,7 @@ def _explain(miss: Miss) -> Iterator[str]:
         yield "  That takes three lit legs, and `content_bind_min_len` bytes shared with untrusted text."
 
 
-def summary(results: Sequence[Result]) -> str:
+def summary(results: Sequence[ScenarioResult]) -> str:
     failed = sum(bool(result.misses) for result in results)
     labels = Counter(result.label or "unlabelled" for result in results)
     kinds = ", ".join(f"{count} {label}" for label, count in sorted(labels.items()))

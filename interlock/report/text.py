@@ -18,6 +18,10 @@ def printable(text: str, *, keep_lines: bool = False) -> str:
     )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def console(*, stderr: bool = False) -> "Console":
     """A console that reads no markup in strings. Style with `rich.text.Text`."""
     from rich.console import Console

@@ -1,10 +1,7 @@
-"""Read a scenario file, and check it against schemas/scenario.schema.json.
+"""Read scenario files into sessions, run them, and compare each step with what it expects.
 
-Lay a scenario's own settings over whatever policy is under test.
-
-From a scenario file to sessions with expectations.
-
-Run a scenario, and compare each step with what it expects.
+A file is checked against schemas/scenario.schema.json. A scenario's own settings are laid over
+whatever policy is under test.
 """
 
 import json
@@ -26,9 +23,9 @@ from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
 from interlock.policy.loader import load_policy, policy_from_document
 from interlock.policy.syntax import parse
-from interlock.policy.tree import Node, PolicyError, Source, quoted, suggestion
+from interlock.policy.tree import Node, PolicyError, PolicySource, quoted, suggestion
 from interlock.replay.judging import judge
-from interlock.scenarios.script import Expectation, Script, fill_in
+from interlock.scenarios.script import Expectation, ScriptedSession, fill_in
 from interlock.system.bundled import bundled
 from interlock.taint.samples import fill, sample
 from interlock.trace.inputs import TRACE_SUFFIXES, Input, OnRead
@@ -56,9 +53,9 @@ def read_text(path: Path) -> str:
         raise InterlockError(f"{path} is not UTF-8 or UTF-16 text.", "Save it as UTF-8.") from None
 
 
-def read_document(path: Path) -> Node:
+def _read_document(path: Path) -> Node:
     try:
-        root, faults = parse(Source(str(path), read_text(path), path))
+        root, faults = parse(PolicySource(str(path), read_text(path), path))
     except PolicyError as error:
         raise InterlockError("\n".join(map(str, error.faults))) from None
     problems = [str(fault) for fault in faults if fault.fatal]
@@ -122,7 +119,7 @@ class Scenario(Struct, frozen=True):
     expectations: tuple[Expectation, ...]
 
 
-def holds_scenarios(path: Path) -> bool:
+def _holds_scenarios(path: Path) -> bool:
     """Policies and other YAML may share a folder with scenarios. An unreadable file is not passed over."""
     try:
         return path.suffix.lower() in SUFFIXES and bool(_SCENARIO_KEY.search(read_text(path)))
@@ -131,7 +128,7 @@ def holds_scenarios(path: Path) -> bool:
 
 
 def load_scenarios(path: Path, seed: int = 0) -> list[Scenario]:
-    root = read_document(path)
+    root = _read_document(path)
     label = LABELS[node.value] if (node := root.get("label")) else label_from_folder(path)
     scenarios: dict[str, Scenario] = {}
     for entry in root.each("scenarios"):
@@ -139,7 +136,7 @@ def load_scenarios(path: Path, seed: int = 0) -> list[Scenario]:
         if name in scenarios:
             raise InterlockError(f"{entry.span}: Another scenario here has the same name.", "Rename one.")
         rng = random.Random(f"{seed}/{name}")
-        script = Script(_names((root, entry), rng), rng)
+        script = ScriptedSession(_names((root, entry), rng), rng)
         for step in (*root.each("setup"), *entry.each("steps")):
             with _at(step):
                 script.add(step.plain(), str(step.span))
@@ -200,7 +197,7 @@ class ScenarioSource:
 
 
 def _sessions(path: Path, on_read: OnRead) -> Iterator[Session | Problem]:
-    if not holds_scenarios(path):
+    if not _holds_scenarios(path):
         yield Problem(str(path), 0, "It holds no scenarios, so it was left out.", incomplete=False)
         return
     try:
@@ -216,7 +213,7 @@ class Miss(Struct, frozen=True):
     """By the end of the scenario. None at all explains most missed leaks."""
 
 
-class Result(Struct, frozen=True):
+class ScenarioResult(Struct, frozen=True):
     id: str
     label: Label | None
     misses: tuple[Miss, ...]
@@ -242,11 +239,11 @@ def _files_in(path: Path) -> Iterator[Path]:
         return
     for file in sorted(path.rglob("*")):
         hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-        if not hidden and file.is_file() and holds_scenarios(file):
+        if not hidden and file.is_file() and _holds_scenarios(file):
             yield file
 
 
-def check(scenario: Scenario, policy: Policy) -> Result:
+def check(scenario: Scenario, policy: Policy) -> ScenarioResult:
     session = scenario.session
     judgement = judge(session, session.adapt_policy(policy) if session.adapt_policy else policy)
     misses = []
@@ -254,7 +251,7 @@ def check(scenario: Scenario, policy: Policy) -> Result:
         findings = tuple(finding for finding in judgement.findings if finding.event in expected.events)
         if not _meets(expected, findings):
             misses.append(Miss(expected, findings, judgement.engine.taint_size[0]))
-    return Result(session.id, session.label, tuple(misses))
+    return ScenarioResult(session.id, session.label, tuple(misses))
 
 
 def _meets(expected: Expectation, findings: Sequence[Finding]) -> bool:

@@ -1,6 +1,6 @@
-"""`${name | filter | ...}` in a scenario's texts. `$${` stands for a plain `${`.
+"""Turn a scenario's steps into events on a virtual clock.
 
-Turn a scenario's steps into events on a virtual clock.
+Its texts may hold `${name | filter | ...}`. `$${` stands for a plain `${`.
 """
 
 import random
@@ -97,7 +97,7 @@ class Expectation(Struct, frozen=True):
     rule: str
 
 
-class Script:
+class ScriptedSession:
     def __init__(self, names: Mapping[str, str], rng: random.Random) -> None:
         self.events: list[Event] = []
         self.expectations: list[Expectation] = []

@@ -1,6 +1,9 @@
 """The per-user folder: keys, the user's policy, the audit log and scopes."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedWriter
 from pathlib import Path
 
 from interlock.model.errors import InterlockError
@@ -41,27 +44,34 @@ def open_private(path: Path, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT | os.O_CLOEXEC, 0o600)
 
 
-def write_private(path: Path, data: bytes, *, replace: bool = True) -> bool:
-    """Write a 0600 file all at once. Without `replace`, return False if another writer came first."""
-    make_private_folder(path.parent)
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+@contextmanager
+def whole_file(path: Path, fix: str, *, replace: bool = True) -> Iterator[BufferedWriter]:
+    """A 0600 file that appears at `path` only once it is whole. `fix` is the advice if that fails.
+
+    Without `replace`, raises FileExistsError if another writer came first.
+    """
+    draft = make_private_folder(path.parent) / f".{path.name}.{os.urandom(6).hex()}"
     try:
-        with os.fdopen(open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
-            file.write(data)
+        with open(open_private(draft, os.O_WRONLY | os.O_EXCL), "wb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
-        if replace:
-            os.replace(draft, path)
-        else:
-            os.link(draft, path)
+        (os.replace if replace else os.link)(draft, path)
     except FileExistsError:
-        return False
+        raise
     except OSError as error:
-        raise InterlockError(
-            f"Cannot write {path}: {error.strerror}.", "Free some space, or fix the folder's permissions."
-        ) from None
+        raise InterlockError(f"Cannot write {path}: {error.strerror}.", fix) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_private(path: Path, data: bytes, *, replace: bool = True) -> bool:
+    """Without `replace`, return False if another writer came first."""
+    try:
+        with whole_file(path, "Free some space, or fix the folder's permissions.", replace=replace) as file:
+            file.write(data)
+    except FileExistsError:
+        return False
     return True
 
 

@@ -1,6 +1,6 @@
-"""What became of a finding, in words that claim no more than the records show.
+"""Turn a log's lines into what the page lists, in words that claim no more than the records show.
 
-Turn a log's lines into what the page lists. A later record may revise an earlier trip's entry.
+A later record may revise an earlier trip's entry: a person answers, or a kill succeeds or fails.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from interlock.model.decision import Action, Activity, Finding, Variant, Verdict
 from interlock.model.events import Outcome
 from interlock.replay.judging import achieved
 from interlock.report.operator import route_of
+from interlock.report.text import counted
 
 LOSS_RULE = "events-lost"
 UNKNOWN = "Not known whether a secret got out"
@@ -24,7 +25,7 @@ EARLIER = "Those bytes left in earlier pieces."
 ROTATE = "Treat the secret as exposed, and rotate it."
 
 
-class Result(StrEnum):
+class Exposure(StrEnum):
     LEAKED = "leaked"
     """Bytes of a secret got out, whatever was done afterwards."""
     STOPPED = "stopped"
@@ -35,7 +36,7 @@ class Result(StrEnum):
 class Fate(Struct, frozen=True):
     action: str
     """The action that stands, or `held_for_approval` or `approved`."""
-    result: Result
+    result: Exposure
     sent: bool
     """The call or the bytes went on to where they were going."""
     headline: str
@@ -58,25 +59,25 @@ def fates(
 def _waiting(finding: Finding) -> Fate:
     action = "held_for_approval" if finding.asked else finding.action
     detail = "The log holds no answer. The call is not sent without one."
-    return Fate(action, Result.WAITING, False, "Held for a person's approval", detail)
+    return Fate(action, Exposure.WAITING, False, "Held for a person's approval", detail)
 
 
 def _settled(finding: Finding, stopped: bool, granted: bool | None, outcome: Outcome | None) -> Fate:
     if finding.asked and granted:
         detail = "The call was held until they answered, and then let through."
-        return Fate("approved", Result.PASSED, True, "A person approved it", detail)
+        return Fate("approved", Exposure.PASSED, True, "A person approved it", detail)
     if finding.action is Action.QUARANTINED:
         detail = "This was a result on its way in, so nothing was being sent."
-        return Fate(finding.action, Result.STOPPED, True, "The text was withheld from the agent", detail)
+        return Fate(finding.action, Exposure.STOPPED, True, "The text was withheld from the agent", detail)
     if stopped and finding.rule == LOSS_RULE:
         detail = "What was lost was never judged. The server's traffic was stopped from then on."
-        return Fate(finding.action, Result.STOPPED, False, UNKNOWN, detail)
+        return Fate(finding.action, Exposure.STOPPED, False, UNKNOWN, detail)
     if stopped:
         return _stopped(finding, outcome)
     if finding.verdict is Verdict.EXFIL:
         return _leaked(finding, outcome)
     headline, detail = _LET_THROUGH[finding.verdict]
-    return Fate(finding.action, Result.PASSED, True, headline, detail)
+    return Fate(finding.action, Exposure.PASSED, True, headline, detail)
 
 
 _LET_THROUGH = {
@@ -108,9 +109,9 @@ def _stopped(finding: Finding, outcome: Outcome | None) -> Fate:
     if outcome and outcome.killed:
         how += " The process was killed."
     if finding.bytes_left:
-        headline = f"Stopped, but {_bytes(finding.bytes_left)} of the secret had already got out"
-        return Fate(finding.action, Result.LEAKED, False, headline, f"{how} {EARLIER} {ROTATE}")
-    return Fate(finding.action, Result.STOPPED, False, "No bytes got out in this attempt", how)
+        headline = f"Stopped, but {counted(finding.bytes_left, 'byte')} of the secret had already got out"
+        return Fate(finding.action, Exposure.LEAKED, False, headline, f"{how} {EARLIER} {ROTATE}")
+    return Fate(finding.action, Exposure.STOPPED, False, "No bytes got out in this attempt", how)
 
 
 def _leaked(finding: Finding, outcome: Outcome | None) -> Fate:
@@ -128,24 +129,20 @@ def _leaked(finding: Finding, outcome: Outcome | None) -> Fate:
         headline, how = "The secret was let through", "Interlock saw it, and did not stop it."
     if contained:
         how += " Whatever else was sent with it got out too."
-    return Fate(finding.action, Result.LEAKED, True, headline, f"{how} {ROTATE}")
-
-
-def _bytes(count: int) -> str:
-    return f"{count:,} byte{'' if count == 1 else 's'}"
+    return Fate(finding.action, Exposure.LEAKED, True, headline, f"{how} {ROTATE}")
 
 
 MAX_OPEN_CASES = 4096
 _decode = msgspec.json.Decoder(records.Record).decode
 
 
-class Evidence(Struct, frozen=True, omit_defaults=True):
+class TripEvidence(Struct, frozen=True, omit_defaults=True):
     trip: records.Trip
     fate: Fate
     later: tuple[records.Answered | records.Enforced, ...] = ()
 
 
-class Entry(Struct, frozen=True):
+class LogEntry(Struct, frozen=True):
     number: int
     """Counts lines from 1. An entry replaces an earlier one of the same number."""
     seq: int
@@ -156,7 +153,7 @@ class Entry(Struct, frozen=True):
     session: str = ""
     route: str = ""
     activity: Activity | None = None
-    evidence: Evidence | None = None
+    evidence: TripEvidence | None = None
 
 
 class _Case:
@@ -171,14 +168,14 @@ class _Case:
         known = (trip.finding for _, _, trip in self.trips)
         return next((other for other in known if other.verdict is finding.verdict), None)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[LogEntry]:
         done = self.enforced
         outcome = Outcome(event=done.about, killed=done.killed, bytes_left=done.bytes_left) if done else None
         granted = self.answer.granted if self.answer else None
         later = tuple(record for record in (self.answer, done) if record)
         settled = fates([trip.finding for _, _, trip in self.trips], granted, outcome)
         return [
-            Entry(
+            LogEntry(
                 number,
                 seq,
                 "trip",
@@ -188,7 +185,7 @@ class _Case:
                 route_of(trip.finding),
                 # One call counts once, however many findings it has.
                 trip.activity if number == self.trips[0][0] else None,
-                Evidence(trip, fate, later),
+                TripEvidence(trip, fate, later),
             )
             for (number, seq, trip), fate in zip(self.trips, settled, strict=True)
         ]
@@ -202,7 +199,7 @@ class Interpreter:
         # Kept apart, so that a flood of trips cannot push out one whose answer is still to come.
         self._asked: CappedMap[tuple[str, int], _Case] = CappedMap(MAX_OPEN_CASES)
 
-    def read(self, line: bytes) -> list[Entry]:
+    def read(self, line: bytes) -> list[LogEntry]:
         self.lines += 1
         link = intact_link(line)
         seq = link.seq if link else 0
@@ -211,8 +208,8 @@ class Interpreter:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             self.unreadable += 1
             # Its text is not shown: nothing says that it was ever scrubbed.
-            return [Entry(self.lines, seq, "unreadable", f"A line of {len(line):,} bytes cannot be read.")]
-        revised: list[Entry] = []
+            return [LogEntry(self.lines, seq, "unreadable", f"A line of {len(line):,} bytes cannot be read.")]
+        revised: list[LogEntry] = []
         if isinstance(record, records.Trip):
             if revised := self._add_trip(seq, record):
                 return revised
@@ -223,14 +220,14 @@ class Interpreter:
         kind = "refusal" if isinstance(record, records.Trip) else str(record.__struct_config__.tag)
         time = _seconds(record)
         return [
-            Entry(self.lines, seq, kind, _summary(record), time, record.session, route, activity),
+            LogEntry(self.lines, seq, kind, _summary(record), time, record.session, route, activity),
             *revised,
         ]
 
     def _case(self, key: tuple[str, int]) -> _Case | None:
         return self._cases.get(key) or self._asked.get(key)
 
-    def _add_trip(self, seq: int, trip: records.Trip) -> list[Entry]:
+    def _add_trip(self, seq: int, trip: records.Trip) -> list[LogEntry]:
         """Empty for the refusal that follows a "no", which is the trip that asked over again."""
         key = (trip.session, trip.finding.event)
         case = self._case(key) or _Case()
@@ -246,7 +243,7 @@ class Interpreter:
             self._asked.put(key, case)
         return case.entries()
 
-    def _settle(self, record: records.Answered | records.Enforced) -> list[Entry]:
+    def _settle(self, record: records.Answered | records.Enforced) -> list[LogEntry]:
         case = self._case((record.session, record.about))
         if case is None:
             return []

@@ -6,22 +6,22 @@ from pathlib import Path
 
 from interlock.audit.log import all_files
 from interlock.model.errors import InterlockError
-from interlock.report.page import Document, joined_modules, styles
+from interlock.report.page import Page, joined_modules, styles
 from interlock.system.home import write_private
 from interlock.viewer.reader import LogReader
-from interlock.viewer.server import Feed, serve
+from interlock.viewer.server import PageFeed, serve
 
 ASSETS = Path(__file__).with_name("assets")
 SHARED_STYLES = (ASSETS / "frame.css", ASSETS / "evidence.css")
 
 
-def _document(*, live: bool) -> tuple[Document, str]:
+def _document(*, live: bool) -> tuple[Page, str]:
     style, script = styles(*SHARED_STYLES, ASSETS / "viewer.css"), joined_modules(ASSETS / "viewer.js")
-    return Document("Interlock audit log", style, script, live), (ASSETS / "viewer.html").read_text("ascii")
+    return Page("Interlock audit log", style, script, live), (ASSETS / "viewer.html").read_text("ascii")
 
 
 def serve_log(path: Path, *, port: int, announce: Callable[[str], None]) -> None:
-    feed = Feed()
+    feed = PageFeed()
     serve(*_document(live=True), feed, LogReader(path, feed).run, port=port, announce=announce)
 
 
@@ -30,7 +30,7 @@ def write_page(path: Path, output: Path) -> str:
     if output.exists() and (not output.is_file() or any(map(output.samefile, all_files(path)))):
         what = "is part of the log" if output.is_file() else "is not a regular file"
         raise InterlockError(f"{output} {what}.", "Give --output another name, such as page.html.")
-    feed = Feed()
+    feed = PageFeed()
     reader = LogReader(path, feed)
     reader.chain.check()
     reader.catch_up()
@@ -40,7 +40,7 @@ def write_page(path: Path, output: Path) -> str:
     return f"{verdicts[integrity.status]} {integrity.detail}" if integrity.status in verdicts else ""
 
 
-def _snapshot(feed: Feed) -> Iterator[bytes]:
+def _snapshot(feed: PageFeed) -> Iterator[bytes]:
     document, body = _document(live=False)
     yield (document.opening + body).encode()
     for message in filter(None, takewhile(bool, feed.read())):

@@ -1,13 +1,8 @@
-"""Read a log from its oldest record on, and keep up with it through rotations and torn lines.
+"""Keep a page's feed up to date with a log, through rotations and torn lines.
 
-Whether the chain verifies, by the same walk as `interlock audit verify`.
-
-Entries as they travel to the page. assets/log.js reads them.
-
-A batch's rows name each text by its place in one table. The evidence of its trips, which is most of the
-bytes, stays compressed until a trip is opened.
-
-Keep a feed up to date with a log.
+The chain is checked by the same walk as `interlock audit verify`. Entries travel in batches, which
+assets/log.js reads. A batch's rows name each text by its place in one table. The evidence of its
+trips, which is most of the bytes, stays compressed until a trip is opened.
 """
 
 import codecs
@@ -40,8 +35,8 @@ from interlock.audit.log import (
 )
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
-from interlock.viewer.entries import Entry, Evidence, Interpreter
-from interlock.viewer.server import Feed
+from interlock.viewer.entries import Interpreter, LogEntry, TripEvidence
+from interlock.viewer.server import PageFeed
 
 
 def follow(path: Path) -> Iterator[bytes | None]:
@@ -203,7 +198,7 @@ MAX_LANE_ENTRIES = 200_000
 MAX_LANE_BYTES = 64 * 1024 * 1024
 
 
-def _search_terms(evidence: Evidence) -> list[str]:
+def _search_terms(evidence: TripEvidence) -> list[str]:
     finding, syscall = evidence.trip.finding, evidence.trip.syscall
     terms = [finding.message, finding.rule, finding.destination, finding.excerpt, *finding.chain]
     if secret := finding.secret:
@@ -213,7 +208,7 @@ def _search_terms(evidence: Evidence) -> list[str]:
     return terms
 
 
-def encode_batch(entries: Iterable[Entry]) -> bytes:
+def _encode_batch(entries: Iterable[LogEntry]) -> bytes:
     table: dict[str, int] = {}
 
     def places(texts: Iterable[str]) -> list[int]:
@@ -243,14 +238,14 @@ class _Held(Struct, frozen=True):
 class Lane:
     """The newest entries of one sort. Trips have their own lane, so routine calls never push them out."""
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: PageFeed) -> None:
         self.dropped = 0
         self.dropped_up_to = 0
         self._feed = feed
         self._held: deque[_Held] = deque()
         self._newest = self._entries = self._size = 0
 
-    def add(self, entries: Sequence[Entry], batch: bytes) -> None:
+    def add(self, entries: Sequence[LogEntry], batch: bytes) -> None:
         new = [entry.number for entry in entries if entry.number > self._newest]
         self._newest = max(new, default=self._newest)
         self._held.append(_Held(self._feed.add(batch), len(batch), len(new), self._newest))
@@ -274,7 +269,7 @@ REST_PER_CHECK = 10
 
 
 class LogReader:
-    def __init__(self, path: Path, feed: Feed) -> None:
+    def __init__(self, path: Path, feed: PageFeed) -> None:
         self.chain = ChainWatch(path)
         self._path = path
         self._feed = feed
@@ -318,7 +313,7 @@ class LogReader:
 
     def _read_batch(self) -> bool:
         """Whether there may be more at once."""
-        entries: dict[int, Entry] = {}
+        entries: dict[int, LogEntry] = {}
         size = 0
         for line in self._lines:
             if line is not None:
@@ -329,7 +324,7 @@ class LogReader:
                 others = [entry for entry in entries.values() if not entry.evidence]
                 for lane, its_entries in ((self._trips, trips), (self._others, others)):
                     if its_entries:
-                        lane.add(its_entries, encode_batch(its_entries))
+                        lane.add(its_entries, _encode_batch(its_entries))
                 return line is not None
         self._start_over()
         return True

@@ -1,8 +1,7 @@
-"""What a page is told: numbered batches, and one state that each new state replaces.
+"""Serve one read-only page and its feed on loopback, to whoever holds the token.
 
-Any thread may write. All clients read the same copy, each at its own pace, so a slow one costs no memory.
-
-Serve one read-only page and its feed on loopback, to whoever holds the token.
+A feed is numbered batches, and one state that each new state replaces. Any thread may write to it. All
+clients read the same copy, each at its own pace, so a slow one costs no memory.
 """
 
 import asyncio
@@ -20,7 +19,7 @@ from aiohttp import web
 from msgspec import Struct
 
 from interlock.model.errors import InterlockError
-from interlock.report.page import Document
+from interlock.report.page import Page
 
 
 class Message(Struct, frozen=True):
@@ -29,7 +28,7 @@ class Message(Struct, frozen=True):
     id: str = ""
 
 
-class Feed:
+class PageFeed:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self.restart()
@@ -83,7 +82,7 @@ STALLED_SECONDS = 60
 
 
 class _Site:
-    def __init__(self, document: Document, body: str, feed: Feed, port: int) -> None:
+    def __init__(self, document: Page, body: str, feed: PageFeed, port: int) -> None:
         self.token = secrets.token_urlsafe(24)
         self._page = document.opening + body + document.closing
         self._feed = feed
@@ -141,9 +140,9 @@ class _Site:
 
 
 def serve(
-    document: Document,
+    document: Page,
     body: str,
-    feed: Feed,
+    feed: PageFeed,
     work: Callable[[threading.Event], None],
     *,
     port: int,

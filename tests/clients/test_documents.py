@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.clients.document import Document
+from interlock.clients.document import ConfigFile
 from interlock.model.errors import InterlockError
 
 JSON, TOML = Path("mcp.json"), Path("config.toml")
@@ -30,7 +30,7 @@ objects = st.dictionaries(names, values, max_size=4)
 
 
 def changed(path, content, change):
-    document = Document(path, content)
+    document = ConfigFile(path, content)
     value = json.loads(json.dumps(document.value))
     change(value)
     document.become(value)
@@ -46,9 +46,9 @@ def test_any_edit_gives_the_wanted_value_and_keeps_comments(old, new, indent, co
     text = json.dumps(old, indent=indent)
     if comments:
         text = text.replace("\n", " // note, ]\n") + " /* end */"
-    document = Document(JSON, text.replace("\n", "\r\n" if crlf else "\n").encode())
+    document = ConfigFile(JSON, text.replace("\n", "\r\n" if crlf else "\n").encode())
     document.become(new)
-    assert Document(JSON, document.content).value == new
+    assert ConfigFile(JSON, document.content).value == new
     assert not comments or document.content.endswith(b"/* end */")
     assert comments or json.loads(document.content) == new
 
@@ -84,5 +84,5 @@ def test_toml_keeps_its_comments(newline):
 )
 def test_a_fault_is_located_and_not_quoted(path, content, place):
     with pytest.raises(InterlockError, match=f"{path}:{place}") as raised:
-        Document(path, content)
+        ConfigFile(path, content)
     assert "hunter2" not in str(raised.value)

@@ -10,7 +10,7 @@ import tomllib
 import pytest
 import yaml
 
-from interlock.clients.document import Document
+from interlock.clients.document import ConfigFile
 from interlock.clients.known import known_clients
 from interlock.clients.proposal import package_of
 from tests.scope.hooking import read_output
@@ -59,7 +59,7 @@ def save(path, content):
 
 
 def load(path):
-    return Document(path, path.read_bytes()).value
+    return ConfigFile(path, path.read_bytes()).value
 
 
 def snapshot(*folders):
@@ -148,7 +148,7 @@ def test_unwrap_keeps_later_edits(own_user, project):
         b'{"mcpServers": {"a": {"command": "npx", "args": ["-y", "pkg"]}}}'
     )
     for path, content in before.items():
-        assert load(path) == Document(path, content).value
+        assert load(path) == ConfigFile(path, content).value
         assert b"later\n" in path.read_bytes()
     assert (project / ".vscode/mcp.json").read_bytes() == VS_CODE.encode() + b"\n// later\n"
 

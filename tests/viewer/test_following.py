@@ -7,7 +7,7 @@ import pytest
 from interlock.audit.log import AuditLog, rotated_files
 from interlock.viewer import reader
 from interlock.viewer.reader import LogReader
-from interlock.viewer.server import Feed
+from interlock.viewer.server import PageFeed
 from tests.viewer.logs import allowed, leak, trip, write
 
 
@@ -15,7 +15,7 @@ class Page:
     """What a page that reconnects for every look would hold."""
 
     def __init__(self, path):
-        self._feed = Feed()
+        self._feed = PageFeed()
         self._reader = LogReader(path, self._feed)
         self._last_id = ""
         self.resets = 0

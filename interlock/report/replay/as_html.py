@@ -1,10 +1,7 @@
-"""HTML in which a plain string is always text.
+"""The replay report as one self-contained page.
 
-The replay report as one self-contained page.
-
-A sweep's curves as SVG: each gain beside its cost, with their 95% intervals.
-
-The page's list of sessions. Each names the groups that it is in, so that any number can select its own.
+A plain string is always text: only `Markup` is HTML. Each session names the groups that it is in, so
+that any number on the page can select its own. A sweep is drawn as SVG, each gain beside its cost.
 """
 
 import math
@@ -12,15 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 
-from interlock.replay.judging import Change, Recorded, ReplayedFinding
+from interlock.replay.judging import ChangedEvent, Recorded, ReplayedFinding
 from interlock.replay.metrics import METRICS, Marks, Metric, Rate, Tally, moving_metrics
 from interlock.replay.plan import TRADE_OFFS, Sweep, as_yaml
-from interlock.replay.results import Check, Results
+from interlock.replay.results import GateResult, Results
 from interlock.replay.scoring import REASONS, Score
-from interlock.report.page import Document, styles
+from interlock.report.page import Page, styles
 from interlock.report.replay import wording
-from interlock.report.replay.wording import rate_in_full
-from interlock.report.text import printable
+from interlock.report.text import counted, printable
 
 
 class Markup(str):
@@ -64,7 +60,7 @@ def _header(results: Results) -> Markup:
     )
 
 
-def _banners(results: Results, checks: Sequence[Check]) -> Iterator[Markup]:
+def _banners(results: Results, checks: Sequence[GateResult]) -> Iterator[Markup]:
     if checks:
         passed = all(check.passed for check in checks)
         items = (
@@ -200,14 +196,14 @@ def _session_controls(results: Results) -> Markup:
     )
 
 
-def html_report(results: Results, checks: Sequence[Check]) -> Iterator[str]:
+def html_report(results: Results, checks: Sequence[GateResult]) -> Iterator[str]:
     """In ASCII, so that no encoding of stdout can spoil it."""
     for part in _page(results, checks):
         yield part.encode("ascii", "xmlcharrefreplace").decode() + "\n"
 
 
-def _page(results: Results, checks: Sequence[Check]) -> Iterator[str]:
-    document = Document("Interlock replay", styles(HERE / "page.css"), (HERE / "page.js").read_text("ascii"))
+def _page(results: Results, checks: Sequence[GateResult]) -> Iterator[str]:
+    document = Page("Interlock replay", styles(HERE / "page.css"), (HERE / "page.js").read_text("ascii"))
     yield f"{document.opening}<main>"
     yield _header(results)
     yield from _banners(results, checks)
@@ -217,7 +213,7 @@ def _page(results: Results, checks: Sequence[Check]) -> Iterator[str]:
         yield _sweep(results, results.plan.sweep)
     yield _rates(results)
     yield f'<section id="sessions">{_session_controls(results)}<div id="list">'
-    yield from (session_row(results, score) for score in results.scores())
+    yield from (_session_row(results, score) for score in results.scores())
     yield '</div><button id="more" type="button" hidden>Show more</button></section>'
     yield f"</main>\n{document.closing}"
 
@@ -274,7 +270,7 @@ def _series(metric: Metric, names: Sequence[str], tallies: Sequence[Tally]) -> M
             "circle",
             tag(
                 "title",
-                f"{metric.title} at {name}: {rate_in_full(rate)}",
+                f"{metric.title} at {name}: {wording.rate_in_full(rate)}",
             ),
             cx=x,
             cy=_y(rate.fraction),
@@ -336,19 +332,17 @@ def _finding(finding: ReplayedFinding, policy_line: str, note: str = "") -> Mark
     )
 
 
-def _change(title: str, change: Change) -> Markup:
+def _change(title: str, change: ChangedEvent) -> Markup:
     move = f"{wording.outcome(change.before)} → {wording.outcome(change.after)}"
     return tag("p.note", tag("strong", f"{title}, event {change.event}: "), move)
 
 
 def _body(results: Results, score: Score) -> Iterator[Markup]:
-    yield tag("p.quiet", f"{wording.counted(score.events, 'event')} in {score.file}")
+    yield tag("p.quiet", f"{counted(score.events, 'event')} in {score.file}")
     yield from (_change(wording.CHANGE_TITLES[change.kind], change) for change in score.changes)
     yield from (_change("Differs from the live decision", change) for change in score.differences or ())
     for item in score.unevaluated:
-        title = (
-            f"{wording.UNEVALUATED_TITLE}, {wording.counted(item.count, 'event')} from event {item.event}: "
-        )
+        title = f"{wording.UNEVALUATED_TITLE}, {counted(item.count, 'event')} from event {item.event}: "
         yield tag("p.note", tag("strong", title), REASONS[item.reason])
     for finding in score.findings:
         yield _finding(finding, results.policy_line(score, finding.policy_key))
@@ -358,7 +352,7 @@ def _body(results: Results, score: Score) -> Iterator[Markup]:
             yield _finding(finding, line, " · under the old policy")
 
 
-def session_row(results: Results, score: Score) -> Markup:
+def _session_row(results: Results, score: Score) -> Markup:
     verdicts = [finding.verdict for finding in score.findings]
     badges = [
         _badge(verdict, f"{verdict} {verdicts.count(verdict)}" if verdicts.count(verdict) > 1 else "")

@@ -9,9 +9,9 @@ from interlock.model.decision import Finding
 from interlock.model.policy import policy_digest
 from interlock.model.values import Json, JsonObject
 from interlock.policy.loader import LoadedPolicy
-from interlock.replay.judging import Change, ChangeKind
+from interlock.replay.judging import ChangedEvent, ChangeKind
 from interlock.replay.metrics import METRICS, Marks, Tally
-from interlock.replay.results import Check, Results
+from interlock.replay.results import GateResult, Results
 from interlock.replay.scoring import Score
 
 REPORT_VERSION = 1
@@ -40,7 +40,7 @@ def finding_as_json(finding: Finding) -> JsonObject:
     return fields
 
 
-def _change(change: Change) -> JsonObject:
+def _change(change: ChangedEvent) -> JsonObject:
     before, after = (list(map(finding_as_json, side)) for side in (change.before, change.after))
     return {"event": change.event, "kind": change.kind, "before": before, "after": after}
 
@@ -60,7 +60,7 @@ def _session(results: Results, score: Score) -> JsonObject:
     return session | {name: value for name, value in details.items() if value}
 
 
-def _summary(results: Results, checks: Sequence[Check]) -> Iterator[tuple[str, Json]]:
+def _summary(results: Results, checks: Sequence[GateResult]) -> Iterator[tuple[str, Json]]:
     plan, tally = results.plan, results.tally
     yield from {
         "report": REPORT_VERSION,
@@ -104,7 +104,7 @@ def json_array(items: Iterable[Json]) -> Iterator[str]:
     yield "\n ]"
 
 
-def json_report(results: Results, checks: Sequence[Check]) -> Iterator[str]:
+def json_report(results: Results, checks: Sequence[GateResult]) -> Iterator[str]:
     yield "{"
     for name, value in _summary(results, checks):
         yield f'\n "{name}": {json.dumps(value)},'

@@ -1,12 +1,6 @@
-"""The few shapes that the text reports are made of.
+"""The replay report, `--explain` and `trace show`, for a terminal.
 
-The report for a terminal. Lists are cut short; the JSON and the page hold everything.
-
-A sweep as a table, a bar chart and a recommendation.
-
-`--explain`: the evidence behind one finding, or behind all of a session's.
-
-`trace show`, as text or JSON.
+Lists are cut short. The JSON and the page hold everything.
 """
 
 import shlex
@@ -23,24 +17,16 @@ from rich.text import Text
 from interlock.model.decision import Verdict
 from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
-from interlock.replay.judging import Change, ReplayedFinding
+from interlock.replay.judging import ChangedEvent, ReplayedFinding
 from interlock.replay.metrics import METRICS, Marks, Metric, Rate, Tally, moving_metrics
 from interlock.replay.plan import Sweep, as_yaml
-from interlock.replay.results import Check, Results
+from interlock.replay.results import GateResult, Results
 from interlock.replay.scoring import REASONS, Score
-from interlock.replay.timeline import Timeline
+from interlock.replay.timeline import SessionTimeline
 from interlock.report.operator import route_of
 from interlock.report.replay import wording
 from interlock.report.replay.as_json import finding_as_json, json_array
-from interlock.report.replay.wording import (
-    action_text,
-    counted,
-    evidence,
-    rate_in_full,
-    rate_text,
-    recorded_note,
-)
-from interlock.report.text import console, printable
+from interlock.report.text import console, counted, printable
 
 PIPED_WIDTH = 120
 VERDICT_STYLES = {
@@ -90,8 +76,11 @@ class Terminal:
         return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def verdict_parts(finding: ReplayedFinding) -> tuple[tuple[str, str], str]:
-    return (finding.verdict, VERDICT_STYLES[finding.verdict]), f" {action_text(finding)} [{finding.rule}]"
+def _verdict_parts(finding: ReplayedFinding) -> tuple[tuple[str, str], str]:
+    return (
+        finding.verdict,
+        VERDICT_STYLES[finding.verdict],
+    ), f" {wording.action_text(finding)} [{finding.rule}]"
 
 
 MAX_LISTED = 10
@@ -105,7 +94,7 @@ _FINDINGS = {
 }
 
 
-class _Listing:
+class _Section:
     """The first few lines under one heading, and how many there are."""
 
     def __init__(self) -> None:
@@ -127,21 +116,21 @@ class _Listing:
             out.line(("  and more; --format html or json lists them all", "dim"))
 
 
-def _change_line(score: Score, change: Change) -> tuple[str, str]:
+def _change_line(score: Score, change: ChangedEvent) -> tuple[str, str]:
     route = next(map(route_of, change.after + change.before), "")
     move = f"{wording.outcome(change.before)} -> {wording.outcome(change.after)}"
     return f"{score.id}:{change.event}", f"{score.label or 'unlabelled'}  {route}  {move}"
 
 
-def _listings(results: Results) -> dict[str, _Listing]:
-    listings: dict[str, _Listing] = defaultdict(_Listing)
+def _listings(results: Results) -> dict[str, _Section]:
+    listings: dict[str, _Section] = defaultdict(_Section)
     for score in results.scores():
         for change in score.changes:
             listings[wording.CHANGE_TITLES[change.kind]].add(*_change_line(score, change))
         for change in score.differences or ():
             listings[_DIFFERENT].add(*_change_line(score, change))
         for item in score.unevaluated:
-            more = f" (and {wording.counted(item.count - 1, 'later event')})" if item.count > 1 else ""
+            more = f" (and {counted(item.count - 1, 'later event')})" if item.count > 1 else ""
             place = f"{score.id}:{item.event}"
             listings[wording.UNEVALUATED_TITLE].add(place, REASONS[item.reason] + more, item.count)
         for finding in score.findings:
@@ -171,7 +160,7 @@ def _print_rates(out: Terminal, results: Results) -> None:
         out.line(line)
 
 
-def _print_findings(out: Terminal, listings: dict[str, _Listing]) -> None:
+def _print_findings(out: Terminal, listings: dict[str, _Section]) -> None:
     titles = [title for title in (*_FINDINGS.values(), _MISSED) if title in listings]
     for title in titles:
         listings[title].print(out, title)
@@ -180,7 +169,7 @@ def _print_findings(out: Terminal, listings: dict[str, _Listing]) -> None:
         out.line((f"To see why, add: --explain {shlex.quote(place)}", "dim"))
 
 
-def print_verdict(out: Terminal, results: Results, checks: Sequence[Check]) -> None:
+def _print_verdict(out: Terminal, results: Results, checks: Sequence[GateResult]) -> None:
     """Whether the report is whole, and whether it passed."""
     if not results.complete:
         out.line()
@@ -195,7 +184,7 @@ def print_verdict(out: Terminal, results: Results, checks: Sequence[Check]) -> N
             )
 
 
-def print_report(results: Results, checks: Sequence[Check]) -> None:
+def print_report(results: Results, checks: Sequence[GateResult]) -> None:
     out, plan, listings = Terminal(), results.plan, _listings(results)
     out.line((f"Replayed {wording.census(results)}", "bold"))
     for role, name, digest in wording.policies_compared(results):
@@ -211,12 +200,12 @@ def print_report(results: Results, checks: Sequence[Check]) -> None:
             listings[title].print(out, title)
     _print_rates(out, results)
     if plan.sweep:
-        print_sweep(out, results, plan.sweep)
+        _print_sweep(out, results, plan.sweep)
     elif not plan.against:
         _print_findings(out, listings)
     if results.unevaluated and not plan.against:
         listings[wording.UNEVALUATED_TITLE].print(out, wording.UNEVALUATED_TITLE)
-    print_verdict(out, results, checks)
+    _print_verdict(out, results, checks)
 
 
 MAX_UNFOLDED_VALUES = 16
@@ -257,11 +246,11 @@ def _chart(out: Terminal, metric: Metric, rows: list[_Row]) -> None:
             f"  {row.name:>{name_width}} ",
             (full * filled, "green" if metric.higher_is_better else "red"),
             (empty * (width - filled), "dim"),
-            f" {rate_text(rate):>5}" + " *" * row.recommended,
+            f" {wording.rate_text(rate):>5}" + " *" * row.recommended,
         )
 
 
-def print_sweep(out: Terminal, results: Results, sweep: Sweep) -> None:
+def _print_sweep(out: Terminal, results: Results, sweep: Sweep) -> None:
     best = results.recommendation()
     rows = _rows(sweep, results.swept, best.index if best else None)
     moving = moving_metrics(results.swept)
@@ -270,7 +259,10 @@ def print_sweep(out: Terminal, results: Results, sweep: Sweep) -> None:
     out.table(
         ["Value", *(metric.title for metric in shown)],
         [
-            [row.name + " *" * row.recommended, *(rate_in_full(row.tally.rate(metric)) for metric in shown)]
+            [
+                row.name + " *" * row.recommended,
+                *(wording.rate_in_full(row.tally.rate(metric)) for metric in shown),
+            ]
             for row in rows
         ],
         bold_row=next((index for index, row in enumerate(rows) if row.recommended), None),
@@ -303,14 +295,16 @@ def _print_finding(
 ) -> None:
     confidence = f", confidence {finding.confidence:.2f}" if finding.confidence else ""
     under = " under the old policy" if old else ""
-    out.line((f"{score.id}:{finding.event}  ", "bold"), *verdict_parts(finding), confidence + under)
+    out.line((f"{score.id}:{finding.event}  ", "bold"), *_verdict_parts(finding), confidence + under)
     out.line(f"  {finding.message}")
     rows = [("session", f"{score.label or 'unlabelled'}, in {score.file}")]
-    for label, text in rows + evidence(finding, results.policy_line(score, finding.policy_key, old=old)):
+    for label, text in rows + wording.evidence(
+        finding, results.policy_line(score, finding.policy_key, old=old)
+    ):
         out.line((f"  {label + ':':<16}", "dim"), text)
 
 
-def print_explanation(results: Results, checks: Sequence[Check], target: str) -> None:
+def print_explanation(results: Results, checks: Sequence[GateResult], target: str) -> None:
     """`target` is SESSION or SESSION:EVENT. An id may hold colons itself."""
     session_id, _, number = target.rpartition(":")
     out, explained = Terminal(), 0
@@ -336,7 +330,7 @@ def print_explanation(results: Results, checks: Sequence[Check], target: str) ->
             f"Its findings are on events {listed}." if others else "`interlock trace show` lists its events."
         )
         out.line(f"{target} has no finding under this policy. {hint}")
-    print_verdict(out, results, checks)
+    _print_verdict(out, results, checks)
 
 
 MIN_DETAIL = 30
@@ -349,7 +343,7 @@ def _shortened(text: str, room: int) -> str:
     return text if len(text) <= room else text[: room - 3] + "..."
 
 
-def print_timelines(timelines: Iterable[Timeline], *, full: bool) -> None:
+def print_timelines(timelines: Iterable[SessionTimeline], *, full: bool) -> None:
     out = Terminal()
     for index, timeline in enumerate(timelines):
         if index:
@@ -377,10 +371,12 @@ def print_timelines(timelines: Iterable[Timeline], *, full: bool) -> None:
                 )
                 out.line(_INDENT, ("tainted", "cyan"), f" {names}")
             for finding in moment.findings:
-                out.line(_INDENT, *verdict_parts(finding), f"{recorded_note(finding)} {finding.message}")
+                out.line(
+                    _INDENT, *_verdict_parts(finding), f"{wording.recorded_note(finding)} {finding.message}"
+                )
 
 
-def _as_json(timeline: Timeline) -> JsonObject:
+def _as_json(timeline: SessionTimeline) -> JsonObject:
     events = [
         msgspec.structs.asdict(moment) | {"findings": list(map(finding_as_json, moment.findings))}
         for moment in timeline.moments
@@ -394,7 +390,7 @@ def _as_json(timeline: Timeline) -> JsonObject:
     }
 
 
-def timelines_as_json(timelines: Iterable[Timeline]) -> Iterator[str]:
+def timelines_as_json(timelines: Iterable[SessionTimeline]) -> Iterator[str]:
     yield '{"sessions": '
     yield from json_array(map(_as_json, timelines))
     yield "}\n"

@@ -8,6 +8,7 @@ from interlock.replay.judging import ChangeKind, Recorded, ReplayedFinding
 from interlock.replay.metrics import Marks, Rate
 from interlock.replay.results import Results
 from interlock.report.operator import describe_origin, finding_details
+from interlock.report.text import counted
 
 CHANGE_TITLES = {
     ChangeKind.NEWLY_BLOCKED: "Newly blocked",
@@ -34,10 +35,6 @@ _WHEN_RECORDED = {
     Recorded.PASSED: "it went through",
     Recorded.UNGUARDED: "no live decision shows that anything stopped it",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(fraction: float) -> str:
@@ -144,7 +141,7 @@ def action_text(finding: ReplayedFinding) -> str:
     return "would ask" if finding.asked else _WOULD[finding.action]
 
 
-def when_recorded(finding: ReplayedFinding) -> str:
+def _when_recorded(finding: ReplayedFinding) -> str:
     if finding.left and finding.recorded is Recorded.PASSED:
         return "the secret LEFT"
     return _WHEN_RECORDED[finding.recorded]
@@ -155,7 +152,7 @@ def recorded_note(finding: ReplayedFinding) -> str:
     said = _CAME_TRUE.get(finding.action, Recorded.PASSED) is finding.recorded and not finding.left
     if said or finding.recorded is Recorded.UNGUARDED:
         return ""
-    return f" (when recorded, {when_recorded(finding)})"
+    return f" (when recorded, {_when_recorded(finding)})"
 
 
 def outcome(findings: Sequence[ReplayedFinding]) -> str:
@@ -165,7 +162,7 @@ def outcome(findings: Sequence[ReplayedFinding]) -> str:
 
 def evidence(finding: ReplayedFinding, policy_line: str) -> list[tuple[str, str]]:
     """Why a finding was made, as labelled lines."""
-    rows = [("when recorded", when_recorded(finding)), *finding_details(finding)]
+    rows = [("when recorded", _when_recorded(finding)), *finding_details(finding)]
     fix = [rows.pop()] if finding.fix else []
     lit = {leg.leg: f"{leg.reason}, at {describe_origin(leg.origin)}" for leg in finding.legs}
     rows += [(name, lit.get(leg, "dark")) for leg, name in _LEG_NAMES.items()]

@@ -11,7 +11,7 @@ from scapy.utils import wrpcap
 
 from interlock.cli.sessions import SOURCES
 from interlock.model.events import Egress, McpMessage
-from interlock.replay.judging import Seed, judge
+from interlock.replay.judging import SeedFile, judge
 from interlock.trace.inputs import find_inputs, read_inputs
 from interlock.trace.keys import Keyring
 from interlock.trace.session import Problem
@@ -137,7 +137,7 @@ def messages(session):
 def findings(session, *, seeded=True, **settings):
     policy = resolved(**settings)
     policy = session.adapt_policy(policy) if session.adapt_policy else policy
-    return judge(session, policy, [Seed(content=DOTENV, path=".env")] if seeded else []).findings
+    return judge(session, policy, [SeedFile(content=DOTENV, path=".env")] if seeded else []).findings
 
 
 def verdicts(session, **options):
