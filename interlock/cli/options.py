@@ -6,6 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from interlock.report.text import printable
+
+if TYPE_CHECKING:
+    from interlock.policy.loader import LoadedPolicy
+
+
 PolicyName = Annotated[str | None, typer.Option(metavar="FILE", help="A policy file or a preset's name.")]
 Home = Annotated[Path | None, typer.Option(metavar="DIR", help="The per-user folder, as INTERLOCK_HOME.")]
 Paths = Annotated[
@@ -30,11 +36,6 @@ SessionIds = Annotated[
     list[str] | None, typer.Option("--session", metavar="ID", help="Only this session. May be repeated.")
 ]
 
-
-from interlock.report.text import printable
-
-if TYPE_CHECKING:
-    from interlock.policy.loader import LoadedPolicy
 
 AuditFile = Annotated[
     Path | None,

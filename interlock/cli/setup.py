@@ -9,6 +9,9 @@ from interlock.cli.options import PolicyName, Port, announce
 from interlock.model.errors import InterlockError
 from interlock.report.text import console, printable
 
+if TYPE_CHECKING:
+    from interlock.doctor.checks import Check
+
 
 def init(
     policy: Annotated[
@@ -65,9 +68,6 @@ def unwrap(
     warn(problems)
     raise typer.Exit(1 if problems else 0)
 
-
-if TYPE_CHECKING:
-    from interlock.doctor.checks import Check
 
 _SUBJECT_WIDTH = 21
 

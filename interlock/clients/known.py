@@ -9,10 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from interlock.clients.document import ConfigFile, read_file
+from interlock.clients.document import Document, read_file
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
-from interlock.system.stamp import stamp
 
 
 class HookSettings(Struct, frozen=True):
@@ -136,7 +135,8 @@ def entries_of(client_id: str, cwd: Path | None) -> Iterator[tuple[str, JsonObje
     folders = (cwd, *cwd.parents) if cwd else ()
     for path in (*client.user_files, *(folder / client.project_file for folder in folders)):
         with contextlib.suppress(OSError, ValueError, InterlockError):
-            value = _value_of(path, stamp(path))
+            status = path.stat()
+            value = _value_of(path, (status.st_mtime_ns, status.st_size, status.st_ino))
             for _, table in server_tables(client, value, map(str, folders)):
                 yield from ((name, entry) for name, entry in table.items() if isinstance(entry, dict))
 
@@ -144,7 +144,7 @@ def entries_of(client_id: str, cwd: Path | None) -> Iterator[tuple[str, JsonObje
 @lru_cache(MAX_CACHED_FILES)
 def _value_of(path: Path, version: tuple[int, ...]) -> JsonObject:
     """Only the parts that hold entries are kept: Claude Code's file can be large."""
-    value = ConfigFile(path, read_file(path)).value
+    value = Document(path, read_file(path)).value
     kept: JsonObject = {key: value[key] for key in ("mcpServers", "mcp_servers") if key in value}
     if isinstance(projects := value.get("projects"), dict):
         kept["projects"] = {

@@ -26,6 +26,9 @@ from interlock.policy.tree import (
 )
 from interlock.system.bundled import bundled
 
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
 
 @cache
 def policy_schema() -> JsonObject:
@@ -74,9 +77,6 @@ def fixed_keys(schema: JsonObject, path: KeyPath = ()) -> Iterator[KeyPath]:
             yield (*path, key)
             yield from fixed_keys(child, (*path, key))
 
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
 
 _TYPE_WORDS = {
     "array": "a list",

@@ -29,7 +29,7 @@ def is_gzip(file: io.BufferedReader) -> bool:
 def read_lines(file: io.BufferedReader, *, max_bytes: int = MAX_LINE_BYTES) -> Iterator[bytes]:
     """Each line in UTF-8, with its own ending and no byte order mark.
 
-    Raises OSError, zlib.error, UnicodeError, EOFError for a gzip stream that stops short, and LineTooLongError.
+    Raises OSError, zlib.error, UnicodeError, EOFError for gzip that stops short, and LineTooLongError.
     """
     source = cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if is_gzip(file) else file
     # Bad UTF-8 is handed through untouched, so it spoils its own line and no other.
