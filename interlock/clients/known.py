@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from interlock.clients.document import Document, read_file
+from interlock.clients.document import ConfigFile, read_file
 from interlock.model.errors import InterlockError
 from interlock.model.values import Json, JsonObject
 
@@ -144,7 +144,7 @@ def entries_of(client_id: str, cwd: Path | None) -> Iterator[tuple[str, JsonObje
 @lru_cache(MAX_CACHED_FILES)
 def _value_of(path: Path, version: tuple[int, ...]) -> JsonObject:
     """Only the parts that hold entries are kept: Claude Code's file can be large."""
-    value = Document(path, read_file(path)).value
+    value = ConfigFile(path, read_file(path)).value
     kept: JsonObject = {key: value[key] for key in ("mcpServers", "mcp_servers") if key in value}
     if isinstance(projects := value.get("projects"), dict):
         kept["projects"] = {
