@@ -20,7 +20,7 @@ from interlock.policy.loader import load_policy
 from interlock.replay.judging import judge
 from interlock.scenarios.loading import load_scenarios
 from interlock.system.bundled import bundled
-from interlock.trace.capture.exporting import write_session
+from interlock.trace.capture.writer import write_session
 from interlock.trace.importers.logs import read_logs
 from interlock.trace.inputs import find_inputs, read_inputs
 from interlock.trace.keys import Keyring

@@ -211,7 +211,7 @@ def sensor(
     from interlock.lint.warnings import policy_warnings
     from interlock.policy.loader import find_policy
     from interlock.report.operator import tell_operator
-    from interlock.sensor.pods.main import PodOptions, guard_pods
+    from interlock.sensor.pods.node import PodOptions, guard_pods
     from interlock.session.runtime import RunOptions
 
     wanted = PodOptions(pods, node or os.environ.get("NODE_NAME", ""), kubeconfig, cgroup_root)
@@ -223,7 +223,7 @@ def _serve(policy: str | None, socket: str | None) -> NoReturn:
     from interlock.model.decision import Notice
     from interlock.policy.loader import describe_choice, load_policy
     from interlock.report.operator import tell_operator
-    from interlock.sensor.loader.interpreter import ENVIRONMENT, loader_command
+    from interlock.sensor.loader.image import ENVIRONMENT, loader_command
 
     path = socket or load_policy(policy).policy.sensor.socket
     _check_machine()

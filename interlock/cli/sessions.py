@@ -15,7 +15,7 @@ from interlock.replay.results import Results
 from interlock.replay.workers import score_locally, score_on_cluster, usable_cores
 from interlock.report.text import console
 from interlock.trace.capture.source import CaptureSource
-from interlock.trace.inputs import Input, Source, find_inputs, read_inputs
+from interlock.trace.inputs import Input, InputKind, find_inputs, read_inputs
 from interlock.trace.keys import Keyring
 from interlock.trace.session import Problem, Session
 
@@ -39,7 +39,7 @@ def _scenario_settings(exported: Json) -> Callable[[Policy], Policy]:
     return msgspec.convert(exported, Overlay)
 
 
-SOURCES: tuple[Source, ...] = (_Scenarios(), CaptureSource(_scenario_settings))
+SOURCES: tuple[InputKind, ...] = (_Scenarios(), CaptureSource(_scenario_settings))
 """The kinds of file, besides traces, that hold sessions. Earlier ones choose their files first."""
 
 

@@ -64,8 +64,8 @@ def import_logs(
 ) -> None:
     """Turn Claude Code transcripts, and OpenAI- or Anthropic-style message logs, into a sealed trace."""
     from interlock.cli.sessions import tell_problem
+    from interlock.trace.importers.history import trace_lines
     from interlock.trace.importers.logs import find_logs, read_logs
-    from interlock.trace.importers.writing import trace_lines
     from interlock.trace.keys import recording_key
     from interlock.trace.session import Problem
 
@@ -106,7 +106,7 @@ def export(
 ) -> None:
     """Write sessions as a packet capture for Wireshark. Payloads are left out unless you add --reveal."""
     from interlock.cli.sessions import loaded_sessions
-    from interlock.trace.capture.exporting import write_session
+    from interlock.trace.capture.writer import write_session
 
     target = _target(output, "exported.pcap", paths, force=force)
     loaded = loaded_sessions(paths, keys or (), sessions or ())

@@ -18,9 +18,9 @@ from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
-from interlock.sensor.guard import Guard
+from interlock.sensor.guard import KernelGuard
 from interlock.sensor.launcher import WatchingLauncher
-from interlock.sensor.sensor import Sensor, open_sensor
+from interlock.sensor.sensor import KernelSensor, open_sensor
 from interlock.session.session import Session
 from interlock.system.accounts import default_user, stays_root
 from interlock.system.launch import ServerDownError
@@ -53,7 +53,7 @@ async def check_sensor(policy: Policy) -> AsyncIterator[Check]:
     yield _check_user(policy)
 
 
-async def _check(sensor: Sensor, name: str) -> Check:
+async def _check(sensor: KernelSensor, name: str) -> Check:
     (layer, from_file, needs), subject = _TRIALS[name], f"sensor: {name}"
     try:
         found, arrived = await asyncio.wait_for(_try_leak(sensor, layer, from_file=from_file), TRIAL_SECONDS)
@@ -68,7 +68,7 @@ async def _check(sensor: Sensor, name: str) -> Check:
     return Check(subject, "FAIL", "A trial leak was not found.", fix)
 
 
-async def _try_leak(sensor: Sensor, layer: str, *, from_file: bool) -> tuple[bool, bool]:
+async def _try_leak(sensor: KernelSensor, layer: str, *, from_file: bool) -> tuple[bool, bool]:
     """Whether it was found, and whether it arrived."""
     secret = sample(load_catalog(), "stripe-key", random.Random())
     news: list[Finding | Notice] = []
@@ -95,7 +95,7 @@ async def _try_leak(sensor: Sensor, layer: str, *, from_file: bool) -> tuple[boo
             str(listener.sockets[0].getsockname()[1]),
             str(path),
         )
-        async with Guard(sensor, session) as guard:
+        async with KernelGuard(sensor, session) as guard:
             launcher = WatchingLauncher(guard, "required")
             process = await launcher.start("trial", (*argv, layer), os.environ, "", "")
             try:

@@ -10,9 +10,8 @@ from typing import Literal, TypeAlias
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Server
-from interlock.sensor.guard import Guard
-from interlock.sensor.sensor import Sensor, open_sensor
-from interlock.sensor.watch import Watch
+from interlock.sensor.guard import KernelGuard, Watch
+from interlock.sensor.sensor import KernelSensor, open_sensor
 from interlock.session.runtime import Runtime
 from interlock.session.session import Session
 from interlock.system.accounts import STAYS_ROOT, stays_root
@@ -46,7 +45,7 @@ class _WatchedProcess:
 
 
 class WatchingLauncher:
-    def __init__(self, guard: Guard, mode: SensorMode) -> None:
+    def __init__(self, guard: KernelGuard, mode: SensorMode) -> None:
         self._guard = guard
         self._mode = mode
         self.closing: set[asyncio.Task[None]] = set()
@@ -85,9 +84,9 @@ class WatchingLauncher:
 
 @asynccontextmanager
 async def _open_launcher(
-    sensor: Sensor, mode: SensorMode, record_dir: Path | None, session: Session
+    sensor: KernelSensor, mode: SensorMode, record_dir: Path | None, session: Session
 ) -> AsyncIterator[Launcher]:
-    async with Guard(sensor, session, record_dir) as guard:
+    async with KernelGuard(sensor, session, record_dir) as guard:
         launcher = WatchingLauncher(guard, mode)
         try:
             yield launcher

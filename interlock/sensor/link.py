@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from interlock.model.errors import InterlockError
 from interlock.sensor.loader import wire
 from interlock.sensor.loader.caller import Caller
-from interlock.sensor.loader.interpreter import ENVIRONMENT, loader_command
+from interlock.sensor.loader.image import ENVIRONMENT, loader_command
 from interlock.sensor.table import Table
 
 GREETING_SECONDS = 120.0
@@ -31,7 +31,7 @@ class SensorLostError(InterlockError):
         super().__init__("The sensor stopped answering.", "Run `interlock doctor`.")
 
 
-class Link(asyncio.Protocol):
+class LoaderConnection(asyncio.Protocol):
     def __init__(self, loader: subprocess.Popen[bytes] | None, service: str) -> None:
         self.service = service
         """Where the service listens, whether or not this is it."""
@@ -151,7 +151,7 @@ class Link(asyncio.Protocol):
         return descriptors
 
 
-async def connect(service: str, *, hold: bool = True) -> Link:
+async def connect(service: str, *, hold: bool = True) -> LoaderConnection:
     """Raises InterlockError, which says why there is no sensor and how to get one."""
     if sys.platform != "linux":
         raise InterlockError("The sensor needs Linux.")
@@ -204,9 +204,9 @@ def _dial(path: str) -> socket.socket:
 
 async def _greet(
     connection: socket.socket, loader: subprocess.Popen[bytes] | None, service: str, hold: bool
-) -> Link:
+) -> LoaderConnection:
     _, link = await asyncio.get_running_loop().create_unix_connection(
-        lambda: Link(loader, service), sock=connection
+        lambda: LoaderConnection(loader, service), sock=connection
     )
     try:
         fields, _ = await link.ask("greet", seconds=GREETING_SECONDS, version=wire.VERSION, hold=hold)

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import Literal, TypeAlias
 
 from interlock.sensor.loader import layout
-from interlock.sensor.loader.layout import Record
+from interlock.sensor.loader.layout import KernelRecord
 from interlock.sensor.loader.machine import this_machine
 
 MAX_JOINED_BYTES = 128 * 1024
@@ -18,9 +18,9 @@ _PROTOCOLS: dict[int, Protocol] = {
 }
 
 
-def read_batch(batch: bytes) -> list[tuple[Record, bytes]]:
+def read_batch(batch: bytes) -> list[tuple[KernelRecord, bytes]]:
     """Packets that follow on from each other are joined, because each event has a fixed cost."""
-    runs: list[tuple[Record, list[bytes]]] = []
+    runs: list[tuple[KernelRecord, list[bytes]]] = []
     at = 0
     while at < len(batch):
         record = layout.read_record(batch, at)
@@ -35,7 +35,7 @@ def read_batch(batch: bytes) -> list[tuple[Record, bytes]]:
     return [(record, b"".join(parts)) for record, parts in runs]
 
 
-def _continues(first: Record, second: Record) -> bool:
+def _continues(first: KernelRecord, second: KernelRecord) -> bool:
     return (
         first.kind == second.kind == layout.KIND_PACKET
         and (first.socket, first.pid, is_held(first)) == (second.socket, second.pid, is_held(second))
@@ -45,23 +45,23 @@ def _continues(first: Record, second: Record) -> bool:
     )
 
 
-def is_held(record: Record) -> bool:
+def is_held(record: KernelRecord) -> bool:
     return bool(record.flags & layout.RECORD_HELD)
 
 
-def packed(record: Record) -> bytes:
+def packed(record: KernelRecord) -> bytes:
     return layout.RECORD.pack(*record)
 
 
-def protocol_of(record: Record) -> Protocol:
+def protocol_of(record: KernelRecord) -> Protocol:
     return _PROTOCOLS.get(record.protocol, "other")
 
 
-def program_of(record: Record) -> str:
+def program_of(record: KernelRecord) -> str:
     return record.program.partition(b"\0")[0].decode("utf-8", "replace")
 
 
-def syscall_of(record: Record) -> str:
+def syscall_of(record: KernelRecord) -> str:
     return _syscall_names().get(record.syscall, "") if record.pid else ""
 
 

@@ -8,8 +8,8 @@ from typing import Protocol
 
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
-from interlock.sensor.link import ANSWER_SECONDS, Frame, Link, connect
-from interlock.sensor.loader.layout import Record
+from interlock.sensor.link import ANSWER_SECONDS, Frame, LoaderConnection, connect
+from interlock.sensor.loader.layout import KernelRecord
 from interlock.sensor.records import read_batch
 
 FLUSH_SECONDS = 3 * ANSWER_SECONDS
@@ -18,15 +18,15 @@ MAX_FLUSHES_AT_ONCE = 256
 
 
 class Watcher(Protocol):
-    async def handle(self, record: Record, data: bytes) -> None: ...
+    async def handle(self, record: KernelRecord, data: bytes) -> None: ...
     async def count_losses(self, payloads: int, events: int) -> None: ...
     async def lose_sensor(self) -> None: ...
 
 
-class Sensor:
+class KernelSensor:
     """When its loader dies, it starts another, whose first act is to kill what the dead one guarded."""
 
-    def __init__(self, link: Link, *, hold: bool) -> None:
+    def __init__(self, link: LoaderConnection, *, hold: bool) -> None:
         self.link = link
         self.watchers: dict[int, Watcher] = {}
         """By cgroup."""
@@ -38,7 +38,7 @@ class Sensor:
         self._mending = asyncio.Lock()
         self._pump = asyncio.create_task(self._run(link))
 
-    async def working_link(self) -> Link:
+    async def working_link(self) -> LoaderConnection:
         """Raises InterlockError. By the time it returns or raises, the watchers of a lost loader know."""
         async with self._mending:
             if self.link.closed.is_set():
@@ -70,10 +70,10 @@ class Sensor:
         await self.link.close()
         await self._pump
 
-    def _take(self, link: Link) -> None:
+    def _take(self, link: LoaderConnection) -> None:
         self.link, self._pump = link, asyncio.create_task(self._run(link))
 
-    async def _run(self, link: Link) -> None:
+    async def _run(self, link: LoaderConnection) -> None:
         try:
             while batch := await link.batches.get():
                 link.tell("more")
@@ -102,7 +102,7 @@ class Sensor:
             if done := self._flushes.get(mark):
                 done.set()
 
-    async def _recover(self, link: Link) -> None:
+    async def _recover(self, link: LoaderConnection) -> None:
         orphans, self.watchers = self.watchers, {}
         for watcher in orphans.values():
             await watcher.lose_sensor()
@@ -115,9 +115,9 @@ class Sensor:
 
 
 @contextlib.asynccontextmanager
-async def open_sensor(policy: Policy, *, hold: bool = True) -> AsyncIterator[Sensor]:
+async def open_sensor(policy: Policy, *, hold: bool = True) -> AsyncIterator[KernelSensor]:
     """Raises InterlockError. Without `hold` it sees only syscalls, as on a kernel with no cgroup programs."""
-    sensor = Sensor(await connect(policy.sensor.socket, hold=hold), hold=hold)
+    sensor = KernelSensor(await connect(policy.sensor.socket, hold=hold), hold=hold)
     try:
         yield sensor
     finally:

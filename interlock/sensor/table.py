@@ -1,13 +1,26 @@
-"""The kernel's table of tainted windows, in memory that it shares with this process."""
+"""The kernel's table of tainted windows, in memory that it shares with this process.
+
+`KernelTaint` keeps it in step with one scope's secrets. `Unfinished` tells from the same windows whether a
+stream stops in the middle of a secret, which its next bytes would settle.
+"""
 
 import asyncio
 import mmap
 import os
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 
 from interlock.model.errors import InterlockError
+from interlock.model.secret import Secret
 from interlock.native import marks_of, put
-from interlock.native.windows import BUCKETS_BYTES, FILTER_BYTES, Span
+from interlock.native.windows import (
+    BUCKETS_BYTES,
+    FILTER_BYTES,
+    LONG,
+    MIN_TELLING,
+    SHORT,
+    Span,
+    encoded_forms,
+)
 
 MAX_BYTES_AT_ONCE = 16 * 1024
 """More than this is loaded on a worker thread, so that other sessions keep running."""
@@ -83,3 +96,84 @@ def _keep_only(spans: list[Span], filter_: memoryview, buckets: memoryview) -> b
     missing = [span for span in spans if put(marks_of([span]), fewer_words, fewer_buckets, buckets)]
     filter_[:], buckets[:] = fewer_words, fewer_buckets
     return _put_all(missing, filter_, buckets)
+
+
+MAX_UNFINISHED_BYTES = 16 * 1024 * 1024
+
+
+class Unfinished:
+    def __init__(self) -> None:
+        self._waiting: list[Secret] = []
+        self._texts = bytearray()
+
+    def add(self, secret: Secret) -> None:
+        if not secret.whole_text:
+            self._waiting.append(secret)
+
+    def __contains__(self, stream: bytes) -> bool:
+        while self._waiting and len(self._texts) < MAX_UNFINISHED_BYTES:
+            secret = self._waiting.pop()
+            for start, end in secret.spans:
+                forms = (form.text for form in encoded_forms(secret.value[start : end - 1]))
+                self._texts += b"\0".join(
+                    (secret.value[max(0, start + MIN_TELLING - LONG) : end - 1], *forms, b"")
+                )
+        return len(stream) >= SHORT and stream[-LONG:] in self._texts
+
+
+MAX_SECRETS = 100_000
+
+
+class KernelTaint:
+    def __init__(self) -> None:
+        self.unfinished = Unfinished()
+        self.hosts: set[str] = set()
+        """The services that the secrets are for."""
+        self.is_full = False
+        """Some window has been left out."""
+        self._known: set[tuple[bytes, bool]] = set()
+        self._spans: list[Span] = []
+        self._loaded = 0
+        self._table: Table | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._known)
+
+    def add(self, secrets: Sequence[Secret]) -> None:
+        for secret in secrets:
+            value, whole_text = key = secret.value, secret.whole_text
+            if key in self._known:
+                continue
+            if len(self._known) >= MAX_SECRETS:
+                self.is_full = True
+                return
+            self._known.add(key)
+            for start, end in secret.spans:
+                self._spans.append((value, start, end, whole_text))
+            self.unfinished.add(secret)
+            self.hosts.update(secret.hosts)
+
+    def load_at_once(self, table: Table) -> bool:
+        """Returns whether that could be done. If not, `load` has to."""
+        fits = table.add_at_once(self._spans[self._loaded :]) if table is self._table else None
+        if fits is None:
+            return False
+        self._loaded = len(self._spans)
+        self.is_full |= not fits
+        return True
+
+    async def load(self, table: Table) -> None:
+        """Raises InterlockError."""
+        if table is not self._table:
+            self._table, self._loaded = table, 0
+            table.enrol(self, self._spans)
+        # Even secrets that give no window need the scan to be there.
+        if self and not self.load_at_once(table):
+            loaded = len(self._spans)
+            fits = await table.add(self._spans[self._loaded :])
+            self._loaded = loaded
+            self.is_full |= not fits
+
+    def withdraw(self) -> None:
+        if self._table:
+            self._table.abandon(self)

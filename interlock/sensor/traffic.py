@@ -1,19 +1,106 @@
-"""Turn one process tree's socket records into events, and release what they hold once judged."""
+"""Turn one process tree's socket records into events, and release what the kernel holds once it is judged.
 
+Plaintext from a TLS write call is kept until the kernel has seen which socket its ciphertext goes to.
+"""
+
+import asyncio
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from interlock.engine.sockets.connections import UNFINISHED_SECONDS
 from interlock.model.capped import CappedMap
 from interlock.model.events import Connect, Egress, SocketClose
-from interlock.native.windows import LONG
+from interlock.native.windows import LONG, SHORT
 from interlock.scope.place import SOCKET, scopes_folder
 from interlock.sensor import records
-from interlock.sensor.holds import Hold, Holding
+from interlock.sensor.link import LoaderConnection
 from interlock.sensor.loader import layout
-from interlock.sensor.loader.layout import Record
-from interlock.sensor.plaintext import Plaintext
+from interlock.sensor.loader.layout import KernelRecord
+from interlock.sensor.records import packed
+from interlock.sensor.table import Unfinished
+
+
+class Holding(NamedTuple):
+    """What all of one tree's holds need."""
+
+    link: LoaderConnection
+    unfinished: Unfinished
+    flush: Callable[[], Awaitable[None]]
+    """Returns once all that has been sent so far has been judged."""
+
+
+class Hold:
+    """One stream's held bytes. While they end in the middle of a secret, they wait a little for the rest."""
+
+    def __init__(self, holding: Holding, tail: bytes = b"") -> None:
+        self.tail = tail
+        self.waiting = 0
+        """Bytes that were judged and are still held."""
+        self._holding = holding
+        self._timer: asyncio.Task[None] | None = None
+
+    def judged(self, record: KernelRecord, payload: bytes) -> None:
+        self.tail = (self.tail + payload[-LONG:])[-LONG:]
+        if not record.flags & layout.RECORD_HELD:
+            return
+        self.cancel()
+        # Drips over several sockets may overtake each other, so a shorter run of them is enough.
+        if (self.tail[-SHORT:] if len(payload) < SHORT else self.tail) not in self._holding.unfinished:
+            self._release(record)
+        elif record.protocol == layout.PROTOCOL_TCP:
+            self.waiting += len(payload)
+            self._timer = asyncio.create_task(self._release_later(record))
+
+    def cancel(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+
+    async def _release_later(self, record: KernelRecord) -> None:
+        await asyncio.sleep(UNFINISHED_SECONDS)
+        # The rest may have come in time, and only Interlock be late.
+        await self._holding.flush()
+        self._release(record)
+
+    def _release(self, record: KernelRecord) -> None:
+        self.waiting = 0
+        self._holding.link.tell("release", packed(record))
+
+
+MAX_WAITING_BYTES = 64 * 1024 * 1024
+MAX_CONNECTIONS = 4096
+
+
+class Plaintext:
+    """`order` counts records, and so says which of two came first."""
+
+    def __init__(self) -> None:
+        self._writes: OrderedDict[tuple[int, int], list[tuple[int, bytearray]]] = OrderedDict()
+        self._size = 0
+
+    def add(self, record: KernelRecord, data: bytes, order: int) -> None:
+        """What is dropped here shows later as ciphertext that nothing accounts for."""
+        writes = self._writes.setdefault((record.pid, record.token), [])
+        if writes and record.flags & layout.RECORD_CONTINUED:
+            writes[-1][1].extend(data)
+        else:
+            writes.append((order, bytearray(data)))
+        self._size += len(data)
+        while self._size > MAX_WAITING_BYTES or len(self._writes) > MAX_CONNECTIONS:
+            self._size -= sum(len(text) for _, text in self._writes.popitem(last=False)[1])
+
+    def take(self, record: KernelRecord, opened_at: int) -> bytes:
+        """What a sealed record's connection was given, on a socket first used at `opened_at`."""
+        writes = self._writes.pop((record.pid, record.token), [])
+        self._size -= sum(len(text) for _, text in writes)
+        # Older ones were for a failed connection whose memory this one has inherited.
+        texts = [text for order, text in writes if order > opened_at] or [text for _, text in writes[-1:]]
+        # One write call may be made through another, and one that could not go ahead is made again.
+        return b"".join(text for index, text in enumerate(texts) if not index or text != texts[index - 1])
+
 
 MAX_SOCKETS = 65_536
 MAX_EVENT_BYTES = 256 * 1024
@@ -27,7 +114,7 @@ class _Socket(Struct):
     wire: Hold
     plain: Hold
     opened_at: int
-    last_packet: Record | None = None
+    last_packet: KernelRecord | None = None
     peer: str = ""
     is_interlocks: bool = False
     """A hook or proxy inside the tree is telling its scope, or the sensor service, of secrets."""
@@ -40,7 +127,7 @@ def _is_a_scopes(path: str) -> bool:
     )
 
 
-class Traffic:
+class SocketTraffic:
     def __init__(self, holding: Holding, judge: Judge, server: str, wrapped_pid: int) -> None:
         self.seen = 0
         """How many records have come."""
@@ -53,7 +140,7 @@ class Traffic:
         self._tail = b""
         """As in the kernel: the last short sends, which a new socket's first bytes may continue."""
 
-    def open_streams(self) -> list[Record]:
+    def open_streams(self) -> list[KernelRecord]:
         """The last packet of each TCP socket whose peer has not had everything yet."""
         last = (socket.last_packet for socket in self._sockets.values())
         return [packet for packet in last if packet and packet.protocol == layout.PROTOCOL_TCP]
@@ -63,7 +150,7 @@ class Traffic:
             socket.wire.cancel()
             socket.plain.cancel()
 
-    async def handle(self, record: Record, data: bytes) -> None:
+    async def handle(self, record: KernelRecord, data: bytes) -> None:
         self.seen += 1
         match record.kind:
             case layout.KIND_PACKET | layout.KIND_WRITE:
@@ -85,7 +172,7 @@ class Traffic:
                 last = closed.last_packet if closed else None
                 await self._judge(SocketClose(**self._place(last or record)), False)
 
-    async def _sent(self, record: Record, data: bytes) -> None:
+    async def _sent(self, record: KernelRecord, data: bytes) -> None:
         socket, is_packet = self._socket(record), record.kind == layout.KIND_PACKET
         if socket.is_interlocks:
             return
@@ -106,7 +193,7 @@ class Traffic:
         if await self._judge(event, is_first):
             socket.wire.judged(record, data)
 
-    async def _sealed(self, record: Record) -> None:
+    async def _sealed(self, record: KernelRecord) -> None:
         socket = self._socket(record)
         text = self._plaintext.take(record, socket.opened_at)
         for start in range(0, len(text), MAX_EVENT_BYTES):
@@ -122,14 +209,14 @@ class Traffic:
                 return
         socket.plain.judged(record, text)
 
-    def _socket(self, record: Record) -> _Socket:
+    def _socket(self, record: KernelRecord) -> _Socket:
         socket = self._sockets.get(record.socket) or _Socket(
             Hold(self._holding, self._tail), Hold(self._holding), self.seen
         )
         self._sockets.put(record.socket, socket)
         return socket
 
-    def _place(self, record: Record, peer: str = "") -> dict[str, Any]:
+    def _place(self, record: KernelRecord, peer: str = "") -> dict[str, Any]:
         return {
             "server": self._server,
             "socket": record.socket,

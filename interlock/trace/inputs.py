@@ -9,7 +9,7 @@ from typing import Protocol, TypeAlias
 from msgspec import Struct
 
 from interlock.model.errors import InterlockError
-from interlock.trace.lines import read_lines, split_header
+from interlock.trace.format import read_lines, split_header
 from interlock.trace.reader import READ_ERRORS, read_trace
 from interlock.trace.session import PendingSession, Problem
 
@@ -32,7 +32,7 @@ class Input(Struct, frozen=True):
         return sum(file.stat().st_size for file in self.files if file.is_file())
 
 
-class Source(Protocol):
+class InputKind(Protocol):
     """A kind of file, other than a trace, that holds sessions."""
 
     @property
@@ -85,7 +85,7 @@ def find_files(paths: Sequence[Path], suffixes: tuple[str, ...] = TRACE_SUFFIXES
     return list(files.values())
 
 
-def find_inputs(paths: Sequence[Path], sources: Sequence[Source] = ()) -> list[Input]:
+def find_inputs(paths: Sequence[Path], sources: Sequence[InputKind] = ()) -> list[Input]:
     files = find_files(paths, TRACE_SUFFIXES + tuple(end for source in sources for end in source.suffixes))
     position = {file: index for index, file in enumerate(files)}
     inputs: list[Input] = []

@@ -10,11 +10,9 @@ from pathlib import Path
 
 from interlock.model.errors import InterlockError
 from interlock.system.home import open_private
-from interlock.trace.format import json_line
-from interlock.trace.lines import is_gzip, read_lines, split_header
-from interlock.trace.reader import READ_ERRORS, describe_read_error
+from interlock.trace.format import is_gzip, json_line, read_lines, split_header
+from interlock.trace.reader import READ_ERRORS, describe_read_error, session_id_of
 from interlock.trace.session import Label
-from interlock.trace.session_text import session_id_of
 
 
 def _relabelled(

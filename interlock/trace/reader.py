@@ -1,14 +1,226 @@
-"""Split a trace file into sessions, without parsing their events."""
+"""Split a trace file into sessions, and later turn each one's lines into events.
+
+Splitting parses no event, so that workers can share that work. No message here quotes a line, because any
+line may hold a secret.
+"""
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import get_args
 
-from interlock.trace.lines import MAX_LINE_BYTES, LineTooLongError, read_lines, split_header
-from interlock.trace.session import Problem, label_from_folder
-from interlock.trace.session_text import SessionText
+import msgspec
+from msgspec import Struct
+
+from interlock.model.decision import Decision
+from interlock.model.errors import InterlockError
+from interlock.model.events import Event, Loss, Skipped
+from interlock.model.values import JsonObject
+from interlock.trace.format import (
+    MAX_LINE_BYTES,
+    VERSION,
+    VERSION_FIELD,
+    LineTooLongError,
+    parse_json,
+    read_lines,
+    split_header,
+    upgraded,
+)
+from interlock.trace.keys import KEY_VARIABLE, Keyring
+from interlock.trace.sealing import BrokenSealError, Envelope, Opener, SealedLine
+from interlock.trace.session import LABELS, Label, Problem, Session, label_from_folder
+
+_EVENT_TYPES = frozenset(kind.__struct_config__.tag for kind in get_args(Event))
+_decode_event = msgspec.json.Decoder(Event).decode
+_decode_sealed = msgspec.json.Decoder(SealedLine).decode
+# The parts of msgspec's messages that come from the schema, and never from the input.
+_SAFE_REASON = re.compile(r"Object missing required field `\w+`|Expected `[\w |]+`")
+_SAFE_PLACE = re.compile(r" - at `\$\.([a-z_]+)[\w.\[\]]*`$")
+_RESTORE = "The session was not scored; restore the file from a good copy."
+
+
+class _UnreadableError(Exception):
+    """Why a whole session cannot be scored."""
+
+
+def _field_fault(error: msgspec.ValidationError) -> str:
+    reason, place = _SAFE_REASON.match(str(error)), _SAFE_PLACE.search(str(error))
+    fault = reason[0].replace("Object missing", "missing").lower() if reason else "invalid value"
+    return f"{fault} in `{place[1]}`" if place else fault
+
+
+def _is_cut_off(line: bytes) -> bool:
+    """Whether `line` is the start of a JSON object that its writer never finished."""
+    try:
+        msgspec.json.decode(line.rstrip(b"\r\n"), type=msgspec.Raw)
+    except msgspec.DecodeError as error:
+        stops_short = "truncated" in str(error) or not line.endswith((b"\n", b"\r"))
+        return stops_short and line.lstrip().startswith((b"{", b"\0")) and not _is_json(line)
+    except (RecursionError, UnicodeDecodeError):
+        pass
+    return False
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        parse_json(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _plain_event(line: bytes, version: int) -> Event | None:
+    """None for an event of a type that the format does not define."""
+    if version == VERSION:
+        try:
+            event: Event = _decode_event(line)
+            return event
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            pass  # the slow way takes more JSON, and can say what is wrong
+    try:
+        fields = parse_json(line)
+        if (
+            isinstance(fields, dict)
+            and isinstance(kind := fields.get("type"), str)
+            and kind not in _EVENT_TYPES
+        ):
+            return None
+        return upgraded(fields, version)
+    except msgspec.ValidationError as error:
+        fault = f"not a valid event ({_field_fault(error)})"
+    except UnicodeError:
+        fault = "not UTF-8"
+    except ValueError:
+        fault = "not JSON"
+    except RecursionError:
+        fault = "nested too deeply"
+    raise _UnreadableError(
+        f"The line is damaged: it is {fault}. The session was not scored; repair the line."
+    )
+
+
+def _sealed_event(line: bytes, opener: Opener) -> tuple[Event, Decision] | None:
+    try:
+        sealed = _decode_sealed(line)
+    except (msgspec.MsgspecError, ValueError, RecursionError):
+        raise _UnreadableError(f"The line is damaged: it is not a sealed event. {_RESTORE}") from None
+    try:
+        return opener.open(sealed)
+    except BrokenSealError:
+        raise _UnreadableError(
+            f"The recording is damaged: this line was altered, or lines were moved or removed. {_RESTORE}"
+        ) from None
+    except RecursionError:
+        # Packing takes less stack than unpacking, and how much there is depends on the Python.
+        return Loss(t=sealed.t, where="recorder", count=1), Decision(sealed.n)
+    except (msgspec.MsgspecError, ValueError):
+        raise _UnreadableError("This version cannot read the sealed event. Upgrade Interlock.") from None
+
+
+class SessionText(Struct):
+    """A session's header and its unparsed lines."""
+
+    file: str
+    header_line: int
+    ordinal: int
+    header: JsonObject
+    folder_label: Label | None
+    lines: list[tuple[int, bytes]]
+    size: int = 0
+
+    def __repr__(self) -> str:
+        return f"SessionText({self.file}:{self.header_line})"
+
+    def append(self, number: int, line: bytes) -> None:
+        self.lines.append((number, line))
+        self.size += len(line)
+
+    def load(self, keyring: Keyring) -> Session | Problem:
+        events: list[Event] = []
+        live: list[Decision] = []
+        problems: list[Problem] = []
+        number = self.header_line
+        try:
+            version, opener = self._version(), self._opener(keyring)
+            cut_off = bool(self.lines) and _is_cut_off(self.lines[-1][1])
+            for number, line in self.lines[:-1] if cut_off else self.lines:
+                if opener is None:
+                    events.append(_plain_event(line, version) or self._skip(number, events, problems))
+                elif opened := _sealed_event(line, opener):
+                    events.append(opened[0])
+                    if "imported" not in self.header:  # nothing judged an import live
+                        live.append(opened[1])
+        except _UnreadableError as error:
+            return Problem(self.file, number, str(error))
+        if cut_off:
+            problems.append(self._warning(self.lines[-1][0], "The last line is cut off, and was left out."))
+        elif opener and not opener.ended:
+            problems.append(
+                self._warning(number, "The recording has no end: it is still running, or was cut.")
+            )
+        label = self._label(problems)
+        session_id = session_id_of(self.header, self.file, self.ordinal)
+        return Session(session_id, label, self.file, events, live, tuple(problems), size=self.size)
+
+    def _warning(self, number: int, message: str) -> Problem:
+        return Problem(self.file, number, message, incomplete=False)
+
+    def _skip(self, number: int, events: list[Event], problems: list[Problem]) -> Event:
+        if not problems:
+            message = "The event's `type` is unknown, so it was skipped. Correct it, or upgrade Interlock."
+            problems.append(Problem(self.file, number, message))
+        return Skipped(t=events[-1].t if events else 0.0, reason="unknown event type")
+
+    def _version(self) -> int:
+        version = self.header[VERSION_FIELD]
+        if isinstance(version, bool) or version not in range(1, 1000):
+            raise _UnreadableError(f"The header's format version is not known. This version reads {VERSION}.")
+        if version > VERSION:
+            raise _UnreadableError(
+                f"The trace has a newer format ({version}) than this version reads ({VERSION}). "
+                "Upgrade Interlock."
+            )
+        return int(version)
+
+    def _opener(self, keyring: Keyring) -> Opener | None:
+        if not isinstance(self.header.get("sealed"), dict):
+            return None
+        try:
+            envelope = msgspec.convert(self.header["sealed"], Envelope)
+            if not re.fullmatch("[0-9a-f]{16}", envelope.key_id):
+                raise BrokenSealError
+            if private := keyring.find(envelope.key_id):
+                return Opener(envelope, private)
+        except (ValueError, msgspec.ValidationError, BrokenSealError):
+            raise _UnreadableError(f"The header's sealed key is damaged. {_RESTORE}") from None
+        except InterlockError as error:
+            raise _UnreadableError(str(error)) from None
+        raise _UnreadableError(
+            f"It is sealed to key {envelope.key_id}, and that private key is not in "
+            f"{' or '.join(map(str, keyring.places))}. Name its trace.key with --key or {KEY_VARIABLE}."
+        )
+
+    def _label(self, problems: list[Problem]) -> Label | None:
+        written = self.header.get("label")
+        if written is None or written == "":
+            return self.folder_label
+        if isinstance(written, str) and (label := LABELS.get(written.strip().lower())):
+            return label
+        message = "The label is not benign, malicious or gap, so the session counts as unlabelled."
+        problems.append(self._warning(self.header_line, message))
+        return None
+
+
+def session_id_of(header: JsonObject, file: str, ordinal: int) -> str:
+    """A session with no id is named for its file and its place in it."""
+    written = header.get("id")
+    if (isinstance(written, str) and written) or (isinstance(written, int) and written.bit_length() <= 64):
+        return str(written)
+    return f"{Path(file).name}#{ordinal}"
+
 
 MAX_SESSION_BYTES = 4 * 1024 * 1024 * 1024
 _NO_HEADER = (

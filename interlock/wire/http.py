@@ -2,7 +2,7 @@
 
 A parser such as h11 or httptools stops for good at the first byte that breaks the protocol. That is right for
 a party to the connection. But watched bytes have left whether or not they are well formed, and a capture may
-start late or lack packets. So this reader rejects nothing. Bytes that fit no message come out as `Kind.RAW`,
+start late or lack packets. So this reader rejects nothing. Bytes that fit no message come out as raw tokens,
 and it looks for a message again in the next bytes that it is fed.
 """
 
@@ -56,7 +56,7 @@ class Head(Struct, frozen=True):
         return [name for name in names if name not in ("", "identity", "chunked")]
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     BODY = auto()
     ASIDE = auto()
     """Chunk extensions and trailers."""
@@ -64,7 +64,7 @@ class Kind(Enum):
     RAW = auto()
 
 
-Token: TypeAlias = Head | tuple[Kind, bytes]
+Token: TypeAlias = Head | tuple[TokenKind, bytes]
 _Tokens: TypeAlias = Iterator[Token | None]
 """None asks for more bytes."""
 
@@ -95,7 +95,7 @@ def opening_request(data: bytes) -> Head | None:
 
 
 class HttpReader:
-    """Cuts one direction of a connection into messages: a `Head`, pieces of the body, and `Kind.END`."""
+    """Cuts one direction of a connection into messages: a `Head`, pieces of the body, and `TokenKind.END`."""
 
     def __init__(
         self, start_line: re.Pattern[bytes], is_bodiless: Callable[[Head], bool] = lambda head: False
@@ -134,7 +134,7 @@ class HttpReader:
                 yield None
             else:
                 blank, searched = _BLANK_LINES.match(buffer), 0
-                yield Kind.RAW, self._take(blank.end() if blank else len(buffer))
+                yield TokenKind.RAW, self._take(blank.end() if blank else len(buffer))
 
     def _message(self, head: Head) -> _Tokens:
         yield head
@@ -144,14 +144,14 @@ class HttpReader:
             yield from self._chunks()
         elif head.content_length is not None or head.status:
             yield from self._body(head.content_length)
-        yield Kind.END, b""
+        yield TokenKind.END, b""
 
     def _body(self, size: int | None) -> _Tokens:
         """Without a size, it ends when the connection does."""
         while size is None or size > 0:
             data = self._take(size or len(self._buffer))
             size = size and size - len(data)
-            yield (Kind.BODY, data) if data else None
+            yield (TokenKind.BODY, data) if data else None
 
     def _line(self) -> _Tokens:
         while b"\n" not in self._buffer and len(self._buffer) < MAX_HEAD_BYTES:
@@ -168,7 +168,7 @@ class HttpReader:
             size, extension = int(line[1], 16), bytes(line[2])
             self._take(line.end())
             if extension:
-                yield Kind.ASIDE, extension
+                yield TokenKind.ASIDE, extension
             if not size:
                 break
             yield from self._body(size)
@@ -177,7 +177,7 @@ class HttpReader:
             trailer = self._take(self._buffer.find(b"\n") + 1)
             if not trailer.strip():
                 return
-            yield Kind.ASIDE, trailer
+            yield TokenKind.ASIDE, trailer
 
 
 class Bodies:
@@ -196,7 +196,7 @@ class Bodies:
                 codings = token.codings()
                 self._is_wanted = token.is_chunked or bool(codings)
                 self._coding = codings[-1] if codings else ""
-            elif self._is_wanted and token[0] is Kind.BODY:
+            elif self._is_wanted and token[0] is TokenKind.BODY:
                 if self._coding is not None or not bodies:
                     bodies.append((self._coding, []))
                     self._coding = None

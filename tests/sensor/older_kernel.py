@@ -5,9 +5,9 @@ import sys
 
 if sys.argv[1].endswith("__main__.py"):
     runpy.run_path(sys.argv[1])["_import_own_package"]()
-    from interlock.sensor.loader import hooks, main
+    from interlock.sensor.loader import main, programs
 
-    hooks.TCP_SENDING = "no_such_tracepoint"
+    programs.TCP_SENDING = "no_such_tracepoint"
     sys.exit(main.main(*sys.argv[2:]))
 else:
     from interlock.cli import entry

@@ -11,7 +11,7 @@ from interlock.model.secret import Secret
 from interlock.native.windows import windows_of
 from interlock.sensor.loader import layout
 from interlock.sensor.sensitive import SensitivePaths, hint_for
-from interlock.sensor.unfinished import Unfinished
+from interlock.sensor.table import Unfinished
 from interlock.taint.samples import fill
 
 ENCODINGS = (

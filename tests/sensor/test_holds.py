@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from interlock.model.secret import Secret
-from interlock.sensor import holds
-from interlock.sensor.holds import Hold, Holding
+from interlock.sensor import traffic
 from interlock.sensor.loader import layout
-from interlock.sensor.unfinished import Unfinished
+from interlock.sensor.table import Unfinished
+from interlock.sensor.traffic import Hold, Holding
 from tests.support.secrets import make_secret
 
 VALUE = make_secret("stripe-key").encode()
@@ -20,7 +20,7 @@ HELD = layout.read_record(bytes(layout.RECORD.size))._replace(
 
 @pytest.mark.parametrize(("rest_is_a_leak", "expected"), [(True, []), (False, ["release"])])
 def test_what_was_sent_during_the_wait_is_judged_before_a_release(monkeypatch, rest_is_a_leak, expected):
-    monkeypatch.setattr(holds, "UNFINISHED_SECONDS", 0)
+    monkeypatch.setattr(traffic, "UNFINISHED_SECONDS", 0)
     told, unfinished = [], Unfinished()
     unfinished.add(Secret(VALUE, "test", ((8, len(VALUE)),)))
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from interlock.model.events import Connect, Egress
-from interlock.sensor.loader.btf import KERNEL_TYPES
-from interlock.sensor.loader.hooks import TCP_SENDING
+from interlock.sensor.loader.compiler import KERNEL_TYPES
+from interlock.sensor.loader.programs import TCP_SENDING
 from tests.sensor.rig import (
     PYTHON,
     SENDER,

@@ -11,7 +11,7 @@ import pytest
 
 from interlock.sensor import loader as sensor
 from interlock.sensor.loader import layout
-from interlock.sensor.loader.elf import function_offsets
+from interlock.sensor.loader.probes import function_offsets
 from interlock.system.bundled import bundled
 from tests.sensor.rig import PYTHON
 
@@ -65,7 +65,7 @@ def test_packed_structs_agree(in_c, name):
 
 @pytest.mark.needs("cc")
 def test_named_structs_agree(in_c):
-    assert list(layout.Record._fields) == STRUCTS["record"]
+    assert list(layout.KernelRecord._fields) == STRUCTS["record"]
     assert [getattr(layout.Group, field).offset for field in STRUCTS["group"]] == offsets_in(in_c, "group")
     assert ctypes.sizeof(layout.Group) == in_c["sizeof(struct group)"]
 

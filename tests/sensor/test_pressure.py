@@ -14,7 +14,7 @@ from interlock.model.decision import Finding
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
-from interlock.sensor.guard import Guard
+from interlock.sensor.guard import KernelGuard
 from interlock.sensor.sensor import open_sensor
 from interlock.session.session import Session
 from tests.sensor.rig import (
@@ -69,7 +69,7 @@ def findings_of(script, port, *, hold=True, stall=True, **policy):
     async def watch():
         session = Session("test", Engine(Policy(**policy), load_catalog()), news.append)
         await session.decide(ServerStart(server="other", env={"STRIPE_KEY": SECRET}))
-        async with open_sensor(session.policy, hold=hold) as sensor, Guard(sensor, session) as guard:
+        async with open_sensor(session.policy, hold=hold) as sensor, KernelGuard(sensor, session) as guard:
             await guard.watch("job", cgroup)
             join = f'echo $$ > {cgroup}/inner/cgroup.procs && exec "$@"'
             job = subprocess.Popen(["sh", "-c", join, "sh", PYTHON, "-Ic", script, str(port)])

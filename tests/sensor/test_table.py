@@ -9,7 +9,7 @@ import pytest
 from interlock.model.secret import Secret
 from interlock.native.windows import BUCKET_SLOTS, BUCKETS_BYTES, FILTER_BYTES
 from interlock.sensor import table
-from interlock.sensor.taint import KernelTaint
+from interlock.sensor.table import KernelTaint
 
 
 def key(seed):

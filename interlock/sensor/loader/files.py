@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 READ_SECONDS = 5.0
 
 
-def path_of(record: layout.Record, names: bytes) -> bytes:
+def path_of(record: layout.KernelRecord, names: bytes) -> bytes:
     """The kernel gives the names last first, and only so many of them."""
     path = b"/" + b"/".join(reversed(names.split(b"\0")[:-1]))
     if record.flags & layout.RECORD_CUT:
@@ -26,7 +26,7 @@ def path_of(record: layout.Record, names: bytes) -> bytes:
     return path
 
 
-def read_opened(record: layout.Record, path: bytes) -> bytes | None:
+def read_opened(record: layout.KernelRecord, path: bytes) -> bytes | None:
     """Up to one byte more than MAX_FILE_BYTES. A child reads it, because a file system may never answer."""
     ours, theirs = os.pipe()
     child = os.fork()
@@ -55,7 +55,7 @@ def read_opened(record: layout.Record, path: bytes) -> bytes | None:
     return None
 
 
-def _read_as_opener(record: layout.Record, path: bytes) -> bytes:
+def _read_as_opener(record: layout.KernelRecord, path: bytes) -> bytes:
     handle = _find(record, path)
     groups: list[int] = []
     with contextlib.suppress(OSError):
@@ -68,7 +68,7 @@ def _read_as_opener(record: layout.Record, path: bytes) -> bytes:
         return file.read(MAX_FILE_BYTES + 1)
 
 
-def _find(record: layout.Record, path: bytes) -> int:
+def _find(record: layout.KernelRecord, path: bytes) -> int:
     """O_PATH opens nothing, and whatever a name leads to by now is used only if it is the same inode."""
     process = f"/proc/{record.pid}".encode()
     for name in (b"%s/fd/%d" % (process, record.descriptor), process + b"/root" + path, path):
@@ -79,7 +79,7 @@ def _find(record: layout.Record, path: bytes) -> int:
     raise FileNotFoundError
 
 
-def _is_the_opened_file(handle: int, record: layout.Record) -> bool:
+def _is_the_opened_file(handle: int, record: layout.KernelRecord) -> bool:
     """Mount ids differ between namespaces, and some file systems report other devices, so either will do."""
     found = os.fstat(handle)
     if not stat.S_ISREG(found.st_mode) or found.st_ino != record.token:

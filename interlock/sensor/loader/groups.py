@@ -13,7 +13,7 @@ from interlock.model.errors import InterlockError
 from interlock.sensor.loader import bpf_calls, layout, tcp
 from interlock.sensor.loader.caller import Caller, open_process, read_status
 from interlock.sensor.loader.cgroups import Cgroup, Hierarchy
-from interlock.sensor.loader.programs import HOLDING, TLS_WRITE, Program, Programs
+from interlock.sensor.loader.programs import HOLDING, TLS_WRITE, BpfProgram, BpfPrograms
 
 MAX_NETWORKS = 16
 
@@ -52,7 +52,7 @@ class Watched:
 
 class Groups:
     def __init__(
-        self, programs: Programs, caller: Caller, hierarchy: Hierarchy, attached: tuple[Program, ...]
+        self, programs: BpfPrograms, caller: Caller, hierarchy: Hierarchy, attached: tuple[BpfProgram, ...]
     ) -> None:
         self._programs = programs
         self._caller = caller

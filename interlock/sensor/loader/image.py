@@ -1,4 +1,4 @@
-"""The compiled programs, built once for each kernel and each version of the sources."""
+"""How to start the loader, and its compiled programs: built once for each kernel and set of sources."""
 
 from __future__ import annotations
 
@@ -12,13 +12,23 @@ from pathlib import Path
 from typing import Any
 
 from interlock.model.errors import InterlockError
-from interlock.sensor.loader.btf import KERNEL_TYPES
-from interlock.sensor.loader.interpreter import ENVIRONMENT, INSTALL_BCC, loader_command
+from interlock.sensor.loader.compiler import KERNEL_TYPES
 from interlock.system.bundled import bundled
+
+SYSTEM_PYTHON = "/usr/bin/python3"
+ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"}
+INSTALL_BCC = "Install your distribution's bcc (Debian and Ubuntu: apt install python3-bpfcc)."
+
+
+def loader_command(*arguments: str) -> list[str]:
+    if not os.access(SYSTEM_PYTHON, os.X_OK):
+        raise InterlockError(f"There is no {SYSTEM_PYTHON} to run the sensor.", INSTALL_BCC)
+    return [SYSTEM_PYTHON, "-I", os.path.join(os.path.dirname(__file__), "__main__.py"), *arguments]
+
 
 CACHE = Path("/var/cache/interlock-sensor")
 MAX_CACHED_IMAGES = 8
-_BUILDERS = ("compiler.py", "btf.py", "machine.py")
+_BUILDERS = ("compiler.py", "machine.py")
 
 
 def load_image() -> dict[str, Any]:

@@ -28,7 +28,7 @@ RELEASE = struct.Struct("=II")
 DATAGRAM = struct.Struct("=QQ16sII")
 
 
-class Record(NamedTuple):
+class KernelRecord(NamedTuple):
     cgroup: int
     socket: int
     token: int
@@ -65,8 +65,8 @@ class Group(ctypes.Structure):
     )
 
 
-def read_record(data: bytes, offset: int = 0) -> Record:
-    return Record._make(RECORD.unpack_from(data, offset))
+def read_record(data: bytes, offset: int = 0) -> KernelRecord:
+    return KernelRecord._make(RECORD.unpack_from(data, offset))
 
 
 def device_number(device: int) -> int:

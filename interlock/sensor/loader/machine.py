@@ -11,7 +11,7 @@ _NO_SUCH_SYSCALL = 0xFFFF
 _EVERYWHERE = {"openat2": 437, "pidfd_getfd": 438}
 
 
-class Machine(NamedTuple):
+class Architecture(NamedTuple):
     syscalls: dict[str, int]
     registers: dict[str, tuple[str, int]]
     """A member of `struct pt_regs`, and an index if that is an array."""
@@ -23,7 +23,7 @@ def _numbers(table: str) -> dict[str, int]:
 
 
 _MACHINES = {
-    "x86_64": Machine(
+    "x86_64": Architecture(
         _numbers(
             "write=1 open=2 mmap=9 writev=20 sendfile=40 connect=42 sendto=44 sendmsg=46 bind=49 listen=50 "
             "execve=59 openat=257 splice=275 perf_event_open=298 sendmmsg=307 setns=308 bpf=321 pwritev2=328"
@@ -34,7 +34,7 @@ _MACHINES = {
             **{f"call_{n}": (name, 0) for n, name in enumerate(("di", "si", "dx"))},
         },
     ),
-    "aarch64": Machine(
+    "aarch64": Architecture(
         _numbers(
             "openat=56 write=64 writev=66 sendfile=71 splice=76 bind=200 listen=201 connect=203 sendto=206 "
             "sendmsg=211 execve=221 mmap=222 perf_event_open=241 setns=268 sendmmsg=269 bpf=280 pwritev2=287"
@@ -49,7 +49,7 @@ _MACHINES = {
 }
 
 
-def this_machine() -> Machine:
+def this_machine() -> Architecture:
     name = os.uname().machine
     if name not in _MACHINES:
         raise InterlockError(f"The sensor does not support {name}.", "Run it on x86_64 or aarch64.")

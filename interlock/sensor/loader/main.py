@@ -22,7 +22,7 @@ def main(job: str, argument: str = "") -> int:
 
             json.dump(compile_image(), sys.stdout)
         elif job == "attend":
-            from interlock.sensor.loader.attendant import attend
+            from interlock.sensor.loader.service import attend
 
             attend(socket.socket(fileno=int(argument)))
         else:

@@ -1,4 +1,7 @@
-"""Probes on OpenSSL's write calls, placed in each watched process that starts to use TLS."""
+"""Probes on OpenSSL's write calls, placed in each watched process that starts to use TLS.
+
+The calls are found in the process's own 64-bit ELF files, so nothing in those is trusted.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,51 @@ import os
 import queue
 import select
 import stat
+import struct
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 from interlock.sensor.loader import bpf_calls
-from interlock.sensor.loader.elf import function_offsets
-from interlock.sensor.loader.programs import TLS_WRITE, Programs
+from interlock.sensor.loader.programs import TLS_WRITE, BpfPrograms
+
+MAX_TABLE_BYTES = 64 * 1024 * 1024
+_SECTION = struct.Struct("<4xI8xQQQI20x")  # type, address, offset, size, link
+_SYMBOL = struct.Struct("<IBxHQ8x")  # name, info, section, value
+_SYMBOL_TABLES, _FUNCTION = (2, 11), 2
+
+
+def function_offsets(descriptor: int, names: tuple[bytes, ...]) -> set[int]:
+    """The offsets in the file of those of `names` that it defines."""
+    try:
+        return set(_offsets(descriptor, names))
+    except (struct.error, IndexError, OverflowError, OSError):
+        return set()
+
+
+def _offsets(descriptor: int, names: tuple[bytes, ...]) -> Iterator[int]:
+    def read(offset: int, size: int) -> bytes:
+        return os.pread(descriptor, size, offset) if size <= MAX_TABLE_BYTES else b""
+
+    header = read(0, 64)
+    if not header.startswith(b"\x7fELF\x02\x01"):
+        return
+    table, count = struct.unpack_from("<Q12xH", header, 40)
+    sections = list(_SECTION.iter_unpack(read(table, count * _SECTION.size)))
+    tables = {
+        kind: (offset, size, link) for kind, _, offset, size, link in sections if kind in _SYMBOL_TABLES
+    }
+    wanted = tuple(name + b"\0" for name in names)
+    # The exported symbols first: they are few, and the full table is needed only where they lack these.
+    for _, (offset, size, link) in sorted(tables.items(), reverse=True):
+        strings = read(*sections[link][2:4])
+        if not any(name in strings for name in wanted):
+            continue
+        for name, info, section, value in _SYMBOL.iter_unpack(read(offset, size)):
+            if section and info & 15 == _FUNCTION and strings.startswith(wanted, name):
+                yield value - sections[section][1] + sections[section][2]
+        return
+
 
 WRITE_CALLS = (b"SSL_write", b"SSL_write_ex", b"SSL_write_ex2")
 MAX_PROCESSES = 512
@@ -33,7 +74,7 @@ class _Probed:
 
 
 class Probes:
-    def __init__(self, programs: Programs) -> None:
+    def __init__(self, programs: BpfPrograms) -> None:
         self._programs = programs
         self._processes: dict[int, _Probed] = {}
         self._offsets: dict[_FileKey, set[int]] = {}

@@ -1,46 +1,52 @@
-"""One caller's own copy of the programs and maps. Each is loaded when it is first needed."""
+"""One caller's own copy of the BPF programs and maps, and where they attach.
+
+Each is loaded when it is first needed. Attach points are chosen by trying what this kernel takes.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import mmap
+import os
 import struct
 from typing import Any, NamedTuple
 
+from interlock.model.errors import InterlockError
 from interlock.sensor.loader import bpf_calls
 
 _KPROBE, _CGROUP_SKB, _CGROUP_SOCK, _SOCK_OPS, _RAW_TRACEPOINT, _CGROUP_SOCK_ADDR = 2, 8, 9, 13, 17, 18
 _INGRESS, _EGRESS, _CREATE, _OPS, _CONNECT4, _CONNECT6, _RELEASE, _CONNECT_UNIX = 0, 1, 2, 3, 10, 11, 34, 49
 
 
-class Program(NamedTuple):
+class BpfProgram(NamedTuple):
     name: str
     kind: int
     attach_type: int = 0
 
 
 HOLDING = (
-    Program("egress", _CGROUP_SKB, _EGRESS),
-    Program("ingress", _CGROUP_SKB, _INGRESS),
-    Program("socket_created", _CGROUP_SOCK, _CREATE),
-    Program("socket_released", _CGROUP_SOCK, _RELEASE),
-    Program("tcp_changed", _SOCK_OPS, _OPS),
-    Program("connect4", _CGROUP_SOCK_ADDR, _CONNECT4),
-    Program("connect6", _CGROUP_SOCK_ADDR, _CONNECT6),
+    BpfProgram("egress", _CGROUP_SKB, _EGRESS),
+    BpfProgram("ingress", _CGROUP_SKB, _INGRESS),
+    BpfProgram("socket_created", _CGROUP_SOCK, _CREATE),
+    BpfProgram("socket_released", _CGROUP_SOCK, _RELEASE),
+    BpfProgram("tcp_changed", _SOCK_OPS, _OPS),
+    BpfProgram("connect4", _CGROUP_SOCK_ADDR, _CONNECT4),
+    BpfProgram("connect6", _CGROUP_SOCK_ADDR, _CONNECT6),
 )
 NOTING_WRITERS = (
-    Program("before_egress", _CGROUP_SKB, _EGRESS),
-    *(Program("before_connect", _CGROUP_SOCK_ADDR, at) for at in (_CONNECT4, _CONNECT6, _CONNECT_UNIX)),
+    BpfProgram("before_egress", _CGROUP_SKB, _EGRESS),
+    *(BpfProgram("before_connect", _CGROUP_SOCK_ADDR, at) for at in (_CONNECT4, _CONNECT6, _CONNECT_UNIX)),
 )
 """A cgroup's programs run in the order in which they were attached, and these go first."""
-TLS_WRITE = Program("tls_write", _KPROBE)
-_STAGES = (Program("scan", _CGROUP_SKB, _EGRESS), Program("scanned", _CGROUP_SKB, _EGRESS))
+TLS_WRITE = BpfProgram("tls_write", _KPROBE)
+_STAGES = (BpfProgram("scan", _CGROUP_SKB, _EGRESS), BpfProgram("scanned", _CGROUP_SKB, _EGRESS))
 
 
-class Programs:
+class BpfPrograms:
     def __init__(self, image: dict[str, Any]) -> None:
         self._image = image
         self._maps: dict[str, int] = {}
-        self._programs: dict[Program, int] = {}
+        self._programs: dict[BpfProgram, int] = {}
 
     def map(self, name: str) -> int:
         if name not in self._maps:
@@ -57,7 +63,7 @@ class Programs:
         """An array's values, shared with the kernel."""
         return mmap.mmap(self.map(name), self.value_size(name) * self.capacity(name))
 
-    def load(self, program: Program) -> int:
+    def load(self, program: BpfProgram) -> int:
         if program not in self._programs:
             compiled = self._image["programs"][program.name]
             code = bytearray.fromhex(compiled["code"])
@@ -67,10 +73,49 @@ class Programs:
         return self._programs[program]
 
     def trace(self, name: str, tracepoint: str) -> int:
-        return bpf_calls.attach_tracepoint(self.load(Program(name, _RAW_TRACEPOINT)), tracepoint)
+        return bpf_calls.attach_tracepoint(self.load(BpfProgram(name, _RAW_TRACEPOINT)), tracepoint)
 
     def enable_scan(self) -> None:
         for index, stage in enumerate(_STAGES):
             bpf_calls.update(
                 self.map("stages"), struct.pack("=I", index), struct.pack("=I", self.load(stage))
             )
+
+
+TCP_SENDING = "tcp_sendmsg_locked"
+
+
+class AttachPoints:
+    def __init__(self, programs: BpfPrograms, *, hold: bool) -> None:
+        self._programs = programs
+        self.cannot_hold = self._refusal(HOLDING) if hold else "it was turned off"
+        """Why packets cannot be held, if they cannot."""
+        self.on_cgroups: tuple[BpfProgram, ...] = () if self.cannot_hold else HOLDING
+        try:
+            self._tracepoints = [programs.trace("syscall_left", "sys_exit"), self._trace_writers()]
+        except OSError as error:
+            raise InterlockError(
+                f"The kernel refused the sensor ({error.strerror}).",
+                "It needs Linux 5.15 or later and, in a container, CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN.",
+            ) from None
+
+    def close(self) -> None:
+        for tracepoint in self._tracepoints:
+            os.close(tracepoint)
+
+    def _trace_writers(self) -> int:
+        """In the network code if it can be, where a process that sends nothing pays nothing."""
+        if not self.cannot_hold and not self._refusal(NOTING_WRITERS):
+            with contextlib.suppress(OSError):
+                tracepoint = self._programs.trace("tcp_sending", TCP_SENDING)
+                self.on_cgroups = NOTING_WRITERS + HOLDING
+                return tracepoint
+        return self._programs.trace("syscall_entered", "sys_enter")
+
+    def _refusal(self, programs: tuple[BpfProgram, ...]) -> str:
+        for program in programs:
+            try:
+                self._programs.load(program)
+            except OSError as error:
+                return f"the kernel refused the program {program.name} ({error.strerror})"
+        return ""

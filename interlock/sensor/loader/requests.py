@@ -13,12 +13,11 @@ from typing import Any
 from interlock.sensor.loader import bpf_calls, files, layout, tcp
 from interlock.sensor.loader.caller import Caller
 from interlock.sensor.loader.cgroups import Hierarchy
-from interlock.sensor.loader.feed import Feed
+from interlock.sensor.loader.feed import RecordFeed
 from interlock.sensor.loader.groups import Groups, Watched
-from interlock.sensor.loader.hooks import Hooks
 from interlock.sensor.loader.image import load_image
 from interlock.sensor.loader.probes import Probes
-from interlock.sensor.loader.programs import Programs
+from interlock.sensor.loader.programs import AttachPoints, BpfPrograms
 
 LINGER_SECONDS = 120.0
 
@@ -38,15 +37,15 @@ class Requests:
     def __init__(self, caller: Caller, *, hold: bool) -> None:
         hierarchy = Hierarchy()
         hierarchy.sweep()
-        self._programs = Programs(load_image())
-        self.hooks = Hooks(self._programs, hold=hold)
+        self._programs = BpfPrograms(load_image())
+        self.hooks = AttachPoints(self._programs, hold=hold)
         self._groups = Groups(self._programs, caller, hierarchy, self.hooks.on_cgroups)
         self._groups.check_that_one_can_be_made()
         self._lingers = self._has_shared_table = False
         self.descriptors: list[int] = []
         """To go to the client, no later than the last answer."""
         self.probes = Probes(self._programs)
-        self.feed = Feed(self._programs, self._groups, self._inspect)
+        self.feed = RecordFeed(self._programs, self._groups, self._inspect)
 
     def answer(self, fields: Fields, data: bytes) -> Answer:
         """Raises InterlockError or OSError if it cannot be done, and ValueError if it is no request."""
@@ -76,14 +75,14 @@ class Requests:
     def _watched(self, fields: Fields) -> Watched:
         return self._groups[_number(fields, "cgroup")]
 
-    def _inspect(self, record: layout.Record) -> None:
+    def _inspect(self, record: layout.KernelRecord) -> None:
         watched = self._groups.watched.get(record.cgroup)
         if watched and self._groups.holds(watched, record.pid):
             self.probes.inspect(record.pid)
         if record.flags & layout.RECORD_HELD:
             self._release(record, layout.RELEASE_SEALED, record.sequence)
 
-    def _release(self, record: layout.Record, kind: int, sequence: int) -> None:
+    def _release(self, record: layout.KernelRecord, kind: int, sequence: int) -> None:
         key = layout.RELEASE_KEY.pack(record.socket, kind)
         bpf_calls.update(self._programs.map("releases"), key, layout.RELEASE.pack(sequence, record.ticket))
         watched = self._groups.watched.get(record.cgroup)

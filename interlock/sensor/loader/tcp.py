@@ -13,7 +13,7 @@ _SO_COOKIE = 57
 _NETLINK_SOCK_DIAG, _SOCK_DESTROY, _REQUEST = 4, 21, 1
 
 
-def nudge(record: layout.Record) -> None:
+def nudge(record: layout.KernelRecord) -> None:
     """Have a released socket send now. Without this it does so at its next retry, 200 ms or more later."""
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         process = os.pidfd_open(record.pid)
@@ -43,7 +43,7 @@ def open_diagnostics(pid: int) -> socket.socket:
                 bpf_calls.syscall("setns", ours.fileno(), 0)
 
 
-def reset(record: layout.Record, diagnostics: socket.socket) -> None:
+def reset(record: layout.KernelRecord, diagnostics: socket.socket) -> None:
     """Drop what the socket holds, and tell its peer. Without this it stays held until TCP gives up."""
     ends = struct.pack("!HH16s16s", record.local_port, record.port, record.local_address, record.address)
     request = struct.pack(

@@ -1,4 +1,7 @@
-"""`interlock run` in a pod: hand the secrets that it sees to the node's sensor."""
+"""`interlock run` in a pod: hand the secrets that it sees to the node's sensor.
+
+The sensor speaks first, and again after each batch of secrets: an empty frame for yes, or else the reason.
+"""
 
 import asyncio
 import contextlib
@@ -13,10 +16,30 @@ from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.scope.place import peer_user
-from interlock.sensor.pods import wire
 from interlock.session.session import Operator, Session
 from interlock.system.launch import Launcher, PlainLauncher
-from interlock.trace.packing import pack_value
+from interlock.trace.packing import pack_value, unpacker
+from interlock.wire.frames import frame, read_frame
+
+MAX_FRAME_BYTES = 20 * 1024 * 1024
+
+read_secrets: Callable[[bytes], tuple[Secret, ...]] = unpacker(tuple[Secret, ...])
+
+
+def socket_path(policy: Policy) -> Path:
+    """Alone in its folder, because pods mount that."""
+    return Path(policy.sensor.socket).parent / "pods" / "seed.sock"
+
+
+async def send(writer: asyncio.StreamWriter, content: bytes = b"") -> None:
+    writer.write(frame(content))
+    await writer.drain()
+
+
+async def receive(reader: asyncio.StreamReader) -> bytes:
+    """Raises EOFError once the peer has left, and ValueError for a frame over the cap."""
+    return await read_frame(reader.readexactly, MAX_FRAME_BYTES)
+
 
 ANSWER_SECONDS = 30.0
 START_SECONDS = 10.0
@@ -28,7 +51,7 @@ MAX_UNSENT_BYTES = 32 * 1024 * 1024
 
 def node_socket(policy: Policy) -> Path | None:
     """None unless this is a pod that mounts its folder. The socket is missing while the sensor restarts."""
-    path = wire.socket_path(policy)
+    path = socket_path(policy)
     return path if "KUBERNETES_SERVICE_HOST" in os.environ and path.parent.is_dir() else None
 
 
@@ -83,7 +106,7 @@ class Sidecar:
                         raise InterlockError(f"{self._path} is not served by root.", "Check what is mounted.")
                     await _agreed(reader)
                     while self._unsent:
-                        await wire.send(writer, self._unsent[0])
+                        await send(writer, self._unsent[0])
                         await _agreed(reader)
                         self._unsent.popleft()
         except (OSError, EOFError, ValueError):
@@ -102,14 +125,14 @@ class Sidecar:
             size += len(secret.value)
         for batch in batches:
             frame = pack_value(batch)
-            if len(frame) <= min(wire.MAX_FRAME_BYTES, MAX_UNSENT_BYTES - sum(map(len, self._unsent))):
+            if len(frame) <= min(MAX_FRAME_BYTES, MAX_UNSENT_BYTES - sum(map(len, self._unsent))):
                 self._unsent.append(frame)
             else:
                 self._operator(Notice("sensor", f"{len(batch)} secrets were too much for the node's sensor."))
 
 
 async def _agreed(reader: asyncio.StreamReader) -> None:
-    if reason := await wire.receive(reader):
+    if reason := await receive(reader):
         raise InterlockError(reason.decode(errors="replace"))
 
 

@@ -1,6 +1,7 @@
-"""The two file formats, pcap and pcapng.
+"""Read pcap and pcapng files, and build IP packets and pcapng blocks, all without scapy.
 
-scapy's own readers take damage for the end of the file and cut long frames short. Either would hide a leak.
+scapy's readers take damage for the end of the file and cut long frames short. Either would hide a leak. Its
+builders are too slow for a live recording, which writes each send.
 """
 
 import gzip
@@ -8,13 +9,14 @@ import io
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import cast
 
 from msgspec import Struct
 
-from interlock.trace.lines import is_gzip
+from interlock.trace.format import is_gzip
 from interlock.trace.reader import READ_ERRORS, describe_read_error
 
 MAX_BLOCK_BYTES = 128 * 1024 * 1024
@@ -45,7 +47,7 @@ class CutOffError(UnreadableCaptureError):
     """The file stops inside a packet, as it does when the capturing program is killed."""
 
 
-class Section(Struct, frozen=True):
+class CaptureSection(Struct, frozen=True):
     """The start of a file, or of one that was appended to it."""
 
     comments: tuple[bytes, ...] = ()
@@ -83,7 +85,7 @@ def is_capture(head: bytes) -> bool:
     return head[:4] in _PCAP_MAGICS or (head[:4] == _SECTION_MAGIC and head[8:12] in _BYTE_ORDERS)
 
 
-def read_capture(path: Path) -> Iterator[Section | Frame]:
+def read_capture(path: Path) -> Iterator[CaptureSection | Frame]:
     """Raises UnreadableCaptureError."""
     try:
         with path.open("rb") as raw:
@@ -115,13 +117,13 @@ def _exactly(file: io.BufferedReader, size: int) -> bytes:
     return data
 
 
-def _pcap(file: io.BufferedReader, start: bytes) -> Iterator[Section | Frame]:
+def _pcap(file: io.BufferedReader, start: bytes) -> Iterator[CaptureSection | Frame]:
     while start:
         start += _exactly(file, 4 - len(start))
         if start in _PCAP_MAGICS:  # also where `cat` joined two files
             order, ticks, header_size = _PCAP_MAGICS[start]
             snap_length, link_type = struct.unpack(f"{order}12xII", _exactly(file, 20))
-            yield Section()
+            yield CaptureSection()
         else:
             header = start + _exactly(file, header_size - 4)
             seconds, fraction, size, wire_length = struct.unpack_from(f"{order}IIII", header)
@@ -166,13 +168,13 @@ def _interface(order: str, body: bytes) -> _Interface:
     )
 
 
-def _pcapng(file: io.BufferedReader, start: bytes) -> Iterator[Section | Frame]:
+def _pcapng(file: io.BufferedReader, start: bytes) -> Iterator[CaptureSection | Frame]:
     interfaces: list[_Interface] = []
     time = 0.0
     for order, kind, body in _blocks(file, start):
         if kind == SECTION:
             interfaces = []
-            yield Section(_comments(order, body, 16))
+            yield CaptureSection(_comments(order, body, 16))
         elif kind == INTERFACE and len(interfaces) < MAX_INTERFACES:
             interfaces.append(_interface(order, body))
         elif kind in (PACKET, OLD_PACKET):
@@ -187,3 +189,71 @@ def _pcapng(file: io.BufferedReader, start: bytes) -> Iterator[Section | Frame]:
         elif kind == SIMPLE_PACKET:  # it has no time of its own
             wire_length = struct.unpack_from(f"{order}I", body)[0]
             yield Frame(time, interfaces[0].link_type, body[4 : 4 + wire_length], wire_length)
+
+
+ICMP, TCP, UDP, ICMPV6, EXPERIMENTAL = 1, 6, 17, 58, 253
+FIN, SYN, PSH, ACK = 0x01, 0x02, 0x08, 0x10
+RAW_IP = 101
+MAX_PAYLOAD_BYTES = 65_000
+MAX_COMMENT_BYTES = 65_000
+_MAX_STAMP = 2**63 - 1
+
+
+class SocketAddress(Struct, frozen=True):
+    address: IPv4Address | IPv6Address
+    port: int
+
+
+def _checksum(data: bytes) -> bytes:
+    # Modulo 0xFFFF, a number equals the sum of its 16-bit words.
+    return (0xFFFF - int.from_bytes(data + bytes(len(data) % 2)) % 0xFFFF).to_bytes(2)
+
+
+def ip_packet(source: SocketAddress, target: SocketAddress, protocol: int, body: bytes) -> bytes:
+    addresses = source.address.packed + target.address.packed
+    if source.address.version == 6:
+        return struct.pack(">IHBB", 6 << 28, len(body), protocol, 64) + addresses + body
+    start = struct.pack(">BxHxxHBB", 0x45, 20 + len(body), 0x4000, 64, protocol)
+    return start + _checksum(start + addresses) + addresses + body
+
+
+def _summed(
+    source: SocketAddress, target: SocketAddress, protocol: int, before: bytes, after: bytes
+) -> bytes:
+    length = len(before) + 2 + len(after)
+    pseudo_header = source.address.packed + target.address.packed + struct.pack(">HH", protocol, length)
+    return ip_packet(source, target, protocol, before + _checksum(pseudo_header + before + after) + after)
+
+
+def udp_packet(source: SocketAddress, target: SocketAddress, payload: bytes) -> bytes:
+    return _summed(
+        source, target, UDP, struct.pack(">HHH", source.port, target.port, 8 + len(payload)), payload
+    )
+
+
+def tcp_packet(
+    source: SocketAddress, target: SocketAddress, flags: int, seq: int, ack: int, payload: bytes
+) -> bytes:
+    before = struct.pack(">HHIIBBH", source.port, target.port, seq % 2**32, ack % 2**32, 0x50, flags, 0xFFFF)
+    return _summed(source, target, TCP, before, bytes(2) + payload)
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 4)
+
+
+def _block(kind: int, body: bytes, comments: Iterable[bytes] = ()) -> bytes:
+    options = b"".join(struct.pack("<HH", COMMENT, len(text)) + _padded(text) for text in comments)
+    body = _padded(body) + (options and options + bytes(4))
+    length = struct.pack("<I", 12 + len(body))
+    return struct.pack("<I", kind) + length + body + length
+
+
+def section_blocks(comments: Iterable[bytes]) -> bytes:
+    section = _block(SECTION, struct.pack("<IHHq", BYTE_ORDER_MARK, 1, 0, -1), comments)
+    return section + _block(INTERFACE, struct.pack("<HxxI", RAW_IP, 0))
+
+
+def packet_block(time: float, packet: bytes, wire_length: int, comments: Iterable[bytes]) -> bytes:
+    high, low = divmod(round(min(max(0.0, time * 10**6), _MAX_STAMP)), 2**32)
+    return _block(PACKET, struct.pack("<5I", 0, high, low, len(packet), wire_length) + packet, comments)

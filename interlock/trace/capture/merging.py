@@ -12,8 +12,8 @@ from interlock.model.events import Approval, Egress, Event, McpMessage, Outcome,
 from interlock.model.values import Json
 from interlock.trace.capture.naming import captured_servers
 from interlock.trace.keys import Keyring
+from interlock.trace.reader import SessionText
 from interlock.trace.session import Problem, Session
-from interlock.trace.session_text import SessionText
 
 _EARLIEST_DATE = 10**9
 """Smaller times count from a session's start. This one is in 2001."""

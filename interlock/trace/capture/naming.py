@@ -11,11 +11,19 @@ from msgspec.structs import replace
 from interlock.model.events import Event, McpMessage
 from interlock.model.policy import Flow, Policy, Waiver
 from interlock.model.rules import Limit
-from interlock.trace.capture.mcp import PATH_HEADER, server_id
+
+MAX_SERVER_ID_LENGTH = 262
+PATH_HEADER = ":path"
+"""A captured request has its path and query among its headers, so that they are searched too."""
 
 Value = TypeVar("Value")
 Entry = TypeVar("Entry", Flow, Waiver, Limit)
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+
+
+def server_id(authority: str) -> str:
+    """HOST or HOST:PORT, as a client wrote it. What a server calls itself is never believed."""
+    return authority.rpartition("@")[2].lower().removesuffix(":80").replace("/", "")[:MAX_SERVER_ID_LENGTH]
 
 
 def _place(server: str) -> str:

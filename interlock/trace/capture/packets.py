@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
-
 logging.getLogger("scapy").setLevel(logging.CRITICAL + 1)  # its messages quote packets
 
 from scapy.config import conf  # noqa: E402
@@ -17,38 +15,20 @@ from scapy.layers.inet import IP, TCP, UDP  # noqa: E402
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment  # noqa: E402
 from scapy.layers.l2 import CookedLinux, CookedLinuxV2, Dot1Q, Ether  # noqa: E402
 
-from interlock.trace.capture import building  # noqa: E402
+from interlock.trace.capture import files  # noqa: E402
 from interlock.trace.capture.files import Frame  # noqa: E402
-from interlock.trace.capture.fragments import Datagram, Fragments  # noqa: E402
+from interlock.trace.capture.reassembly import Datagram, Fragments, Segment  # noqa: E402
 
 MAX_TUNNEL_DEPTH = 4
 _ETHERNET_LIKE: dict[int, Any] = {1: Ether, 113: CookedLinux, 276: CookedLinuxV2}
 # BSD loopback gives the address family in the writer's byte order and numbering. The IP version is surer.
-_BYTES_BEFORE_IP = {0: 4, 108: 4, 12: 0, 14: 0, building.RAW_IP: 0, 228: 0, 229: 0}
+_BYTES_BEFORE_IP = {0: 4, 108: 4, 12: 0, 14: 0, files.RAW_IP: 0, 228: 0, 229: 0}
 _IPV4, _IPV6, _PPPOE = 0x0800, 0x86DD, 0x8864
 _VLAN_TAGS = (0x8100, 0x88A8, 0x9100)
 _PPPOE_IP = (b"\x00\x21", b"\x00\x57")
 _IP_IN_IP = (4, 41)
 _IPV6_FRAGMENT = 44
 _IPV6_EXTENSIONS = (0, 43, _IPV6_FRAGMENT, 60)
-
-
-class Segment(Struct, frozen=True):
-    """What one whole IP datagram carried."""
-
-    time: float
-    protocol: int
-    source: tuple[str, int]
-    target: tuple[str, int]
-    payload: bytes
-    missing: int = 0
-    """How many bytes followed `payload` on the wire, and were not captured."""
-    flags: int = 0
-    seq: int = 0
-    ack: int = 0
-
-    def __repr__(self) -> str:
-        return f"Segment(time={self.time})"
 
 
 def _one_layer(layer: Any, data: bytes) -> tuple[Any, bytes]:
@@ -133,12 +113,12 @@ class Dissector:
 def _transport(datagram: Datagram) -> Segment:
     body, ports, numbers = datagram.body, (0, 0), (0, 0, 0)
     start = 0
-    if datagram.protocol == building.TCP:
+    if datagram.protocol == files.TCP:
         tcp = TCP(body[:20])
         start, ports, numbers = tcp.dataofs * 4, (tcp.sport, tcp.dport), (int(tcp.flags), tcp.seq, tcp.ack)
         if len(body) < 20 or start < 20:
             raise ValueError
-    elif datagram.protocol == building.UDP:
+    elif datagram.protocol == files.UDP:
         udp = UDP(body[:8])
         start, ports = 8, (udp.sport, udp.dport)
         if len(body) < 8:

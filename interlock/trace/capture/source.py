@@ -8,18 +8,17 @@ from itertools import chain, islice
 from pathlib import Path
 
 from interlock.trace.capture.files import (
-    Section,
+    CaptureSection,
     UnreadableCaptureError,
     first_bytes,
     is_capture,
     read_capture,
 )
-from interlock.trace.capture.notes import ReadSettings, session_note
+from interlock.trace.capture.writer import ReadSettings, session_note
 from interlock.trace.format import VERSION_FIELD
 from interlock.trace.inputs import Found, Input, OnRead
-from interlock.trace.reader import read_trace
+from interlock.trace.reader import SessionText, read_trace
 from interlock.trace.session import LABELS, Problem, label_from_folder
-from interlock.trace.session_text import SessionText
 
 SUFFIXES = tuple(end + zipped for end in (".pcap", ".pcapng", ".cap") for zipped in ("", ".gz"))
 _SEVERAL_SESSIONS = (
@@ -41,7 +40,7 @@ def _is_meant_as_capture(path: Path) -> bool:
 def _is_our_own(path: Path) -> bool:
     with suppress(UnreadableCaptureError):
         first = next(read_capture(path)) if path.is_file() else None
-        return isinstance(first, Section) and session_note(first.comments) is not None
+        return isinstance(first, CaptureSection) and session_note(first.comments) is not None
     return False
 
 

@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from interlock.model.events import Event, Loss
-from interlock.trace.capture.building import ICMP, ICMPV6, TCP, UDP
-from interlock.trace.capture.conversation import Conversation
-from interlock.trace.capture.files import Frame
-from interlock.trace.capture.outlet import DNS_PORT, SERVER, Outlet, Timeline
-from interlock.trace.capture.packets import Dissector, Segment
-from interlock.trace.capture.tcp import Piece, Reassembly
+from interlock.trace.capture.conversation import DNS_PORT, SERVER, CapturedEvents, Conversation, FlowEvents
+from interlock.trace.capture.files import ICMP, ICMPV6, TCP, UDP, Frame
+from interlock.trace.capture.packets import Dissector
+from interlock.trace.capture.reassembly import Reassembly, Segment, StreamChunk
 from interlock.wire.http import REQUEST_LINE, STATUS_LINE
 
 MAX_FLOWS = 8192
@@ -28,27 +26,27 @@ def _is_service(port: int, beside: int, below: int = _FIRST_UNPRIVILEGED_PORT) -
 
 
 class _TcpFlow:
-    def __init__(self, timeline: Timeline, first: Segment) -> None:
+    def __init__(self, timeline: CapturedEvents, first: Segment) -> None:
         self.reassembly = Reassembly(first)
         self._timeline, self._started_at = timeline, first.time
         self._conversation: Conversation | None = None
 
-    def pass_on(self, pieces: Iterable[Piece]) -> None:
+    def pass_on(self, pieces: Iterable[StreamChunk]) -> None:
         for piece in pieces:
             self._started(piece).take(piece)
 
     def close(self) -> None:
         self.pass_on(self.reassembly.release())
         if self._conversation or self.reassembly.opener:
-            nothing = Piece(self._started_at, self.reassembly.ends[0])
+            nothing = StreamChunk(self._started_at, self.reassembly.ends[0])
             self._started(nothing).close(saw_handshake=self.reassembly.opener is not None)
 
-    def _started(self, first: Piece) -> Conversation:
+    def _started(self, first: StreamChunk) -> Conversation:
         if self._conversation is None:
             self._conversation = Conversation(self._timeline, self._started_at, self._server(first))
         return self._conversation
 
-    def _server(self, first: Piece) -> _End:
+    def _server(self, first: StreamChunk) -> _End:
         """By the handshake, else by HTTP, else by the ports. In doubt, the first to speak is the sender."""
         ends, opener = self.reassembly.ends, self.reassembly.opener
         speaker = opener or first.sender
@@ -66,14 +64,16 @@ class _TcpFlow:
 
 
 class _DatagramFlow:
-    def __init__(self, timeline: Timeline, first: Segment) -> None:
+    def __init__(self, timeline: CapturedEvents, first: Segment) -> None:
         self._timeline = timeline
         if first.source[1] == DNS_PORT:
             answers = first.payload[2:3] >= b"\x80"
         else:
             answers = _is_service(first.source[1], first.target[1])
         self._server = first.source if answers else first.target
-        self._outlet = Outlet(timeline, first.time, self._server, "udp" if first.protocol == UDP else "other")
+        self._flow = FlowEvents(
+            timeline, first.time, self._server, "udp" if first.protocol == UDP else "other"
+        )
         self._last: Segment | None = None
 
     def add(self, segment: Segment) -> None:
@@ -84,22 +84,22 @@ class _DatagramFlow:
         last, self._last = self._last, segment
         if last and last.payload == segment.payload and 0 < abs(segment.time - last.time) < REPEAT_SECONDS:
             return
-        self._outlet.unread |= segment.protocol == _ESP
+        self._flow.unread |= segment.protocol == _ESP
         if segment.payload:
-            self._outlet.packet(segment.time, segment.payload)
+            self._flow.packet(segment.time, segment.payload)
         if segment.missing:
-            self._outlet.lose(segment.time)
+            self._flow.lose(segment.time)
 
     def close(self) -> None:
-        self._outlet.close(self._last.time if self._last else 0.0)
+        self._flow.close(self._last.time if self._last else 0.0)
 
 
-class Traffic:
+class FlowTable:
     """Takes frames one at a time, and keeps only the events and what is still unfinished."""
 
     def __init__(self) -> None:
         self.dissector = Dissector()
-        self.timeline = Timeline()
+        self.timeline = CapturedEvents()
         self.first_time: float | None = None
         self._connections: dict[frozenset[_End], _TcpFlow] = {}
         self._datagram_flows: dict[object, _DatagramFlow] = {}

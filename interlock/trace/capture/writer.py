@@ -1,8 +1,14 @@
-"""Write one session as pcapng: MCP as HTTP, and each socket as itself."""
+"""Write one session as one section of a pcapng file: MCP as HTTP, and each socket as itself.
+
+What packets cannot carry goes in notes, which are pcapng comments. Nothing on a network can write one, so
+captured traffic cannot pose as an export.
+"""
 
 import ipaddress
+import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from random import getrandbits
 from typing import BinaryIO, TypeAlias
 from urllib.parse import quote
@@ -12,19 +18,75 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.model.decision import Decision
-from interlock.model.events import Connect, Egress, Event, McpMessage, SocketClose, SocketEvent
-from interlock.model.values import Json, utf8
-from interlock.trace.capture import building
-from interlock.trace.capture.building import ACK, FIN, MAX_PAYLOAD_BYTES, PSH, SYN, Endpoint
-from interlock.trace.capture.notes import EventNote, SessionNote, to_comments
-from interlock.trace.format import json_line
-from interlock.trace.session import Label
+from interlock.model.events import Connect, Egress, Event, McpMessage, SessionStart, SocketClose, SocketEvent
+from interlock.model.policy import Policy
+from interlock.model.values import Json, JsonObject, utf8
+from interlock.trace.capture import files
+from interlock.trace.capture.files import (
+    ACK,
+    FIN,
+    MAX_COMMENT_BYTES,
+    MAX_PAYLOAD_BYTES,
+    PSH,
+    SYN,
+    SocketAddress,
+)
+from interlock.trace.capture.naming import CapturedServers
+from interlock.trace.format import VERSION, json_line, parse_json
+from interlock.trace.session import Label, Session
+
+_PREFIX = b"interlock:"
+_PIECE = MAX_COMMENT_BYTES - len(_PREFIX)
+
+ReadSettings: TypeAlias = Callable[[Json], Callable[[Policy], Policy]]
+"""Turns `SessionNote.settings` back into a session's `adapt_policy`. Raises msgspec.ValidationError."""
+
+
+class SessionNote(Struct, frozen=True, kw_only=True):
+    """On a section. Each session has a section of its own."""
+
+    version: int = VERSION
+    id: str
+    label: Label | None = None
+    revealed: bool
+    events: int | None = None
+    """How many follow, unless it was written live."""
+    settings: Json = None
+    """A scenario's own policy settings."""
+
+
+class EventNote(Struct, frozen=True):
+    """On an event's last packet, in a revealed capture."""
+
+    fields: JsonObject
+    """All of the event that its packets do not carry."""
+    crc: int
+    """Of the payloads since the last note."""
+
+
+def to_comments(note: SessionNote | EventNote) -> list[bytes]:
+    text = json.dumps(msgspec.to_builtins(note), separators=(",", ":")).encode()
+    return [_PREFIX + text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+
+
+def note_in(comments: Sequence[bytes]) -> Json:
+    """None if there is none. Raises ValueError or RecursionError."""
+    text = b"".join(comment.removeprefix(_PREFIX) for comment in comments if comment.startswith(_PREFIX))
+    return parse_json(text) if text else None
+
+
+def session_note(comments: Sequence[bytes]) -> SessionNote | None:
+    try:
+        return msgspec.convert(note_in(comments), SessionNote)
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        return None
+
 
 MAX_OPEN_CONNECTIONS = 16_384
 MAX_HOST_LENGTH = 200
 # Stand-ins, from the ranges that are reserved for tests and documentation.
 _AGENT = {4: ipaddress.ip_address("198.18.0.1"), 6: ipaddress.ip_address("2001:db8::1")}
-_INTERLOCK = Endpoint(ipaddress.IPv4Address("198.18.0.2"), 80)
+_INTERLOCK = SocketAddress(ipaddress.IPv4Address("198.18.0.2"), 80)
 _NO_ADDRESS = ipaddress.IPv4Address("198.18.0.3")
 _SERVERS = ipaddress.IPv4Network("198.19.0.0/16")
 _LOCAL_PORTS = range(49_152, 65_536)
@@ -38,7 +100,7 @@ def _pieces(payload: bytes) -> list[bytes]:
 
 
 class _Connection(Struct):
-    ends: tuple[Endpoint, Endpoint]
+    ends: tuple[SocketAddress, SocketAddress]
     """The local one first."""
     next_seq: list[int]
     opened: bool = False
@@ -46,7 +108,7 @@ class _Connection(Struct):
     def segment(self, sender: int, flags: int, payload: bytes = b"") -> _Packet:
         seq, ack = self.next_seq[sender], self.next_seq[1 - sender] if flags & ACK else 0
         self.next_seq[sender] += len(payload) + bool(flags & (SYN | FIN))
-        packet = building.tcp_packet(self.ends[sender], self.ends[1 - sender], flags, seq, ack, payload)
+        packet = files.tcp_packet(self.ends[sender], self.ends[1 - sender], flags, seq, ack, payload)
         return packet, len(payload)
 
     def send(self, sender: int, payload: bytes) -> Iterator[_Packet]:
@@ -69,11 +131,11 @@ def _http(start_lines: str, body: bytes) -> bytes:
     )
 
 
-def _remote_end(event: SocketEvent) -> Endpoint:
+def _remote_end(event: SocketEvent) -> SocketAddress:
     try:
-        return Endpoint(ipaddress.ip_address(event.address), event.port % 2**16)
+        return SocketAddress(ipaddress.ip_address(event.address), event.port % 2**16)
     except ValueError:
-        return Endpoint(_NO_ADDRESS, event.port % 2**16)
+        return SocketAddress(_NO_ADDRESS, event.port % 2**16)
 
 
 def _summary(number: int, event: Event, decision: Decision | None) -> bytes:
@@ -98,10 +160,10 @@ class CaptureWriter:
     ) -> None:
         self._file, self._started_at, self._reveal = file, started_at, reveal
         self._connections: dict[object, _Connection] = {}
-        self._servers: dict[str, Endpoint] = {}
+        self._servers: dict[str, SocketAddress] = {}
         self._events = self._opened = 0
         note = SessionNote(id=session_id, label=label, revealed=reveal, events=events, settings=settings)
-        file.write(building.section_blocks(to_comments(note)))
+        file.write(files.section_blocks(to_comments(note)))
 
     def write(self, event: Event, decision: Decision | None = None) -> None:
         """Raises OSError."""
@@ -114,7 +176,7 @@ class CaptureWriter:
         for number, (packet, payload_size) in enumerate(packets, 1):
             kept = packet if self._reveal else packet[: len(packet) - payload_size]
             said = comments if number == len(packets) else ()
-            blocks.append(building.packet_block(self._started_at + event.t, kept, len(packet), said))
+            blocks.append(files.packet_block(self._started_at + event.t, kept, len(packet), said))
         self._file.write(b"".join(blocks))
 
     def _as_packets(self, event: Event) -> tuple[list[_Packet], bytes, Event | None]:
@@ -124,7 +186,7 @@ class CaptureWriter:
             start = f"POST /mcp HTTP/1.1\r\nHost: {host}" if event.to == "server" else "HTTP/1.1 200 OK"
             payload = _http(start, json_line(event.message))
             address = _SERVERS[(len(self._servers) + 1) % _SERVERS.num_addresses]
-            server = self._servers.setdefault(event.server, Endpoint(address, 80))
+            server = self._servers.setdefault(event.server, SocketAddress(address, 80))
             packets = self._connection(event.server, server).send(event.to == "client", payload)
             return list(packets), payload, replace(event, message={})
         if isinstance(event, Egress):
@@ -145,18 +207,36 @@ class CaptureWriter:
             closing = isinstance(event, SocketClose)
             return [connection.segment(0, FIN | ACK)] if closing else list(connection.send(0, payload))
         if event.protocol == "udp" and payload:
-            return [(building.udp_packet(*connection.ends, piece), len(piece)) for piece in _pieces(payload)]
+            return [(files.udp_packet(*connection.ends, piece), len(piece)) for piece in _pieces(payload)]
         return [
-            (building.ip_packet(*connection.ends, building.EXPERIMENTAL, piece), len(piece))
+            (files.ip_packet(*connection.ends, files.EXPERIMENTAL, piece), len(piece))
             for piece in _pieces(payload) or [b""]
         ]
 
-    def _connection(self, key: object, remote: Endpoint) -> _Connection:
+    def _connection(self, key: object, remote: SocketAddress) -> _Connection:
         if key not in self._connections:
             if len(self._connections) >= MAX_OPEN_CONNECTIONS:
                 del self._connections[next(iter(self._connections))]
-            local = Endpoint(_AGENT[remote.address.version], _LOCAL_PORTS[self._opened % len(_LOCAL_PORTS)])
+            local = SocketAddress(
+                _AGENT[remote.address.version], _LOCAL_PORTS[self._opened % len(_LOCAL_PORTS)]
+            )
             # Every session uses the same ports, so only these numbers tell their connections apart.
             self._connections[key] = _Connection((local, remote), [getrandbits(32), getrandbits(32)])
             self._opened += 1
         return self._connections[key]
+
+
+def write_session(file: BinaryIO, session: Session, *, reveal: bool) -> None:
+    starts = (event.started_at for event in session.events if isinstance(event, SessionStart))
+    brings_settings = not isinstance(session.adapt_policy, CapturedServers)
+    writer = CaptureWriter(
+        file,
+        session.id,
+        started_at=next(starts, 0.0),
+        reveal=reveal,
+        label=session.label,
+        events=len(session.events),
+        settings=session.adapt_policy if reveal and brings_settings else None,
+    )
+    for event, decision in zip_longest(session.events, session.live):
+        writer.write(event, decision)

@@ -8,8 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from interlock.model.values import Json, JsonObject
-from interlock.trace.format import parse_json
-from interlock.trace.lines import read_lines
+from interlock.trace.format import parse_json, read_lines
 from interlock.trace.reader import READ_ERRORS, describe_read_error
 from interlock.trace.session import Problem
 

@@ -1,18 +1,106 @@
-"""From the files that a user names to the conversations in them. The kind of log is told by its content."""
+"""From the files that a user names to the conversations in them. The kind of log is told by its content.
 
+Claude Code's transcripts and its `stream-json` output are records around Anthropic messages.
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from interlock.model.errors import InterlockError
+from interlock.model.values import Json, JsonObject
 from interlock.trace.format import VERSION_FIELD
-from interlock.trace.importers.claude_code import Transcripts, session_of
-from interlock.trace.importers.documents import at, read_documents
-from interlock.trace.importers.history import History
-from interlock.trace.importers.message_log import MessageLog
+from interlock.trace.importers.documents import at, read_documents, text_at
+from interlock.trace.importers.history import (
+    CLAUDE_CODE,
+    LogEntry,
+    LoggedCall,
+    LoggedResult,
+    Step,
+    Transcript,
+    as_result,
+    parse_time,
+)
+from interlock.trace.importers.message_log import MessageLog, anthropic_steps
 from interlock.trace.inputs import TRACE_SUFFIXES, find_files
-from interlock.trace.session import Problem, label_from_folder
+from interlock.trace.session import Label, Problem, label_from_folder
+
+_LINE_NUMBER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
+
+
+def session_of(record: Json) -> str:
+    """Empty for a record of any other kind of log."""
+    if not text_at(record, "type") or "role" in record:
+        return ""
+    if "uuid" in record or "parent_tool_use_id" in record or at(record, "message", "role"):
+        return text_at(record, "sessionId") or text_at(record, "session_id")
+    return ""
+
+
+def _as_in_the_file(result: LoggedResult, record: JsonObject) -> LoggedResult:
+    """`Read` numbers its lines for the model. A hook sees the file itself."""
+    details = record.get("toolUseResult") or record.get("tool_use_result")
+    if content := text_at(details, "file", "content"):
+        return replace(result, result=as_result(content))
+    blocks = [
+        block | {"text": _LINE_NUMBER.sub("", block["text"])} if "text" in block else block
+        for block in result.result["content"]
+    ]
+    return replace(result, result=result.result | {"content": blocks})
+
+
+class Transcripts:
+    """Subagents and resumed sessions join the conversation that they came from, and repeats count once."""
+
+    def __init__(self) -> None:
+        self._by_session: dict[str, Transcript] = {}
+        self._by_record: dict[str, Transcript] = {}
+        self._cwd: dict[str, str] = {}
+        self._seen: dict[tuple[str, type, str], Step] = {}
+
+    def add(self, record: JsonObject, session: str, label: Label | None) -> None:
+        history = self._by_session.get(session) or self._by_record.get(text_at(record, "parentUuid"))
+        history = history or Transcript(id=session, format=CLAUDE_CODE, label=label, client=CLAUDE_CODE)
+        self._by_session[session] = history
+        if uuid := text_at(record, "uuid"):
+            self._by_record[uuid] = history
+        cwd = self._cwd[session] = text_at(record, "cwd") or self._cwd.get(session, "")
+        time = parse_time(record.get("timestamp"))
+        if record["type"] == "progress" and isinstance(at(record, "data", "message"), dict):
+            record = record["data"]["message"]  # a subagent's own record
+        if isinstance(record.get("message"), dict):
+            history.entries += (LogEntry(step, time, cwd) for step in self._new_steps(history, record))
+
+    def _new_steps(self, history: Transcript, record: JsonObject) -> Iterator[Step]:
+        for step in anthropic_steps(record["message"]):
+            call = self._seen.get((history.id, LoggedCall, step.id))
+            if isinstance(step, LoggedResult) and isinstance(call, LoggedCall) and call.name == "Read":
+                step = _as_in_the_file(step, record)
+            elif isinstance(step, LoggedCall) and step.name == "ReadMcpResourceTool":
+                step = replace(step, server=text_at(step.arguments, "server"))
+            key = (history.id, type(step), step.id)
+            if not step.id or self._seen.get(key) != step:
+                self._seen[key] = step
+                yield step
+
+    def histories(self) -> list[Transcript]:
+        histories = list({history.id: history for history in self._by_session.values()}.values())
+        for history in histories:
+            _sort_by_time(history.entries)
+        return histories
+
+
+def _sort_by_time(entries: list[LogEntry]) -> None:
+    """An entry with no time stays behind the one before it."""
+    times, time = [], 0.0
+    for entry in entries:
+        times.append(time := entry.time or time)
+    entries[:] = [entries[index] for index in sorted(range(len(entries)), key=times.__getitem__)]
+
 
 SUFFIXES = (*TRACE_SUFFIXES, ".json", ".json.gz")
 _SNIFFED_RECORDS = 100
@@ -42,7 +130,7 @@ def _groups(files: Sequence[Path]) -> list[list[Path]]:
     return list(groups.values())
 
 
-def _read_file(path: Path, transcripts: Transcripts, *, named: bool) -> Iterator[History | Problem]:
+def _read_file(path: Path, transcripts: Transcripts, *, named: bool) -> Iterator[Transcript | Problem]:
     """A file that the user did not name may be anything, and is passed over if it is no log."""
     log, label = MessageLog(path), label_from_folder(path)
     is_transcript = False
@@ -65,11 +153,11 @@ def _read_file(path: Path, transcripts: Transcripts, *, named: bool) -> Iterator
     yield from log.histories
 
 
-def read_logs(files: Sequence[Path], named: Sequence[Path]) -> Iterator[History | Problem]:
+def read_logs(files: Sequence[Path], named: Sequence[Path]) -> Iterator[Transcript | Problem]:
     """Conversations with no tool call or result are left out."""
     for group in _groups(files):
         transcripts = Transcripts()
-        found: list[History | Problem] = []
+        found: list[Transcript | Problem] = []
         for file in group:
             found += _read_file(file, transcripts, named=file in named or not file.is_file())
         for item in (*found, *transcripts.histories()):

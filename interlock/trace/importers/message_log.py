@@ -1,4 +1,8 @@
-"""Find the conversations in a log of OpenAI- or Anthropic-style messages, requests or responses."""
+"""Find the conversations in a log of messages, requests or responses.
+
+Tool calls are read from the content blocks of Anthropic's Messages API, and from OpenAI's Chat Completions
+messages and Responses items.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,10 +11,89 @@ from pathlib import Path
 
 from interlock.model.values import Json, JsonObject, utf8
 from interlock.trace.format import parse_json
-from interlock.trace.importers import anthropic, openai
 from interlock.trace.importers.documents import at, objects_at, text_at
-from interlock.trace.importers.history import CODEX, Call, Entry, History, Result, parse_time
+from interlock.trace.importers.history import (
+    CODEX,
+    LogEntry,
+    LoggedCall,
+    LoggedResult,
+    Step,
+    Transcript,
+    as_arguments,
+    as_result,
+    parse_time,
+)
 from interlock.trace.session import LABELS, Label, label_from_folder
+
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+
+
+def anthropic_steps(message: JsonObject) -> Iterator[Step]:
+    for block in objects_at(message, "content"):
+        kind = text_at(block, "type")
+        if kind in _CALLS:
+            arguments = as_arguments(block.get("input"))
+            yield LoggedCall(
+                text_at(block, "id"), text_at(block, "name"), arguments, text_at(block, "server_name")
+            )
+        elif kind.endswith("tool_result"):
+            result = as_result(block.get("content"), failed=block.get("is_error") is True)
+            yield LoggedResult(text_at(block, "tool_use_id"), result)
+
+
+# The tools that the provider runs, whose one item is both the call and its result.
+_HOSTED_OUTPUTS = {
+    "mcp_call": "output",
+    "web_search_call": "results",
+    "file_search_call": "results",
+    "code_interpreter_call": "outputs",
+}
+
+
+def _chat_call(call_id: str, function: Json) -> LoggedCall:
+    arguments = at(function, "arguments") or at(function, "input")
+    return LoggedCall(call_id, text_at(function, "name"), as_arguments(arguments))
+
+
+def _chat_steps(message: JsonObject) -> Iterator[Step]:
+    """Where there are no ids, as with `function_call`, results answer calls in order."""
+    for call in objects_at(message, "tool_calls"):
+        yield _chat_call(text_at(call, "id"), call.get("function") or call.get("custom") or call)
+    if isinstance(message.get("function_call"), dict):
+        yield _chat_call("", message["function_call"])
+    if message.get("role") in ("tool", "function"):
+        yield LoggedResult(text_at(message, "tool_call_id"), as_result(message.get("content")))
+
+
+def _item_arguments(item: JsonObject) -> JsonObject:
+    if "arguments" in item or "input" in item:
+        return as_arguments(item.get("arguments", item.get("input")))
+    built_in = item.get("action") or item.get("operation")
+    if isinstance(built_in, dict):
+        return {name: value for name, value in built_in.items() if name != "sources"}
+    return {name: item[name] for name in ("queries", "code", "actions") if name in item}
+
+
+def _item_steps(item: JsonObject) -> Iterator[Step]:
+    kind, call_id = text_at(item, "type"), text_at(item, "call_id") or text_at(item, "id")
+    if kind.endswith("_call"):
+        name = text_at(item, "name") or kind.removesuffix("_call")
+        yield LoggedCall(call_id, name, _item_arguments(item), text_at(item, "server_label"))
+        if kind in _HOSTED_OUTPUTS:
+            error = item.get("error")
+            yield LoggedResult(
+                call_id, as_result(error or item.get(_HOSTED_OUTPUTS[kind]), failed=bool(error))
+            )
+    elif kind == "shell_call_output":
+        streams = [text_at(run, name) for run in objects_at(item, "output") for name in ("stdout", "stderr")]
+        yield LoggedResult(call_id, as_result(list(filter(None, streams)) if streams else item.get("output")))
+    elif kind.endswith("_call_output"):
+        yield LoggedResult(call_id, as_result(item.get("output")))
+
+
+def _openai_steps(message: JsonObject) -> Iterator[Step]:
+    return _chat_steps(message) if "role" in message else _item_steps(message)
+
 
 MAX_WRAPPING_DEPTH = 4
 MAX_CANDIDATES = 64
@@ -19,7 +102,7 @@ _ASKED = ("messages", "input", "items", "data", "conversation", "history")
 _WRAPPERS = ("request", "params", "body", "response", "result", "payload", "message", "item")
 _ID_KEYS = ("session_id", "conversation_id", "thread_id")
 _TIME_KEYS = ("timestamp", "created_at", "created")
-_READERS = {"anthropic": anthropic.steps_in, "openai": openai.steps_in}
+_READERS = {"anthropic": anthropic_steps, "openai": _openai_steps}
 
 
 def _is_message(value: Json) -> bool:
@@ -64,13 +147,13 @@ class MessageLog:
     """One file. A request that repeats an earlier one's calls and goes on from there continues it."""
 
     def __init__(self, path: Path) -> None:
-        self.histories: list[History] = []
+        self.histories: list[Transcript] = []
         self._stem, self._label = path.name.removesuffix(".gz").rsplit(".", 1)[0], label_from_folder(path)
-        self._current: History | None = None
-        self._named: dict[str, History] = {}
-        self._by_first_call: defaultdict[str, list[History]] = defaultdict(list)
-        self._by_response: dict[str, History] = {}
-        self._by_call: dict[str, History] = {}
+        self._current: Transcript | None = None
+        self._named: dict[str, Transcript] = {}
+        self._by_first_call: defaultdict[str, list[Transcript]] = defaultdict(list)
+        self._by_response: dict[str, Transcript] = {}
+        self._by_call: dict[str, Transcript] = {}
         self._lengths: dict[int, int] = {}
         """How many messages each history's latest request held."""
         self._client = self._cwd = ""
@@ -91,7 +174,7 @@ class MessageLog:
         if not messages:
             return
         found = [
-            (style, Entry(step, _time(message, record), self._cwd))
+            (style, LogEntry(step, _time(message, record), self._cwd))
             for message, _ in messages
             for style, steps_in in _READERS.items()
             for step in steps_in(message)
@@ -107,13 +190,15 @@ class MessageLog:
         self._lengths[id(history)] = asked or self._lengths.get(id(history), 0)
         if response_id := text_at(record, "response", "id") or text_at(record, "id"):
             self._by_response[response_id] = history
-        self._by_call.update((entry.step.id, history) for entry in entries if isinstance(entry.step, Call))
+        self._by_call.update(
+            (entry.step.id, history) for entry in entries if isinstance(entry.step, LoggedCall)
+        )
 
-    def _continued(self, record: Json, entries: list[Entry], asked: int) -> History | None:
+    def _continued(self, record: Json, entries: list[LogEntry], asked: int) -> Transcript | None:
         if name := _name(record, _ID_KEYS):
             return self._named.get(name)
         first = entries[0].step if entries else None
-        if isinstance(first, Result) and first.id and first.id in self._by_call:
+        if isinstance(first, LoggedResult) and first.id and first.id in self._by_call:
             return self._by_call[first.id]
         previous = text_at(record, "previous_response_id") or text_at(
             record, "request", "previous_response_id"
@@ -129,10 +214,10 @@ class MessageLog:
     def _label_of(self, record: Json) -> Label | None:
         return LABELS.get(text_at(record, "label").strip().lower(), self._label)
 
-    def _new(self, record: Json) -> History:
+    def _new(self, record: Json) -> Transcript:
         name = _name(record, _ID_KEYS)
         own_id = "" if _is_message(record) else _name(record, ("id", "custom_id"))
-        history = History(
+        history = Transcript(
             id=name or own_id or self._stem, format="", label=self._label_of(record), client=self._client
         )
         self.histories.append(history)
@@ -141,6 +226,6 @@ class MessageLog:
         return history
 
 
-def _starts_with(entries: list[Entry], earlier: list[Entry]) -> bool:
+def _starts_with(entries: list[LogEntry], earlier: list[LogEntry]) -> bool:
     pairs = zip(entries, earlier, strict=False)
     return len(entries) >= len(earlier) and all(new.step == old.step for new, old in pairs)

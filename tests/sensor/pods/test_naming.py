@@ -7,9 +7,8 @@ import uuid
 import msgspec
 import pytest
 
-from interlock.sensor.pods.cgroups import PodCgroups
-from interlock.sensor.pods.inside import as_mounted
-from interlock.sensor.pods.pod import Pod
+from interlock.sensor.pods.guarded import PodCgroups, as_mounted
+from interlock.sensor.pods.watcher import Pod
 from tests.sensor.pods.node import cgroup_root, inside, pod_path
 from tests.sensor.rig import clean_environment
 from tests.support.command import INTERLOCK, interlock

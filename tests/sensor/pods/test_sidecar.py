@@ -3,7 +3,7 @@
 import pytest
 
 from interlock.model.secret import Secret
-from interlock.sensor.pods.wire import MAX_FRAME_BYTES
+from interlock.sensor.pods.sidecar import MAX_FRAME_BYTES
 from interlock.trace.packing import pack_value
 from interlock.wire.frames import HEADER_BYTES
 from tests.sensor.pods.node import NEEDS_NODE, inside, leaks, stop

@@ -8,8 +8,7 @@ import pytest
 
 from interlock.model.errors import InterlockError
 from interlock.sensor.pods import watcher as watching
-from interlock.sensor.pods.cluster import load_cluster
-from interlock.sensor.pods.watcher import PodWatcher
+from interlock.sensor.pods.watcher import PodWatcher, load_cluster
 from tests.sensor.pods.cluster import NEEDS_CLUSTER, SELECTOR, make_certificate
 from tests.support.client import TIMEOUT
 from tests.support.web import free_port

@@ -7,7 +7,7 @@ import pytest
 from scapy.utils import rdpcap
 
 from interlock.model import events as ev
-from interlock.trace.capture.exporting import write_session
+from interlock.trace.capture.writer import write_session
 from interlock.trace.session import Session
 from tests.support.command import interlock
 from tests.support.needs import ROOT

@@ -10,7 +10,7 @@ from scapy.layers.inet import TCP
 from scapy.packet import Raw
 
 from interlock.model.events import Egress, Loss
-from interlock.trace.capture import tcp, traffic
+from interlock.trace.capture import reassembly, traffic
 from tests.trace.capture.wire import (
     CLIENT,
     SECRET,
@@ -78,7 +78,7 @@ def test_snapped_packets_are_one_loss_for_each_flow(tmp_path):
 
 
 def test_caps_lose_no_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(tcp, "MAX_WAITING_BYTES", 2000)
+    monkeypatch.setattr(reassembly, "MAX_WAITING_BYTES", 2000)
     monkeypatch.setattr(traffic, "MAX_FLOWS", 2)
     streams = [Tcp(client_port=40000 + index).send(b"%d" % index * 40, 2) for index in range(4)]
     session = session_of(tmp_path, [packet for turn in zip(*streams, strict=True) for packet in turn])

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from interlock.model.events import Approval, Egress, McpMessage, SessionStart
-from interlock.trace.capture.exporting import write_session
+from interlock.trace.capture.writer import write_session
 from interlock.trace.format import header_line, json_line
 from tests.support.command import interlock
 from tests.support.traces import harmless, leak, plain, record, report, resolved, save

@@ -1,4 +1,4 @@
-"""Put one TCP connection's bytes back in order.
+"""Put IP fragments back together, and one TCP connection's bytes back in order.
 
 A segment is passed on once all before it has been, and all that it acknowledges of the other side. So a reply
 never overtakes its request. What waits in vain is passed on at the end, or at a cap, after a gap.
@@ -7,11 +7,100 @@ never overtakes its request. What waits in vain is passed on at the end, or at a
 import heapq
 from collections.abc import Iterator
 from itertools import count
+from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from interlock.trace.capture.building import ACK, FIN, SYN
-from interlock.trace.capture.packets import Segment
+from interlock.trace.capture.files import ACK, FIN, SYN
+
+MAX_OPEN_DATAGRAMS = 1024
+MAX_FRAGMENTS = 8192
+MAX_HELD_BYTES = 256 * 1024
+"""For one datagram, repeats included."""
+_NO_PROTOCOL = 255
+
+_Key: TypeAlias = tuple[str, str, int, int]
+
+
+class Datagram(Struct, frozen=True):
+    time: float
+    source: str
+    target: str
+    protocol: int
+    body: bytes
+    missing: int
+    """How many bytes of the body were not captured."""
+
+
+class _Partial(Struct):
+    pieces: list[tuple[int, Datagram]] = []
+    held: int = 0
+    size: int | None = None
+
+    def runs(self) -> list[tuple[int, bytearray]]:
+        """Each unbroken run of bytes, with its offset."""
+        runs: list[tuple[int, bytearray]] = []
+        for offset, piece in sorted(self.pieces, key=lambda entry: entry[0]):
+            if not runs or offset > runs[-1][0] + len(runs[-1][1]):
+                runs.append((offset, bytearray()))
+            start, run = runs[-1]
+            run += piece.body[start + len(run) - offset :]
+        return runs
+
+    def is_whole(self) -> bool:
+        if self.size is None or self.held < self.size:
+            return False
+        start, run = self.runs()[0]
+        return start == 0 and len(run) >= self.size
+
+    def datagrams(self) -> list[Datagram]:
+        """A run that lacks the transport header is passed on as bare bytes, so that it is still searched."""
+        last, runs = self.pieces[-1][1], self.runs()
+        present = sum(len(run) for _, run in runs)
+        missing = max(0, (self.size or runs[-1][0] + len(runs[-1][1]) + 1) - present)
+        return [
+            replace(
+                last,
+                protocol=_NO_PROTOCOL if start else last.protocol,
+                body=bytes(run),
+                missing=0 if index else missing,
+            )
+            for index, (start, run) in enumerate(runs)
+        ]
+
+
+class Fragments:
+    def __init__(self) -> None:
+        self._open: dict[_Key, _Partial] = {}
+        self._whole: dict[_Key, bytes] = {}
+        """The latest bodies, to tell a late repeat from the start of a datagram that never ends."""
+
+    def add(self, piece: Datagram, identity: int, offset: int, more: bool) -> list[Datagram]:
+        """The datagram that `piece` completes, or what there is of one that a cap pushes out."""
+        key = (piece.source, piece.target, piece.protocol, identity)
+        if key in self._whole and key not in self._open and self._whole[key].startswith(piece.body, offset):
+            return []
+        partial = self._open.setdefault(key, _Partial())
+        partial.pieces.append((offset, piece))
+        partial.held += len(piece.body)
+        if not more:
+            partial.size = offset + len(piece.body) + piece.missing
+        if partial.is_whole():
+            self._whole[key] = bytes(partial.runs()[0][1])
+            if len(self._whole) > MAX_OPEN_DATAGRAMS:
+                del self._whole[next(iter(self._whole))]
+            return self._open.pop(key).datagrams()
+        if partial.held > MAX_HELD_BYTES or len(partial.pieces) >= MAX_FRAGMENTS:
+            return self._open.pop(key).datagrams()
+        if len(self._open) > MAX_OPEN_DATAGRAMS:
+            return self._open.pop(next(iter(self._open))).datagrams()
+        return []
+
+    def give_up(self) -> list[Datagram]:
+        partials, self._open = self._open.values(), {}
+        return [datagram for partial in partials for datagram in partial.datagrams()]
+
 
 MAX_WAITING_BYTES = 16 * 1024 * 1024
 MAX_REMEMBERED_BYTES = 256 * 1024
@@ -20,7 +109,25 @@ _SEGMENT_OVERHEAD = 400
 _SEQUENCE_SPACE = 2**32
 
 
-class Piece(Struct, frozen=True):
+class Segment(Struct, frozen=True):
+    """What one whole IP datagram carried."""
+
+    time: float
+    protocol: int
+    source: tuple[str, int]
+    target: tuple[str, int]
+    payload: bytes
+    missing: int = 0
+    """How many bytes followed `payload` on the wire, and were not captured."""
+    flags: int = 0
+    seq: int = 0
+    ack: int = 0
+
+    def __repr__(self) -> str:
+        return f"Segment(time={self.time})"
+
+
+class StreamChunk(Struct, frozen=True):
     """Either bytes or a gap."""
 
     time: float
@@ -52,25 +159,25 @@ class _Direction:
             return not self.waiting or self.position(ack) <= self.waiting[0][0]
         return self.position(ack) <= self.next + self.finished
 
-    def take(self, start: int, segment: Segment, time: float) -> Iterator[Piece]:
+    def take(self, start: int, segment: Segment, time: float) -> Iterator[StreamChunk]:
         position = start if self.next is None else self.next
         if start > position:
-            yield Piece(time, segment.source, gap=start - position)
+            yield StreamChunk(time, segment.source, gap=start - position)
             self._recent.clear()
             position = start
         old, new = segment.payload[: position - start], segment.payload[position - start :]
         remembered_at = len(self._recent) - (position - start)
         # A keep-alive probe is one byte of anything.
         if len(old) > 1 and (remembered_at < 0 or not self._recent.startswith(old, remembered_at)):
-            yield Piece(time, segment.source, segment.payload, stray=True)
+            yield StreamChunk(time, segment.source, segment.payload, stray=True)
         if new:
-            yield Piece(time, segment.source, new)
+            yield StreamChunk(time, segment.source, new)
             self._recent += new
             del self._recent[:-MAX_REMEMBERED_BYTES]
             position += len(new)
         end = start + len(segment.payload) + segment.missing
         if end > position:
-            yield Piece(time, segment.source, gap=end - position)
+            yield StreamChunk(time, segment.source, gap=end - position)
             self._recent.clear()
         self.next = max(position, end)
         self.finished |= bool(segment.flags & FIN)
@@ -98,7 +205,7 @@ class Reassembly:
     def heard_from(self, end: tuple[str, int]) -> bool:
         return self._directions[end].latest is not None
 
-    def add(self, segment: Segment) -> Iterator[Piece]:
+    def add(self, segment: Segment) -> Iterator[StreamChunk]:
         direction = self._directions[segment.source]
         start = direction.latest = direction.position(segment.seq) + bool(segment.flags & SYN)
         if segment.flags & SYN and direction.next is None:
@@ -110,7 +217,7 @@ class Reassembly:
             self.waiting_bytes += len(segment.payload) + _SEGMENT_OVERHEAD
         yield from self.release(keep=MAX_WAITING_BYTES)
 
-    def release(self, keep: int = 0) -> Iterator[Piece]:
+    def release(self, keep: int = 0) -> Iterator[StreamChunk]:
         """Pass on all that is ready, and then more until at most `keep` bytes wait."""
         while candidates := [direction for direction in self._directions.values() if direction.waiting]:
             direction = next(filter(self._is_ready, candidates), None)
