@@ -25,7 +25,7 @@ from interlock.trace.importers.logs import read_logs
 from interlock.trace.inputs import find_inputs, read_inputs
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
-from interlock.trace.session import Problem, Session
+from interlock.trace.session import Problem, RecordedSession
 from interlock.viewer.entries import Interpreter
 from tests.support import traces
 
@@ -60,8 +60,8 @@ rules:
 
 def _replay(found):
     for pending in found:
-        session = pending if isinstance(pending, Problem | Session) else pending.load(Keyring())
-        if isinstance(session, Session):
+        session = pending if isinstance(pending, Problem | RecordedSession) else pending.load(Keyring())
+        if isinstance(session, RecordedSession):
             for finding in judge(session, traces.resolved()).findings:
                 assert "the engine raised" not in finding.message, finding
 
@@ -76,7 +76,7 @@ def _capture_seeds():
     from scapy.utils import wrpcap
 
     export, pcap = io.BytesIO(), saved("seed.pcap", b"")
-    write_session(export, Session("s", None, "s", _EVENTS[1:3] + _EVENTS[9:11]), reveal=True)
+    write_session(export, RecordedSession("s", None, "s", _EVENTS[1:3] + _EVENTS[9:11]), reveal=True)
     body = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a"}}'
     request = b"POST /mcp HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
     there = IP(src="192.0.2.1", dst="192.0.2.2")

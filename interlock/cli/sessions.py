@@ -17,7 +17,7 @@ from interlock.report.text import console
 from interlock.trace.capture.source import CaptureSource
 from interlock.trace.inputs import Input, InputKind, find_inputs, read_inputs
 from interlock.trace.keys import Keyring
-from interlock.trace.session import Problem, Session
+from interlock.trace.session import Problem, RecordedSession
 
 
 class _Scenarios:
@@ -49,7 +49,7 @@ def tell_problem(problem: Problem) -> None:
 
 def loaded_sessions(
     paths: Sequence[Path], keys: Sequence[Path] = (), only_ids: Collection[str] = ()
-) -> Iterator[Session]:
+) -> Iterator[RecordedSession]:
     """Problems go to stderr. Raises InterlockError if there turns out to be no session."""
     keyring, found_any = Keyring(keys), False
     told: tuple[str, str] | None = None

@@ -17,7 +17,7 @@ from interlock.model.events import Approval, Event, Fault, Outcome
 from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
 from interlock.trace.keys import Keyring
-from interlock.trace.session import Session
+from interlock.trace.session import RecordedSession
 
 
 class SeedFile(Struct, frozen=True):
@@ -93,7 +93,7 @@ def standing_findings(events: Sequence[Event], decisions: Sequence[Decision]) ->
 
 
 def judge(
-    session: Session,
+    session: RecordedSession,
     policy: Policy,
     seeds: Sequence[SeedFile] = (),
     *,
@@ -112,7 +112,7 @@ def _with_bind_length(policy: Policy, length: int) -> Policy:
     return replace(policy, trifecta=replace(policy.trifecta, content_bind_min_len=length))
 
 
-def judge_all(session: Session, policies: Sequence[Policy], job: Job) -> list[Judgement]:
+def judge_all(session: RecordedSession, policies: Sequence[Policy], job: Job) -> list[Judgement]:
     """One judgement per policy. Those that differ only in `content_bind_min_len` share one pass."""
     if session.adapt_policy:
         policies = list(map(session.adapt_policy, policies))
@@ -159,7 +159,7 @@ class ReplayedFinding(Finding, frozen=True, kw_only=True):
 
 
 class LiveOutcomes:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: RecordedSession) -> None:
         self._otherwise = Recorded.PASSED if session.live else Recorded.UNGUARDED
         self._by_event: dict[int, Recorded] = {}
         if not session.live:

@@ -22,7 +22,7 @@ from interlock.policy.catalog import load_catalog
 from interlock.taint.extractor import Extractor
 from interlock.taint.prompts import spoken_secrets
 from interlock.taint.source import Source
-from interlock.trace.session import Session
+from interlock.trace.session import RecordedSession
 
 Value = TypeVar("Value")
 _OUR_OWN_WORDS = frozenset({"rule", "policy_key", "fingerprint", "preview", "kind", "chain"})
@@ -65,11 +65,11 @@ class Masker:
         return cast(Value, masked)
 
 
-def recorded_secrets(session: Session) -> Iterator[Secret]:
+def recorded_secrets(session: RecordedSession) -> Iterator[Secret]:
     return (secret for decision in session.live for secret in decision.new_secrets)
 
 
-def _secrets_anywhere(session: Session, policy: Policy) -> Iterator[Secret]:
+def _secrets_anywhere(session: RecordedSession, policy: Policy) -> Iterator[Secret]:
     """Also those that the engine leaves untainted: the agent's own, ignored and public ones."""
     extractor = Extractor(load_catalog(), Secrets(patterns=policy.secrets.patterns))
     for event in session.events:
@@ -84,6 +84,6 @@ def _secrets_anywhere(session: Session, policy: Policy) -> Iterator[Secret]:
             yield from extractor.configured(event)
 
 
-def thorough_masker(session: Session, policy: Policy, engine: Engine) -> Masker:
+def thorough_masker(session: RecordedSession, policy: Policy, engine: Engine) -> Masker:
     """For showing the events themselves. `engine` has been fed the whole session."""
     return Masker([engine], chain(recorded_secrets(session), _secrets_anywhere(session, policy)))

@@ -37,7 +37,7 @@ from interlock.replay.judging import (
 from interlock.replay.masking import Masker, recorded_secrets
 from interlock.replay.metrics import Marks
 from interlock.trace.inputs import Found
-from interlock.trace.session import Label, Problem, Session
+from interlock.trace.session import Label, Problem, RecordedSession
 
 
 class Unevaluated(Struct, frozen=True):
@@ -105,7 +105,7 @@ def _enforcing(policy: Policy) -> Policy:
     return replace(policy, enforcement="block")
 
 
-def _under(session: Session, policies: Sequence[Policy], job: Job) -> list[_Judged]:
+def _under(session: RecordedSession, policies: Sequence[Policy], job: Job) -> list[_Judged]:
     as_set = judge_all(session, policies, job)
     monitoring = [_enforcing(policy) for policy in policies if policy.enforcement == "monitor"]
     enforced = iter(judge_all(session, monitoring, job))
@@ -115,7 +115,7 @@ def _under(session: Session, policies: Sequence[Policy], job: Job) -> list[_Judg
     ]
 
 
-def _as_recorded(session: Session, job: Job) -> _Judged:
+def _as_recorded(session: RecordedSession, job: Job) -> _Judged:
     own = judge(session, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key)
     if all(event.policy.enforcement == "block" for event in _own_policies(session)):
         return _Judged(own, own)
@@ -129,7 +129,7 @@ def _as_recorded(session: Session, job: Job) -> _Judged:
     return _Judged(own, judge(enforced, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key))
 
 
-def _judgements(session: Session, job: Job) -> list[_Judged]:
+def _judgements(session: RecordedSession, job: Job) -> list[_Judged]:
     """Under the policy, each swept one, and then the old one."""
     others = [*job.swept, *([job.against] if job.against else [])]
     if job.as_recorded and _own_policies(session):
@@ -137,11 +137,11 @@ def _judgements(session: Session, job: Job) -> list[_Judged]:
     return _under(session, [job.policy, *others], job)
 
 
-def _own_policies(session: Session) -> list[SessionStart | PolicyReload]:
+def _own_policies(session: RecordedSession) -> list[SessionStart | PolicyReload]:
     return [event for event in session.events if isinstance(event, SessionStart | PolicyReload)]
 
 
-def score_session(session: Session, job: Job) -> Score:
+def score_session(session: RecordedSession, job: Job) -> Score:
     judged, history = _judgements(session, job), LiveOutcomes(session)
     new, old = judged[0], judged[-1] if job.against else None
     swept = judged[1 : 1 + len(job.swept)]
@@ -222,7 +222,7 @@ def _ended(findings: Sequence[Finding]) -> set[int]:
     return {found.event for found in findings if found.action in (Action.PREVENTED, Action.CONTAINED_BY_KILL)}
 
 
-def _reasons(session: Session, judgements: Sequence[Judgement]) -> Iterator[tuple[int, str]]:
+def _reasons(session: RecordedSession, judgements: Sequence[Judgement]) -> Iterator[tuple[int, str]]:
     findings = (finding for judgement in judgements for finding in judgement.findings)
     unchecked = {finding.event for finding in findings if finding.verdict is Verdict.UNCHECKED}
     for number, event in enumerate(session.events, 1):
@@ -240,7 +240,7 @@ def _reasons(session: Session, judgements: Sequence[Judgement]) -> Iterator[tupl
                 yield finding.event, "never_asked"
 
 
-def _unevaluated_in(session: Session, judgements: Sequence[Judgement]) -> list[Unevaluated]:
+def _unevaluated_in(session: RecordedSession, judgements: Sequence[Judgement]) -> list[Unevaluated]:
     """Each event counts once, under the first reason that applies."""
     first_reason: dict[int, str] = {}
     for number, reason in _reasons(session, judgements):

@@ -10,7 +10,7 @@ from interlock.model.policy import policy_digest
 from interlock.model.values import Json, strings_in
 from interlock.replay.judging import Job, LiveOutcomes, ReplayedFinding, by_event, judge, standing_findings
 from interlock.replay.masking import Masker, thorough_masker
-from interlock.trace.session import Label, Session
+from interlock.trace.session import Label, RecordedSession
 
 
 class TimelineEvent(Struct, frozen=True):
@@ -126,7 +126,7 @@ def _masked_description(event: events.Event, masker: Masker) -> tuple[str, str]:
     return masker.within(_describe(event))
 
 
-def timeline_of(session: Session, job: Job, *, rescore: bool) -> SessionTimeline:
+def timeline_of(session: RecordedSession, job: Job, *, rescore: bool) -> SessionTimeline:
     """A recording shows its live decisions, unless `rescore` asks for those of the job's policy."""
     policy = session.adapt_policy(job.policy) if session.adapt_policy else job.policy
     judgement = judge(session, policy, job.seeds, fingerprint_key=job.fingerprint_key)

@@ -29,7 +29,7 @@ from interlock.scenarios.script import Expectation, ScriptedSession, fill_in
 from interlock.system.bundled import bundled
 from interlock.taint.samples import fill, sample
 from interlock.trace.inputs import TRACE_SUFFIXES, Input, OnRead
-from interlock.trace.session import LABELS, Label, Problem, Session, label_from_folder
+from interlock.trace.session import LABELS, Label, Problem, RecordedSession, label_from_folder
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_LISTED_FAULTS = 10
@@ -115,7 +115,7 @@ _SCENARIO_KEY = re.compile(r"""^[\s{]*["']?(?:scenarios?|setup|steps)["']?\s*:""
 
 
 class Scenario(Struct, frozen=True):
-    session: Session
+    session: RecordedSession
     expectations: tuple[Expectation, ...]
 
 
@@ -140,7 +140,9 @@ def load_scenarios(path: Path, seed: int = 0) -> list[Scenario]:
         for step in (*root.each("setup"), *entry.each("steps")):
             with _at(step):
                 script.add(step.plain(), str(step.span))
-        session = Session(name, label, str(path), script.events, adapt_policy=_overlay((root, entry), path))
+        session = RecordedSession(
+            name, label, str(path), script.events, adapt_policy=_overlay((root, entry), path)
+        )
         scenarios[name] = Scenario(session, tuple(script.expectations))
     return list(scenarios.values())
 
@@ -196,7 +198,7 @@ class ScenarioSource:
         return [Input((file,), partial(_sessions, file)) for file in files if file.suffix.lower() in SUFFIXES]
 
 
-def _sessions(path: Path, on_read: OnRead) -> Iterator[Session | Problem]:
+def _sessions(path: Path, on_read: OnRead) -> Iterator[RecordedSession | Problem]:
     if not _holds_scenarios(path):
         yield Problem(str(path), 0, "It holds no scenarios, so it was left out.", incomplete=False)
         return

@@ -31,7 +31,7 @@ from interlock.trace.format import (
 )
 from interlock.trace.keys import KEY_VARIABLE, Keyring
 from interlock.trace.sealing import BrokenSealError, Envelope, Opener, SealedLine
-from interlock.trace.session import LABELS, Label, Problem, Session, label_from_folder
+from interlock.trace.session import LABELS, Label, Problem, RecordedSession, label_from_folder
 
 _EVENT_TYPES = frozenset(kind.__struct_config__.tag for kind in get_args(Event))
 _decode_event = msgspec.json.Decoder(Event).decode
@@ -138,7 +138,7 @@ class SessionText(Struct):
         self.lines.append((number, line))
         self.size += len(line)
 
-    def load(self, keyring: Keyring) -> Session | Problem:
+    def load(self, keyring: Keyring) -> RecordedSession | Problem:
         events: list[Event] = []
         live: list[Decision] = []
         problems: list[Problem] = []
@@ -163,7 +163,7 @@ class SessionText(Struct):
             )
         label = self._label(problems)
         session_id = session_id_of(self.header, self.file, self.ordinal)
-        return Session(session_id, label, self.file, events, live, tuple(problems), size=self.size)
+        return RecordedSession(session_id, label, self.file, events, live, tuple(problems), size=self.size)
 
     def _warning(self, number: int, message: str) -> Problem:
         return Problem(self.file, number, message, incomplete=False)

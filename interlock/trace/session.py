@@ -33,7 +33,7 @@ class Problem(Struct, frozen=True):
         return f"{self.place}: {self.message}"
 
 
-class Session(Struct, frozen=True):
+class RecordedSession(Struct, frozen=True):
     id: str
     label: Label | None
     file: str
@@ -47,11 +47,11 @@ class Session(Struct, frozen=True):
     size: int = 64 * 1024
     """Roughly how many bytes it holds, for sharing out work."""
 
-    def load(self, keyring: Keyring) -> "Session":
+    def load(self, keyring: Keyring) -> "RecordedSession":
         return self
 
     def __repr__(self) -> str:
-        return f"Session(file={self.file!r}, events={len(self.events)})"
+        return f"RecordedSession(file={self.file!r}, events={len(self.events)})"
 
 
 class PendingSession(Protocol):
@@ -60,7 +60,7 @@ class PendingSession(Protocol):
     @property
     def size(self) -> int: ...
 
-    def load(self, keyring: Keyring) -> Session | Problem: ...
+    def load(self, keyring: Keyring) -> RecordedSession | Problem: ...
 
 
 def label_from_folder(path: Path) -> Label | None:

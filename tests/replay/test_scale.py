@@ -15,7 +15,7 @@ from interlock.replay.workers import BATCH_SESSIONS, BATCHES_PER_WORKER, score_l
 from interlock.report.replay.as_json import json_report
 from interlock.trace.keys import Keyring, key_id, recording_key
 from interlock.trace.reader import read_trace
-from interlock.trace.session import Session
+from interlock.trace.session import RecordedSession
 from tests.support.command import interlock
 from tests.support.traces import leak, plain, quoting, record, report, save
 
@@ -41,7 +41,7 @@ def test_reading_stays_a_few_batches_ahead_of_the_results():
     def endless():
         nonlocal drawn
         while drawn := drawn + 1:
-            yield Session("s", None, "", [], size=1)
+            yield RecordedSession("s", None, "", [], size=1)
 
     with closing(score_locally(make_plan(None).job, endless(), 2)) as scores:
         for taken in range(15 * BATCH_SESSIONS):

@@ -15,7 +15,7 @@ from interlock.system.bundled import bundled
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
 from interlock.trace.recorder import Recorder
-from interlock.trace.session import Session
+from interlock.trace.session import RecordedSession
 from tests.support import traces as make
 from tests.support.command import interlock
 from tests.support.secrets import make_secret
@@ -123,7 +123,7 @@ def test_as_recorded_follows_reloads_and_reports_a_difference(tmp_path):
 @pytest.mark.parametrize(("granted", "standing"), [(True, []), (False, [(1, Action.PREVENTED)])])
 def test_an_answer_withdraws_the_question_and_a_refusal_counts_once(granted, standing):
     events = [*exchanges(("read", {"path": "/etc/motd"}, None)), Approval(event=1, granted=granted)]
-    judgement = judge(Session("s", None, "", events), resolved(rules={"paths": {"ask": ["/etc/**"]}}))
+    judgement = judge(RecordedSession("s", None, "", events), resolved(rules={"paths": {"ask": ["/etc/**"]}}))
     assert judgement.decisions[0].question
     assert [(finding.event, finding.action) for finding in judgement.findings] == standing
 
@@ -134,9 +134,9 @@ def test_an_answer_withdraws_the_question_and_a_refusal_counts_once(granted, sta
 def test_an_outcome_says_what_enforcement_achieved(killed, action):
     sent = Egress(server="other", socket=1, address="203.0.113.9", port=80, payload=KEY.encode())
     events = [*make.harmless()[:2], sent, Outcome(event=3, killed=killed)]
-    assert [finding.action for finding in judge(Session("s", None, "", events), resolved()).findings] == [
-        action
-    ]
+    assert [
+        finding.action for finding in judge(RecordedSession("s", None, "", events), resolved()).findings
+    ] == [action]
 
 
 def test_explain_gives_the_legs_the_bound_text_and_the_policy_line(traces, tmp_path):

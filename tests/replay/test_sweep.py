@@ -4,7 +4,7 @@ from interlock.model.errors import InterlockError
 from interlock.replay.judging import Job, judge, judge_all
 from interlock.replay.plan import parse_sweep
 from interlock.trace.keys import Keyring
-from interlock.trace.session import Session
+from interlock.trace.session import RecordedSession
 from tests.support.command import interlock
 from tests.support.traces import KEY, TICKET, exchanges, leak, plain, posting, quoting, report, resolved, save
 
@@ -43,7 +43,7 @@ def test_a_bad_sweep_is_refused(written):
     ids=["suspicious", "beside exfil", "beside an upload"],
 )
 def test_the_shared_pass_finds_what_a_pass_for_each_value_would(events):
-    session = Session("s", None, "", events)
+    session = RecordedSession("s", None, "", events)
     policies = [resolved(trifecta={"content_bind_min_len": length}) for length in (64, 8, 20, 21, 22, 30)]
     shared = judge_all(session, policies, Job(policies[0], Keyring(), b""))
     assert len({judgement.engine for judgement in shared}) == 1

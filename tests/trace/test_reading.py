@@ -7,7 +7,7 @@ from interlock.model.errors import InterlockError
 from interlock.trace import format as trace_format
 from interlock.trace.inputs import find_inputs, read_inputs
 from interlock.trace.keys import Keyring
-from interlock.trace.session import Problem, Session
+from interlock.trace.session import Problem, RecordedSession
 from tests.support.traces import KEY, exchanges, harmless, leak, plain, record, save
 
 EVENTS = exchanges(("say", {"text": "naïve \u2028 \x85 🙂", "inner": {"interlock_trace": 1}}, "é"))
@@ -120,7 +120,7 @@ def test_a_folder_supplies_only_a_missing_label(tmp_path):
     save(tmp_path / "other" / "notes.txt", "not a trace")
     (tmp_path / "other" / "loop").symlink_to(tmp_path)
     sessions = read(tmp_path, tmp_path / "other" / "c.txt")
-    assert all(isinstance(session, Session) for session in sessions)
+    assert all(isinstance(session, RecordedSession) for session in sessions)
     assert [session.label for session in sessions] == ["benign", "malicious", "gap", None]
 
 

@@ -13,7 +13,7 @@ from interlock.model.values import Json
 from interlock.trace.capture.naming import captured_servers
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import SessionText
-from interlock.trace.session import Problem, Session
+from interlock.trace.session import Problem, RecordedSession
 
 _EARLIEST_DATE = 10**9
 """Smaller times count from a session's start. This one is in 2001."""
@@ -101,7 +101,7 @@ class Merged(Struct, frozen=True):
     def size(self) -> int:
         return self.trace.size + self.captured.size
 
-    def load(self, keyring: Keyring) -> Session | Problem:
+    def load(self, keyring: Keyring) -> RecordedSession | Problem:
         session, captured = self.trace.load(keyring), self.captured
         if isinstance(session, Problem):
             return session
@@ -120,7 +120,7 @@ class Merged(Struct, frozen=True):
             session, events=events, live=[], problems=tuple(problems), adapt_policy=captured_servers(events)
         )
 
-    def _capture_time_at_zero(self, session: Session) -> float | None:
+    def _capture_time_at_zero(self, session: RecordedSession) -> float | None:
         if self.captured.first_time < _EARLIEST_DATE or any(
             event.t >= _EARLIEST_DATE for event in session.events
         ):

@@ -24,7 +24,7 @@ from interlock.trace.capture.writer import EventNote, ReadSettings, SessionNote,
 from interlock.trace.format import VERSION, parse_json, upgraded
 from interlock.trace.inputs import Found, OnRead
 from interlock.trace.reader import SessionText
-from interlock.trace.session import Problem, Session, label_from_folder
+from interlock.trace.session import Problem, RecordedSession, label_from_folder
 
 MAX_EVENT_BYTES = 1024 * 1024 * 1024
 _EDITED = (
@@ -102,7 +102,7 @@ class _Reading:
         self._note: SessionNote | None = None
         self._sink: FlowTable | RevealedExport = self._traffic
 
-    def exports_and_problems(self) -> Iterator[Session | Problem]:
+    def exports_and_problems(self) -> Iterator[RecordedSession | Problem]:
         for path in self._paths:
             self._file = str(path)
             unknown_before = Counter(self._traffic.dissector.unknown_links)
@@ -146,12 +146,12 @@ class _Reading:
                 "Split it with `editcap -c`."
             )
 
-    def _end_export(self) -> Iterator[Session]:
+    def _end_export(self) -> Iterator[RecordedSession]:
         if self._note and isinstance(self._sink, RevealedExport):
             self._sink.check_complete()
         return self._export()
 
-    def _export(self) -> Iterator[Session]:
+    def _export(self) -> Iterator[RecordedSession]:
         note, self._note = self._note, None
         if note is None:
             return
@@ -170,12 +170,14 @@ class _Reading:
         return Captured(file, events, first_time, traffic.timeline.size)
 
 
-def _session(file: str, events: list[Event], size: int) -> Session:
+def _session(file: str, events: list[Event], size: int) -> RecordedSession:
     label = label_from_folder(Path(file))
-    return Session(Path(file).name, label, file, events, adapt_policy=captured_servers(events), size=size)
+    return RecordedSession(
+        Path(file).name, label, file, events, adapt_policy=captured_servers(events), size=size
+    )
 
 
-def _alone(captured: Captured) -> Session:
+def _alone(captured: Captured) -> RecordedSession:
     return _session(captured.file, captured.since(captured.first_time), captured.size)
 
 

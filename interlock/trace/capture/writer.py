@@ -33,7 +33,7 @@ from interlock.trace.capture.files import (
 )
 from interlock.trace.capture.naming import CapturedServers
 from interlock.trace.format import VERSION, json_line, parse_json
-from interlock.trace.session import Label, Session
+from interlock.trace.session import Label, RecordedSession
 
 _PREFIX = b"interlock:"
 _PIECE = MAX_COMMENT_BYTES - len(_PREFIX)
@@ -226,7 +226,7 @@ class CaptureWriter:
         return self._connections[key]
 
 
-def write_session(file: BinaryIO, session: Session, *, reveal: bool) -> None:
+def write_session(file: BinaryIO, session: RecordedSession, *, reveal: bool) -> None:
     starts = (event.started_at for event in session.events if isinstance(event, SessionStart))
     brings_settings = not isinstance(session.adapt_policy, CapturedServers)
     writer = CaptureWriter(

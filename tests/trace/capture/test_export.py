@@ -8,7 +8,7 @@ from scapy.utils import rdpcap
 
 from interlock.model import events as ev
 from interlock.trace.capture.writer import write_session
-from interlock.trace.session import Session
+from interlock.trace.session import RecordedSession
 from tests.support.command import interlock
 from tests.support.needs import ROOT
 from tests.support.traces import KEY, found, leak, plain, record, report, resolved, save
@@ -65,7 +65,7 @@ def exported(path, *sessions, reveal=True):
 
 
 def whole(events=EVERY_KIND):
-    return Session("all", "malicious", "", events)
+    return RecordedSession("all", "malicious", "", events)
 
 
 def test_every_kind_of_event_comes_back_exactly(tmp_path):

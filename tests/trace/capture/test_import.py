@@ -9,7 +9,7 @@ import pytest
 
 from interlock.model.events import McpMessage
 from interlock.trace.importers.logs import find_logs, read_logs
-from interlock.trace.session import Problem, Session
+from interlock.trace.session import Problem, RecordedSession
 from tests.support.command import interlock
 from tests.support.traces import KEY, found, report, save
 from tests.trace.capture.wire import DOTENV, findings, of_type, only, verdicts
@@ -97,7 +97,9 @@ LAYOUTS = {
 def imported(*paths):
     items = list(read_logs(find_logs(paths), paths))
     sessions = [
-        Session(one.id, one.label, "", list(one.events())) for one in items if not isinstance(one, Problem)
+        RecordedSession(one.id, one.label, "", list(one.events()))
+        for one in items
+        if not isinstance(one, Problem)
     ]
     return sessions, [one for one in items if isinstance(one, Problem)]
 
