@@ -19,6 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from interlock.matching.matcher import Matcher
+from interlock.matching.stream import StreamScanner
 from interlock.model.secret import Secret
 
 RNG = random.Random(0)
@@ -141,7 +142,7 @@ def measure_chance(calls: int) -> None:
 
 def measure_stream(mebibytes: int) -> None:
     for name, chunk in (("random", RNG.randbytes), ("code", lambda size: code(size).encode())):
-        stream, outcomes, seconds = holding(secrets(1000)).stream(), Counter[str](), 0.0
+        stream, outcomes, seconds = StreamScanner(holding(secrets(1000))), Counter[str](), 0.0
         for _ in range(mebibytes * 16):
             data, start = chunk(65536), time.thread_time()
             scan = stream.scan(data)

@@ -7,6 +7,7 @@ from benchmarks.stress.costly import EXTRACTION
 from interlock.matching.budget import MIB, Budget
 from interlock.matching.containers import unpack
 from interlock.matching.disguises import CONTAINERS, FORMS
+from interlock.matching.stream import StreamScanner
 from interlock.model.policy import Secrets
 from interlock.policy.catalog import load_catalog
 from interlock.taint.extractor import Extractor
@@ -28,7 +29,7 @@ def check_decoders(data):
     matcher, text = holding(HELD), data.decode("utf-8", "replace")
     assert matcher.scan([text, HELD]).hits
     assert not matcher.scan(matcher.scrub(text)).hits
-    stream = matcher.stream()
+    stream = StreamScanner(matcher)
     for half in (data[: len(data) // 2], data[len(data) // 2 :]):
         stream.scan(half)
 

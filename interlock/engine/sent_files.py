@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from interlock.calls.references import Reference
 from interlock.engine.state import SessionState
 from interlock.matching.budget import Budget, may_unpack_to
-from interlock.matching.containers import Part, container_of, unpack
+from interlock.matching.containers import UnpackedFile, container_of, unpack
 from interlock.matching.unwrap import MAX_PEELED
 from interlock.model.catalog import Catalog
 from interlock.model.events import Attachment
@@ -68,7 +68,7 @@ def secrets_in(state: SessionState, reference: Reference, file: Attachment, real
         return []
     found: list[Secret] = []
 
-    def search_part(part: Part) -> None:
+    def search_part(part: UnpackedFile) -> None:
         found.extend(_search(state, part.content, part.name or path.rpartition(".")[0], part.name or name))
 
     if whole or not unpack(content, Budget(may_unpack_to(len(content))), search_part):

@@ -1,8 +1,7 @@
-"""The first bytes of each container.
+"""Archives and compressed streams: their first bytes, and their files, unpacked under a budget.
 
-ZIP and tar, read from the front, so that a cut or damaged archive still gives its files.
-
-Archives and compressed streams, unpacked under a budget.
+ZIP and tar are read from the front, and not by `zipfile` or `tarfile`, so that a cut or damaged archive still
+gives its files.
 """
 
 import re
@@ -62,7 +61,7 @@ def magic_length(name: str) -> int:
     return len(_MAGICS[name])
 
 
-def starts_as(name: str, data: bytes | memoryview) -> bool:
+def _starts_as(name: str, data: bytes | memoryview) -> bool:
     classes = _MAGICS[name]
     head = data[TAR_MAGIC_OFFSET if name == "tar" else 0 :][: len(classes)]
     return len(head) == len(classes) and all(map(bytes.__contains__, classes, head))
@@ -71,7 +70,7 @@ def starts_as(name: str, data: bytes | memoryview) -> bool:
 def container_of(data: bytes | bytearray | memoryview) -> str:
     """The container that `data` starts as, or ""."""
     view = memoryview(data)
-    return next((name for name in reversed(_MAGICS) if starts_as(name, view)), "")
+    return next((name for name in reversed(_MAGICS) if _starts_as(name, view)), "")
 
 
 Deliver: TypeAlias = Callable[[str, bytes, bool], None]
@@ -92,7 +91,7 @@ _OCTAL = re.compile(rb" *([0-7]+)")
 _PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=([^\n]*)")
 
 
-def read_zip(data: memoryview, budget: Budget, deliver: Deliver) -> int:
+def _read_zip(data: memoryview, budget: Budget, deliver: Deliver) -> int:
     """Like the other readers, gives the number of bytes that it read."""
     at = 0
     while header := _ZIP_MEMBER.search(data, at, at + _MAX_DESCRIPTOR + 4):
@@ -141,7 +140,7 @@ def _packed_member(
     return size or max(0, inflated.consumed - 4) if method == _ZIP_LZMA else inflated.consumed
 
 
-def note_unopened(data: memoryview, budget: Budget) -> None:
+def _note_unopened(data: memoryview, budget: Budget) -> None:
     """7z and RAR are not opened. Their first header's checksum tells one from a mention of its magic."""
     head = bytes(data[:256])
     if head.startswith(b"7z"):
@@ -154,9 +153,9 @@ def note_unopened(data: memoryview, budget: Budget) -> None:
         budget.note(note)
 
 
-def read_tar(data: memoryview, budget: Budget, deliver: Deliver) -> int:
+def _read_tar(data: memoryview, budget: Budget, deliver: Deliver) -> int:
     at, long_name = 0, b""
-    while starts_as("tar", data[at:]) and budget.take_part():
+    while _starts_as("tar", data[at:]) and budget.take_part():
         header = bytes(data[at : at + _TAR_BLOCK])
         if len(header) < _TAR_BLOCK:
             return len(data)
@@ -193,9 +192,10 @@ MIN_UNFINISHED = 16
 CHANCE_DISCOUNT = 64
 _LONGEST_HEADER = 32
 _HEADLESS = frozenset({"zlib", "deflate", "brotli", "lz4_block"})
+"""With no magic number, or as good as none."""
 
 
-class Part(Struct, frozen=True):
+class UnpackedFile(Struct, frozen=True):
     chain: tuple[str, ...]
     """The containers round it, outermost first."""
     name: str
@@ -203,7 +203,9 @@ class Part(Struct, frozen=True):
     content: bytes
 
 
-def unpack(data: bytes, budget: Budget, take: Callable[[Part], None], chain: tuple[str, ...] = ()) -> bool:
+def unpack(
+    data: bytes, budget: Budget, take: Callable[[UnpackedFile], None], chain: tuple[str, ...] = ()
+) -> bool:
     """Hands over the innermost files of `data`, and says whether it has any.
 
     A long file comes as several parts, which overlap. Each starts with its first line, as a table's header.
@@ -217,7 +219,7 @@ def unpack(data: bytes, budget: Budget, take: Callable[[Part], None], chain: tup
 
 
 class _Files:
-    def __init__(self, chain: tuple[str, ...], budget: Budget, take: Callable[[Part], None]) -> None:
+    def __init__(self, chain: tuple[str, ...], budget: Budget, take: Callable[[UnpackedFile], None]) -> None:
         self._chain, self._budget, self._take = chain, budget, take
         self.any = False
         self._held = bytearray()
@@ -238,37 +240,37 @@ class _Files:
         elif len(self._held) >= SLICE and (
             self._first_line is not None or not container_of(self._held[:512])
         ):
-            self._take(Part(self._chain, name, (self._first_line or b"") + self._held))
+            self._take(UnpackedFile(self._chain, name, (self._first_line or b"") + self._held))
             if self._first_line is None:
                 self._first_line = bytes(self._held[: self._held.find(b"\n", 0, OVERLAP) + 1])
             del self._held[: self._held.find(b"\n", -OVERLAP) + 1 or -OVERLAP]
 
     def _finish(self, name: str) -> None:
-        def take(part: Part) -> None:
-            self._take(Part(part.chain, part.name or name, part.content))
+        def take(part: UnpackedFile) -> None:
+            self._take(UnpackedFile(part.chain, part.name or name, part.content))
 
         content, is_whole = (self._first_line or b"") + self._held, self._first_line is None
         self._held, self._first_line = bytearray(), None
         if content and not (is_whole and unpack(content, self._budget, take, self._chain)):
-            take(Part(self._chain, "", content))
+            take(UnpackedFile(self._chain, "", content))
 
 
 def read_container(container: str, data: memoryview, budget: Budget, deliver: Deliver) -> int:
     """One layer. `data` starts where the container does, and anything may follow it. Gives the bytes read."""
     if container == "zip":
-        return read_zip(data, budget, deliver)
+        return _read_zip(data, budget, deliver)
     if container == "tar":
-        return read_tar(data, budget, deliver)
+        return _read_tar(data, budget, deliver)
     if container == UNOPENED:
-        note_unopened(data, budget)
+        _note_unopened(data, budget)
         return len(data) if len(data) < _LONGEST_HEADER else 0
     if container in _HEADLESS:
         return _read_headless(container, data, budget, deliver)
     at = 0
-    while starts_as(container, data[at:]) and budget.take_part():  # streams may be joined end to end
+    while _starts_as(container, data[at:]) and budget.take_part():  # streams may be joined end to end
         stream = inflate(container, data[at:], budget, lambda part: deliver("", part, True))
         at += stream.consumed
-        if not stream.finished or not starts_as(container, data[at:]):
+        if not stream.finished or not _starts_as(container, data[at:]):
             deliver("", stream.content, False)
             return at
         deliver("", stream.content, True)

@@ -1,7 +1,7 @@
 """Encodings that rewrite parts of a text and leave the rest as it was."""
 
 import re
-from binascii import a2b_base64, a2b_qp, a2b_uu
+from binascii import Error, a2b_base64, a2b_qp, a2b_uu
 from collections.abc import Callable
 from functools import cache
 
@@ -11,6 +11,7 @@ from interlock.native import undo_backslashes
 from interlock.native.escapes import character
 from interlock.native.text import DIGITS, HEX, LOWER, UPPER, all_but
 
+_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 _PERCENT = re.compile(rb"((?:%[0-9a-fA-F]{2})+)|%u([0-9a-fA-F]{4})")
 _QUOTED = re.compile(rb"((?:=[0-9A-F]{2})+)|=\r?\n")
 _ENTITY = re.compile(rb"&#[xX]([0-9a-fA-F]{1,8});?|&#([0-9]{1,8});?|&([a-zA-Z][a-zA-Z0-9]{1,15};)")
@@ -23,7 +24,7 @@ _DUMP_LINE = re.compile(
     re.IGNORECASE,
 )
 _WORD_LINE = re.compile(rb"(?<!\d)[0-7]{6}0((?: {1,5}+\d{1,6}+(?!\S)){1,8}+)")
-_CHARACTER_LINE = re.compile(rb"(?<!\d)[0-7]{6}0((?: [0-7]{3}|  \\[0abtnvfr]|   [ -~]){1,16}+)")
+_CHARACTER_LINE = re.compile(rb"(?<!\d)[0-9a-f]{6}0((?: [0-7]{3}|  \\[0abtnvfr]|   [ -~]){1,16}+)")
 _CONTROL_NAMES = dict(zip(b"0abtnvfr", b"\0\a\b\t\n\v\f\r", strict=True))
 _UU_FILE = re.compile(rb"begin [0-7]{3} [^\n]{0,4096}\n((?:[!-M][ -`]*+\r?(?:\n|\Z|(?=[^ -`])))++)")
 UU_SIGN = (b"g", b"i", b"n", b" ", *(b"01234567",) * 3, b" ")
@@ -45,6 +46,15 @@ class Escape(Struct, frozen=True):
     forward_signs: tuple[tuple[bytes, ...], ...] = ()
     """Signs so common in honest text that other orientations have stricter ones, or none."""
     turned_signs: tuple[tuple[bytes, ...], ...] = ()
+
+
+def from_base64(text: bytes) -> bytes:
+    """Either alphabet, padded or not. Empty if it is not base64."""
+    text = text.rstrip(b"=").translate(_STANDARD_ALPHABET)
+    try:
+        return a2b_base64(text + b"=" * (-len(text) % 4), strict_mode=True)
+    except Error:
+        return b""
 
 
 def _percent(match: re.Match[bytes]) -> bytes:
@@ -73,7 +83,7 @@ def _hex_list(match: re.Match[bytes]) -> bytes:
     return bytes.fromhex(b"".join(b"0" * (len(digits) % 2) + digits for digits in numbers).decode())
 
 
-def _dump(text: bytes) -> bytes:
+def undo_dump(text: bytes) -> bytes:
     """xxd, hexdump, od and their like, without offsets or text. od shows words in the host's order."""
     groups = [line.replace(b"-", b" ").split() for line in _DUMP_LINE.findall(text)]
     words = [bytes.fromhex(word.decode()) for line in groups for word in line]
@@ -93,7 +103,7 @@ def _od_words(text: bytes) -> bytes:
 
 
 def _od_characters(text: bytes) -> bytes:
-    """As `od -c` prints them, in columns of four."""
+    """As `od -c` and `hexdump -c` print them, in columns of four."""
     row = b"".join(_CHARACTER_LINE.findall(text))
     cells = (row[at + 1 : at + 4] for at in range(0, len(row), 4))
     return bytes(
@@ -159,7 +169,7 @@ ESCAPES = (
     ),
     Escape(
         "hex_dump",
-        _dump,
+        undo_dump,
         ((HEX, HEX, HEX, b"0", b": \t", HEX + b" ", HEX + b" ", HEX + b" "),),
     ),
     Escape(

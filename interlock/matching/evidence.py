@@ -1,7 +1,4 @@
-"""Remembers recent values, so that pieces too small to recognise can be put back together.
-
-Gathers the pieces of held secrets that a text or a column carries.
-"""
+"""Gathers the pieces of held secrets that a text carries, or a column of short values (a drip)."""
 
 from msgspec.structs import replace
 
@@ -20,6 +17,8 @@ MAX_REMEMBERED = 4 * 1024 * 1024
 
 
 class Drips:
+    """Recent values, so that pieces too small to recognise can be put back together."""
+
     def __init__(self) -> None:
         self.lanes: Lanes = {}
         self.refused: set[Lane] = set()

@@ -1,7 +1,4 @@
-"""Texts end to end in one buffer, so that one pass searches them all.
-
-Who showed a piece of text first: the agent, or a result.
-"""
+"""Who showed a piece of text first: the agent, or a result."""
 
 from bisect import bisect_right
 from collections import deque
@@ -20,8 +17,8 @@ BORDER = b"\xff"
 Label = TypeVar("Label")
 
 
-class Reel(Generic[Label]):
-    """Texts are numbered from 0, and keep their numbers when older ones are dropped."""
+class TextBuffer(Generic[Label]):
+    """Texts end to end, so that one pass searches them all. Each keeps its number when older ones go."""
 
     def __init__(self) -> None:
         self.data = bytearray()
@@ -94,9 +91,9 @@ class History:
         """The positions of their calls that wrote no file."""
         self._shown: deque[_Passage] = deque()
         self._shown_size = self._first_shown = 0
-        self._written: Reel[float] = Reel()
-        self._untrusted_squeezed: Reel[Origin] = Reel()
-        self._written_squeezed: Reel[float] = Reel()
+        self._written: TextBuffer[float] = TextBuffer()
+        self._untrusted_squeezed: TextBuffer[Origin] = TextBuffer()
+        self._written_squeezed: TextBuffer[float] = TextBuffer()
 
     def note_shown(self, texts: Sequence[str], origin: Origin, untrusted: bool) -> None:
         text = "\0".join(dict.fromkeys(texts))
@@ -126,7 +123,11 @@ class History:
         self._shown = deque(passage for passage in self._shown if passage[3] > last or passage[3] % 1 == 0)
         self._shown_size, self._first_shown = sum(len(passage[0]) for passage in self._shown), 0
         written = self._written.since(self._written.first)
-        self._written, self._untrusted_squeezed, self._written_squeezed = Reel(), Reel(), Reel()
+        self._written, self._untrusted_squeezed, self._written_squeezed = (
+            TextBuffer(),
+            TextBuffer(),
+            TextBuffer(),
+        )
         for position, text in written:
             if position > last or position % 1 == 0:
                 self._written.append(position, text)
@@ -165,23 +166,23 @@ class History:
         text = value.decode("utf-8", "replace")
         return any(text in shown for shown, *_ in self._shown)
 
-    def untrusted(self) -> Reel[Origin]:
+    def untrusted(self) -> TextBuffer[Origin]:
         """The remembered results, squeezed. Those that are trusted stand empty."""
-        reel = self._untrusted_squeezed
-        reel.drop_before(self._first_shown)
-        fresh = list(islice(reversed(self._shown), len(self._shown) - len(reel.labels)))
+        buffer = self._untrusted_squeezed
+        buffer.drop_before(self._first_shown)
+        fresh = list(islice(reversed(self._shown), len(self._shown) - len(buffer.labels)))
         for text, origin, untrusted, _ in reversed(fresh):
-            reel.append(origin, squeeze(utf8(text)) if untrusted else b"")
-        return reel
+            buffer.append(origin, squeeze(utf8(text)) if untrusted else b"")
+        return buffer
 
     def position_of(self, offset: int) -> float:
         """Of the result at this offset in `untrusted()`."""
         return self._shown[self._untrusted_squeezed.number_at(offset) - self._first_shown][3]
 
-    def written(self) -> Reel[float]:
+    def written(self) -> TextBuffer[float]:
         """The agent's remembered messages, squeezed, each under its position."""
-        reel = self._written_squeezed
-        reel.drop_before(self._written.first)
-        for event, text in self._written.since(reel.end):
-            reel.append(event, squeeze(text))
-        return reel
+        buffer = self._written_squeezed
+        buffer.drop_before(self._written.first)
+        for event, text in self._written.since(buffer.end):
+            buffer.append(event, squeeze(text))
+        return buffer

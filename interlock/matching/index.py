@@ -1,8 +1,7 @@
-"""A secret that spells binary data may leave as that data: a hex key as raw bytes, a PEM body as DER.
+"""The held secrets, and the search for runs that a text shares with them.
 
-Decoding keeps only text, so these are looked for the other way round: the index holds them beside the secret.
-
-The held secrets, and the search for runs that a text shares with them.
+A secret that spells binary data may leave as that data: a hex key as raw bytes, a PEM body as DER. Decoding
+keeps only text, so the index holds such respellings beside the secret.
 """
 
 import re
@@ -34,7 +33,7 @@ class Respelling(NamedTuple):
     """How many of the secret's do."""
 
 
-def respellings(secret: Secret) -> Iterator[Respelling]:
+def _respellings(secret: Secret) -> Iterator[Respelling]:
     value = secret.value
     is_base64 = value.endswith(b"=") or b"PRIVATE KEY" in value[:64]
     for start, end in secret.spans:
@@ -119,7 +118,7 @@ class SecretIndex:
             self._view(View.EXACT).add(slot, value)
         if len(value) < PROOF:
             self._view(View.SHORT).add(slot, value)
-        for respelling in respellings(secret):
+        for respelling in _respellings(secret):
             slot = self._new_slot()
             self.respelt[slot] = secret_id, respelling
             self._respelt_slots.setdefault(secret_id, []).append(slot)

@@ -1,14 +1,10 @@
-"""The encodings that spell bytes in another base.
+"""Every way to take one layer of disguise off a text: another base, an escape, or separators.
 
-Every way to take one layer of disguise off a text.
-
-Picks out what is plainly encoded in a text that is too large to decode in every way.
-
-Trying every decoding reads a few megabytes a second, and this some fifty times as many.
+`peel` tries them all, at a few megabytes a second. For a text that is too large for that, `encoded_stretches`
+and `attachments` pick out what is plainly encoded, some fifty times as fast.
 """
 
 import re
-from binascii import a2b_base64
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import compress
@@ -19,7 +15,7 @@ import re2
 from msgspec import Struct
 
 from interlock.matching.containers import MAGIC_SIGNS, container_of
-from interlock.matching.escapes import ESCAPES, UU_SIGN, uudecoded
+from interlock.matching.escapes import ESCAPES, UU_SIGN, from_base64, uudecoded
 from interlock.matching.unicode import LATIN1_LEAD, UNICODE_SIGNS, from_latin1, to_ascii
 from interlock.native import (
     RadixDecoder,
@@ -228,7 +224,6 @@ _SHAPES = bytes(
 )
 # Sixteen bytes take 21 symbols of base64. They are spelt out, since `re` finds a literal prefix fastest.
 _RUN = re.compile(b"a" * 21 + rb"(?:a{39,}+(?:\n\n?a++)*+|a*+)")
-_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 _UNBROKEN = b"a" * 26
 _LETTERS_AND_DIGITS = bytes(ord("a") if byte in ALNUM else ord(" ") for byte in range(256))
 _ONE_CASE = re.compile(rb"(?:[2-7][0-9a-f]){15}|[0-9a-f]{66}|[2-7a-z]{26}")
@@ -268,11 +263,11 @@ def attachments(data: bytes) -> Iterator[tuple[int, str, bytes]]:
             and data.find(b"%", start, end) < 0
             and data.find(b"\\", start, end) < 0
         ):
-            symbols = data[start:end].translate(_STANDARD_ALPHABET, b"\r\n")
+            symbols = data[start:end].translate(None, b"\r\n")
             symbols += b"A" * (-len(symbols) % 4)
-            if container_of(a2b_base64(symbols[:512])):
+            if container_of(from_base64(symbols[:512])):
                 is_url_safe = data.find(b"_", start, start + 4096) >= 0
-                yield start, "base64_urlsafe" if is_url_safe else "base64", a2b_base64(symbols)
+                yield start, "base64_urlsafe" if is_url_safe else "base64", from_base64(symbols)
 
 
 def _is_encoded(run: bytes) -> bool:

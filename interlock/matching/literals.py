@@ -6,7 +6,7 @@ ahocorasick-rs does it where it is installed. It has no wheel for the newest Pyt
 from collections import defaultdict
 from collections.abc import Sequence
 
-Match = tuple[int, int, int]
+_Occurrence = tuple[int, int, int]
 """A string's index, and its start and end in the text."""
 
 
@@ -21,7 +21,7 @@ class PlainLiterals:
             self._indexes[string].append(index)
             self._lengths[string[: self._head]].add(len(string))
 
-    def find_matches_as_indexes(self, data: bytes, overlapping: bool = False) -> list[Match]:
+    def find_matches_as_indexes(self, data: bytes, overlapping: bool = False) -> list[_Occurrence]:
         """Every match in order of its end, or else the leftmost and longest ones that do not overlap."""
         head, lengths = self._head, self._lengths
         matches = [
@@ -34,7 +34,7 @@ class PlainLiterals:
         ]
         if overlapping:
             return sorted(matches, key=lambda match: match[2])
-        apart: list[Match] = []
+        apart: list[_Occurrence] = []
         for match in matches:
             if not apart or match[1] >= apart[-1][2]:
                 apart.append(match)

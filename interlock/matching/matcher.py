@@ -11,7 +11,6 @@ from interlock.matching.ledger import Balance, Ledger
 from interlock.matching.pieces import Document, Piece, Profile
 from interlock.matching.result import Carried, Hit, Scan, Traffic
 from interlock.matching.scrub import Scrubber
-from interlock.matching.stream import StreamScanner
 from interlock.matching.unwrap import Unwrapping
 from interlock.model.secret import Secret
 from interlock.model.shared import Pieces, Sent, Tell, digest_of, tell_nobody
@@ -145,9 +144,6 @@ class Matcher:
                 self._clean.clear()
             self._clean[text] = self.max_decode_depth
         return scrubbed
-
-    def stream(self) -> StreamScanner:
-        return StreamScanner(self)
 
     def hear_sent(self, sent: Sent) -> None:
         """Another member of the scope committed or refused this message."""

@@ -1,11 +1,7 @@
-"""How unlikely each byte of a secret is to turn up in honest text, in bits.
+"""Turns a shared run into evidence: which bytes of the secret, in what form, and how surprising.
 
-A random character is worth what its alphabet says. A word is worth about as much as two of them, a word
-that configuration is full of next to nothing, and `aaaa`, `1234` or a repeat nothing at all.
-
-Turns a shared run into evidence: which bytes of the secret, in what form, and how surprising.
-
-Evidence for wholly tainted text, where only a long and varied passage is proof.
+Surprise is counted in bits. A random character is worth what its alphabet says. A word is worth about as much
+as two of them, a word that configuration is full of next to nothing, and `aaaa`, `1234` or a repeat nothing.
 """
 
 import math
@@ -67,7 +63,7 @@ class Information(Struct, frozen=True):
     mixed_case: bool
 
 
-def information(value: bytes) -> Information:
+def _information(value: bytes) -> Information:
     alnum = bytes(filter(ALNUM.__contains__, value))
     present = set(alnum)
     classes = [members for members in (DIGITS, LOWER, UPPER) if not present.isdisjoint(members)]
@@ -162,7 +158,7 @@ class Profile:
         for start, end in secret.spans:
             self.distinctive |= (1 << end - first) - (1 << start - first)
         self.size = self.distinctive.bit_count()
-        self.information = information(self.value)
+        self.information = _information(self.value)
         self.limit = self.size // 2 + 1
         """Pieces that add up to this many bytes are a leak. It allows for a public prefix going first."""
         if self.size >= PROOF:
@@ -255,6 +251,8 @@ _SPACES = bytes.maketrans(b"\t\r\n", b"   ")
 
 
 class Document:
+    """A text that is tainted whole, where only a long and varied passage is proof."""
+
     def __init__(self, secret_id: int, secret: Secret) -> None:
         self.secret_id = secret_id
         first, last = searched_range(secret)

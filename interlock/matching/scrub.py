@@ -60,30 +60,30 @@ class Scrubber:
                 shown.add(found[1][5])
                 if held := self._index.held.get(found[1][0]):
                     shown.add(held[1].value)
-        data = _masked(data, shown)
-        try:
-            return data.decode("utf-8", "surrogatepass")
-        except UnicodeDecodeError:  # a run ended inside a character
-            return data.decode("utf-8", "replace")
+        return _masked(data, shown).decode(errors="replace")
 
     def _mask(self, pattern: re.Pattern[str], text: str) -> str:
         """A neighbour that is no word goes too: it may be the rest of a wrapped or compressed text."""
         spans = [match.span() for match in pattern.finditer(text)]
-        guilty = set(self._guilty(text, spans, 0, len(spans)))
+        carriers = set(self._carriers(text, spans, 0, len(spans)))
         for step, order in ((1, range(1, len(spans))), (-1, range(len(spans) - 2, -1, -1))):
             for at in order:
                 left, right = sorted((spans[at - step], spans[at]))
                 token = text[slice(*spans[at])]
-                if at - step in guilty and text[left[1] : right[0]].isspace() and not _WORD.fullmatch(token):
-                    guilty.add(at)
+                if (
+                    at - step in carriers
+                    and text[left[1] : right[0]].isspace()
+                    and not _WORD.fullmatch(token)
+                ):
+                    carriers.add(at)
         kept, end = [], 0
-        for at in sorted(guilty):
-            if at - 1 not in guilty or text[end : spans[at][0]].strip():
+        for at in sorted(carriers):
+            if at - 1 not in carriers or text[end : spans[at][0]].strip():
                 kept.append(text[end : spans[at][0]] + MASK)
             end = spans[at][1]
         return "".join(kept) + text[end:]
 
-    def _guilty(self, text: str, spans: list[tuple[int, int]], low: int, high: int) -> list[int]:
+    def _carriers(self, text: str, spans: list[tuple[int, int]], low: int, high: int) -> list[int]:
         """By halving. Out of probes, a suspect half is masked whole."""
         if low == high or not self._carries(text[spans[low][0] : spans[high - 1][1]]):
             return []
@@ -91,7 +91,7 @@ class Scrubber:
         if high - low == 1 or self._probes < 0:
             return list(range(low, high))
         middle = (low + high) // 2
-        return self._guilty(text, spans, low, middle) + self._guilty(text, spans, middle, high)
+        return self._carriers(text, spans, low, middle) + self._carriers(text, spans, middle, high)
 
 
 def _masked(data: bytes, runs: set[bytes]) -> bytes:

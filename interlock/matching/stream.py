@@ -1,8 +1,7 @@
 """One socket's outgoing bytes, searched across the borders of its writes in bounded memory."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from operator import itemgetter
-from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from interlock.matching.budget import FREE_UNPACKED_BYTES, MAX_CONTAINER_DEPTH, 
 from interlock.matching.containers import MAGIC_KINDS, deflated_member
 from interlock.matching.inflate import DAMAGE, DECOMPRESSORS, Decompressor
 from interlock.matching.layers import find_signs
+from interlock.matching.matcher import Matcher
 from interlock.matching.result import Hit, Scan
 from interlock.wire.http import Bodies
 
@@ -30,20 +30,14 @@ _HEAD = 8
 _HTTP_ENCODINGS = {"br": "brotli", "deflate": "deflate"}
 
 
-class _Matcher(Protocol):
-    def scan_bytes(self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0) -> tuple[Scan, int]: ...
-
-    def commit(self, scan: Scan, excused: Collection[int] = ()) -> None: ...
-
-
 def _never(_secret_id: int) -> bool:
     return False
 
 
-class _Sender:
+class _Committer:
     """The matcher, and which secrets the write in hand may carry."""
 
-    def __init__(self, matcher: _Matcher) -> None:
+    def __init__(self, matcher: Matcher) -> None:
         self.scan_bytes, self._commit = matcher.scan_bytes, matcher.commit
         self.excused: Callable[[int], bool] = _never
 
@@ -53,19 +47,21 @@ class _Sender:
 
 
 class StreamScanner:
-    def __init__(self, matcher: _Matcher) -> None:
-        self._sender = _Sender(matcher)
-        self._wire = _Flow(self._sender, ())
+    def __init__(self, matcher: Matcher) -> None:
+        self._committer = _Committer(matcher)
+        self._wire = _ByteStream(self._committer, ())
         self._bodies = Bodies()
-        self._body: _Flow | None = None
+        self._body: _ByteStream | None = None
 
     def scan(self, chunk: bytes, excused: Callable[[int], bool] = _never) -> Scan:
         """The bytes are taken to have left. Pieces not `excused` add to the same totals as calls do."""
-        self._sender.excused = excused
+        self._committer.excused = excused
         scans = self._wire.feed(chunk, drips=len(chunk) <= MAX_DRIP)
         for encoding, part in self._bodies.feed(chunk):
             if encoding is not None or self._body is None:
-                self._body = _Flow(self._sender, ("http_body",), _HTTP_ENCODINGS.get(encoding or "", ""))
+                self._body = _ByteStream(
+                    self._committer, ("http_body",), _HTTP_ENCODINGS.get(encoding or "", "")
+                )
             scans += self._body.feed(part)
         hits: dict[int, Hit] = {}
         for scan in scans:
@@ -75,13 +71,13 @@ class StreamScanner:
         return Scan(tuple(hits.values()), tuple(caps), frozenset().union(*[scan.touched for scan in scans]))
 
 
-class _Flow:
+class _ByteStream:
     """Bytes as they are, and whatever compressed stream is passing in them."""
 
-    def __init__(self, sender: _Sender, chain: tuple[str, ...], expected: str = "") -> None:
-        self._sender, self._chain, self._expected = sender, chain, expected
-        self._plain = _Window(sender, chain)
-        self._inner: tuple[Decompressor, _Flow] | None = None
+    def __init__(self, committer: _Committer, chain: tuple[str, ...], expected: str = "") -> None:
+        self._committer, self._chain, self._expected = committer, chain, expected
+        self._plain = _Overlap(committer, chain)
+        self._inner: tuple[Decompressor, _ByteStream] | None = None
 
     def feed(self, chunk: bytes, drips: bool = False) -> list[Scan]:
         scans = self._decompress(chunk) if self._inner else []
@@ -115,7 +111,7 @@ class _Flow:
     def _follow(self, held: bytes, starts: list[tuple[str, bool, int]]) -> list[Scan]:
         for name, backwards, at in starts:
             if name in DECOMPRESSORS and not backwards and len(self._chain) < MAX_CONTAINER_DEPTH:
-                self._inner = DECOMPRESSORS[name](), _Flow(self._sender, (*self._chain, name))
+                self._inner = DECOMPRESSORS[name](), _ByteStream(self._committer, (*self._chain, name))
                 scans = self._decompress(held[at:])
                 if self._inner or any(scan.hits for scan in scans):
                     self._plain.release()
@@ -136,11 +132,11 @@ class _Flow:
         return [*(flow.feed(content) if content else ()), Scan(unchecked=tuple(budget.exceeded))]
 
 
-class _Window:
+class _Overlap:
     """Searches each write together with the bytes before it."""
 
-    def __init__(self, sender: _Sender, chain: tuple[str, ...]) -> None:
-        self._sender, self._chain = sender, chain
+    def __init__(self, committer: _Committer, chain: tuple[str, ...]) -> None:
+        self._committer, self._chain = committer, chain
         self.held = b""
         self._searched = 0
         """How much of an open container has been searched whole."""
@@ -159,7 +155,7 @@ class _Window:
         else:
             waiting, self._last_size = False, len(chunk)
         fields = [("socket", chunk)] if drips else []
-        scan, open_size = self._sender.scan_bytes(old + chunk, fields, len(old))
+        scan, open_size = self._committer.scan_bytes(old + chunk, fields, len(old))
         keeps_pace = MAX_SPREAD * (open_size - self._open_size) >= len(self.held) - self._grew_at
         if open_size and not waiting and (keeps_pace or not self._open_size):
             self._open_size, self._grew_at = open_size, len(self.held)
@@ -167,7 +163,7 @@ class _Window:
         cut_short = bool(open_size) and len(self.held) - self._grew_at < MAX_STALL
         hits = self._new_hits(scan.hits, old, chunk)
         caps = scan.unchecked
-        self._sender.commit(scan)
+        self._committer.commit(scan)
         if not waiting:
             self._searched = len(self.held)
             if cut_short and may_hold and len(self.held) >= MAX_OPEN + len(chunk):
@@ -179,9 +175,9 @@ class _Window:
     def _new_hits(self, hits: tuple[Hit, ...], old: bytes, chunk: bytes) -> tuple[Hit, ...]:
         """Those that the bytes searched again would not give by themselves."""
         if hits and old:
-            before = {hit.secret_id: hit.matched for hit in self._sender.scan_bytes(old, [])[0].hits}
+            before = {hit.secret_id: hit.matched for hit in self._committer.scan_bytes(old, [])[0].hits}
             if before:
-                again = {hit.secret_id for hit in self._sender.scan_bytes(chunk, [])[0].hits}
+                again = {hit.secret_id for hit in self._committer.scan_bytes(chunk, [])[0].hits}
                 hits = tuple(
                     h for h in hits if h.secret_id in again or h.matched > before.get(h.secret_id, 0)
                 )

@@ -1,7 +1,4 @@
-"""Takes layers off a message, breadth first and with bounded work, and searches each result.
-
-Let a second core do one pass over a large text. The kernels give up the GIL for those.
-"""
+"""Takes layers off a message, breadth first and with bounded work, and searches each result."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -110,7 +107,7 @@ _BINARY_LAYERS = frozenset(
 _STILL_ENCODED = frozenset({"base64", "base64_urlsafe", "hex", "base32", "base85", "ascii85", "byte_list"})
 
 
-class _Node(Struct, gc=False):
+class _Unwrapped(Struct, gc=False):
     data: bytes
     chain: tuple[str, ...] = ()
     decodings: int = 0
@@ -147,14 +144,14 @@ class Unwrapping:
         self._stretch_bytes = self._skimmed = 0
         self._budget = budget
         self._seen: dict[bytes, int] = {}
-        self._pending = [_Node(data)]
+        self._pending = [_Unwrapped(data)]
         room = 0 if skim else MAX_PEELED
         for file in files:
             if len(file) <= room:
                 room -= len(file)
-                self._pending.append(_Node(file))
+                self._pending.append(_Unwrapped(file))
             else:
-                self._skim(_Node(file), first=True, more=False)
+                self._skim(_Unwrapped(file), first=True, more=False)
         for node in self._pending:  # it grows
             self._visit(node)
         if self._budget:
@@ -164,22 +161,22 @@ class Unwrapping:
         """The bytes in all the layers."""
         return self._skimmed + sum(len(node.data) for node in self._pending)
 
-    def _look(self, node: _Node) -> None:
+    def _look(self, node: _Unwrapped) -> None:
         if matches := self._search(node.data):
             self.found.append((node.chain, matches))
             self._work -= MATCH_WORK * len(matches) * bool(node.chain)
 
-    def _visit(self, node: _Node) -> None:
+    def _visit(self, node: _Unwrapped) -> None:
         # Unpacked data may turn out to be more than can be afforded.
         peeled = node.detours <= MAX_DETOURS and not node.containers
         is_long = len(node.data) >= MIN_ATTACHMENT
-        decoding = begin(decode_radix, node.data) if peeled and not is_long else None
+        decoding = _in_background(decode_radix, node.data) if peeled and not is_long else None
         self._look(node)
         if is_long and node.detours <= MAX_DETOURS and node.decodings < self._max_depth:
             node = self._without_attachments(node)
         if node.detours > MAX_DETOURS or (node.containers and not self._affords(node)):
             return
-        layers, scraps, starts = peel(node.data, decoding or begin(decode_radix, node.data))
+        layers, scraps, starts = peel(node.data, decoding or _in_background(decode_radix, node.data))
         if node.chain and node.chain[-1] not in CONTAINER_NAMES:
             if node.chain[-1] in _BINARY_LAYERS and (binary := _BINARY.search(node.data)):
                 starts += _bare_starts(node.data, max(0, binary.start() - 8), binary.start())
@@ -198,13 +195,13 @@ class Unwrapping:
             for reading, text in scraps:
                 self._descend(node, Layer(READING_NAMES[reading], text, 0), MAX_DETOURS + 1)
 
-    def _without_attachments(self, node: _Node) -> _Node:
+    def _without_attachments(self, node: _Unwrapped) -> _Unwrapped:
         """Reads large archives in base64 just once. What is left of the text is decoded in every way."""
         kept, end = [], 0
         for start, alphabet, content in attachments(node.data):
             file = replace(node, data=content, chain=(*node.chain, alphabet), decodings=node.decodings + 1)
             container = container_of(content)
-            members = _Members(self, file, (container,), decoded=False)
+            members = _FileSink(self, file, (container,), decoded=False)
             consumed = read_container(container, memoryview(content), self._spending(), members.add)
             if members.any:
                 self._look(file)
@@ -218,7 +215,7 @@ class Unwrapping:
         self._budget = self._budget or Budget(may_unpack_to(self._size))
         return self._budget
 
-    def _affords(self, node: _Node) -> bool:
+    def _affords(self, node: _Unwrapped) -> bool:
         """Whether unpacked data may be decoded too."""
         if len(node.data) > MIB:
             return not (self._narrowed and node.detours) and self._pay(ESCAPE_WORK * _escapes_in(node.data))
@@ -237,7 +234,7 @@ class Unwrapping:
             self._note(TOO_MUCH_WORK)
         return self._work >= 0
 
-    def _descend(self, node: _Node, layer: Layer, detours: int) -> None:
+    def _descend(self, node: _Unwrapped, layer: Layer, detours: int) -> None:
         decodings, tidyings = node.decodings + layer.decodes, node.tidyings + (not layer.decodes)
         if decodings > self._max_depth:
             # Honest text gets this deep only through escapes, and chance only by detours.
@@ -255,7 +252,7 @@ class Unwrapping:
         elif tidyings <= MAX_TIDYINGS + decodings:
             chain = node.chain + layer.names
             self._queue(
-                _Node(layer.content, chain, decodings, node.detours + detours, tidyings, node.containers)
+                _Unwrapped(layer.content, chain, decodings, node.detours + detours, tidyings, node.containers)
             )
 
     def _note(self, cap: str) -> None:
@@ -265,14 +262,14 @@ class Unwrapping:
     def _note_depth(self) -> None:
         self._note(f"text is still encoded after {self._max_depth} layers (max_decode_depth)")
 
-    def _queue(self, node: _Node) -> None:
+    def _queue(self, node: _Unwrapped) -> None:
         if node.data in self._seen and self._seen[node.data] <= node.detours:
             return
         if self._pay(len(node.data) + LAYER_WORK):
             self._seen[node.data] = node.detours
             self._pending.append(node)
 
-    def _open(self, node: _Node, starts: list[Start]) -> int:
+    def _open(self, node: _Unwrapped, starts: list[Start]) -> int:
         """Gives the offset of the first container that was still open where the node's own bytes ended."""
         opened, opened_until, open_at = b"", 0, len(node.data)
         tried: set[tuple[bytes, int, int, tuple[str, ...]]] = set()
@@ -291,7 +288,7 @@ class Unwrapping:
             if not self._pay(LAYER_WORK // 4):
                 break
             for names, data, offset in _candidates(start, mirrors):
-                members = _Members(self, node, start.names + names, bool(start.names))
+                members = _FileSink(self, node, start.names + names, bool(start.names))
                 if start.data[max(0, offset - 4) : offset] == b"IDAT":
                     consumed = _read_pixels(names[-1], data, budget, members.add)
                     self._work -= MAX_PIXELS // 16
@@ -307,7 +304,9 @@ class Unwrapping:
                     opened, opened_until = start.data, offset + consumed * members.any
         return open_at
 
-    def _inside(self, node: _Node, names: tuple[str, ...], content: bytes, decoded: bool) -> _Node | None:
+    def _inside(
+        self, node: _Unwrapped, names: tuple[str, ...], content: bytes, decoded: bool
+    ) -> _Unwrapped | None:
         """The node for a container's file, unless that is too deep."""
         if node.containers >= MAX_CONTAINER_DEPTH:
             if names[-1] not in _UNMARKED or not node.detours:
@@ -322,9 +321,11 @@ class Unwrapping:
             # Noise often inflates to more noise, or to one byte over and over.
             detours = node.detours + (bool(_BINARY.search(content, 0, 64)) or len(set(content[:64])) < 4)
         chain = node.chain + names
-        return _Node(content, chain, node.decodings + decoded, detours, node.tidyings, node.containers + 1)
+        return _Unwrapped(
+            content, chain, node.decodings + decoded, detours, node.tidyings, node.containers + 1
+        )
 
-    def _peel_if_affordable(self, node: _Node) -> bool:
+    def _peel_if_affordable(self, node: _Unwrapped) -> bool:
         cost = len(node.data) + PEELED_PER_ESCAPE * _escapes_in(node.data)
         if cost > self._peelable:
             return False
@@ -333,7 +334,7 @@ class Unwrapping:
         self._queue(node)
         return True
 
-    def _skim(self, node: _Node, *, first: bool, more: bool) -> int:
+    def _skim(self, node: _Unwrapped, *, first: bool, more: bool) -> int:
         """Gives the offset from which this slice must be read again with the next."""
         data = node.data
         self._skimmed += len(data)
@@ -362,10 +363,12 @@ class Unwrapping:
         return max(0, min(open_at, run_at, len(data) - OVERLAP))
 
 
-class _Members:
+class _FileSink:
     """Takes one container's files as they are unpacked, and holds no more of a large one than it must."""
 
-    def __init__(self, unwrapping: Unwrapping, node: _Node, names: tuple[str, ...], decoded: bool) -> None:
+    def __init__(
+        self, unwrapping: Unwrapping, node: _Unwrapped, names: tuple[str, ...], decoded: bool
+    ) -> None:
         self._unwrapping, self._node, self._names, self._decoded = unwrapping, node, names, decoded
         self.any = False
         self._slices: list[bytes] = []
@@ -431,7 +434,7 @@ def _read_pixels(container: str, data: memoryview, budget: Budget, deliver: Deli
 def _candidates(
     start: Start, mirrors: dict[bytes, bytes]
 ) -> Iterator[tuple[tuple[str, ...], memoryview, int]]:
-    """The container's names, its bytes, and where they begin in `start.data`."""
+    """The container's names, its bytes, and where they _in_background in `start.data`."""
     data, offset, kind = start.data, start.offset, start.kind
     if kind < FIRST_MAGIC:
         for bit, name, skipped in _HEADLESS:
@@ -453,14 +456,14 @@ def _candidates(
 LARGE_TEXT = 128 * 1024
 """Below this, starting a thread costs about what it saves."""
 
-Result = TypeVar("Result")
+_T = TypeVar("_T")
 
 
-def begin(work: Callable[[bytes], Result], data: bytes) -> Callable[[], Result]:
-    """Call what is returned for `work(data)`. It is the same whichever thread did it."""
+def _in_background(work: Callable[[bytes], _T], data: bytes) -> Callable[[], _T]:
+    """Call what is returned for `work(data)`. The C loops give up the GIL, so a second core can do it."""
     if len(data) < LARGE_TEXT:
         return lambda: work(data)
-    outcome: Future[Result] = Future()
+    outcome: Future[_T] = Future()
 
     def run() -> None:
         try:

@@ -1,24 +1,23 @@
-"""Undo the encodings in which tools store and return text.
+"""Undo the encodings in which tools store and return text, and the disguises in which files are read.
 
-Files that are read in disguise: through `rev`, ROT13, `xxd`, `hexdump` or `od`.
-
-Each is known by what it makes of the text, so it does not matter which program did it.
+A disguise (`rev`, ROT13, `xxd`, `hexdump`, `od`) is known by what it makes of the text, so it does not matter
+which program made it.
 """
 
 import base64
 import binascii
 import codecs
+import json
 import re
-import string
 from collections.abc import Callable
 
-from interlock.matching.escapes import ESCAPES
-from interlock.native import base64_starts, unescape
-from interlock.taint.text import Reader, Text, regex
+from interlock.matching.escapes import from_base64, undo_dump
+from interlock.native import base64_starts
+from interlock.native.text import ROTATE
+from interlock.taint.text import KeywordReader, Text, regex
 
 MIN_BASE64_RUN = 48
 
-_STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 _BASE64_RUN = regex(rb"[\w+/-]*={0,2}")
 _HEX_OR_BASE32 = regex(
     rb"(?P<hex>(?i:(?:[2-7][0-9a-f]|0[9ad]){20}(?:[0-9a-f]{2})*+(?:\r?\n(?:[0-9a-f]{2})++(?!\w))*+))(?![\w+/])"
@@ -28,24 +27,9 @@ _HEX_OR_BASE32 = regex(
 _NEXT_BASE64_LINE = regex(rb"\r?\n[ \t]{0,40}([\w+/-]+={0,2})(?![^\r\n\"'])")
 _CONTROLS = bytes(code for code in [*range(32), 127] if code not in b"\t\n\r\x1b")
 _CONTROLS_AS_BREAKS = bytes.maketrans(_CONTROLS, b"\n" * len(_CONTROLS))
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _PADDING = regex(rb"\0\0\0\0+")
 _WIDE_RUN = regex(rb"\0(?:[\t\n\r -~]\0){7,}+[\t\n\r -~]?")
 _COLOUR = regex(rb"\x1b\[[0-9;]{0,20}[mK]")
-
-
-def from_base64(text: bytes) -> bytes:
-    """Either alphabet, padded or not. Empty if it is not base64."""
-    text = text.rstrip(b"=").translate(_STANDARD_ALPHABET)
-    try:
-        return binascii.a2b_base64(text + b"=" * (-len(text) % 4), strict_mode=True)
-    except binascii.Error:
-        return b""
 
 
 def is_text(data: bytes) -> bool:
@@ -88,12 +72,17 @@ def _from_narrow(run: re.Match[bytes]) -> bytes:
     return base64.b32decode(digits + b"=" * (-len(digits) % 8))
 
 
+def wide_encoding(data: bytes) -> str:
+    """UTF-16 or UTF-32, if a byte order mark says so. Either hides a secret from a search of the bytes."""
+    encoding = json.detect_encoding(data)
+    return encoding if encoding in ("utf-16", "utf-32") else ""
+
+
 def as_text(data: bytes) -> bytes:
     """UTF-8, without colours. In binary data, each string stands on a line of its own."""
     if 0 in data:
-        for mark, encoding in _MARKS:
-            if data.startswith(mark):
-                return data.decode(encoding, "replace").encode()
+        if encoding := wide_encoding(data):
+            return data.decode(encoding, "replace").encode()
         # UTF-16 without a mark, inside other data, or mistaken for UTF-8 by the tool that read it.
         data = _PADDING.sub(b"\0\0\0", data)
         wide = (data[max(0, run.start() - 1) : run.end()] for run in _WIDE_RUN.finditer(data))
@@ -105,14 +94,10 @@ def as_text(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-_LOWER, _UPPER = string.ascii_lowercase.encode(), string.ascii_uppercase.encode()
-_ROT13 = bytes.maketrans(_LOWER + _UPPER, _LOWER[13:] + _LOWER[:13] + _UPPER[13:] + _UPPER[:13])
 _TELLING = b"PASSWORD,password,SECRET,secret,TOKEN=,_token,_KEY=,api_key,_PASS=,_URL=,PRIVATE KEY".split(b",")
 """Words that a file of secrets holds, and that are no text once disguised."""
-_CHARACTER_ROW = regex(rb"(?m)^[0-9a-f]{7}((?: {3}.| {2}\\.| [0-7]{3}){1,16}+) *+$")
 _DUMP_ROW = regex(rb"[0-9a-f]{1,3}0(?::? {1,2}[0-9a-fA-F]{2}| {3}[ \\]\S| {3}\S)")
 """Behind the first zeros of its offset."""
-_undo_hex_dump = next(escape.decode for escape in ESCAPES if escape.name == "hex_dump")
 
 
 def _mirrored(data: bytes) -> bytes:
@@ -120,19 +105,10 @@ def _mirrored(data: bytes) -> bytes:
 
 
 def _rotated(data: bytes) -> bytes:
-    return data.translate(_ROT13)
+    return data.translate(ROTATE)
 
 
-def _undumped(data: bytes) -> bytes:
-    """`od -c` gives each byte four columns."""
-    rows = b"".join(_CHARACTER_ROW.findall(data))
-    if not rows:
-        return _undo_hex_dump(data)
-    cells = (rows[at : at + 4].strip() or b" " for at in range(0, len(rows), 4))
-    return b"".join(bytes([int(cell, 8) & 0xFF]) if len(cell) == 3 else unescape(cell) for cell in cells)
-
-
-def _reader(undo: Callable[[bytes], bytes]) -> Reader:
+def _reader(undo: Callable[[bytes], bytes]) -> KeywordReader:
     def read(text: Text, start: int, _: int) -> None:
         if not text.already_read(undo.__name__, start):
             text.mark_read(undo.__name__, len(text.data))
@@ -143,10 +119,10 @@ def _reader(undo: Callable[[bytes], bytes]) -> Reader:
 
 def _read_dump(text: Text, start: int, end: int) -> None:
     if _DUMP_ROW.match(text.data, end):
-        _reader(_undumped)(text, start, end)
+        _reader(undo_dump)(text, start, end)
 
 
-READERS: dict[bytes, Reader] = {
+READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys(map(_mirrored, _TELLING), _reader(_mirrored)),
     **dict.fromkeys(map(_rotated, _TELLING), _reader(_rotated)),
     b"\n0000": _read_dump,

@@ -1,8 +1,7 @@
-"""Find the secrets in a result.
+"""Find the secrets in a result. Start reading here.
 
-The search of one result: its texts, and whatever they wrap.
-
-Texts that are secret from end to end.
+A result is taken apart into texts (structure.py). Each is scanned (scanner.py), and so is whatever it wraps:
+escapes, base64 and archives. A text that is confidential is also a secret from end to end.
 """
 
 from collections.abc import Collection
@@ -15,7 +14,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.matching.budget import Budget, may_unpack_to
-from interlock.matching.containers import CANNOT_OPEN, Part, unpack
+from interlock.matching.containers import CANNOT_OPEN, UnpackedFile, unpack
+from interlock.matching.escapes import from_base64
 from interlock.matching.pieces import PASSAGE
 from interlock.model.catalog import Catalog
 from interlock.model.events import ServerStart
@@ -29,10 +29,10 @@ from interlock.taint.places.assignments import name_before
 from interlock.taint.places.http import read_path_steps, url_around
 from interlock.taint.places.positions import read_by_file_name
 from interlock.taint.randomness import MIN_LENGTH, looks_random, without, without_filler
-from interlock.taint.scanner import Knowledge, settle
+from interlock.taint.scanner import Detectors, settle
 from interlock.taint.source import Author, Source, spans_from
-from interlock.taint.structure import Pieces, sole_text
-from interlock.taint.text import Find, Rank, Text, after_gutter
+from interlock.taint.structure import Texts, sole_text
+from interlock.taint.text import Candidate, Rank, Text, after_gutter
 
 
 class Extraction(Struct, frozen=True):
@@ -48,14 +48,14 @@ class Extractor:
     """One for each session, since it remembers where pages broke off. Everything costly is shared."""
 
     def __init__(self, catalog: Catalog, secrets: Secrets) -> None:
-        self._knowledge = Knowledge(catalog, secrets)
+        self._detectors = Detectors(catalog, secrets)
         self._pages = Pages()
 
     def extract(self, value: Json, source: Source) -> Extraction:
         text = sole_text(value)
         if text is not None and len(text) < MIN_LENGTH:
             return _NOTHING
-        search = Search(self._knowledge, source)
+        search = _Search(self._detectors, source)
         if text is None:
             return self._finish(search, source, search.read_value(value))
         page = utf8(text)
@@ -63,22 +63,22 @@ class Extractor:
         return self._finish(search, source, page)
 
     def extract_bytes(self, content: bytes, source: Source) -> Extraction:
-        search = Search(self._knowledge, source)
+        search = _Search(self._detectors, source)
         search.read_bytes(content, source.path, whole=source.whole)
         return self._finish(search, source, content)
 
     def ignores(self, kind: str, name: str) -> bool:
-        return self._knowledge.ignores(kind, name)
+        return self._detectors.ignores(kind, name)
 
     def configured(self, start: ServerStart) -> tuple[Secret, ...]:
         """The credentials in a server's environment, arguments, address and headers."""
         flags = [{flag: value} for flag, value in pairwise(start.command) if flag.startswith("--")]
-        search = Search(self._knowledge, Source(path="server.conf"))
+        search = _Search(self._detectors, Source(path="server.conf"))
         search.read_value([start.env, start.headers, flags, list(start.command), start.url])
         search.read_address(start.url)
         return tuple(search.found.values())
 
-    def _finish(self, search: "Search", source: Source, page: bytes) -> Extraction:
+    def _finish(self, search: "_Search", source: Source, page: bytes) -> Extraction:
         if source.stream and page and (joined := self._pages.turn(source.stream, page, search.find)):
             search.keep(*joined)
         # An archive that cannot be opened shows the agent nothing either, and is refused if it is sent on.
@@ -93,15 +93,16 @@ MIN_BINARY = 96
 FIND_COST = 1024
 """Each secret found in an archive counts as so many unpacked bytes, or a small one could bring millions."""
 
-_BY_FORMAT = Rank.FORMAT
 _OWN_PLACEHOLDER = b"INTERLOCK_REDACTED_"
 
 
-class Search:
-    __slots__ = ("_ignored", "_in_archives", "_knowledge", "_read", "_size", "_source", "budget", "found")
+class _Search:
+    """Of one result."""
 
-    def __init__(self, knowledge: Knowledge, source: Source) -> None:
-        self._knowledge = knowledge
+    __slots__ = ("_detectors", "_ignored", "_in_archives", "_read", "_size", "_source", "budget", "found")
+
+    def __init__(self, detectors: Detectors, source: Source) -> None:
+        self._detectors = detectors
         self._source = source
         self._ignored: set[bytes] = set()
         self._read: set[tuple[bytes, str]] = set()
@@ -112,27 +113,27 @@ class Search:
 
     def read_value(self, value: Json, depth: int = 0) -> bytes:
         """Returns the main text."""
-        pieces = Pieces(value)
+        texts = Texts(value, self._detectors.words)
         path, whole = self._source.path, self._source.whole and depth == 0
-        documents = [utf8(document) for document in pieces.documents]
-        if pieces.lines:
-            self.read_text(utf8("\n".join(pieces.lines)), path, depth)
+        documents = [utf8(document) for document in texts.documents]
+        if texts.lines:
+            self.read_text(utf8("\n".join(texts.lines)), path, depth)
         for document in documents:
             self.read_text(document, path, depth, whole=whole)
-        if pieces.short:
-            self.read_text(utf8("\n".join(pieces.short)), path, depth, whole=whole)
-        for blob, address in pieces.blobs:
-            if content := encodings.from_base64(utf8(blob).translate(None, b"\r\n")):
+        if texts.short:
+            self.read_text(utf8("\n".join(texts.short)), path, depth, whole=whole)
+        for blob, address in texts.blobs:
+            if content := from_base64(utf8(blob).translate(None, b"\r\n")):
                 documents.append(content)
                 self.read_bytes(content, path or address, depth, whole=whole)
             else:
                 self.read_text(utf8(blob), path, depth, whole=whole)
-        return max(documents, key=len) if documents else utf8(max(pieces.short, key=len, default=""))
+        return max(documents, key=len) if documents else utf8(max(texts.short, key=len, default=""))
 
     def read_bytes(self, content: bytes, path: str, depth: int = 0, *, whole: bool = False) -> None:
         self._allow_unpacking(self._size + (0 if depth else len(content)))
 
-        def read_part(part: Part) -> None:
+        def read_part(part: UnpackedFile) -> None:
             self._in_archives += 1
             self.read_text(part.content, part.name or path.rpartition(".")[0], depth + 1, whole=whole)
             self._in_archives -= 1
@@ -142,23 +143,23 @@ class Search:
 
     def read_address(self, url: str) -> None:
         """A hosted server's address often has its key as a step of the path."""
-        text = Text(utf8(url), "")
+        text = Text(utf8(url), "", self._detectors.words)
         read_path_steps(text)
         self.keep(text, settle(text))
 
-    def find(self, data: bytes, path: str | None = None) -> tuple[Text, list[Find]]:
-        knowledge, by_place = self._knowledge, self._source.author is not Author.MANUAL
+    def find(self, data: bytes, path: str | None = None) -> tuple[Text, list[Candidate]]:
+        detectors, by_place = self._detectors, self._source.author is not Author.MANUAL
         path = self._source.path if path is None else path
-        text = Text(data, path)
-        (knowledge.scanner if by_place else knowledge.scanner_of_formats).read(text)
-        for pattern in knowledge.patterns:
+        text = Text(data, path, detectors.words)
+        (detectors.scanner if by_place else detectors.scanner_of_formats).read(text)
+        for pattern in detectors.patterns:
             pattern.read(text)
         if path and by_place:
             read_by_file_name(text, path)
         return text, settle(text)
 
-    def keep(self, text: Text, finds: list[Find]) -> None:
-        data, knowledge = text.data, self._knowledge
+    def keep(self, text: Text, finds: list[Candidate]) -> None:
+        data, detectors = text.data, self._detectors
         for find in finds:
             start = find.start
             value = data[start : find.end]
@@ -170,9 +171,9 @@ class Search:
             if value in self._ignored or value.find(_OWN_PLACEHOLDER) >= 0:
                 continue
             find.name = find.name or name_before(data, start)
-            if find.rank > _BY_FORMAT and (vendor := knowledge.formats.named(find.name)):
+            if find.rank > Rank.FORMAT and (vendor := detectors.formats.named(find.name)):
                 find.kind, find.hosts = vendor.id, vendor.hosts
-            if knowledge.ignored_globs and knowledge.ignores(find.kind, find.name):
+            if detectors.ignored_globs and detectors.ignores(find.kind, find.name):
                 self._ignored.update((value, *(form for form, _ in find.decoded)))
                 continue
             if not find.signed_url and data[start - 1 : start] == b"=" and (url := url_around(text, start)):
@@ -183,7 +184,7 @@ class Search:
                 for form, form_spans in find.decoded:
                     self._add(form, form_spans, find)
 
-    def _add(self, value: bytes, spans: list[tuple[int, int]], find: Find) -> bool:
+    def _add(self, value: bytes, spans: list[tuple[int, int]], find: Candidate) -> bool:
         spans = spans_from(self._source.author, value, without_filler(value, spans), find)
         if spans and value not in self.found:
             self.found[value] = Secret(
@@ -214,10 +215,11 @@ class Search:
             if self._in_archives:
                 self.budget.spend(FIND_COST * len(finds))
         self._read_wrapped(text, depth)
-        if whole and not self._knowledge.ignores(WHOLE_TEXT):
-            is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-            for secret in whole_secrets(content) + (whole_secrets(data) if is_wide else []):
-                if rest := without_credentials(secret, self.found.values()):
+        if whole and not self._detectors.ignores(WHOLE_TEXT):
+            for secret in _whole_secrets(content) + (
+                _whole_secrets(data) if encodings.wide_encoding(content) else []
+            ):
+                if rest := _without_credentials(secret, self.found.values()):
                     self.found.setdefault(rest.value, rest)
 
     def _is_new(self, content: bytes, path: str) -> bool:
@@ -246,7 +248,11 @@ class Search:
 
 
 def _is_file(content: bytes) -> bool:
-    return content.startswith((b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")) or encodings.is_text(content)
+    return (
+        content.startswith(b"\x1f\x8b")
+        or bool(encodings.wide_encoding(content))
+        or encodings.is_text(content)
+    )
 
 
 WHOLE_TEXT = "whole-text"
@@ -256,7 +262,7 @@ MAX_COMPARED_BYTES = 256 * 1024 * 1024
 """A text's size times the number of its credentials. Beyond this they stay part of the text as well."""
 
 
-def whole_secrets(content: bytes) -> list[Secret]:
+def _whole_secrets(content: bytes) -> list[Secret]:
     """The text, and the text as an agent would quote it: without line numbers or JSON's escapes."""
     forms = [content, _without_line_numbers(content)]
     if content.startswith((b"{", b"[", b'"')) and b"\\" in content:
@@ -269,7 +275,7 @@ def whole_secrets(content: bytes) -> list[Secret]:
     return secrets
 
 
-def without_credentials(text: Secret, found: Collection[Secret]) -> Secret | None:
+def _without_credentials(text: Secret, found: Collection[Secret]) -> Secret | None:
     """A credential answers for its own bytes, so a flow that is allowed for it is no leak of the text."""
     if len(text.value) * len(found) > MAX_COMPARED_BYTES:
         return text

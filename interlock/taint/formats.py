@@ -1,13 +1,11 @@
-"""The notation of policies/catalog/formats/, from which a format's keywords, pattern and samples all come.
+"""Tokens in a vendor's format, as policies/catalog/formats/ lists them.
+
+A format's keywords, pattern and samples all come from its shape:
 
     (sk|rk)_live_{alnum:20,24,247}
 
 Plain text and `(a|b)` are fixed. `{alphabet:least,usual,most}` is a secret field, `<alphabet:...>` a
 public one, and a single number is an exact length.
-
-The vendor formats of policies/catalog/formats/.
-
-Tokens in a vendor's format.
 """
 
 import re
@@ -18,13 +16,12 @@ from itertools import product
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interlock.matching.escapes import from_base64
 from interlock.model.catalog import Catalog
 from interlock.native import noise, words
 from interlock.native.sieve import Cue
-from interlock.taint.encodings import from_base64
 from interlock.taint.randomness import without, without_phrases
-from interlock.taint.text import Find, Rank, Reader, Span, Text
-from interlock.taint.values import is_placeholder
+from interlock.taint.text import Candidate, KeywordReader, Rank, Span, Text
 
 _ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {
@@ -66,12 +63,12 @@ class Field(Struct, frozen=True):
         return self.alphabet + "ABCDEF" if self.alphabet.startswith(ALPHABETS["hex"]) else self.alphabet
 
 
-Part = Field | tuple[str, ...]
+Segment = Field | tuple[str, ...]
 """A field, or the spellings of some fixed text."""
 
 
-def parse(shape: str) -> list[Part]:
-    parts: list[Part] = []
+def parse(shape: str) -> list[Segment]:
+    parts: list[Segment] = []
     for bracket, alphabet, lengths, fixed in _PART.findall(shape):
         if fixed:
             parts.append(_spellings(fixed))
@@ -81,7 +78,7 @@ def parse(shape: str) -> list[Part]:
     return _with_slack(parts)
 
 
-def _with_slack(parts: list[Part]) -> list[Part]:
+def _with_slack(parts: list[Segment]) -> list[Segment]:
     """Vendors change lengths unannounced. Behind an unmistakable prefix, a token may be a little off."""
     match parts:
         case [tuple() as prefixes, Field(secret=True) as field] if _is_unmistakable(prefixes):
@@ -95,17 +92,17 @@ def _is_unmistakable(prefixes: tuple[str, ...]) -> bool:
     return all(len(one) >= _UNMISTAKABLE_PREFIX or _MADE_UP_PREFIX.fullmatch(one) for one in prefixes)
 
 
-def keywords(parts: list[Part]) -> tuple[str, ...]:
+def keywords(parts: list[Segment]) -> tuple[str, ...]:
     """The spellings of the first fixed text. Every token holds one, so nothing else is searched for."""
     return next(part for part in parts if not isinstance(part, Field))
 
 
-def after_keyword(parts: list[Part]) -> Field | None:
+def _after_keyword(parts: list[Segment]) -> Field | None:
     rest = parts[parts.index(keywords(parts)) + 1 :]
     return rest[0] if rest and isinstance(rest[0], Field) else None
 
 
-def lead_pattern(parts: list[Part]) -> re.Pattern[bytes] | None:
+def _lead_pattern(parts: list[Segment]) -> re.Pattern[bytes] | None:
     """For a shape that starts with a field, that field at the end of what precedes the keyword."""
     first = parts[0]
     if not isinstance(first, Field):
@@ -114,7 +111,7 @@ def lead_pattern(parts: list[Part]) -> re.Pattern[bytes] | None:
     return re.compile(rf"(?<!{alphabet}){alphabet}{{{first.least},{first.most}}}+\Z".encode())
 
 
-def pattern(parts: list[Part]) -> re.Pattern[bytes]:
+def pattern(parts: list[Segment]) -> re.Pattern[bytes]:
     """Each secret field is a group. Every repeat is bounded, so one attempt takes bounded time."""
     first, last = parts[0], parts[-1]
     if any(isinstance(part, Field) and part.most > _LONG_FIELD for part in parts):
@@ -130,7 +127,7 @@ def pattern(parts: list[Part]) -> re.Pattern[bytes]:
     return re.compile((before + "".join(map(_expression, parts)) + after).encode())
 
 
-def _expression(part: Part) -> str:
+def _expression(part: Segment) -> str:
     if not isinstance(part, Field):
         return f"(?:{'|'.join(map(re.escape, part))})"
     run = f"[{re.escape(part.accepted)}]{{{part.least},{part.most}}}"
@@ -184,7 +181,7 @@ class Shape:
 
     @cached_property
     def _lead(self) -> re.Pattern[bytes] | None:
-        return lead_pattern(self.parts)
+        return _lead_pattern(self.parts)
 
 
 class Formats:
@@ -229,12 +226,11 @@ def formats_of(catalog: Catalog) -> Formats:
 _MIN_NOISE = 4
 _SHORT = 20
 _NEAR = 200
-_RANK = Rank.FORMAT
 
 
 def vendor_cue(keyword: bytes, shapes: list[Shape]) -> Cue:
     """What every token of the shapes that share `keyword` has in common."""
-    fields = [field for shape in shapes if (field := after_keyword(shape.parts))]
+    fields = [field for shape in shapes if (field := _after_keyword(shape.parts))]
     if len(fields) < len(shapes):
         return Cue(keyword)
     return Cue(
@@ -242,7 +238,7 @@ def vendor_cue(keyword: bytes, shapes: list[Shape]) -> Cue:
     )
 
 
-def vendor_reader(shapes: list[Shape]) -> Reader:
+def vendor_reader(shapes: list[Shape]) -> KeywordReader:
     """For the shapes that share one keyword."""
 
     def read(text: Text, start: int, _: int) -> None:
@@ -253,8 +249,8 @@ def vendor_reader(shapes: list[Shape]) -> Reader:
                 continue
             known = shape.format
             (start, end), *fields = token.regs
-            spans = [] if known.public or _is_published(data, token) else _own_spans(data, fields, known)
-            find = Find(start, end, known.id, _RANK, spans, "", known.hosts)
+            spans = [] if known.public or _is_published(data, token) else _own_spans(text, fields, known)
+            find = Candidate(start, end, known.id, Rank.FORMAT, spans, "", known.hosts)
             if spans and data.startswith(b"https://", start):
                 find.signed_url = token[0].decode()
             # A placeholder is noted too, so that no other reader takes it.
@@ -278,15 +274,13 @@ def _is_published(data: bytes, token: re.Match[bytes]) -> bool:
     return False
 
 
-def _own_spans(data: bytes, fields: list[Span], known: Format) -> list[Span]:
+def _own_spans(text: Text, fields: list[Span], known: Format) -> list[Span]:
+    data = text.data
     for fixed in known.fixed:
         if (position := data.find(fixed, fields[0][0], fields[-1][1])) >= 0:
             fields = without(fields, [(position, position + len(fixed))])
-    if len(fields) == 1:
-        own = data[fields[0][0] : fields[0][1]]
-    else:
-        own = b"-".join([data[start:end] for start, end in fields])
-    if is_placeholder(own) or own.startswith(known.examples):
+    own = b"-".join([data[start:end] for start, end in fields])
+    if text.words.is_placeholder(own) or own.startswith(known.examples):
         return []
     random, total = noise(own)
     # A short run of capitals spells words by chance too often to be held to a share.

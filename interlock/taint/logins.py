@@ -1,6 +1,4 @@
-"""The usual places of credentials, as policies/catalog/logins.yaml lists them.
-
-The hosts that a file of credentials, or an environment, names for each secret in it.
+"""The usual files of credentials (policies/catalog/logins.yaml), and the hosts that one names for a secret.
 
 A layout cuts a file into entries: a stretch of text, and the hosts that it is for. A secret is for the hosts
 of the entries that hold it. Whether the file's author may be believed is for the caller to say.
@@ -20,10 +18,11 @@ import yaml
 from msgspec import Struct, convert
 
 from interlock.calls.hosts import parse_port, split_port, split_url, url_destination
+from interlock.matching.escapes import from_base64
 from interlock.model.catalog import Catalog
 from interlock.model.secret import Secret
 from interlock.model.values import Json
-from interlock.taint.encodings import as_text, from_base64
+from interlock.taint.encodings import as_text
 from interlock.taint.text import after_gutter, regex
 
 
@@ -183,7 +182,7 @@ def _plain(content: bytes) -> str:
     lines = as_text(content).splitlines()
     if lines and _NUMBERED_LINE.match(lines[0]):
         lines = [line[after_gutter(line, 0) :] for line in lines]
-    return b"\n".join(lines).decode("utf-8-sig", "replace")
+    return b"\n".join(lines).decode("utf-8", "replace")
 
 
 def _with_decoded(text: str) -> str:

@@ -9,7 +9,7 @@ from interlock.model.values import strings_in, utf8
 from interlock.native import noise
 from interlock.taint.private_keys import MAX_KEY_TEXT, unfinished_key
 from interlock.taint.randomness import without, without_phrases
-from interlock.taint.text import Find, Span, Text, regex
+from interlock.taint.text import Candidate, Span, Text, regex
 from interlock.taint.values import is_hash_or_uuid
 
 MAX_STREAMS = 1024
@@ -25,7 +25,7 @@ _FOOTING = regex(rb"\n\n?[\[(<.-][^\n]{0,200}?(?:runcated|more|[Pp]age|offset|on
 _LAST_WORDS = regex(rb"\S*(?:[ \t]{1,40}\S{1,100}){0,3}")
 _FIRST_WORDS = regex(rb"\S{0,%d}(?:[ \t]{1,40}\S{1,%d}){0,2}" % (MAX_CUT_LINE, MAX_CUT_LINE))
 
-Search = Callable[[bytes], tuple[Text, list[Find]]]
+_Scan = Callable[[bytes], tuple[Text, list[Candidate]]]
 
 
 class Pages:
@@ -34,7 +34,7 @@ class Pages:
     def __init__(self) -> None:
         self._tails: dict[str, bytes] = {}
 
-    def turn(self, stream: str, page: bytes, search: Search) -> tuple[Text, list[Find]] | None:
+    def turn(self, stream: str, page: bytes, search: _Scan) -> tuple[Text, list[Candidate]] | None:
         """What the last page and this one hold together, and neither holds alone."""
         tail = self._tails.pop(stream, b"")
         if page.startswith(b"{"):
@@ -81,7 +81,7 @@ def _tail(page: bytes) -> bytes:
     return line[len(line) - len(_LAST_WORDS.match(line[::-1])[0]) :]  # type: ignore[index]
 
 
-def _new_spans(data: bytes, find: Find, border: int, known: list[Span]) -> list[Span]:
+def _new_spans(data: bytes, find: Candidate, border: int, known: list[Span]) -> list[Span]:
     """The next result may be about something else, so it has to look like the rest of a secret."""
     before, after = data[find.start : border], data[max(border, find.start) : find.end]
     if not any(start < find.end and find.start < end for start, end in known):

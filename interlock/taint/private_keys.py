@@ -1,15 +1,15 @@
 """Private keys in PEM armour or PuTTY's format, whole or cut short, however their lines were dressed.
 
-Which bytes of a private key are private. The rest is its public half, or the same in every key.
+Only a key's private numbers are evidence. The rest is its public half, or the same in every key.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from urllib.parse import unquote_to_bytes
 
-from interlock.taint.encodings import from_base64
+from interlock.matching.escapes import from_base64
 from interlock.taint.randomness import MIN_LENGTH, looks_random
-from interlock.taint.text import Find, Rank, Reader, Span, Text, after_gutter, regex
+from interlock.taint.text import Candidate, KeywordReader, Rank, Span, Text, after_gutter, regex
 
 MAX_KEY_TEXT = 32 * 1024
 """Of a key that a page break cuts. In one text, a key may be of any length."""
@@ -61,7 +61,7 @@ def _read_pem(text: Text, start: int, end: int) -> None:
     closing = following if following and following[1] == b"END" and not stopped else None
     body = b"".join(data[left:right] for left, right in runs)
     key = _decode(body)
-    ranges = private_ranges(key, complete=closing is not None, pgp=armour[2] == b"PGP ")
+    ranges = _private_ranges(key, complete=closing is not None, pgp=armour[2] == b"PGP ")
     _note(text, "private-key", armour.start(), closing.end() if closing else 0, runs, ranges)
 
 
@@ -93,7 +93,7 @@ def _read_without_armour(text: Text, start: int, _: int) -> None:
     runs = [line.span(1) for line in _BARE_LINE.finditer(data, *body.span())]
     key = _decode(b"".join(data[left:right] for left, right in runs))
     text.mark_read("key", body.end())
-    _note(text, "private-key", body.start(), 0, runs, private_ranges(key, complete=False))
+    _note(text, "private-key", body.start(), 0, runs, _private_ranges(key, complete=False))
 
 
 def _read_percent_encoded(text: Text, start: int, _: int) -> None:
@@ -177,10 +177,10 @@ def _note(text: Text, kind: str, start: int, end: int, runs: list[Span], ranges:
             if span[1] - span[0] >= MIN_LENGTH:
                 spans.append(span)
         offset += right - left
-    text.finds.append(Find(start, end, kind, Rank.FORMAT, spans, decoded=((key, ranges),)))
+    text.finds.append(Candidate(start, end, kind, Rank.FORMAT, spans, decoded=((key, ranges),)))
 
 
-READERS: dict[bytes, Reader] = {
+READERS: dict[bytes, KeywordReader] = {
     b"PRIVATE KEY": _read_pem,
     _PUTTY_HEADER: _read_putty,
     **dict.fromkeys(
@@ -204,7 +204,7 @@ class _UnknownLayoutError(Exception):
     pass
 
 
-def private_ranges(key: bytes, *, complete: bool, pgp: bool = False) -> list[Span]:
+def _private_ranges(key: bytes, *, complete: bool, pgp: bool = False) -> list[Span]:
     """A key that was cut short gives what private bytes it has. With an unknown layout, all count."""
     try:
         if pgp:

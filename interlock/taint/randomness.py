@@ -1,6 +1,6 @@
-"""Which bytes of a value are its own, and which could stand in any text.
+"""Which bytes of a value are its own, and which could stand in any text: filler, words and code.
 
-Stretches of a token that read as words or code, which a hostile page may have put there.
+`noise` counts the bytes that are none of those. Phrases matter where a hostile page may have put them.
 """
 
 from collections.abc import Iterable

@@ -1,13 +1,8 @@
-"""The policy's own patterns, which run on RE2.
+"""One pass over a text: a sieve finds keywords, and each keyword's reader looks around it.
 
-One pass over a text: a sieve finds keywords, and each keyword's reader looks around it.
-
-What the catalog and the policy say is a secret.
-
-Encoded and binary data spell `KEY=...` or a vendor's prefix by chance, given enough of it.
-
-A PDF's ASCII85 streams and a notebook's pictures are such data. What is found there is judged by what stands
-on either side of it, so a real secret that is merely next to such data still counts.
+`settle` then drops the candidates that are chance, and chooses among those that overlap. Encoded and binary
+data spell `KEY=...` or a vendor's prefix by chance, given enough of it, as a PDF's ASCII85 streams do. What
+is found there is judged by what stands on either side, so a real secret next to such data still counts.
 """
 
 import string
@@ -25,12 +20,15 @@ from interlock.taint import encodings, private_keys, structure
 from interlock.taint.formats import formats_of, vendor_cue, vendor_reader
 from interlock.taint.places import assignments, http, positions, snapshots
 from interlock.taint.randomness import MIN_LENGTH, looks_random, without
-from interlock.taint.text import Find, Rank, Reader, Text, regex
+from interlock.taint.text import Candidate, KeywordReader, Rank, Text, regex
+from interlock.taint.vocabulary import vocabulary_of
 
 _MAX_PREFIX = 128
 
 
-class Pattern:
+class _PolicyPattern:
+    """One of the policy's own patterns, which run on RE2."""
+
     def __init__(self, declared: SecretPattern) -> None:
         import re2  # Few policies have patterns.
 
@@ -54,22 +52,21 @@ class Pattern:
             # When too little follows the prefix, only the two together are distinctive.
             span = (own if end - own >= MIN_LENGTH else start, end)
             text.finds.append(
-                Find(start, end, self._declared.id, Rank.PATTERN, [span], hosts=self._declared.hosts)
+                Candidate(start, end, self._declared.id, Rank.PATTERN, [span], hosts=self._declared.hosts)
             )
 
 
-compiled = lru_cache(maxsize=1024)(Pattern)
+_compiled = lru_cache(maxsize=1024)(_PolicyPattern)
 
 
 CHUNK_BYTES = 1 << 20
 """Bounds the list of keyword hits that is in memory at once."""
 
 
-Table = list[tuple[Cue, Reader]]
-
-
-class Scanner:
-    def __init__(self, first: Table, later: Table) -> None:
+class _Scanner:
+    def __init__(
+        self, first: list[tuple[Cue, KeywordReader]], later: list[tuple[Cue, KeywordReader]]
+    ) -> None:
         """The readers of `first` run before the others."""
         table = sorted(first, key=_alike_together) + sorted(later, key=_alike_together)
         self._first = len(first)
@@ -88,25 +85,27 @@ class Scanner:
                     readers[index](text, start, end)
 
 
-def _alike_together(row: tuple[Cue, Reader]) -> tuple[int, bytes]:
+def _alike_together(row: tuple[Cue, KeywordReader]) -> tuple[int, bytes]:
     return min(len(row[0].keyword), 4), row[0].keyword
 
 
 @cache
-def scanner_for(catalog: Catalog, *, places: bool) -> Scanner:
+def _scanner_for(catalog: Catalog, *, places: bool) -> _Scanner:
     shapes_by_keyword = formats_of(catalog).by_keyword.items()
     vendors = [(vendor_cue(keyword, shapes), vendor_reader(shapes)) for keyword, shapes in shapes_by_keyword]
     by_place = (encodings, http, positions, snapshots, structure)
     modules = (private_keys, *by_place) if places else (private_keys,)
     later = [(Cue(keyword), reader) for module in modules for keyword, reader in module.READERS.items()]
     if places:
-        later += [(cue, assignments.read_name) for cue in assignments.NAME_CUES]
-    return Scanner(vendors, later)
+        words = vocabulary_of(catalog)
+        later += [(Cue(keyword), reader) for keyword, reader in positions.foreign_readers(words).items()]
+        later += [(cue, assignments.read_name) for cue in assignments.name_cues(words)]
+    return _Scanner(vendors, later)
 
 
-def settle(text: Text) -> list[Find]:
+def settle(text: Text) -> list[Candidate]:
     """The finds in order, keeping for each stretch of text the one that knows it best."""
-    text.finds = [find for find in text.finds if not is_chance(text.data, find)]
+    text.finds = [find for find in text.finds if not _is_chance(text.data, find)]
     reached = 0
     for find in text.finds:
         if find.start < reached or not find.spans:
@@ -115,8 +114,8 @@ def settle(text: Text) -> list[Find]:
     return text.finds
 
 
-def _settle_overlaps(text: Text) -> list[Find]:
-    kept: list[Find] = []
+def _settle_overlaps(text: Text) -> list[Candidate]:
+    kept: list[Candidate] = []
     for rank in sorted({find.rank for find in text.finds}):
         better = sorted(kept, key=attrgetter("end"))
         ends = [find.end for find in better]
@@ -140,11 +139,11 @@ def _settle_overlaps(text: Text) -> list[Find]:
     return sorted((find for find in kept if find.spans), key=attrgetter("start"))
 
 
-def _outermost_most_specific(find: Find) -> tuple[int, int, int]:
+def _outermost_most_specific(find: Candidate) -> tuple[int, int, int]:
     return find.start, -find.end, -find.spans[0][0] if find.spans else -find.end
 
 
-def _outlasts(text: Text, find: Find, better: Find) -> bool:
+def _outlasts(text: Text, find: Candidate, better: Candidate) -> bool:
     """Whether `find` has something random of its own beside `better`. If not, it leaves its name to it."""
     rest = without(find.spans, [(better.start, better.end)])
     find.spans = [(start, end) for start, end in rest if looks_random(text.data[start:end], 12)]
@@ -154,12 +153,14 @@ def _outlasts(text: Text, find: Find, better: Find) -> bool:
     return bool(find.spans)
 
 
-class Knowledge:
+class Detectors:
+    """What the catalog and the policy say is a secret."""
+
     def __init__(self, catalog: Catalog, secrets: Secrets) -> None:
-        self.formats = formats_of(catalog)
-        self.scanner = scanner_for(catalog, places=True)
-        self.scanner_of_formats = scanner_for(catalog, places=False)
-        self.patterns = [compiled(pattern) for pattern in secrets.patterns]
+        self.formats, self.words = formats_of(catalog), vocabulary_of(catalog)
+        self.scanner = _scanner_for(catalog, places=True)
+        self.scanner_of_formats = _scanner_for(catalog, places=False)
+        self.patterns = [_compiled(pattern) for pattern in secrets.patterns]
         self.ignored_globs = secrets.ignore
 
     def ignores(self, *names: str) -> bool:
@@ -179,7 +180,7 @@ _SPELT_NAME = regex(rb"(?i:passw|secret|token|api.?key|_(?:key|pass|pwd))|[A-Z]{
 """Too long to turn up by chance."""
 
 
-def is_chance(data: bytes, find: Find) -> bool:
+def _is_chance(data: bytes, find: Candidate) -> bool:
     if find.rank is Rank.FORMAT:
         return _is_inside_base64(data, find.start, find.end)
     if find.rank is Rank.PATTERN or _SPELT_NAME.search(name := find.name.encode()):

@@ -1,6 +1,4 @@
-"""What is known about a text before it is read.
-
-Which part of a value may be tainted when a stranger could have chosen it, and its name too.
+"""Where a text came from, and which part of a value counts when a stranger could have written it.
 
 A hostile page may call the project's name a password, or put words behind a vendor's prefix. So only what
 honest text would not hold is taken from it, and the passphrases that people really choose.
@@ -10,16 +8,14 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from interlock.taint.places import snapshots
 from interlock.taint.randomness import (
     MIN_LENGTH,
-    Span,
     is_english,
     is_passphrase,
     looks_random,
     without_phrases,
 )
-from interlock.taint.text import Find, Rank, regex
+from interlock.taint.text import Candidate, Rank, Span, regex
 from interlock.taint.values import is_hash_or_uuid
 
 
@@ -46,6 +42,8 @@ class Source(Struct, frozen=True):
     """Consecutive results with the same non-empty stream may continue each other."""
 
 
+PAGE_FIELD = "page-field"
+"""The kind of what a browser shows in a field, or beside a label."""
 MIN_PUBLIC_NOISE = 12
 MAX_CHOSEN_LENGTH = 64
 """A person's password is shorter. Anything longer that is mostly words is text."""
@@ -56,7 +54,7 @@ _NAME_OR_PROSE = regex(
 )
 
 
-def spans_from(author: Author, value: bytes, spans: list[Span], find: Find) -> list[Span]:
+def spans_from(author: Author, value: bytes, spans: list[Span], find: Candidate) -> list[Span]:
     """Those of `spans` that count."""
     if author is Author.USER or (author is Author.SHARED and find.rank is Rank.PATTERN):
         return spans
@@ -65,7 +63,7 @@ def spans_from(author: Author, value: bytes, spans: list[Span], find: Find) -> l
         return unspoken
     unspoken = [(start, end) for start, end in unspoken if looks_random(value[start:end], MIN_LENGTH // 2)]
     # A browser may be logged in, whatever page it was sent to.
-    if author is Author.PUBLIC and find.kind != snapshots.KIND:
+    if author is Author.PUBLIC and find.kind != PAGE_FIELD:
         return unspoken if _is_random(value, MIN_PUBLIC_NOISE) and not is_hash_or_uuid(value) else []
     if is_passphrase(value):
         return spans
@@ -75,7 +73,7 @@ def spans_from(author: Author, value: bytes, spans: list[Span], find: Find) -> l
         return keys
     if len(value) > MAX_CHOSEN_LENGTH:
         return []
-    is_typed = find.kind == snapshots.KIND and b" " not in value
+    is_typed = find.kind == PAGE_FIELD and b" " not in value
     return spans if is_typed or not is_name_or_prose(value) else []
 
 

@@ -3,11 +3,11 @@
 import hashlib
 from collections import Counter
 from collections.abc import KeysView, Sequence
-from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interlock.matching.matcher import Matcher
 from interlock.model.policy import Secrets
 from interlock.model.secret import HeldSecret, Origin, Secret, SecretRef
 
@@ -25,11 +25,6 @@ MAX_SHARED = (1_000_000, 256 * 1024 * 1024)
 """Unless they hold this much."""
 
 
-class Index(Protocol):
-    def add(self, secret_id: int, secret: Secret) -> None: ...
-    def remove(self, secret_id: int) -> None: ...
-
-
 class Added(Struct, frozen=True):
     new: tuple[int, ...] = ()
     dropped: int = 0
@@ -42,7 +37,7 @@ class TaintStore:
     """A secret that is held is never given up. A full store takes more only from small sources, out of a
     reserve, so that one source's flood does not shut out the others."""
 
-    def __init__(self, limits: Secrets, matcher: Index, fingerprint_key: bytes) -> None:
+    def __init__(self, limits: Secrets, matcher: Matcher, fingerprint_key: bytes) -> None:
         self.limits = limits
         self.size_bytes = self._count = 0
         self._shared_count = self._shared_size = 0

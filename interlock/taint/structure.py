@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from interlock.model.values import Json, JsonObject, utf8
 from interlock.native.sieve import MAX_NAME
-from interlock.taint.names import Role, is_environment_name, member_role, role_of
 from interlock.taint.places.http import SESSION_COOKIE
 from interlock.taint.randomness import MIN_LENGTH
-from interlock.taint.text import Reader, Text, regex
+from interlock.taint.text import KeywordReader, Text, regex
 from interlock.taint.values import is_hash_or_uuid
+from interlock.taint.vocabulary import Role, Vocabulary, is_environment_name
 
 _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
@@ -67,10 +67,11 @@ def sole_text(result: Json) -> str | None:
     return text
 
 
-class Pieces:
+class Texts:
     """Each list is in document order. A result that repeats itself, as most do, is kept once."""
 
-    def __init__(self, value: Json) -> None:
+    def __init__(self, value: Json, words: Vocabulary) -> None:
+        self._words = words
         self.documents: list[str] = []
         self.short: dict[str, None] = {}
         """One-line strings."""
@@ -92,7 +93,7 @@ class Pieces:
                     name = "token"  # as likely the names of secrets, or what is wrong with a password
                 pending.extend([(name, element) for element in reversed(item)])
                 if item and isinstance(item[0], list):
-                    pending.extend(reversed(_sheet(item) + _pairs(item)))
+                    pending.extend(reversed(self._sheet(item) + self._pairs(item)))
             elif isinstance(item, int) and item > 10**MIN_LENGTH // 10 and item.bit_length() < 256:
                 self._add_string(name, str(item))
 
@@ -101,7 +102,7 @@ class Pieces:
         if name in _ENVELOPE and len(text) <= _SHORT:
             self.lines[text] = None
             return
-        if one_line and (line := _assignment(name[-MAX_NAME:], text)):
+        if one_line and (line := self._assignment(name[-MAX_NAME:], text)):
             self.lines[line] = None
         if one_line and len(text) <= _SHORT:
             self.short[text] = None
@@ -123,9 +124,13 @@ class Pieces:
                 self.lines[key] = None
         if "token" in item and name.lower().startswith(_PAGING):
             return [("" if key == "token" else key, member) for key, member in item.items()]
-        if name.endswith(("s", "oauth")) and member_role(name[-MAX_NAME:]) and _SPECIAL_KEYS.isdisjoint(item):
+        if (
+            name.endswith(("s", "oauth"))
+            and self._words.role_of_item(name[-MAX_NAME:])
+            and _SPECIAL_KEYS.isdisjoint(item)
+        ):
             return [
-                (_as_member(name, key) if isinstance(member, str) else key, member)
+                (self._as_member(name, key) if isinstance(member, str) else key, member)
                 for key, member in item.items()
             ]
         if _SPECIAL_KEYS.isdisjoint(item) and not ("meta" in item and "data" in item):
@@ -139,9 +144,11 @@ class Pieces:
         if item.get("kind") == "Secret":
             self._add_kubernetes_secret(item)
         labels = [item[key] for key in item if key in _NAME_KEYS and isinstance(item[key], str)]
-        label = next((one for one in labels if role_of(one[-MAX_NAME:])), labels[0] if labels else name)
+        label = next(
+            (one for one in labels if self._words.role_of(one[-MAX_NAME:])), labels[0] if labels else name
+        )
         if item.get("sensitive") is True or item.get("Type") == "SecureString":
-            label = label if role_of(label[-MAX_NAME:]) else _SECRET
+            label = label if self._words.role_of(label[-MAX_NAME:]) else _SECRET
         elif "httpOnly" in item and SESSION_COOKIE.search(utf8(label)):
             label = "token"
         if "pass" in item and "user" in item:
@@ -150,8 +157,8 @@ class Pieces:
         rows = item.get("rows", item.get("data", item.get("values")))
         return [
             *named,
-            *_cells(_columns(item), rows),
-            *_vault_entries(item),
+            *self._cells(_columns(item), rows),
+            *self._vault_entries(item),
             *((_SECRET, value) for value in _kept_secrets(item)),
         ]
 
@@ -163,27 +170,69 @@ class Pieces:
                 )
                 self.lines[f"kind: Secret\n{field}:{body}"] = None
 
+    def _assignment(self, name: str, text: str) -> str:
+        if self._words.role_of(name) or name.lower() in _HEADERS:
+            joint = '"{}": '
+        elif self._words.role_of(name, True) and is_environment_name(name):
+            joint = "{}="
+        else:
+            return ""
+        quote = next((quote for quote in "\"'`" if quote not in text), '"""')
+        return (
+            ("{}=" if is_environment_name(name) else joint).format(_NOT_IN_NAME.sub("_", name))
+            + quote
+            + text
+            + quote
+        )
 
-def _assignment(name: str, text: str) -> str:
-    if role_of(name) or name.lower() in _HEADERS:
-        joint = '"{}": '
-    elif role_of(name, True) and is_environment_name(name):
-        joint = "{}="
-    else:
-        return ""
-    quote = next((quote for quote in "\"'`" if quote not in text), '"""')
-    return (
-        ("{}=" if is_environment_name(name) else joint).format(_NOT_IN_NAME.sub("_", name))
-        + quote
-        + text
-        + quote
-    )
+    def _as_member(self, collection: str, key: str) -> str:
+        """A name that says what the collection says of its member."""
+        role = self._words.role_of_item(collection[-MAX_NAME:], key[-MAX_NAME:])
+        return "password" if role is Role.PASSWORD else "token" if role else key
 
+    def _vault_entries(self, item: JsonObject) -> list[tuple[str, Json]]:
+        """Vault holds secrets under any name. Its second store wraps them in one more `data`."""
+        entries = item.get("data") if "lease_duration" in item else None
+        if isinstance(entries, dict) and isinstance(entries.get("data"), dict):
+            entries = entries["data"]
+        if not isinstance(entries, dict):
+            return []
+        return [
+            ("token" if key == "secret_id" else self._as_member("secrets", key), entry)
+            for key, entry in entries.items()
+            if isinstance(entry, str) and not key.endswith(("accessor", "serial_number"))
+        ]
 
-def _as_member(collection: str, key: str) -> str:
-    """A name that says what the collection says of its member."""
-    role = member_role(collection[-MAX_NAME:], key[-MAX_NAME:])
-    return "password" if role is Role.PASSWORD else "token" if role else key
+    def _sheet(self, rows: list[Json]) -> list[tuple[str, Json]]:
+        """A first row that holds an id is data, and no header."""
+        cells = self._cells(rows[0], rows[1:])
+        has_id = cells and any(isinstance(one, str) and is_hash_or_uuid(utf8(one)) for one in rows[0])
+        return [] if has_id else cells
+
+    def _pairs(self, rows: list[Json]) -> list[tuple[str, Json]]:
+        """Headers or settings, each as a name and a value."""
+        return [
+            (row[0], row[1])
+            for row in rows
+            if isinstance(row, list)
+            and len(row) == 2
+            and isinstance(row[0], str)
+            and self._words.role_of(row[0][-MAX_NAME:]) >= Role.TOKEN
+            and _SETTING_NAME.fullmatch(row[0])
+        ]
+
+    def _cells(self, columns: Json, rows: Json) -> list[tuple[str, Json]]:
+        """A query's result, or a sheet under its first row."""
+        if not isinstance(columns, list) or not isinstance(rows, list):
+            return []
+        labels = (column.get("name") if isinstance(column, dict) else column for column in columns)
+        names = [label[-MAX_NAME:] if isinstance(label, str) else "" for label in labels]
+        return [
+            (name, cell)
+            for row in rows
+            for name, cell in zip(names, _row(row), strict=False)
+            if isinstance(cell, str) and self._words.role_of(name)
+        ]
 
 
 def _kept_secrets(item: JsonObject) -> list[Json]:
@@ -204,43 +253,9 @@ def _kept_secrets(item: JsonObject) -> list[Json]:
     return []
 
 
-def _vault_entries(item: JsonObject) -> list[tuple[str, Json]]:
-    """Vault holds secrets under any name. Its second store wraps them in one more `data`."""
-    entries = item.get("data") if "lease_duration" in item else None
-    if isinstance(entries, dict) and isinstance(entries.get("data"), dict):
-        entries = entries["data"]
-    if not isinstance(entries, dict):
-        return []
-    return [
-        ("token" if key == "secret_id" else _as_member("secrets", key), entry)
-        for key, entry in entries.items()
-        if isinstance(entry, str) and not key.endswith(("accessor", "serial_number"))
-    ]
-
-
 def _columns(item: JsonObject) -> Json:
     holder = item["schema"] if isinstance(item.get("schema"), dict) else item
     return item.get("columns") or holder.get("fields") or item.get("meta")
-
-
-def _sheet(rows: list[Json]) -> list[tuple[str, Json]]:
-    """A first row that holds an id is data, and no header."""
-    cells = _cells(rows[0], rows[1:])
-    has_id = cells and any(isinstance(one, str) and is_hash_or_uuid(utf8(one)) for one in rows[0])
-    return [] if has_id else cells
-
-
-def _pairs(rows: list[Json]) -> list[tuple[str, Json]]:
-    """Headers or settings, each as a name and a value."""
-    return [
-        (row[0], row[1])
-        for row in rows
-        if isinstance(row, list)
-        and len(row) == 2
-        and isinstance(row[0], str)
-        and role_of(row[0][-MAX_NAME:]) >= Role.TOKEN
-        and _SETTING_NAME.fullmatch(row[0])
-    ]
 
 
 def _row(row: Json) -> list[Json]:
@@ -250,25 +265,11 @@ def _row(row: Json) -> list[Json]:
     return row if isinstance(row, list) else []
 
 
-def _cells(columns: Json, rows: Json) -> list[tuple[str, Json]]:
-    """A query's result, or a sheet under its first row."""
-    if not isinstance(columns, list) or not isinstance(rows, list):
-        return []
-    labels = (column.get("name") if isinstance(column, dict) else column for column in columns)
-    names = [label[-MAX_NAME:] if isinstance(label, str) else "" for label in labels]
-    return [
-        (name, cell)
-        for row in rows
-        for name, cell in zip(names, _row(row), strict=False)
-        if isinstance(cell, str) and role_of(name)
-    ]
-
-
 def _note_structure(text: Text, _start: int, _end: int) -> None:
     text.has_structure = True
 
 
-READERS: dict[bytes, Reader] = dict.fromkeys(
+READERS: dict[bytes, KeywordReader] = dict.fromkeys(
     (
         b'"AccessorID"',
         b'"columns"',

@@ -1,7 +1,4 @@
-"""Expressions that are compiled on first use: most sessions need few of them, and all wait for the import.
-
-One text being searched, and what has been found in it.
-"""
+"""One text being searched: its syntax, its lines, and the candidates that readers have found in it."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,6 +7,8 @@ from functools import lru_cache
 from typing import Any, AnyStr, cast
 
 from msgspec import Struct
+
+from interlock.taint.vocabulary import Vocabulary
 
 Span = tuple[int, int]
 
@@ -25,6 +24,7 @@ class _Uncompiled:
 
 
 def regex(expression: AnyStr) -> re.Pattern[AnyStr]:
+    """Compiled on first use: most sessions need few expressions, and all wait for the import."""
     return cast(re.Pattern[AnyStr], _Uncompiled(expression))
 
 
@@ -75,7 +75,7 @@ class Rank(IntEnum):
     NAME = 3
 
 
-class Find(Struct):
+class Candidate(Struct):
     """Offsets count from the start of the text."""
 
     start: int
@@ -103,13 +103,14 @@ class Text:
         "syntax",
         "tokens",
         "undisguised",
+        "words",
     )
 
-    def __init__(self, data: bytes, path: str) -> None:
-        self.data = data
+    def __init__(self, data: bytes, path: str, words: Vocabulary) -> None:
+        self.data, self.words = data, words
         self.file_name, self.syntax, self.may_be_code = _describe(path)
-        self.finds: list[Find] = []
-        self.tokens: dict[int, Find] = {}
+        self.finds: list[Candidate] = []
+        self.tokens: dict[int, Candidate] = {}
         """The finds in a vendor's format by their start, which need no second judgement."""
         self.inner: dict[bytes, None] = {}
         """Decoded values that may be documents themselves."""
@@ -118,6 +119,10 @@ class Text:
         self.has_structure = False
         """If it is JSON, its structure says more than its names do."""
         self._read_to: dict[str, int] = {}
+
+    @property
+    def is_template(self) -> bool:
+        return self.syntax is Syntax.CODE or _TEMPLATE.search(self.file_name) is not None
 
     def already_read(self, reader: str, position: int) -> bool:
         """Each reader passes over each byte once, however many keywords the text repeats."""
@@ -155,17 +160,13 @@ class Text:
             start = end + 1
 
 
-Reader = Callable[[Text, int, int], None]
+KeywordReader = Callable[[Text, int, int], None]
 """Called with the start and end of a keyword, or of the name that holds it."""
 
 
 def holds_live_settings(path: str) -> bool:
     """Whether programs take real credentials from this file, as they do from no fixture or template."""
     return _LIVE_SETTINGS.search(path[-MAX_LEAD:]) is not None
-
-
-def is_template(text: Text) -> bool:
-    return text.syntax is Syntax.CODE or _TEMPLATE.search(text.file_name) is not None
 
 
 def after_gutter(data: bytes, line_start: int) -> int:

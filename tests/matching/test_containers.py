@@ -9,7 +9,7 @@ import zlib
 import pytest
 
 from interlock.matching.budget import MAX_CONTAINER_DEPTH, MIB, Budget
-from interlock.matching.containers import Part, read_container, unpack
+from interlock.matching.containers import UnpackedFile, read_container, unpack
 from interlock.matching.disguises import CONTAINERS
 from interlock.model.policy import Secrets
 from interlock.policy.catalog import load_catalog
@@ -46,7 +46,10 @@ def content_of(container, data, budget):
 )
 def test_zip_members_come_with_their_names(method):
     parts = parts_of(zipped({"a.txt": TEXT, "b/.env.gz": gzip.compress(b"inner")}, method))
-    assert parts == [Part(("zip",), "a.txt", TEXT), Part(("zip", "gzip"), "b/.env.gz", b"inner")]
+    assert parts == [
+        UnpackedFile(("zip",), "a.txt", TEXT),
+        UnpackedFile(("zip", "gzip"), "b/.env.gz", b"inner"),
+    ]
 
 
 @pytest.mark.parametrize("layout", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
@@ -55,7 +58,7 @@ def test_long_tar_names(layout):
     member.size = len(TEXT)
     with tarfile.open(fileobj=file, mode="w:gz", format=layout) as archive:
         archive.addfile(member, io.BytesIO(TEXT))
-    assert parts_of(file.getvalue()) == [Part(("gzip", "tar"), member.name, TEXT)]
+    assert parts_of(file.getvalue()) == [UnpackedFile(("gzip", "tar"), member.name, TEXT)]
 
 
 @pytest.mark.parametrize("name", CONTAINERS)

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from interlock.matching.disguises import CONTAINERS, FORMS
+from interlock.matching.stream import StreamScanner
 from tests.support.disguises import holding, prose, token
 
 KEY = token(1)
@@ -12,7 +13,7 @@ BODY = f"{prose(RNG, 3000)} {KEY} {prose(RNG, 50)}".encode()
 
 
 def feed(data, size, matcher=None):
-    stream = (matcher or holding(KEY)).stream()
+    stream = StreamScanner(matcher or holding(KEY))
     scans = [stream.scan(data[at : at + size]) for at in range(0, len(data), size)]
     assert not any(scan.unchecked for scan in scans)
     return [hit for scan in scans for hit in scan.hits]
@@ -58,7 +59,7 @@ def test_a_compressed_stream_of_any_length_is_followed():
 
 
 def test_each_sending_is_reported_once():
-    stream = holding(KEY).stream()
+    stream = StreamScanner(holding(KEY))
     writes = [KEY, " and some more", " text ", KEY]
     assert [len(stream.scan(write.encode()).hits) for write in writes] == [1, 0, 0, 1]
 
@@ -66,8 +67,8 @@ def test_each_sending_is_reported_once():
 def test_pieces_add_up_over_sockets_unless_excused():
     for excused in (False, True):
         matcher = holding(KEY)
-        matcher.stream().scan(f"a {KEY[:9]}".encode(), lambda _, answer=excused: answer)
-        assert bool(matcher.stream().scan(f"GET /{KEY[20:29]} HTTP/1.1".encode()).hits) != excused
+        StreamScanner(matcher).scan(f"a {KEY[:9]}".encode(), lambda _, answer=excused: answer)
+        assert bool(StreamScanner(matcher).scan(f"GET /{KEY[20:29]} HTTP/1.1".encode()).hits) != excused
 
 
 def test_text_that_mentions_an_archive_opens_none():

@@ -109,6 +109,7 @@ def test_layers_are_undone_or_reported(extractor, wrap):
         "xxd -u -g1",
         "hexdump -C",
         "od -c",
+        "hexdump -c",
         "od -tx1",
         "od",
         "basenc --base16",

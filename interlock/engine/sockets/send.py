@@ -32,7 +32,7 @@ from interlock.engine.sockets.dns import Spellings
 from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
 from interlock.engine.state import SessionState
 from interlock.matching.result import Hit
-from interlock.matching.stream import TOO_LONG_OPEN
+from interlock.matching.stream import TOO_LONG_OPEN, StreamScanner
 from interlock.model.decision import UNREADABLE_SINK, Leg, Verdict
 from interlock.model.events import Egress, SocketEvent
 from interlock.model.secret import Origin
@@ -101,7 +101,7 @@ class Sending:
     def proof(self) -> list[Charge]:
         state, event, is_news = self._state, self._event, self._occasion.is_news
         views = self._occasion.flow.views
-        scanner, trail = views[event.via] = views.get(event.via) or (state.matcher.stream(), Trail())
+        scanner, trail = views[event.via] = views.get(event.via) or (StreamScanner(state.matcher), Trail())
         if not len(state.store):
             return []
         scan = scanner.scan(event.payload, self._excuses.tolerates)

@@ -1,10 +1,7 @@
 """A telling name and its value: dotenv, INI, YAML, JSON, TOML, XML, HCL, flags, reprs and table rows.
 
-How sure the surroundings of a name make it that the value is meant as it stands.
-
-Where a value starts and ends, in the ways that languages write one.
-
-The items of a list or map with a telling name, in JSON, YAML, TOML or code.
+No syntax is parsed, since a result is often a fragment. From a name, `_JOINTS` says what joins it to a value,
+`_context_of` how sure that makes the place, and `_bare_value` where a value without quotes ends.
 """
 
 import re
@@ -12,13 +9,14 @@ import string
 from functools import lru_cache
 
 from interlock.native.sieve import MAX_NAME, Cue
-from interlock.taint.names import STEMS, Role, is_environment_name, member_role, role_of
 from interlock.taint.places.tables import read_table
 from interlock.taint.randomness import MIN_LENGTH, looks_random
 from interlock.taint.text import GUTTER, MAX_LEAD, Span, Syntax, Text, regex
 from interlock.taint.values import Context, is_expression, is_hash_or_uuid, is_wording, take
+from interlock.taint.vocabulary import Role, Vocabulary, is_environment_name
 
-_BREAK = rb"[ \t]{0,9}+\r?\n" + GUTTER + rb"[ \t]{0,80}+"
+_LINE_END = rb"[ \t]{0,9}+\r?\n" + GUTTER
+_BREAK = _LINE_END + rb"[ \t]{0,80}+"
 _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
 _SIGN = (
     rb"(?:[\"'`]?\]|[\"'`]|\*\*| \{ get;(?: \w{3,4};)? \})?[ \t]{0,60}+"
@@ -66,9 +64,27 @@ _SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key"
 _NEXT_WORD = regex(rb"[\"'`]?([\w+/-]{16,512}+={0,2})(?![^\s\"'`,.;)])")
 _DECLARATION = regex(GUTTER + rb"[ \t]*+(?:[A-Za-z]{3,9} ){0,4}(?:\$|self\.|this\.)?")
 _CONSTANT = regex(rb" = [\"']?(?=[A-Za-z+/]*+\d)([A-Za-z0-9+/]{20,}+={0,2})(?![^\s\"'])")
+_ENDS_WORD = bytes(range(256)).translate(None, string.ascii_lowercase.encode())
 _EQUALS = ord("=")
 _SKIP_INSIDE = 128
 """No name is looked for inside a value this long."""
+
+
+def name_cues(words: Vocabulary) -> tuple[Cue, ...]:
+    return (
+        *(
+            Cue(spelling.encode(), _ENDS_WORD, 1, True)
+            for stem in sorted(words.stems)
+            for spelling in (stem, stem.title(), stem.upper())
+        ),
+        *(
+            Cue(f"{name}{sign}".encode(), in_name=True)
+            for name in ("pw", "Pw", "PW")
+            for sign in (":", "=", ' = "', " = '")
+        ),
+        # Any environment variable may hold a key, whatever its name.
+        *(Cue(f"{last}=".encode(), in_name=True) for last in string.ascii_uppercase + string.digits),
+    )
 
 
 def name_before(data: bytes, position: int) -> str:
@@ -79,7 +95,7 @@ def name_before(data: bytes, position: int) -> str:
 
 def read_name(text: Text, start: int, end: int) -> None:
     data = text.data
-    name = _telling_name(data[start:end], text.may_be_code)
+    name = _telling_name(data[start:end], text.may_be_code, text.words)
     if not name:
         return
     token = text.tokens.get(end + 1)
@@ -91,12 +107,12 @@ def read_name(text: Text, start: int, end: int) -> None:
             take(text, constant.span(1), Role.UNKNOWN, Context.CODE, "config-value", name=name)
         return
     if name.endswith(("s", "S", "oauth")) and (opening := _COLLECTION.match(data, end)):
-        read_collection(text, name, opening.end())
+        _read_collection(text, name, opening.end())
     joined = _JOINED.match(data, end)
     if not (joined and joined.lastgroup) and data.endswith(b" name: ", 0, start):
         _read_value_above(text, name, start)
     if not (joined and joined.lastgroup) and _VALUE_APART.match(data, end):
-        text.has_structure |= role_of(qualified(name, text.lead(start))) >= Role.TOKEN
+        text.has_structure |= text.words.role_of(_qualified(name, text.lead(start))) >= Role.TOKEN
     if joined is None or text.already_read("name", end - 1):
         return
     if joined.lastgroup in (None, "cell", "argument") and read_table(text, end):
@@ -109,37 +125,37 @@ def read_name(text: Text, start: int, end: int) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _telling_name(glued: bytes, may_be_code: bool) -> str:
+def _telling_name(glued: bytes, may_be_code: bool, words: Vocabulary) -> str:
     """Empty if it says nothing."""
     name = _without_gutter(glued).decode()
-    return name if role_of(name, not may_be_code or not name.islower() or name == "key") else ""
+    return name if words.role_of(name, not may_be_code or not name.islower() or name == "key") else ""
 
 
 def _read_value_above(text: Text, name: str, name_start: int) -> None:
     if item := _VALUE_ABOVE.search(text.data, max(0, name_start - MAX_LEAD), name_start):
-        take(text, item.span(1), role_of(name), Context.DATA, _kind(text, name, "pair"), name=name)
+        take(text, item.span(1), text.words.role_of(name), Context.DATA, _kind(text, name, "pair"), name=name)
 
 
 def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -> None:
     data, joint, start = text.data, joined.lastgroup or "", joined.end()
     lead = text.lead(name_end - len(name))
-    starts_line = STARTS_LINE.fullmatch(lead) is not None
-    context = context_of(text, name, joint, joined[joint], lead, starts_line)
-    if context is None or not (role := _role_at(data, name, name_end, lead, joined[joint], context)):
+    starts_line = _STARTS_LINE.fullmatch(lead) is not None
+    context = _context_of(text, name, joint, joined[joint], lead, starts_line)
+    if context is None or not (role := _role_at(text, name, name_end, lead, joined[joint], context)):
         return
     kind = _kind(text, name, joint)
-    if quoted := QUOTED.match(data, start):
+    if quoted := _QUOTED.match(data, start):
         if planned := _CHANGED_TO.match(data, quoted.end()):
             take(text, planned.span(1), role, Context.DATA, kind, name=name)
         span = quoted.span(quoted.lastindex or 0)
         if context is Context.CODE and text.syntax is not Syntax.CODE and lead.endswith((b'"', b"'")):
             context = Context.DATA
-    elif starts_line and (lines := quoted_lines(data, start)):
+    elif starts_line and (lines := _quoted_lines(data, start)):
         for span in lines:
             take(text, span, role, context, kind, name=name)
         return
     else:
-        span = bare_value(text, start, joint, lead, starts_line, context)
+        span = _bare_value(text, start, joint, lead, starts_line, context)
     value = data[span[0] : span[1]]
     if len(value) < MIN_LENGTH:
         return
@@ -151,7 +167,7 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
         and joint != "element"
         and (
             is_expression(value, context)
-            or (joined[joint] == b":" and is_step_of_a_name(name, lead, value, starts_line))
+            or (joined[joint] == b":" and _is_step_of_a_name(name, lead, value, starts_line))
         )
     ):
         return
@@ -162,7 +178,7 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
     if b" " in value and not quoted and kind != "dotenv-value":
         context = min(context, Context.DATA)
     if take(text, span, role, context, kind, name=name) and joint == "folded":
-        for line in rest_of_block(data, span[1]):
+        for line in _rest_of_block(data, span[1]):
             take(text, line, Role.KEY, context, kind, name=name)
             text.mark_read("name", line[1])
 
@@ -171,7 +187,7 @@ def _read_next_word(text: Text, name: str, name_end: int) -> None:
     """In `the api key VALUE` only a space joins the two, so the value must be long and random."""
     if not (word := _NEXT_WORD.match(text.data, name_end + 1)):
         return
-    role = role_of(qualified(name, text.lead(name_end - len(name))))
+    role = text.words.role_of(_qualified(name, text.lead(name_end - len(name))))
     if role >= Role.TOKEN and name.lower() not in ("pass", "auth") and not name.endswith("s"):
         # A log names a token or a secret by its id, and never a password or an API key.
         may_be_hex = (
@@ -186,15 +202,16 @@ def _is_assigned(sign: bytes, lead: bytes) -> bool:
     return (b"=" in sign or sign == b" ") and _DECLARATION.fullmatch(lead) is not None
 
 
-def _role_at(data: bytes, name: str, name_end: int, lead: bytes, sign: bytes, context: Context) -> Role:
+def _role_at(text: Text, name: str, name_end: int, lead: bytes, sign: bytes, context: Context) -> Role:
+    data = text.data
     if lead.endswith(b"/") and _LINE_NUMBER.match(data, name_end):
         return Role.NONE
-    if name == "token" and is_page_token(data, name_end - len(name)):
+    if name == "token" and _is_page_token(data, name_end - len(name)):
         return Role.NONE
-    role = role_of(qualified(name, lead), context is Context.SETTING)
+    role = text.words.role_of(_qualified(name, lead), context is Context.SETTING)
     if role is Role.UNKNOWN and name.lower().endswith("key") and _is_assigned(sign, lead):
         return Role.KEY
-    is_ticket = name == "pass" and context is not Context.SETTING and not is_beside_a_user(data, name_end)
+    is_ticket = name == "pass" and context is not Context.SETTING and not _is_beside_a_user(data, name_end)
     return min(role, Role.KEY) if is_ticket else role
 
 
@@ -218,24 +235,7 @@ def _without_gutter(name: bytes) -> bytes:
     return _GLUED_GUTTER.sub(b"", name, 1) if b"-" in name or name.startswith(b".") else name
 
 
-_ENDS_WORD = bytes(range(256)).translate(None, string.ascii_lowercase.encode())
-NAME_CUES = (
-    *(
-        Cue(spelling.encode(), _ENDS_WORD, 1, True)
-        for stem in STEMS
-        for spelling in (stem, stem.title(), stem.upper())
-    ),
-    *(
-        Cue(f"{name}{sign}".encode(), in_name=True)
-        for name in ("pw", "Pw", "PW")
-        for sign in (":", "=", ' = "', " = '")
-    ),
-    # Any environment variable may hold a key, whatever its name.
-    *(Cue(f"{last}=".encode(), in_name=True) for last in string.ascii_uppercase + string.digits),
-)
-
-
-STARTS_LINE = regex(
+_STARTS_LINE = regex(
     GUTTER + rb"[ \t]*+(?:[#;$-] ?|(?:export|set|ENV|ARG|declare -x|readonly)[ \t]{1,9}|\$env:)?[\"']?"
 )
 _FIRST_CELL = regex(GUTTER + rb"(?:[ \t|\"`*]|\xe2\x94\x82)*+")
@@ -247,7 +247,7 @@ _CAMEL_CASE = regex(r"[a-z]+[A-Z]")
 _DIRECTIVES = frozenset({"bindpw", "masterauth", "requirepass", "rootpw"})
 
 
-def context_of(
+def _context_of(
     text: Text, name: str, joint: str, sign: bytes, lead: bytes, starts_line: bool
 ) -> Context | None:
     """None where the name and the value only happen to be neighbours."""
@@ -291,7 +291,7 @@ def _context_after_space(text: Text, name: str, lead: bytes, starts_line: bool) 
     return Context.CODE if starts_line and ("_" in name or _CAMEL_CASE.match(name)) else None
 
 
-def qualified(name: str, lead: bytes) -> str:
+def _qualified(name: str, lead: bytes) -> str:
     """In `API key: ...` and `Next page token: ...` the name has spaces."""
     if name.isalpha() and lead.endswith(b" ") and (words := _WORD_BEFORE.search(lead[-42:])):
         return (
@@ -300,12 +300,12 @@ def qualified(name: str, lead: bytes) -> str:
     return name
 
 
-def is_page_token(data: bytes, name_start: int) -> bool:
+def _is_page_token(data: bytes, name_start: int) -> bool:
     """A bare `token` that stands in an object about paging."""
     return _PAGING.search(data, max(0, name_start - 90), name_start) is not None
 
 
-def is_step_of_a_name(name: str, lead: bytes, value: bytes, starts_line: bool) -> bool:
+def _is_step_of_a_name(name: str, lead: bytes, value: bytes, starts_line: bool) -> bool:
     """For a name and a value with only a colon between: an ARN, or a cache's key such as `token:ID`."""
     if _IN_ARN.search(lead):
         return True
@@ -317,12 +317,12 @@ def is_step_of_a_name(name: str, lead: bytes, value: bytes, starts_line: bool) -
     )
 
 
-def is_beside_a_user(data: bytes, position: int) -> bool:
+def _is_beside_a_user(data: bytes, position: int) -> bool:
     return _USER.search(data, max(0, position - 200), position + 200) is not None
 
 
 # No value is too long. A quoted one ends where the next could start, and a bare one is read only once.
-QUOTED = regex(
+_QUOTED = regex(
     rb"(?:[bru$@]|SecretStr\()?(?:\"\"\"([^\n]*?)\"\"\"|'{3}([^\n]+?)'{3}"
     rb"|\"(?!\"\")((?:[^\"\\\n]++|\\.)*+)\"|'(?!'')((?:[^'\\\n]++|\\.|'')*+)'"
     rb"|`([^`\n]*+)`)"
@@ -340,7 +340,7 @@ _DEFAULT = regex(rb"[-=]?([^{}\s]*+)\}")
 _MORE_WORDS = regex(rb"(?: (?!//)[^\s#;=]{1,40}+){1,12}+(?= *(?:[\r\n#]|\Z))")
 
 
-def quoted_lines(data: bytes, start: int) -> list[Span]:
+def _quoted_lines(data: bytes, start: int) -> list[Span]:
     """Of a string that runs over several lines, those that are one word each."""
     if not (string := _OVER_LINES.match(data, start)):
         return []
@@ -348,7 +348,7 @@ def quoted_lines(data: bytes, start: int) -> list[Span]:
     return [(offset + line.start(1), offset + line.end(1)) for line in _WHOLE_LINE.finditer(string[2])]
 
 
-def rest_of_block(data: bytes, end: int) -> list[Span]:
+def _rest_of_block(data: bytes, end: int) -> list[Span]:
     """The further lines of a key that was wrapped in a YAML block."""
     spans: list[Span] = []
     while line := _NEXT_IN_BLOCK.match(data, end):
@@ -357,7 +357,7 @@ def rest_of_block(data: bytes, end: int) -> list[Span]:
     return spans
 
 
-def bare_value(text: Text, start: int, joint: str, lead: bytes, starts_line: bool, context: Context) -> Span:
+def _bare_value(text: Text, start: int, joint: str, lead: bytes, starts_line: bool, context: Context) -> Span:
     data = text.data
     if joint == "element":
         end = text.run_end(_TO_TAG, start)
@@ -384,24 +384,23 @@ def bare_value(text: Text, start: int, joint: str, lead: bytes, starts_line: boo
     return start, start + len(data[start:end].rstrip(b".)]}:"))
 
 
-_NEW_LINE = rb"[ \t]{0,9}+\r?\n" + GUTTER
-_ITEM_GAP = rb"(?:" + _NEW_LINE + rb")?[ \t]{0,80}+"
+_ITEM_GAP = rb"(?:" + _LINE_END + rb")?[ \t]{0,80}+"
 _STRING = rb"[\"']([^\"'\n]*+)[\"']"
 _IN_BRACKETS = regex(
     _ITEM_GAP + rb"(?:[\"']?([\w.@-]{1,96}+)[\"']? ?[:=] ?)?" + _STRING + rb"(?=,|\s|[]}]),?"
 )
 _INDENTED = regex(
-    _NEW_LINE
+    _LINE_END
     + rb"( {1,80}+|(?=- ))(?:- |([\w.@-]{1,96}+): {1,9})(?:"
     + _STRING
     + rb"|([^\s\"']++)(?= #|[\r\n]|\Z))"
 )
 
 
-def read_collection(text: Text, name: str, start: int) -> None:
+def _read_collection(text: Text, name: str, start: int) -> None:
     """`start` is behind the opening bracket, or behind the colon of a YAML block."""
     data = text.data
-    if text.already_read("collection", start) or not member_role(name):
+    if text.already_read("collection", start) or not text.words.role_of_item(name):
         return
     in_block = data.endswith(b":", 0, start)
     items = _INDENTED if in_block else _IN_BRACKETS
@@ -409,7 +408,7 @@ def read_collection(text: Text, name: str, start: int) -> None:
     while item := items.match(data, start):
         if in_block and (indent := item[1] if indent is None else indent) != item[1]:
             break
-        role = member_role(name, (item[2 if in_block else 1] or b"").decode())
+        role = text.words.role_of_item(name, (item[2 if in_block else 1] or b"").decode())
         take(text, item.span(item.lastindex or 0), role, Context.DATA, "config-value", name=name)
         start = item.end()
     text.mark_read("collection", start)

@@ -1,14 +1,12 @@
-"""HTTP credentials: authorization schemes and session cookies.
-
-Passwords in connection URLs, and the signatures of signed ones.
-"""
+"""Credentials of HTTP and in URLs: authorization schemes, session cookies, logins and signatures."""
 
 import re
 
-from interlock.taint.encodings import from_base64, is_text
-from interlock.taint.names import Role
-from interlock.taint.text import Find, Rank, Reader, Syntax, Text, regex
+from interlock.matching.escapes import from_base64
+from interlock.taint.encodings import is_text
+from interlock.taint.text import Candidate, KeywordReader, Rank, Syntax, Text, regex
 from interlock.taint.values import Context, take, take_encoded
+from interlock.taint.vocabulary import Role
 
 _TOKEN = rb"([\w.~+/|:%-]{7,}[\w/+~-]={0,2})"
 _CREDENTIAL = regex(rb" {0,4}" + _TOKEN)
@@ -22,9 +20,12 @@ _COOKIE_VALUE = regex(rb"[\w%.+/=:|-]{16,}+(?=[;\"])")
 SESSION_COOKIE = regex(rb"(?i)sess|sid\Z|auth|jwt|login|remember")
 
 
-def _read_bearer(text: Text, _: int, end: int) -> None:
-    if token := _CREDENTIAL.match(text.data, end):
-        take(text, token.span(1), Role.TOKEN, Context.DATA, "bearer-token", rank=Rank.PLACE)
+def _token_reader(pattern: re.Pattern[bytes]) -> KeywordReader:
+    def read(text: Text, _: int, end: int) -> None:
+        if token := pattern.match(text.data, end):
+            take(text, token.span(1), Role.TOKEN, Context.DATA, "bearer-token", rank=Rank.PLACE)
+
+    return read
 
 
 def _read_basic(text: Text, _: int, end: int) -> None:
@@ -32,20 +33,8 @@ def _read_basic(text: Text, _: int, end: int) -> None:
         login = from_base64(token[1])
         if b":" in login and is_text(login):
             # Some APIs take their key as the user's name, with no password.
-            take_encoded(
-                text,
-                token.span(1),
-                login.rstrip(b":"),
-                Context.SETTING,
-                "basic-auth",
-                name="",
-                rank=Rank.PLACE,
-            )
-
-
-def _read_other_scheme(text: Text, _: int, end: int) -> None:
-    if token := _ANY_SCHEME.match(text.data, end):
-        take(text, token.span(1), Role.TOKEN, Context.DATA, "bearer-token", rank=Rank.PLACE)
+            login = login.rstrip(b":")
+            take_encoded(text, token.span(1), login, Context.SETTING, "basic-auth", name="", rank=Rank.PLACE)
 
 
 def _read_cookies(text: Text, start: int, end: int) -> None:
@@ -172,13 +161,13 @@ def _read_signature(text: Text, start: int, end: int) -> None:
     elif url and take(text, signature.span(), Role.KEY, Context.DATA, "url-signature", rank=Rank.PLACE):
         text.mark_read("signature", url.end())
         for shared in _SHARED_BY_SIGNED_URLS.finditer(text.data, *url.span()):
-            text.finds.append(Find(*shared.span(1), "url-signature", Rank.FORMAT, []))
+            text.finds.append(Candidate(*shared.span(1), "url-signature", Rank.FORMAT, []))
 
 
-READERS: dict[bytes, Reader] = {
-    **dict.fromkeys((b"Bearer ", b"bearer ", b"BEARER "), _read_bearer),
+READERS: dict[bytes, KeywordReader] = {
+    **dict.fromkeys((b"Bearer ", b"bearer ", b"BEARER "), _token_reader(_CREDENTIAL)),
     **dict.fromkeys((b"Basic ", b"basic "), _read_basic),
-    **dict.fromkeys((b"uthorization", b"UTHORIZATION"), _read_other_scheme),
+    **dict.fromkeys((b"uthorization", b"UTHORIZATION"), _token_reader(_ANY_SCHEME)),
     **dict.fromkeys((b"Cookie", b"cookie"), _read_cookies),
     **dict.fromkeys((b"session=", b"sessionid=", b"SESSID=", b"SESSIONID=", b".sid="), _read_session),
     b"://": _read_user_info,

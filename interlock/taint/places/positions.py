@@ -1,17 +1,14 @@
-"""Passwords known by position alone: .netrc, .pgpass, files of one line, command lines and SQL.
+"""Secrets known by position: .netrc, .pgpass, files of one line, command lines, SQL and Kubernetes Secrets.
 
-The entries of a Kubernetes Secret, in YAML or JSON, which are secret under any name.
-
-Secrets that only the words before them name: passwords in other scripts, and wallets' phrases.
+Also those that only the words before them name: passwords in other languages, and wallets' phrases.
 """
 
-from functools import lru_cache
-
-from interlock.taint.encodings import from_base64, is_text
-from interlock.taint.names import FOREIGN_PASSWORDS, Role, role_of
+from interlock.matching.escapes import from_base64
+from interlock.taint.encodings import is_text
 from interlock.taint.places.tables import read_table
-from interlock.taint.text import GUTTER, Find, Rank, Reader, Syntax, Text, regex
+from interlock.taint.text import GUTTER, Candidate, KeywordReader, Rank, Syntax, Text, regex
 from interlock.taint.values import Context, is_wording, take, take_encoded
+from interlock.taint.vocabulary import Role, Vocabulary
 
 _ARGUMENT = rb"(?:\"([^\"\n]{8,})\"|'([^'\n]{8,})'|([^\s\"'\\]{8,}+)(?!\\))"
 _SPACE = rb"(?:[ \t]{0,20}+\r?\n" + GUTTER + rb")?[ \t]{0,20}+"
@@ -70,14 +67,10 @@ def read_by_file_name(text: Text, path: str) -> None:
         for entry in regex(rb"(?m)^" + GUTTER + expression).finditer(text.data):
             take(text, entry.span(1), Role.PASSWORD, Context.SETTING, "credential-file", rank=Rank.PLACE)
         return
-    role = _role_of_file(path, text.file_name)
+    in_folder = Role.UNKNOWN if "/secrets/" in path else Role.NONE
+    role = max(text.words.role_of(text.file_name.removesuffix(".txt"), True), in_folder)
     if role and text.syntax is Syntax.UNKNOWN and (line := _ONE_LINE.fullmatch(text.data)):
         take(text, line.span(1), role, Context.DATA, "credential-file", name=text.file_name)
-
-
-@lru_cache(maxsize=256)
-def _role_of_file(path: str, name: str) -> Role:
-    return max(role_of(name.removesuffix(".txt"), True), Role.UNKNOWN if "/secrets/" in path else Role.NONE)
 
 
 def _read_pgpass(text: Text, start: int, _: int) -> None:
@@ -91,10 +84,10 @@ def _read_pgpass(text: Text, start: int, _: int) -> None:
 def _read_attributes(text: Text, start: int, _: int) -> None:
     if pair := _VALUE_BEFORE_NAME.match(text.data, start):
         name = pair[2].decode()
-        take(text, pair.span(1), role_of(name), Context.DATA, "config-value", name=name)
+        take(text, pair.span(1), text.words.role_of(name), Context.DATA, "config-value", name=name)
 
 
-def _reader(expression: bytes, kind: str, context: Context) -> Reader:
+def _reader(expression: bytes, kind: str, context: Context) -> KeywordReader:
     pattern, reader = regex(expression), expression.decode()
 
     def read(text: Text, _: int, end: int) -> None:
@@ -105,7 +98,7 @@ def _reader(expression: bytes, kind: str, context: Context) -> Reader:
     return read
 
 
-def _option_reader(option: bytes) -> Reader:
+def _option_reader(option: bytes) -> KeywordReader:
     """Near its program an option counts in any text. Further on, it must be a word of the same command."""
     read_nearby = _reader(_NEARBY + option, "command-password", Context.DATA)
     pattern, reader = regex(option), option.decode()
@@ -126,7 +119,7 @@ def _option_reader(option: bytes) -> Reader:
     return read
 
 
-_KIND = "kubernetes-secret"
+_KUBERNETES = "kubernetes-secret"
 _NEW_LINE = rb"[ \t]*+\r?\n" + GUTTER
 _DATA = regex(
     rb"\b(data|stringData)(?:[\"']: ?\{([^{}]*+)\}|:((?:"
@@ -141,16 +134,16 @@ _PLAIN_ENTRIES = regex(
 )
 
 
-def _read_secret(text: Text, start: int, _: int) -> None:
+def _read_kubernetes_secret(text: Text, start: int, _: int) -> None:
     """`kind` may come before or after `data`, so the whole text is read, once."""
-    if text.already_read(_KIND, start):
+    if text.already_read(_KUBERNETES, start):
         return
-    text.mark_read(_KIND, len(text.data))
+    text.mark_read(_KUBERNETES, len(text.data))
     for block in _DATA.finditer(text.data):
         group = 2 if block[2] is not None else 3
         for entry in _ENTRY.finditer(text.data, *block.span(group)):
             name = entry[1].decode()
-            role = role_of(name, True)
+            role = text.words.role_of(name, True)
             plain = from_base64(entry[2]) if block[1] == b"data" else b""
             if is_text(plain):
                 text.inner[plain] = None
@@ -158,14 +151,28 @@ def _read_secret(text: Text, start: int, _: int) -> None:
                 continue
             if is_text(plain):
                 context = Context.SETTING if role else Context.CODE
-                take_encoded(text, entry.span(2), plain.strip(), context, _KIND, name=name, rank=Rank.PLACE)
+                take_encoded(
+                    text, entry.span(2), plain.strip(), context, _KUBERNETES, name=name, rank=Rank.PLACE
+                )
             elif block[1] == b"stringData":
                 take(
-                    text, entry.span(2), role or Role.KEY, Context.SETTING, _KIND, name=name, rank=Rank.PLACE
+                    text,
+                    entry.span(2),
+                    role or Role.KEY,
+                    Context.SETTING,
+                    _KUBERNETES,
+                    name=name,
+                    rank=Rank.PLACE,
                 )
             elif plain:
                 take(
-                    text, entry.span(2), role or Role.UNKNOWN, Context.CODE, _KIND, name=name, rank=Rank.PLACE
+                    text,
+                    entry.span(2),
+                    role or Role.UNKNOWN,
+                    Context.CODE,
+                    _KUBERNETES,
+                    name=name,
+                    rank=Rank.PLACE,
                 )
 
 
@@ -178,6 +185,14 @@ _PHRASE = regex(
 )
 _NOT_IN_A_PHRASE = frozenset(b"the and for are was with from not your which has".split())
 """Most sentences hold one of these, and BIP 39's list has none."""
+
+
+def foreign_readers(words: Vocabulary) -> dict[bytes, KeywordReader]:
+    return {
+        spelling.encode(): _read_password
+        for word in sorted(words.foreign_passwords)
+        for spelling in (word, word.capitalize(), word.upper())
+    }
 
 
 def _read_password(text: Text, start: int, end: int) -> None:
@@ -193,10 +208,10 @@ def _read_phrase(text: Text, _: int, end: int) -> None:
     # The phrases of test networks repeat one word.
     is_varied = len(set(words)) >= len(words) - 3
     if len(words) in PHRASE_LENGTHS and is_varied and _NOT_IN_A_PHRASE.isdisjoint(words):
-        text.finds.append(Find(*phrase.span(1), "wallet-phrase", Rank.PLACE, [phrase.span(1)]))
+        text.finds.append(Candidate(*phrase.span(1), "wallet-phrase", Rank.PLACE, [phrase.span(1)]))
 
 
-READERS: dict[bytes, Reader] = {
+READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys(_POSTGRES_PORTS, _read_pgpass),
     b'value="': _read_attributes,
     **{name: _option_reader(option) for names, option in _PASSWORD_OPTIONS.items() for name in names},
@@ -212,13 +227,8 @@ READERS: dict[bytes, Reader] = {
     },
     **dict.fromkeys(
         (b"kind: Secret", b'kind: "Secret', b'"kind": "Secret', b'"kind":"Secret', b"'kind': 'Secret"),
-        _read_secret,
+        _read_kubernetes_secret,
     ),
-    **{
-        spelling.encode(): _read_password
-        for word in sorted(FOREIGN_PASSWORDS)
-        for spelling in (word, word.capitalize(), word.upper())
-    },
     **dict.fromkeys(
         (b"nemonic", b"NEMONIC", b"d phrase", b"y phrase", b"Phrase", b"_phrase", b"PHRASE", b"seed words"),
         _read_phrase,

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from interlock.taint.names import Role, role_of_label
 from interlock.taint.places.http import SESSION_COOKIE
-from interlock.taint.text import GUTTER, Reader, Span, Text, regex
+from interlock.taint.source import PAGE_FIELD
+from interlock.taint.text import GUTTER, KeywordReader, Span, Text, regex
 from interlock.taint.values import PASSWORD_NAME, Context, is_wording, take
+from interlock.taint.vocabulary import Role
 
-KIND = "page-field"
 MAX_NODES_BETWEEN = 3
 """Sentences such as "Copy it now" that may stand between a label and its value."""
 
@@ -41,7 +41,7 @@ _ATTRIBUTE = regex(rb"([\w:-]++)(?:=(?:\"([^\"]*+)\"|'([^']*+)'|(\S++)))?")
 _NAMING_ATTRIBUTES = (b"name", b"id", b"aria-label", b"autocomplete", b"placeholder", b"type")
 
 
-class _Node(Struct, frozen=True):
+class _Element(Struct, frozen=True):
     role: bytes
     name: Span
     value: Span
@@ -49,9 +49,9 @@ class _Node(Struct, frozen=True):
 
 
 def _read_tree(text: Text, start: int, _: int) -> None:
-    if text.already_read(KIND, start):
+    if text.already_read(PAGE_FIELD, start):
         return
-    text.mark_read(KIND, len(text.data))
+    text.mark_read(PAGE_FIELD, len(text.data))
     nodes = list(_nodes(text.data))
     _read_labelled(text, nodes)
     _read_columns(text, nodes)
@@ -62,21 +62,21 @@ def _read_numbered_tree(text: Text, start: int, end: int) -> None:
         _read_tree(text, start, end)
 
 
-def _nodes(data: bytes) -> Iterator[_Node]:
+def _nodes(data: bytes) -> Iterator[_Element]:
     for node in _PLAYWRIGHT.finditer(data):
         if not node["role"].startswith(b"/"):  # a property, such as `/placeholder`
-            yield _Node(node["role"], node.span("name"), max(node.span("quoted"), node.span("value")))
+            yield _Element(node["role"], node.span("name"), max(node.span("quoted"), node.span("value")))
     for node in _DEVTOOLS.finditer(data):
-        yield _Node(node["role"] or b"text", node.span("name"), node.span("value"))
+        yield _Element(node["role"] or b"text", node.span("name"), node.span("value"))
 
 
-def _read_labelled(text: Text, nodes: list[_Node]) -> None:
+def _read_labelled(text: Text, nodes: list[_Element]) -> None:
     """A field's value is named by the field or by the label before it. Any other text has only the label."""
     label, role, left, in_field = "", Role.NONE, 0, False
     for node in nodes:
         name = text.data[slice(*node.name)]
         if node.role in _FIELDS:
-            if own := role_of_label(name):
+            if own := text.words.role_of_label(name):
                 label, role = name.decode(errors="replace"), own
             elif name or not left:
                 role = Role.NONE
@@ -91,7 +91,11 @@ def _read_labelled(text: Text, nodes: list[_Node]) -> None:
             continue
         if left and _take(text, span, role, Context.DATA if in_field else Context.CODE, label):
             left = 0
-        elif not in_field and node.role != b"columnheader" and (own := role_of_label(content)) >= Role.TOKEN:
+        elif (
+            not in_field
+            and node.role != b"columnheader"
+            and (own := text.words.role_of_label(content)) >= Role.TOKEN
+        ):
             label, role, left = content.decode(errors="replace"), own, MAX_NODES_BETWEEN + 1
         elif left:
             # A few words are the next label, and a sentence is a remark.
@@ -99,11 +103,11 @@ def _read_labelled(text: Text, nodes: list[_Node]) -> None:
         in_field = False
 
 
-def _behind(node: _Node) -> Span:
+def _behind(node: _Element) -> Span:
     return node.name[1], node.name[1] + 200
 
 
-def _read_columns(text: Text, nodes: list[_Node]) -> None:
+def _read_columns(text: Text, nodes: list[_Element]) -> None:
     headers: list[bytes] = []
     column = 0
     for node in nodes:
@@ -118,7 +122,9 @@ def _read_columns(text: Text, nodes: list[_Node]) -> None:
             column += node.role in _CELLS
             if 0 < column <= len(headers) and node.role not in _CONTROLS:
                 label = headers[column - 1]
-                _take(text, span, role_of_label(label), Context.CODE, label.decode(errors="replace"))
+                _take(
+                    text, span, text.words.role_of_label(label), Context.CODE, label.decode(errors="replace")
+                )
 
 
 def _take(text: Text, span: Span, role: Role, context: Context, label: str) -> bool:
@@ -128,7 +134,7 @@ def _take(text: Text, span: Span, role: Role, context: Context, label: str) -> b
     # What stands in a password box is a password, even if it is only words.
     if context is Context.DATA and PASSWORD_NAME.search(label):
         context = Context.SETTING
-    return take(text, span, role, context, KIND, name=label.strip(" :*"))
+    return take(text, span, role, context, PAGE_FIELD, name=label.strip(" :*"))
 
 
 def _read_cookie_list(text: Text, start: int, _: int) -> None:
@@ -150,11 +156,13 @@ def _read_input(text: Text, start: int, _: int) -> None:
     names = [text.data[slice(*spans[key])] for key in _NAMING_ATTRIBUTES if key in spans]
     # A hidden field holds what the form sends back, such as a token against forgery.
     if b"value" in spans and names and b"hidden" not in names:
-        name = max(names, key=role_of_label)
-        _take(text, spans[b"value"], role_of_label(name), Context.DATA, name.decode(errors="replace"))
+        name = max(names, key=text.words.role_of_label)
+        _take(
+            text, spans[b"value"], text.words.role_of_label(name), Context.DATA, name.decode(errors="replace")
+        )
 
 
-READERS: dict[bytes, Reader] = {
+READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys((b"[ref=", b"- textbox ", b'- heading "'), _read_tree),
     b"uid=": _read_numbered_tree,
     b" (domain: ": _read_cookie_list,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from interlock.native.sieve import MAX_NAME
-from interlock.taint.names import Role, role_of
 from interlock.taint.text import Span, Syntax, Text, after_gutter, regex
 from interlock.taint.values import Context, is_expression, is_wording, take
+from interlock.taint.vocabulary import Role
 
 MIN_PLAIN_NAMES = 0.9
 """Outside a file that is all one table, this share of a header must read as the names of columns."""
@@ -97,7 +97,7 @@ def _read_rows(
     names: list[bytes],
     context: Context,
 ) -> None:
-    columns = _telling(names)
+    columns = _telling(text, names)
     # In a file that is all one table, a blank or short row does not end it.
     is_file = text.file_name.endswith((".csv", ".tsv"))
     for offset, row in rows if columns else ():
@@ -137,7 +137,7 @@ def _read_html(text: Text, position: int) -> bool:
             rows.append([])
         else:
             rows[-1].append(cell.span(1))
-    columns = _telling([data[left:right].strip() for left, right in rows[0]])
+    columns = _telling(text, [data[left:right].strip() for left, right in rows[0]])
     for spans in rows[1:]:
         if len(spans) == len(rows[0]):
             _take_row(text, columns, spans, Context.DATA)
@@ -150,7 +150,7 @@ def _listed(columns: bytes) -> list[bytes]:
 
 def _read_insert(text: Text, insert: re.Match[bytes]) -> bool:
     names = _listed(insert[1])
-    columns, position = _telling(names), insert.end()
+    columns, position = _telling(text, names), insert.end()
     while row := _TUPLE.match(text.data, position):
         spans = _split(_SQL_CELL, row[1], row.start(1))
         if len(spans) == len(names):
@@ -160,9 +160,9 @@ def _read_insert(text: Text, insert: re.Match[bytes]) -> bool:
     return True
 
 
-def _telling(names: list[bytes]) -> list[tuple[int, str, Role]]:
+def _telling(text: Text, names: list[bytes]) -> list[tuple[int, str, Role]]:
     labels = enumerate(name[-MAX_NAME:].decode(errors="replace") for name in names)
-    return [(index, label, role) for index, label in labels if (role := role_of(label))]
+    return [(index, label, role) for index, label in labels if (role := text.words.role_of(label))]
 
 
 def _take_row(text: Text, columns: list[tuple[int, str, Role]], spans: list[Span], context: Context) -> None:
