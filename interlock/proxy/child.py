@@ -10,6 +10,7 @@ import signal
 import string
 from collections import deque
 from collections.abc import Callable
+from typing import ClassVar
 
 from msgspec import Struct
 
@@ -196,31 +197,23 @@ class _Running:
         self._interceptor.after_received(lambda: supervisor.lost(f"{how}.", read_input=self.stdin.was_read))
 
 
-class ChildTransport:
-    forwards_headers = False
+class ChildTransport(Struct):
+    forwards_headers: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        server: Server,
-        launcher: Launcher,
-        log: ServerLog,
-        limit: int,
-        sole: bool,
-        interceptor: Interceptor,
-    ) -> None:
-        self._server = server
-        self._launcher = launcher
-        self._log = log
-        self._limit = limit
-        self._sole = sole
-        self._interceptor = interceptor
-        self._running: _Running | None = None
+    server: Server
+    launcher: Launcher
+    log: ServerLog
+    limit: int
+    sole: bool
+    """Whether it is its client's only server."""
+    interceptor: Interceptor
+    _running: _Running | None = None
 
     async def open(self) -> None:
-        server = self._server
+        server = self.server
         argv, env = (server.command, *server.args), process_environment(server)
-        process = await self._launcher.start(server.id, argv, env, server.cwd, server.user)
-        self._running = _Running(process, self._interceptor, self._log, self._limit, self._sole)
+        process = await self.launcher.start(server.id, argv, env, server.cwd, server.user)
+        self._running = _Running(process, self.interceptor, self.log, self.limit, self.sole)
 
     def write(self, message: JsonObject, data: bytes, headers: Headers) -> None:
         if self._running is None:
@@ -231,11 +224,11 @@ class ChildTransport:
             reason = (
                 f"is not reading its input, and the limit of {MAX_UNSENT_BYTES >> 20} MiB is waiting for it."
             )
-            self._interceptor.fail(message["id"], reason)
+            self.interceptor.fail(message["id"], reason)
 
     async def close(self) -> None:
         if self._running:
             self._running.stop()
             await asyncio.shield(self._running.ended)
             self._running = None
-        await self._log.close()
+        await self.log.close()

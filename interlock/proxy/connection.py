@@ -78,10 +78,12 @@ async def open_taint_scope(setup: Setup, label: str, caller: str = "") -> AsyncI
 
 
 class ClientConnection:
+    """Joins a client to its servers: a router, and for each a supervisor, an interceptor and a transport."""
+
     def __init__(self, setup: Setup, scope: TaintScope, outlet: Outlet, *, shared: bool = False) -> None:
         """`outlet` takes what belongs to no open call. `shared` stands for many stateless callers."""
         self.client_backpressure = Backpressure()
-        self._server_backpressures: list[Backpressure] = []
+        self._backpressures = [self.client_backpressure]
         self._setup = setup
         self._scope = scope
         self._channel = os.urandom(4).hex()
@@ -108,7 +110,7 @@ class ClientConnection:
 
     def set_congested(self, holder: object, congested: bool) -> None:
         """While the client is not reading, read nothing that could lead to more output for it."""
-        for backpressure in (self.client_backpressure, *self._server_backpressures):
+        for backpressure in self._backpressures:
             backpressure.set(holder, congested)
 
     async def close(self) -> None:
@@ -121,16 +123,12 @@ class ClientConnection:
         self._notices.start(self._scope.session.notify(notice))
 
     def _interceptor(self, server: Server, supervisor: Supervisor) -> Interceptor:
-        self._server_backpressures.append(server_side := Backpressure())
-        pins, backpressure = self._setup.pins[server.id], (self.client_backpressure, server_side)
-        return Interceptor(
-            supervisor,
-            self._scope.session,
-            self._channel,
-            pins,
-            backpressure,
-            partial(self._transport, server),
+        pins, transport = self._setup.pins[server.id], partial(self._transport, server)
+        interceptor = Interceptor(
+            supervisor, self._scope.session, self._channel, pins, self.client_backpressure, transport
         )
+        self._backpressures.append(interceptor.server_backpressure)
+        return interceptor
 
     def _transport(self, server: Server, interceptor: Interceptor) -> ServerTransport:
         limit = self._setup.runtime.policy.transport.max_message_bytes

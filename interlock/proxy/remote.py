@@ -6,6 +6,7 @@ import os
 import socket
 from collections.abc import AsyncIterator, Mapping
 from functools import partial
+from typing import ClassVar
 
 import aiohttp
 from yarl import URL
@@ -48,7 +49,7 @@ _ADVICE = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: _WRONG_ENDPOINT, 405: _WRO
 
 
 class RemoteTransport:
-    forwards_headers = True
+    forwards_headers: ClassVar[bool] = True
 
     def __init__(self, server: Server, limit: int, interceptor: Interceptor) -> None:
         self._server = server

@@ -14,7 +14,7 @@ import contextlib
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Literal, Protocol, TypeAlias
+from typing import ClassVar, Literal, Protocol, TypeAlias
 
 from interlock.model.decision import Decision, Notice
 from interlock.model.events import Approval, McpMessage
@@ -61,7 +61,7 @@ class ServerLink(Protocol):
 class ServerTransport(Protocol):
     """A server's pipes or URL."""
 
-    forwards_headers: bool
+    forwards_headers: ClassVar[bool]
 
     async def open(self) -> None: ...
     def write(self, message: JsonObject, data: bytes, headers: Headers) -> None: ...
@@ -172,6 +172,11 @@ class Supervisor:
             self._turn_away(self._backlog.popleft(), reason)
 
     async def _supervise(self) -> None:
+        """Run the server, and start it again whenever it goes down.
+
+        The pause between tries doubles, so a server that crashes at once costs little. It starts small again
+        after a server that took a tool call or stayed up long. A command that has never answered is given up.
+        """
         backoff, clock = FIRST_BACKOFF_SECONDS, asyncio.get_running_loop().time
         while True:
             if self._startup_check:
@@ -295,12 +300,11 @@ class Interceptor:
         session: Session,
         channel: str,
         pins: PinStore,
-        backpressure: tuple[Backpressure, Backpressure],
+        client_backpressure: Backpressure,
         make_transport: "Callable[[Interceptor], ServerTransport]",
     ) -> None:
-        """`backpressure` holds back the client, and this server."""
         self.supervisor = supervisor
-        self.client_backpressure, self.server_backpressure = backpressure
+        self.client_backpressure, self.server_backpressure = client_backpressure, Backpressure()
         self.mirrors = Mirrors()
         self._session = session
         self._channel = channel

@@ -23,9 +23,7 @@ class Harness:
         self.judge, self.policy, self.written = judge, Policy(**policy), []
 
     def attach(self, supervisor):
-        self.interceptor = Interceptor(
-            supervisor, self, "", PinStore("a"), (Backpressure(), Backpressure()), lambda _: self
-        )
+        self.interceptor = Interceptor(supervisor, self, "", PinStore("a"), Backpressure(), lambda _: self)
         return self.interceptor
 
     async def decide(self, event):

@@ -19,6 +19,7 @@ _POLL_SECONDS = 0.1
 _RELISTEN_SECONDS = 2.0
 
 
+_CHANGE_KEYS = dict(zip(eras.LISTED, eras.LIST_CHANGES.values(), strict=True))
 _RANKS = {level: rank for rank, level in enumerate(eras.LOG_LEVELS)}
 
 
@@ -91,9 +92,7 @@ class ToLegacy:
             return
         asked, capabilities = object_at(call.message, "params", "notifications"), self._handshake.capabilities
         wanted: JsonObject = {
-            key: True
-            for feature, key in zip(eras.LISTED, eras.LIST_CHANGES.values(), strict=True)
-            if asked.get(key) and feature in capabilities
+            key: True for feature, key in _CHANGE_KEYS.items() if asked.get(key) and feature in capabilities
         }
         if _watched(asked) and object_at(capabilities, "resources").get("subscribe"):
             wanted["resourceSubscriptions"] = _watched(asked)
@@ -208,7 +207,7 @@ class ToModern:
         capabilities = self._handshake.capabilities
         wanted: JsonObject = {
             key: True
-            for feature, key in zip(eras.LISTED, eras.LIST_CHANGES.values(), strict=True)
+            for feature, key in _CHANGE_KEYS.items()
             if object_at(capabilities, feature).get("listChanged")
         }
         if self._watched:
