@@ -10,7 +10,7 @@ from collections import Counter
 import psutil
 
 from benchmarks.stress.processes import family, verified_audit_log, wait_until_gone
-from tests.scope.hooking import SCOPE, member
+from tests.hooks.hooking import SCOPE, member
 from tests.support.client import is_blocked, proxied, text_of
 from tests.support.command import interlock
 from tests.support.secrets import make_secret

@@ -1,1 +1,6 @@
-"""The hash-chained record of what Interlock decided."""
+"""What Interlock tells of its decisions: the audit log, alerts and metrics.
+
+`trail` turns a session's decisions into `records`, which `log` chains, rotates and verifies. `alerts` sends
+findings to the policy's targets, and `metrics` serves Prometheus. All text arrives here scrubbed. This
+package writes the log and the alert spool, reaches only addresses that the policy names, and judges nothing.
+"""

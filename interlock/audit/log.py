@@ -1,16 +1,11 @@
-"""A record as a line of the chain.
+"""The audit log: a hash chain that several processes append to, and the check that it is whole.
 
     {"audit":1,"seq":7,"prev":"<hash of record 6>",<the record's own fields>,"hash":"<hash>"}
 
 The hash is SHA-256 over the line's bytes up to `,"hash"`, so checking it needs no canonical form of JSON.
 
-The files of one log: `audit.jsonl`, and before it `audit.jsonl.000001`, `audit.jsonl.000002` and so on.
-
-The trips of the files that rotation has deleted live on in `audit.jsonl.trips`, a chain of its own.
-
-Append to a log that other processes are appending to as well.
-
-Walk a log's chain, and name the first record at which it breaks.
+One log is `audit.jsonl`, and before it `audit.jsonl.000001`, `audit.jsonl.000002` and so on. The trips of the
+files that rotation has deleted live on in `audit.jsonl.trips`, a chain of its own.
 """
 
 import contextlib
@@ -38,6 +33,15 @@ from interlock.model.policy import Policy
 from interlock.system.home import home, make_private_folder, open_private, write_private
 
 FORMAT_VERSION = 1
+DEFAULT_NAME = "audit.jsonl"
+MAX_LINE_BYTES = 1024 * 1024
+MAX_LINES_TO_RECOGNISE = 10_000
+MAX_FRAGMENT_BYTES = 16 * 1024
+_TAIL_SIZES = (4096, 2 * MAX_LINE_BYTES)
+_COPIED = re.compile(rb'"was":"(\w+)","hash":"\w+"}')
+_EVIDENCE = re.compile(rb'\{"audit":\d+,"seq":\d+,"prev":"\w+","type":"(?:trip|approval|outcome)"')
+_CONTINUED = b'","type":"continued",'
+_VOUCHED = re.compile(rb'"trips":"([0-9a-f]{64})"')
 _OPENING = re.compile(rb'\{"audit":(\d{1,9}),"seq":(\d{1,18}),"prev":"([0-9a-f]{64})",')
 _CLOSING = re.compile(rb',"hash":"([0-9a-f]{64})"\}')
 _CLOSING_LENGTH = len(b',"hash":""}') + 64
@@ -46,17 +50,17 @@ _FRESH_HASH = sha256()
 _encode = msgspec.json.Encoder().encode
 
 
-class Link(Struct, frozen=True):
+class ChainLink(Struct, frozen=True):
     seq: int
     hash: str
     prev: str = ""
     version: int = FORMAT_VERSION
 
 
-GENESIS = Link(0, "0" * 64)
+GENESIS = ChainLink(0, "0" * 64)
 
 
-def next_line(head: Link, record: Record) -> tuple[bytes, Link]:
+def _next_line(head: ChainLink, record: Record) -> tuple[bytes, ChainLink]:
     try:
         fields = _encode(record)
     except UnicodeEncodeError:
@@ -66,37 +70,32 @@ def next_line(head: Link, record: Record) -> tuple[bytes, Link]:
     return _chained(head, fields[1:-1])
 
 
-def copied_line(head: Link, line: bytes) -> tuple[bytes, Link]:
+def _copied_line(head: ChainLink, line: bytes) -> tuple[bytes, ChainLink]:
     """An intact line of another chain as the next of this one. `was` is the hash that it had there."""
     fields = _OPENING.sub(b"", line[:-_CLOSING_LENGTH], 1)
     return _chained(head, b'%b,"was":"%b"' % (fields, line[-66:-2]))
 
 
-def _chained(head: Link, fields: bytes) -> tuple[bytes, Link]:
+def _chained(head: ChainLink, fields: bytes) -> tuple[bytes, ChainLink]:
     seq = head.seq + 1
     hashed = b'{"audit":%d,"seq":%d,"prev":"%b",%b' % (FORMAT_VERSION, seq, head.hash.encode(), fields)
     hasher = _FRESH_HASH.copy()
     hasher.update(hashed)
     digest = hasher.hexdigest()
-    return b'%b,"hash":"%b"}\n' % (hashed, digest.encode()), Link(seq, digest, head.hash)
+    return b'%b,"hash":"%b"}\n' % (hashed, digest.encode()), ChainLink(seq, digest, head.hash)
 
 
-def intact_link(line: bytes) -> Link | None:
+def intact_link(line: bytes) -> ChainLink | None:
     """The link that `line`, without its line ending, is. None unless its hash is right."""
     opening, closing = _OPENING.match(line), _CLOSING.fullmatch(line[-_CLOSING_LENGTH:])
     if not opening or not closing or sha256(line[:-_CLOSING_LENGTH]).hexdigest().encode() != closing[1]:
         return None
-    return Link(int(opening[2]), closing[1].decode(), opening[3].decode(), int(opening[1]))
+    return ChainLink(int(opening[2]), closing[1].decode(), opening[3].decode(), int(opening[1]))
 
 
 def is_cut_off(line: bytes) -> bool:
     """Whether a crash could have left this: the start of a line, and not a whole one that was altered."""
     return line[:9] == b'{"audit":'[: len(line)] and not _CLOSING.search(line)
-
-
-DEFAULT_NAME = "audit.jsonl"
-MAX_LINE_BYTES = 1024 * 1024
-MAX_LINES_TO_RECOGNISE = 10_000
 
 
 def log_path(policy: Policy) -> Path:
@@ -150,12 +149,6 @@ def read_lines(file: Path) -> Iterator[tuple[int, bytes, bool]]:
                 yield number, line.rstrip("\r\n").encode("utf-8", "surrogateescape"), ended
 
 
-MAX_FRAGMENT_BYTES = 16 * 1024
-_TAIL_SIZES = (4096, 2 * MAX_LINE_BYTES)
-_COPIED = re.compile(rb'"was":"(\w+)","hash":"\w+"}')
-_EVIDENCE = re.compile(rb'\{"audit":\d+,"seq":\d+,"prev":"\w+","type":"(?:trip|approval|outcome)"')
-
-
 class AuditLog:
     """Each append holds the file's lock, and first catches up with whatever others have written."""
 
@@ -177,7 +170,7 @@ class AuditLog:
             try:
                 if size != self._size and self._is_file:
                     self._catch_up(size)
-                self._write(*next_line(self._head, record))
+                self._write(*_next_line(self._head, record))
                 if self._is_file:
                     if durable:
                         os.fsync(self._file)
@@ -230,11 +223,11 @@ class AuditLog:
             os.ftruncate(self._file, size - len(unended))
             self._size -= len(unended)
             fragment = unended[:MAX_FRAGMENT_BYTES].decode("utf-8", "replace")
-            self._write(*next_line(self._head, Recovered(time=datetime.now(UTC), fragment=fragment)))
+            self._write(*_next_line(self._head, Recovered(time=datetime.now(UTC), fragment=fragment)))
         elif unended:
             self._size += os.write(self._file, b"\n")
 
-    def _write(self, line: bytes, head: Link) -> None:
+    def _write(self, line: bytes, head: ChainLink) -> None:
         if os.write(self._file, line) < len(line):
             os.ftruncate(self._file, self._size)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -254,7 +247,7 @@ class AuditLog:
         if evidence or kept.exists():
             with contextlib.closing(AuditLog(kept, sys.maxsize, 0)) as log:
                 head = log._take_over(evidence)
-        write_private(self._path, next_line(self._head, Continued(time=datetime.now(UTC), trips=head))[0])
+        write_private(self._path, _next_line(self._head, Continued(time=datetime.now(UTC), trips=head))[0])
         for file in expired:
             file.unlink(missing_ok=True)
 
@@ -267,7 +260,7 @@ class AuditLog:
         last = _COPIED.findall(tail)[-1:]
         done = next((number for number, line in enumerate(lines, 1) if [line[-66:-2]] == last), 0)
         for line in lines[done:]:
-            self._write(*copied_line(self._head, line))
+            self._write(*_copied_line(self._head, line))
         os.fsync(self._file)
         return self._head.hash if self._head.seq else ""
 
@@ -277,7 +270,7 @@ def _evidence_in(files: Sequence[Path]) -> Iterator[bytes]:
         yield from (line for _, line, _ in read_lines(file) if _EVIDENCE.match(line) and intact_link(line))
 
 
-def _read_end(file: int, size: int) -> tuple[Link, bytes]:
+def _read_end(file: int, size: int) -> tuple[ChainLink, bytes]:
     """The last intact link, and whatever follows the last line ending."""
     lines = [b""]
     for length in _TAIL_SIZES:
@@ -288,11 +281,7 @@ def _read_end(file: int, size: int) -> tuple[Link, bytes]:
     return GENESIS, lines[-1]
 
 
-_CONTINUED = b'","type":"continued",'
-_VOUCHED = re.compile(rb'"trips":"([0-9a-f]{64})"')
-
-
-class Line(Struct, frozen=True):
+class _Line(Struct, frozen=True):
     place: str
     text: bytes
     ended: bool
@@ -300,7 +289,7 @@ class Line(Struct, frozen=True):
 
 class Verification(Struct, frozen=True):
     first: int = 0
-    head: Link = GENESIS
+    head: ChainLink = GENESIS
     """The last record that is in order."""
     broken: str = ""
     warning: str = ""
@@ -308,10 +297,10 @@ class Verification(Struct, frozen=True):
     """The head that the chain of kept trips had at the last rotation."""
 
 
-def _lines(path: Path) -> Iterator[Line]:
+def _lines(path: Path) -> Iterator[_Line]:
     for file in all_files(path):
         for number, text, ended in read_lines(file):
-            yield Line(f"{file}:{number}:1", text, ended or file != path)
+            yield _Line(f"{file}:{number}:1", text, ended or file != path)
 
 
 def verify(path: Path, known_head: str = "") -> Verification:
@@ -339,7 +328,7 @@ def _walk(path: Path, known_head: str) -> Verification:
         if link.version > FORMAT_VERSION:
             raise InterlockError(f"{line.place}: A newer Interlock wrote this log.", "Upgrade to check it.")
         if _CONTINUED in line.text:
-            head = head if first else Link(link.seq - 1, link.prev)
+            head = head if first else ChainLink(link.seq - 1, link.prev)
             trips = vouched[1].decode() if (vouched := _VOUCHED.search(line.text)) else ""
         if link.seq != head.seq + 1:
             return Verification(first, head, f"{line.place}: {_out_of_place(head, link, lines)}")
@@ -356,7 +345,7 @@ def _walk(path: Path, known_head: str) -> Verification:
     return Verification(first, head, "", warning, trips)
 
 
-def _out_of_place(head: Link, found: Link, rest: Iterator[Line]) -> str:
+def _out_of_place(head: ChainLink, found: ChainLink, rest: Iterator[_Line]) -> str:
     expected = head.seq + 1
     if found.seq < expected:
         return f"record {found.seq} is repeated or reordered: it stands where record {expected} belongs."

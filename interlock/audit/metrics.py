@@ -1,7 +1,4 @@
-"""What Prometheus can scrape. No label holds text that a server or an agent chose.
-
-Serve `/metrics` and `/healthz` from a thread.
-"""
+"""Serve `/metrics` and `/healthz` from a thread. No label holds text that a server or an agent chose."""
 
 import socket
 import threading
@@ -25,10 +22,12 @@ from interlock.model.events import Event, Fault, Loss, McpMessage, SocketEvent
 from interlock.system.addresses import host_and_port
 
 LATENCY_BUCKETS = (0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1, 5)
+CLIENT_TIMEOUT = 2.0
+_TEXT = "text/plain; charset=utf-8"
 _NO_VERDICT = ("none", "allowed")
 
 
-class Metrics:
+class MetricsObserver:
     def __init__(self, sessions: Callable[[], int], taint_size: Callable[[], tuple[int, int]]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
@@ -87,12 +86,8 @@ class Metrics:
         self._notices.labels(notice.kind).inc()
 
 
-CLIENT_TIMEOUT = 2.0
-_TEXT = "text/plain; charset=utf-8"
-
-
 class _Handler(BaseHTTPRequestHandler):
-    server: "Endpoint"
+    server: "MetricsServer"
     timeout = CLIENT_TIMEOUT
 
     def do_GET(self) -> None:
@@ -122,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         """Scrapes are not news."""
 
 
-class Endpoint(TCPServer):
+class MetricsServer(TCPServer):
     """One request at a time, so that scrapers cannot multiply threads in the firewall.
 
     `HTTPServer` would look up its own name as it binds, which holds up the start where DNS is slow.
@@ -130,7 +125,7 @@ class Endpoint(TCPServer):
 
     allow_reuse_address = True
 
-    def __init__(self, listen: str, metrics: Metrics) -> None:
+    def __init__(self, listen: str, metrics: MetricsObserver) -> None:
         host, port = host_and_port(listen)
         # `[::]` means every address, also on a node that has IPv6 turned off.
         if host == "::" and not socket.has_dualstack_ipv6():

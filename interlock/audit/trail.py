@@ -1,12 +1,10 @@
-"""One session's decisions, as audit records.
+"""One session's decisions, as audit records."""
 
-The story of a trip, from the untrusted text and the sensitive read to the attempted send.
-"""
-
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import TypedDict
 
 from interlock import __version__
 from interlock.audit import records
@@ -27,8 +25,18 @@ from interlock.model.events import (
 from interlock.model.policy import policy_digest
 from interlock.model.secret import Origin
 
+MAX_RECENT = 8
+MAX_INJECTIONS = 4
+MAX_DETAIL = 300
+_ROLES: dict[Leg, Role] = {Leg.SENSITIVE: "sensitive", Leg.UNTRUSTED: "untrusted"}
 _MILESTONES = (SessionStart, PolicyReload, Approval, Outcome)
 _KERNEL_EVENTS = (SocketEvent, FileOpen)
+
+
+class _Stamp(TypedDict):
+    time: datetime
+    session: str
+    event: int
 
 
 class AuditTrail:
@@ -37,7 +45,7 @@ class AuditTrail:
         self._session = session
         self._scrub = scrub
         self._policy = ""
-        self._timeline = Timeline()
+        self._timeline = _Timeline()
 
     def write(self, event: Event, decision: Decision) -> None:
         """A trip is on disk when this returns. Suspicion, which refuses nothing, does not wait for a sync."""
@@ -46,44 +54,31 @@ class AuditTrail:
         rewritten = decision.rewritten is not None
         # Another member's secrets are in the log of the member that read them.
         if decision.new_secrets and not isinstance(event, Shared):
-            kinds: dict[str, int] = {}
-            for secret in decision.new_secrets:
-                kinds[secret.kind] = kinds.get(secret.kind, 0) + 1
+            kinds = dict(Counter(secret.kind for secret in decision.new_secrets))
             server = getattr(event, "server", "")
             self._log.append(
-                records.Learnt(
-                    time=datetime.now(UTC),
-                    session=self._session,
-                    event=decision.event,
-                    server=server,
-                    kinds=kinds,
-                    rewritten=rewritten,
-                )
+                records.Learnt(**self._stamp(decision.event), server=server, kinds=kinds, rewritten=rewritten)
             )
         for finding in decision.findings:
             durable = finding.verdict is not Verdict.SUSPICIOUS
             self._log.append(self._trip(event, decision, finding), durable=durable)
         if activity := decision.activity:
-            plane: records.Plane = "kernel" if isinstance(event, _KERNEL_EVENTS) else "mcp"
+            plane: Plane = "kernel" if isinstance(event, _KERNEL_EVENTS) else "mcp"
             refused = bool(decision.findings) and decision.blocked and not decision.question
             self._timeline.note(decision.event, event.t, plane, activity, refused)
             if not decision.findings:
                 self._log.append(
-                    records.Allowed(
-                        time=datetime.now(UTC),
-                        session=self._session,
-                        event=decision.event,
-                        activity=activity,
-                        rewritten=rewritten,
-                    )
+                    records.Allowed(**self._stamp(decision.event), activity=activity, rewritten=rewritten)
                 )
 
     def note(self, notice: Notice) -> None:
-        now = datetime.now(UTC)
-        self._try(records.Noticed(time=now, session=self._session, kind=notice.kind, message=notice.message))
+        self._try(records.Noticed(**self._stamp(), kind=notice.kind, message=notice.message))
 
     def close(self) -> None:
-        self._try(records.Ended(time=datetime.now(UTC), session=self._session))
+        self._try(records.Ended(**self._stamp()))
+
+    def _stamp(self, event: int = 0) -> _Stamp:
+        return {"time": datetime.now(UTC), "session": self._session, "event": event}
 
     def _try(self, record: records.Record) -> None:
         # No message waits on these, and the next decision reports a log that cannot be written.
@@ -93,16 +88,12 @@ class AuditTrail:
     def _milestone(
         self, event: SessionStart | PolicyReload | Approval | Outcome, number: int
     ) -> records.Record:
-        now, session = datetime.now(UTC), self._session
+        stamp = self._stamp(number)
         if isinstance(event, Approval):
-            return records.Answered(
-                time=now, session=session, event=number, about=event.event, granted=event.granted
-            )
+            return records.Answered(**stamp, about=event.event, granted=event.granted)
         if isinstance(event, Outcome):
             return records.Enforced(
-                time=now,
-                session=session,
-                event=number,
+                **stamp,
                 about=event.event,
                 server=event.server,
                 killed=event.killed,
@@ -111,17 +102,8 @@ class AuditTrail:
             )
         self._policy, mode = policy_digest(event.policy), event.policy.enforcement
         if isinstance(event, PolicyReload):
-            return records.Reloaded(
-                time=now, session=session, event=number, policy=self._policy, enforcement=mode
-            )
-        return records.Started(
-            time=now,
-            session=session,
-            event=number,
-            policy=self._policy,
-            enforcement=mode,
-            version=__version__,
-        )
+            return records.Reloaded(**stamp, policy=self._policy, enforcement=mode)
+        return records.Started(**stamp, policy=self._policy, enforcement=mode, version=__version__)
 
     def _trip(self, event: Event, decision: Decision, finding: Finding) -> records.Trip:
         syscall = None
@@ -129,9 +111,7 @@ class AuditTrail:
             name = getattr(event, "syscall", "connect")
             syscall = records.Syscall(name, event.pid, self._scrub(event.program), event.address, event.port)
         return records.Trip(
-            time=datetime.now(UTC),
-            session=self._session,
-            event=decision.event,
+            **self._stamp(decision.event),
             finding=finding,
             policy=self._policy,
             timeline=self._timeline.leading_to(finding, event.t),
@@ -141,13 +121,9 @@ class AuditTrail:
         )
 
 
-MAX_RECENT = 8
-MAX_INJECTIONS = 4
-MAX_DETAIL = 300
-_ROLES: dict[Leg, Role] = {Leg.SENSITIVE: "sensitive", Leg.UNTRUSTED: "untrusted"}
+class _Timeline:
+    """The story of a trip, from the untrusted text and the sensitive read to the attempted send."""
 
-
-class Timeline:
     def __init__(self) -> None:
         self._recent: deque[tuple[int, float, Plane, Activity, bool]] = deque(maxlen=MAX_RECENT)
         self._injections: deque[Moment] = deque(maxlen=MAX_INJECTIONS)

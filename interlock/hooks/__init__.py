@@ -1,1 +1,6 @@
-"""The hook protocols of coding agents. `relay` runs in the hook, and the rest in the `resident`."""
+"""The way in for a coding client's built-in tools.
+
+The client runs `relay` before and after each tool. That passes the event over a Unix socket to a `daemon`,
+which keeps a session warm. There `handler` has it judged, and `dialects` knows each client's JSON. The
+daemon reads the clients' settings and the files that a prompt mentions, and runs no tool.
+"""

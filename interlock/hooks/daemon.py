@@ -17,7 +17,7 @@ from typing import TypeAlias
 import uvloop
 
 from interlock.hooks import relay
-from interlock.hooks.handler import Desk
+from interlock.hooks.handler import HookHandler, NotJudgedError
 from interlock.model.decision import Finding, Notice
 from interlock.model.values import utf8
 from interlock.policy.loader import find_policy
@@ -38,7 +38,7 @@ def serve(scope: str, policy: str, record: str, render: Render) -> None:
     """Says READY on stdout, or raises. Whoever started it reads both pipes to their end."""
     if os.fork():
         os._exit(0)
-    # `exec` blocks the signals that it forwards, and a resident that starts under it inherits that.
+    # `exec` blocks the signals that it forwards, and a daemon that starts under it inherits that.
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     path = relay.socket_path(scope, policy, record)
     # A predecessor may still be ending. The lock is then held until this process ends.
@@ -52,12 +52,12 @@ def serve(scope: str, policy: str, record: str, render: Render) -> None:
         os.write(lock, str(os.getpid()).encode())
     found = find_policy(policy or None, use_cwd=False)
     options = RunOptions(found, Path(record) if record else None, scope, serves_hooks=True)
-    uvloop.run(_Resident(scope, Path(path), render).serve(options))
+    uvloop.run(_Daemon(scope, Path(path), render).serve(options))
 
 
-class _Resident:
+class _Daemon:
     _runtime: Runtime
-    _desk: Desk
+    _handler: HookHandler
 
     def __init__(self, scope: str, path: Path, render: Render) -> None:
         self._scope, self._path, self._render = scope, path, render
@@ -71,9 +71,9 @@ class _Resident:
     async def serve(self, options: RunOptions) -> None:
         async with open_runtime(options, operator=self._news.append) as self._runtime:
             session = await self._runtime.open_session("hooks")
-            # Hooks take a resident that stops ticking for dead, and a large event can take longer than that.
+            # Hooks take a daemon that stops ticking for dead, and a large event can take longer than that.
             session.shares_loop = True
-            self._desk = Desk(session, self._scope, self._guarded_servers)
+            self._handler = HookHandler(session, self._scope, self._guarded_servers)
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
             self._path.unlink(missing_ok=True)
@@ -91,7 +91,7 @@ class _Resident:
                 self._path.unlink()
             server.close()
             async with self._turn:
-                await self._desk.close()
+                await self._handler.close()
 
     def _guarded_servers(self) -> set[str]:
         return {server for member in running_members(self._path.parent).values() for server in member.servers}
@@ -104,7 +104,7 @@ class _Resident:
             self._stopping.set()
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """A hook that is hung up on tries again, and so reaches the next resident."""
+        """A hook that is hung up on tries again, and so reaches the next daemon."""
         try:
             if peer_user(writer.get_extra_info("socket")) != os.geteuid():
                 return
@@ -127,15 +127,16 @@ class _Resident:
             if self._runtime.is_edited():
                 await self._runtime.reload()
             client, environment, event = relay.read_request(request)
-            answer = await self._desk.answer(client, event, environment)
+            output = await self._handler.answer(client, event, environment)
+        except NotJudgedError as error:
+            self._news.clear()
+            return relay.FAILED, b"", utf8(str(error))
         except Exception as error:
             return relay.FAILED, b"", utf8(f"The scope {self._scope!r} raised {type(error).__name__}.")
         finally:
             self._last_used = time.monotonic()
         news = "".join([self._render(self._news.popleft()) for _ in range(len(self._news))])
-        if answer.failure:
-            return relay.FAILED, b"", utf8(answer.failure)
-        return relay.DONE, answer.output, utf8(news)
+        return relay.DONE, output, utf8(news)
 
 
 def _detach() -> None:

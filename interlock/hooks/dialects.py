@@ -1,10 +1,7 @@
-"""A client's hook event, in terms common to all of them.
+"""What each client sends to a hook, and what it can be told.
 
-What each client sends to a hook, and what it can be told.
-
-An answer that a client does not know makes it run the tool, so each method gives None where it has none.
-
-A built-in tool's output as an MCP result, and the engine's rewrite of it as output again.
+`read_event` puts any client's input in common terms, and its `Dialect` words the answer. An answer that a
+client does not know makes it run the tool, so each method gives None where the client has none.
 """
 
 import hashlib
@@ -23,6 +20,22 @@ from interlock.wire.mcp import codec
 from interlock.wire.mcp.messages import list_at, object_at, replaced, text_at
 
 MAX_ID_LENGTH = 256
+_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
+_SHELL_LEAD_IN = re.compile(r"^(Output|Stdout|Stderr): ", re.MULTILINE)
+_REDACTED = "The tool ran. This is its output, with placeholders for secrets:\n"
+# Where the tools of Claude Code and Codex keep text, as opposed to facts about it.
+_TEXT_FIELDS = (
+    ("file", "content"),
+    ("stdout",),
+    ("stderr",),
+    ("content",),
+    ("result",),
+    ("output",),
+    ("originalFile",),
+)
+_ENUM_FIELDS = frozenset({"type", "mode", "status", "kind", "action", "cell_type", "edit_mode"})
+MAX_ENUM_LENGTH = 24
 
 
 class Phase(Enum):
@@ -102,12 +115,6 @@ def _decode(data: bytes) -> JsonObject:
     return payload if plain else dict(codec.for_inspection(payload))
 
 
-_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
-_SHELL_LEAD_IN = re.compile(r"^(Output|Stdout|Stderr): ", re.MULTILINE)
-_REDACTED = "The tool ran. This is its output, with placeholders for secrets:\n"
-
-
 class Dialect(ABC):
     name: ClassVar[str]
     """The id of the server that its built-in tools belong to, and of their tag profile."""
@@ -136,7 +143,7 @@ class Dialect(ABC):
         return event.cwd
 
     def result(self, event: HookEvent) -> JsonObject:
-        return as_result(event.response)
+        return _as_result(event.response)
 
     @abstractmethod
     def deny(self, reason: str) -> JsonObject: ...
@@ -194,14 +201,14 @@ class ClaudeCode(Dialect):
 
     def withhold_output(self, event: HookEvent, note: str) -> JsonObject:
         if event.tool != "Read" or not object_at(event.response, "file"):
-            return self._replace(emptied(event.response, note))
-        # An emptied picture or PDF would be a damaged one.
+            return self._replace(_emptied(event.response, note))
+        # An _emptied picture or PDF would be a damaged one.
         path = text_at(event.arguments, "file_path")
         file = {"filePath": path, "content": note, "numLines": 1, "startLine": 1, "totalLines": 1}
         return self._replace({"type": "text", "file": file})
 
     def rewrite_output(self, event: HookEvent, result: JsonObject) -> JsonObject:
-        return self._replace(in_shape_of(event.response, result))
+        return self._replace(_in_shape_of(event.response, result))
 
     def _replace(self, response: Json) -> JsonObject:
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": response}}
@@ -270,7 +277,7 @@ class Gemini(Dialect):
         if event.tool == "run_shell_command":
             # The first line of a file that was printed must start a line, as it does in the file.
             texts = [_SHELL_LEAD_IN.sub("\\1:\n", text) for text in texts]
-        result: JsonObject = {"content": [{"type": "text", "text": text} for text in texts if text]}
+        result: JsonObject = {"content": _blocks(list(filter(None, texts)))}
         return result | {"structuredContent": {"parts": rest}} if rest else result
 
     def deny(self, reason: str) -> JsonObject:
@@ -291,20 +298,6 @@ class Gemini(Dialect):
 DIALECTS = {dialect.name: dialect for dialect in (ClaudeCode(), Codex(), Gemini())}
 
 
-# Where the tools of Claude Code and Codex keep text, as opposed to facts about it.
-_TEXT_FIELDS = (
-    ("file", "content"),
-    ("stdout",),
-    ("stderr",),
-    ("content",),
-    ("result",),
-    ("output",),
-    ("originalFile",),
-)
-_ENUM_FIELDS = frozenset({"type", "mode", "status", "kind", "action", "cell_type", "edit_mode"})
-MAX_ENUM_LENGTH = 24
-
-
 def _blocks(texts: list[str]) -> list[JsonObject]:
     return [{"type": "text", "text": text} for text in texts]
 
@@ -321,7 +314,8 @@ def _text_fields(output: Json) -> dict[tuple[str, ...], str]:
     return {path: text for path in _TEXT_FIELDS if (text := text_at(object_at(output, *path[:-1]), path[-1]))}
 
 
-def as_result(output: Json) -> JsonObject:
+def _as_result(output: Json) -> JsonObject:
+    """A built-in tool's output as an MCP result."""
     if _is_result(output):
         return dict(output)
     if isinstance(output, str):
@@ -336,8 +330,8 @@ def as_result(output: Json) -> JsonObject:
     return {"content": _blocks(list(texts.values())), "structuredContent": output}
 
 
-def in_shape_of(output: Json, result: JsonObject) -> Json:
-    """The inverse of `as_result(output)`, for a result whose strings were changed in place."""
+def _in_shape_of(output: Json, result: JsonObject) -> Json:
+    """The inverse of `_as_result(output)`, for a result whose strings were changed in place."""
     texts = [text_at(block, "text") for block in list_at(result, "content")]
     if _is_result(output):
         return result
@@ -360,7 +354,7 @@ def as_text(result: JsonObject) -> str:
     return "\n".join(texts)
 
 
-def emptied(output: Json, note: str) -> Json:
+def _emptied(output: Json, note: str) -> Json:
     """`output` with `note` for all of its text. Claude Code ignores a replacement of another shape."""
     if isinstance(output, str):
         return note

@@ -1,13 +1,7 @@
-"""Judge hook events: a built-in tool is a tool of a server named after its client.
+"""Turn a hook event into the engine's events, and its decision into the client's answer.
 
-A prompt as the engine's event: what the user typed, apart from what the client added to it.
-
-Clients send the model a file that is mentioned as `@path` with no tool call, so no other hook sees it.
-
-Tell whether a member of the scope will judge an MCP call, so that the hook need not.
-
-A name alone does not settle it: another client may have wrapped a server of the same name. When in doubt the
-answer is no, because a call judged twice is better than one never judged.
+A built-in tool is judged as a tool of an MCP server that is named after its client. The hook before the tool
+gives the request, and the hook after it the response.
 """
 
 import os
@@ -27,7 +21,7 @@ from interlock.model.capped import CappedMap
 from interlock.model.decision import Action, Decision, Notice
 from interlock.model.events import Approval, Fault, KnownFile, McpMessage, Prompt, ServerStart
 from interlock.model.values import JsonObject, utf8
-from interlock.session.credentials import CredentialFinder, Sighting, read_file
+from interlock.session.credentials import CredentialFinder, Discovery, read_file
 from interlock.session.refusal import refusal_text
 from interlock.session.session import Session
 from interlock.wire.mcp import codec
@@ -40,12 +34,23 @@ _NO_PLACEHOLDERS = (
     "secret put back. Make the change without touching that line."
 )
 
+MAX_MENTIONS = 256
+MAX_MENTIONED_BYTES = 16 * 1024 * 1024
+"""Of one file. The clients attach far less."""
+
+_MENTION = re.compile(r"(?<![A-Za-z0-9\\])@(?:\"([^\"\n]+)\"|((?:\\.|\S)+))")
+# Where one client or another takes a mention to end: a range of lines, or punctuation.
+_ENDINGS = (re.compile(r"#.*"), re.compile(r"\W+\Z"), re.compile(r"[,;!?()\[\]{}\"'`].*"))
+_GEMINIS_ATTACHMENTS = "--- Content from referenced files ---"
+_GEMINIS_HEADING = re.compile(r"\nContent from @([^\n]+):\n")
+# Claude Code also submits what a background task or another agent reports, wrapped in a tag.
+_NOT_TYPED = re.compile(r"\s*<(?:[a-z]+[-_])*(?:notification|message|channel|event)\b")
+
 _CallKey: TypeAlias = tuple[str, str, str, str]
 
 
-class Answer(Struct, frozen=True):
-    output: bytes = b""
-    failure: str = ""
+class NotJudgedError(Exception):
+    """The hook's input could not be read. The text says why, and quotes none of it."""
 
 
 class _Question(Struct, frozen=True):
@@ -54,7 +59,7 @@ class _Question(Struct, frozen=True):
     turn: str
 
 
-class _Call:
+class _ToolCall:
     """One tool call, as the MCP messages that the engine judges."""
 
     def __init__(self, dialect: Dialect, event: HookEvent, environment: Mapping[str, str]) -> None:
@@ -93,10 +98,11 @@ def _key(dialect: Dialect, event: HookEvent) -> _CallKey:
     return dialect.name, event.session, event.call_id, event.tool
 
 
-class Desk:
-    """A client never reports the person's answer to a question.
+class HookHandler:
+    """Keeps the calls that are between their two hooks, and the questions that are open.
 
-    A call that ran was approved. One that has not run by the end of its turn, or of this process, was not.
+    A client never reports the person's answer to a question. A call that ran was approved. One that has not
+    run by the end of its turn, or of this process, was not.
     """
 
     def __init__(self, session: Session, scope: str, running: Callable[[], Collection[str]]) -> None:
@@ -110,7 +116,7 @@ class Desk:
         self._left_to_members: CappedMap[_CallKey, None] = CappedMap(MAX_OPEN_CALLS)
         self._questions: dict[_CallKey, _Question] = {}
 
-    async def answer(self, client: str, data: bytes, environment: Mapping[str, str]) -> Answer:
+    async def answer(self, client: str, data: bytes, environment: Mapping[str, str]) -> bytes:
         """`environment` is the hook's own, and so its client's. It must never be logged or written."""
         dialect = DIALECTS[client]
         try:
@@ -118,9 +124,9 @@ class Desk:
         except codec.UnreadableError as error:
             cause = f"the input is no {client} hook event, as {error}"
             await self._session.decide(Fault(cause=cause, server=client))
-            return Answer(failure=f"Nothing was judged: {cause}.")
+            raise NotJudgedError(f"Nothing was judged: {cause}.") from None
         said = event and await self._judge(dialect, event, environment)
-        return Answer(codec.encode(said)[0] + b"\n") if said else Answer()
+        return codec.encode(said)[0] + b"\n" if said else b""
 
     async def close(self) -> None:
         for key in list(self._questions):
@@ -130,8 +136,8 @@ class Desk:
         self, dialect: Dialect, event: HookEvent, environment: Mapping[str, str]
     ) -> JsonObject | None:
         home = environment.get("HOME") or os.path.expanduser("~")
-        if sighting := self._credentials.look([event.cwd, dialect.cwd(event)], environment, home):
-            await sighting.tell(self._session)
+        if discovery := self._credentials.look([event.cwd, dialect.cwd(event)], environment, home):
+            await discovery.tell(self._session)
         if event.phase is Phase.PROMPT:
             await read_prompt(dialect.name, event.prompt, event.cwd, home).tell(self._session)
             return None
@@ -140,7 +146,7 @@ class Desk:
         await self._settle_unanswered(dialect, event)
         if event.phase in (Phase.DENIED, Phase.TURN_OVER):
             return None
-        call = _Call(dialect, event, environment)
+        call = _ToolCall(dialect, event, environment)
         if self._is_left_to_a_member(dialect, call):
             return None
         if dialect.name not in self._announced:
@@ -148,7 +154,7 @@ class Desk:
             await self._session.decide(ServerStart(server=dialect.name, profile=dialect.name))
         return await (self._before if event.phase is Phase.BEFORE else self._after)(dialect, call)
 
-    def _is_left_to_a_member(self, dialect: Dialect, call: _Call) -> bool:
+    def _is_left_to_a_member(self, dialect: Dialect, call: _ToolCall) -> bool:
         if call.mcp_tool is None:
             return False
         event = call.event
@@ -157,12 +163,12 @@ class Desk:
             return True
         if event.phase is not Phase.BEFORE and call.key in self._calls:
             return False
-        wrapped = is_wrapped(event, dialect.name, call.mcp_tool[0], self._scope, self._running())
+        wrapped = _is_wrapped(event, dialect.name, call.mcp_tool[0], self._scope, self._running())
         if wrapped and event.phase is Phase.BEFORE:
             self._left_to_members.put(call.key, None)
         return wrapped
 
-    async def _before(self, dialect: Dialect, call: _Call) -> JsonObject | None:
+    async def _before(self, dialect: Dialect, call: _ToolCall) -> JsonObject | None:
         event = call.event
         self._left_to_members.pop(call.key, None)
         decision = await self._session.decide(call.request(held=True))
@@ -183,7 +189,7 @@ class Desk:
         self._calls.put(call.key, tuple(map(digest, (event.arguments, arguments))))
         return said
 
-    async def _after(self, dialect: Dialect, call: _Call) -> JsonObject | None:
+    async def _after(self, dialect: Dialect, call: _ToolCall) -> JsonObject | None:
         event = call.event
         if digest(event.arguments) not in self._calls.pop(call.key, ()):
             await self._session.decide(call.request(held=False))
@@ -220,20 +226,11 @@ def _replacement(dialect: Dialect, event: HookEvent, decision: Decision) -> Json
     return dialect.rewrite_output(event, result)
 
 
-MAX_MENTIONS = 256
-MAX_MENTIONED_BYTES = 16 * 1024 * 1024
-"""Of one file. The clients attach far less."""
+def read_prompt(client: str, prompt: str, cwd: str, home: str) -> Discovery:
+    """What the user typed, apart from what the client added to it.
 
-_MENTION = re.compile(r"(?<![A-Za-z0-9\\])@(?:\"([^\"\n]+)\"|((?:\\.|\S)+))")
-# Where one client or another takes a mention to end: a range of lines, or punctuation.
-_ENDINGS = (re.compile(r"#.*"), re.compile(r"\W+\Z"), re.compile(r"[,;!?()\[\]{}\"'`].*"))
-_GEMINIS_ATTACHMENTS = "--- Content from referenced files ---"
-_GEMINIS_HEADING = re.compile(r"\nContent from @([^\n]+):\n")
-# Claude Code also submits what a background task or another agent reports, wrapped in a tag.
-_NOT_TYPED = re.compile(r"\s*<(?:[a-z]+[-_])*(?:notification|message|channel|event)\b")
-
-
-def read_prompt(client: str, prompt: str, cwd: str, home: str) -> Sighting:
+    Clients send the model a file that is mentioned as `@path` with no tool call, so no other hook sees it.
+    """
     unread: list[str] = []
     typed, _, attached = (
         ("", "", prompt) if _NOT_TYPED.match(prompt) else prompt.partition(_GEMINIS_ATTACHMENTS)
@@ -248,7 +245,7 @@ def read_prompt(client: str, prompt: str, cwd: str, home: str) -> Sighting:
     for name, text in zip(named[::2], named[1::2], strict=True):
         files.append(KnownFile(resolve_path(name, cwd, home), utf8(text)))
     files = [file for file in files if file.content.strip()]
-    return Sighting(Prompt(server=client, text=typed, files=tuple(files)), unread)
+    return Discovery(Prompt(server=client, text=typed, files=tuple(files)), unread)
 
 
 def _mentions(text: str) -> Iterator[str]:
@@ -263,8 +260,12 @@ def _spelling(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", "_", name)
 
 
-def is_wrapped(event: HookEvent, client: str, server: str, scope: str, running: Collection[str]) -> bool:
-    """`running` has the ids of the servers that the scope's members guard."""
+def _is_wrapped(event: HookEvent, client: str, server: str, scope: str, running: Collection[str]) -> bool:
+    """Whether a member of the scope will judge this MCP call. `running` has the servers that they guard.
+
+    A name alone does not settle it: another client may have wrapped a server of the same name. When in doubt
+    the answer is no, because a call judged twice is better than one never judged.
+    """
     if not running:
         return False
     by_name = _spelling(server) in map(_spelling, running)

@@ -1,15 +1,12 @@
-"""The hook's own process: hand stdin to the resident, and its answer to the client.
+"""The hook's own process: hand stdin to the daemon, starting it if need be, and its answer to the client.
 
-It runs twice for every tool call, so it parses nothing and imports only what `dial` does.
+It runs twice for every tool call, so it parses nothing and imports next to nothing. Everything on the socket
+is a frame: four bytes of length, then that many bytes. An empty one says that the daemon is still at work.
 
-Reach the resident process that judges hook events, and start it if need be.
+    hook:    the client's name, NUL, the environment as a frame, the event
+    daemon:  DONE or FAILED, NUL, the output, NUL, the messages
 
-A hook imports this on every tool call, so like `scope.place` it imports next to nothing. Everything on the
-socket is a frame: four bytes of length, then that many bytes. An empty frame says that the resident is still
-at work.
-
-    hook:      the client's name, NUL, the environment as a frame, the event
-    resident:  DONE or FAILED, NUL, the output, NUL, the messages
+Clients take any exit status but 2 as leave to go ahead, so every failure here must end in a chosen status.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -18,6 +15,14 @@ import os
 
 from interlock.model.errors import InterlockError
 from interlock.scope.place import DEFAULT_SCOPE, SOCKET, connect, scope_folder
+
+PROTOCOL = 2
+"""Part of the socket's name, so that after an upgrade the old daemon is left alone until it is idle."""
+DONE, FAILED, READY = b"done", b"failed", b"ready"
+SILENCE_SECONDS = 15.0
+START_SECONDS = 30.0
+MAX_ATTEMPTS = 5
+_HEADER_BYTES = 4
 
 CLIENTS = ("claude-code", "codex", "gemini")
 PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent")
@@ -42,7 +47,7 @@ def relay(client: str, policy: str | None, scope: str | None, home: str | None, 
             _signal.alarm(DEADLINE_SECONDS)
             event = _read_input()
         except InterlockError as error:
-            status = _despite(str(error), policy_source(policy), event)
+            status = _unchecked(str(error), policy_source(policy), event)
         else:
             name = DEFAULT_SCOPE if scope is None else scope
             status = _relay(client, policy_source(policy), name, record or "", event)
@@ -61,14 +66,16 @@ def relay(client: str, policy: str | None, scope: str | None, home: str | None, 
 def _relay(client: str, source: str, name: str, record: str, event: bytes) -> int:
     scope_folder(name)
     try:
-        outcome, output, messages = ask(name, source, record and os.path.abspath(record), client, event)
+        outcome, output, messages = call_daemon(
+            name, source, record and os.path.abspath(record), client, event
+        )
     except InterlockError as error:
-        return _despite(str(error), source, event)
+        return _unchecked(str(error), source, event)
     except OSError as error:
         cause = f"The scope {name!r} cannot be reached ({error.strerror}). {_OWN_FOLDER}"
-        return _despite(cause, source, event)
+        return _unchecked(cause, source, event)
     if outcome != DONE:
-        return _despite(messages.decode(errors="replace"), source, event)
+        return _unchecked(messages.decode(errors="replace"), source, event)
     _write(1, output)
     _write(2, messages)
     return 0
@@ -103,7 +110,7 @@ def _excuses_a_prompt(cause: str, event: bytes) -> bool:
     return True
 
 
-def _despite(cause: str, source: str, event: bytes) -> int:
+def _unchecked(cause: str, source: str, event: bytes) -> int:
     """Nothing was judged. Only a valid policy that says so lets the call go on."""
     if _excuses_a_prompt(cause, event):
         return 0
@@ -132,15 +139,6 @@ def _write(descriptor: int, data: bytes) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-PROTOCOL = 2
-"""Part of the socket's name, so that after an upgrade the old resident is left alone until it is idle."""
-DONE, FAILED, READY = b"done", b"failed", b"ready"
-SILENCE_SECONDS = 15.0
-START_SECONDS = 30.0
-MAX_ATTEMPTS = 5
-HEADER_BYTES = 4
-
-
 def policy_source(policy: str | None) -> str:
     """What a --policy means to a process in another folder. Empty stands for the user's own policy."""
     if not policy:
@@ -156,7 +154,7 @@ def policy_source(policy: str | None) -> str:
 
 
 def socket_path(scope: str, policy: str, record: str) -> str:
-    """A scope has one resident for each policy and --record."""
+    """A scope has one daemon for each policy and --record."""
     options = "default"
     if policy or record:
         from _blake2 import blake2s
@@ -165,8 +163,9 @@ def socket_path(scope: str, policy: str, record: str) -> str:
     return os.path.join(scope_folder(scope), f"hooks{PROTOCOL}-{options}.{SOCKET}")
 
 
-def header(size: int) -> bytes:
-    return size.to_bytes(HEADER_BYTES, "big")
+def _frame(content: bytes) -> bytes:
+    """As `wire.frames` makes them. Importing that would cost every tool call two more modules."""
+    return len(content).to_bytes(_HEADER_BYTES) + content
 
 
 def stalled(scope: str) -> InterlockError:
@@ -176,22 +175,22 @@ def stalled(scope: str) -> InterlockError:
 def read_request(frame: bytes) -> tuple[str, dict[str, str], bytes]:
     """The client, the hook's environment, and the event."""
     client, _, body = frame.partition(b"\0")
-    end = HEADER_BYTES + int.from_bytes(body[:HEADER_BYTES], "big")
-    pairs = (entry.partition("=") for entry in os.fsdecode(body[HEADER_BYTES:end]).split("\0") if entry)
+    end = _HEADER_BYTES + int.from_bytes(body[:_HEADER_BYTES], "big")
+    pairs = (entry.partition("=") for entry in os.fsdecode(body[_HEADER_BYTES:end]).split("\0") if entry)
     return client.decode(), {name: value for name, _, value in pairs}, body[end:]
 
 
-def ask(scope: str, policy: str, record: str, client: str, event: bytes) -> list[bytes]:
-    """The resident's outcome, output and messages."""
+def call_daemon(scope: str, policy: str, record: str, client: str, event: bytes) -> list[bytes]:
+    """The daemon's outcome, output and messages."""
     path, variables = socket_path(scope, policy, record), b"\0".join(map(b"=".join, os.environb.items()))
-    request = b"".join((client.encode(), b"\0", header(len(variables)), variables, event))
+    request = b"".join((client.encode(), b"\0", _frame(variables), event))
     for _ in range(MAX_ATTEMPTS):
         connection = connect(path, SILENCE_SECONDS)
         if connection is None:
             _start(path, scope, policy, record)
             continue
         try:
-            connection.sendall(header(len(request)) + request)
+            connection.sendall(_frame(request))
             return _next_frame(connection).split(b"\0", 2)
         except TimeoutError:
             raise stalled(scope) from None
@@ -214,7 +213,7 @@ def _start(path: str, scope: str, policy: str, record: str) -> None:
     try:
         folder = make_private_folder(Path(path).parent)
     except InterlockError as error:
-        raise InterlockError(error.cause, "Give --home a folder that you can write to.") from None
+        raise InterlockError(error.cause, _OWN_FOLDER) from None
     too_slow = InterlockError(f"The scope {scope!r} did not start in {START_SECONDS:.0f} s.", "Try again.")
     turn = take_lock(path, STARTING, START_SECONDS)
     if turn is None:
@@ -245,7 +244,7 @@ def _start(path: str, scope: str, policy: str, record: str) -> None:
 def _next_frame(connection: _socket.socket) -> bytes:
     size = 0
     while not size:
-        size = int.from_bytes(_exactly(connection, HEADER_BYTES), "big")
+        size = int.from_bytes(_exactly(connection, _HEADER_BYTES), "big")
     return _exactly(connection, size)
 
 

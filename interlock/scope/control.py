@@ -1,6 +1,7 @@
 """List scopes, end the processes that serve their hooks, and forget their taint.
 
-Beside each such process's socket are two lock files, which the kernel frees however their holder ends.
+Beside each such process's socket are two lock files, which the kernel frees however their holder ends. A
+hook needs those to start one, so the journal and its cryptography are imported only where they are used.
 """
 
 import contextlib
@@ -24,7 +25,7 @@ STOP_SECONDS = 5.0
 _POLL_SECONDS = 0.01
 
 
-class Status(NamedTuple):
+class ScopeStatus(NamedTuple):
     secrets: int | None
     """None if its taint cannot be read."""
     members: list["Member"]
@@ -49,39 +50,37 @@ def is_listening(socket: str) -> bool:
     return _listener_of(socket) is not None
 
 
-def scopes_in_use() -> dict[str, Status]:
+def scopes_in_use() -> dict[str, ScopeStatus]:
     """Those with a member or a secret. Their HTTP callers' count as theirs."""
     from interlock.scope.journal import secrets_in
-    from interlock.scope.members import Member, running_members
+    from interlock.scope.members import running_members
 
     found = {}
     for folder in sorted(filter(Path.is_dir, Path(scopes_folder()).glob("*"))):
         folders = [folder, *folder.glob(f"{CALLERS}/*")]
         members = list({one.pid: one for each in folders for one in running_members(each).values()}.values())
-        if pid := _listener_of(str(folder / SOCKET)):
-            members.append(Member(pid, "(an older Interlock)", serves_hooks=True))
         try:
             secrets: int | None = sum(map(secrets_in, folders))
         except (OSError, InterlockError):
             secrets = None
         if members or secrets != 0:
-            found[folder.name] = Status(secrets, members)
+            found[folder.name] = ScopeStatus(secrets, members)
     return found
 
 
 def stop_scope(name: str, *, forget: bool) -> bool:
     """Whether a background process was running. Other members go on, and hear of `forget` in the journal."""
-    from interlock.scope.journal import TAINT, old_folders
+    from interlock.scope.journal import old_files
     from interlock.scope.store import FileStore
 
     folder = Path(scope_folder(name))
-    if not any(map(Path.is_dir, old_folders(folder))):
+    if not any(path.parent.is_dir() for path in old_files(folder)):
         raise InterlockError(f"There is no scope named {name!r}.", "See `interlock scope list`.")
     try:
-        ended = [_end(str(path), name) for each in old_folders(folder) for path in each.glob(f"*{SOCKET}")]
+        ended = [_end(str(path), name) for path in folder.glob(f"*{SOCKET}")]
         if forget:
-            for each in old_folders(folder):
-                (each / TAINT).unlink(missing_ok=True)
+            for path in old_files(folder):
+                path.unlink(missing_ok=True)
             for each in (folder, *folder.glob(f"{CALLERS}/*")):
                 FileStore(each, name).forget()
     except OSError as error:

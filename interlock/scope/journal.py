@@ -3,11 +3,6 @@
 A record starts with a label, which the seal covers but does not hide: what kind it is, who wrote it, when,
 and for how long. So a member opens only the records that its policy has a use for, and of the short-lived
 kinds only the latest, which keeps its start quick however busy the scope has been.
-
-Read the taint that Interlock 0.1 saved, whose scope process may still be running and adding to it.
-
-After the header, each line is a sealed batch of secrets, with the time at which each was last seen. The file
-is never changed here, so that process loses nothing. It goes when all in it has expired, or is forgotten.
 """
 
 import base64
@@ -36,20 +31,20 @@ from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Origin
 from interlock.model.shared import RECENT_SECONDS, Entry
 from interlock.scope.members import Member, Presence, running_members
-from interlock.scope.place import DEFAULT_SCOPE, SOCKET
+from interlock.scope.place import DEFAULT_SCOPE
 from interlock.scope.store import JOURNAL, DamagedError, FileStore, Store, damaged
 from interlock.system.home import local_key
-from interlock.system.stamp import stamp
 from interlock.trace.packing import pack_value, unpacker
 
 FRESH_FRACTION = 0.01
 """What is seen again within this much of its time to live is not written again."""
 OVERDUE_FRACTION = 0.1
 """A record that has outlived its time by this much is worth rewriting the store for."""
+OLD_TAINT = "taint.sealed"
 _MIB = 1024 * 1024
 
 
-class Kind(IntEnum):
+class RecordKind(IntEnum):
     TAINT = 0
     """Never given up before it expires, and not then while its writer runs."""
     COUNTS = 1
@@ -58,19 +53,23 @@ class Kind(IntEnum):
     SIGHTINGS = 4
 
 
-KEPT = {Kind.CALLS: (2048, 4 * _MIB), Kind.RESULTS: (512, 2 * _MIB), Kind.SIGHTINGS: (8192, 32 * _MIB)}
+KEPT = {
+    RecordKind.CALLS: (2048, 4 * _MIB),
+    RecordKind.RESULTS: (512, 2 * _MIB),
+    RecordKind.SIGHTINGS: (8192, 32 * _MIB),
+}
 """The latest so many records and bytes. For sightings that is more than an engine keeps, so that it is the
 engine that finds it has forgotten some, and says so."""
-_KINDS: dict[type, Kind] = {
-    shared.Marked: Kind.TAINT,
-    shared.Placeholder: Kind.TAINT,
-    shared.Pieces: Kind.TAINT,
-    shared.Spent: Kind.COUNTS,
-    shared.Sent: Kind.CALLS,
-    shared.Written: Kind.CALLS,
-    shared.Shown: Kind.RESULTS,
-    shared.Lit: Kind.RESULTS,
-    shared.Sighted: Kind.SIGHTINGS,
+_KINDS: dict[type, RecordKind] = {
+    shared.Marked: RecordKind.TAINT,
+    shared.Placeholder: RecordKind.TAINT,
+    shared.Pieces: RecordKind.TAINT,
+    shared.Spent: RecordKind.COUNTS,
+    shared.Sent: RecordKind.CALLS,
+    shared.Written: RecordKind.CALLS,
+    shared.Shown: RecordKind.RESULTS,
+    shared.Lit: RecordKind.RESULTS,
+    shared.Sighted: RecordKind.SIGHTINGS,
 }
 _LABEL = struct.Struct(">B8sdd")
 """The kind, the writer's id, the Unix time, and the seconds to live."""
@@ -86,13 +85,15 @@ _read_body: Callable[[bytes], _Body] = unpacker(_Body)
 class Journal:
     """Methods raise OSError or InterlockError. `scope` is the name to give in advice, if there is one."""
 
-    def __init__(self, folder: Path, scope: str, member: Member, *, kinds: Iterable[Kind] = Kind) -> None:
+    def __init__(
+        self, folder: Path, scope: str, member: Member, *, kinds: Iterable[RecordKind] = RecordKind
+    ) -> None:
         self.presence = Presence(folder, member)
         self._id = bytes.fromhex(self.presence.id)
         self._folder, self._scope, self._kinds = folder, scope, frozenset(kinds)
         self._key = local_key("scope")
         self._store: Store = FileStore(folder, scope)
-        self._old = OldTaint(folder, scope, self._key)
+        self._old_files = old_files(folder)
         self._epoch = self._store.epoch
         self._damage: DamagedError | None = None
         self._lost = False
@@ -111,7 +112,10 @@ class Journal:
         if self._damage:
             raise self._damage
         self._unopened += records
-        old = self._old.read(policy.scope.taint_ttl)
+        old: list[tuple[float, HeldSecret]] = []
+        for path in self._old_files:
+            old += _read_old(path, self._scope, self._key, policy.scope.taint_ttl)
+        self._old_files = []
         if not (self._unopened or old or forget or during):
             return None
         zero, records, self._unopened = time.time() - t, self._unopened, []
@@ -122,7 +126,7 @@ class Journal:
             their_zero, held, told = self._open(record)
             move = _mover(their_zero - zero)
             held = [_moved(each, move) for each in held]
-            if kind == Kind.TAINT:
+            if kind == RecordKind.TAINT:
                 self._note_saved(held, told, written + lifetime, -math.inf)
             secrets += held
             entries += [_moved_entry(entry, move) for entry in told]
@@ -138,20 +142,20 @@ class Journal:
         That is so when it counts towards a total, and another member has written since the last `read`.
         """
         now, ttl = time.time(), policy.scope.taint_ttl
-        by_kind: dict[Kind, list[Entry]] = {}
+        by_kind: dict[RecordKind, list[Entry]] = {}
         adds_up = False
         for entry in entries:
             by_kind.setdefault(_KINDS[type(entry)], []).append(entry)
             adds_up |= type(entry) is shared.Spent or (type(entry) is shared.Pieces and entry.left)
         taint = []
-        if secrets or Kind.TAINT in by_kind:
-            told = by_kind.pop(Kind.TAINT, [])
+        if secrets or RecordKind.TAINT in by_kind:
+            told = by_kind.pop(RecordKind.TAINT, [])
             pieces: list[Entry] = [entry for entry in told if type(entry) is shared.Pieces]
             secrets, told = self._note_saved(secrets, told, now + ttl, ttl * FRESH_FRACTION)
             if secrets or told:
-                self._unsaved.append(self._seal(Kind.TAINT, now, ttl, (now - t, secrets, told)))
+                self._unsaved.append(self._seal(RecordKind.TAINT, now, ttl, (now - t, secrets, told)))
             if pieces:
-                taint.append(self._seal(Kind.TAINT, now, ttl, (now - t, [], pieces)))
+                taint.append(self._seal(RecordKind.TAINT, now, ttl, (now - t, [], pieces)))
         recent = [
             self._seal(kind, now, _lifetime(kind, told), (now - t, [], told))
             for kind, told in by_kind.items()
@@ -213,9 +217,9 @@ class Journal:
     def _wanted(self, records: list[bytes], policy: Policy) -> list[bytes]:
         rules, kinds = policy.rules, set(self._kinds)
         if not rules.limits:
-            kinds.discard(Kind.COUNTS)
+            kinds.discard(RecordKind.COUNTS)
         if rules.recipients.from_untrusted == "allow":
-            kinds.discard(Kind.SIGHTINGS)
+            kinds.discard(RecordKind.SIGHTINGS)
         return self._needed([record for record in records if record[0] in kinds], policy.scope.taint_ttl)
 
     def _needed(self, records: list[bytes], ttl: float | None) -> list[bytes]:
@@ -224,7 +228,7 @@ class Journal:
         running: Collection[str] | None = None
         for record in reversed(records):
             kind, writer, written, lifetime = _LABEL.unpack_from(record)
-            if kind == Kind.TAINT:
+            if kind == RecordKind.TAINT:
                 if now >= written + min(lifetime, ttl or lifetime):
                     running = running_members(self._folder) if running is None else running
                     if writer.hex() not in running:
@@ -243,7 +247,7 @@ class Journal:
         """The taint that later records hold too, with every origin, and for as long."""
         later: dict[object, tuple[float, int]] = {}
         repeated = {}
-        taint = [(number, record) for number, record in records.items() if record[0] == Kind.TAINT]
+        taint = [(number, record) for number, record in records.items() if record[0] == RecordKind.TAINT]
         for number, record in reversed(taint):
             _, _, written, lifetime = _LABEL.unpack_from(record)
             _, secrets, entries = self._open(record)
@@ -278,7 +282,7 @@ class Journal:
             [entry for entry in entries if type(entry) is not shared.Pieces and is_new(_key(entry), None)],
         )
 
-    def _seal(self, kind: Kind, now: float, lifetime: float, body: _Body) -> bytes:
+    def _seal(self, kind: RecordKind, now: float, lifetime: float, body: _Body) -> bytes:
         label, nonce = _LABEL.pack(kind, self._id, now, lifetime), os.urandom(_NONCE_END - _LABEL.size)
         return label + nonce + _encrypt(pack_value(body), label, nonce, self._key)
 
@@ -294,7 +298,7 @@ class Journal:
 def secrets_in(folder: Path) -> int:
     """How many a member would start with, whose policy keeps them as long as their writers' did."""
     policy = Policy(scope=Scope(taint_ttl=math.inf))
-    with contextlib.closing(Journal(folder, "", Member(0), kinds=[Kind.TAINT])) as journal:
+    with contextlib.closing(Journal(folder, "", Member(0), kinds=[RecordKind.TAINT])) as journal:
         event = journal.read(policy, 0.0)
     return len({held.secret.value for held in event.secrets}) if event else 0
 
@@ -309,8 +313,8 @@ def _key(entry: Entry) -> object:
     return entry.path if isinstance(entry, shared.Marked) else entry
 
 
-def _lifetime(kind: Kind, entries: Sequence[Entry]) -> float:
-    if kind is not Kind.COUNTS:
+def _lifetime(kind: RecordKind, entries: Sequence[Entry]) -> float:
+    if kind is not RecordKind.COUNTS:
         return RECENT_SECONDS
     return max(entry.per or RECENT_SECONDS for entry in entries if isinstance(entry, shared.Spent))
 
@@ -329,48 +333,31 @@ def _moved_entry(entry: Any, move: Callable[[Origin], Origin]) -> Entry:
     return moved
 
 
-TAINT = "taint.sealed"
-_HEADER = b"interlock-taint 1"
+def old_files(folder: Path) -> list[Path]:
+    """Version 0.1 gave hooks with a policy and no --scope a scope each. They count as the default one."""
+    by_policy = (
+        folder.parent.glob(f"{DEFAULT_SCOPE}-{'[0-9a-f]' * 8}") if folder.name == DEFAULT_SCOPE else ()
+    )
+    return [each / OLD_TAINT for each in (folder, *sorted(by_policy))]
 
 
-def old_folders(folder: Path) -> list[Path]:
-    """Hooks with a policy and no --scope each had a scope of their own, and are now in the default one."""
-    by_policy = f"{DEFAULT_SCOPE}-{'[0-9a-f]' * 8}"
-    return [folder, *(sorted(folder.parent.glob(by_policy)) if folder.name == DEFAULT_SCOPE else ())]
+def _read_old(path: Path, scope: str, key: bytes, ttl: float) -> list[tuple[float, HeldSecret]]:
+    """The secrets that version 0.1 saved and that have not expired, each with when it was last seen.
 
-
-class OldTaint:
-    def __init__(self, folder: Path, scope: str, key: bytes) -> None:
-        self._scope, self._key = scope, key
-        self._stamps: dict[Path, tuple[int, ...]] = {
-            old / TAINT: ()
-            for old in old_folders(folder)
-            if (old / TAINT).exists() or (old / SOCKET).exists()
-        }
-
-    def read(self, ttl: float) -> list[tuple[float, HeldSecret]]:
-        """All that has not expired in the files that have changed, with when it was last seen."""
-        if not self._stamps:
-            return []
-        stamps = {path: stamp(path) for path in self._stamps}
-        changed = [path for path in stamps if stamps[path] != self._stamps[path]]
-        found = [seen for path in changed for seen in self._read(path, ttl)]
-        self._stamps = stamps
-        return found
-
-    def _read(self, path: Path, ttl: float) -> list[tuple[float, HeldSecret]]:
-        box, read_batch = SecretBox(self._key), unpacker(list[tuple[float, HeldSecret]])
-        try:
-            # Another member's policy may keep it for longer than this one's.
-            if path.stat().st_mtime + max(ttl, Scope().taint_ttl) <= time.time():
-                path.unlink()
-            lines = path.read_bytes().split(b"\n")[:-1]
-            if lines[:1] != [_HEADER]:
-                raise ValueError
-            batches = [read_batch(box.decrypt(base64.b64decode(line))) for line in lines[1:]]
-        except FileNotFoundError:
-            return []
-        except (ValueError, CryptoError):
-            raise damaged(path, self._scope) from None
-        oldest = time.time() - ttl
-        return [(seen, held) for batch in batches for seen, held in batch if seen > oldest]
+    After the header, each line is a sealed batch. The file goes once all in it has expired.
+    """
+    try:
+        # Another member's policy may keep it for longer than this one's.
+        if path.stat().st_mtime + max(ttl, Scope().taint_ttl) <= time.time():
+            path.unlink()
+        lines = path.read_bytes().split(b"\n")[:-1]
+        if lines[:1] != [b"interlock-taint 1"]:
+            raise ValueError
+        box, read_batch = SecretBox(key), unpacker(list[tuple[float, HeldSecret]])
+        batches = [read_batch(box.decrypt(base64.b64decode(line))) for line in lines[1:]]
+    except FileNotFoundError:
+        return []
+    except (ValueError, CryptoError):
+        raise damaged(path, scope) from None
+    oldest = time.time() - ttl
+    return [(seen, held) for batch in batches for seen, held in batch if seen > oldest]

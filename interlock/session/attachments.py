@@ -20,7 +20,7 @@ from interlock.engine.engine import Engine
 from interlock.engine.sent_files import MAX_WHOLE_BYTES
 from interlock.matching.containers import container_of
 from interlock.model.events import Attachment, McpMessage
-from interlock.session.facts import MIB, Reader
+from interlock.session.facts import MIB, UserFiles
 from interlock.system.accounts import default_user
 
 MAX_SECONDS = 35
@@ -73,7 +73,7 @@ class _Collector:
     def __init__(self, engine: Engine, event: McpMessage) -> None:
         self._engine, self._event = engine, event
         own = next((server.user for server in engine.policy.servers if server.id == event.server), "")
-        self._reader = Reader(own or default_user(engine.policy))
+        self._reader = UserFiles(own or default_user(engine.policy))
         self._is_local = engine.shares_files_with(event.server)
         self._deadline = time.monotonic() + MAX_SECONDS
         self._files: dict[str, list[Attachment]] = {}
@@ -253,7 +253,7 @@ class _LeftOutByNpm:
 
     _NEVER = (b".git", b".npmrc", b"/node_modules", b".npmignore", b".gitignore")
 
-    def __init__(self, root: str, reader: Reader) -> None:
+    def __init__(self, root: str, reader: UserFiles) -> None:
         from interlock.session.pushes import IgnoreRules
 
         try:

@@ -22,8 +22,8 @@ ANSWER_SCHEMA = {
 }
 
 
-async def ask_model(model: InjectionModel, scrubbed: str) -> Opinion:
-    """Never raises: a model that fails has no opinion, and the signatures decide alone."""
+async def classify(model: InjectionModel, scrubbed: str) -> Opinion:
+    """Never raises: if the model fails, the signatures decide alone."""
     if len(scrubbed) > MAX_TEXT:
         scrubbed = f"{scrubbed[: MAX_TEXT // 2]}\n...\n{scrubbed[-MAX_TEXT // 2 :]}"
     request = {

@@ -70,7 +70,7 @@ def read_file(path: str, unread: list[str], limit: int = MAX_FILE_BYTES) -> byte
     return content[:limit]
 
 
-class Sighting(Struct, frozen=True):
+class Discovery(Struct, frozen=True):
     event: Credentials | Prompt | None = None
     unread: Sequence[str] = ()
     """What a cap or an error kept from being read."""
@@ -91,7 +91,7 @@ class CredentialFinder:
         self._told: CappedMap[int, None] = CappedMap(remembered)
         self._unread: set[str] = set()
 
-    def look(self, folders: Sequence[str], environment: Mapping[str, str], home: str) -> Sighting | None:
+    def look(self, folders: Sequence[str], environment: Mapping[str, str], home: str) -> Discovery | None:
         """None if all is as it was at an earlier look."""
         plain = any_of(self._known.plain_variables)
         variables = {name: value for name, value in environment.items() if not plain.match(name)}
@@ -123,7 +123,7 @@ class CredentialFinder:
         news = sorted(set(unread) - self._unread)
         self._unread.update(news)
         self._told.put(state, None)
-        return Sighting(event if files or not all(map(os.path.isabs, variables.values())) else None, news)
+        return Discovery(event if files or not all(map(os.path.isabs, variables.values())) else None, news)
 
     def _logins(self, environment: Mapping[str, str], cwd: str, home: str) -> Iterator[tuple[str, str]]:
         for name, login in self._known.logins.items():
@@ -192,7 +192,7 @@ class _Watch:
 
     def __init__(self, folders: Sequence[str], home: str) -> None:
         self._look = partial(CredentialFinder(remembered=1).look, folders, dict(os.environ), home)
-        self._latest = Sighting()
+        self._latest = Discovery()
         self._sessions: list[Session] = []
         self._timer: asyncio.Task[None] | None = None
 
@@ -216,10 +216,10 @@ class _Watch:
             await self._refresh()
 
     async def _refresh(self) -> None:
-        if sighting := self._look():
-            self._latest = sighting
+        if discovery := self._look():
+            self._latest = discovery
             for session in list(self._sessions):
-                await sighting.tell(session)
+                await discovery.tell(session)
 
 
 _watch = cache(_Watch)

@@ -1,7 +1,4 @@
-"""Facts about this machine that the engine cannot look up itself.
-
-Open files that an agent named: only regular ones, and under sudo only those that its user could.
-"""
+"""Facts about this machine that the engine cannot look up itself, and the careful way to read its files."""
 
 import os
 import stat
@@ -98,7 +95,9 @@ _KERNEL_FOLDERS = ("/proc", "/sys")
 """Their files describe the reader, or never end."""
 
 
-class Reader:
+class UserFiles:
+    """Opens files that an agent named: only regular ones, and under sudo only those that its user could."""
+
     def __init__(self, user: str) -> None:
         """`user` is empty for the one that Interlock runs as."""
         account = account_of(user) if user and os.geteuid() == 0 else None

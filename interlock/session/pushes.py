@@ -30,7 +30,7 @@ from dulwich.walk import Walker
 from interlock.calls.paths import is_within
 from interlock.calls.references import Push
 from interlock.model.events import Attachment
-from interlock.session.facts import MIB, Reader
+from interlock.session.facts import MIB, UserFiles
 
 MAX_BLOB_BYTES = 512 * MIB
 _READ_AHEAD = 64
@@ -60,7 +60,7 @@ def _filter(rules: bytes) -> IgnoreFilter:
     return IgnoreFilter(read_ignore_patterns(BytesIO(rules.removeprefix(b"\xef\xbb\xbf"))))
 
 
-def unpushed(push: Push, reader: Reader, home: str, deadline: float) -> Iterator[Attachment]:
+def unpushed(push: Push, reader: UserFiles, home: str, deadline: float) -> Iterator[Attachment]:
     """dulwich would open a FIFO that the repository names, so it runs in a thread that can be left."""
     found: queue.Queue[Attachment | None] = queue.Queue(_READ_AHEAD)
     abandoned = threading.Event()
@@ -94,7 +94,7 @@ def _unread(push: Push, reason: str) -> Attachment:
 
 
 class _Repository:
-    def __init__(self, push: Push, reader: Reader, home: str) -> None:
+    def __init__(self, push: Push, reader: UserFiles, home: str) -> None:
         self._push, self._reader, self._home = push, reader, home
         self._repo: Repo | None = None
         with suppress(NotGitRepository):  # `git init` may be part of the command

@@ -1,13 +1,13 @@
-"""What the sessions of one running process share: the policy in force, and where records go.
+"""What the sessions of one process share: the policy in force, the audit log, metrics and alerts.
 
-Start the metrics and alerts that a policy asks for. Each is imported only if it is wanted.
+`open_runtime` is where every way in starts, and `Runtime.open_session` gives it a session in its scope.
 """
 
 import asyncio
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Collection, Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -32,7 +32,7 @@ from interlock.scope.members import Member
 from interlock.scope.place import CALLERS, scope_folder
 from interlock.scope.store import DamagedError
 from interlock.session import facts
-from interlock.session.session import Observer, Operator, Record, Session
+from interlock.session.session import Observer, Operator, Session
 from interlock.system.home import local_key, user_policy_path
 from interlock.system.stamp import stamp
 
@@ -69,9 +69,35 @@ class Runtime:
         return self.loaded.policy
 
     def start(self) -> None:
+        """Start the metrics and alerts that the policy asks for. Each is imported only if it is wanted."""
         if not native.IS_COMPILED:
             self.operator(Notice("speed", native.FALLBACK_NOTICE))
-        self._observers += start_observers(self.policy, self._sessions, self.operator, self._services)
+        policy, metrics = self.policy, None
+
+        def on_loss(kind: str, message: str) -> None:
+            if metrics:
+                metrics.lost(kind)
+            if message:
+                self.operator(Notice(kind, message))
+
+        if listen := policy.metrics.listen:
+            from interlock.audit.metrics import MetricsObserver, MetricsServer
+
+            metrics = MetricsObserver(lambda: len(self._sessions), self._taint_size)
+            self._observers.append(metrics)
+            try:
+                self._services.callback(MetricsServer(listen, metrics).close)
+            except OSError as error:
+                # Clients start one process per server, and only the first can have the port.
+                advice = "Give each process its own metrics.listen."
+                self.operator(Notice("metrics", f"No metrics on {listen}: {error.strerror}. {advice}"))
+        if policy.alerts.targets:
+            from interlock.audit.alerts import Alerter
+
+            targets = tuple(map(_expanded, policy.alerts.targets))
+            alerter = Alerter(replace(policy.alerts, targets=targets), on_loss)
+            self._observers.append(alerter)
+            self._services.callback(alerter.close)
 
     async def open_session(self, label: str = "", caller: str = "") -> Session:
         """A member of this process's scope, or of the one that an HTTP caller has to itself."""
@@ -101,13 +127,14 @@ class Runtime:
         started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
         session_id = "-".join(filter(None, (started, label, os.urandom(4).hex())))
         engine = Engine(self.policy, load_catalog(), as_recorded=True, fingerprint_key=self._fingerprint_key)
+        trace = None
+        if self.options.record_dir is not None:
+            from interlock.trace.recorder import Recorder
+
+            trace = Recorder(self.options.record_dir, session_id)
+        audit = AuditTrail(self._audit_log, session_id, engine.scrub) if self._audit_log else None
         session = Session(
-            session_id,
-            engine,
-            self.operator,
-            self._records(session_id, engine),
-            self._observers,
-            self._sessions.discard,
+            session_id, engine, self.operator, trace, audit, self._observers, self._sessions.discard
         )
         self._sessions.add(session)
         if len(self._sessions) > 1 or self.policy.transport.mode == "http":
@@ -141,6 +168,10 @@ class Runtime:
         if self._audit_log:
             self._audit_log.close()
         self._services.close()
+
+    def _taint_size(self) -> tuple[int, int]:
+        sizes = [session.engine.taint_size for session in list(self._sessions)]
+        return sum(count for count, _ in sizes), sum(size for _, size in sizes)
 
     def _policy_stamps(self) -> list[tuple[int, ...]]:
         return list(map(stamp, (*self.loaded.files, self.options.policy_path or user_policy_path())))
@@ -178,28 +209,15 @@ class Runtime:
         for session in list(self._sessions):
             if reload := self._reload_for(session):
                 await session.decide(reload)
-        await self._notify(outcome)
+        if first := next(iter(self._sessions), None):
+            await first.notify(outcome)
+        else:
+            self.operator(outcome)
 
     def _soon(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.ensure_future(work)
         self._reloads.add(task)
         task.add_done_callback(self._reloads.discard)
-
-    async def _notify(self, notice: Notice) -> None:
-        if session := next(iter(self._sessions), None):
-            await session.notify(notice)
-        else:
-            self.operator(notice)
-
-    def _records(self, session_id: str, engine: Engine) -> list[Record]:
-        records: list[Record] = []
-        if self.options.record_dir is not None:
-            from interlock.trace.recorder import Recorder
-
-            records.append(Recorder(self.options.record_dir, session_id))
-        if self._audit_log:
-            records.append(AuditTrail(self._audit_log, session_id, engine.scrub))
-        return records
 
 
 def _cannot_join(folder: Path, error: OSError | InterlockError, options: RunOptions) -> InterlockError:
@@ -221,44 +239,6 @@ async def open_runtime(options: RunOptions, operator: Operator) -> AsyncIterator
     finally:
         loop.remove_signal_handler(signal.SIGHUP)
         await runtime.close()
-
-
-def start_observers(
-    policy: Policy, sessions: Collection[Session], operator: Operator, stack: ExitStack
-) -> list[Observer]:
-    observers: list[Observer] = []
-    metrics = None
-
-    def taint_size() -> tuple[int, int]:
-        sizes = [session.engine.taint_size for session in list(sessions)]
-        return sum(count for count, _ in sizes), sum(size for _, size in sizes)
-
-    def on_loss(kind: str, message: str) -> None:
-        if metrics:
-            metrics.lost(kind)
-        if message:
-            operator(Notice(kind, message))
-
-    if listen := policy.metrics.listen:
-        from interlock.audit.metrics import Endpoint, Metrics
-
-        metrics = Metrics(lambda: len(sessions), taint_size)
-        observers.append(metrics)
-        try:
-            stack.callback(Endpoint(listen, metrics).close)
-        except OSError as error:
-            # Clients start one process per server, and only the first can have the port.
-            advice = "Give each process its own metrics.listen."
-            operator(Notice("metrics", f"No metrics on {listen}: {error.strerror}. {advice}"))
-    if policy.alerts.targets:
-        from interlock.audit.alerts import Alerter
-
-        alerter = Alerter(
-            replace(policy.alerts, targets=tuple(map(_expanded, policy.alerts.targets))), on_loss
-        )
-        observers.append(alerter)
-        stack.callback(alerter.close)
-    return observers
 
 
 def _expanded(target: AlertTarget) -> AlertTarget:

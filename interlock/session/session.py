@@ -1,11 +1,17 @@
-"""One engine in this process, with the records of what it decides, and its place in a scope.
+"""A session: one engine, and everything that must happen round each of its decisions.
 
-A member of a scope hears what the others have learnt before it judges an event, and writes what it learnt
-itself before it gives its decision. So nothing is released that the next process would not know of.
+Every way in hands its events to `Session.decide`, which takes each through the same steps:
 
-Judge costly events in a thread, so that whoever shares the event loop goes on.
+1. Catch up with what the scope's other members have learnt.
+2. Add the facts that the engine cannot look up: the time, where links lead, the files that a call sends.
+3. Judge.
+4. Record the event in the trace, and the decision in the audit log. Tell the operator.
+5. Share what was learnt, with the scope and the sensors. So nothing is released that the next process, or
+   the kernel, would not know of.
 
-What a proxy, hook or sensor needs from the engine.
+This is also where Interlock fails closed. A step that fails does not raise: it gives its cause, and the
+other steps still run. The cause is then judged and recorded as a `Fault`, whose UNCHECKED finding joins the
+decision and stops the message if `Policy.fails_closed`. A caller only has to obey the decision.
 """
 
 import asyncio
@@ -17,7 +23,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import cache, partial
-from typing import Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
@@ -41,21 +47,30 @@ from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.model.values import Json
 from interlock.scope.journal import Journal
+from interlock.scope.members import Presence
 from interlock.scope.store import DamagedError
 from interlock.session.facts import with_facts
 
+if TYPE_CHECKING:
+    from interlock.trace.recorder import Recorder
+
+LARGE_EVENT_BYTES = 8 * 1024
+COSTLY_SECONDS = 0.1
+MAX_SHARE_OF_LOOP = 0.01
+"""What a session may take by costly events that are small, as a bomb is, and so cannot be foreseen."""
+MAX_THREADS = 32
+SWITCH_SECONDS = 0.0005
+"""The loop waits this long for a busy thread after each system call. The default is ten times that."""
+_BYTES_PER_VALUE = 8
+
+Result = TypeVar("Result")
+
+
 _NOT_TAKEN_IN = "what the scope's other members learnt could not be taken in"
 
+Operator: TypeAlias = Callable[[Finding | Notice], None]
 TaintWatcher: TypeAlias = Callable[[Sequence[Secret]], Awaitable[None] | None]
 """Gives None if it has taken the secrets already, which spares a task and several turns of the loop."""
-Operator: TypeAlias = Callable[[Finding | Notice], None]
-
-
-class Record(Protocol):
-    """A trace or an audit log. A message that cannot be written down follows `fail_closed`."""
-
-    def write(self, event: Event, decision: Decision) -> None: ...
-    def close(self) -> None: ...
 
 
 class Observer(Protocol):
@@ -66,74 +81,71 @@ class Observer(Protocol):
 
 
 class Session:
-    """The `Session` of this process."""
-
     def __init__(
         self,
         session_id: str,
         engine: Engine,
         operator: Operator,
-        records: Sequence[Record] = (),
+        trace: "Recorder | None" = None,
+        audit: AuditTrail | None = None,
         observers: Sequence[Observer] = (),
         on_close: Callable[["Session"], None] = lambda session: None,
     ) -> None:
         self.id = session_id
+        """It also names the session's trace."""
         self.engine = engine
-        self._operator = operator
-        self._records = records
-        self._observers = observers
-        self._on_close = on_close
         self.shares_loop = False
+        """Whether anything else would wait while this session holds the event loop."""
+        self._operator, self._observers, self._on_close = operator, observers, on_close
+        self._trace, self._audit = trace, audit
+        self._journal: Journal | None = None
+        self._edited: Callable[[], PolicyReload | None] = lambda: None
+        self._sensors = _Sensors(self._announce)
         self._offloading = Offloading()
         self._started = time.monotonic()
         self._turn = asyncio.Lock()
         self._queued = 0
-        self._watchers: list[TaintWatcher] = []
-        self._telling_watchers: set[asyncio.Future[None]] = set()
         self._closed = False
-        self._journal: Journal | None = None
-        self._edited: Callable[[], PolicyReload | None] = lambda: None
-        self._has_news_for_sensors = False
-        self._waking: set[asyncio.Future[None]] = set()
 
     @property
     def policy(self) -> Policy:
+        """The policy in force, which a reload may replace."""
         return self.engine.policy
 
     async def decide(self, event: Event) -> Decision:
-        if (
-            self._queued
-            or (self.shares_loop and self._offloading.wants(event))
-            or self._model_is_asked(event)
-        ):
+        """Events are judged in the order of the calls, so once one has to wait, those behind it queue."""
+        if self._queued or self._wants_thread(event) or self._wants_classifier(event):
             self._queued += 1
             # Shielded: a caller that gives up must not free the engine while a thread is inside it.
             decision = await asyncio.shield(self._decide_in_turn(event))
         else:
             failure = self._catch_up()
             decision = self._decide_here(event, time.monotonic(), failure)
-        if (self._telling_watchers or self._waking) and _reveals(event):
+        if self._sensors.loading and _reveals(event):
             # Also for a result that only repeats a secret which another has just brought.
-            await asyncio.wait(self._telling_watchers | self._waking)
+            await asyncio.wait(self._sensors.loading)
         return decision
 
     async def scrub(self, text: str) -> str:
+        """`text` with every form and piece of a secret masked."""
         async with self._turn if self._queued else nullcontext():
             self._catch_up()
             return self.engine.scrub(text)
 
     async def notify(self, notice: Notice) -> None:
+        """Tell the operator and the audit log, after scrubbing."""
         self._announce(Notice(notice.kind, await self.scrub(notice.message)))
 
     async def watch_taint(self, watcher: TaintWatcher) -> None:
+        """Await `watcher` on the secrets held now, and on new ones before their decision returns."""
         async with self._turn:
-            if self._journal and not self._watchers:
+            if self._journal and not self._sensors.watchers:
                 try:
                     self._journal.presence.listen(self._wake)
                 except OSError as error:
-                    self._announce(not_handed_over(error))
+                    self._sensors.failed(error)
             self._catch_up()
-            self._watchers.append(watcher)
+            self._sensors.watchers.append(watcher)
             held = [held.secret for held in self.engine.held()]
         if held and (taking := watcher(held)):
             await taking
@@ -163,88 +175,43 @@ class Session:
                 return
             self._closed = True
             self._on_close(self)
-            records, self._records = self._records, ()
-            for record in records:
-                record.close()
-            if journal := self._journal:
-                self._journal = None
-                journal.close()
+            opened = (self._trace, self._audit, self._journal)
+            self._trace = self._audit = self._journal = None
+            for each in filter(None, opened):
+                each.close()
 
-    async def _decide_in_turn(self, event: Event) -> Decision:
-        try:
-            async with self._turn:
-                failure, began = self._catch_up(), time.monotonic()
-                if isinstance(event, McpMessage) and self._model_is_asked(event):
-                    event = await self._with_opinion(event)
-                if self.shares_loop and self._offloading.wants(event):
-                    return await self._decide_in_thread(event, began, failure)
-                return self._decide_here(event, began, failure)
-        finally:
-            self._queued -= 1
+    def _wants_thread(self, event: Event) -> bool:
+        return self.shares_loop and self._offloading.wants(event)
 
-    def _decide_here(self, event: Event, began: float, failure: str) -> Decision:
-        if self.shares_loop:
-            spent = time.thread_time()
-            event, decision = self._judge(event, began)
-            self._offloading.held_the_loop(time.thread_time() - spent)
-        else:
-            event, decision = self._judge(event, began)
-        return self._publish(event, decision, began, _write(self._records, event, decision) or failure)
-
-    async def _decide_in_thread(self, event: Event, began: float, failure: str) -> Decision:
-        """The audit log is shared with other sessions, so it alone is written from the loop."""
-        shared = [record for record in self._records if isinstance(record, AuditTrail)]
-        own = [record for record in self._records if not isinstance(record, AuditTrail)]
-        event, decision = await in_thread(partial(self._judge, event, began))
-        if own:
-            failure = await in_thread(partial(_write, own, event, decision)) or failure
-        return self._publish(event, decision, began, _write(shared, event, decision) or failure)
-
-    def _model_is_asked(self, event: Event) -> bool:
+    def _wants_classifier(self, event: Event) -> bool:
         rules = self.engine.policy.rules
         if not rules.injection_model.name or rules.injection == "ignore":
             return False
         return isinstance(event, McpMessage) and event.to == "client"
 
-    async def _with_opinion(self, event: McpMessage) -> McpMessage:
-        from interlock.session.classifier import ask_model
+    async def _decide_in_turn(self, event: Event) -> Decision:
+        try:
+            async with self._turn:
+                failure, began = self._catch_up(), time.monotonic()
+                if isinstance(event, McpMessage) and self._wants_classifier(event):
+                    from interlock.session.classifier import classify
 
-        text = self.engine.text_for_a_model(event)
-        return (
-            replace(event, opinion=await ask_model(self.policy.rules.injection_model, text))
-            if text
-            else event
-        )
+                    if text := self.engine.text_for_a_model(event):
+                        opinion = await classify(self.policy.rules.injection_model, text)
+                        event = replace(event, opinion=opinion)
+                if not self._wants_thread(event):
+                    return self._decide_here(event, began, failure)
+                event, decision, later = await _in_thread(partial(self._judge, event, began))
+                return self._publish(event, decision, began, later or failure)
+        finally:
+            self._queued -= 1
 
-    def _judge(self, event: Event, now: float) -> tuple[Event, Decision]:
-        event = replace(event, t=self._clock(now))
-        if isinstance(event, McpMessage) and event.to == "server":
-            event = with_facts(self.engine, event)
-        return event, self.engine.feed(event)
-
-    def _publish(self, event: Event, decision: Decision, began: float, failure: str) -> Decision:
-        if decision.new_secrets:
-            self._tell_watchers(decision.new_secrets)
-        if decision.findings or decision.notices or self._observers:
-            self._tell(event, decision, time.monotonic() - began)
-        if self._journal:
-            try:
-                decision = self._share(self._journal, event, decision)
-            except Exception as error:
-                failure = failure or _cause(error)
-        if not failure:
-            return decision
-        fault = Fault(t=event.t, cause=failure, server=getattr(event, "server", ""))
-        judged = self.engine.feed(fault)
-        _write(self._records, fault, judged)
-        self._tell(fault, judged, 0.0)
-        return _with_findings(decision, judged)
-
-    def _clock(self, now: float) -> float:
-        return int((now - self._started) * 1e6) / 1e6
-
-    def _now(self) -> float:
-        return self._clock(time.monotonic())
+    def _decide_here(self, event: Event, began: float, failure: str) -> Decision:
+        spent = self.shares_loop and time.thread_time()
+        event, decision, later = self._judge(event, began)
+        if spent:
+            self._offloading.held_the_loop(time.thread_time() - spent)
+        return self._publish(event, decision, began, later or failure)
 
     def _catch_up(self) -> str:
         """Returns what went wrong, if anything."""
@@ -262,19 +229,42 @@ class Session:
             return _cause(error)
         return ""
 
-    def _feed(self, event: Event) -> Decision:
-        """For an event that no message waits on. A record that fails here will fail on the next one too."""
-        event, decision = self._judge(event, time.monotonic())
-        _write(self._records, event, decision)
+    def _judge(self, event: Event, now: float) -> tuple[Event, Decision, str]:
+        """The event as judged, its decision, and what went wrong, if anything.
+
+        It touches nothing that other sessions share, so it may run in a thread.
+        """
+        event, failure = replace(event, t=self._clock(now)), ""
+        if isinstance(event, McpMessage) and event.to == "server":
+            try:
+                event = with_facts(self.engine, event)
+            except Exception as error:
+                # A hook's whole environment must not reach the trace.
+                event = replace(event, variables={})
+                failure = f"looking up what the call names raised {type(error).__name__}"
+        decision = self.engine.feed(event)
+        return event, decision, _write(self._trace, event, decision) or failure
+
+    def _publish(self, event: Event, decision: Decision, began: float, failure: str) -> Decision:
+        """Audit, tell and share. Then fail closed, if this or an earlier step went wrong."""
+        failure = _write(self._audit, event, decision) or failure
         if decision.new_secrets:
-            self._tell_watchers(decision.new_secrets)
-        if decision.findings:
-            self._tell(event, decision, 0.0)
-        return decision
+            self._sensors.hand_over(decision.new_secrets)
+        if decision.findings or decision.notices or self._observers:
+            self._tell(event, decision, time.monotonic() - began)
+        if self._journal:
+            try:
+                decision = self._share(self._journal, event, decision)
+            except Exception as error:
+                failure = failure or _cause(error)
+        if not failure:
+            return decision
+        return _with_findings(decision, self._feed(Fault(cause=failure, server=getattr(event, "server", ""))))
 
     def _share(self, journal: Journal, event: Event, decision: Decision) -> Decision:
         engine, held = self.engine, isinstance(event, McpMessage)
         sighted = engine.sighted()
+        # A call that adds to a total is judged again if another member wrote meanwhile.
         while not journal.write(self.policy, self._now(), sighted, engine.news(), held=held):
             crossed = journal.read(self.policy, self._now(), during=decision.event)
             assert crossed is not None
@@ -282,23 +272,26 @@ class Session:
         if isinstance(event, ServerStart) and not event.profile:
             journal.presence.add_server(event.server)
         # Also for a secret that another member has only just written.
-        if sighted and self._has_news_for_sensors:
-            self._has_news_for_sensors = False
-            if answers := journal.presence.wake_others():
-                waking = asyncio.ensure_future(self._hear_from_sensors(answers))
-                self._waking.add(waking)
-                waking.add_done_callback(self._waking.discard)
+        if sighted:
+            self._sensors.wake_others(journal.presence)
         return decision
 
-    async def _hear_from_sensors(self, answers: Awaitable[bool]) -> None:
-        if not await answers:
-            self._announce(Notice("sensor", "Another member's sensor has not yet taken the new secrets."))
+    def _feed(self, event: Event) -> Decision:
+        """For an event of the session's own. A record that fails here will fail on the next message too."""
+        event, decision, _ = self._judge(event, time.monotonic())
+        _write(self._audit, event, decision)
+        if decision.new_secrets:
+            self._sensors.hand_over(decision.new_secrets)
+        if decision.findings:
+            self._tell(event, decision, 0.0)
+        return decision
 
     async def _wake(self) -> None:
+        """Another member holds back a result until this one's sensors have its secrets."""
         async with self._turn:
             self._catch_up()
-        if self._telling_watchers:
-            await asyncio.wait(self._telling_watchers)
+        if self._sensors.loading_here:
+            await asyncio.wait(self._sensors.loading_here)
 
     def _tell(self, event: Event, decision: Decision, seconds: float) -> None:
         for observer in self._observers:
@@ -309,41 +302,74 @@ class Session:
             self._announce(notice)
 
     def _announce(self, notice: Notice) -> None:
-        for record in self._records:
-            if isinstance(record, AuditTrail):
-                record.note(notice)
+        if self._audit:
+            self._audit.note(notice)
         for observer in self._observers:
             observer.noticed(notice)
         self._operator(notice)
 
-    def _tell_watchers(self, secrets: Sequence[Secret]) -> None:
-        self._has_news_for_sensors = True
-        for watcher in self._watchers:
+    def _clock(self, now: float) -> float:
+        return int((now - self._started) * 1e6) / 1e6
+
+    def _now(self) -> float:
+        return self._clock(time.monotonic())
+
+
+class _Sensors:
+    """Gets new secrets into the kernel: through this session's watchers, and through other members'."""
+
+    def __init__(self, announce: Callable[[Notice], None]) -> None:
+        self.watchers: list[TaintWatcher] = []
+        self.loading: set[asyncio.Future[None]] = set()
+        self.loading_here: set[asyncio.Future[None]] = set()
+        """Without the waits for other members, or two members could wait for each other."""
+        self._announce = announce
+        self._others_lack_some = False
+
+    def hand_over(self, secrets: Sequence[Secret]) -> None:
+        self._others_lack_some = True
+        for watcher in self.watchers:
             try:
-                taking = watcher(secrets)
+                if taking := watcher(secrets):
+                    self.loading_here.add(self._start(taking))
             except Exception as error:
-                self._announce(not_handed_over(error))
-                continue
-            if taking:
-                telling = asyncio.ensure_future(taking)
-                self._telling_watchers.add(telling)
-                telling.add_done_callback(self._told_watcher)
+                self.failed(error)
 
-    def _told_watcher(self, telling: asyncio.Future[None]) -> None:
-        self._telling_watchers.discard(telling)
-        if not telling.cancelled() and (error := telling.exception()):
-            self._announce(not_handed_over(error))
+    def wake_others(self, presence: Presence) -> None:
+        if self._others_lack_some:
+            self._others_lack_some = False
+            if answers := presence.wake_others():
+                self._start(self._hear(answers))
+
+    def failed(self, error: BaseException) -> None:
+        message = f"New secrets could not be handed to the sensor ({type(error).__name__})."
+        self._announce(Notice("sensor", message))
+
+    async def _hear(self, answers: Awaitable[bool]) -> None:
+        if not await answers:
+            self._announce(Notice("sensor", "Another member's sensor has not yet taken the new secrets."))
+
+    def _start(self, work: Awaitable[None]) -> asyncio.Future[None]:
+        task = asyncio.ensure_future(work)
+        self.loading.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    def _finished(self, task: asyncio.Future[None]) -> None:
+        self.loading.discard(task)
+        self.loading_here.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.failed(error)
 
 
-def _write(records: Sequence[Record], event: Event, decision: Decision) -> str:
-    """Returns what went wrong, if anything. One record's failure does not keep the others from theirs."""
-    failure = ""
-    for record in records:
-        try:
+def _write(record: "Recorder | AuditTrail | None", event: Event, decision: Decision) -> str:
+    """Returns what went wrong, if anything."""
+    try:
+        if record is not None:
             record.write(event, decision)
-        except Exception as error:
-            failure = _cause(error)
-    return failure
+    except Exception as error:
+        return _cause(error)
+    return ""
 
 
 def _cause(error: Exception) -> str:
@@ -365,20 +391,11 @@ def _reveals(event: Event) -> bool:
     return isinstance(event, FileOpen | Seed | Credentials | Prompt)
 
 
-LARGE_EVENT_BYTES = 8 * 1024
-COSTLY_SECONDS = 0.1
-MAX_SHARE_OF_LOOP = 0.01
-"""What a session may take by costly events that are small, as a bomb is, and so cannot be foreseen."""
-MAX_THREADS = 32
-SWITCH_SECONDS = 0.0005
-"""The loop waits this long for a busy thread after each system call. The default is ten times that."""
-_BYTES_PER_VALUE = 8
-
-Result = TypeVar("Result")
-
-
 class Offloading:
-    """Chooses for one session. Where an event is judged makes no difference to the decision."""
+    """Chooses the events of one session that are judged in a thread, so that the loop goes on for others.
+
+    Where an event is judged makes no difference to the decision.
+    """
 
     def __init__(self) -> None:
         self._wary_until = 0.0
@@ -391,7 +408,7 @@ class Offloading:
             self._wary_until = time.monotonic() + seconds / MAX_SHARE_OF_LOOP
 
 
-async def in_thread(work: Callable[[], Result]) -> Result:
+async def _in_thread(work: Callable[[], Result]) -> Result:
     return await asyncio.get_running_loop().run_in_executor(_threads(), contextvars.copy_context().run, work)
 
 
@@ -423,7 +440,3 @@ def _is_large_value(value: Json) -> bool:
         if room <= 0:
             return True
     return False
-
-
-def not_handed_over(error: BaseException) -> Notice:
-    return Notice("sensor", f"New secrets could not be handed to the sensor ({type(error).__name__}).")

@@ -17,10 +17,9 @@ from msgspec.structs import replace
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 from slack_sdk.models.blocks import Block
 
-from interlock.audit import targets
-from interlock.audit.alerts import Alerter
-from interlock.audit.metrics import Endpoint, Metrics
-from interlock.audit.targets import deliver
+from interlock.audit import alerts
+from interlock.audit.alerts import Alerter, deliver
+from interlock.audit.metrics import MetricsObserver, MetricsServer
 from interlock.model.decision import Action, Decision, Finding, Verdict
 from interlock.model.events import Skipped
 from interlock.model.operations import Alerts, AlertTarget
@@ -35,7 +34,7 @@ KEY = SECRETS["STRIPE_SECRET_KEY"]
 FINDING = Finding(
     3, Verdict.EXFIL, Action.PREVENTED, "secret-overlap", "To <!channel> & *all* " * 200, server="web"
 )
-ALERT = targets.Alert(datetime.now(UTC), "host", "session", FINDING)
+ALERT = alerts.Alert(datetime.now(UTC), "host", "session", FINDING)
 
 
 class Receiver(ThreadingHTTPServer):
@@ -220,23 +219,23 @@ def test_an_alert_that_cannot_be_saved_is_still_sent(interlock_home):
 
 @pytest.mark.parametrize(("verdict", "action"), list(zip(Verdict, Action, strict=True)))
 def test_a_detection_finding_fits_the_ocsf_schema(verdict, action):
-    schemas = OcsfJsonSchemaEmbedded(get_ocsf_schema(version=targets.OCSF_VERSION))
+    schemas = OcsfJsonSchemaEmbedded(get_ocsf_schema(version=alerts.OCSF_VERSION))
     record = json.loads(
-        json.dumps(targets.ocsf(replace(ALERT, finding=replace(FINDING, verdict=verdict, action=action))))
+        json.dumps(alerts.ocsf(replace(ALERT, finding=replace(FINDING, verdict=verdict, action=action))))
     )
     jsonschema.validate(record, schemas.get_class_schema("detection_finding", record["metadata"]["profiles"]))
     assert record["type_uid"] == 200401
 
 
 def test_a_slack_message_passes_slacks_own_checks_and_mentions_nobody():
-    message = targets.slack(ALERT)
+    message = alerts.slack(ALERT)
     for block in Block.parse_all(message["blocks"]):
         block.validate_json()
     assert "<!channel>" not in json.dumps(message)
 
 
 def test_a_pagerduty_event_keeps_to_the_events_api():
-    event = targets.pagerduty(ALERT, "key")
+    event = alerts.pagerduty(ALERT, "key")
     assert (event["event_action"], len(event["payload"]["summary"])) == ("trigger", 1024)
     assert (event["payload"]["severity"], event["payload"]["source"]) == ("critical", "host")
 
@@ -261,13 +260,13 @@ def test_an_alert_for_loopback_does_not_go_through_the_environments_proxy(monkey
 
 def test_every_address_includes_ipv4_on_a_node_without_ipv6(monkeypatch):
     monkeypatch.setattr(socket, "has_dualstack_ipv6", lambda: False)
-    monkeypatch.setattr(Endpoint, "server_bind", lambda self: self.socket.bind(("127.0.0.1", 0)))
-    with contextlib.closing(Endpoint("[::]:0", Metrics(int, lambda: (0, 0)))) as endpoint:
+    monkeypatch.setattr(MetricsServer, "server_bind", lambda self: self.socket.bind(("127.0.0.1", 0)))
+    with contextlib.closing(MetricsServer("[::]:0", MetricsObserver(int, lambda: (0, 0)))) as endpoint:
         assert (endpoint.socket.family, endpoint.server_address) == (socket.AF_INET, ("", 0))
 
 
 def test_health_can_be_probed_with_head():
-    with contextlib.closing(Endpoint("127.0.0.1:0", Metrics(int, lambda: (0, 0)))) as endpoint:
+    with contextlib.closing(MetricsServer("127.0.0.1:0", MetricsObserver(int, lambda: (0, 0)))) as endpoint:
         probe = urllib.request.Request(
             f"http://127.0.0.1:{endpoint.server_address[1]}/healthz", method="HEAD"
         )
@@ -277,7 +276,7 @@ def test_health_can_be_probed_with_head():
 
 def test_only_a_pagerduty_target_has_a_default_address(monkeypatch):
     posted = []
-    monkeypatch.setattr(targets, "_post", lambda url, *_: posted.append(url))
-    monkeypatch.setitem(targets._PAYLOADS, "webhook", str)
+    monkeypatch.setattr(alerts, "_post", lambda url, *_: posted.append(url))
+    monkeypatch.setitem(alerts._PAYLOADS, "webhook", str)
     deliver(None, AlertTarget(type="webhook", url=""), 1)
     assert posted == [""]

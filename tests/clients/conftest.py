@@ -1,3 +1,3 @@
-from tests.scope.conftest import dotenv, key, own_user
+from tests.hooks.conftest import dotenv, key, own_user
 
 __all__ = ["dotenv", "key", "own_user"]

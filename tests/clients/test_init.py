@@ -13,7 +13,7 @@ import yaml
 from interlock.clients.document import ConfigFile
 from interlock.clients.known import known_clients
 from interlock.clients.proposal import package_of
-from tests.scope.hooking import read_output
+from tests.hooks.hooking import read_output
 from tests.support.client import RawClient, is_blocked, proxied, text_of, wait_until
 from tests.support.command import INTERLOCK, interlock
 from tests.support.secrets import make_secret

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from interlock.scope.journal import TAINT
+from interlock.scope.journal import OLD_TAINT
 from tests.compatibility.test_stored_files import V1
 from tests.scope.members import Scope
 from tests.support.command import interlock
@@ -23,7 +23,7 @@ def saved(interlock_home):
     shutil.copytree(V1 / "home", interlock_home, copy_function=shutil.copy)
     (interlock_home / "keys").mkdir()
     (interlock_home / "keys" / "scope.key").write_text(f"{1:064x}\n")
-    return interlock_home / "scopes" / "default" / TAINT
+    return interlock_home / "scopes" / "default" / OLD_TAINT
 
 
 @pytest.fixture
@@ -46,15 +46,11 @@ def test_it_opens_whole_and_stays_as_it_was(scope, saved):
     assert saved.read_bytes() == before
 
 
-def test_what_its_process_goes_on_to_learn_is_followed(scope, saved):
+def test_a_last_line_that_was_cut_short_costs_only_itself(scope, saved):
     whole = saved.read_bytes()
-    # As the file stood before its last line was appended, and then with half of that line.
-    start = whole.rindex(b"\n", 0, -1) + 1
-    saved.write_bytes(whole[: start + 20])
+    saved.write_bytes(whole[: whole.rindex(b"\n", 0, -1) + 20])
     member = scope.join(**FOREVER)
     assert [member.send(secret).blocked for secret in SAVED[:2]] == [True, False]
-    saved.write_bytes(whole)
-    assert member.send(SAVED[1]).blocked
 
 
 def test_it_is_listed_and_forgotten_like_any_other(scope):

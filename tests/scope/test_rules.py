@@ -1,7 +1,7 @@
 import json
 import signal
 
-from tests.scope.hooking import Agent, member, ruling, upload
+from tests.hooks.hooking import Agent, member, ruling, upload
 from tests.support.client import is_blocked, wait_until
 from tests.support.servers import entry, fixture, write_policy
 

@@ -98,7 +98,7 @@ def test_writers_that_rewrite_and_are_killed_lose_and_repeat_nothing(tmp_path):
 
 def test_a_busy_scope_stays_small_and_keeps_its_secrets(scope, path, key, monkeypatch):
     monkeypatch.setattr(store, "GROWTH_BYTES", 1 << 20)
-    monkeypatch.setitem(journal.KEPT, journal.Kind.RESULTS, (5, 1 << 20))
+    monkeypatch.setitem(journal.KEPT, journal.RecordKind.RESULTS, (5, 1 << 20))
     idle, busy = scope.join(), scope.join(record=False)
     scope.once(lambda member: member.read_file(f"KEY={key}"))
     for number in range(150):
@@ -111,13 +111,13 @@ def test_a_busy_scope_stays_small_and_keeps_its_secrets(scope, path, key, monkey
 def test_secrets_that_are_read_again_and_again_are_kept_once(scope, path, monkeypatch):
     monkeypatch.setattr(journal, "FRESH_FRACTION", 0)
     monkeypatch.setattr(journal, "_MIB", 1000)
-    monkeypatch.setitem(journal.KEPT, journal.Kind.RESULTS, (1, 1))
+    monkeypatch.setitem(journal.KEPT, journal.RecordKind.RESULTS, (1, 1))
     keys = [make_secret("stripe-key", seed) for seed in range(50)]
     for _ in range(12):
         scope.once(lambda member: member.read_file("\n".join(keys)))
     member = scope.join()
     with opened(path.parent) as reader:
-        assert sum(record[0] == journal.Kind.TAINT for record in reader.read()) <= 2
+        assert sum(record[0] == journal.RecordKind.TAINT for record in reader.read()) <= 2
     assert member.engine.taint_size[0] == len(keys)
 
 

@@ -139,9 +139,21 @@ def test_a_message_that_cannot_be_written_down_follows_fail_closed(fail_closed):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     told = []
-    session = Session("s", Engine(Policy(fail_closed=fail_closed), load_catalog()), told.append, [FullDisk()])
+    session = Session("s", Engine(Policy(fail_closed=fail_closed), load_catalog()), told.append, FullDisk())
     assert asyncio.run(session.decide(call(1, "send", {}))).blocked == fail_closed
     assert "No space left" in told[0].message
+
+
+@pytest.mark.parametrize("enforcement", ["block", "monitor"])
+@pytest.mark.parametrize("fail_closed", [True, False])
+def test_a_failed_look_up_is_a_finding_and_the_call_is_still_judged(fail_closed, enforcement, monkeypatch):
+    policy = Policy(fail_closed=fail_closed, enforcement=enforcement)
+    session = Session("s", Engine(policy, load_catalog()), lambda news: None)
+    monkeypatch.setattr("interlock.session.session.with_facts", lambda engine, event: 1 / 0)
+    asyncio.run(session.decide(result(1, DOTENV)))
+    harmless, leak = (asyncio.run(session.decide(call(2, "send", {"text": text}))) for text in ("hi", KEY))
+    assert harmless.blocked == policy.fails_closed == (fail_closed and enforcement == "block")
+    assert [finding.verdict for finding in leak.findings] == ["EXFIL", "UNCHECKED"]
 
 
 def test_a_small_message_does_not_overtake_a_large_one():

@@ -27,7 +27,7 @@ from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import Event, Loss, Seed, ServerStart, SocketEvent
 from interlock.model.secret import Secret
-from interlock.scope.journal import TAINT, Journal, Kind
+from interlock.scope.journal import OLD_TAINT, Journal, RecordKind
 from interlock.scope.members import Member
 from interlock.scope.store import DamagedError, FileStore
 from interlock.sensor.guard import KernelGuard, Watch
@@ -175,7 +175,7 @@ class GuardedPod:
                 runtime.operator(
                     Notice("pod-taint-lost", f"{error.cause} {self.pod.name} starts without it.")
                 )
-                (self._saved_taint / TAINT).unlink(missing_ok=True)
+                (self._saved_taint / OLD_TAINT).unlink(missing_ok=True)
                 FileStore(self._saved_taint, "").forget()
                 self._restore()
             await session.decide(ServerStart(server=self.pod.name))
@@ -211,7 +211,7 @@ class GuardedPod:
         shutil.rmtree(self._saved_taint, ignore_errors=True)
 
     def _restore(self) -> None:
-        journal = Journal(self._saved_taint, "", Member(os.getpid()), kinds=[Kind.TAINT])
+        journal = Journal(self._saved_taint, "", Member(os.getpid()), kinds=[RecordKind.TAINT])
         try:
             self._session.join(journal)
         except OSError as error:

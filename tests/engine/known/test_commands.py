@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from interlock.taint.samples import fill
-from tests.scope.hooking import Agent, end_scopes, ruling, upload
+from tests.hooks.hooking import Agent, end_scopes, ruling, upload
 from tests.support.client import is_blocked, proxied, wait_until
 from tests.support.command import interlock
 from tests.support.servers import fixture

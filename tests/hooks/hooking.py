@@ -20,11 +20,11 @@ _ids = itertools.count()
 
 def scope_pid(name=SCOPE):
     """Of the one process that serves its hooks."""
-    [pid] = residents(Path(scope_folder(name)))
+    [pid] = daemons(Path(scope_folder(name)))
     return pid
 
 
-def residents(folder):
+def daemons(folder):
     return [member.pid for member in running_members(folder).values() if member.serves_hooks]
 
 
@@ -34,13 +34,13 @@ def is_serving(name=SCOPE, policy=""):
 
 def kill_scope(name=SCOPE):
     os.kill(scope_pid(name), signal.SIGKILL)
-    wait_until(lambda: not residents(Path(scope_folder(name))))
+    wait_until(lambda: not daemons(Path(scope_folder(name))))
 
 
 def end_scopes():
     """Those in this test's own INTERLOCK_HOME."""
     for folder in Path(scopes_folder()).glob("*"):
-        for pid in residents(folder):
+        for pid in daemons(folder):
             os.kill(pid, signal.SIGKILL)
 
 

@@ -12,7 +12,7 @@ from interlock.scope.members import running_members
 from interlock.scope.place import scope_folder, scopes_folder
 from interlock.scope.store import JOURNAL
 from interlock.system.home import home
-from tests.scope.hooking import SCOPE, Agent, is_serving, kill_scope, member, ruling, scope_pid, upload
+from tests.hooks.hooking import SCOPE, Agent, is_serving, kill_scope, member, ruling, scope_pid, upload
 from tests.support.client import is_blocked, text_of, wait_until
 from tests.support.command import INTERLOCK, interlock
 from tests.support.secrets import make_secret
@@ -122,12 +122,12 @@ def test_the_hook_finds_the_same_folder_as_everything_else(environment, monkeypa
         assert scopes_folder() == str(home() / "scopes")
 
 
-def test_a_silent_resident_is_given_up_on(monkeypatch):
+def test_a_silent_daemon_is_given_up_on(monkeypatch):
     Agent().bash("ls")
     os.kill(scope_pid(), signal.SIGSTOP)
     monkeypatch.setattr(relay, "SILENCE_SECONDS", 0.1)
     with pytest.raises(relay.InterlockError, match="scope stop"):
-        relay.ask(SCOPE, "", "", "claude-code", b"{}")
+        relay.call_daemon(SCOPE, "", "", "claude-code", b"{}")
 
 
 def test_a_scope_that_cannot_be_written_says_the_fix_or_follows_the_policy(tmp_path, interlock_home):

@@ -53,7 +53,7 @@ def consult(reply, text, timeout=60):
             policy = policy_from_document(
                 {"rules": {"injection": "quarantine", "injection_model": model}}
             ).policy
-            session = Session("s", Engine(policy, load_catalog()), lambda news: None, [tape])
+            session = Session("s", Engine(policy, load_catalog()), lambda news: None, tape)
             await session.decide(call(1, "read", {}))
             return policy, await session.decide(result(1, text))
 

@@ -3,7 +3,7 @@ import stat
 
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
-from tests.scope.hooking import SCOPE, Agent, audit_text, member, ruling, upload
+from tests.hooks.hooking import SCOPE, Agent, audit_text, member, ruling, upload
 from tests.support.client import is_blocked, text_of
 from tests.support.command import interlock
 from tests.support.secrets import make_secret
