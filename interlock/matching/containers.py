@@ -29,6 +29,7 @@ def _exactly(magic: bytes) -> tuple[bytes, ...]:
     return tuple(bytes([byte]) for byte in magic)
 
 
+# For each of a container's first bytes, the values that it may have. tar's stand at TAR_MAGIC_OFFSET.
 _MAGICS = {
     "zlib": (b"\x78", b"\x01\x5e\x9c\xda"),
     "gzip": _exactly(b"\x1f\x8b\x08"),
@@ -44,7 +45,7 @@ _MAGICS = {
     ),
     "zip": _exactly(b"PK\x03\x04"),
     "tar": (*_exactly(b"ustar"), b"\0 ", b"0 "),
-    # 7z and RAR share a sign, since the kernels have room for few.
+    # 7z and RAR share a sign, since the C loops have room for few.
     UNOPENED: tuple(map(bytes, zip(b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", strict=True))),
 }
 _DIRECTIONS = [(name, False) for name in _MAGICS]

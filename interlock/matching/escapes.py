@@ -148,6 +148,8 @@ def _encoded_word(match: re.Match[bytes]) -> bytes:
 
 _NAMED = (LOWER + UPPER, LOWER + UPPER)
 _SIMPLE_NAMES = b"nrt\"'/\\"
+# An escape is decoded only near one of its signs. A sign is a short row of byte classes, such as `%`, a hex
+# digit and a hex digit. One pass finds the signs of all escapes, also reversed and under rot13 (layers.py).
 ESCAPES = (
     Escape("url_encoded", lambda text: _PERCENT.sub(_percent, text), ((b"%", HEX + b"u", HEX),)),
     Escape(

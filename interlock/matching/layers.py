@@ -44,6 +44,7 @@ Z85 = DIGITS + LOWER + UPPER + b".-:+=^!/*?&<>()[]{}@%$#"
 BASE85 = DIGITS + UPPER + LOWER + b"!#$%&()*+-;<=>?@^_`{|}~"
 _BASE64 = UPPER + LOWER + DIGITS
 _BASE32 = UPPER + b"234567"
+# By base: how many symbols make a group, and how many bytes it spells. 0 is a list of separate numbers.
 _GROUPS = {2: (8, 1), 8: (0, 1), 10: (0, 1), 16: (2, 1), 32: (8, 5), 64: (4, 3), 85: (5, 4)}
 
 
@@ -72,6 +73,8 @@ def _readings(
     return readings
 
 
+# Each row is an alphabet, the kind of region that it is tried in, and the fewest symbols worth decoding.
+# With `telling`, a run must hold one of those symbols, or an earlier row has read it already.
 _READINGS = [
     *_readings("base64", regions.BASE64, _BASE64 + b"+/", 11, glanced=True),
     *_readings("base64_urlsafe", regions.BASE64, _BASE64 + b"-_", 11, telling=b"-_", glanced=True),

@@ -9,7 +9,7 @@ from interlock.taint.places.http import SESSION_COOKIE
 from interlock.taint.randomness import MIN_LENGTH
 from interlock.taint.text import KeywordReader, Text, regex
 from interlock.taint.values import is_hash_or_uuid
-from interlock.taint.vocabulary import Role, Vocabulary, is_environment_name
+from interlock.taint.vocabulary import Role, SecretWords, is_environment_name
 
 _SHORT = 200
 _ENVELOPE = frozenset({"type", "mimeType", "uri"})
@@ -70,7 +70,7 @@ def sole_text(result: Json) -> str | None:
 class Texts:
     """Each list is in document order. A result that repeats itself, as most do, is kept once."""
 
-    def __init__(self, value: Json, words: Vocabulary) -> None:
+    def __init__(self, value: Json, words: SecretWords) -> None:
         self._words = words
         self.documents: list[str] = []
         self.short: dict[str, None] = {}

@@ -8,7 +8,7 @@ from typing import Any, AnyStr, cast
 
 from msgspec import Struct
 
-from interlock.taint.vocabulary import Vocabulary
+from interlock.taint.vocabulary import SecretWords
 
 Span = tuple[int, int]
 
@@ -106,7 +106,7 @@ class Text:
         "words",
     )
 
-    def __init__(self, data: bytes, path: str, words: Vocabulary) -> None:
+    def __init__(self, data: bytes, path: str, words: SecretWords) -> None:
         self.data, self.words = data, words
         self.file_name, self.syntax, self.may_be_code = _describe(path)
         self.finds: list[Candidate] = []

@@ -14,7 +14,7 @@ from interlock.native import noise, unescape
 from interlock.taint.encodings import is_text
 from interlock.taint.randomness import MIN_LENGTH, is_passphrase, looks_random
 from interlock.taint.text import LONG_RUN, Candidate, Rank, Span, Text, regex
-from interlock.taint.vocabulary import Role, Vocabulary
+from interlock.taint.vocabulary import Role, SecretWords
 
 JUDGED_BYTES = 1024
 """A value of any length is judged by its start. Further on, chance would spell a placeholder."""
@@ -31,7 +31,7 @@ class Context(IntEnum):
     """An environment variable, a credentials file or a connection string."""
 
 
-_Look = Callable[[bytes, Context, Vocabulary], bool]
+_Look = Callable[[bytes, Context, SecretWords], bool]
 
 _LOWER_WORDS = regex(rb" *+[a-z][a-z ]*+")
 _EXAMPLE = regex(rb"[Ee]xample|[Ss]ample")
@@ -92,7 +92,7 @@ def is_wording(value: bytes) -> bool:
     return (_SENTENCE.search(value) if b" " in value else _LABEL.fullmatch(value)) is not None
 
 
-def _is_secret(value: bytes, role: Role, context: Context, words: Vocabulary) -> bool:
+def _is_secret(value: bytes, role: Role, context: Context, words: SecretWords) -> bool:
     if role is Role.NONE or len(value) < MIN_LENGTH:
         return False
     if len(value) > JUDGED_BYTES:
@@ -110,18 +110,18 @@ def _is_secret(value: bytes, role: Role, context: Context, words: Vocabulary) ->
     return False
 
 
-def _could_be_unnamed_key(value: bytes, words: Vocabulary) -> bool:
+def _could_be_unnamed_key(value: bytes, words: SecretWords) -> bool:
     is_token = bool(_ONE_TOKEN.fullmatch(value) and _LONG_RUN.search(value))
     return is_token and not is_hash_or_uuid(value) and not words.object_id.fullmatch(value)
 
 
-def _is_technical_name(value: bytes, words: Vocabulary) -> bool:
+def _is_technical_name(value: bytes, words: SecretWords) -> bool:
     """Words and terms, such as `Uint8Array` or `oauth2-proxy-v7`."""
     rest, terms = words.term.subn(b"_", value)
     return bool(terms) and rest.translate(None, b"_-.").isalpha() and noise(rest)[0] <= 3
 
 
-def _is_typed(value: bytes, context: Context, words: Vocabulary) -> bool:
+def _is_typed(value: bytes, context: Context, words: SecretWords) -> bool:
     """A password with spaces or in another script. Outside a setting, most such values are prose."""
     if context is not Context.DATA:
         return context is Context.SETTING and _is_chosen(value, context, words)
@@ -133,7 +133,7 @@ def _is_typed(value: bytes, context: Context, words: Vocabulary) -> bool:
 
 
 def _random(least: int) -> _Look:
-    def look(value: bytes, _context: Context, _words: Vocabulary) -> bool:
+    def look(value: bytes, _context: Context, _words: SecretWords) -> bool:
         own, total = noise(value)
         # Run-together words in one case, such as `keyfilepwd`, are easily taken for noise.
         is_one_case = value.isalpha() and (value.islower() or value.isupper())
@@ -143,22 +143,22 @@ def _random(least: int) -> _Look:
     return look
 
 
-def _is_hex(value: bytes, _context: Context, _words: Vocabulary) -> bool:
+def _is_hex(value: bytes, _context: Context, _words: SecretWords) -> bool:
     own, total = noise(value)
     return own >= 16 and total > len(value.translate(None, _NOT_DIGITS)) and is_hash_or_uuid(value)
 
 
-def _is_strong(value: bytes, context: Context, words: Vocabulary) -> bool:
+def _is_strong(value: bytes, context: Context, words: SecretWords) -> bool:
     """Chosen, with both cases, a digit and a symbol."""
     return bool(_STRONG.fullmatch(value)) and _is_chosen(value, min(context, Context.DATA), words)
 
 
-def _is_numbered(value: bytes, _context: Context, words: Vocabulary) -> bool:
+def _is_numbered(value: bytes, _context: Context, words: SecretWords) -> bool:
     """Chosen, with two digits or more."""
     return len(value.translate(None, _NOT_DIGITS)) > 1 and _is_chosen(value, Context.DATA, words)
 
 
-def _is_chosen(value: bytes, context: Context, words: Vocabulary) -> bool:
+def _is_chosen(value: bytes, context: Context, words: SecretWords) -> bool:
     """A password that a person thought of, and not one that everybody types."""
     groups = [word.lower() for word in _LETTER_GROUPS.findall(value)]
     letters = b"".join(groups)

@@ -29,7 +29,7 @@ class Role(IntEnum):
     PASSWORD = 4
 
 
-class Vocabulary(Struct, dict=True, eq=False, forbid_unknown_fields=True):
+class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
     """The file explains each list. Expressions are compiled when they are first needed."""
 
     stems: frozenset[str]
@@ -152,8 +152,8 @@ class Vocabulary(Struct, dict=True, eq=False, forbid_unknown_fields=True):
 
 
 @cache
-def vocabulary_of(catalog: Catalog) -> Vocabulary:
-    return convert(catalog.document("vocabulary"), Vocabulary)
+def vocabulary_of(catalog: Catalog) -> SecretWords:
+    return convert(catalog.document("vocabulary"), SecretWords)
 
 
 def is_environment_name(name: str) -> bool:

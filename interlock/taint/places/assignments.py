@@ -13,7 +13,7 @@ from interlock.taint.places.tables import read_table
 from interlock.taint.randomness import MIN_LENGTH, looks_random
 from interlock.taint.text import GUTTER, MAX_LEAD, Span, Syntax, Text, regex
 from interlock.taint.values import Context, is_expression, is_hash_or_uuid, is_wording, take
-from interlock.taint.vocabulary import Role, Vocabulary, is_environment_name
+from interlock.taint.vocabulary import Role, SecretWords, is_environment_name
 
 _LINE_END = rb"[ \t]{0,9}+\r?\n" + GUTTER
 _BREAK = _LINE_END + rb"[ \t]{0,80}+"
@@ -70,7 +70,7 @@ _SKIP_INSIDE = 128
 """No name is looked for inside a value this long."""
 
 
-def name_cues(words: Vocabulary) -> tuple[Cue, ...]:
+def name_cues(words: SecretWords) -> tuple[Cue, ...]:
     return (
         *(
             Cue(spelling.encode(), _ENDS_WORD, 1, True)
@@ -125,7 +125,7 @@ def read_name(text: Text, start: int, end: int) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _telling_name(glued: bytes, may_be_code: bool, words: Vocabulary) -> str:
+def _telling_name(glued: bytes, may_be_code: bool, words: SecretWords) -> str:
     """Empty if it says nothing."""
     name = _without_gutter(glued).decode()
     return name if words.role_of(name, not may_be_code or not name.islower() or name == "key") else ""

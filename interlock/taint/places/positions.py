@@ -8,7 +8,7 @@ from interlock.taint.encodings import is_text
 from interlock.taint.places.tables import read_table
 from interlock.taint.text import GUTTER, Candidate, KeywordReader, Rank, Syntax, Text, regex
 from interlock.taint.values import Context, is_wording, take, take_encoded
-from interlock.taint.vocabulary import Role, Vocabulary
+from interlock.taint.vocabulary import Role, SecretWords
 
 _ARGUMENT = rb"(?:\"([^\"\n]{8,})\"|'([^'\n]{8,})'|([^\s\"'\\]{8,}+)(?!\\))"
 _SPACE = rb"(?:[ \t]{0,20}+\r?\n" + GUTTER + rb")?[ \t]{0,20}+"
@@ -187,7 +187,7 @@ _NOT_IN_A_PHRASE = frozenset(b"the and for are was with from not your which has"
 """Most sentences hold one of these, and BIP 39's list has none."""
 
 
-def foreign_readers(words: Vocabulary) -> dict[bytes, KeywordReader]:
+def foreign_readers(words: SecretWords) -> dict[bytes, KeywordReader]:
     return {
         spelling.encode(): _read_password
         for word in sorted(words.foreign_passwords)
