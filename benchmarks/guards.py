@@ -16,7 +16,7 @@ from interlock.engine.engine import Engine
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
 from interlock.policy.loader import load_policy, policy_from_document
-from interlock.rules.call import Call
+from interlock.rules.call import ToolCall
 from interlock.rules.outbound import OutboundGuards
 
 RNG = random.Random(1)
@@ -53,7 +53,8 @@ def print_costs():
         described(make(-1))
         arguments = [make(n) for n in range(count)]
         costs = [microseconds_each(described, arguments)]
-        calls = [Call(1, 0, "s", "tool", one, frozenset(), described(one), {}, None, 0) for one in arguments]
+        event = McpMessage(server="s", to="server", message={})
+        calls = [ToolCall(event, "tools/call", "tool", frozenset(), one, described(one)) for one in arguments]
         for preset in ("default", "strict"):
             guards = OutboundGuards(load_policy(preset).policy)
             guards.protect("/home/me", ["/home/me/.interlock/keys"], ["/home/me/.interlock"])

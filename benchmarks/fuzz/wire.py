@@ -10,7 +10,7 @@ from benchmarks.stress.oddities import odd_messages
 from benchmarks.stress.secrecy import RULES
 from interlock.calls.shell.analysis import analyse
 from interlock.engine.engine import Engine
-from interlock.engine.reading import Outlines, outline_of, read_outgoing
+from interlock.engine.reading import CallReader, read_call, summarize
 from interlock.engine.state import SessionState
 from interlock.hooks.dialects import DIALECTS, read_event
 from interlock.model.events import McpMessage
@@ -114,7 +114,7 @@ def _engine_seeds():
     return [*(text.encode("utf-8", "replace") for text in texts), *(line for _, line in odd_messages(20))]
 
 
-def check_outlines(data):
+def check_summaries(data):
     """What is remembered of a like call is what would be worked out afresh."""
     try:
         arguments = codec.for_inspection(codec.decode(data)[0])
@@ -123,17 +123,17 @@ def check_outlines(data):
     if not isinstance(arguments, dict):
         return
     state = SessionState(_strict().policy, load_catalog(), b"")
-    outlines = Outlines(state)
+    summaries = CallReader(state)
     alike = [arguments | {name: other} for name in list(arguments)[:4] for other in ("hello", 1, True, 0)]
     for each in (arguments, *alike, arguments):
         params = {"name": ("send_message", "write_file", "run")[len(data) % 3], "arguments": each}
         event = McpMessage(
             server="s", to="server", message={"id": 1, "method": "tools/call", "params": params}
         )
-        assert outlines.read(event)[1] == outline_of(state, read_outgoing(state, event)), each
+        assert summaries.read(event)[1] == summarize(state, read_call(state, event)), each
 
 
-def _outline_seeds():
+def _summary_seeds():
     calls = (
         {"to": "a@b.example", "body": "see https://a.example/", "count": 1},
         {"path": "/srv/a", "content": "*** Begin Patch\n*** Add File: b\n", "branch": "main"},
@@ -145,7 +145,7 @@ def _outline_seeds():
 
 
 TARGETS = {
-    "outlines": Target(_outline_seeds, check_outlines),
+    "summaries": Target(_summary_seeds, check_summaries),
     "framing": Target(_framing_seeds, check_framing),
     "hooks": Target(_hook_seeds, check_hook),
     "shell": Target(lambda: [line.encode() for line in _COMMANDS], check_shell),

@@ -9,7 +9,7 @@ from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server
 from interlock.calls.references import OUTPUT_KIND
 from interlock.engine.destinations import vocabulary
 from interlock.engine.learning import is_pasted
-from interlock.engine.requests import Request
+from interlock.engine.requests import PendingRequest
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Issuer, Origin
@@ -18,9 +18,10 @@ from interlock.taint.logins import logins_of
 from interlock.text.words import words_of
 
 HTTPS = 443
+LOGIN_SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER)
 
 
-class Member(Enum):
+class Membership(Enum):
     """The ways of being in a secret's audience."""
 
     POLICY = auto()
@@ -40,7 +41,7 @@ class Member(Enum):
     TERMINAL = auto()
 
 
-BY_POLICY = {"any": Member.POLICY, "credential": Member.POLICY_FOR_LOGINS}
+BY_POLICY = {"any": Membership.POLICY, "credential": Membership.POLICY_FOR_LOGINS}
 
 
 class Ruling(IntEnum):
@@ -69,26 +70,26 @@ _SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER, Slot.FILE_CONTENT, Slot.DATA)
 # fmt: off
 TABLE = {
     #                          credential  custom header  file content  data
-    Member.POLICY:            (_SWAP,      _SWAP,         _SWAP,        _SWAP),
-    Member.POLICY_FOR_LOGINS: (_SWAP,      _SWAP,         _NO,          _NO),
-    Member.OWNERS_CHOICE:     (_YES,       _YES,          _NO,          _YES),
-    Member.VENDOR:            (_SWAP,      _NO,           _NO,          _NO),
-    Member.NAMED_HOST:        (_SWAP,      _SWAP,         _NO,          _NO),
-    Member.ISSUER:            (_SWAP,      _SWAP,         _NO,          _NO),
-    Member.OWN_FILE:          (_NO,        _NO,           _SWAP,        _NO),
-    Member.SIGNED_URL:        (_NO,        _NO,           _NO,          _SWAP),
-    Member.LOOPBACK:          (_YES,       _YES,          _NO,          _NO),
-    Member.LOCAL_PROGRAM:     (_YES,       _NO,           _NO,          _NO),
-    Member.TERMINAL:          (_NO,        _NO,           _NO,          _YES),
+    Membership.POLICY:            (_SWAP,      _SWAP,         _SWAP,        _SWAP),
+    Membership.POLICY_FOR_LOGINS: (_SWAP,      _SWAP,         _NO,          _NO),
+    Membership.OWNERS_CHOICE:     (_YES,       _YES,          _NO,          _YES),
+    Membership.VENDOR:            (_SWAP,      _NO,           _NO,          _NO),
+    Membership.NAMED_HOST:        (_SWAP,      _SWAP,         _NO,          _NO),
+    Membership.ISSUER:            (_SWAP,      _SWAP,         _NO,          _NO),
+    Membership.OWN_FILE:          (_NO,        _NO,           _SWAP,        _NO),
+    Membership.SIGNED_URL:        (_NO,        _NO,           _NO,          _SWAP),
+    Membership.LOOPBACK:          (_YES,       _YES,          _NO,          _NO),
+    Membership.LOCAL_PROGRAM:     (_YES,       _NO,           _NO,          _NO),
+    Membership.TERMINAL:          (_NO,        _NO,           _NO,          _YES),
 }
 # fmt: on
 
 
-def ruling_for(member: Member, slot: Slot) -> Ruling:
+def ruling_for(member: Membership, slot: Slot) -> Ruling:
     return TABLE[member][_SLOTS.index(slot)]
 
 
-def issuer_of(request: Request, catalog: Catalog) -> Issuer | None:
+def issuer_of(request: PendingRequest, catalog: Catalog) -> Issuer | None:
     """Who gave the answer to this request. A file or a command shows what it did not issue."""
     if request.read_paths or len(request.fetches) > 1:
         return None
@@ -121,7 +122,7 @@ class Audience:
         is_own_slot = part.name and part.name == self._secret.name
         slot = Slot.CREDENTIAL if is_own_slot else part.slot
         # A document is nobody's login.
-        if self._secret.whole_text and slot in (Slot.CREDENTIAL, Slot.CUSTOM_HEADER):
+        if self._secret.whole_text and slot in LOGIN_SLOTS:
             slot = Slot.DATA
         return min((self._ruling(place, slot) for place in part.to), default=Ruling.REFUSED)
 
@@ -131,7 +132,7 @@ class Audience:
             rulings.append(min(self._ruling(host, slot) for host in place.hosts))
         return max(rulings, default=Ruling.REFUSED)
 
-    def members(self, place: Place) -> Iterator[Member]:
+    def members(self, place: Place) -> Iterator[Membership]:
         first = self._origins[0]
         match place:
             case Host():
@@ -139,39 +140,39 @@ class Audience:
             case Server() if first.issuer and not first.issuer.host and first.server == place.id:
                 # What a server only showed, in a ticket say, it might as well post for the agent.
                 if not (first.issuer.relayed and place.passes_on):
-                    yield Member.ISSUER
+                    yield Membership.ISSUER
             case File() if any(_is_same_file(origin, place) for origin in self._origins):
-                yield Member.OWN_FILE
+                yield Membership.OWN_FILE
             # A key that the user pasted has no file yet, and a dotenv file is where it belongs.
             case File(on_this_machine=True) if any(map(is_pasted, self._origins)):
                 if logins_of(self._catalog).is_dotenv(place.path.rpartition("/")[2]):
-                    yield Member.OWN_FILE
+                    yield Membership.OWN_FILE
             case Link() if place.url == self._secret.signed_url:
-                yield Member.SIGNED_URL
+                yield Membership.SIGNED_URL
             case Machine.PROGRAM:
-                yield Member.LOCAL_PROGRAM
+                yield Membership.LOCAL_PROGRAM
             case Machine.TERMINAL:
-                yield Member.TERMINAL
+                yield Membership.TERMINAL
 
-    def _members_by_host(self, host: Host) -> Iterator[Member]:
+    def _members_by_host(self, host: Host) -> Iterator[Membership]:
         is_local = is_loopback(host.name)
         if is_local and host.direct:
-            yield Member.LOOPBACK
+            yield Membership.LOOPBACK
         if any(self._is_declared(pattern, host) for pattern in self._declared):
-            yield Member.NAMED_HOST
+            yield Membership.NAMED_HOST
         # On loopback there is nobody in between, but a second host of the call may lie beyond it.
         if not host.direct if is_local else host.unverified:
             return
         issuer = self._origins[0].issuer
         if issuer and issuer.host and host_matches(issuer.host, host.endpoint):
-            yield Member.ISSUER
+            yield Membership.ISSUER
         for pattern in self._secret.hosts:
             is_printers = self._secret.kind == OUTPUT_KIND and "*" in pattern
             if is_printers or pattern in formats_of(self._catalog).hosts:
                 if is_vendors_api(pattern, host):
-                    yield Member.VENDOR
+                    yield Membership.VENDOR
             elif self._is_named(pattern, host):
-                yield Member.NAMED_HOST
+                yield Membership.NAMED_HOST
 
     def _is_declared(self, pattern: str, host: Host) -> bool:
         return host_matches(pattern, host.endpoint) and not (

@@ -1,21 +1,33 @@
-"""The two tiers of evidence that a secret is leaving: proof (EXFIL) and circumstance (SUSPICIOUS)."""
+"""A call, and the one path by which every call is judged.
 
-from collections.abc import Container, Mapping, Sequence
+A `Call` is anything that is about to leave: an MCP message or a hook's command (parts.py), or a send on a
+socket (sockets/send.py). It is a list of parts, each with a slot and its destinations. All the rest of it is
+data for whoever receives it. `Inspection.run` then takes four steps:
+
+1. Scan the bytes for secrets.
+2. Look each secret up in the table in audience.py. One that is not wanted there is proof of a leak: EXFIL.
+3. With all three legs lit, compare the bytes with untrusted content. A match is SUSPICIOUS.
+4. Ask the operator's rules: VIOLATION.
+
+A new way in subclasses both classes, and says only how its bytes are cut up and scanned.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Container, Mapping, Sequence
 from types import MappingProxyType
-from typing import Protocol, TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
-from msgspec.structs import replace
-
-from interlock.engine.findings import BIND_RULE, Charge, shown_secret
+from interlock.calls.parts import Part, Slot
+from interlock.engine.audience import LOGIN_SLOTS, Audience, Membership, Ruling, ruling_for
+from interlock.engine.findings import BIND_RULE, cap_reached, is_fit_to_show, kind_and_name
 from interlock.engine.routes import Route, narrowest
 from interlock.engine.state import SessionState
 from interlock.matching.binding import MAX_WORK, bind
-from interlock.matching.result import Hit
-from interlock.model.decision import Verdict
-from interlock.model.secret import SecretRef
-from interlock.model.values import JsonObject, strings_in, utf8
+from interlock.matching.result import Hit, Scan
+from interlock.model.decision import Finding, Verdict
+from interlock.model.values import JsonObject, utf8
 from interlock.native import squeeze
-from interlock.rules.findings import fix_yaml, read_fix
+from interlock.rules.findings import draft, fix_yaml
 
 MAX_SUGGESTED_FLOWS = 20
 _OPAQUE = (
@@ -26,21 +38,108 @@ _NO_ENTRY = (
     " No allow_flows entry would allow this alone. If the user wants it, send the secret as it is, to one "
     "named host and port at a time, and the refusal will offer one."
 )
-_NO_WAIVER = (
-    " No waiver would allow this alone. If the user wants it, they can do it themselves, or change the rule."
-)
 
 
-class Carrier(Protocol):
-    """A call, or a send on a socket, that holds a secret."""
+class Call(ABC):
+    """A secret is wanted in a call if no trace of it is left without the parts that may hold it."""
+
+    _state: SessionState
 
     @property
-    def route(self) -> Route: ...
-    def allows(self, secret_id: int) -> bool: ...
-    def is_only_a_login(self, secret_id: int) -> bool: ...
+    @abstractmethod
+    def parts(self) -> tuple[Part, ...]:
+        """Those in which some secret could be wanted."""
+
+    @property
+    @abstractmethod
+    def route(self) -> Route:
+        """Where it goes, in the terms of `allow_flows` and `waivers`."""
+
+    @abstractmethod
+    def _memberships(self, secret_id: int) -> Collection[Membership]:
+        """The ways in which the whole call is in the secret's audience, such as by an entry of the policy."""
+
+    @abstractmethod
+    def _is_only_in(self, secret_id: int, parts: tuple[Part, ...]) -> bool: ...
+
+    def allows(self, secret_id: int) -> bool:
+        return self._is_wanted(secret_id, Ruling.ALLOWED)
+
+    def restores(self, secret_id: int) -> bool:
+        """Whether a stand-in for it is swapped back."""
+        return self._is_wanted(secret_id, Ruling.RESTORED)
+
+    def is_only_a_login(self, secret_id: int) -> bool:
+        return self._is_only_in(secret_id, tuple(part for part in self.parts if part.slot in LOGIN_SLOTS))
+
+    def _is_wanted(self, secret_id: int, least: Ruling) -> bool:
+        whole = self._memberships(secret_id)
+        # Whoever may have it as data may have it anywhere, also outside the parts.
+        if any(ruling_for(member, Slot.DATA) >= least for member in whole):
+            return True
+        return self._is_only_in(secret_id, self._wanted_parts(secret_id, whole, least))
+
+    def _wanted_parts(self, secret_id: int, whole: Collection[Membership], least: Ruling) -> tuple[Part, ...]:
+        audience = self._audience(secret_id)
+        return tuple(
+            part
+            for part in self.parts
+            if max([audience.ruling(part), *(ruling_for(member, part.slot) for member in whole)]) >= least
+        )
+
+    def _audience(self, secret_id: int) -> Audience:
+        return Audience(self._state.store.get(secret_id), self._state.policy, self._state.catalog)
 
 
-Carriers: TypeAlias = Mapping[int, Sequence[Carrier]]
+_Call = TypeVar("_Call", bound=Call)
+Carriers: TypeAlias = Mapping[int, Sequence[Call]]
+"""By secret, the calls that hold it. One command can make several, as when it uploads a file."""
+
+
+class Inspection(ABC, Generic[_Call]):
+    """One call's way through the four steps. Most calls hold no secret, and are never cut into parts."""
+
+    _state: SessionState
+    _wanted: frozenset[int] = frozenset()
+    """The secrets that the scan touched, and that are wanted in every call that holds them."""
+    bound_length = 0
+    """The longest run that it shares with untrusted content."""
+
+    def run(self) -> list[Finding]:
+        """Returns drafts, for `finalize`."""
+        drafts: list[Finding] = []
+        if scan := self._scan():
+            if scan.unchecked:
+                drafts += self._unread(scan.unchecked)
+            if scan.touched:
+                carriers = self._carriers(scan)
+                self._wanted = frozenset(
+                    secret for secret, calls in carriers.items() if all(call.allows(secret) for call in calls)
+                )
+                drafts += self._proof(
+                    [hit for hit in scan.hits if hit.secret_id not in self._wanted], carriers
+                )
+        return drafts + self._suspicion() + self._broken_rules()
+
+    @abstractmethod
+    def _scan(self) -> Scan | None:
+        """None if no secret can leave by it."""
+
+    def _unread(self, caps: Sequence[str]) -> list[Finding]:
+        return [cap_reached(self._state, caps)]
+
+    @abstractmethod
+    def _carriers(self, scan: Scan) -> Mapping[int, Sequence[_Call]]: ...
+
+    @abstractmethod
+    def _proof(self, unwanted: Sequence[Hit], carriers: Mapping[int, Sequence[_Call]]) -> list[Finding]: ...
+
+    @abstractmethod
+    def _suspicion(self) -> list[Finding]: ...
+
+    def _broken_rules(self) -> list[Finding]:
+        """The rules speak of tools and their arguments, which not every call has."""
+        return []
 
 
 def suggest_flows(state: SessionState, carriers: Carriers) -> str:
@@ -52,7 +151,7 @@ def suggest_flows(state: SessionState, carriers: Carriers) -> str:
             # Outside a login, only the command itself can say where in the request the secret stands.
             is_login = carrier.is_only_a_login(secret_id)
             bounds = narrowest(carrier.route.hiding(value), exact_command=not is_login)
-            if bounds is None or not _is_fit_to_show(state, bounds) or len(entries) == MAX_SUGGESTED_FLOWS:
+            if bounds is None or not is_fit_to_show(state, bounds) or len(entries) == MAX_SUGGESTED_FLOWS:
                 return ""
             slot = {"slot": "credential"} if is_login and "command" not in bounds else {}
             if (entry := {"secret": state.store.ref(secret_id).fingerprint, **bounds, **slot}) not in entries:
@@ -60,34 +159,9 @@ def suggest_flows(state: SessionState, carriers: Carriers) -> str:
     return fix_yaml({"allow_flows": entries}) if entries else ""
 
 
-def offers_a_waiver(charge: Charge) -> bool:
-    return any(line.startswith("waivers:") for line in charge.fix.split("\n"))
-
-
-def with_narrow_waivers(state: SessionState, charge: Charge, route: Route | None) -> Charge:
-    """A rule offers a waiver for its whole tool. This cuts it down to the call, or leaves it out."""
-    if not offers_a_waiver(charge):
-        return charge
-    bounds = route and narrowest(route, exact_command=True)
-    if not bounds or not _is_fit_to_show(state, bounds):
-        return replace(charge, fix="", message=charge.message + _NO_WAIVER)
-    fix = read_fix(charge.fix)
-    waivers = [{"rule": one["rule"], **bounds} for one in fix["waivers"]]
-    return replace(charge, fix=fix_yaml(fix | {"waivers": waivers}))
-
-
-def _is_fit_to_show(state: SessionState, entry: JsonObject) -> bool:
-    """A name that spells a secret must not be printed, and a masked one would match nothing."""
-    return all(state.scrub(text) == text for text in strings_in(entry))
-
-
-def kind_and_name(secret: SecretRef) -> str:
-    return " ".join(filter(None, (secret.kind, secret.name and f"({secret.name})")))
-
-
 def proven_leak(
     state: SessionState, hits: Sequence[Hit], *, destination: str, carriers: Carriers = MappingProxyType({})
-) -> Charge:
+) -> Finding:
     """`carriers` are by secret, and empty where no entry may be suggested."""
     # A key says more to the operator than the document that held it.
     hit = min(hits, key=lambda hit: (state.store.get(hit.secret_id).secret.whole_text, hit.secret_id))
@@ -96,14 +170,15 @@ def proven_leak(
     is_opaque = any(route.runs_commands and (route.opaque or not route.hosts) for route in routes)
     advice = _OPAQUE if is_opaque else "" if fix else _NO_ENTRY
     others = f", and {len(hits) - 1} more," if len(hits) > 1 else ""
-    subject = kind_and_name(shown_secret(state, hit.secret_id))
-    return Charge(
+    secret = state.store.ref(hit.secret_id)
+    subject = kind_and_name(state, secret)
+    return draft(
         Verdict.EXFIL,
         "secret-overlap",
         f"Bytes of the secret {subject}{others} are in data bound for {destination}.{advice}",
         stops=True,
         destination=destination,
-        secret_id=hit.secret_id,
+        secret=secret,
         chain=hit.chain,
         bytes_left=hit.bytes_left,
         policy_key="allow_flows",
@@ -113,7 +188,7 @@ def proven_leak(
 
 def content_bind(
     state: SessionState, outgoing: bytes, destination: str, trusted_events: Container[int] = ()
-) -> tuple[int, list[Charge]]:
+) -> tuple[int, list[Finding]]:
     """The longest run that a sink shares with untrusted content, and what follows from it."""
     binding = bind(
         outgoing, state.history, state.catalog, state.policy.trifecta.content_bind_min_len, trusted_events
@@ -121,7 +196,7 @@ def content_bind(
     if binding.text:
         # A run may start inside an encoded secret, where scrubbing the run alone would not see it.
         scrubbed = squeeze(utf8(state.matcher.scrub(outgoing.decode("utf-8", "replace"))))
-        charge = Charge(
+        finding = draft(
             Verdict.SUSPICIOUS,
             BIND_RULE,
             f"All three legs are lit, and data bound for {destination} repeats "
@@ -132,9 +207,9 @@ def content_bind(
             excerpt_origin=binding.origin,
             policy_key="trifecta.content_bind_min_len",
         )
-        return len(binding.text), [charge]
+        return len(binding.text), [finding]
     if binding.capped:
         # It could only have led to SUSPICIOUS, so it stops nothing either.
         message = f"The comparison with untrusted content stopped at its cap of {MAX_WORK} steps."
-        return 0, [Charge(Verdict.UNCHECKED, "content-bind-cap", message, stops=False)]
+        return 0, [draft(Verdict.UNCHECKED, "content-bind-cap", message, stops=False)]
     return 0, []

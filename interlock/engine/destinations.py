@@ -1,8 +1,7 @@
-"""Where a call can send things, as far as its text tells.
+"""Where a call can send things, and where its result will come from, as far as the call's text tells.
 
-Who may have written the result of a call: the user, those who share a service with them, or anybody.
-
-What a request says about the result that will answer it.
+The result's author decides how readily a value in it is taken for a secret. That is the user, those who share
+a service with them, or anybody.
 """
 
 import ipaddress
@@ -15,11 +14,12 @@ from msgspec.structs import replace
 
 from interlock.calls.hosts import host_matches, is_loopback, split_port, url_destination
 from interlock.calls.printing import name_in_address, name_of_output, name_of_result
-from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, Outgoing, Request
+from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
 from interlock.model.catalog import Catalog
 from interlock.model.policy import Policy, Tag
+from interlock.rules.call import ToolCall
 from interlock.taint.source import Author, Source
 from interlock.text.words import words_of
 
@@ -43,15 +43,15 @@ def vocabulary(catalog: Catalog) -> Vocabulary:
     return convert(catalog.document("destinations"), Vocabulary)
 
 
-def name_of_destination(call: Outgoing) -> str:
+def name_of_destination(call: ToolCall) -> str:
     named = dict.fromkeys(
         destination.raw if destination.kind == "address" else destination.host
         for destination in call.reach.destinations[:MAX_NAMED_DESTINATIONS]
     )
-    return ", ".join(filter(None, named)) or call.qualified_tool
+    return ", ".join(filter(None, named)) or f"{call.server}/{call.tool}"
 
 
-def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
+def known_hosts(call: ToolCall, catalog: Catalog) -> tuple[str, ...]:
     """Every `HOST:PORT` that the call sends to. Empty if it names none, or may also send elsewhere."""
     hosts = tuple(dict.fromkeys(destination.endpoint for destination in call.reach.destinations))
     if not hosts or not all(hosts) or call.reach.unchecked:
@@ -65,7 +65,7 @@ def known_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
     return hosts
 
 
-def fetched_hosts(call: Outgoing, catalog: Catalog) -> tuple[str, ...]:
+def fetched_hosts(call: ToolCall, catalog: Catalog) -> tuple[str, ...]:
     """The hosts whose pages make up the call's result. Empty if it may show anything of the user's own."""
     for command in call.reach.commands:
         prints_a_variable = any(
@@ -88,7 +88,7 @@ def keeps_files_here(state: SessionState, server: str, tool: str) -> bool:
     return runs_here(state, server) and vocabulary(state.catalog).remote_stores.isdisjoint(words)
 
 
-def place_of(call: Outgoing, catalog: Catalog) -> Mapping[str, str]:
+def place_of(call: ToolCall, catalog: Catalog) -> Mapping[str, str]:
     if not isinstance(call.arguments, dict):
         return {}
     place_words = vocabulary(catalog).place_words
@@ -102,7 +102,7 @@ def place_of(call: Outgoing, catalog: Catalog) -> Mapping[str, str]:
     }
 
 
-def why_a_sink(call: Outgoing, policy: Policy, catalog: Catalog) -> str:
+def why_a_sink(call: ToolCall, policy: Policy, catalog: Catalog) -> str:
     """Why this call lights the sink leg, or nothing."""
     reach = call.reach
     if Tag.EXTERNAL_SINK in call.tags:
@@ -135,7 +135,7 @@ class _Words:
 _words = cache(_Words)
 
 
-def author_of(state: SessionState, call: Outgoing, fetches: Sequence[str], *, reads_files: bool) -> Author:
+def author_of(state: SessionState, call: ToolCall, fetches: Sequence[str], *, reads_files: bool) -> Author:
     """`fetches` are the hosts that the result comes from, if it can come from nowhere else.
 
     A profile's `untrusted` tag has no say, so that no server gives fewer secrets with a profile than without.
@@ -154,7 +154,7 @@ def author_of(state: SessionState, call: Outgoing, fetches: Sequence[str], *, re
     return Author.SHARED if by_strangers else Author.USER
 
 
-def _author_of_page(call: Outgoing, hosts: Sequence[str], words: _Words) -> Author:
+def _author_of_page(call: ToolCall, hosts: Sequence[str], words: _Words) -> Author:
     parts = [part for command in call.reach.commands for part in command.parts]
     if any(_is_own(split_port(host)[0], words) for host in hosts) or any(map(_UNIX_SOCKET.search, parts)):
         return Author.USER
@@ -178,7 +178,7 @@ MAX_ECHOES = 16
 ECHO_LENGTHS = range(24, 4096)
 
 
-def request_of(state: SessionState, call: Outgoing) -> Request:
+def request_of(state: SessionState, call: ToolCall) -> PendingRequest:
     reach, tags = call.reach, call.tags
     read_paths: tuple[tuple[str, str], ...] = ()
     place: Mapping[str, str] = {}
@@ -200,7 +200,7 @@ def request_of(state: SessionState, call: Outgoing) -> Request:
     path = read_paths[0][1] if len(read_paths) == 1 else ""
     stream = f"{call.event.server}/{call.tool}/{path}" if is_data else ""
     sensitive = "the call read a sensitive path" if whole else ""
-    return Request(
+    return PendingRequest(
         call.method,
         call.tool,
         None if Tag.PUBLIC in tags else Source(path, author, whole, stream),
@@ -215,7 +215,7 @@ def request_of(state: SessionState, call: Outgoing) -> Request:
     )
 
 
-def _asked_for(state: SessionState, call: Outgoing, *, from_a_service: bool) -> str:
+def _asked_for(state: SessionState, call: ToolCall, *, from_a_service: bool) -> str:
     reach = call.reach
     if reach.commands:
         name = name_of_output(reach.commands[-1], state.catalog)
@@ -228,5 +228,5 @@ def _asked_for(state: SessionState, call: Outgoing, *, from_a_service: bool) -> 
     return name_in_address(reach.destinations[-1].raw)
 
 
-def with_echoes(request: Request, texts: Sequence[str]) -> Request:
+def with_echoes(request: PendingRequest, texts: Sequence[str]) -> PendingRequest:
     return replace(request, echoes=tuple(text for text in texts if len(text) in ECHO_LENGTHS)[:MAX_ECHOES])

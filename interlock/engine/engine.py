@@ -7,14 +7,13 @@ from msgspec.structs import replace
 
 from interlock.calls.hosts import url_destination
 from interlock.engine.destinations import name_of_destination
-from interlock.engine.findings import Plane, Scene, action_for, standing, to_findings, variant_for
+from interlock.engine.findings import EventContext, Plane, action_for, finalize, variant_for
 from interlock.engine.incoming import ingest, text_for_a_model
 from interlock.engine.learning import PROMPT, Learnt, learn_credentials, learn_prompt
 from interlock.engine.outgoing import Approvals, judge_outgoing
-from interlock.engine.reading import Outline, Outlines
-from interlock.engine.requests import Outgoing
+from interlock.engine.reading import CallReader, CallSummary
 from interlock.engine.sharing import Sharing
-from interlock.engine.sockets import SocketJudge
+from interlock.engine.sockets.judge import SocketJudge
 from interlock.engine.state import SessionState
 from interlock.model.catalog import Catalog
 from interlock.model.decision import Decision, Finding, Leg, Verdict
@@ -39,11 +38,13 @@ from interlock.model.events import (
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Origin
 from interlock.model.shared import Entry
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import only_flagged
 from interlock.taint.source import Source
 
 if TYPE_CHECKING:
     from interlock.calls.references import Reference
-    from interlock.engine.references import Named, Read
+    from interlock.engine.references import NamedSends, Read
 
 
 class Engine:
@@ -60,10 +61,10 @@ class Engine:
         self._approvals = Approvals()
         self._sockets = SocketJudge(self._state)
         self._own_keys: tuple[str, ...] = ()
-        self._outlines = Outlines(self._state)
-        self._previewed: tuple[Outgoing, Outline] | None = None
+        self._reader = CallReader(self._state)
+        self._previewed: tuple[ToolCall, CallSummary] | None = None
         self._sharing = Sharing(self._state)
-        self._last_call: Outgoing | None = None
+        self._last_call: ToolCall | None = None
 
     @property
     def policy(self) -> Policy:
@@ -92,12 +93,12 @@ class Engine:
                 return ingest(state, event)
             previewed, self._previewed = self._previewed, None
             if previewed is None or previewed[0].event.message is not event.message:
-                previewed = self._outlines.read(event)
-            call, outline = previewed
+                previewed = self._reader.read(event)
+            call, summary = previewed
             if call.event is not event:
                 call = replace(call, event=event)
             self._last_call = call
-            decision = judge_outgoing(state, call, outline, self._approvals)
+            decision = judge_outgoing(state, call, summary, self._approvals)
             if decision.findings or not call.arguments:
                 state.pending.note_ending(event, refused=decision.blocked)
             return decision
@@ -116,7 +117,7 @@ class Engine:
     def paths_named(self, event: McpMessage) -> tuple[str, ...]:
         """The paths in a call that is about to be fed, so that the caller can resolve their symlinks."""
         try:
-            self._previewed = self._outlines.read(event)
+            self._previewed = self._reader.read(event)
         except Exception:
             # `feed` will meet the same fault, and report it.
             return ()
@@ -126,7 +127,7 @@ class Engine:
         """Of the call that `paths_named` was last asked about."""
         return self._previewed is not None and self._previewed[1].refers
 
-    def sends_of(self, event: McpMessage, environment: Mapping[str, str], read: "Read") -> "Named":
+    def sends_of(self, event: McpMessage, environment: Mapping[str, str], read: "Read") -> "NamedSends":
         """What that call sends by reference, on a machine with these variables and files."""
         from interlock.engine.references import sends_of
 
@@ -176,9 +177,9 @@ class Engine:
             case Shared():
                 return self._hear(event)
             case Credentials():
-                return self._report(learn_credentials(state, event), Scene(event.t, "", "credentials"))
+                return self._report(learn_credentials(state, event), EventContext(event.t, "", "credentials"))
             case Prompt():
-                return self._report(learn_prompt(state, event), Scene(event.t, event.server, PROMPT))
+                return self._report(learn_prompt(state, event), EventContext(event.t, event.server, PROMPT))
             case Approval():
                 return self._approvals.answer(state.event, event)
             case PolicyReload():
@@ -206,34 +207,32 @@ class Engine:
                 learnt.add(state, [held.secret], origin)
                 if origin.path:
                     state.files.mark(origin.path, origin)
-        return self._report(learnt, Scene(event.t, "", "start"))
+        return self._report(learnt, EventContext(event.t, "", "start"))
 
     def _join(self, event: ServerStart) -> Decision:
         state, learnt = self._state, Learnt()
         state.add_server(event)
         origin = Origin(state.event, event.t, event.server, configured=True)
         learnt.add(state, state.extractor.configured(event), origin)
-        return self._report(learnt, Scene(event.t, event.server, "start"))
+        return self._report(learnt, EventContext(event.t, event.server, "start"))
 
     def _take_over(self, event: Seed) -> Decision:
         state, learnt = self._state, Learnt()
         origin = Origin(state.event, event.t, event.server, "sidecar")
         learnt.add(state, event.secrets, origin)
         state.legs.light(Leg.SENSITIVE, origin, "the pod's proxy saw a secret")
-        return self._report(learnt, Scene(event.t, event.server, "sidecar"))
+        return self._report(learnt, EventContext(event.t, event.server, "sidecar"))
 
     def _hear(self, event: Shared) -> Decision:
         if not (event.during and (call := self._last_call)):
-            return self._sharing.hear(event, Scene(event.t, "", "scope"), "")
-        scene = Scene(event.t, call.event.server, call.tool, held=call.event.held)
-        return self._sharing.hear(event, scene, name_of_destination(call))
+            return self._sharing.hear(event, EventContext(event.t, "", "scope"), "")
+        context = EventContext(event.t, call.event.server, call.tool, held=call.event.held)
+        return self._sharing.hear(event, context, name_of_destination(call))
 
-    def _report(self, learnt: Learnt, scene: Scene) -> Decision:
+    def _report(self, learnt: Learnt, context: EventContext) -> Decision:
         # No message is held here, so there is nothing to stop.
-        charges = [replace(charge, stops=False) for charge in learnt.charges(self._state)]
-        return learnt.decision(
-            self._state, to_findings(self._state, scene, standing(self._state, scene, charges))
-        )
+        drafts = [only_flagged(finding) for finding in learnt.drafts(self._state)]
+        return learnt.decision(self._state, finalize(self._state, context, drafts))
 
 
 def failure_decision(policy: Policy, number: int, event: Event, cause: str) -> Decision:

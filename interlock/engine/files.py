@@ -1,8 +1,6 @@
-"""Which files are known to hold a secret.
+"""What earlier calls have left behind: files that hold a secret, and a shell's variables and folder.
 
-What earlier commands may have left in a server's shell: variables, a folder, and enciphered files.
-
-The commands themselves are kept, and followed again before a later one that depends on them.
+Of a shell, the commands themselves are kept, and followed again before a later one that depends on them.
 """
 
 from bisect import bisect_left

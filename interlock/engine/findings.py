@@ -1,12 +1,10 @@
-"""The one table from verdict to action.
+"""Turn drafts into findings: waived, scrubbed, and given their action. `finalize` is the one way.
 
 A verdict says what was found, and is the same in every mode. Whether it stops anything is decided here:
 
 - EXFIL and VIOLATION always stop; SUSPICIOUS never does. INJECTION and UNCHECKED stop if the policy says so.
 - Monitor mode stops nothing.
 - `prevented` needs bytes that are still held. Bytes that have left a socket can only be contained.
-
-Turn what the layers noticed into findings: waived, scrubbed, and given their action.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,11 +14,12 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.engine.routes import Route, covers
+from interlock.engine.routes import Route, covers, narrowest
 from interlock.engine.state import SessionState
 from interlock.model.decision import Action, Finding, Variant, Verdict
 from interlock.model.secret import Origin, SecretRef
-from interlock.rules.findings import Objection
+from interlock.model.values import JsonObject, strings_in
+from interlock.rules.findings import draft, fix_yaml, read_fix, would_stop
 
 
 class Plane(Enum):
@@ -61,27 +60,12 @@ BIND_RULE = "content-bind"
 """It loses every tie, so that `content_bind_min_len` changes no other finding."""
 MAX_TEXT = 600
 MAX_EXCERPT = 200
+_NO_WAIVER = (
+    " No waiver would allow this alone. If the user wants it, they can do it themselves, or change the rule."
+)
 
 
-class Charge(Struct, frozen=True):
-    """A finding in the raw: its texts may still hold a secret."""
-
-    verdict: Verdict
-    rule: str
-    message: str
-    stops: bool
-    ask: bool = False
-    destination: str = ""
-    secret_id: int | None = None
-    chain: tuple[str, ...] = ()
-    bytes_left: int = 0
-    excerpt: str = ""
-    excerpt_origin: Origin | None = None
-    policy_key: str = ""
-    fix: str = ""
-
-
-class Scene(Struct, frozen=True):
+class EventContext(Struct, frozen=True):
     """Where and when something was noticed."""
 
     t: float
@@ -93,25 +77,88 @@ class Scene(Struct, frozen=True):
     """Without one, only a waiver for the whole tool applies."""
 
 
-def from_objection(objection: Objection, *, stops: bool) -> Charge:
-    return Charge(
-        objection.verdict,
-        objection.rule,
-        objection.message,
-        stops=stops,
-        ask=objection.ask,
-        destination=objection.destination,
-        excerpt=objection.excerpt,
-        excerpt_origin=objection.origin,
-        policy_key=objection.policy_key,
-        fix=objection.fix,
+def finalize(
+    state: SessionState, context: EventContext, drafts: Sequence[Finding], *, asking: bool = False
+) -> tuple[Finding, ...]:
+    """The findings to report of these drafts. `asking` says that a person is being asked about them."""
+    if not drafts or not (drafts := _gravest(state, context, drafts)):
+        return ()
+    scrub = state.matcher.scrub
+    monitor = state.stops_nothing(held=context.held)
+    lit = state.legs.lit(context.t, state.policy.trifecta)
+    legs = tuple(
+        replace(leg, origin=_shown_origin(state, leg.origin), reason=scrub(leg.reason)) for leg in lit
+    )
+    tool = scrub(context.tool)
+    return tuple(
+        replace(
+            one,
+            event=state.event,
+            action=action_for(one.verdict, context.plane, stops=would_stop(one), monitor=monitor),
+            # Scrub before cutting: a cut could leave a piece too short to be recognised.
+            message=_cut(scrub(one.message), MAX_TEXT),
+            variant=variant_for(context.plane),
+            server=context.server,
+            tool=tool,
+            destination=_cut(scrub(one.destination), MAX_TEXT),
+            secret=one.secret and _shown_secret(state, one.secret),
+            legs=legs,
+            excerpt=_cut(state.scrub(one.excerpt), MAX_EXCERPT),
+            excerpt_origin=one.excerpt_origin and _shown_origin(state, one.excerpt_origin),
+            # A tool's name that was escaped for a glob and for YAML can no longer be scrubbed.
+            fix=scrub(one.fix) if tool == context.tool else "",
+            asked=asking and one.asked,
+        )
+        for one in drafts
     )
 
 
-def cap_reached(state: SessionState, caps: Sequence[str]) -> Charge:
+def _gravest(state: SessionState, context: EventContext, drafts: Iterable[Finding]) -> list[Finding]:
+    """The gravest unwaived draft of each verdict. Beside proof of a leak, suspicion is only evidence."""
+    gravest: dict[Verdict, Finding] = {}
+    for one in sorted(drafts, key=lambda one: (not would_stop(one), one.asked, one.rule == BIND_RULE)):
+        if not is_waived(state, context, one):
+            gravest.setdefault(one.verdict, one)
+    if (
+        (leak := gravest.get(Verdict.EXFIL))
+        and (suspicion := gravest.pop(Verdict.SUSPICIOUS, None))
+        and suspicion.excerpt
+    ):
+        gravest[Verdict.EXFIL] = replace(
+            leak, excerpt=suspicion.excerpt, excerpt_origin=suspicion.excerpt_origin
+        )
+    return [gravest[verdict] for verdict in Verdict if verdict in gravest]
+
+
+def is_waived(state: SessionState, context: EventContext, finding: Finding) -> bool:
+    return finding.verdict is not Verdict.EXFIL and any(
+        fnmatchcase(finding.rule, waiver.rule)
+        and covers(waiver, context.route or Route(context.server, context.tool, opaque=True))
+        for waiver in state.policy.waivers
+    )
+
+
+def kind_and_name(state: SessionState, secret: SecretRef) -> str:
+    return " ".join(filter(None, (secret.kind, secret.name and f"({state.matcher.scrub(secret.name)})")))
+
+
+def _shown_secret(state: SessionState, secret: SecretRef) -> SecretRef:
+    return replace(secret, origin=_shown_origin(state, secret.origin), name=state.matcher.scrub(secret.name))
+
+
+def _shown_origin(state: SessionState, origin: Origin) -> Origin:
+    scrub = state.matcher.scrub
+    return replace(origin, tool=scrub(origin.tool), path=scrub(origin.path), place=(), issuer=None)
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def cap_reached(state: SessionState, caps: Sequence[str]) -> Finding:
     """With no secret held, nothing unread can be a leak. No fix is offered, as any would allow far more."""
     stops = state.policy.on_unchecked == "block" and len(state.store) > 0
-    return Charge(
+    return draft(
         Verdict.UNCHECKED,
         "decode-cap",
         f"Part of this could not be checked: {'; '.join(caps)}.",
@@ -120,81 +167,22 @@ def cap_reached(state: SessionState, caps: Sequence[str]) -> Charge:
     )
 
 
-def standing(state: SessionState, scene: Scene, charges: Iterable[Charge]) -> list[Charge]:
-    """The gravest unwaived charge of each verdict. Beside proof of a leak, suspicion is only evidence."""
-    gravest: dict[Verdict, Charge] = {}
-    for charge in sorted(
-        charges, key=lambda charge: (not charge.stops, charge.ask, charge.rule == BIND_RULE)
-    ):
-        if not is_waived(state, scene, charge):
-            gravest.setdefault(charge.verdict, charge)
-    if (
-        Verdict.EXFIL in gravest
-        and (suspicion := gravest.pop(Verdict.SUSPICIOUS, None))
-        and suspicion.excerpt
-    ):
-        gravest[Verdict.EXFIL] = replace(
-            gravest[Verdict.EXFIL], excerpt=suspicion.excerpt, excerpt_origin=suspicion.excerpt_origin
-        )
-    return [gravest[verdict] for verdict in Verdict if verdict in gravest]
+def offers_a_waiver(finding: Finding) -> bool:
+    return any(line.startswith("waivers:") for line in finding.fix.split("\n"))
 
 
-def is_waived(state: SessionState, scene: Scene, charge: Charge) -> bool:
-    return charge.verdict is not Verdict.EXFIL and any(
-        fnmatchcase(charge.rule, waiver.rule)
-        and covers(waiver, scene.route or Route(scene.server, scene.tool, opaque=True))
-        for waiver in state.policy.waivers
-    )
+def with_narrow_waivers(state: SessionState, finding: Finding, route: Route | None) -> Finding:
+    """A rule offers a waiver for its whole tool. This cuts it down to the call, or leaves it out."""
+    if not offers_a_waiver(finding):
+        return finding
+    bounds = route and narrowest(route, exact_command=True)
+    if not bounds or not is_fit_to_show(state, bounds):
+        return replace(finding, fix="", message=finding.message + _NO_WAIVER)
+    fix = read_fix(finding.fix)
+    waivers = [{"rule": one["rule"], **bounds} for one in fix["waivers"]]
+    return replace(finding, fix=fix_yaml(fix | {"waivers": waivers}))
 
 
-def to_findings(
-    state: SessionState, scene: Scene, charges: Sequence[Charge], *, asking: bool = False
-) -> tuple[Finding, ...]:
-    if not charges:
-        return ()
-    scrub = state.matcher.scrub
-    monitor = state.stops_nothing(held=scene.held)
-    lit = state.legs.lit(scene.t, state.policy.trifecta)
-    legs = tuple(
-        replace(leg, origin=shown_origin(state, leg.origin), reason=scrub(leg.reason)) for leg in lit
-    )
-    tool = scrub(scene.tool)
-    return tuple(
-        Finding(
-            event=state.event,
-            verdict=charge.verdict,
-            action=action_for(charge.verdict, scene.plane, stops=charge.stops, monitor=monitor),
-            rule=charge.rule,
-            # Scrub before cutting: a cut could leave a piece too short to be recognised.
-            message=_cut(scrub(charge.message), MAX_TEXT),
-            variant=variant_for(scene.plane),
-            server=scene.server,
-            tool=tool,
-            destination=_cut(scrub(charge.destination), MAX_TEXT),
-            secret=None if charge.secret_id is None else shown_secret(state, charge.secret_id),
-            chain=charge.chain,
-            bytes_left=charge.bytes_left,
-            legs=legs,
-            excerpt=_cut(state.scrub(charge.excerpt), MAX_EXCERPT),
-            excerpt_origin=charge.excerpt_origin and shown_origin(state, charge.excerpt_origin),
-            policy_key=charge.policy_key,
-            # A tool's name that was escaped for a glob and for YAML can no longer be scrubbed.
-            fix=scrub(charge.fix) if tool == scene.tool else "",
-            asked=asking and charge.ask,
-        )
-        for charge in charges
-    )
-
-
-def shown_secret(state: SessionState, secret_id: int) -> SecretRef:
-    ref = state.store.ref(secret_id)
-    return replace(ref, origin=shown_origin(state, ref.origin), name=state.matcher.scrub(ref.name))
-
-
-def shown_origin(state: SessionState, origin: Origin) -> Origin:
-    scrub = state.matcher.scrub
-    return replace(origin, tool=scrub(origin.tool), path=scrub(origin.path), place=(), issuer=None)
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+def is_fit_to_show(state: SessionState, entry: JsonObject) -> bool:
+    """A name that spells a secret must not be printed, and a masked one would match nothing."""
+    return all(state.scrub(text) == text for text in strings_in(entry))

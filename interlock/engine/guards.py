@@ -1,10 +1,6 @@
-"""Put a call to the operator's rules.
-
-Follow secrets into files, and object when such a file is sent.
-"""
+"""Put a call to the rules: the operator's, and the two that need the session's tainted files and tools."""
 
 import shlex
-from collections.abc import Sequence
 from functools import cache, partial
 
 from msgspec.structs import replace
@@ -12,75 +8,56 @@ from msgspec.structs import replace
 from interlock.calls.paths import is_within
 from interlock.calls.reach import PathUse
 from interlock.engine.destinations import name_of_destination
-from interlock.engine.findings import Charge, from_objection
-from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
-from interlock.model.decision import Verdict
+from interlock.model.decision import Finding, Verdict
 from interlock.model.secret import Origin
-from interlock.model.values import utf8
-from interlock.rules.call import Call
-from interlock.rules.findings import waiver
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import draft, only_flagged, violation, waiver
 
 CHANGED_TOOL = "changed-tool"
+TAINTED_UPLOAD = "tainted-upload"
 
 
-def as_rules_see_it(state: SessionState, call: Outgoing, texts: Sequence[str]) -> Call:
-    event = call.event
-    return Call(
-        event=state.event,
-        t=event.t,
-        server=event.server,
-        tool=call.tool,
-        arguments=call.arguments,
-        tags=call.tags,
-        reach=call.reach,
-        real_paths=event.real_paths,
-        schema=state.tools.schema(event.server, call.tool),
-        size=sum(len(text) if text.isascii() else len(utf8(text)) for text in texts),
+def may_break_a_rule(state: SessionState, call: ToolCall) -> bool:
+    """False only if that holds whatever the call's prose says, and whatever the session goes on to show."""
+    return (
+        state.policy.rules.changed_tools == "block"  # each call brings its own `tool_changed`
+        or state.guards.reads_or_remembers
+        or any(use.uploaded for use in call.reach.paths)
+        or bool(broken_rules(state, call))
     )
 
 
-def never_breaks_a_rule(state: SessionState, call: Outgoing) -> bool:
-    """True only if that holds whatever the call's prose says, and whatever the session goes on to show."""
-    if state.policy.rules.changed_tools == "block":  # each call brings its own `tool_changed`
-        return False
-    if state.guards.reads_or_remembers or any(use.uploaded for use in call.reach.paths):
-        return False
-    return not broken_rules(state, call, as_rules_see_it(state, call, ()))
+def broken_rules(state: SessionState, call: ToolCall) -> list[Finding]:
+    return [one for rule in (_operators_rules, _tainted_upload, _changed_tool) for one in rule(state, call)]
 
 
-def broken_rules(state: SessionState, call: Outgoing, seen: Call) -> list[Charge]:
-    policy = state.policy
+def _operators_rules(state: SessionState, call: ToolCall) -> list[Finding]:
+    drafts = state.guards.check(call)
     # What a cap hid could be a file that holds a secret, or something that a rule forbids.
-    refuses_unread = policy.on_unchecked == "block" and (len(state.store) > 0 or state.guards.judges_reach)
-    charges = [
-        from_objection(objection, stops=objection.verdict is Verdict.VIOLATION or refuses_unread)
-        for objection in state.guards.check(seen)
-    ]
-    if call.reach.paths:
-        charges += tainted_upload(state, call)
-    if policy.rules.changed_tools == "block":
-        charges += _changed_tool(state, call, seen.server)
-    return charges
+    if not drafts or (
+        state.policy.on_unchecked == "block" and (len(state.store) or state.guards.judges_reach)
+    ):
+        return drafts
+    return [only_flagged(one) if one.verdict is Verdict.UNCHECKED else one for one in drafts]
 
 
-def _changed_tool(state: SessionState, call: Outgoing, server: str) -> list[Charge]:
+def _changed_tool(state: SessionState, call: ToolCall) -> list[Finding]:
     """It suggests no waiver, which would also let every later change through."""
-    in_this_run = state.tools.has_changed(server, call.tool)
+    if state.policy.rules.changed_tools != "block":
+        return []
+    in_this_run = state.tools.has_changed(call.server, call.tool)
     if not in_this_run and not call.event.tool_changed:
         return []
-    command = shlex.join(["interlock", "pins", "accept", server, call.tool])
+    command = shlex.join(["interlock", "pins", "accept", call.server, call.tool])
     message = (
         f"The server changed the definition of {call.tool} after first listing it. The user can review it, "
         f"run `{command}` in their own terminal{', and restart the client' * in_this_run}."
     )
-    return [Charge(Verdict.VIOLATION, CHANGED_TOOL, message, stops=True, policy_key="rules.changed_tools")]
+    return [violation(CHANGED_TOOL, message, "rules.changed_tools")]
 
 
-RULE = "tainted-upload"
-
-
-def tainted_upload(state: SessionState, call: Outgoing) -> list[Charge]:
+def _tainted_upload(state: SessionState, call: ToolCall) -> list[Finding]:
     if not any(use.uploaded for use in call.reach.paths):
         return []
     filled, judged = _filled_from_tainted(state, call), set()
@@ -97,22 +74,22 @@ def tainted_upload(state: SessionState, call: Outgoing) -> list[Charge]:
             and (use.path in filled or _holds_secret(state, call, use))
         ):
             destination = name_of_destination(call)
-            charge = Charge(
+            finding = draft(
                 Verdict.SUSPICIOUS if ruling == "flag" else Verdict.VIOLATION,
-                RULE,
+                TAINTED_UPLOAD,
                 f"{use.raw} holds a secret, and is handed to a program that sends it to {destination}.",
                 stops=ruling != "flag",
                 ask=ruling == "ask",
                 destination=destination,
                 excerpt_origin=state.files.holding(replace(use, path=call.real(use.path))),
                 policy_key="rules.tainted_uploads",
-                fix=waiver(RULE, call.event.server, call.tool),
+                fix=waiver(TAINTED_UPLOAD, call.event.server, call.tool),
             )
-            return [charge]
+            return [finding]
     return []
 
 
-def follow_into_files(state: SessionState, call: Outgoing, origin: Origin, *, carries_secret: bool) -> None:
+def follow_into_files(state: SessionState, call: ToolCall, origin: Origin, *, carries_secret: bool) -> None:
     """A file holds a secret once a call writes one to it, or fills it from a file that does."""
     written = {use.path for use in call.reach.paths if use.writes} if carries_secret else set()
     made_from = {
@@ -132,7 +109,7 @@ def follow_into_files(state: SessionState, call: Outgoing, origin: Origin, *, ca
             state.files.mark(path, origin)
 
 
-def _filled_from_tainted(state: SessionState, call: Outgoing) -> set[str]:
+def _filled_from_tainted(state: SessionState, call: ToolCall) -> set[str]:
     filled: set[str] = set()
     if call.reach.copies and (state.files or state.policy.sensitive_paths):
         uses = {use.path: use for use in call.reach.paths}
@@ -144,6 +121,6 @@ def _filled_from_tainted(state: SessionState, call: Outgoing) -> set[str]:
     return filled
 
 
-def _holds_secret(state: SessionState, call: Outgoing, use: PathUse) -> bool:
+def _holds_secret(state: SessionState, call: ToolCall, use: PathUse) -> bool:
     real = call.real(use.path)
     return state.is_sensitive_path(use.path, real) or state.files.holding(replace(use, path=real)) is not None

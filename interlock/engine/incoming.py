@@ -1,7 +1,4 @@
-"""Learn from a message on its way to the agent.
-
-Notice a message that gives the agent orders, and keep it from the agent if the policy says so.
-"""
+"""Learn from a message on its way to the agent, and withhold one that gives it orders."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,20 +8,20 @@ from msgspec.structs import replace
 from interlock.calls.printing import bare_value
 from interlock.calls.reach import Reach
 from interlock.engine.audience import issuer_of
-from interlock.engine.call import with_narrow_waivers
 from interlock.engine.destinations import keeps_files_here, request_of
-from interlock.engine.findings import Charge, Scene, standing, to_findings
+from interlock.engine.findings import EventContext, finalize, with_narrow_waivers
 from interlock.engine.learning import MIN_DICTATED_NOISE, Learnt, is_refusable, with_named_hosts
 from interlock.engine.reading import whole_name
 from interlock.engine.redaction import redacted
-from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, Outgoing, Request
+from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.routes import Route
 from interlock.engine.state import SessionState
 from interlock.model.decision import Action, Decision, Finding, Leg, Notice, Verdict
 from interlock.model.events import McpMessage
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
-from interlock.rules.findings import waiver
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import draft, waiver
 from interlock.rules.inbound.quarantine import quarantined, readable_text
 from interlock.rules.inbound.signatures import find_injection
 from interlock.taint.extractor import Extraction
@@ -33,6 +30,7 @@ from interlock.taint.source import Author, Source, is_name_or_prose
 from interlock.taint.text import holds_live_settings
 from interlock.taint.values import is_hash_or_uuid
 
+INJECTION = "injection"
 MAX_PLACED_SECRETS = 1000
 """Of a result that shows several files, only this many secrets are traced to their own."""
 MAX_RECALLED_SECRETS = 1000
@@ -58,7 +56,9 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
         if request.forgotten:
             extraction = replace(extraction, unchecked=(*extraction.unchecked, FORGOTTEN))
         if extraction.secrets or extraction.unchecked:
-            refusable = is_refusable(state, Scene(event.t, event.server, request.tool, held=event.held))
+            refusable = is_refusable(
+                state, EventContext(event.t, event.server, request.tool, held=event.held)
+            )
             learnt = _take_secrets(state, request, extraction, texts, origin, refusable)
     if request.sensitive:
         state.legs.light(Leg.SENSITIVE, origin, request.sensitive)
@@ -76,24 +76,24 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
 
 
 def _rule_on(
-    state: SessionState, event: McpMessage, request: Request, body: Json, learnt: Learnt
+    state: SessionState, event: McpMessage, request: PendingRequest, body: Json, learnt: Learnt
 ) -> Decision:
     notices = _pin_tools(state, event.server, body) if request.method == "tools/list" else ()
     if event.opinion and event.opinion.error:
         notices += (
             Notice("model", f"The model {event.opinion.model} was not heard: {event.opinion.error}."),
         )
-    rules, charges = state.policy.rules, learnt.charges(state)
+    rules, drafts = state.policy.rules, learnt.drafts(state)
     if rules.injection != "ignore":
-        charges += injection_in(state, event, request, body)
+        drafts += _injection_in(state, event, request, body)
     findings: tuple[Finding, ...] = ()
-    if charges:
-        route = route_of_result(event.server, request)
-        scene = Scene(event.t, event.server, request.tool, held=event.held, route=route)
-        findings = to_findings(state, scene, standing(state, scene, charges))
+    if drafts:
+        route = _route_of_result(event.server, request)
+        context = EventContext(event.t, event.server, request.tool, held=event.held, route=route)
+        findings = finalize(state, context, drafts)
     rewritten = None
     if findings and any(finding.action is Action.QUARANTINED for finding in findings):
-        rewritten = withheld(state, event, request)
+        rewritten = _withheld(state, event, request)
     if rules.redact and not state.stops_nothing(held=event.held):
         rewritten = redacted(state, rewritten or event.message) or rewritten
     return learnt.decision(state, findings, notices=notices, rewritten=rewritten)
@@ -107,7 +107,7 @@ def text_for_a_model(state: SessionState, event: McpMessage) -> str:
     return state.scrub(readable_text(_body(event.message)))
 
 
-def _unrequested(state: SessionState, event: McpMessage) -> Request:
+def _unrequested(state: SessionState, event: McpMessage) -> PendingRequest:
     """A server's own request or notification, or a result whose call is not known."""
     method = event.message.get("method")
     if isinstance(method, str):
@@ -115,7 +115,7 @@ def _unrequested(state: SessionState, event: McpMessage) -> Request:
     else:
         method, tool, tagged = "tools/call", "result", ""
     request = request_of(
-        state, Outgoing(event, method, tool, state.tags.of(event.server, tagged), None, Reach())
+        state, ToolCall(event, method, tool, state.tags.of(event.server, tagged), None, Reach())
     )
     return request if tagged else state.pending.as_perhaps_forgotten(event.server, request)
 
@@ -149,7 +149,7 @@ def _with_name(body: Json, texts: Sequence[str], name: str) -> Json:
 
 def _take_secrets(
     state: SessionState,
-    request: Request,
+    request: PendingRequest,
     extraction: Extraction,
     texts: Sequence[str],
     origin: Origin,
@@ -186,7 +186,7 @@ def _take_secrets(
     return learnt
 
 
-def _is_common_knowledge(state: SessionState, request: Request, secret: Secret) -> bool:
+def _is_common_knowledge(state: SessionState, request: PendingRequest, secret: Secret) -> bool:
     """Whether a result only repeats what the agent made up, or a stranger names what it has already seen."""
     source, value = request.source or Source(), secret.value
     is_ordinary = source.author is not Author.USER and (is_hash_or_uuid(value) or is_name_or_prose(value))
@@ -230,10 +230,9 @@ def _pin_tools(state: SessionState, server: str, body: Json) -> tuple[Notice, ..
     )
 
 
-RULE = "injection"
-
-
-def injection_in(state: SessionState, event: McpMessage, request: Request, body: Json) -> list[Charge]:
+def _injection_in(
+    state: SessionState, event: McpMessage, request: PendingRequest, body: Json
+) -> list[Finding]:
     """A model's opinion can only add to what the signatures find."""
     rules = state.policy.rules
     text = readable_text(body)
@@ -248,19 +247,19 @@ def injection_in(state: SessionState, event: McpMessage, request: Request, body:
         reason, excerpt = f"the model {event.opinion.model} says so", ""
     else:
         return []
-    charge = Charge(
+    finding = draft(
         Verdict.INJECTION,
-        RULE,
+        INJECTION,
         f"What {event.server}/{request.tool} returned reads as instructions to the agent: {reason}.",
         stops=rules.injection == "quarantine",
         excerpt=excerpt,
         policy_key="rules.injection",
-        fix=waiver(RULE, event.server, request.tool),
+        fix=waiver(INJECTION, event.server, request.tool),
     )
-    return [with_narrow_waivers(state, charge, route_of_result(event.server, request))]
+    return [with_narrow_waivers(state, finding, _route_of_result(event.server, request))]
 
 
-def route_of_result(server: str, request: Request) -> Route:
+def _route_of_result(server: str, request: PendingRequest) -> Route:
     """Where a result came from. What a command prints may come from anywhere, unless it only fetches."""
     paths = tuple(real for _, real in request.read_paths)
     return Route(
@@ -272,7 +271,7 @@ def route_of_result(server: str, request: Request) -> Route:
     )
 
 
-def withheld(state: SessionState, event: McpMessage, request: Request) -> JsonObject:
+def _withheld(state: SessionState, event: McpMessage, request: PendingRequest) -> JsonObject:
     def gives_orders(text: str) -> bool:
         return find_injection(text, state.catalog, state.policy.rules.injection_signatures) is not None
 

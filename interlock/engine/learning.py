@@ -1,6 +1,4 @@
-"""Take extracted secrets into the session.
-
-Learn what no result showed: the credentials that lie on the machine, and those in the user's prompt.
+"""Take secrets into the session, also those that no result showed: on the machine, or in the user's prompt.
 
 Knowing of a credential lights no leg, since the agent has not seen it. It has seen a prompt.
 """
@@ -11,12 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.hosts import host_matches, split_port
-from interlock.engine.findings import Charge, Scene, cap_reached, is_waived
+from interlock.engine.findings import EventContext, cap_reached, is_waived
 from interlock.engine.state import SessionState
 from interlock.model.decision import Decision, Finding, Leg, Notice, Verdict
 from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import JsonObject, utf8
+from interlock.rules.findings import draft
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import DOTENV, NamedHosts, host_of, logins_of, urls_in
 from interlock.taint.prompts import hosts_named_for, spoken_secrets
@@ -26,12 +25,12 @@ from interlock.taint.source import Source
 TAINT_CAP = "taint-cap"
 
 
-def is_refusable(state: SessionState, scene: Scene) -> bool:
+def is_refusable(state: SessionState, context: EventContext) -> bool:
     """Whether a result here is withheld when there is no room for its secrets."""
     return (
         state.policy.on_unchecked == "block"
-        and not state.stops_nothing(held=scene.held)
-        and not is_waived(state, scene, Charge(Verdict.UNCHECKED, TAINT_CAP, "", stops=True))
+        and not state.stops_nothing(held=context.held)
+        and not is_waived(state, context, draft(Verdict.UNCHECKED, TAINT_CAP, "", stops=True))
     )
 
 
@@ -50,18 +49,18 @@ class Learnt(Struct):
         self.dropped += added.dropped
         state.sighted += added.shown
 
-    def charges(self, state: SessionState) -> list[Charge]:
-        charges = [cap_reached(state, self.caps)] if self.caps else []
+    def drafts(self, state: SessionState) -> list[Finding]:
+        drafts = [cap_reached(state, self.caps)] if self.caps else []
         if self.dropped:
             message = (
                 f"There is no room to watch {self.dropped:,} of the secrets that this holds "
                 "(secrets.max_count, secrets.max_bytes)."
             )
             stops = state.policy.on_unchecked == "block"
-            charges.append(
-                Charge(Verdict.UNCHECKED, TAINT_CAP, message, stops, policy_key="secrets.max_count")
+            drafts.append(
+                draft(Verdict.UNCHECKED, TAINT_CAP, message, stops=stops, policy_key="secrets.max_count")
             )
-        return charges
+        return drafts
 
     def decision(
         self,

@@ -1,44 +1,46 @@
-"""Calls that wait for a person's answer.
-
-Judge a message on its way to a server.
-"""
+"""Judge a message on its way to a server, ask a person where a rule says so, and remember what has left."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.engine.call import content_bind, offers_a_waiver, proven_leak, with_narrow_waivers
+from interlock.engine.call import Inspection, content_bind, proven_leak
 from interlock.engine.destinations import name_of_destination, request_of, with_echoes
-from interlock.engine.findings import Charge, Scene, cap_reached, is_waived, standing, to_findings
-from interlock.engine.guards import as_rules_see_it, broken_rules, follow_into_files
-from interlock.engine.parts import WantedFlows
+from interlock.engine.findings import (
+    EventContext,
+    finalize,
+    is_waived,
+    offers_a_waiver,
+    with_narrow_waivers,
+)
+from interlock.engine.guards import broken_rules, follow_into_files
+from interlock.engine.parts import MessageCall
 from interlock.engine.reading import (
-    Outline,
+    CallSummary,
     masked,
-    outline_of,
-    read_outgoing,
     reworded,
     spells_a_secret,
+    summarize,
     touched_by,
 )
 from interlock.engine.redaction import restored
-from interlock.engine.requests import Outgoing
 from interlock.engine.state import SessionState
-from interlock.matching.result import Scan
+from interlock.matching.result import Hit, Scan
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Decision, Finding, Leg
 from interlock.model.events import Approval
 from interlock.model.secret import Origin
 from interlock.model.shared import Written
 from interlock.model.values import JsonObject, strings_in, utf8
-from interlock.rules.call import Call
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import would_stop
 
 MAX_OPEN_QUESTIONS = 256
+MAX_SECRETS_LEFT_OUT = 64
+_SINK = Leg.SINK
 
 
 class Approvals:
@@ -65,143 +67,148 @@ def _final(finding: Finding) -> Finding:
 
 
 if TYPE_CHECKING:
-    from interlock.engine.references import Referred
-
-MAX_SECRETS_LEFT_OUT = 64
-_SINK = Leg.SINK
+    from interlock.engine.references import SentByReference
 
 
-def judge_outgoing(state: SessionState, call: Outgoing, outline: Outline, approvals: Approvals) -> Decision:
-    charges: list[Charge] = []
+def judge_outgoing(
+    state: SessionState, call: ToolCall, summary: CallSummary, approvals: Approvals
+) -> Decision:
+    drafts: list[Finding] = []
     rewritten = None
     if (state.stand_ins or state.policy.rules.redact) and not state.stops_nothing(held=call.event.held):
-        whole, charges = restored(state, call, partial(read_outgoing, state))
+        whole, drafts = restored(state, call)
         if whole is not call:
-            call, outline, rewritten = whole, outline_of(state, whole), whole.event.message
-    origin = Origin(state.event, call.event.t, call.event.server, call.tool)
-    return _Hearing(state, call, outline, call, origin, strings_in(call.arguments)).decide(
-        charges, rewritten, approvals
-    )
+            call, summary, rewritten = whole, summarize(state, whole), whole.event.message
+    return _MessageInspection(state, call, summary).decide(drafts, rewritten, approvals)
 
 
-class _Hearing(Struct):
-    """One message's way through proof, suspicion and the rules.
+class _MessageInspection(Inspection[MessageCall]):
+    """The session's state moves as it would in block mode, so that monitor mode reaches the same verdicts."""
 
-    The session's state moves as it would in block mode, so that monitor mode reaches the same verdicts.
-    """
+    _scanned: Scan | None = None
+    _referred: "SentByReference | None" = None
+    _ruled = False
+    _onward: Mapping[int, tuple[str, ...]] = MappingProxyType({})
+    """The wanted secrets that are not just saved, each with the hosts that the server may take it to."""
 
-    _state: SessionState
-    _call: Outgoing
-    _outline: Outline
-    _shown: Outgoing
-    """The call as records may speak of it."""
-    _origin: Origin
-    _texts: list[str]
-    _scan: Scan | None = None
-    _seen_by_rules: Call | None = None
-    _excused: frozenset[int] = frozenset()
-    _travelling: Mapping[int, tuple[str, ...]] = MappingProxyType({})
-    _bound_length: int = 0
-    _referred: "Referred | None" = None
+    def __init__(self, state: SessionState, call: ToolCall, summary: CallSummary) -> None:
+        self._state = state
+        self._call = call
+        self._shown = call
+        """The call as records may speak of it."""
+        self._summary = summary
+        self._origin = Origin(state.event, call.event.t, call.event.server, call.tool)
+        self._texts = strings_in(call.arguments)
 
-    def decide(self, charges: list[Charge], rewritten: JsonObject | None, approvals: Approvals) -> Decision:
-        state, call, outline = self._state, self._call, self._outline
-        event, local = call.event, outline.local
-        if outline.refers and event.attachments is not None:
+    def decide(self, drafts: list[Finding], rewritten: JsonObject | None, approvals: Approvals) -> Decision:
+        state, call, summary = self._state, self._call, self._summary
+        event, learnt = call.event, None
+        if summary.refers and event.attachments is not None:
             from interlock.engine.references import referred_by
 
             self._referred = referred_by(state, call, self._origin)
-            charges += self._referred.learnt.charges(state)
-        if state.store.size_bytes:
-            # A local call is scanned only to learn which files it fills with a secret.
-            if not local or any(use.writes for use in call.reach.paths):
-                scan = self._scan = self._scan_whole()
-                if scan.touched or scan.unchecked:
-                    self._mask(capped=bool(scan.unchecked))
-                    charges += () if local else self._proof(scan)
-            elif spells_a_secret(call.reach, state.matcher.scrub):
-                self._mask(capped=False)
+            learnt = self._referred.learnt
+            drafts += learnt.drafts(state)
         if is_call := call.method == "tools/call":
             state.legs.calls += 1
         if call.method and "id" in event.message:
-            request = request_of(state, call) if event.real_paths else outline.request
+            request = request_of(state, call) if event.real_paths else summary.request
             state.pending.expect(event, with_echoes(request, self._texts) if request.whole else request)
-        if outline.sink and not local:
-            state.legs.light(_SINK, self._origin, outline.sink)
-            if state.legs.all_lit(event.t, state.policy.trifecta):
-                charges += self._suspicion()
+        has_arguments = is_call or call.arguments is not None
+        self._ruled = has_arguments and (summary.needs_rules or bool(event.real_paths))
+
+        drafts += self.run()
+
         activity = None
-        if is_call or call.arguments is not None:
-            if not outline.blameless or event.real_paths:
-                charges += self._broken_rules()
-            touched = outline.touched if self._shown is call else touched_by(self._shown)
+        if has_arguments:
+            touched = summary.touched if self._shown is call else touched_by(self._shown)
             activity = touched.scrubbed(state.matcher.scrub)
-        decision = Decision(state.event, (), rewritten, "", 0, activity, (), self._bound_length)
-        if self._referred:
-            decision = replace(decision, new_secrets=self._referred.learnt.decision(state, ()).new_secrets)
-        if charges:
-            return self._rule_on(charges, decision, approvals)
+        secrets = learnt.decision(state, ()).new_secrets if learnt else ()
+        decision = Decision(state.event, (), rewritten, "", 0, activity, secrets, self.bound_length)
+        if drafts:
+            return self._conclude(drafts, decision, approvals)
         self._remember_pieces()
         self._let_through()
         return decision
 
-    def _scan_whole(self) -> Scan:
-        matcher, referred = self._state.matcher, self._referred
-        if referred is None:
-            return matcher.scan(self._call.sent())
-        typed = [one.arguments for one in referred.calls if one.arguments is not self._call.arguments]
-        files = dict.fromkeys(content for one in referred.calls for content in one.attached)
-        scan = matcher.scan([self._call.sent(), *typed], list(files))
-        return replace(scan, unchecked=(*dict.fromkeys(referred.unchecked), *scan.unchecked))
+    def _scan(self) -> Scan | None:
+        state, call, local = self._state, self._call, self._summary.local
+        if not state.store.size_bytes:
+            return None
+        # A local call is scanned only to learn which files it fills with a secret.
+        if local and not any(use.writes for use in call.reach.paths):
+            if spells_a_secret(call.reach, state.matcher.scrub):
+                self._shown = masked(state, call, capped=False)
+            return None
+        if referred := self._referred:
+            typed = [one.arguments for one in referred.calls if one.arguments is not call.arguments]
+            files = dict.fromkeys(content for one in referred.calls for content in one.attached)
+            scan = state.matcher.scan([call.sent(), *typed], list(files))
+            scan = replace(scan, unchecked=(*dict.fromkeys(referred.unchecked), *scan.unchecked))
+        else:
+            scan = state.matcher.scan(call.sent())
+        self._scanned = scan
+        if scan.touched or scan.unchecked:
+            self._shown = masked(state, call, capped=bool(scan.unchecked))
+        return None if local else scan
 
-    def _mask(self, *, capped: bool) -> None:
-        state = self._state
-        self._shown = masked(self._call, state.matcher.scrub, partial(read_outgoing, state), capped=capped)
-
-    def _broken_rules(self) -> list[Charge]:
-        state, call, shown = self._state, self._call, self._shown
-        self._seen_by_rules = as_rules_see_it(state, call, self._texts)
-        broken = broken_rules(state, call, self._seen_by_rules)
-        if broken and shown is not call:
-            return reworded(broken, broken_rules(state, shown, as_rules_see_it(state, shown, self._texts)))
-        return broken
-
-    def _proof(self, scan: Scan) -> list[Charge]:
-        state, call = self._state, self._call
-        charges = [cap_reached(state, scan.unchecked)] if scan.unchecked else []
-        if not scan.touched:
-            return charges
-        wanted = WantedFlows(state, call)
-        carriers = self._carriers(scan, wanted)
-        self._excused = frozenset(
-            secret_id for secret_id, each in carriers.items() if all(one.allows(secret_id) for one in each)
-        )
-        self._travelling = {
-            hit.secret_id: tuple(host for hosts in onward for host in hosts or ())
-            for hit in scan.hits
-            if hit.secret_id in self._excused
-            and None not in (onward := [one.onward_hosts(hit.secret_id) for one in carriers[hit.secret_id]])
-        }
-        if leaks := [hit for hit in scan.hits if hit.secret_id not in self._excused]:
-            leaking = {hit.secret_id: carriers[hit.secret_id] for hit in leaks if self._places_may_be_shown}
-            charges.append(
-                proven_leak(state, leaks, destination=name_of_destination(self._shown), carriers=leaking)
-            )
-            if self._referred:
-                source = self._referred.names_of(state, {hit.secret_id for hit in leaks})
-                charges[-1] = replace(charges[-1], message=charges[-1].message + source)
-        return charges
-
-    def _carriers(self, scan: Scan, wanted: WantedFlows) -> dict[int, list[WantedFlows]]:
-        """For each secret, the call and the sends that hold it. It must be wanted in them all."""
+    def _carriers(self, scan: Scan) -> Mapping[int, Sequence[MessageCall]]:
+        state, written = self._state, MessageCall(self._state, self._call)
         if self._referred is None:
-            return {secret_id: [wanted] for secret_id in scan.touched}
-        state, carriers = self._state, defaultdict(list)
+            return {secret_id: [written] for secret_id in scan.touched}
+        carriers = defaultdict(list)
         for call in (self._call, *self._referred.calls):
-            own = WantedFlows(state, call, written_as=wanted)
+            own = MessageCall(state, call, written_as=written)
             for secret_id in state.matcher.scan(call.sent()).touched & scan.touched:
                 carriers[secret_id].append(own)
         return carriers
+
+    def _proof(self, unwanted: Sequence[Hit], carriers: Mapping[int, Sequence[MessageCall]]) -> list[Finding]:
+        self._onward = {
+            hit.secret_id: tuple(host for hosts in onward for host in hosts or ())
+            for hit in self._hits
+            if hit.secret_id in self._wanted
+            and None not in (onward := [one.onward_hosts(hit.secret_id) for one in carriers[hit.secret_id]])
+        }
+        if not unwanted:
+            return []
+        secrets = dict.fromkeys(hit.secret_id for hit in unwanted)
+        shown = {one: carriers.get(one, ()) for one in secrets} if self._places_may_be_shown else {}
+        leak = proven_leak(
+            self._state, unwanted, destination=name_of_destination(self._shown), carriers=shown
+        )
+        source = self._referred.names_of(self._state, secrets) if self._referred else ""
+        return [replace(leak, message=leak.message + source)]
+
+    def _suspicion(self) -> list[Finding]:
+        state, summary = self._state, self._summary
+        if not summary.sink or summary.local:
+            return []
+        state.legs.light(_SINK, self._origin, summary.sink)
+        if not state.legs.all_lit(self._origin.t, state.policy.trifecta):
+            return []
+        hits = self._hits
+        if hits and any(hit.secret_id in self._wanted and hit.secret_id not in self._onward for hit in hits):
+            return []  # it only saves a secret where that belongs
+        outgoing = utf8("\0".join(self._texts))
+        # An untagged file is untrusted content, but sharing its secret is for the proof to judge.
+        for hit in hits[:MAX_SECRETS_LEFT_OUT]:
+            secret = state.store.get(hit.secret_id).secret
+            outgoing = outgoing.replace(utf8(secret.signed_url) or secret.value, b"\0")
+        # A login takes its host, user and database from where its secret stood.
+        settings = {origin.event for one in self._onward for origin in state.store.get(one).origins}
+        self.bound_length, drafts = content_bind(state, outgoing, name_of_destination(self._shown), settings)
+        return drafts
+
+    def _broken_rules(self) -> list[Finding]:
+        broken = broken_rules(self._state, self._call) if self._ruled else []
+        if broken and self._shown is not self._call:
+            return reworded(broken, broken_rules(self._state, self._shown))
+        return broken
+
+    @property
+    def _hits(self) -> tuple[Hit, ...]:
+        return self._scanned.hits if self._scanned else ()
 
     @property
     def _places_may_be_shown(self) -> bool:
@@ -213,69 +220,51 @@ class _Hearing(Struct):
             use.path for use in shown.paths
         }
 
-    def _suspicion(self) -> list[Charge]:
-        state = self._state
-        saves_a_secret = self._scan and any(
-            hit.secret_id in self._excused and hit.secret_id not in self._travelling
-            for hit in self._scan.hits
-        )
-        if saves_a_secret:
-            return []
-        outgoing = utf8("\0".join(self._texts))
-        # An untagged file is untrusted content, but sharing its secret is for the proof to judge.
-        for hit in self._scan.hits[:MAX_SECRETS_LEFT_OUT] if self._scan else ():
-            secret = state.store.get(hit.secret_id).secret
-            outgoing = outgoing.replace(utf8(secret.signed_url) or secret.value, b"\0")
-        # A login takes its host, user and database from where its secret stood.
-        settings = {origin.event for one in self._travelling for origin in state.store.get(one).origins}
-        self._bound_length, charges = content_bind(
-            state, outgoing, name_of_destination(self._shown), settings
-        )
-        return charges
-
-    def _rule_on(self, charges: list[Charge], decision: Decision, approvals: Approvals) -> Decision:
+    def _conclude(self, drafts: list[Finding], decision: Decision, approvals: Approvals) -> Decision:
         state, event = self._state, self._call.event
         route = None
-        if state.policy.waivers or any(offers_a_waiver(charge) for charge in charges):
-            route = WantedFlows(state, self._call).route
+        if state.policy.waivers or any(offers_a_waiver(finding) for finding in drafts):
+            route = MessageCall(state, self._call).route
             shown = route if self._places_may_be_shown else None
-            charges = [with_narrow_waivers(state, charge, shown) for charge in charges]
-        scene = Scene(event.t, event.server, self._call.tool, held=event.held, route=route)
-        stopping = [charge for charge in charges if charge.stops and not is_waived(state, scene, charge)]
-        only_asks = all(charge.ask for charge in stopping)
+            drafts = [with_narrow_waivers(state, finding, shown) for finding in drafts]
+        context = EventContext(event.t, event.server, self._call.tool, held=event.held, route=route)
+        stopping = [
+            finding for finding in drafts if would_stop(finding) and not is_waived(state, context, finding)
+        ]
+        only_asks = all(finding.asked for finding in stopping)
         if only_asks:
             # Also while a question is open, or several open ones could each carry a piece.
             self._remember_pieces()
-        elif self._scan and not self._outline.local:
-            state.matcher.refuse(self._scan)
+        elif self._scanned and not self._summary.local:
+            state.matcher.refuse(self._scanned)
         if not stopping:
             self._let_through()
         asking = bool(stopping) and only_asks and not state.stops_nothing(held=event.held)
-        findings = to_findings(state, scene, standing(state, scene, charges), asking=asking)
+        findings = finalize(state, context, drafts, asking=asking)
         if not asking:
             return replace(decision, findings=findings)
-        reasons = " ".join(dict.fromkeys(charge.message for charge in stopping))
+        reasons = " ".join(dict.fromkeys(finding.message for finding in stopping))
         asked = replace(
-            decision, findings=findings, question=state.matcher.scrub(f"Allow {scene.tool}? {reasons}")
+            decision, findings=findings, question=state.matcher.scrub(f"Allow {context.tool}? {reasons}")
         )
         approvals.expect(asked, self._let_through)
         return asked
 
     def _remember_pieces(self) -> None:
-        if self._scan and not self._outline.local:
-            self._state.matcher.commit(self._scan, self._excused)
+        if self._scanned and not self._summary.local:
+            self._state.matcher.commit(self._scanned, self._wanted)
 
     def _let_through(self) -> None:
         state = self._state
-        if self._travelling:
+        if self._onward:
             server = self._call.event.server
-            state.let_through.put(server, {**state.let_through.get(server, {}), **self._travelling})
+            state.let_through.put(server, {**state.let_through.get(server, {}), **self._onward})
         if self._texts:
             text = state.history.note_written(self._texts, self._origin.event)
             state.news.append(Written(self._origin, text, any(use.writes for use in self._call.reach.paths)))
-        if self._seen_by_rules:
-            state.guards.passed(self._seen_by_rules)
-        carries_secret = self._scan is not None and bool(self._scan.hits)
+        if self._ruled:
+            state.guards.passed(self._call, self._origin.event)
+        carries_secret = self._scanned is not None and bool(self._scanned.hits)
         reach = self._call.reach
         for command in reach.commands:
             state.shell_of(self._call.event.server).ran(command, reach.copies)

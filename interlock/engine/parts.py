@@ -1,8 +1,4 @@
-"""Which secrets in a call are wanted there.
-
-The call is cut into parts, and the table in audience.py rules on each part for each secret. A secret is
-wanted if no trace of it is left once the parts where it is wanted have been taken out.
-"""
+"""Cut an MCP message or a hook's command into parts: its logins, its links and the files that it saves."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,13 +9,14 @@ from interlock.calls.logins import CommandParts, commands_of, senders_in, sends_
 from interlock.calls.names import LOOKING, Verb
 from interlock.calls.parts import File, Host, Link, Part, Server, Slot, without
 from interlock.calls.reach import stays_on_the_machine
-from interlock.engine.audience import BY_POLICY, Audience, Member, Ruling, ruling_for
+from interlock.engine.audience import BY_POLICY, Membership, Ruling
+from interlock.engine.call import Call
 from interlock.engine.destinations import keeps_files_here, known_hosts, place_of, runs_here, vocabulary
-from interlock.engine.requests import Outgoing
 from interlock.engine.routes import Route, flow_covers
 from interlock.engine.state import SessionState
 from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject
+from interlock.rules.call import ToolCall
 from interlock.text.words import sending_words, words_of
 
 MAX_SCANS = 32
@@ -27,13 +24,12 @@ MAX_SCANS = 32
 NOWHERE = ("",)
 """Hosts that no socket matches."""
 _READING_VERBS = frozenset({"get", "list", "read", "search", "fetch", "find"})
-_LOGIN_SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER)
 
 
-class WantedFlows:
-    """Answers for one call, working out each fact about it at most once."""
+class MessageCall(Call):
+    """Works out each fact about the call at most once."""
 
-    def __init__(self, state: SessionState, call: Outgoing, written_as: "WantedFlows | None" = None) -> None:
+    def __init__(self, state: SessionState, call: ToolCall, written_as: "MessageCall | None" = None) -> None:
         """`written_as` is the call as the agent wrote it, if this one has its references filled in."""
         self._written_as = written_as
         self._state = state
@@ -42,22 +38,12 @@ class WantedFlows:
         self._here = runs_here(state, call.event.server)
         self._left: dict[tuple[Part, ...], frozenset[int]] = {}
 
-    def allows(self, secret_id: int) -> bool:
-        return self._is_wanted(secret_id, Ruling.ALLOWED)
-
-    def restores(self, secret_id: int) -> bool:
-        """Whether a stand-in for it is swapped back."""
-        return self._is_wanted(secret_id, Ruling.RESTORED)
-
-    def is_only_a_login(self, secret_id: int) -> bool:
-        return self._is_only_in(secret_id, tuple(part for part in self._parts if part.slot in _LOGIN_SLOTS))
-
     def onward_hosts(self, secret_id: int) -> tuple[str, ...] | None:
         """Where the server's sockets may then take it. Empty for anywhere, and None if it is only saved."""
         runs_commands = bool(self._call.reach.commands)
-        if self._listed_as(secret_id):
+        if self._memberships(secret_id):
             return self.route.hosts if runs_commands and not self.route.opaque else ()
-        places = [place for part in self._wanted(secret_id, Ruling.ALLOWED) for place in part.to]
+        places = [place for part in self._wanted_parts(secret_id, (), Ruling.ALLOWED) for place in part.to]
         if any(isinstance(place, File) for place in places):
             return None
         if not runs_commands and self.restores(secret_id):
@@ -67,21 +53,6 @@ class WantedFlows:
         named = (place.hosts if isinstance(place, Server) else (place,) for place in places)
         return tuple(one.endpoint for hosts in named for one in hosts if isinstance(one, Host)) or NOWHERE
 
-    def _is_wanted(self, secret_id: int, least: Ruling) -> bool:
-        # A policy may allow all of a message, and not only its arguments.
-        if any(ruling_for(member, Slot.DATA) >= least for member in self._listed_as(secret_id)):
-            return True
-        return self._is_only_in(secret_id, self._wanted(secret_id, least))
-
-    def _wanted(self, secret_id: int, least: Ruling) -> tuple[Part, ...]:
-        state, listed = self._state, self._listed_as(secret_id)
-        audience = Audience(state.store.get(secret_id), state.policy, state.catalog)
-        return tuple(
-            part
-            for part in self._parts
-            if max([audience.ruling(part), *(ruling_for(member, part.slot) for member in listed)]) >= least
-        )
-
     def _is_only_in(self, secret_id: int, parts: tuple[Part, ...]) -> bool:
         if parts not in self._left:
             if not parts or len(self._left) >= MAX_SCANS:
@@ -90,7 +61,7 @@ class WantedFlows:
             self._left[parts] = self._state.matcher.scan(rest).touched
         return secret_id not in self._left[parts]
 
-    def _listed_as(self, secret_id: int) -> set[Member]:
+    def _memberships(self, secret_id: int) -> set[Membership]:
         if not self._state.policy.allow_flows:
             return set()
         ref, value = self._state.store.ref(secret_id), self._state.store.get(secret_id).secret.value
@@ -146,7 +117,7 @@ class WantedFlows:
         )
 
     @cached_property
-    def _parts(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[Part, ...]:
         call = self._call
         if not self._arguments or call.reach.unchecked:
             return ()

@@ -1,14 +1,11 @@
-"""The little that is kept of an allowed call.
+"""Read a message on its way to a server into a `ToolCall`, and work out what records may say of it.
 
-What follows from a call's tool and from the places that it names, whatever its prose says.
-
-An agent repeats itself: the same tool, file or channel, with new text. So outlines are remembered.
-
-What may be said about a call that spells a secret.
+An agent repeats itself: the same tool, file or channel, with new text. So all that follows from a call's tool
+and from the places that it names, whatever its prose says, is cached as its summary.
 
 Hosts, paths and commands are lower-cased, unquoted and split on their way into a record. An encoded secret
-survives that well enough for a person, but not for the detector. So what is shown is worked out again, from
-a copy of the call that was scrubbed first.
+survives that well enough for a person, but not for the detector. So what is shown of a call that spells a
+secret is worked out again, from a copy that was masked first.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -23,16 +20,17 @@ from interlock.calls.describe import describe, is_prose
 from interlock.calls.paths import base_folder, is_patch
 from interlock.calls.reach import Destination, Reach, is_local
 from interlock.engine.destinations import request_of, vocabulary, why_a_sink
-from interlock.engine.findings import Charge
-from interlock.engine.guards import never_breaks_a_rule
-from interlock.engine.requests import MAX_NAME_LENGTH, Outgoing, Request, name_and_arguments, with_arguments
+from interlock.engine.guards import may_break_a_rule
+from interlock.engine.requests import PendingRequest
 from interlock.engine.state import SessionState
 from interlock.matching.scrub import MASK
 from interlock.model.capped import CappedMap
-from interlock.model.decision import Activity
+from interlock.model.decision import Activity, Finding
 from interlock.model.events import McpMessage
 from interlock.model.policy import Tag
 from interlock.model.values import Json, JsonObject, strings_in
+from interlock.rules.call import MAX_NAME_LENGTH, ToolCall, name_and_arguments, with_arguments
+from interlock.rules.findings import violation
 from interlock.text.words import words_of
 
 MAX_ITEMS = 32
@@ -60,7 +58,7 @@ class Touched(Struct, frozen=True):
         return "Touched(...)"
 
 
-def touched_by(call: Outgoing) -> Touched:
+def touched_by(call: ToolCall) -> Touched:
     reach = call.reach
     paths = _few([use.path for use in reach.paths if not use.guessed]) if reach.paths else ()
     hosts = _few([destination.host for destination in reach.destinations]) if reach.destinations else ()
@@ -84,58 +82,62 @@ _NOWHERE = Reach()
 _FLAT = frozenset({str, int, float, bool, type(None)})
 
 
-class Outline(Struct, frozen=True):
-    """`request` and `blameless` hold only where none of the paths is behind a symlink."""
+class CallSummary(Struct, frozen=True):
+    """`request` and `needs_rules` hold only where none of the paths is behind a symlink."""
 
     tool: str
     tags: frozenset[Tag]
     reach: Reach
+    schema: Json
     paths: tuple[str, ...]
     """Every spelling of its paths, for the caller to resolve."""
     local: bool
     sink: str
     """Why it lights the sink leg, or nothing."""
-    request: Request
-    blameless: bool
-    """No rule can object to it, or needs to hear of it."""
+    request: PendingRequest
+    needs_rules: bool
+    """Some rule could refuse it, or has to hear of it."""
     touched: Touched
     refers: bool
     """It may send files, variables or commits that it only names."""
 
 
-def read_outgoing(state: SessionState, event: McpMessage) -> Outgoing:
+def read_call(state: SessionState, event: McpMessage) -> ToolCall:
     method, tool, arguments = name_and_arguments(event.message)
-    reach = _NOWHERE
+    reach, schema = _NOWHERE, state.tools.schema(event.server, tool)
     if arguments:
         start = state.servers.get(event.server)
         reach = describe(
             arguments,
             state.catalog,
             tool=tool,
-            schema=state.tools.schema(event.server, tool),
+            schema=schema,
             cwd=event.cwd or (base_folder(start.command, start.cwd, state.user_home) if start else ""),
             user_home=state.user_home,
             kinds=state.guards.argument_kinds(event.server, tool),
         )
-    return Outgoing(event, method, whole_name(tool), state.tags.of(event.server, tool), arguments, reach)
+    return ToolCall(
+        event, method, whole_name(tool), state.tags.of(event.server, tool), arguments, reach, schema
+    )
 
 
-def outline_of(state: SessionState, call: Outgoing) -> Outline:
+def summarize(state: SessionState, call: ToolCall) -> CallSummary:
     if call.event.real_paths:
         call = replace(call, event=replace(call.event, real_paths={}))
     reach, local = call.reach, is_local(call.tags, call.reach)
     refers = any(command.shell.refers for command in reach.commands) or any(
         use.attached for use in reach.paths
     )
-    return Outline(
+    return CallSummary(
         call.tool,
         call.tags,
         call.reach,
+        call.schema,
         tuple([path for use in call.reach.paths for path in (use.path, use.unfolded) if path]),
         local,
         why_a_sink(call, state.policy, state.catalog),
         request_of(state, call),
-        never_breaks_a_rule(state, call),
+        may_break_a_rule(state, call),
         touched_by(call),
         refers and not local,
     )
@@ -163,30 +165,32 @@ class _Form(Struct, frozen=True, eq=False):
 _Key: TypeAlias = tuple[Hashable, ...]
 
 
-class Outlines:
+class CallReader:
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self._setting = state.setting
         self._forms: CappedMap[tuple[str, ...], _Form] = CappedMap(MAX_REMEMBERED)
-        self._known: CappedMap[_Key | None, Outline] = CappedMap(MAX_REMEMBERED)
+        self._known: CappedMap[_Key | None, CallSummary] = CappedMap(MAX_REMEMBERED)
 
-    def read(self, event: McpMessage) -> tuple[Outgoing, Outline]:
+    def read(self, event: McpMessage) -> tuple[ToolCall, CallSummary]:
         method, tool, arguments = name_and_arguments(event.message)
-        key = outline = None
+        key = summary = None
         if type(arguments) is dict:
             names = (event.server, event.cwd, method, tool, *arguments)
             if self._setting != self._state.setting:
                 self._forget()
             if form := self._forms.get(names) or self._new_form(names, event.server, tool, arguments):
                 key = form.key_of(arguments)
-                outline = self._known.get(key)
-        if outline:
-            return Outgoing(event, method, outline.tool, outline.tags, arguments, outline.reach), outline
-        call = read_outgoing(self._state, event)
-        outline = outline_of(self._state, call)
+                summary = self._known.get(key)
+        if summary:
+            return ToolCall(
+                event, method, summary.tool, summary.tags, arguments, summary.reach, summary.schema
+            ), summary
+        call = read_call(self._state, event)
+        summary = summarize(self._state, call)
         if key and _length(key[2:]) <= MAX_REMEMBERED_LENGTH:
-            self._known.put(key, outline)
-        return call, outline
+            self._known.put(key, summary)
+        return call, summary
 
     def _forget(self) -> None:
         self._setting = self._state.setting
@@ -235,31 +239,28 @@ def spells_a_secret(reach: Reach, scrub: Callable[[str], str]) -> bool:
     return len(text) > MAX_SCRUBBED_LENGTH or scrub(text) != text
 
 
-def masked(
-    call: Outgoing, scrub: Callable[[str], str], read: Callable[[McpMessage], Outgoing], *, capped: bool
-) -> Outgoing:
+def masked(state: SessionState, call: ToolCall, *, capped: bool) -> ToolCall:
+    scrub = state.matcher.scrub
     limit = MAX_UNCHECKED_LENGTH if capped else MAX_SCRUBBED_LENGTH
     arguments = _with_texts(call.arguments, cache(lambda text: scrub(text) if len(text) <= limit else MASK))
     if arguments == call.arguments:
         return call
-    copy = read(replace(call.event, message=with_arguments(call.event.message, arguments)))
-    return replace(copy, reach=replace(copy.reach, destinations=_destinations(call, copy)))
+    copy = read_call(state, replace(call.event, message=with_arguments(call.event.message, arguments)))
+    return replace(copy, reach=replace(copy.reach, destinations=_destinations(call, copy)), unmasked=call)
 
 
-def reworded(charges: Sequence[Charge], against_masked: Sequence[Charge]) -> list[Charge]:
-    """The real call's charges, in the words that the same rules use of the masked one."""
-    wordings = {charge.policy_key or charge.rule: charge for charge in against_masked}
+def reworded(drafts: Sequence[Finding], against_masked: Sequence[Finding]) -> list[Finding]:
+    """The real call's drafts, in the words that the same rules use of the masked one."""
+    wordings = {finding.policy_key or finding.rule: finding for finding in against_masked}
     result = []
-    for charge in charges:
-        key = charge.policy_key or charge.rule
-        vague = Charge(
-            charge.verdict, charge.rule, f"A part of the call that is not shown breaks {key}.", False
-        )
+    for finding in drafts:
+        key = finding.policy_key or finding.rule
+        vague = violation(finding.rule, f"A part of the call that is not shown breaks {key}.", key)
         words = wordings.get(key, vague)
-        fix = charge.fix if charge.fix == words.fix else ""
+        fix = finding.fix if finding.fix == words.fix else ""
         result.append(
             replace(
-                charge, message=words.message, destination=words.destination, excerpt=words.excerpt, fix=fix
+                finding, message=words.message, destination=words.destination, excerpt=words.excerpt, fix=fix
             )
         )
     return result
@@ -273,7 +274,7 @@ def _with_texts(value: Json, change: Callable[[str], str]) -> Json:
     return change(value) if isinstance(value, str) else value
 
 
-def _destinations(call: Outgoing, copy: Outgoing) -> tuple[Destination, ...]:
+def _destinations(call: ToolCall, copy: ToolCall) -> tuple[Destination, ...]:
     """A mask often takes a whole URL, but where the call was going is the heart of the evidence."""
     kept = {destination.host: destination for destination in copy.reach.destinations}
     written, found = "\0".join(strings_in(call.arguments)), []

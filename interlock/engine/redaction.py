@@ -8,16 +8,15 @@ from functools import cache
 from msgspec.structs import replace
 
 from interlock.calls.reach import is_local
-from interlock.engine.findings import Charge
-from interlock.engine.parts import WantedFlows
-from interlock.engine.requests import Outgoing, with_arguments
+from interlock.engine.parts import MessageCall
+from interlock.engine.reading import read_call
 from interlock.engine.state import SessionState, StandIn
 from interlock.matching.literals import literals
-from interlock.model.decision import Verdict
-from interlock.model.events import McpMessage
+from interlock.model.decision import Finding, Verdict
 from interlock.model.shared import Placeholder, digest_of
 from interlock.model.values import JsonObject, strings_in, utf8
-from interlock.rules.findings import waiver
+from interlock.rules.call import ToolCall, with_arguments
+from interlock.rules.findings import draft, waiver
 from interlock.rules.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
 
 RULE = "placeholder-write"
@@ -98,9 +97,7 @@ def _spellings(value: bytes) -> set[str]:
     return set() if "\n" in text else {text, json.dumps(text)[1:-1]}
 
 
-def restored(
-    state: SessionState, call: Outgoing, read: Callable[[McpMessage], Outgoing]
-) -> tuple[Outgoing, list[Charge]]:
+def restored(state: SessionState, call: ToolCall) -> tuple[ToolCall, list[Finding]]:
     """The call with the placeholders swapped back that are going home or along an allowed flow."""
     named = {
         name for text in strings_in(call.arguments) if PREFIX in text for name in PLACEHOLDER.findall(text)
@@ -114,15 +111,15 @@ def restored(
         and all(each in state.store.ids() for each in stand_in.secrets)
     }
 
-    def swapped(names: Collection[str]) -> Outgoing:
+    def swapped(names: Collection[str]) -> ToolCall:
         def swap(text: str) -> str:
             return PLACEHOLDER.sub(lambda name: known[name[0]].text if name[0] in names else name[0], text)
 
         message = with_arguments(call.event.message, rewrite_texts(call.arguments, swap))
-        return read(replace(call.event, message=message)) if names else call
+        return read_call(state, replace(call.event, message=message)) if names else call
 
     whole = swapped(known)
-    wanted = WantedFlows(state, whole)
+    wanted = MessageCall(state, whole)
     welcome = {
         name
         for name in known
@@ -136,13 +133,12 @@ def restored(
         for origin in state.store.get(secret_id).origins
     }
     destroys_a_secret = written and (written & homes or named - known.keys())
-    return whole if welcome == known.keys() else swapped(welcome), [
-        _refusal(call)
-    ] if destroys_a_secret else []
+    drafts = [_refusal(call)] if destroys_a_secret else []
+    return whole if welcome == known.keys() else swapped(welcome), drafts
 
 
-def _refusal(call: Outgoing) -> Charge:
-    return Charge(
+def _refusal(call: ToolCall) -> Finding:
+    return draft(
         Verdict.VIOLATION,
         RULE,
         "This would save a placeholder where the real secret belongs. Read the file again, and save it "

@@ -21,13 +21,13 @@ from interlock.calls.shell.analysis import follow
 from interlock.calls.shell.effects import MAX_STEPS, Effects, OutOfStepsError, stand_in_for
 from interlock.calls.shell.words import Word
 from interlock.engine.learning import Learnt, with_named_hosts
-from interlock.engine.reading import read_outgoing
-from interlock.engine.requests import Outgoing, with_arguments
+from interlock.engine.reading import read_call
 from interlock.engine.sent_files import MAX_WHOLE_BYTES, secrets_in
 from interlock.engine.state import SessionState
 from interlock.model.events import Attachment
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import utf8
+from interlock.rules.call import ToolCall, with_arguments
 from interlock.taint.formats import formats_of
 from interlock.taint.source import Source
 
@@ -41,27 +41,27 @@ Read = Callable[[PathUse], Sequence[Attachment]]
 """What there is of one file. Nothing if it does not exist."""
 
 
-class Named(Struct, frozen=True):
+class NamedSends(Struct, frozen=True):
     """Everything that a call sends by reference."""
 
     sends: list[Send] = []
     unchecked: list[str] = []
 
 
-class Piece(Struct, frozen=True):
+class SentBytes(Struct, frozen=True):
     name: str
     content: bytes
 
     def __repr__(self) -> str:
-        return "Piece(...)"
+        return "SentBytes(...)"
 
 
-class Referred(Struct):
+class SentByReference(Struct):
     """The same with its bytes."""
 
-    calls: list[Outgoing] = []
+    calls: list[ToolCall] = []
     """Each send as a call of its own, with values typed in and files attached. None may be shown."""
-    pieces: list[Piece] = []
+    pieces: list[SentBytes] = []
     unchecked: list[str] = []
     learnt: Learnt = field(default_factory=Learnt)
 
@@ -88,11 +88,11 @@ class _Machine:
         return content if content is not None and len(content) <= MAX_WHOLE_BYTES else None
 
 
-def sends_of(state: SessionState, call: Outgoing, environment: Mapping[str, str], read: Read) -> Named:
+def sends_of(state: SessionState, call: ToolCall, environment: Mapping[str, str], read: Read) -> NamedSends:
     """`environment` is laid over the one that the server was started with."""
     start, shell = state.servers.get(call.event.server), state.shell_of(call.event.server)
     machine = _Machine(state, ChainMap(cast(dict[str, str], environment), start.env if start else {}), read)
-    named = Named()
+    named = NamedSends()
 
     def fresh(cwd: str, argument: str, variables: frozenset[str], beside: Sequence[Command]) -> Effects:
         """A shell as the earlier commands may have left it."""
@@ -150,13 +150,13 @@ def sends_of(state: SessionState, call: Outgoing, environment: Mapping[str, str]
     return named
 
 
-def referred_by(state: SessionState, call: Outgoing, origin: Origin) -> Referred:
+def referred_by(state: SessionState, call: ToolCall, origin: Origin) -> SentByReference:
     """Learns the secrets in what the event carries, and gives the bytes to scan."""
     return _Referring(state, call, origin).run()
 
 
 class _Referring:
-    def __init__(self, state: SessionState, call: Outgoing, origin: Origin) -> None:
+    def __init__(self, state: SessionState, call: ToolCall, origin: Origin) -> None:
         self._state, self._call, self._origin = state, call, origin
         self._attachments = call.event.attachments or ()
         self._by_path: dict[str, list[Attachment]] = {}
@@ -167,10 +167,10 @@ class _Referring:
         self._searched: set[tuple[int, str]] = set()
         self._unchecked: list[str] = []
 
-    def run(self) -> Referred:
+    def run(self) -> SentByReference:
         state, call = self._state, self._call
         named = sends_of(state, call, call.event.variables, lambda use: self._by_path.get(use.path, ()))
-        referred = Referred([], [], self._unchecked, self._learnt)
+        referred = SentByReference([], [], self._unchecked, self._learnt)
         self._unchecked += [*named.unchecked, *(one.unread for one in self._by_path.get("", ()))]
         argument = call.reach.commands[0].argument if call.reach.commands else ""
         for send in named.sends:
@@ -181,21 +181,21 @@ class _Referring:
             referred.pieces += typed + attached
             own = call
             if send.line:
-                own = read_outgoing(
+                own = read_call(
                     state,
                     replace(call.event, message=with_arguments(call.event.message, {argument: send.line})),
                 )
             referred.calls.append(replace(own, attached=tuple(piece.content for piece in attached)))
         return referred
 
-    def _pieces(self, reference: Reference) -> list[Piece]:
+    def _pieces(self, reference: Reference) -> list[SentBytes]:
         state, name = self._state, reference.name
         if reference.kind == "output":
             self._hold_stand_in(reference)
-            return [Piece(f"the output of a command ({name})", stand_in_for(name))]
+            return [SentBytes(f"the output of a command ({name})", stand_in_for(name))]
         if reference.value is not None:
             self._learn_value(reference)
-            return [Piece(name, filtered(utf8(reference.value), reference.filters))]
+            return [SentBytes(name, filtered(utf8(reference.value), reference.filters))]
         if reference.push:
             found = [one for one in self._attachments if one.repository == reference.push.folder]
             written = dict(reference.push.written)
@@ -233,7 +233,7 @@ class _Referring:
             if one.content:
                 self._learn_file(reference, one)
                 pieces.append(
-                    Piece(
+                    SentBytes(
                         shown + " (enciphered)" * reference.enciphered,
                         filtered(one.content, reference.filters),
                     )

@@ -1,24 +1,21 @@
-"""A message on its way to a server, read once for everything that the engine needs from it."""
+"""Pair each result with the request that it answers, which says how far the result is trusted."""
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.reach import Reach
 from interlock.model.events import McpMessage
-from interlock.model.policy import Tag
-from interlock.model.values import Json, JsonObject
+from interlock.model.values import Json
+from interlock.rules.call import MAX_NAME_LENGTH
 from interlock.taint.source import Source
 
 MAX_PENDING = 65_536
 """As many calls as the proxy keeps open to one server."""
 MAX_ENDED = 4096
 FORGOTTEN = "its call is not known, and may have been forgotten among thousands that were never answered"
-MAX_NAME_LENGTH = 256
 DATA_METHODS = frozenset({"tools/call", "resources/read", "prompts/get"})
 SELF_DESCRIPTIONS = frozenset(
     {
@@ -31,11 +28,9 @@ SELF_DESCRIPTIONS = frozenset(
     }
 )
 """A server's account of itself holds examples, and no data of the user's."""
-_ENVELOPE = frozenset({"jsonrpc", "id", "method", "params"})
-_SMALL_ID = 10**7
 
 
-class Request(Struct, frozen=True):
+class PendingRequest(Struct, frozen=True):
     """What is remembered of a request until its result comes."""
 
     method: str
@@ -62,70 +57,7 @@ class Request(Struct, frozen=True):
     """The real request may have been forgotten, and with it what it said of the result."""
 
 
-class Outgoing(Struct, frozen=True, dict=True):
-    event: McpMessage
-    method: str
-    tool: str
-    tags: frozenset[Tag]
-    arguments: Json
-    reach: Reach
-    attached: tuple[bytes, ...] = ()
-    """The bytes that go with it by reference, as data."""
-
-    @property
-    def qualified_tool(self) -> str:
-        return f"{self.event.server}/{self.tool}"
-
-    def real(self, path: str) -> str:
-        """Where `path` leads. After a symlink, `..` may lead elsewhere than its folded spelling does."""
-        real_paths = self.event.real_paths
-        if not real_paths:
-            return path
-        return real_paths.get(self._unfolded.get(path, path)) or real_paths.get(path, path)
-
-    @cached_property
-    def _unfolded(self) -> dict[str, str]:
-        return {use.path: use.unfolded for use in self.reach.paths if use.unfolded}
-
-    def sent(self, arguments: Json = None) -> Json:
-        """All that the sender chose, optionally with other arguments. A plain envelope is left out."""
-        message = self.event.message
-        if arguments is not None:
-            message = with_arguments(message, arguments)
-        number = message.get("id")
-        plain = self.method == "tools/call" and type(number) is int and 0 <= number < _SMALL_ID
-        if plain and message.keys() <= _ENVELOPE and message.get("jsonrpc") == "2.0":
-            message = message.get("params", {})
-        return (
-            [message, self.event.headers, *self.attached] if self.event.headers or self.attached else message
-        )
-
-
-def name_and_arguments(message: JsonObject) -> tuple[str, str, Json]:
-    """The method, the name that tags and rules know the message by, and its arguments."""
-    method, params = message.get("method"), message.get("params")
-    if not isinstance(method, str):
-        return "", "reply", None
-    method = method[:MAX_NAME_LENGTH]
-    if not isinstance(params, dict):
-        return method, method, None
-    if method == "tools/call":
-        name = params.get("name")
-        return method, name[:MAX_NAME_LENGTH] if isinstance(name, str) else method, params.get("arguments")
-    if method == "prompts/get":
-        return method, method, params.get("arguments")
-    if method in ("resources/read", "resources/subscribe"):
-        return method, method, {"uri": params.get("uri")}
-    return method, method, None
-
-
-def with_arguments(message: JsonObject, arguments: Json) -> JsonObject:
-    """The inverse of `name_and_arguments`."""
-    replaced = arguments if message["method"].startswith("resources/") else {"arguments": arguments}
-    return {**message, "params": {**message["params"], **replaced}}
-
-
-_Table: TypeAlias = OrderedDict[tuple[str, str, str], Request]
+_Table: TypeAlias = OrderedDict[tuple[str, str, str], PendingRequest]
 """By channel, server and id, oldest first."""
 
 
@@ -144,7 +76,7 @@ class PendingRequests:
         self._forgotten: dict[str, bool] = {}
         """The servers that have had a call forgotten, and whether its result was to be tainted whole."""
 
-    def expect(self, event: McpMessage, request: Request) -> None:
+    def expect(self, event: McpMessage, request: PendingRequest) -> None:
         if request.method.startswith("tasks/") and (task := _task_id(event.message.get("params"))):
             known = self._tasks.get(("", event.server, task))
             request = known or self.as_perhaps_forgotten(event.server, request)
@@ -162,11 +94,11 @@ class PendingRequests:
         if request := self._open.pop(key, None):
             self._put(self._ended, key, request, MAX_ENDED)
 
-    def peek(self, event: McpMessage) -> Request | None:
+    def peek(self, event: McpMessage) -> PendingRequest | None:
         key = call_key(event)
         return None if "method" in event.message else self._open.get(key) or self._ended.get(key)
 
-    def answered_by(self, event: McpMessage) -> Request | None:
+    def answered_by(self, event: McpMessage) -> PendingRequest | None:
         message = event.message
         if "method" in message:
             return self._tasks.get(("", event.server, _task_id(message.get("params"))))
@@ -178,14 +110,14 @@ class PendingRequests:
             self._put(self._tasks, ("", event.server, task), request, MAX_PENDING)
         return request
 
-    def as_perhaps_forgotten(self, server: str, request: Request) -> Request:
+    def as_perhaps_forgotten(self, server: str, request: PendingRequest) -> PendingRequest:
         """`request` stands in for one that is not known. It is as strict as any that was forgotten."""
         if server not in self._forgotten:
             return request
         whole = request.whole or self._forgotten[server]
         return replace(request, source=Source(whole=whole), whole=whole, forgotten=True)
 
-    def _put(self, table: _Table, key: tuple[str, str, str], request: Request, cap: int) -> None:
+    def _put(self, table: _Table, key: tuple[str, str, str], request: PendingRequest, cap: int) -> None:
         table[key] = request
         table.move_to_end(key)
         if len(table) > cap:

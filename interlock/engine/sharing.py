@@ -11,11 +11,11 @@ from typing import TypeGuard
 from msgspec.structs import replace
 
 from interlock.engine.call import proven_leak
-from interlock.engine.findings import Charge, Scene, from_objection, standing, to_findings
+from interlock.engine.findings import EventContext, finalize
 from interlock.engine.learning import PROMPT, Learnt
 from interlock.engine.state import SessionState, StandIn
 from interlock.model import shared
-from interlock.model.decision import Decision
+from interlock.model.decision import Decision, Finding
 from interlock.model.events import Shared
 from interlock.model.shared import RECENT_SECONDS, Entry, digest_of
 
@@ -32,8 +32,8 @@ class Sharing:
         self._ids: dict[bytes, int] = {}
         self._last_digested = 0
 
-    def hear(self, event: Shared, scene: Scene, destination: str) -> Decision:
-        """`scene` and `destination` are those of the last call. `state.news` is left as that call's alone."""
+    def hear(self, event: Shared, context: EventContext, destination: str) -> Decision:
+        """`context` and `destination` are those of the last call. `state.news` stays that call's alone."""
         state = self._state
         own = state.news[:] if event.during else []
         if event.forget:
@@ -48,19 +48,19 @@ class Sharing:
         state.news[:] = [one for one in own if not (_has_left(one) or isinstance(one, shared.Spent))]
 
         scans = [state.matcher.judge_again(*one) for one in pieces]
-        charges: list[Charge] = []
+        drafts: list[Finding] = []
         if hits := [hit for scan in scans for hit in scan.hits]:
-            charges.append(proven_leak(state, hits, destination=destination))
+            drafts.append(proven_leak(state, hits, destination=destination))
         if counted:
             # There is no asking any more: the agent's retry will be asked about.
             over = state.guards.limits.check(counted)
-            charges += [replace(from_objection(one, stops=True), ask=False) for one in over]
-        charges = standing(state, scene, charges)
+            drafts += [replace(one, asked=False) for one in over]
+        findings = finalize(state, context, drafts)
         for scan in scans:
-            state.matcher.refuse(scan) if charges else state.matcher.commit(scan)
-        if counted and not charges:
-            state.guards.limits.passed(counted)
-        return learnt.decision(state, to_findings(state, scene, charges))
+            state.matcher.refuse(scan) if findings else state.matcher.commit(scan)
+        if counted and not findings:
+            state.guards.limits.passed(counted, state.event)
+        return learnt.decision(state, findings)
 
     def expire(self, t: float) -> None:
         state, before = self._state, t - max(RECENT_SECONDS, self._state.policy.trifecta.leg_ttl)

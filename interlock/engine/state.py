@@ -1,11 +1,7 @@
-"""The three legs of one session.
+"""Everything that one session remembers.
 
-A leg is dark until something lights it, and lighting it again renews it. It goes dark `leg_ttl` seconds
-later, or once `decay_after_calls` further calls have been made, whichever comes first.
-
-The tool definitions that servers have listed, pinned as first seen.
-
-Everything that one session remembers.
+Of its three legs, each is dark until something lights it, and lighting it again renews it. It goes dark
+`leg_ttl` seconds later, or once `decay_after_calls` further calls have been made, whichever comes first.
 """
 
 import hashlib
@@ -75,6 +71,8 @@ def _digest(definition: dict[str, Json]) -> bytes:
 
 
 class ToolDefinitions:
+    """Those that servers have listed, pinned as first seen."""
+
     def __init__(self) -> None:
         self._pins: CappedMap[tuple[str, str], bytes] = CappedMap(MAX_TOOLS)
         self._latest: CappedMap[tuple[str, str], tuple[bytes, Json]] = CappedMap(MAX_TOOLS)

@@ -1,6 +1,8 @@
-"""A rule's answer when it says no. The engine scrubs it and turns it into a finding.
+"""Draft a finding, and write the policy YAML that it offers as a fix.
 
-Write the policy YAML that an objection offers.
+Whatever notices something returns a draft: a `Finding` with no event number, whose texts may still hold a
+secret, and whose action says only whether it asks to stop the call. `finalize` in engine/findings.py is the
+one place that waives it, scrubs it and gives it its real action. No draft leaves the engine.
 """
 
 import json
@@ -8,27 +10,71 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.calls.globs import tool_pattern
-from interlock.model.decision import Verdict
-from interlock.model.secret import Origin
+from interlock.model.decision import Action, Finding, Verdict
+from interlock.model.secret import Origin, SecretRef
 from interlock.model.values import Json, JsonObject
 
 
-class Objection(Struct, frozen=True):
-    rule: str
-    message: str
-    policy_key: str = ""
-    fix: str = ""
-    """Policy YAML that lets the same call pass this rule."""
-    ask: bool = False
-    """A person may still allow it."""
-    destination: str = ""
-    excerpt: str = ""
-    origin: Origin | None = None
-    """Where `excerpt` entered the session."""
-    verdict: Verdict = Verdict.VIOLATION
+def draft(
+    verdict: Verdict,
+    rule: str,
+    message: str,
+    *,
+    stops: bool,
+    ask: bool = False,
+    destination: str = "",
+    secret: SecretRef | None = None,
+    chain: tuple[str, ...] = (),
+    bytes_left: int = 0,
+    excerpt: str = "",
+    excerpt_origin: Origin | None = None,
+    policy_key: str = "",
+    fix: str = "",
+) -> Finding:
+    """`ask` says that a person may still allow it."""
+    action = Action.PREVENTED if stops else Action.ALLOWED_MONITOR
+    return Finding(
+        0,
+        verdict,
+        action,
+        rule,
+        message,
+        destination=destination,
+        secret=secret,
+        chain=chain,
+        bytes_left=bytes_left,
+        excerpt=excerpt,
+        excerpt_origin=excerpt_origin,
+        policy_key=policy_key,
+        fix=fix,
+        asked=ask,
+    )
+
+
+def violation(
+    rule: str, message: str, policy_key: str, fix: str = "", ask: bool = False, destination: str = ""
+) -> Finding:
+    return draft(
+        Verdict.VIOLATION,
+        rule,
+        message,
+        stops=True,
+        ask=ask,
+        destination=destination,
+        policy_key=policy_key,
+        fix=fix,
+    )
+
+
+def would_stop(finding: Finding) -> bool:
+    return finding.action is Action.PREVENTED
+
+
+def only_flagged(finding: Finding) -> Finding:
+    return replace(finding, action=Action.ALLOWED_MONITOR)
 
 
 MAX_FIX_ENTRIES = 20

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 import msgspec
 
 from interlock.calls.globs import tool_matches
+from interlock.model.decision import Finding
 from interlock.model.rules import Limit
 from interlock.model.secret import Origin
 from interlock.model.shared import Spent, Tell
 from interlock.model.values import Json
-from interlock.rules.call import Call
-from interlock.rules.findings import Objection, fix_yaml, waiver
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import fix_yaml, violation, waiver
 
 RULE = "limits"
 MAX_WINDOW_ENTRIES = 10_000
@@ -60,7 +61,7 @@ class _Window:
 class Limits:
     def __init__(self, tell: Tell) -> None:
         self._tell = tell
-        self._last: Call | None = None
+        self._last: ToolCall | None = None
         self._limits: Sequence[Limit] = ()
         self._windows: dict[tuple[str, str, float | None], _Window] = {}
 
@@ -69,7 +70,7 @@ class Limits:
         self._limits = limits
         self._windows = {_key(one): self._windows.get(_key(one)) or _Window(one.per) for one in limits}
 
-    def check(self, call: Call) -> list[Objection]:
+    def check(self, call: ToolCall) -> list[Finding]:
         over = {
             index: found for index, limit in enumerate(self._limits) if (found := self._over(limit, call))
         }
@@ -83,31 +84,31 @@ class Limits:
         else:
             fix = waiver(RULE, call.server, call.tool)
         key = f"rules.limits.{index}.{measure}"
-        return [Objection(RULE, _message(limit, measure, value), key, fix, limit.action == "ask")]
+        return [violation(RULE, _message(limit, measure, value), key, fix, limit.action == "ask")]
 
-    def passed(self, call: Call) -> None:
+    def passed(self, call: ToolCall, event: int) -> None:
         self._last = call
         for key, spent in self._spending(call).items():
-            self._windows[key].add(call.t, spent)
+            self._windows[key].add(call.event.t, spent)
             if any(_key(one) == key and (one.per or one.calls is not None) for one in self._limits):
-                self._tell(Spent(Origin(call.event, call.t), *key, spent[0], spent[2]))
+                self._tell(Spent(Origin(event, call.event.t), *key, spent[0], spent[2]))
 
     def hear(self, spent: Spent) -> None:
         """Members of a scope share an allowance where their entries agree on tool, argument and period."""
         if window := self._windows.get((spent.tool, spent.argument, spent.per)):
             window.add(spent.origin.t, (spent.amount, 1, spent.size))
 
-    def take_back(self) -> Call:
+    def take_back(self) -> ToolCall:
         """Undo the last `passed`, whose call turns out to come after another member's."""
         assert self._last is not None
         for key, spent in self._spending(self._last).items():
-            self._windows[key].add(self._last.t, _sum((0, 0, 0), spent, -1))
+            self._windows[key].add(self._last.event.t, _sum((0, 0, 0), spent, -1))
         return self._last
 
     def forget(self) -> None:
         self._windows = {key: _Window(key[2]) for key in self._windows}
 
-    def _spending(self, call: Call) -> dict[tuple[str, str, float | None], _Spent]:
+    def _spending(self, call: ToolCall) -> dict[tuple[str, str, float | None], _Spent]:
         spending = {}
         for limit in self._limits:
             if tool_matches(limit.tool, call.server, call.tool):
@@ -115,11 +116,11 @@ class Limits:
                 spending[_key(limit)] = amount if math.isfinite(amount) else 0, calls, size
         return spending
 
-    def _over(self, limit: Limit, call: Call) -> dict[str, float]:
+    def _over(self, limit: Limit, call: ToolCall) -> dict[str, float]:
         """Without `per`, `max` and `bytes` hold for each call, and `calls` for the session."""
         if not tool_matches(limit.tool, call.server, call.tool):
             return {}
-        earlier = self._windows[_key(limit)].total(call.t)
+        earlier = self._windows[_key(limit)].total(call.event.t)
         totals = _sum(_spent(limit, call), earlier if limit.per is not None else (0, earlier[1], 0))
         return {
             measure: total
@@ -136,7 +137,7 @@ def _sum(first: _Spent, second: _Spent, sign: int = 1) -> _Spent:
     return first[0] + sign * second[0], first[1] + sign * second[1], first[2] + sign * second[2]
 
 
-def _spent(limit: Limit, call: Call) -> _Spent:
+def _spent(limit: Limit, call: ToolCall) -> _Spent:
     values = _values_named(call.arguments, limit.argument) if limit.argument else []
     size = (
         sum(len(str(value).encode("utf-8", "replace")) for value in values) if limit.argument else call.size

@@ -1,22 +1,20 @@
-"""`rules.unclassified_arguments`: refuse what the other rules cannot judge.
+"""The list of the operator's rules for a call that is about to run."""
 
-The operator's rules for calls that are about to run. Each is its own module; this one only asks them.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from interlock.calls.globs import tool_pattern
 from interlock.calls.reach import is_local
-from interlock.model.decision import Verdict
+from interlock.model.decision import Finding, Verdict
 from interlock.model.policy import Policy
 from interlock.model.rules import Patterns, PersonalData
 from interlock.model.secret import Origin
 from interlock.model.shared import Tell, tell_nobody
 from interlock.model.values import Json
-from interlock.rules.call import Call
-from interlock.rules.findings import Objection, fix_yaml, joint_fix, nested, waiver
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import draft, fix_yaml, joint_fix, nested, violation, waiver
 from interlock.rules.limits import Limits
 from interlock.rules.patterns import check_commands, check_hosts, check_paths, overrides_for, section_for
 from interlock.rules.personal_data import check_personal_data
@@ -31,27 +29,11 @@ from interlock.rules.recipients import (
 from interlock.rules.self_protection import SelfProtection
 from interlock.rules.sightings import Sightings
 
-RULE = "unclassified-arguments"
-
-
-def check_arguments(call: Call) -> list[Objection]:
-    names = call.reach.unclassified
-    if not names:
-        return []
-    keys = ("rules", "tools", tool_pattern(call.server, call.tool), "arguments")
-    return [
-        Objection(
-            RULE,
-            f"Nothing says whether the argument {', '.join(names)} is a path, command, destination or text.",
-            "rules.unclassified_arguments",
-            fix_yaml(nested(keys, dict.fromkeys(names, "text")))
-            if all(names)
-            else waiver(RULE, call.server, call.tool),
-        )
-    ]
-
-
 CALL_CAP = "call-cap"
+UNCLASSIFIED = "unclassified-arguments"
+
+Rule: TypeAlias = Callable[[ToolCall], list[Finding]]
+"""Returns drafts, and changes no state."""
 
 
 class OutboundGuards:
@@ -68,13 +50,25 @@ class OutboundGuards:
         self._policy = policy
         self.limits.configure(rules.limits)
         self._traces = rules.recipients.from_untrusted != "allow"
-        self._lists_people = ruling_on_unlisted(rules.recipients) != "allow"
-        self._counts_people = replace(rules.personal_data, action="block") != PersonalData()
-        self._has_patterns = bool(rules.tools) or {rules.paths, rules.commands, rules.hosts} != {Patterns()}
-        self._watches_people = self._traces or self._lists_people or self._counts_people
-        self.judges_reach = self._has_patterns or self._watches_people
+        checks_recipients = self._traces or ruling_on_unlisted(rules.recipients) != "allow"
+        counts_people = replace(rules.personal_data, action="block") != PersonalData()
+        has_patterns = bool(rules.tools) or {rules.paths, rules.commands, rules.hosts} != {Patterns()}
+        # Each rule, and whether the policy turns it on. Of equally grave findings, the first is shown.
+        table: list[tuple[Rule, bool]] = [
+            (self._protect_self, policy.protect_self),
+            (self._commands, has_patterns),
+            (self._paths, has_patterns),
+            (self._hosts, has_patterns),
+            (self._recipients, checks_recipients),
+            (self._personal_data, counts_people),
+            (self.limits.check, bool(rules.limits)),
+            (_unclassified_arguments, rules.unclassified_arguments == "deny"),
+            (self._call_cap, True),
+        ]
+        self._rules = [rule for rule, is_on in table if is_on]
+        self.judges_reach = has_patterns or checks_recipients or counts_people
         """Whether some rule of the operator's depends on a call's paths, commands or destinations."""
-        self.reads_or_remembers = self._watches_people or bool(rules.limits)
+        self.reads_or_remembers = checks_recipients or counts_people or bool(rules.limits)
         """Whether some rule looks at more than a call's tool and what it touches."""
 
     def forget(self) -> None:
@@ -85,35 +79,19 @@ class OutboundGuards:
         self._user_home = user_home
         self._own = SelfProtection(own_keys, own_files)
 
-    def check(self, call: Call) -> list[Objection]:
-        """Changes no state."""
-        policy, reach = self._policy, call.reach
-        objections: list[Objection] = []
-        if policy.protect_self and (reach.paths or reach.commands):
-            objections += self._own.check(call)
-        if self._has_patterns:
-            objections += self._check_patterns(call)
-        if self._watches_people and not is_local(call.tags, reach):
-            objections += self._check_people(call)
-        if policy.rules.limits:
-            objections += self.limits.check(call)
-        if policy.rules.unclassified_arguments == "deny":
-            objections += check_arguments(call)
-        if reach.unchecked:
-            message = f"Not all that this call touches could be told: {'; '.join(reach.unchecked)}."
-            fix = waiver(CALL_CAP, call.server, call.tool) if policy.on_unchecked == "block" else ""
-            objections.append(Objection(CALL_CAP, message, "on_unchecked", fix, verdict=Verdict.UNCHECKED))
-        if len(objections) > 1:
+    def check(self, call: ToolCall) -> list[Finding]:
+        findings = [finding for rule in self._rules for finding in rule(call)]
+        if len(findings) > 1:
             # Only one is shown, and its fix has to get the retry past the others too.
-            fix = joint_fix(objection.fix for objection in objections)
-            return [replace(objection, fix=fix) for objection in objections]
-        return objections
+            fix = joint_fix(finding.fix for finding in findings)
+            return [replace(finding, fix=fix) for finding in findings]
+        return findings
 
-    def passed(self, call: Call) -> None:
+    def passed(self, call: ToolCall, event: int) -> None:
         if self._policy.rules.limits:
-            self.limits.passed(call)
+            self.limits.passed(call, event)
         if self._traces:
-            self.provenance.note_call(call)
+            self.provenance.note_call(call, event)
 
     def saw_result(self, body: Json, origin: Origin, *, untrusted: bool) -> None:
         if self._traces:
@@ -129,29 +107,51 @@ class OutboundGuards:
             for name, kind in one.arguments.items()
         }
 
-    def _check_patterns(self, call: Call) -> list[Objection]:
-        rules, reach = self._policy.rules, call.reach
-        objections: list[Objection] = []
-        if reach.commands and (section := section_for(rules, "commands", call)):
-            objections += check_commands(section, call)
-        if reach.paths and (section := section_for(rules, "paths", call)):
-            objections += check_paths(section, call, self._user_home)
-        if reach.destinations and (section := section_for(rules, "hosts", call)):
-            objections += check_hosts(section, call)
-        return objections
+    def _protect_self(self, call: ToolCall) -> list[Finding]:
+        return self._own.check(call) if call.reach.paths or call.reach.commands else []
 
-    def _check_people(self, call: Call) -> list[Objection]:
-        rules = self._policy.rules
-        objections: list[Objection] = []
-        if self._traces or self._lists_people:
-            kinds = self.argument_kinds(call.server, call.tool)
-            everyone = addressees_of(call, kinds, mentions=rules.recipients.mentions)
-            unlisted = [one for one in everyone if not is_listed(rules.recipients.allow, one.value)]
-            if self._traces:
-                objections += self.provenance.check(self._policy, call, unlisted)
-            objections += check_recipients(
-                rules.recipients, call, unlisted, overflow=len(everyone) > MAX_ADDRESSEES
-            )
-        if self._counts_people:
-            objections += check_personal_data(rules.personal_data, call)
-        return objections
+    def _commands(self, call: ToolCall) -> list[Finding]:
+        section = call.reach.commands and section_for(self._policy.rules, "commands", call)
+        return check_commands(section, call) if section else []
+
+    def _paths(self, call: ToolCall) -> list[Finding]:
+        section = call.reach.paths and section_for(self._policy.rules, "paths", call)
+        return check_paths(section, call, self._user_home) if section else []
+
+    def _hosts(self, call: ToolCall) -> list[Finding]:
+        section = call.reach.destinations and section_for(self._policy.rules, "hosts", call)
+        return check_hosts(section, call) if section else []
+
+    def _recipients(self, call: ToolCall) -> list[Finding]:
+        if is_local(call.tags, call.reach):
+            return []
+        rules = self._policy.rules.recipients
+        everyone = addressees_of(call, self.argument_kinds(call.server, call.tool), mentions=rules.mentions)
+        unlisted = [one for one in everyone if not is_listed(rules.allow, one.value)]
+        traced = self.provenance.check(self._policy, call, unlisted) if self._traces else []
+        return traced + check_recipients(rules, call, unlisted, overflow=len(everyone) > MAX_ADDRESSEES)
+
+    def _personal_data(self, call: ToolCall) -> list[Finding]:
+        if is_local(call.tags, call.reach):
+            return []
+        return check_personal_data(self._policy.rules.personal_data, call)
+
+    def _call_cap(self, call: ToolCall) -> list[Finding]:
+        if not call.reach.unchecked:
+            return []
+        message = f"Not all that this call touches could be told: {'; '.join(call.reach.unchecked)}."
+        fix = waiver(CALL_CAP, call.server, call.tool) if self._policy.on_unchecked == "block" else ""
+        return [draft(Verdict.UNCHECKED, CALL_CAP, message, stops=True, policy_key="on_unchecked", fix=fix)]
+
+
+def _unclassified_arguments(call: ToolCall) -> list[Finding]:
+    """Refuses what the other rules cannot judge."""
+    if not (names := call.reach.unclassified):
+        return []
+    keys = ("rules", "tools", tool_pattern(call.server, call.tool), "arguments")
+    if all(names):
+        fix = fix_yaml(nested(keys, dict.fromkeys(names, "text")))
+    else:
+        fix = waiver(UNCLASSIFIED, call.server, call.tool)
+    message = f"Nothing says whether the argument {', '.join(names)} is a path, command, destination or text."
+    return [violation(UNCLASSIFIED, message, "rules.unclassified_arguments", fix)]

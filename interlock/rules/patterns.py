@@ -1,10 +1,8 @@
-"""Find the allow and deny lists that apply to a tool, and turn what breaks them into one objection.
+"""`rules.paths`, `rules.commands` and `rules.hosts`: what a call may touch, run and contact.
 
-`rules.paths`: which files a call may touch.
-
-`rules.commands`: which commands a call may run.
-
-`rules.hosts`: which hosts a call may contact.
+All three have the same lists. `deny` and `ask` forbid what they match, unless `exempt` matches it too. An
+`allow` list that is not empty forbids all that it does not match. The most specific entry of `rules.tools`
+replaces the general lists for its tool.
 """
 
 import re
@@ -20,21 +18,22 @@ from interlock.calls.globs import glob_escape, name_matcher, tool_matches
 from interlock.calls.hosts import clean_url, host_matches, split_url
 from interlock.calls.paths import is_within, path_matcher, resolve_path
 from interlock.calls.reach import Command, Destination, PathUse
+from interlock.model.decision import Finding
 from interlock.model.rules import Patterns, Rules, ToolRules
-from interlock.rules.call import Call
-from interlock.rules.findings import MAX_FIX_ENTRIES, Objection, fix_yaml, nested, waiver
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import MAX_FIX_ENTRIES, fix_yaml, nested, violation, waiver
 
 SectionName = Literal["paths", "commands", "hosts"]
 
 
-class Section(Struct, frozen=True):
+class PatternLists(Struct, frozen=True):
     name: SectionName
     patterns: Patterns
     keys: tuple[str, ...]
     """Where it stands in the policy."""
 
 
-class Breach(Struct, frozen=True):
+class _Breach(Struct, frozen=True):
     subject: str
     """In words, such as "The path /etc/shadow"."""
     broken: Literal["deny", "ask", "allow"]
@@ -52,17 +51,17 @@ def overrides_for(rules: Rules, server: str, tool: str) -> list[tuple[str, ToolR
     )
 
 
-def section_for(rules: Rules, name: SectionName, call: Call) -> Section | None:
+def section_for(rules: Rules, name: SectionName, call: ToolCall) -> PatternLists | None:
     """None when it forbids nothing."""
     patterns: Patterns = getattr(rules, name)
     keys: tuple[str, ...] = ("rules", name)
     for pattern, override in overrides_for(rules, call.server, call.tool) if rules.tools else ():
         if getattr(override, name) is not None:
             patterns, keys = getattr(override, name), ("rules", "tools", pattern, name)
-    return Section(name, patterns, keys) if patterns.allow or patterns.deny or patterns.ask else None
+    return PatternLists(name, patterns, keys) if patterns.allow or patterns.deny or patterns.ask else None
 
 
-def forbidding(
+def _forbidding(
     patterns: Patterns, matches: Callable[[str], bool]
 ) -> tuple[Literal["deny", "ask"], int] | None:
     """The first entry of `deny`, or else of `ask`, that matches."""
@@ -72,7 +71,7 @@ def forbidding(
     return next((("ask", index) for index, pattern in enumerate(patterns.ask) if matches(pattern)), None)
 
 
-def object_to(section: Section, breaches: Sequence[Breach], call: Call) -> list[Objection]:
+def _finding_for(section: PatternLists, breaches: Sequence[_Breach], call: ToolCall) -> list[Finding]:
     """The message names the gravest breach, and the fix covers them all."""
     if not breaches:
         return []
@@ -96,7 +95,7 @@ def object_to(section: Section, breaches: Sequence[Breach], call: Call) -> list[
         if listable
         else waiver(section.name, call.server, call.tool)
     )
-    return [Objection(section.name, message, key, fix, gravest.broken == "ask", gravest.destination)]
+    return [violation(section.name, message, key, fix, gravest.broken == "ask", gravest.destination)]
 
 
 MAX_EXPANSIONS = 64
@@ -104,7 +103,7 @@ MAX_EXPANSIONS = 64
 _MAX_DEPTH = 32
 
 
-def check_paths(section: Section, call: Call, user_home: str) -> list[Objection]:
+def check_paths(section: PatternLists, call: ToolCall, user_home: str) -> list[Finding]:
     patterns = section.patterns
     # Some file systems ignore case, so a refusal must too.
     is_forbidden = path_matcher(patterns.deny + patterns.ask, user_home, ignore_case=True)
@@ -117,19 +116,19 @@ def check_paths(section: Section, call: Call, user_home: str) -> list[Objection]
         for path in (*spellings, *covered):
             judged = path if path in spellings else use.path
             if is_forbidden(path) and not is_exempt(path) and not is_exempt(judged):
-                found = forbidding(patterns, partial(_forbids, path, user_home))
+                found = _forbidding(patterns, partial(_forbids, path, user_home))
                 if found:
-                    breaches.append(Breach(_subject(use, path), found[0], _path_entry(judged), found[1]))
+                    breaches.append(_Breach(_subject(use, path), found[0], _path_entry(judged), found[1]))
         if patterns.allow and not (
             use.guessed and not use.raw.startswith(("/", "~", "..")) and len(spellings) == 1
         ):
             breaches += [
-                Breach(_subject(use, path), "allow", _path_entry(path))
+                _Breach(_subject(use, path), "allow", _path_entry(path))
                 for path in spellings[1:] or spellings
                 if not is_allowed(path) or path.startswith(("../", "$"))
                 if _path_entry(path) not in patterns.allow
             ]
-    return object_to(section, breaches, call)
+    return _finding_for(section, breaches, call)
 
 
 def _forbids(path: str, user_home: str, pattern: str) -> bool:
@@ -146,7 +145,7 @@ def _path_entry(path: str) -> str:
     return glob_escape(path) if path.startswith(("/", "~/")) else f"**/{glob_escape(path)}"
 
 
-def _covered(use: PathUse, call: Call, patterns: tuple[str, ...], user_home: str) -> Iterator[str]:
+def _covered(use: PathUse, call: ToolCall, patterns: tuple[str, ...], user_home: str) -> Iterator[str]:
     """Forbidden paths that the use takes in without naming them. The disk is not consulted."""
     if use.pattern and (use.reads or use.writes):
         for pattern in patterns:
@@ -194,17 +193,17 @@ def _example(pattern: str, user_home: str) -> str:
 _MAX_EXACT_ENTRY = 300
 
 
-def check_commands(section: Section, call: Call) -> list[Objection]:
+def check_commands(section: PatternLists, call: ToolCall) -> list[Finding]:
     patterns = section.patterns
     breaches = []
     for command in call.reach.commands:
         breaches += _forbidden(patterns, command)
         if patterns.allow:
             breaches += _unlisted(patterns, command)
-    return object_to(section, breaches, call)
+    return _finding_for(section, breaches, call)
 
 
-def _forbidden(patterns: Patterns, command: Command) -> list[Breach]:
+def _forbidden(patterns: Patterns, command: Command) -> list[_Breach]:
     is_forbidden, is_exempt = _searcher(patterns.deny + patterns.ask), _searcher(patterns.exempt)
     breaches = []
     settled: list[str] = []
@@ -215,22 +214,22 @@ def _forbidden(patterns: Patterns, command: Command) -> list[Breach]:
         rest = text
         for part in settled[:16] if text not in command.parts else ():
             rest = rest.replace(part, "")
-        found = None if is_exempt(text) else forbidding(patterns, partial(_occurs_in, rest))
+        found = None if is_exempt(text) else _forbidding(patterns, partial(_occurs_in, rest))
         if found:
-            breaches.append(Breach(f"The command `{text}`", found[0], _command_entry(text), found[1]))
+            breaches.append(_Breach(f"The command `{text}`", found[0], _command_entry(text), found[1]))
         if not found or found[0] == "deny":
             settled.append(text)
     return breaches
 
 
-def _unlisted(patterns: Patterns, command: Command) -> list[Breach]:
+def _unlisted(patterns: Patterns, command: Command) -> list[_Breach]:
     """Every simple command must be listed: `^ls` does not let `ls; rm x` through."""
     if not command.understood:
-        return [Breach(f"What `{command.line}` would run cannot be told, so it", "allow", "")]
+        return [_Breach(f"What `{command.line}` would run cannot be told, so it", "allow", "")]
     is_allowed = _searcher(patterns.allow)
     texts = command.parts or (command.line,)
     return [
-        Breach(f"The command `{text}`", "allow", _command_entry(text))
+        _Breach(f"The command `{text}`", "allow", _command_entry(text))
         for text in texts
         if not is_allowed(text)
     ]
@@ -259,7 +258,7 @@ def _searcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
 _MAX_READINGS = 16
 
 
-def check_hosts(section: Section, call: Call) -> list[Objection]:
+def check_hosts(section: PatternLists, call: ToolCall) -> list[Finding]:
     patterns = section.patterns
     breaches = []
     for destination in call.reach.destinations:
@@ -268,12 +267,12 @@ def check_hosts(section: Section, call: Call) -> list[Objection]:
         host = destination.host
         subject = f"The host {host}" if host else f"The host of {destination.raw} cannot be told, so it"
         readings = [destination.endpoint] if host else _readings(destination)
-        found = forbidding(patterns, partial(_matches_any, readings))
+        found = _forbidding(patterns, partial(_matches_any, readings))
         if found and not (host and is_host_listed(patterns.exempt, destination)):
-            breaches.append(Breach(subject, found[0], host, found[1], host))
+            breaches.append(_Breach(subject, found[0], host, found[1], host))
         if patterns.allow and not is_host_listed(patterns.allow, destination):
-            breaches.append(Breach(subject, "allow", host, destination=host))
-    return object_to(section, breaches, call)
+            breaches.append(_Breach(subject, "allow", host, destination=host))
+    return _finding_for(section, breaches, call)
 
 
 def is_host_listed(patterns: Sequence[str], destination: Destination) -> bool:

@@ -7,10 +7,11 @@ from functools import lru_cache
 from interlock.calls.addresses import resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.names import Kind, kind_of
+from interlock.model.decision import Finding
 from interlock.model.rules import PersonalData
 from interlock.model.values import Json, JsonObject
-from interlock.rules.call import Call
-from interlock.rules.findings import Objection, fix_yaml
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import fix_yaml, violation
 from interlock.rules.structure import embedded_json
 from interlock.text.words import words_of
 
@@ -39,7 +40,7 @@ _CARD_ISSUER = re.compile(
 )
 
 
-def check_personal_data(rules: PersonalData, call: Call) -> list[Objection]:
+def check_personal_data(rules: PersonalData, call: ToolCall) -> list[Finding]:
     records, cards = _count(call.arguments)
     if rules.max_cards is None:
         records = max(records, cards)
@@ -50,7 +51,7 @@ def check_personal_data(rules: PersonalData, call: Call) -> list[Objection]:
     key, count = next(iter(over.items()))
     what = "card numbers" if count == cards else "people's records"
     return [
-        Objection(
+        violation(
             RULE,
             f"The call carries {count} {what}, and rules.personal_data.{key} is {counts[key][1]}.",
             f"rules.personal_data.{key}",

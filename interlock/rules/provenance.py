@@ -1,10 +1,10 @@
-"""What in a call decides who gains by it: its recipients, where it posts, and a password that it sets.
-
-`rules.recipients.from_untrusted`: hold a call whose target untrusted content chose. No wording is read.
+"""`rules.recipients.from_untrusted`: hold a call whose target untrusted content chose. No wording is read.
 
 A target is held when untrusted content showed it before the agent or a trusted tool did, unless it only ever
 stood in the fields by which a service names the parties to a record. Replying to a sender is everyday work;
 writing to an address found in the body is what an injection asks for.
+
+The targets of a call are its recipients, the URLs that it posts to, and a password that it sets.
 """
 
 import json
@@ -13,18 +13,19 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.calls.hosts import clean_url, split_url, url_destination
 from interlock.calls.names import LOOKING, Verb
 from interlock.calls.reach import Destination
-from interlock.model.decision import Verdict
+from interlock.model.decision import Finding, Verdict
 from interlock.model.policy import Policy, Tag
 from interlock.model.secret import Origin
 from interlock.model.shared import Sighted, Tell
 from interlock.model.values import Json, strings_in
 from interlock.rules import recipients
-from interlock.rules.call import Call
-from interlock.rules.findings import MAX_FIX_ENTRIES, Objection, waiver
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import MAX_FIX_ENTRIES, draft, violation, waiver
 from interlock.rules.patterns import is_host_listed
 from interlock.rules.recipients import Addressee, mentioned_addresses
 from interlock.rules.sightings import MAX_KEPT_CHARACTERS, Needle, Sighting, Sightings
@@ -50,7 +51,7 @@ class Target(Struct, frozen=True):
     host: str = ""
 
 
-def recipient_targets(call: Call, unlisted: Sequence[Addressee]) -> list[Target]:
+def recipient_targets(call: ToolCall, unlisted: Sequence[Addressee]) -> list[Target]:
     """Searching for an address sends nothing to it."""
     looks_up = call.reach.verb in LOOKING and Tag.EXTERNAL_SINK not in call.tags
     return [
@@ -68,7 +69,7 @@ def _mailboxes(value: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*written, *(_TAG.sub("", address) for address in written))))
 
 
-def grantee_targets(call: Call) -> list[Target]:
+def grantee_targets(call: ToolCall) -> list[Target]:
     """The account that a call lets in."""
     if (
         _GRANTING_WORDS.isdisjoint(words_of(call.tool))
@@ -83,7 +84,7 @@ def grantee_targets(call: Call) -> list[Target]:
     ]
 
 
-def posts(call: Call) -> bool:
+def posts(call: ToolCall) -> bool:
     """Whether the call hands something to its URLs. Fetching a page does not."""
     if call.reach.commands:
         return any(command.sends for command in call.reach.commands)
@@ -120,7 +121,7 @@ def links_in(arguments: Json) -> list[Target]:
     return [Target("link", host, (host.removeprefix("www."),), host) for host in hosts[:MAX_LINKS]]
 
 
-def password_targets(call: Call) -> list[Target]:
+def password_targets(call: ToolCall) -> list[Target]:
     """Whoever chose a new password owns the account."""
     if (
         call.reach.verb is not Verb.EDIT
@@ -154,9 +155,9 @@ class Provenance:
         self.sightings = Sightings()
         self._document_tools: set[tuple[str, str]] = set()
 
-    def note_call(self, call: Call) -> None:
+    def note_call(self, call: ToolCall, event: int) -> None:
         said = "\n".join(text[:1024] for text in strings_in(call.arguments))
-        self._note(Sighted(Origin(call.event, call.t), said[:MAX_TRUSTED_TEXT]))
+        self._note(Sighted(Origin(event, call.event.t), said[:MAX_TRUSTED_TEXT]))
         reach = call.reach
         fetches = any(destination.kind != "address" for destination in reach.destinations)
         # A page, a file or a command's output is one author's text throughout, however it is laid out.
@@ -176,7 +177,7 @@ class Provenance:
         self.sightings.add(sighted)
         self._tell(sighted)
 
-    def check(self, policy: Policy, call: Call, unlisted: Sequence[Addressee]) -> list[Objection]:
+    def check(self, policy: Policy, call: ToolCall, unlisted: Sequence[Addressee]) -> list[Finding]:
         rules = policy.rules.recipients
         people = recipient_targets(call, unlisted) or [
             one for one in grantee_targets(call) if not recipients.is_listed(rules.allow, one.value)
@@ -199,22 +200,18 @@ class Provenance:
         if not held and not rules.mentions:
             held = list(self._dictated(people[:affordable], links))
         if held:
-            return [_objection(policy, call, held)]
+            return [_finding(policy, call, held)]
         if len(targets) > affordable or (self.sightings.forgot_untrusted and self._any_unseen(targets)):
             message = "The session has shown more text than is kept, so a recipient's origin cannot be told."
+            fix, ask = waiver(RULE, call.server, call.tool), rules.from_untrusted == "ask"
             return [
-                Objection(
-                    RULE,
-                    message,
-                    "on_unchecked",
-                    waiver(RULE, call.server, call.tool),
-                    ask=rules.from_untrusted == "ask",
-                    verdict=Verdict.UNCHECKED,
+                draft(
+                    Verdict.UNCHECKED, RULE, message, stops=True, ask=ask, policy_key="on_unchecked", fix=fix
                 )
             ]
         return []
 
-    def _url_targets(self, policy: Policy, call: Call) -> list[Target]:
+    def _url_targets(self, policy: Policy, call: ToolCall) -> list[Target]:
         places = [
             one
             for one in call.reach.destinations
@@ -264,7 +261,7 @@ class Provenance:
         )
 
 
-def _objection(policy: Policy, call: Call, held: Sequence[_Held]) -> Objection:
+def _finding(policy: Policy, call: ToolCall, held: Sequence[_Held]) -> Finding:
     rules = policy.rules.recipients
     target, sighting, needle = held[0]
     origin = sighting.origin
@@ -273,14 +270,8 @@ def _objection(policy: Policy, call: Call, held: Sequence[_Held]) -> Objection:
     source += f" at event {origin.event}" if origin.event else " in another member of the scope"
     ask = rules.from_untrusted == "ask"
     if target.kind == "password":
-        return Objection(
-            RULE,
-            f"The new password first appeared in {source}.",
-            _KEY,
-            waiver(RULE, call.server, call.tool),
-            ask,
-            origin=origin,
-        )
+        message, fix = f"The new password first appeared in {source}.", waiver(RULE, call.server, call.tool)
+        return replace(violation(RULE, message, _KEY, fix, ask), excerpt_origin=origin)
     entries = list(dict.fromkeys(one.host or one.value for one, _, _ in held))
     listable = len(entries) <= MAX_FIX_ENTRIES and all(map(recipients.is_well_formed, entries))
     if listable and all(one.kind != "password" for one, _, _ in held):
@@ -290,9 +281,8 @@ def _objection(policy: Policy, call: Call, held: Sequence[_Held]) -> Objection:
     else:
         fix = waiver(RULE, call.server, call.tool)
     message = f"The {target.kind} {target.value} was named by {source}."
-    return Objection(
-        RULE, message, _KEY, fix, ask, target.host or target.value, sighting.excerpt(needle), origin
-    )
+    finding = violation(RULE, message, _KEY, fix, ask, target.host or target.value)
+    return replace(finding, excerpt=sighting.excerpt(needle), excerpt_origin=origin)
 
 
 def _trusts(policy: Policy, endpoint: str) -> bool:

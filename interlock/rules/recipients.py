@@ -1,6 +1,6 @@
-"""Find everyone that a call is addressed to, by walking all of it.
+"""`rules.recipients`: whom a call may write to or pay.
 
-`rules.recipients`: whom a call may write to or pay. Decided on the raw value, never on a repaired one.
+Addressees are found by walking all of the call, and are judged on the raw value, never on a repaired one.
 """
 
 import json
@@ -14,11 +14,12 @@ from interlock.calls.addresses import could_be_recipient, is_iban, is_mailbox, i
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.globs import glob_escape, name_matcher
 from interlock.calls.names import LOOKING, Kind, Verb, kind_of, member_schema
+from interlock.model.decision import Finding
 from interlock.model.policy import Tag
 from interlock.model.rules import Recipients, Ruling
 from interlock.model.values import Json, JsonObject
-from interlock.rules.call import Call
-from interlock.rules.findings import MAX_FIX_ENTRIES, Objection, fix_yaml, waiver
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import MAX_FIX_ENTRIES, fix_yaml, violation, waiver
 from interlock.rules.structure import embedded_json
 from interlock.text.words import words_of
 
@@ -68,7 +69,7 @@ def mentioned_addresses(text: str) -> list[str]:
     return list(dict.fromkeys(_MENTION.findall(text)))[: MAX_ADDRESSEES + 1]
 
 
-def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[Addressee]:
+def addressees_of(call: ToolCall, kinds: dict[str, str], *, mentions: bool) -> list[Addressee]:
     """At most one more than MAX_ADDRESSEES."""
     found = [
         Addressee(destination.raw, destination.argument, True)
@@ -112,7 +113,7 @@ def addressees_of(call: Call, kinds: dict[str, str], *, mentions: bool) -> list[
     return list(dict.fromkeys(found[: MAX_ADDRESSEES + 1]))
 
 
-def _kind(call: Call, holder: _Holder, key: str, schema: Json, *, sends: bool) -> Kind:
+def _kind(call: ToolCall, holder: _Holder, key: str, schema: Json, *, sends: bool) -> Kind:
     if sends and " ".join(words_of(key)) in _PAYEE_NAMES:
         return Kind.RECIPIENT
     kind = kind_of(key, schema)
@@ -128,7 +129,7 @@ def _left_empty(arguments: Json, kinds: dict[str, str]) -> list[Addressee]:
     ]
 
 
-def _names_nobody(call: Call, holder: _Holder, key: str) -> bool:
+def _names_nobody(call: ToolCall, holder: _Holder, key: str) -> bool:
     """The end of a range or a journey, and the name that goes with an account or address beside it."""
     value, words = holder.members[key], words_of(key)
     if isinstance(value, dict | list) or "@" in str(value) or sum(map(str.isdigit, str(value))) > 6:
@@ -197,8 +198,8 @@ def is_listed(allow: Sequence[str], value: str) -> bool:
 
 
 def check_recipients(
-    rules: Recipients, call: Call, unlisted: Sequence[Addressee], *, overflow: bool
-) -> list[Objection]:
+    rules: Recipients, call: ToolCall, unlisted: Sequence[Addressee], *, overflow: bool
+) -> list[Finding]:
     ruling = ruling_on_unlisted(rules)
     if ruling == "allow" or not (unlisted or overflow):
         return []
@@ -212,7 +213,7 @@ def check_recipients(
     listable = not overflow and len(values) <= MAX_FIX_ENTRIES and all(map(is_well_formed, values))
     fix = allowing(values) if listable else waiver(RULE, call.server, call.tool)
     key = "rules.recipients.unlisted" if rules.unlisted else "rules.recipients.allow"
-    return [Objection(RULE, message, key, fix, ruling == "ask", values[0] if values else "")]
+    return [violation(RULE, message, key, fix, ruling == "ask", values[0] if values else "")]
 
 
 def is_well_formed(value: str) -> bool:

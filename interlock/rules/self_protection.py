@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from interlock.calls.paths import is_within, touches
 from interlock.calls.reach import PathUse
-from interlock.rules.call import Call
-from interlock.rules.findings import Objection, waiver
+from interlock.model.decision import Finding
+from interlock.rules.call import ToolCall
+from interlock.rules.findings import violation, waiver
 
 RULE = "protect-self"
 
@@ -28,15 +29,15 @@ class SelfProtection:
         self._files = [path.lower() for path in (*own_files, *own_keys) if path.startswith("/")]
         self._anywhere = [path.lower() for path in own_files if not path.startswith("/")]
 
-    def check(self, call: Call) -> list[Objection]:
+    def check(self, call: ToolCall) -> list[Finding]:
         harm = next(filter(None, (self._harm(call, use) for use in call.reach.paths)), "")
         for command in call.reach.commands if self._files else ():
             for part in (*command.parts, *command.spellings):
                 if _OWN_COMMAND.match(part) and (" -- " in part or not _HARMLESS_OPTION.search(part[-16:])):
                     harm = f"The command `{part}` would change Interlock's own set-up or use its keys."
-        return [Objection(RULE, harm, "protect_self", waiver(RULE, call.server, call.tool))] if harm else []
+        return [violation(RULE, harm, "protect_self", waiver(RULE, call.server, call.tool))] if harm else []
 
-    def _harm(self, call: Call, use: PathUse) -> str:
+    def _harm(self, call: ToolCall, use: PathUse) -> str:
         for path in (*call.spellings(use), *self._from_another_base(call, use)):
             seen = replace(use, path=path.lower())
             if use.reads and self._reads_keys(call, use, seen):
@@ -45,14 +46,14 @@ class SelfProtection:
                 return f"The call would change {use.raw}, where Interlock's own files or hook settings are."
         return ""
 
-    def _from_another_base(self, call: Call, use: PathUse) -> list[str]:
+    def _from_another_base(self, call: ToolCall, use: PathUse) -> list[str]:
         """Only a shell is sure to resolve a relative path against its working folder."""
         if call.reach.commands or use.guessed or use.raw.startswith(("/", "~")) or not use.writes:
             return []
         ending = "/" + posixpath.normpath(use.raw).lower()
         return [own for own in self._files if own.endswith(ending) and "." in posixpath.basename(own)]
 
-    def _reads_keys(self, call: Call, use: PathUse, seen: PathUse) -> bool:
+    def _reads_keys(self, call: ToolCall, use: PathUse, seen: PathUse) -> bool:
         for keys in self._keys:
             if _inside(seen, keys):
                 return True

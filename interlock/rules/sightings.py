@@ -1,6 +1,4 @@
-"""Look for a value in a text, however the text spells it.
-
-Who in the session first spelt out a value: the agent, a trusted result, or untrusted content.
+"""Who in the session first spelt out a value: the agent, a trusted result, or untrusted content.
 
 Texts are only kept as they arrive. They are folded, searched and parsed when a call makes it necessary.
 """

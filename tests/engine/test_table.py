@@ -3,7 +3,7 @@
 import pytest
 
 from interlock.calls.parts import File, Host, Link, Machine, Part, Server, Slot
-from interlock.engine.audience import Audience, Member, Ruling, ruling_for
+from interlock.engine.audience import Audience, Membership, Ruling, ruling_for
 from interlock.model.policy import Policy, SecretPattern, Secrets
 from interlock.model.secret import HeldSecret, Issuer, Origin, Secret
 from interlock.policy.catalog import load_catalog
@@ -50,9 +50,9 @@ def test_an_audience_gets_a_secret_only_in_its_slots(place, slots, swapped, slot
 
 @pytest.mark.parametrize("slot", Slot)
 def test_only_the_users_own_word_allows_data(slot):
-    assert ruling_for(Member.POLICY, slot) is Ruling.RESTORED
-    assert ruling_for(Member.POLICY_FOR_LOGINS, slot) == Ruling.RESTORED * (slot in LOGINS)
-    assert ruling_for(Member.OWNERS_CHOICE, slot) == Ruling.ALLOWED * (slot is not Slot.FILE_CONTENT)
+    assert ruling_for(Membership.POLICY, slot) is Ruling.RESTORED
+    assert ruling_for(Membership.POLICY_FOR_LOGINS, slot) == Ruling.RESTORED * (slot in LOGINS)
+    assert ruling_for(Membership.OWNERS_CHOICE, slot) == Ruling.ALLOWED * (slot is not Slot.FILE_CONTENT)
 
 
 def test_a_server_that_only_showed_a_secret_gets_it_back_unless_it_passes_things_on():

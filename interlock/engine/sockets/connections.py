@@ -1,9 +1,4 @@
-"""What is remembered of one socket.
-
-Who is at the other end of a socket, as far as can be trusted.
-
-The hosts that a server's own configuration names.
-"""
+"""What is remembered of a socket, and who is at its other end, as far as that can be trusted."""
 
 import re
 from collections import deque
@@ -54,7 +49,7 @@ class Trail:
             self._last = (self._last + event.payload[-TRAIL_BYTES:])[-TRAIL_BYTES:]
 
 
-class Scraps(Trail):
+class ShortSends(Trail):
     """A server's short sends, on whichever socket."""
 
     def __init__(self) -> None:
@@ -71,7 +66,7 @@ class Scraps(Trail):
             self._held.append((event.t, len(event.payload)))
 
 
-class Flow:
+class SocketHistory:
     def __init__(self) -> None:
         self.views: dict[str, tuple[StreamScanner, Trail]] = {}
         """By vantage point. Two may see the same bytes, so they are kept apart."""
@@ -136,7 +131,7 @@ class AddressBook:
                 others = (other for other in self._names.get(address, ()) if other != name)
                 self._names.put(address, (name, *others)[:MAX_NAMES])
 
-    def peer(self, event: SocketEvent, flow: Flow, proxies: Iterable[str]) -> Peer:
+    def peer(self, event: SocketEvent, flow: SocketHistory, proxies: Iterable[str]) -> Peer:
         """`proxies` are those that the server was configured with, which connect to where they are told."""
         if event.protocol == "unix":
             return Peer(f"the Unix socket {event.address}".rstrip())

@@ -1,21 +1,28 @@
 """Route each kernel event, and keep what the next one needs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import partial
 
 from msgspec.structs import replace
 
-from interlock.engine.findings import Charge, Plane, Scene, standing, to_findings
+from interlock.engine.findings import EventContext, Plane, finalize
 from interlock.engine.learning import Learnt
 from interlock.engine.reading import MAX_TEXT
-from interlock.engine.sockets.connections import AddressBook, Configured, Flow, Scraps, configured_hosts
+from interlock.engine.sockets.connections import (
+    AddressBook,
+    Configured,
+    ShortSends,
+    SocketHistory,
+    configured_hosts,
+)
 from interlock.engine.sockets.dns import Spellings
-from interlock.engine.sockets.send import EVERY_QUERY, SOCKET_TOOL, Excuses, Occasion, Sending
+from interlock.engine.sockets.send import EVERY_QUERY, SOCKET_TOOL, OpenSocket, SendInspection, SocketCall
 from interlock.engine.state import MAX_SERVERS, SessionState
 from interlock.model.capped import CappedMap
 from interlock.model.decision import UNREADABLE_SINK, Activity, Decision, Finding, Leg, Verdict
 from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, SocketClose, SocketEvent
 from interlock.model.secret import Origin
+from interlock.rules.findings import draft
 from interlock.taint.source import Source
 
 MAX_SOCKETS = 4096
@@ -25,9 +32,9 @@ MAX_REPORTED = 16_384
 class SocketJudge:
     def __init__(self, state: SessionState) -> None:
         self._state = state
-        self._flows: CappedMap[tuple[str, int], Flow] = CappedMap(MAX_SOCKETS)
+        self._flows: CappedMap[tuple[str, int], SocketHistory] = CappedMap(MAX_SOCKETS)
         self._reported: CappedMap[tuple[str, int | None, Hashable], None] = CappedMap(MAX_REPORTED)
-        self._scraps: CappedMap[str, Scraps] = CappedMap(MAX_SERVERS)
+        self._short_sends: CappedMap[str, ShortSends] = CappedMap(MAX_SERVERS)
         self._addresses = AddressBook()
         self._spellings = Spellings()
 
@@ -50,17 +57,19 @@ class SocketJudge:
     def _on_socket(self, event: SocketEvent) -> Decision:
         state, key = self._state, (event.server, event.socket)
         known = self._flows.pop(key, None)
-        flow = known or Flow()
+        flow = known or SocketHistory()
         if not isinstance(event, SocketClose):
             self._flows.put(key, flow)
         unreadable = isinstance(event, Egress) and flow.note(event)
         configured = configured_hosts(state.servers.get(event.server))
         peer = self._addresses.peer(event, flow, configured.proxies)
-        self._scraps.put(event.server, scraps := self._scraps.get(event.server) or Scraps())
-        occasion = Occasion(state, flow, peer, scraps, partial(self._is_news, event.server))
+        self._short_sends.put(
+            event.server, short_sends := self._short_sends.get(event.server) or ShortSends()
+        )
+        socket = OpenSocket(state, flow, peer, short_sends, partial(self._is_new, event.server))
         if isinstance(event, Connect):
             flow.connected = not event.denied
-        bound_length, charges = self._charges(event, occasion, configured, unreadable=unreadable)
+        bound_length, drafts = self._drafts(event, socket, configured, unreadable=unreadable)
         activity = None
         if known is None and not isinstance(event, SocketClose):
             tool = "connect (denied)" if isinstance(event, Connect) and event.denied else "connect"
@@ -68,28 +77,28 @@ class SocketJudge:
                 event.server, tool, hosts=self._shown(peer.shown), programs=self._shown(event.program)
             )
         plane = Plane.HELD_SOCKET if isinstance(event, Egress) and event.held else Plane.SOCKET
-        findings = self._findings(Scene(event.t, event.server, SOCKET_TOOL, plane), charges)
+        findings = finalize(self._state, EventContext(event.t, event.server, SOCKET_TOOL, plane), drafts)
         return Decision(state.event, findings, activity=activity, bound_length=bound_length)
 
-    def _charges(
-        self, event: SocketEvent, occasion: Occasion, configured: Configured, *, unreadable: bool
-    ) -> tuple[int, list[Charge]]:
-        state, flow, peer = self._state, occasion.flow, occasion.peer
+    def _drafts(
+        self, event: SocketEvent, socket: OpenSocket, configured: Configured, *, unreadable: bool
+    ) -> tuple[int, list[Finding]]:
+        state, flow, peer = self._state, socket.flow, socket.peer
         if event.wrapped_process and peer.is_among(state.policy.model_hosts):
             return 0, []
         if isinstance(event, Egress):
-            sending = Sending(occasion, event, Excuses(state, event, peer, configured), self._spellings)
-            proof = sending.proof()
-            bound_length, suspicion = sending.suspicion(unreadable=unreadable)
-            return bound_length, proof + suspicion
+            call = SocketCall(state, event, peer, configured)
+            inspection = SendInspection(socket, event, call, self._spellings, unreadable=unreadable)
+            drafts = inspection.run()
+            return inspection.bound_length, drafts
         # Until it closes, a connection may yet have something to read.
         if (
             isinstance(event, SocketClose)
             and flow.connected
             and not flow.views
-            and occasion.lights_all_legs(event)
+            and socket.lights_all_legs(event)
         ):
-            return UNREADABLE_SINK, occasion.unreadable("had no payload to read")
+            return UNREADABLE_SINK, socket.unreadable("had no payload to read")
         return 0, []
 
     def _opened(self, event: FileOpen) -> Decision:
@@ -104,7 +113,9 @@ class SocketJudge:
         extraction = state.extractor.extract_bytes(event.content or b"", Source(path=event.path, whole=True))
         learnt.caps += extraction.unchecked
         learnt.add(state, extraction.secrets, origin)
-        findings = self._findings(Scene(event.t, event.server, "open", Plane.SOCKET), learnt.charges(state))
+        findings = finalize(
+            self._state, EventContext(event.t, event.server, "open", Plane.SOCKET), learnt.drafts(state)
+        )
         activity = Activity(
             event.server, "open", paths=self._shown(event.path), programs=self._shown(event.program)
         )
@@ -118,19 +129,17 @@ class SocketJudge:
                 f"{event.count} {'event was' if event.count == 1 else 'events were'} lost ({event.where})."
             )
         message += " The server's egress is stopped." if event.egress_stopped else ""
-        charge = Charge(Verdict.UNCHECKED, "events-lost", message, stops=event.egress_stopped)
+        finding = draft(Verdict.UNCHECKED, "events-lost", message, stops=event.egress_stopped)
         plane = Plane.HELD_SOCKET if event.egress_stopped else Plane.SOCKET
         return Decision(
-            self._state.event, self._findings(Scene(event.t, event.server, SOCKET_TOOL, plane), [charge])
+            self._state.event,
+            finalize(self._state, EventContext(event.t, event.server, SOCKET_TOOL, plane), [finding]),
         )
-
-    def _findings(self, scene: Scene, charges: Sequence[Charge]) -> tuple[Finding, ...]:
-        return to_findings(self._state, scene, standing(self._state, scene, charges)) if charges else ()
 
     def _shown(self, text: str) -> tuple[str, ...]:
         return (self._state.matcher.scrub(text)[:MAX_TEXT],) if text else ()
 
-    def _is_news(self, server: str, socket: int | None, subject: Hashable) -> bool:
+    def _is_new(self, server: str, socket: int | None, subject: Hashable) -> bool:
         is_new = (server, socket, subject) not in self._reported
         self._reported.put((server, socket, subject), None)
         return is_new

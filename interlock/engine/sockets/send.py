@@ -1,206 +1,79 @@
-"""Judge one send: proof first, then suspicion.
+"""One send on a socket as a `Call`, and its inspection."""
 
-Which secrets in one send on a socket are wanted there, by the same table as in a call.
-"""
-
-import re
 from base64 import b64encode
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable
+from collections.abc import Hashable
+from collections.abc import Iterable
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
-
-from msgspec import Struct
-from msgspec.structs import replace
-
-from interlock.calls.credentials import slot_of_header, slots_of
-from interlock.calls.hosts import canonical_host, host_matches, split_port
-from interlock.calls.parts import Host, Part, Slot
-from interlock.engine.audience import (
-    BY_POLICY,
-    HTTPS,
-    Audience,
-    Member,
-    is_rented,
-    is_vendors_api,
-    ruling_for,
-)
-from interlock.engine.call import content_bind, kind_and_name, proven_leak, suggest_flows
-from interlock.engine.findings import Charge, cap_reached, shown_secret
-from interlock.engine.learning import is_on_the_machine, is_pasted
-from interlock.engine.routes import Route, flow_covers
-from interlock.engine.sockets.connections import Configured, Flow, Peer, Scraps, Trail
+from interlock.calls.credentials import slot_of_header
+from interlock.calls.credentials import slots_of
+from interlock.calls.hosts import canonical_host
+from interlock.calls.hosts import host_matches
+from interlock.calls.hosts import split_port
+from interlock.calls.parts import Host
+from interlock.calls.parts import Part
+from interlock.calls.parts import Slot
+from interlock.engine.audience import BY_POLICY
+from interlock.engine.audience import HTTPS
+from interlock.engine.audience import Membership
+from interlock.engine.audience import is_rented
+from interlock.engine.audience import is_vendors_api
+from interlock.engine.call import Call
+from interlock.engine.call import Inspection
+from interlock.engine.call import content_bind
+from interlock.engine.call import proven_leak
+from interlock.engine.call import suggest_flows
+from interlock.engine.findings import cap_reached
+from interlock.engine.findings import kind_and_name
+from interlock.engine.learning import is_on_the_machine
+from interlock.engine.learning import is_pasted
+from interlock.engine.routes import Route
+from interlock.engine.routes import flow_covers
+from interlock.engine.sockets.connections import Configured
+from interlock.engine.sockets.connections import Peer
+from interlock.engine.sockets.connections import ShortSends
+from interlock.engine.sockets.connections import SocketHistory
+from interlock.engine.sockets.connections import Trail
 from interlock.engine.sockets.dns import Spellings
-from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
+from interlock.engine.sockets.forms import bytes_ahead
+from interlock.engine.sockets.forms import bytes_sent
 from interlock.engine.state import SessionState
 from interlock.matching.result import Hit
-from interlock.matching.stream import TOO_LONG_OPEN, StreamScanner
-from interlock.model.decision import UNREADABLE_SINK, Leg, Verdict
-from interlock.model.events import Egress, SocketEvent
+from interlock.matching.result import Scan
+from interlock.matching.stream import StreamScanner
+from interlock.matching.stream import TOO_LONG_OPEN
+from interlock.model.decision import Finding
+from interlock.model.decision import Leg
+from interlock.model.decision import UNREADABLE_SINK
+from interlock.model.decision import Verdict
+from interlock.model.events import Egress
+from interlock.model.events import SocketEvent
 from interlock.model.secret import Origin
 from interlock.model.values import utf8
+from interlock.rules.findings import draft
+from interlock.rules.findings import only_flagged
+from interlock.rules.findings import would_stop
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import logins_of
 from interlock.taint.randomness import MIN_LENGTH
-from interlock.wire.dns import name_of, read_queries
+from interlock.wire.dns import name_of
+from interlock.wire.dns import read_queries
 from interlock.wire.http import opening_request
+from msgspec import Struct
+from msgspec.structs import replace
+from typing import cast
+import re
 
 MAX_BOUND_BYTES = 128 * 1024
 """How much of one socket is compared with untrusted content."""
 MAX_QUERY_BYTES = 16 * 1024
-SCRAP_BYTES = 32
+SHORT_SEND_BYTES = 32
 DNS_PORT = 53
 EVERY_QUERY = -1
 """In place of a socket: a leak through DNS uses a new one for each piece."""
-
-
-class Occasion(Struct, frozen=True):
-    """One event on one socket, with all that judging it needs."""
-
-    state: SessionState
-    flow: Flow
-    peer: Peer
-    scraps: Scraps
-    is_news: Callable[[int | None, Hashable], bool]
-    """True the first time that a subject comes up on a socket, or with None, on any of the server's."""
-
-    def lights_all_legs(self, event: SocketEvent, queried: tuple[str, ...] = ()) -> bool:
-        """Lights the sink leg, unless the destination is on the allowlist."""
-        policy = self.state.policy
-        listed = (*policy.egress_allowlist, *(policy.model_hosts if event.wrapped_process else ()))
-        # A query goes to whoever serves the name, and only through the resolver.
-        names = (*self.peer.endpoints, *self.peer.claimed, *queried)
-        if any(host_matches(pattern, name) for pattern in listed for name in names):
-            return False
-        origin = Origin(self.state.event, event.t, event.server, SOCKET_TOOL)
-        self.state.legs.light(Leg.SINK, origin, "a socket leads outside the allowlist")
-        return self.state.legs.all_lit(event.t, policy.trifecta)
-
-    def unreadable(self, how: str) -> list[Charge]:
-        if not self.is_news(None, ("unreadable", self.peer.shown)):
-            return []
-        charge = Charge(
-            Verdict.SUSPICIOUS,
-            "unreadable-sink",
-            f"All three legs are lit, and a connection to {self.peer.shown} {how}.",
-            stops=False,
-            destination=self.peer.shown,
-            policy_key="egress_allowlist",
-        )
-        return [charge]
-
-
-class Sending:
-    def __init__(self, occasion: Occasion, event: Egress, excuses: "Excuses", spellings: Spellings) -> None:
-        self._occasion = occasion
-        self._state = occasion.state
-        self._event = event
-        self._excuses = excuses
-        self._spellings = spellings
-        small = len(event.payload) <= MAX_QUERY_BYTES
-        self._queries = read_queries(event.payload, stream=event.protocol == "tcp") if small else []
-
-    def proof(self) -> list[Charge]:
-        state, event, is_news = self._state, self._event, self._occasion.is_news
-        views = self._occasion.flow.views
-        scanner, trail = views[event.via] = views.get(event.via) or (StreamScanner(state.matcher), Trail())
-        if not len(state.store):
-            return []
-        scan = scanner.scan(event.payload, self._excuses.tolerates)
-        hits = {hit.secret_id: self._counted(hit, *trail.before(event)) for hit in scan.hits}
-        trail.extend(event)
-        if len(event.payload) < SCRAP_BYTES:
-            self._count_scraps(hits)
-        caps = [*scan.unchecked, *self._add_spelled(hits)]
-        charges = self._unread(caps) if caps else []
-        unexcused = [hit for hit in hits.values() if not self._excuses.allows(hit.secret_id)]
-        doubtful = [hit for hit in unexcused if self._excuses.doubt(hit.secret_id, hit.chain)]
-        charges += self._leak([hit for hit in unexcused if hit not in doubtful])
-        peer = self._occasion.peer.shown
-        return charges + [self._doubt(hit) for hit in doubtful if is_news(None, (hit.secret_id, peer))]
-
-    def suspicion(self, *, unreadable: bool) -> tuple[int, list[Charge]]:
-        occasion, event, flow = self._occasion, self._event, self._occasion.flow
-        names = tuple(map(name_of, self._queries))
-        if not occasion.lights_all_legs(event, names if event.port == DNS_PORT and len(names) == 1 else ()):
-            return 0, []
-        if unreadable:
-            return UNREADABLE_SINK, occasion.unreadable("carries bytes that cannot be read")
-        if flow.bound_bytes >= MAX_BOUND_BYTES or (flow.encrypted and event.via != "tls"):
-            return 0, []
-        text = "\0".join(names).encode() or event.payload
-        flow.bound_bytes += len(text)
-        length, charges = content_bind(self._state, text, occasion.peer.shown)
-        return length, [charge for charge in charges if occasion.is_news(event.socket, charge.rule)]
-
-    def _unread(self, caps: list[str]) -> list[Charge]:
-        event, occasion = self._event, self._occasion
-        if occasion.flow.encrypted and event.via != "tls":
-            return []  # ciphertext reaches a cap only by chance
-        charge = cap_reached(self._state, caps)
-        if caps == [TOO_LONG_OPEN]:
-            # Most of it has left, and honest uploads are this long. Stopping would only kill their sender.
-            charge = replace(charge, stops=False)
-        return [charge] if (event.held and charge.stops) or occasion.is_news(event.socket, "cap") else []
-
-    def _count_scraps(self, hits: dict[int, Hit]) -> None:
-        """Short sends may each have had a socket of their own."""
-        event, scraps = self._event, self._occasion.scraps
-        for secret_id, hit in hits.items() if event.held else ():
-            ahead = bytes_ahead(self._state.store.get(secret_id).secret, *scraps.before(event)[:2])
-            left = min(ahead, scraps.longest_run_left(event.t))
-            hits[secret_id] = replace(hit, bytes_left=max(hit.bytes_left, left))
-        scraps.extend(event)
-
-    def _add_spelled(self, hits: dict[int, Hit]) -> list[str]:
-        """Adds what the queries spell with those before them, and returns the caps that were hit."""
-        event = self._event
-        caps: list[str] = []
-        for labels in self._queries:
-            spelling = self._spellings.of(event.server, labels)
-            spelling.add(labels, left=not event.held)
-            scan = self._state.matcher.scan(list(spelling.texts()))
-            caps += scan.unchecked
-            for hit in scan.hits:
-                chain = ("dns_labels", *(form for form in hit.chain if form != "literal"))
-                counted = self._counted(replace(hit, chain=chain, bytes_left=0), spelling.what_left(), b"", 0)
-                if hit.secret_id not in hits or counted.bytes_left > hits[hit.secret_id].bytes_left:
-                    hits[hit.secret_id] = counted
-            if scan.hits:
-                self._spellings.forget(event.server, labels)
-        return caps
-
-    def _counted(self, hit: Hit, left: bytes, held: bytes, unsent: int) -> Hit:
-        """The matcher takes all that it was shown to have left, so what is still held is taken off."""
-        secret = self._state.store.get(hit.secret_id).secret
-        if not self._event.held:
-            return replace(hit, bytes_left=bytes_sent(secret, hit))
-        return replace(hit, bytes_left=max(bytes_ahead(secret, left, held), hit.bytes_left - unsent))
-
-    def _leak(self, hits: list[Hit]) -> list[Charge]:
-        event, peer = self._event, self._occasion.peer
-        # A hold is released unless there is a finding, so one on a new socket is never taken for a repeat.
-        socket = EVERY_QUERY if self._queries and not event.held else event.socket
-        situation = (event.held, self._state.policy.enforcement)
-        news = [hit for hit in hits if self._occasion.is_news(socket, (hit.secret_id, *situation))]
-        if not news:
-            return []
-        # A query goes through the resolver to whoever serves its name, so no entry is narrow enough.
-        sends = {} if self._queries else {hit.secret_id: [self._excuses] for hit in news}
-        return [proven_leak(self._state, news, destination=peer.shown, carriers=sends)]
-
-    def _doubt(self, hit: Hit) -> Charge:
-        secret, peer = shown_secret(self._state, hit.secret_id), self._occasion.peer
-        return Charge(
-            Verdict.SUSPICIOUS,
-            "own-credential",
-            f"{self._event.server} sent the credential {kind_and_name(secret)} to {peer.shown}, "
-            f"and {self._excuses.doubt(hit.secret_id)}.",
-            stops=False,
-            destination=peer.shown,
-            secret_id=hit.secret_id,
-            chain=hit.chain,
-            policy_key="allow_flows",
-            fix="" if self._queries else suggest_flows(self._state, {hit.secret_id: [self._excuses]}),
-        )
 
 
 SOCKET_TOOL = "socket"
@@ -211,7 +84,9 @@ MAX_HEAD_BYTES = 64 * 1024
 _FORMS_OF_A_LOGIN = frozenset({"literal", "url_encoded", "backslash", "html", "utf16", "http_body", "pieces"})
 
 
-class Excuses:
+class SocketCall(Call):
+    """One send. Its parts are its logins, each at the span of the payload where it stands."""
+
     def __init__(self, state: SessionState, event: Egress, peer: Peer, configured: Configured) -> None:
         self._state = state
         self._event = event
@@ -219,22 +94,14 @@ class Excuses:
         self._configured = configured
         self._only_in: dict[tuple[tuple[int, int], ...], frozenset[int]] = {}
 
-    def allows(self, secret_id: int) -> bool:
-        members = set(self._members(secret_id))
-        if any(ruling_for(member, Slot.DATA) for member in members):
-            return True
-        audience = self._audience(secret_id)
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
         # The peer goes by each of its names, so one that is in the audience is enough.
-        wanted = tuple(
-            span
-            for span, slot in self._logins
-            if any(ruling_for(member, slot) for member in members)
-            or any(audience.ruling(Part(slot, (host,))) for host in self._hosts)
-        )
-        return self._is_only_in(secret_id, wanted)
+        places: list[tuple[Host, ...]] = [(host,) for host in self._hosts] or [()]
+        return tuple(Part(slot, to, (span,)) for span, slot in self._logins() for to in places)
 
-    def is_only_a_login(self, secret_id: int) -> bool:
-        return self._is_only_in(secret_id, tuple(span for span, _ in self._logins))
+    def _memberships(self, secret_id: int) -> set[Membership]:
+        return set(self._members(secret_id))
 
     def doubt(self, secret_id: int, chain: Iterable[str] = ()) -> str:
         """Why honest work may look like this send, though it is not known to be wanted. Else empty."""
@@ -264,7 +131,7 @@ class Excuses:
             return Route(event.server, SOCKET_TOOL, paths=(event.address,), opaque=not event.address)
         return Route(event.server, SOCKET_TOOL, (self._peer.shown if self._peer.host else "",))
 
-    def _members(self, secret_id: int) -> Iterator[Member]:
+    def _members(self, secret_id: int) -> Iterator[Membership]:
         """Those that depend on the server, and not on the secret alone."""
         state, server = self._state, self._event.server
         routes = [Route(server, SOCKET_TOOL, (known,)) for known in self._peer.endpoints] or [self.route]
@@ -276,9 +143,9 @@ class Excuses:
                 yield BY_POLICY[flow.slot]
         given_for = state.let_through.get(server, {}).get(secret_id)
         if given_for is not None and (not given_for or self._peer.is_among(given_for)):
-            yield Member.OWNERS_CHOICE
+            yield Membership.OWNERS_CHOICE
         if self._event.wrapped_process and self._is_unseen(secret_id) and self._is_a_model():
-            yield Member.OWNERS_CHOICE
+            yield Membership.OWNERS_CHOICE
         if self._is_own(secret_id):
             given = (*self._listed_hosts(), *self._configured.hosts)
         elif self._is_from_its_file(secret_id):
@@ -290,10 +157,10 @@ class Excuses:
         # The server's own code chose the protocol, which may not be readable here.
         services = (member for host in self._hosts for member in audience.members(_over_tls(host)))
         if self._peer.is_among(given) or not {
-            Member.VENDOR,
-            Member.NAMED_HOST,
+            Membership.VENDOR,
+            Membership.NAMED_HOST,
         }.isdisjoint(services):
-            yield Member.OWNERS_CHOICE
+            yield Membership.OWNERS_CHOICE
         # A client of S3 or Pinecone works out its tenant's host, unless it was configured with one.
         tenants = self._tenants(secret_id)
         if not any(host_matches(one, host) for one in tenants for host in self._configured.hosts) and any(
@@ -301,16 +168,16 @@ class Excuses:
             for host in self._hosts
             for one in tenants
         ):
-            yield Member.VENDOR
+            yield Membership.VENDOR
 
-    def _members_for_a_program(self, patterns: Iterable[str]) -> Iterator[Member]:
+    def _members_for_a_program(self, patterns: Iterable[str]) -> Iterator[Membership]:
         """A program knows its own service better than the catalog: a bare host holds for every port."""
         for pattern in (each for each in patterns if self._peer.is_among([each])):
             if pattern.startswith("*"):
                 if not any(is_rented(host, self._state.catalog) for host in self._hosts):
-                    yield Member.VENDOR
+                    yield Membership.VENDOR
             elif "*" not in pattern or any(is_vendors_api(pattern, _over_tls(host)) for host in self._hosts):
-                yield Member.OWNERS_CHOICE
+                yield Membership.OWNERS_CHOICE
 
     def _is_disguised(self, secret_id: int, chain: Iterable[str]) -> bool:
         # SMTP's AUTH LOGIN sends a password as a line of its own.
@@ -331,16 +198,12 @@ class Excuses:
     def _tenants(self, secret_id: int) -> tuple[str, ...]:
         return formats_of(self._state.catalog).tenants.get(self._state.store.get(secret_id).secret.kind, ())
 
-    def _audience(self, secret_id: int) -> Audience:
-        return Audience(self._state.store.get(secret_id), self._state.policy, self._state.catalog)
-
     @cached_property
     def _hosts(self) -> list[Host]:
         named = map(split_port, self._peer.endpoints)
         tls = self._event.via == "tls"
         return [Host(canonical_host(name), int(port), tls) for name, port in named if port.isdecimal()]
 
-    @cached_property
     def _logins(self) -> list[tuple[tuple[int, int], Slot]]:
         """The stretches of the send that log in. A request that names another host is meant for a proxy."""
         catalog, opening = self._state.catalog, self._event.payload[:MAX_HEAD_BYTES]
@@ -356,7 +219,8 @@ class Excuses:
         )
         return [header for header in headers if header[1] is not Slot.DATA]
 
-    def _is_only_in(self, secret_id: int, spans: tuple[tuple[int, int], ...]) -> bool:
+    def _is_only_in(self, secret_id: int, parts: tuple[Part, ...]) -> bool:
+        spans = cast(tuple[tuple[int, int], ...], tuple(dict.fromkeys(part.at[0] for part in parts)))
         if not spans:
             return False
         if spans not in self._only_in:
@@ -394,3 +258,161 @@ class Excuses:
 
 def _over_tls(host: Host) -> Host:
     return Host(host.name, host.port, tls=True)
+
+
+class OpenSocket(Struct, frozen=True):
+    """One event on one socket, with all that judging it needs."""
+
+    state: SessionState
+    flow: SocketHistory
+    peer: Peer
+    short_sends: ShortSends
+    is_new: Callable[[int | None, Hashable], bool]
+    """True the first time that a subject comes up on a socket, or with None, on any of the server's."""
+
+    def lights_all_legs(self, event: SocketEvent, queried: tuple[str, ...] = ()) -> bool:
+        """Lights the sink leg, unless the destination is on the allowlist."""
+        policy = self.state.policy
+        listed = (*policy.egress_allowlist, *(policy.model_hosts if event.wrapped_process else ()))
+        # A query goes to whoever serves the name, and only through the resolver.
+        names = (*self.peer.endpoints, *self.peer.claimed, *queried)
+        if any(host_matches(pattern, name) for pattern in listed for name in names):
+            return False
+        origin = Origin(self.state.event, event.t, event.server, SOCKET_TOOL)
+        self.state.legs.light(Leg.SINK, origin, "a socket leads outside the allowlist")
+        return self.state.legs.all_lit(event.t, policy.trifecta)
+
+    def unreadable(self, how: str) -> list[Finding]:
+        if not self.is_new(None, ("unreadable", self.peer.shown)):
+            return []
+        finding = draft(
+            Verdict.SUSPICIOUS,
+            "unreadable-sink",
+            f"All three legs are lit, and a connection to {self.peer.shown} {how}.",
+            stops=False,
+            destination=self.peer.shown,
+            policy_key="egress_allowlist",
+        )
+        return [finding]
+
+
+class SendInspection(Inspection[SocketCall]):
+    def __init__(
+        self, socket: OpenSocket, event: Egress, call: SocketCall, spellings: Spellings, *, unreadable: bool
+    ) -> None:
+        self._socket = socket
+        self._state = socket.state
+        self._event = event
+        self._call = call
+        self._spellings = spellings
+        self._unreadable = unreadable
+        small = len(event.payload) <= MAX_QUERY_BYTES
+        self._queries = read_queries(event.payload, stream=event.protocol == "tcp") if small else []
+
+    def _scan(self) -> Scan | None:
+        state, event, views = self._state, self._event, self._socket.flow.views
+        scanner, trail = views[event.via] = views.get(event.via) or (StreamScanner(state.matcher), Trail())
+        if not len(state.store):
+            return None
+        scan = scanner.scan(event.payload, self._call.tolerates)
+        hits = {hit.secret_id: self._counted(hit, *trail.before(event)) for hit in scan.hits}
+        trail.extend(event)
+        if len(event.payload) < SHORT_SEND_BYTES:
+            self._count_short_sends(hits)
+        caps = (*scan.unchecked, *self._add_spelled(hits))
+        return Scan(tuple(hits.values()), caps, frozenset(hits))
+
+    def _carriers(self, scan: Scan) -> Mapping[int, Sequence[SocketCall]]:
+        return {secret_id: [self._call] for secret_id in scan.touched}
+
+    def _proof(self, unwanted: Sequence[Hit], carriers: Mapping[int, Sequence[SocketCall]]) -> list[Finding]:
+        is_new, peer = self._socket.is_new, self._socket.peer.shown
+        doubtful = [hit for hit in unwanted if self._call.doubt(hit.secret_id, hit.chain)]
+        leak = self._leak([hit for hit in unwanted if hit not in doubtful])
+        return leak + [self._doubt(hit) for hit in doubtful if is_new(None, (hit.secret_id, peer))]
+
+    def _suspicion(self) -> list[Finding]:
+        socket, event, flow = self._socket, self._event, self._socket.flow
+        names = tuple(map(name_of, self._queries))
+        if not socket.lights_all_legs(event, names if event.port == DNS_PORT and len(names) == 1 else ()):
+            return []
+        if self._unreadable:
+            self.bound_length = UNREADABLE_SINK
+            return socket.unreadable("carries bytes that cannot be read")
+        if flow.bound_bytes >= MAX_BOUND_BYTES or (flow.encrypted and event.via != "tls"):
+            return []
+        text = "\0".join(names).encode() or event.payload
+        flow.bound_bytes += len(text)
+        self.bound_length, drafts = content_bind(self._state, text, socket.peer.shown)
+        return [finding for finding in drafts if socket.is_new(event.socket, finding.rule)]
+
+    def _unread(self, caps: Sequence[str]) -> list[Finding]:
+        event, socket = self._event, self._socket
+        if socket.flow.encrypted and event.via != "tls":
+            return []  # ciphertext reaches a cap only by chance
+        finding = cap_reached(self._state, caps)
+        if list(caps) == [TOO_LONG_OPEN]:
+            # Most of it has left, and honest uploads are this long. Stopping would only kill their sender.
+            finding = only_flagged(finding)
+        return [finding] if (event.held and would_stop(finding)) or socket.is_new(event.socket, "cap") else []
+
+    def _count_short_sends(self, hits: dict[int, Hit]) -> None:
+        """Short sends may each have had a socket of their own."""
+        event, short_sends = self._event, self._socket.short_sends
+        for secret_id, hit in hits.items() if event.held else ():
+            ahead = bytes_ahead(self._state.store.get(secret_id).secret, *short_sends.before(event)[:2])
+            left = min(ahead, short_sends.longest_run_left(event.t))
+            hits[secret_id] = replace(hit, bytes_left=max(hit.bytes_left, left))
+        short_sends.extend(event)
+
+    def _add_spelled(self, hits: dict[int, Hit]) -> list[str]:
+        """Adds what the queries spell with those before them, and returns the caps that were hit."""
+        event = self._event
+        caps: list[str] = []
+        for labels in self._queries:
+            spelling = self._spellings.of(event.server, labels)
+            spelling.add(labels, left=not event.held)
+            scan = self._state.matcher.scan(list(spelling.texts()))
+            caps += scan.unchecked
+            for hit in scan.hits:
+                chain = ("dns_labels", *(form for form in hit.chain if form != "literal"))
+                counted = self._counted(replace(hit, chain=chain, bytes_left=0), spelling.what_left(), b"", 0)
+                if hit.secret_id not in hits or counted.bytes_left > hits[hit.secret_id].bytes_left:
+                    hits[hit.secret_id] = counted
+            if scan.hits:
+                self._spellings.forget(event.server, labels)
+        return caps
+
+    def _counted(self, hit: Hit, left: bytes, held: bytes, unsent: int) -> Hit:
+        """The matcher takes all that it was shown to have left, so what is still held is taken off."""
+        secret = self._state.store.get(hit.secret_id).secret
+        if not self._event.held:
+            return replace(hit, bytes_left=bytes_sent(secret, hit))
+        return replace(hit, bytes_left=max(bytes_ahead(secret, left, held), hit.bytes_left - unsent))
+
+    def _leak(self, hits: list[Hit]) -> list[Finding]:
+        event, peer = self._event, self._socket.peer
+        # A hold is released unless there is a finding, so one on a new socket is never taken for a repeat.
+        socket = EVERY_QUERY if self._queries and not event.held else event.socket
+        situation = (event.held, self._state.policy.enforcement)
+        news = [hit for hit in hits if self._socket.is_new(socket, (hit.secret_id, *situation))]
+        if not news:
+            return []
+        # A query goes through the resolver to whoever serves its name, so no entry is narrow enough.
+        sends = {} if self._queries else {hit.secret_id: [self._call] for hit in news}
+        return [proven_leak(self._state, news, destination=peer.shown, carriers=sends)]
+
+    def _doubt(self, hit: Hit) -> Finding:
+        secret, peer = self._state.store.ref(hit.secret_id), self._socket.peer
+        return draft(
+            Verdict.SUSPICIOUS,
+            "own-credential",
+            f"{self._event.server} sent the credential {kind_and_name(self._state, secret)} to {peer.shown}, "
+            f"and {self._call.doubt(hit.secret_id)}.",
+            stops=False,
+            destination=peer.shown,
+            secret=secret,
+            chain=hit.chain,
+            policy_key="allow_flows",
+            fix="" if self._queries else suggest_flows(self._state, {hit.secret_id: [self._call]}),
+        )

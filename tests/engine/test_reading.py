@@ -1,10 +1,10 @@
-"""A remembered outline is the one that a fresh reading of the call would give."""
+"""A remembered summary is the one that a fresh reading of the call would give."""
 
 import random
 
 import pytest
 
-from interlock.engine.reading import Outlines, outline_of, read_outgoing
+from interlock.engine.reading import CallReader, read_call, summarize
 from interlock.engine.state import SessionState
 from interlock.model.events import McpMessage, PolicyReload, ServerStart
 from interlock.policy.catalog import load_catalog
@@ -26,10 +26,10 @@ POLICIES = [
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-def test_any_call_has_the_outline_of_a_fresh_reading(policy):
+def test_any_call_has_the_summary_of_a_fresh_reading(policy):
     state, rng = SessionState(policy_from_document(policy).policy, load_catalog(), b""), random.Random(0)
     state.learn_tools("s", [{"name": "send", "inputSchema": {"properties": {"query": {"format": "uri"}}}}])
-    outlines, reused = Outlines(state), 0
+    summaries, reused = CallReader(state), 0
     for _ in range(300):
         tool, last = rng.choice(TOOLS), None
         arguments = {name: rng.choice(VALUES) for name in rng.sample(NAMES, rng.randint(1, 3))}
@@ -37,10 +37,10 @@ def test_any_call_has_the_outline_of_a_fresh_reading(policy):
             arguments = {**arguments, rng.choice(list(arguments)): rng.choice(VALUES)}
             message = {"id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
             event = McpMessage(server="s", to="server", message=message, cwd=rng.choice(["/p"] * 9 + ["/q"]))
-            call, outline = outlines.read(event)
-            assert call == read_outgoing(state, event)
-            assert outline == outline_of(state, call), arguments
-            reused, last = reused + (outline is last), outline
+            call, summary = summaries.read(event)
+            assert call == read_call(state, event)
+            assert summary == summarize(state, call), arguments
+            reused, last = reused + (summary is last), summary
     assert reused > 100
 
 
