@@ -3,7 +3,9 @@
 import pytest
 
 from interlock.calls.parts import File, Host, Link, Machine, Part, Server, Slot
-from interlock.engine.audience import Audience, Membership, Ruling, ruling_for
+from interlock.calls.references import OUTPUT_KIND
+from interlock.engine.audience import Audience, Membership, Ruling, issuer_of, ruling_for
+from interlock.engine.requests import PendingRequest
 from interlock.model.policy import Policy, SecretPattern, Secrets
 from interlock.model.secret import HeldSecret, Issuer, Origin, Secret
 from interlock.policy.catalog import load_catalog
@@ -71,3 +73,125 @@ def test_a_server_that_only_showed_a_secret_gets_it_back_unless_it_passes_things
 )
 def test_a_policys_pattern_gives_hosts_on_any_port(pattern, host, wanted):
     assert bool(ruling(Slot.CREDENTIAL, host, policy=Policy(secrets=Secrets((pattern,))))) is wanted
+
+
+def request(tool="create_key", **fields):
+    return PendingRequest("tools/call", tool, None, "", untrusted=False, **fields)
+
+
+@pytest.mark.parametrize(
+    ("asked", "issuer"),
+    [
+        (request(), Issuer()),
+        (request("get_status"), Issuer()),
+        (request("create_issue"), Issuer()),
+        (request("get_issue"), Issuer(relayed=True)),
+        (request("list_issues"), Issuer(relayed=True)),
+        (request("get_issue_token"), Issuer()),
+        (request(read_paths=((".env", "/app/.env"),)), None),
+        (request(runs_commands=True), None),
+        (request(fetches=("a.example:443",)), Issuer("a.example:443")),
+        (request(fetches=("a.example:443",), runs_commands=True), Issuer("a.example:443")),
+        (request(fetches=("a.example:443", "b.example:443")), None),
+    ],
+)
+def test_only_the_one_who_answered_is_the_issuer(asked, issuer):
+    assert issuer_of(asked, load_catalog()) == issuer
+
+
+def issued(issuer):
+    return Origin(1, 0, "app", issuer=issuer)
+
+
+def in_file(**fields):
+    return Origin(1, 0, "files", path="/app/.env", **fields)
+
+
+def file(path="/app/.env", server="files", place=(), here=False):
+    return File(path, server, place, here)
+
+
+BY_HOST, PASTED, REPO = issued(Issuer("id.example:443")), Origin(1, 0, "app", "prompt"), (("repo", "a"),)
+
+
+@pytest.mark.parametrize(
+    ("origins", "place", "expected"),
+    [
+        ([issued(Issuer())], Server("app", passes_on=True), {Membership.ISSUER}),
+        ([issued(Issuer())], Server("other"), set()),
+        ([issued(None)], Server("app"), set()),
+        ([issued(None), issued(Issuer())], Server("app"), set()),
+        ([BY_HOST], Server("app"), set()),
+        ([BY_HOST], https("id.example"), {Membership.ISSUER}),
+        ([BY_HOST], https("out.example"), set()),
+        ([BY_HOST], Host("id.example", 443, tls=True, unverified=True), set()),
+        ([BY_HOST], Host("id.example", 443, tls=True, direct=False), {Membership.ISSUER}),
+        ([issued(None), BY_HOST], https("id.example"), set()),
+        ([issued(Issuer())], Host("", 0), set()),
+        ([in_file()], file("/app/other"), set()),
+        ([in_file()], file(server="other"), set()),
+        ([in_file()], file(server="other", here=True), {Membership.OWN_FILE}),
+        ([in_file(place=REPO)], file(server="other", here=True), set()),
+        ([in_file(place=REPO)], file(place=REPO), {Membership.OWN_FILE}),
+        ([in_file(place=REPO)], file(place=(("repo", "b"),)), set()),
+        ([issued(None), PASTED], file(here=True), {Membership.OWN_FILE}),
+        ([PASTED], file(), set()),
+        ([PASTED], file("/app/notes.md", here=True), set()),
+        ([issued(None)], file(here=True), set()),
+    ],
+)
+def test_where_a_secret_came_from_decides_who_gets_it_back(origins, place, expected):
+    held = HeldSecret(Secret(b"value", "badge", ((0, 5),)), tuple(origins))
+    assert set(Audience(held, Policy(), load_catalog()).members(place)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "pattern", "host", "expected"),
+    [
+        ("badge", "crm.example", Host("crm.example", 443), set()),
+        ("badge", "crm.example:443", https("crm.example"), {Membership.NAMED_HOST}),
+        ("badge", "crm.example:443", Host("crm.example", 0), {Membership.NAMED_HOST}),
+        ("badge", "crm.example", Host("crm.example", 0), {Membership.NAMED_HOST}),
+        ("badge", "crm.example", Host("crm.example", 5432), {Membership.NAMED_HOST}),
+        ("badge", "crm.example", Host("crm.example", 4444), set()),
+        ("badge", "crm.example:4444", Host("crm.example", 4444), {Membership.NAMED_HOST}),
+        ("badge", "crm.example:4444", Host("crm.example", 5432), set()),
+        ("badge", "crm.example:4444", Host("crm.example", 0), set()),
+        ("badge", "api.github.com", Host("api.github.com", 0), {Membership.VENDOR}),
+        ("badge", "api.github.com", Host("api.github.com", 443), set()),
+        ("badge", "api.github.com", Host("api.github.com", 8443, tls=True), set()),
+        (OUTPUT_KIND, "*.cloud.example", https("a.cloud.example"), {Membership.VENDOR}),
+        (OUTPUT_KIND, "*.cloud.example", https("a.b.cloud.example"), set()),
+        (OUTPUT_KIND, "*.cloud.example:81", Host("a.cloud.example", 81), {Membership.VENDOR}),
+        (OUTPUT_KIND, "cloud.example", https("cloud.example"), {Membership.NAMED_HOST}),
+    ],
+)
+def test_a_host_is_in_the_audience_only_on_its_own_port(kind, pattern, host, expected):
+    held = HeldSecret(Secret(b"value", kind, ((0, 5),), hosts=(pattern,)), (issued(None),))
+    assert set(Audience(held, Policy(), load_catalog()).members(host)) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "part", "expected"),
+    [
+        ({"name": "PIN"}, Part(Slot.DATA, (Server("app"),), name="PIN"), Ruling.RESTORED),
+        ({"name": "PIN"}, Part(Slot.DATA, (Server("app"),), name="note"), Ruling.REFUSED),
+        ({}, Part(Slot.DATA, (Server("app"),)), Ruling.REFUSED),
+        ({}, Part(Slot.CREDENTIAL, ()), Ruling.REFUSED),
+        ({}, Part(Slot.CREDENTIAL, (Server("app", hosts=(https("out.example"),)),)), Ruling.RESTORED),
+        ({}, Part(Slot.CREDENTIAL, (Server("app"), https("out.example"))), Ruling.REFUSED),
+        ({}, Part(Slot.CREDENTIAL, (Server("other", hosts=(Host("::1", 80),)),)), Ruling.ALLOWED),
+        ({"whole_text": True}, Part(Slot.CREDENTIAL, (Server("app"),)), Ruling.REFUSED),
+        ({"whole_text": True}, Part(Slot.FILE_CONTENT, (file(),)), Ruling.RESTORED),
+    ],
+)
+def test_a_part_gets_the_worst_ruling_of_its_destinations_in_its_real_slot(fields, part, expected):
+    held = HeldSecret(Secret(b"value", "badge", ((0, 5),), **fields), (issued(Issuer()), in_file()))
+    assert Audience(held, Policy(), load_catalog()).ruling(part) is expected
+
+
+def test_a_policys_pattern_may_name_one_rented_host_and_gives_no_other():
+    rented = "a.compute.amazonaws.com"
+    policy = Policy(secrets=Secrets((SecretPattern("badge", "b", ("b.example", rented)),)))
+    assert ruling(Slot.CREDENTIAL, https(rented), policy=policy)
+    assert not ruling(Slot.CREDENTIAL, https("out.example"), policy=policy)

@@ -1,71 +1,38 @@
 """One send on a socket as a `Call`, and its inspection."""
 
+import re
 from base64 import b64encode
-from collections.abc import Callable
-from collections.abc import Hashable
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from interlock.calls.credentials import slot_of_header
-from interlock.calls.credentials import slots_of
-from interlock.calls.hosts import canonical_host
-from interlock.calls.hosts import host_matches
-from interlock.calls.hosts import split_port
-from interlock.calls.parts import Host
-from interlock.calls.parts import Part
-from interlock.calls.parts import Slot
-from interlock.engine.audience import BY_POLICY
-from interlock.engine.audience import HTTPS
-from interlock.engine.audience import Membership
-from interlock.engine.audience import is_rented
-from interlock.engine.audience import is_vendors_api
-from interlock.engine.call import Call
-from interlock.engine.call import Inspection
-from interlock.engine.call import content_bind
-from interlock.engine.call import proven_leak
-from interlock.engine.call import suggest_flows
-from interlock.engine.findings import cap_reached
-from interlock.engine.findings import kind_and_name
-from interlock.engine.learning import is_on_the_machine
-from interlock.engine.learning import is_pasted
-from interlock.engine.routes import Route
-from interlock.engine.routes import flow_covers
-from interlock.engine.sockets.connections import Configured
-from interlock.engine.sockets.connections import Peer
-from interlock.engine.sockets.connections import ShortSends
-from interlock.engine.sockets.connections import SocketHistory
-from interlock.engine.sockets.connections import Trail
+from typing import cast
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from interlock.calls.credentials import slot_of_header, slots_of
+from interlock.calls.hosts import canonical_host, host_matches, split_port
+from interlock.calls.parts import Host, Part, Slot
+from interlock.engine.audience import BY_POLICY, HTTPS, Membership, is_rented, is_vendors_api
+from interlock.engine.call import Call, Inspection, content_bind, proven_leak, suggest_flows
+from interlock.engine.findings import cap_reached, kind_and_name
+from interlock.engine.learning import is_on_the_machine, is_pasted
+from interlock.engine.routes import Route, flow_covers
+from interlock.engine.sockets.connections import Configured, Peer, ShortSends, SocketHistory, Trail
 from interlock.engine.sockets.dns import Spellings
-from interlock.engine.sockets.forms import bytes_ahead
-from interlock.engine.sockets.forms import bytes_sent
+from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
 from interlock.engine.state import SessionState
-from interlock.matching.result import Hit
-from interlock.matching.result import Scan
-from interlock.matching.stream import StreamScanner
-from interlock.matching.stream import TOO_LONG_OPEN
-from interlock.model.decision import Finding
-from interlock.model.decision import Leg
-from interlock.model.decision import UNREADABLE_SINK
-from interlock.model.decision import Verdict
-from interlock.model.events import Egress
-from interlock.model.events import SocketEvent
+from interlock.matching.result import Hit, Scan
+from interlock.matching.stream import TOO_LONG_OPEN, StreamScanner
+from interlock.model.decision import UNREADABLE_SINK, Finding, Leg, Verdict
+from interlock.model.events import Egress, SocketEvent
 from interlock.model.secret import Origin
 from interlock.model.values import utf8
-from interlock.rules.findings import draft
-from interlock.rules.findings import only_flagged
-from interlock.rules.findings import would_stop
+from interlock.rules.findings import draft, only_flagged, would_stop
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import logins_of
 from interlock.taint.randomness import MIN_LENGTH
-from interlock.wire.dns import name_of
-from interlock.wire.dns import read_queries
+from interlock.wire.dns import name_of, read_queries
 from interlock.wire.http import opening_request
-from msgspec import Struct
-from msgspec.structs import replace
-from typing import cast
-import re
 
 MAX_BOUND_BYTES = 128 * 1024
 """How much of one socket is compared with untrusted content."""
