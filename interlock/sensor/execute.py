@@ -44,9 +44,11 @@ FORWARDED = frozenset(
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 _SET_NO_NEW_PRIVILEGES = 38
 _FROM_KERNEL = 0x80
+FOUND_A_LEAK = 1
+_POLL_SECONDS = 0.05
 
 
-class WrappedProcess:
+class _WrappedProcess:
     """It stays in our process group, so the terminal and its job control treat the two as one job."""
 
     def __init__(self, argv: Sequence[str]) -> None:
@@ -137,16 +139,12 @@ def _assume(user: str) -> None:
         os.environ.update(HOME=account.pw_dir, LOGNAME=account.pw_name, USER=account.pw_name)
 
 
-FOUND_A_LEAK = 1
-_POLL_SECONDS = 0.05
-
-
 def execute(argv: Sequence[str], options: RunOptions, linger: float, operator: Operator) -> int:
     """Returns the status to exit with, or dies of the signal that the command died of."""
     if sys.platform != "linux":
         raise InterlockError("`interlock exec` needs the sensor, and the sensor needs Linux.")
     terminal = _terminal_settings()
-    status, stopped = asyncio.run(_guard(WrappedProcess(argv), argv, options, linger, operator))
+    status, stopped = asyncio.run(_guard(_WrappedProcess(argv), argv, options, linger, operator))
     if stopped:
         # A program that is killed cannot leave the terminal as it found it.
         for descriptor, settings in terminal:
@@ -158,7 +156,7 @@ def execute(argv: Sequence[str], options: RunOptions, linger: float, operator: O
 
 
 async def _guard(
-    command: WrappedProcess, argv: Sequence[str], options: RunOptions, linger: float, operator: Operator
+    command: _WrappedProcess, argv: Sequence[str], options: RunOptions, linger: float, operator: Operator
 ) -> tuple[int, bool]:
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(open_runtime(options, operator))
@@ -196,7 +194,7 @@ async def _guard(
     return status, watch.stopped
 
 
-async def _outlast(watch: Watch, command: WrappedProcess, linger: float) -> int:
+async def _outlast(watch: Watch, command: _WrappedProcess, linger: float) -> int:
     """Go on guarding what the command left running. Returns how many processes remain."""
     deadline = time.monotonic() + linger
     while (left := await watch.processes()) and time.monotonic() < deadline and not command.was_interrupted:

@@ -46,7 +46,7 @@ _POLL_SECONDS = 0.02
 _TOO_LATE = "The data had already left. Treat all of it as exposed, and rotate every secret in it."
 
 
-class Notices:
+class _Notices:
     def __init__(self, session: Session) -> None:
         self.told: set[str] = set()
         self._session = session
@@ -74,7 +74,7 @@ class Watch:
         holding = Holding(link, guard.taint.unfinished, guard.sensor.flush)
         self._traffic = SocketTraffic(holding, self._judge, server, wrapped_pid)
         self._stopping: asyncio.Task[None] | None = None
-        self._notices = Notices(guard.session)
+        self._notices = _Notices(guard.session)
 
     async def handle(self, record: KernelRecord, data: bytes) -> None:
         with contextlib.suppress(SensorLostError):
@@ -225,7 +225,7 @@ class KernelGuard:
         self._armed = False
         self._epoch = 0
         self._closed = False
-        self._notices = Notices(session)
+        self._notices = _Notices(session)
         self._loading = asyncio.Lock()
         self._reloads: asyncio.Task[None]
 

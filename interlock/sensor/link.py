@@ -14,7 +14,7 @@ from interlock.model.errors import InterlockError
 from interlock.sensor.loader import wire
 from interlock.sensor.loader.caller import Caller
 from interlock.sensor.loader.image import ENVIRONMENT, loader_command
-from interlock.sensor.table import Table
+from interlock.sensor.table import KernelTable
 
 GREETING_SECONDS = 120.0
 """The first start on a kernel compiles the programs."""
@@ -41,7 +41,7 @@ class LoaderConnection(asyncio.Protocol):
         self.batches: asyncio.Queue[Frame | None] = asyncio.Queue()
         """None comes last. The loader sends no more of them than were asked for."""
         self.closed = asyncio.Event()
-        self.table = Table(self._fetch_table)
+        self.table = KernelTable(self._fetch_table)
         self._loader = loader
         self._said_all = False
         self._received = bytearray()

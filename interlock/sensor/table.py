@@ -25,6 +25,8 @@ from interlock.native.windows import (
 MAX_BYTES_AT_ONCE = 16 * 1024
 """More than this is loaded on a worker thread, so that other sessions keep running."""
 _SPANS_AT_A_TIME = 256
+MAX_UNFINISHED_BYTES = 16 * 1024 * 1024
+MAX_SECRETS = 100_000
 
 
 def _put_all(spans: list[Span], filter_: memoryview, buckets: memoryview) -> bool:
@@ -32,7 +34,7 @@ def _put_all(spans: list[Span], filter_: memoryview, buckets: memoryview) -> boo
     return not sum(put(marks_of(part), filter_, buckets, buckets) for part in parts)
 
 
-class Table:
+class KernelTable:
     """One for all of a loader's scopes: another scope's window only delays a packet."""
 
     def __init__(self, fetch: Callable[[], Awaitable[list[int]]]) -> None:
@@ -98,9 +100,6 @@ def _keep_only(spans: list[Span], filter_: memoryview, buckets: memoryview) -> b
     return _put_all(missing, filter_, buckets)
 
 
-MAX_UNFINISHED_BYTES = 16 * 1024 * 1024
-
-
 class Unfinished:
     def __init__(self) -> None:
         self._waiting: list[Secret] = []
@@ -121,9 +120,6 @@ class Unfinished:
         return len(stream) >= SHORT and stream[-LONG:] in self._texts
 
 
-MAX_SECRETS = 100_000
-
-
 class KernelTaint:
     def __init__(self) -> None:
         self.unfinished = Unfinished()
@@ -134,7 +130,7 @@ class KernelTaint:
         self._known: set[tuple[bytes, bool]] = set()
         self._spans: list[Span] = []
         self._loaded = 0
-        self._table: Table | None = None
+        self._table: KernelTable | None = None
 
     def __bool__(self) -> bool:
         return bool(self._known)
@@ -153,7 +149,7 @@ class KernelTaint:
             self.unfinished.add(secret)
             self.hosts.update(secret.hosts)
 
-    def load_at_once(self, table: Table) -> bool:
+    def load_at_once(self, table: KernelTable) -> bool:
         """Returns whether that could be done. If not, `load` has to."""
         fits = table.add_at_once(self._spans[self._loaded :]) if table is self._table else None
         if fits is None:
@@ -162,7 +158,7 @@ class KernelTaint:
         self.is_full |= not fits
         return True
 
-    async def load(self, table: Table) -> None:
+    async def load(self, table: KernelTable) -> None:
         """Raises InterlockError."""
         if table is not self._table:
             self._table, self._loaded = table, 0

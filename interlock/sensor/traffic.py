@@ -22,6 +22,11 @@ from interlock.sensor.loader.layout import KernelRecord
 from interlock.sensor.records import packed
 from interlock.sensor.table import Unfinished
 
+MAX_PLAINTEXT_BYTES = 64 * 1024 * 1024
+MAX_TLS_CONNECTIONS = 4096
+MAX_SOCKETS = 65_536
+MAX_EVENT_BYTES = 256 * 1024
+
 
 class Holding(NamedTuple):
     """What all of one tree's holds need."""
@@ -70,11 +75,7 @@ class Hold:
         self._holding.link.tell("release", packed(record))
 
 
-MAX_WAITING_BYTES = 64 * 1024 * 1024
-MAX_CONNECTIONS = 4096
-
-
-class Plaintext:
+class _Plaintext:
     """`order` counts records, and so says which of two came first."""
 
     def __init__(self) -> None:
@@ -89,7 +90,7 @@ class Plaintext:
         else:
             writes.append((order, bytearray(data)))
         self._size += len(data)
-        while self._size > MAX_WAITING_BYTES or len(self._writes) > MAX_CONNECTIONS:
+        while self._size > MAX_PLAINTEXT_BYTES or len(self._writes) > MAX_TLS_CONNECTIONS:
             self._size -= sum(len(text) for _, text in self._writes.popitem(last=False)[1])
 
     def take(self, record: KernelRecord, opened_at: int) -> bytes:
@@ -101,9 +102,6 @@ class Plaintext:
         # One write call may be made through another, and one that could not go ahead is made again.
         return b"".join(text for index, text in enumerate(texts) if not index or text != texts[index - 1])
 
-
-MAX_SOCKETS = 65_536
-MAX_EVENT_BYTES = 256 * 1024
 
 OnSocket: TypeAlias = Connect | Egress | SocketClose
 Judge: TypeAlias = Callable[[OnSocket, bool], Awaitable[bool]]
@@ -136,7 +134,7 @@ class SocketTraffic:
         self._server = server
         self._wrapped_pid = wrapped_pid
         self._sockets: CappedMap[int, _Socket] = CappedMap(MAX_SOCKETS)
-        self._plaintext = Plaintext()
+        self._plaintext = _Plaintext()
         self._tail = b""
         """As in the kernel: the last short sends, which a new socket's first bytes may continue."""
 

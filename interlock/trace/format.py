@@ -19,6 +19,11 @@ VERSION = 1
 CONVERTERS: dict[int, Callable[[JsonObject], JsonObject]] = {}
 """`CONVERTERS[N]` turns an event of format N into one of format N + 1. Raising VERSION takes one more."""
 MAX_INTEGER_DIGITS = 1_000_000
+MAX_LINE_BYTES = 512 * 1024 * 1024
+_GZIP_MAGIC = b"\x1f\x8b"
+_HEADER_KEY = f'"{VERSION_FIELD}"'.encode()
+_HEADER_START = re.compile(rb"(?:\xef\xbb\xbf)?\{ ?" + _HEADER_KEY)
+_MAX_HEADER_BYTES = 1024 * 1024
 
 
 def _integer(digits: str) -> int:
@@ -55,13 +60,6 @@ def upgraded(fields: JsonObject, version: int) -> Event:
         fields = CONVERTERS[step](fields)
     event: Event = msgspec.convert(fields, Event)
     return event
-
-
-MAX_LINE_BYTES = 512 * 1024 * 1024
-_GZIP_MAGIC = b"\x1f\x8b"
-_HEADER_KEY = f'"{VERSION_FIELD}"'.encode()
-_HEADER_START = re.compile(rb"(?:\xef\xbb\xbf)?\{ ?" + _HEADER_KEY)
-_MAX_HEADER_BYTES = 1024 * 1024
 
 
 class LineTooLongError(Exception):

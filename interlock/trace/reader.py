@@ -40,6 +40,12 @@ _decode_sealed = msgspec.json.Decoder(SealedLine).decode
 _SAFE_REASON = re.compile(r"Object missing required field `\w+`|Expected `[\w |]+`")
 _SAFE_PLACE = re.compile(r" - at `\$\.([a-z_]+)[\w.\[\]]*`$")
 _RESTORE = "The session was not scored; restore the file from a good copy."
+MAX_SESSION_BYTES = 4 * 1024 * 1024 * 1024
+_NO_HEADER = (
+    'This is not an Interlock trace, or its header is damaged: it must start with {"interlock_trace":1}. '
+    "`interlock trace import` converts other logs."
+)
+READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError, LineTooLongError)
 
 
 class _UnreadableError(Exception):
@@ -220,14 +226,6 @@ def session_id_of(header: JsonObject, file: str, ordinal: int) -> str:
     if (isinstance(written, str) and written) or (isinstance(written, int) and written.bit_length() <= 64):
         return str(written)
     return f"{Path(file).name}#{ordinal}"
-
-
-MAX_SESSION_BYTES = 4 * 1024 * 1024 * 1024
-_NO_HEADER = (
-    'This is not an Interlock trace, or its header is damaged: it must start with {"interlock_trace":1}. '
-    "`interlock trace import` converts other logs."
-)
-READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError, LineTooLongError)
 
 
 def describe_read_error(error: BaseException) -> str:

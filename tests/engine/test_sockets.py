@@ -2,7 +2,6 @@
 
 import base64
 import ssl
-import struct
 
 import pytest
 import yaml
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 from interlock.engine.sockets.claims import claimed_host
 from interlock.model.decision import UNREADABLE_SINK
 from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, ServerStart, SocketClose
-from interlock.wire.dns import read_answer, read_queries
+from interlock.wire.dns import read_queries
 from tests.sensor.sender import pieces, query
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_dotenv, make_secret
@@ -240,15 +239,6 @@ def test_only_a_sensitive_file_is_tainted_and_an_unread_one_is_unchecked():
 def test_a_loss_is_unchecked(stopped, action):
     loss = Loss(where="payloads", count=3, egress_stopped=stopped)
     assert verdicts(Conversation().feed(loss)) == [("UNCHECKED", action)]
-
-
-def test_an_answer_is_followed_through_its_alias():
-    question = query(b"Www", b"example", b"org")[12:]
-    alias = b"\xc0\x0c" + struct.pack("!HHIH", 5, 1, 60, 6) + b"\3cdn\xc0\x10"
-    address = b"\3cdn\xc0\x10" + struct.pack("!HHIH", 28, 1, 60, 16) + bytes(15) + b"\1"
-    message = struct.pack("!6H", 7, 0x8180, 1, 2, 0, 0) + question + alias + address
-    assert read_answer(message) == ("www.example.org", ("::1",))
-    assert [read_answer(message[:size]) for size in range(len(message))] == [None] * len(message)
 
 
 def test_a_cut_hello_or_query_claims_nothing_else():

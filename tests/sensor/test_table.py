@@ -36,7 +36,7 @@ def crowded(tmp_path, monkeypatch):
     for name, size in (("filter", FILTER_BYTES), ("buckets", BUCKETS_BYTES)):
         with (tmp_path / name).open("wb") as file:
             file.truncate(size)
-    return table.Table(fetch), slots
+    return table.KernelTable(fetch), slots
 
 
 def test_a_full_table_says_so_and_a_closed_scope_makes_room_without_moving_the_rest(crowded):

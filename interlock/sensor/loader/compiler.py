@@ -24,9 +24,41 @@ _ALIASES = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
 _FIXED_EXTRA = {1: 4, _ARRAY: 12, 14: 4, 17: 4}
 _EXTRA_PER_MEMBER = {_STRUCT: 12, _UNION: 12, 6: 8, 13: 8, 15: 12, 19: 12}
 _TRIPLE = struct.Struct("=III")
+# bcc rewrites map calls in its main file only, so the parts are joined rather than included.
+SOURCES = (
+    *("shared.h", "table.h", "state.h", "report.h", "task.h"),
+    *("egress.c", "scan.c", "sockets.c", "writes.c", "tls.c", "opens.c", "syscalls.c", "writers.c"),
+)
+_EMPTY_HEADERS = (
+    *(f"linux/{name}.h" for name in ("version", "types", "log2", "bpf_common")),
+    *(f"uapi/linux/{name}.h" for name in ("if_ether", "ptrace", "if_packet", "bpf")),
+    "asm/page.h",
+)
+_FIELDS = {
+    "cred": "fsuid fsgid",
+    "dentry": "d_parent d_name.name",
+    "fdtable": "fd max_fds",
+    "file": "f_inode f_mode f_path.dentry f_path.mnt private_data",
+    "files_struct": "fdt",
+    "inode": "i_mode i_ino i_size i_sb",
+    "mount": "mnt mnt_id mnt.mnt_root mnt_parent mnt_mountpoint",
+    "pid": "numbers.nr",
+    "signal_struct": "tty",
+    "sock": "sk_protocol sk_type sk_socket sk_peer_pid",
+    "sock_common": "skc_cookie skc_family skc_daddr skc_dport skc_num skc_v6_daddr",
+    "socket": "sk file",
+    "super_block": "s_dev",
+    "task_struct": "files cred signal comm group_leader",
+    "tcp_sock": "write_seq",
+    "unix_address": "len name",
+    "unix_sock": "addr peer",
+}
+_CHANGE_TIMES = ("inode.i_ctime_nsec", "inode.__i_ctime.tv_nsec", "inode.i_ctime.tv_nsec")
+_LOAD_WIDE, _MAP_DESCRIPTOR = 0x18, 1
+_NUMBERED_MAPS = {1_000_001: "payloads", 1_000_002: "events"}
 
 
-class KernelTypes:
+class _KernelTypes:
     def __init__(self, data: bytes) -> None:
         header, types_at, types_size, names_at, _ = struct.unpack_from("=IIIII", data, 4)
         self._data = data
@@ -86,43 +118,9 @@ class KernelTypes:
         return self._data[start : self._data.index(0, start)].decode()
 
 
-# bcc rewrites map calls in its main file only, so the parts are joined rather than included.
-SOURCES = (
-    *("shared.h", "table.h", "state.h", "report.h", "task.h"),
-    *("egress.c", "scan.c", "sockets.c", "writes.c", "tls.c", "opens.c", "syscalls.c", "writers.c"),
-)
-_EMPTY_HEADERS = (
-    *(f"linux/{name}.h" for name in ("version", "types", "log2", "bpf_common")),
-    *(f"uapi/linux/{name}.h" for name in ("if_ether", "ptrace", "if_packet", "bpf")),
-    "asm/page.h",
-)
-_FIELDS = {
-    "cred": "fsuid fsgid",
-    "dentry": "d_parent d_name.name",
-    "fdtable": "fd max_fds",
-    "file": "f_inode f_mode f_path.dentry f_path.mnt private_data",
-    "files_struct": "fdt",
-    "inode": "i_mode i_ino i_size i_sb",
-    "mount": "mnt mnt_id mnt.mnt_root mnt_parent mnt_mountpoint",
-    "pid": "numbers.nr",
-    "signal_struct": "tty",
-    "sock": "sk_protocol sk_type sk_socket sk_peer_pid",
-    "sock_common": "skc_cookie skc_family skc_daddr skc_dport skc_num skc_v6_daddr",
-    "socket": "sk file",
-    "super_block": "s_dev",
-    "task_struct": "files cred signal comm group_leader",
-    "tcp_sock": "write_seq",
-    "unix_address": "len name",
-    "unix_sock": "addr peer",
-}
-_CHANGE_TIMES = ("inode.i_ctime_nsec", "inode.__i_ctime.tv_nsec", "inode.i_ctime.tv_nsec")
-_LOAD_WIDE, _MAP_DESCRIPTOR = 0x18, 1
-_NUMBERED_MAPS = {1_000_001: "payloads", 1_000_002: "events"}
-
-
 def _definitions() -> list[str]:
     """A field that this kernel lacks stays undefined, and the compiler says whether it was needed."""
-    types, machine = KernelTypes(KERNEL_TYPES.read_bytes()), this_machine()
+    types, machine = _KernelTypes(KERNEL_TYPES.read_bytes()), this_machine()
     paths = [f"{name}.{field}" for name, fields in _FIELDS.items() for field in fields.split()]
     places = {path.replace(".", "_"): types.locate(path) for path in paths}
     places["inode_changed"] = next(filter(None, map(types.locate, _CHANGE_TIMES)), None)

@@ -16,9 +16,15 @@ from interlock.sensor.loader.programs import BpfPrograms
 _WORD = struct.Struct("=I")
 _BUSY, _DISCARDED, _HEADER_BYTES = 1 << 31, 1 << 30, 8
 _LENGTH_AT = 24
+BATCH_BYTES = 512 * 1024
+MAX_UNSENT_EVENTS = 4096
+MAX_REMEMBERED_OPENS = 4 * MAX_UNSENT_EVENTS
+MAX_CREDITS = 2
+MAX_FLUSHES = 4096
+COUNT_LOSSES_EVERY = 1.0
 
 
-class Ring:
+class _Ring:
     def __init__(self, descriptor: int, size: int) -> None:
         self.descriptor = descriptor
         self._mask = size - 1
@@ -67,20 +73,12 @@ class Ring:
         self._lock.acquire()
 
 
-BATCH_BYTES = 512 * 1024
-MAX_UNSENT_EVENTS = 4096
-MAX_REMEMBERED_OPENS = 4 * MAX_UNSENT_EVENTS
-MAX_CREDITS = 2
-MAX_FLUSHES = 4096
-COUNT_LOSSES_EVERY = 1.0
-
-
 class RecordFeed:
     def __init__(
         self, programs: BpfPrograms, groups: Groups, inspect: Callable[[layout.KernelRecord], None]
     ) -> None:
-        self._payloads = Ring(programs.map("payloads"), programs.capacity("payloads"))
-        self._events = Ring(programs.map("events"), programs.capacity("events"))
+        self._payloads = _Ring(programs.map("payloads"), programs.capacity("payloads"))
+        self._events = _Ring(programs.map("events"), programs.capacity("events"))
         self._groups = groups
         self._inspect = inspect
         self._unsent: list[bytes] = []

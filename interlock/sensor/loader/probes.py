@@ -22,6 +22,11 @@ MAX_TABLE_BYTES = 64 * 1024 * 1024
 _SECTION = struct.Struct("<4xI8xQQQI20x")  # type, address, offset, size, link
 _SYMBOL = struct.Struct("<IBxHQ8x")  # name, info, section, value
 _SYMBOL_TABLES, _FUNCTION = (2, 11), 2
+WRITE_CALLS = (b"SSL_write", b"SSL_write_ex", b"SSL_write_ex2")
+MAX_PROCESSES = 512
+MAX_FILES_PER_PROCESS = 512
+MAX_PROBES_PER_PROCESS = 24
+MAX_KNOWN_FILES = 4096
 
 
 def function_offsets(descriptor: int, names: tuple[bytes, ...]) -> set[int]:
@@ -55,12 +60,6 @@ def _offsets(descriptor: int, names: tuple[bytes, ...]) -> Iterator[int]:
                 yield value - sections[section][1] + sections[section][2]
         return
 
-
-WRITE_CALLS = (b"SSL_write", b"SSL_write_ex", b"SSL_write_ex2")
-MAX_PROCESSES = 512
-MAX_FILES_PER_PROCESS = 512
-MAX_PROBES_PER_PROCESS = 24
-MAX_KNOWN_FILES = 4096
 
 _FileKey = tuple[int, int, int, int]
 

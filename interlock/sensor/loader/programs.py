@@ -16,6 +16,7 @@ from interlock.sensor.loader import bpf_calls
 
 _KPROBE, _CGROUP_SKB, _CGROUP_SOCK, _SOCK_OPS, _RAW_TRACEPOINT, _CGROUP_SOCK_ADDR = 2, 8, 9, 13, 17, 18
 _INGRESS, _EGRESS, _CREATE, _OPS, _CONNECT4, _CONNECT6, _RELEASE, _CONNECT_UNIX = 0, 1, 2, 3, 10, 11, 34, 49
+TCP_SENDING = "tcp_sendmsg_locked"
 
 
 class BpfProgram(NamedTuple):
@@ -80,9 +81,6 @@ class BpfPrograms:
             bpf_calls.update(
                 self.map("stages"), struct.pack("=I", index), struct.pack("=I", self.load(stage))
             )
-
-
-TCP_SENDING = "tcp_sendmsg_locked"
 
 
 class AttachPoints:

@@ -28,6 +28,9 @@ TICK_MILLISECONDS = 1000
 MAX_UNSENT_BYTES = 2 * wire.MAX_FRAME_BYTES
 MAX_DESCRIPTORS = 65536
 _READ_BYTES = 256 * 1024
+MAX_CONNECTIONS = 128
+MAX_CONNECTIONS_PER_USER = 32
+_REAP_SECONDS = 1.0
 
 
 class _Line:
@@ -120,11 +123,6 @@ def _turn(line: _Line, requests: Requests) -> None:
         if request_id is not None:
             line.send(answer)
     line.send(requests.feed.next_batch())
-
-
-MAX_CONNECTIONS = 128
-MAX_CONNECTIONS_PER_USER = 32
-_REAP_SECONDS = 1.0
 
 
 def serve(path: str) -> None:

@@ -39,6 +39,7 @@ from interlock.session.session import Session
 
 MAX_SEARCH_DEPTH = 4
 _LOWER_CLASSES = ("burstable", "besteffort")
+_DATED_FOLDER = re.compile(r"/\.\.[0-9]{4}(?:_[0-9]{2}){5}\.[0-9]+(?=/)")
 
 
 class PodCgroup(Struct, frozen=True):
@@ -113,9 +114,6 @@ def _at(path: Path) -> PodCgroup | None:
         return None
 
 
-_DATED_FOLDER = re.compile(r"/\.\.[0-9]{4}(?:_[0-9]{2}){5}\.[0-9]+(?=/)")
-
-
 def as_mounted(real_path: str, patterns: Sequence[str]) -> str:
     """The name that a pod's spec gives to a file.
 
@@ -127,7 +125,7 @@ def as_mounted(real_path: str, patterns: Sequence[str]) -> str:
     return path
 
 
-class PodFilter:
+class _PodFilter:
     """Keeps from the session what a pod says to itself on its inner ports, or to the sensor."""
 
     def __init__(self, inner_ports: Callable[[], frozenset[int]], seed_socket: Path) -> None:
@@ -179,7 +177,7 @@ class GuardedPod:
                 FileStore(self._saved_taint, "").forget()
                 self._restore()
             await session.decide(ServerStart(server=self.pod.name))
-            to_judge = PodFilter(lambda: self.pod.inner_ports, seed_socket)
+            to_judge = _PodFilter(lambda: self.pod.inner_ports, seed_socket)
             self._guard = await stack.enter_async_context(
                 KernelGuard(sensor, session, runtime.options.record_dir, to_judge)
             )

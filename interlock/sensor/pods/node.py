@@ -47,9 +47,15 @@ _UNWATCHED = b"The node's sensor does not watch this pod. Give the pod the label
 
 PodOf: TypeAlias = Callable[[int], GuardedPod | None]
 
+EAGER_POLL_SECONDS, POLL_SECONDS = 0.02, 1.0
+EAGER_SECONDS = 10.0
+"""The kubelet hears of a pod when the sensor does, and makes its cgroup at once."""
+POLICY_POLL_SECONDS = 2.0
+_NODE_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
+
 
 @contextlib.asynccontextmanager
-async def take_seeds(path: Path, pod_of: PodOf) -> AsyncIterator[None]:
+async def _take_seeds(path: Path, pod_of: PodOf) -> AsyncIterator[None]:
     calls: dict[asyncio.Task[None], GuardedPod | None] = {}
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -132,12 +138,7 @@ def _as_claimed(secret: Secret) -> Secret:
     return Secret(secret.value, kind, secret.spans, name, whole_text=secret.whole_text)
 
 
-EAGER_POLL_SECONDS, POLL_SECONDS = 0.02, 1.0
-EAGER_SECONDS = 10.0
-"""The kubelet hears of a pod when the sensor does, and makes its cgroup at once."""
-
-
-class NodeSensor:
+class _NodeSensor:
     def __init__(
         self, runtime: Runtime, sensor: KernelSensor, watcher: PodWatcher, cgroups: PodCgroups, log: Session
     ) -> None:
@@ -231,10 +232,6 @@ class NodeSensor:
             await self._log.notify(Notice("pod-unwatched", f"The pod {pod.name} is not watched. {reason}"))
 
 
-POLICY_POLL_SECONDS = 2.0
-_NODE_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
-
-
 class PodOptions(Struct, frozen=True):
     selector: str
     node: str
@@ -283,9 +280,9 @@ async def _guard(runtime: Runtime, pods: PodOptions) -> None:
         log = await runtime.open_session(f"node-{pods.node}")
         if link.cannot_hold:
             await log.notify(Notice("sensor", CANNOT_HOLD.format(link.cannot_hold)))
-        node = NodeSensor(runtime, sensor, watcher, cgroups, log)
+        node = _NodeSensor(runtime, sensor, watcher, cgroups, log)
         stack.push_async_callback(node.close)
-        await stack.enter_async_context(take_seeds(node.seed_socket, node.pod_of))
+        await stack.enter_async_context(_take_seeds(node.seed_socket, node.pod_of))
         await node.start()
         await log.notify(Notice("pods", f"The sensor watches the pods on {pods.node} with {pods.selector}."))
         jobs = (node.follow(), watcher.follow(node.changed.set, log.notify), _follow_policy(runtime))

@@ -25,6 +25,13 @@ MAX_FRAME_BYTES = 20 * 1024 * 1024
 
 read_secrets: Callable[[bytes], tuple[Secret, ...]] = unpacker(tuple[Secret, ...])
 
+ANSWER_SECONDS = 30.0
+START_SECONDS = 10.0
+"""A sidecar may be up before the sensor has heard of its pod."""
+RETRY_SECONDS = 0.5
+BATCH_BYTES = 1024 * 1024
+MAX_UNSENT_BYTES = 32 * 1024 * 1024
+
 
 def socket_path(policy: Policy) -> Path:
     """Alone in its folder, because pods mount that."""
@@ -41,21 +48,13 @@ async def receive(reader: asyncio.StreamReader) -> bytes:
     return await read_frame(reader.readexactly, MAX_FRAME_BYTES)
 
 
-ANSWER_SECONDS = 30.0
-START_SECONDS = 10.0
-"""A sidecar may be up before the sensor has heard of its pod."""
-RETRY_SECONDS = 0.5
-BATCH_BYTES = 1024 * 1024
-MAX_UNSENT_BYTES = 32 * 1024 * 1024
-
-
 def node_socket(policy: Policy) -> Path | None:
     """None unless this is a pod that mounts its folder. The socket is missing while the sensor restarts."""
     path = socket_path(policy)
     return path if "KUBERNETES_SERVICE_HOST" in os.environ and path.parent.is_dir() else None
 
 
-class Sidecar:
+class _Sidecar:
     def __init__(self, path: Path, operator: Operator) -> None:
         self._path = path
         self._operator = operator
@@ -140,7 +139,7 @@ async def _agreed(reader: asyncio.StreamReader) -> None:
 async def open_sidecar(
     path: Path, operator: Operator, *, required: bool
 ) -> AsyncIterator[Callable[[Session], contextlib.AbstractAsyncContextManager[Launcher]]]:
-    sidecar = Sidecar(path, operator)
+    sidecar = _Sidecar(path, operator)
     await (_await_sensor(sidecar) if required else sidecar.try_sending())
     retrying = asyncio.create_task(sidecar.keep_retrying())
     try:
@@ -149,7 +148,7 @@ async def open_sidecar(
         retrying.cancel()
 
 
-async def _await_sensor(sidecar: Sidecar) -> None:
+async def _await_sensor(sidecar: _Sidecar) -> None:
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         with contextlib.suppress(InterlockError):

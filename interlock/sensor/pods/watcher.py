@@ -27,9 +27,16 @@ INNER_PORTS = "interlock/inner-ports"
 _MIRROR = "kubernetes.io/config.mirror"
 _STATIC_UID = re.compile(r"[0-9a-f]{32}")
 _PORT = re.compile(r"[0-9]{1,5}")
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+MAX_DOCUMENT_BYTES = 64 * 1024 * 1024
+WATCH_SECONDS = 300
+SILENCE_SECONDS = 100.0
+"""Most servers send a bookmark every minute, so a watch that is silent for longer is begun anew."""
+ANSWER_SECONDS = 30.0
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 15.0
 
 
-class Metadata(Struct, frozen=True, rename="camel"):
+class _Metadata(Struct, frozen=True, rename="camel"):
     resource_version: str = ""
     uid: str = ""
     namespace: str = ""
@@ -37,18 +44,18 @@ class Metadata(Struct, frozen=True, rename="camel"):
     annotations: dict[str, str] = {}
 
 
-class Spec(Struct, frozen=True, rename="camel"):
+class _Spec(Struct, frozen=True, rename="camel"):
     host_network: bool = False
 
 
-class PodStatus(Struct, frozen=True):
+class _PodStatus(Struct, frozen=True):
     phase: str = ""
 
 
 class Pod(Struct, frozen=True):
-    metadata: Metadata
-    spec: Spec = Spec()
-    status: PodStatus = PodStatus()
+    metadata: _Metadata
+    spec: _Spec = _Spec()
+    status: _PodStatus = _PodStatus()
 
     @property
     def name(self) -> str:
@@ -69,9 +76,6 @@ class Pod(Struct, frozen=True):
         words = self.metadata.annotations.get(INNER_PORTS, "").replace(",", " ").split()
         ports = frozenset(int(word) for word in words if _PORT.fullmatch(word)) - {0}
         return frozenset() if self.spec.host_network else ports
-
-
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 class Cluster(Struct, frozen=True):
@@ -211,12 +215,6 @@ def _token(content: bytes) -> str:
     return "".join(content.decode("ascii", "ignore").split())
 
 
-MAX_DOCUMENT_BYTES = 64 * 1024 * 1024
-WATCH_SECONDS = 300
-SILENCE_SECONDS = 100.0
-"""Most servers send a bookmark every minute, so a watch that is silent for longer is begun anew."""
-ANSWER_SECONDS = 30.0
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 15.0
 _FIXES: dict[int, str] = {
     HTTPStatus.BAD_REQUEST: "Give --pods a label selector, such as interlock=guard.",
     HTTPStatus.UNAUTHORIZED: "Check the sensor's token or certificate.",
@@ -225,7 +223,7 @@ _FIXES: dict[int, str] = {
 
 
 class _PodList(Struct):
-    metadata: Metadata
+    metadata: _Metadata
     items: list[Pod]
 
 

@@ -35,6 +35,14 @@ _EVENT_OVERHEAD = 300
 _UNREADABLE_START = re.compile(rb"[\x14-\x17](?:\x03[\x00-\x04]|\xfe[\xfd\xff])|SSH-2\.0-|PRI \* HTTP/2\.0")
 _ENCRYPTED_PORTS = frozenset({22, 443, 465, 636, 853, 993, 995, 4500, 8443, 51820})
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a\xf8-\xff]")
+_METHOD_FAMILIES = frozenset(
+    "completion elicitation initialize logging notifications ping prompts resources roots sampling server "  # noqa: SIM905
+    "subscriptions tasks tools".split()
+)
+_RESULT_KEYS = frozenset({"content", "contents", "messages", "protocolVersion", "tools"})
+_BOM = b"\xef\xbb\xbf"
+MAX_UNANSWERED_REQUESTS = 1024
+_SWITCHING_PROTOCOLS = 101
 
 
 class CapturedEvents:
@@ -139,15 +147,7 @@ class FlowEvents:
             self._timeline.add(SocketClose(t=max(time, self._time), **self._socket))
 
 
-_METHOD_FAMILIES = frozenset(
-    "completion elicitation initialize logging notifications ping prompts resources roots sampling server "  # noqa: SIM905
-    "subscriptions tasks tools".split()
-)
-_RESULT_KEYS = frozenset({"content", "contents", "messages", "protocolVersion", "tools"})
-_BOM = b"\xef\xbb\xbf"
-
-
-class Exchange(Struct):
+class _Exchange(Struct):
     """What a request says about its response."""
 
     server: str
@@ -156,11 +156,11 @@ class Exchange(Struct):
     method: str = ""
 
 
-def exchange_of(request: Head, fallback: Exchange) -> Exchange:
+def _exchange_of(request: Head, fallback: _Exchange) -> _Exchange:
     headers = request.headers
     # The HTTP+SSE transport names its session in the URL.
     in_url = request.target if "session" in request.target.partition("?")[2].lower() else ""
-    return Exchange(
+    return _Exchange(
         server=server_id(headers.get("host", "")) or fallback.server,
         channel=headers.get("mcp-session-id") or in_url or fallback.channel,
         is_mcp=any(name.startswith("mcp-") for name in headers),
@@ -175,7 +175,7 @@ def _looks_like_mcp(message: JsonObject) -> bool:
     return isinstance(result, dict) and not _RESULT_KEYS.isdisjoint(result)
 
 
-def messages_in(body: bytes, exchange: Exchange) -> list[JsonObject]:
+def messages_in(body: bytes, exchange: _Exchange) -> list[JsonObject]:
     """One message or a batch. Empty if it is not MCP: plenty of other services speak JSON-RPC."""
     if b"jsonrpc" not in body:
         return []
@@ -189,7 +189,7 @@ def messages_in(body: bytes, exchange: Exchange) -> list[JsonObject]:
     return batch if exchange.is_mcp or any(map(_looks_like_mcp, batch)) else []
 
 
-def repeats_a_key(body: bytes) -> bool:
+def _repeats_a_key(body: bytes) -> bool:
     """Parsing keeps the last of two equal keys, though both left."""
     repeats = False
 
@@ -204,10 +204,10 @@ def repeats_a_key(body: bytes) -> bool:
     return repeats
 
 
-class ResponseBody:
+class _ResponseBody:
     """Raises UndecodableError."""
 
-    def __init__(self, head: Head, exchange: Exchange) -> None:
+    def __init__(self, head: Head, exchange: _Exchange) -> None:
         self.exchange = exchange
         self._succeeded = head.status < 300
         self._decoder = BodyDecoder(head.codings())
@@ -254,26 +254,22 @@ class ResponseBody:
         self.exchange.is_mcp, self.exchange.channel = True, f"{url.path}?{url.query}"
 
 
-MAX_UNANSWERED_REQUESTS = 1024
-_SWITCHING_PROTOCOLS = 101
-
-
 class Conversation:
     def __init__(self, timeline: CapturedEvents, time: float, server: tuple[str, int]) -> None:
         self._timeline, self._server, self._time = timeline, server, time
         self._flow = FlowEvents(timeline, time, server, "tcp")
         address, port = server
         authority = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-        self._unasked = Exchange(server_id(authority), f"connection {self._flow.number}")
+        self._unasked = _Exchange(server_id(authority), f"connection {self._flow.number}")
         """For a response whose request was not captured. It is marked once the connection has carried MCP."""
         self._requests = HttpReader(REQUEST_LINE)
         self._responses = HttpReader(STATUS_LINE, self._is_bodiless)
-        self._unanswered: deque[Exchange] = deque(maxlen=MAX_UNANSWERED_REQUESTS)
+        self._unanswered: deque[_Exchange] = deque(maxlen=MAX_UNANSWERED_REQUESTS)
         self._exchange = self._answered = self._unasked
         self._head: Head | None = None
         self._body, self._asides = bytearray(), bytearray()
         self._sent_at = self._heard_at = time
-        self._response: ResponseBody | None = None
+        self._response: _ResponseBody | None = None
         self._missed_a_response = False
         self._dns_answers = bytearray()
 
@@ -305,7 +301,7 @@ class Conversation:
         for token in tokens:
             match token:
                 case Head():
-                    self._head, self._exchange = token, exchange_of(token, self._unasked)
+                    self._head, self._exchange = token, _exchange_of(token, self._unasked)
                     self._unanswered.append(self._exchange)
                 case TokenKind.END, _:
                     self._end_request()
@@ -331,7 +327,7 @@ class Conversation:
         except UndecodableError:
             body, unread = sent, True
         messages = messages_in(body, self._exchange)
-        if messages and not asides and not repeats_a_key(body):
+        if messages and not asides and not _repeats_a_key(body):
             headers = {PATH_HEADER: head.target, **head.headers}
             self._add(self._sent_at, "server", self._exchange, messages, headers, len(body))
         else:
@@ -385,7 +381,7 @@ class Conversation:
         self._answered = asked or replace(self._answered, method="")
         content_type = head.headers.get("content-type", "").lower()
         if self._answered.is_mcp or "event-stream" in content_type or (not asked and "json" in content_type):
-            self._response = ResponseBody(head, self._answered)
+            self._response = _ResponseBody(head, self._answered)
 
     def _is_bodiless(self, head: Head) -> bool:
         return head.status < 200 or head.status in (204, 304) or self._answered.method in ("HEAD", "CONNECT")
@@ -408,7 +404,7 @@ class Conversation:
         self,
         time: float,
         to: Literal["server", "client"],
-        exchange: Exchange,
+        exchange: _Exchange,
         messages: list[JsonObject],
         headers: dict[str, str],
         size: int,

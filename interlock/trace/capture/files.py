@@ -37,6 +37,12 @@ _PCAP_MAGICS = {
     for order in "<>"
 }
 _SNIFFED_BYTES = 4096
+ICMP, TCP, UDP, ICMPV6, EXPERIMENTAL = 1, 6, 17, 58, 253
+FIN, SYN, PSH, ACK = 0x01, 0x02, 0x08, 0x10
+RAW_IP = 101
+MAX_PAYLOAD_BYTES = 65_000
+MAX_COMMENT_BYTES = 65_000
+_MAX_STAMP = 2**63 - 1
 
 
 class UnreadableCaptureError(Exception):
@@ -189,14 +195,6 @@ def _pcapng(file: io.BufferedReader, start: bytes) -> Iterator[CaptureSection | 
         elif kind == SIMPLE_PACKET:  # it has no time of its own
             wire_length = struct.unpack_from(f"{order}I", body)[0]
             yield Frame(time, interfaces[0].link_type, body[4 : 4 + wire_length], wire_length)
-
-
-ICMP, TCP, UDP, ICMPV6, EXPERIMENTAL = 1, 6, 17, 58, 253
-FIN, SYN, PSH, ACK = 0x01, 0x02, 0x08, 0x10
-RAW_IP = 101
-MAX_PAYLOAD_BYTES = 65_000
-MAX_COMMENT_BYTES = 65_000
-_MAX_STAMP = 2**63 - 1
 
 
 class SocketAddress(Struct, frozen=True):

@@ -31,9 +31,16 @@ _EDITED = (
     "Packets of this export were changed, added or removed, so the rest of it was not read. Export it again, "
     "or convert it with `editcap -F pcap` to have it read as ordinary traffic."
 )
+MAX_SESSION_BYTES = 2 * 1024 * 1024 * 1024
+"""Of events. Responses that are not MCP take none."""
+_NO_PAYLOADS = (
+    "The capture was written without payloads, so no leak can be found in it. Replay the trace itself, or "
+    "export it with --reveal."
+)
+_NETLINK = 253
 
 
-class RevealedExport:
+class _RevealedExport:
     """Raises UnreadableCaptureError."""
 
     def __init__(self, note: SessionNote, read_settings: ReadSettings) -> None:
@@ -81,15 +88,6 @@ class RevealedExport:
         return msgspec.structs.replace(event, payload=carried) if isinstance(event, Egress) else event
 
 
-MAX_SESSION_BYTES = 2 * 1024 * 1024 * 1024
-"""Of events. Responses that are not MCP take none."""
-_NO_PAYLOADS = (
-    "The capture was written without payloads, so no leak can be found in it. Replay the trace itself, or "
-    "export it with --reveal."
-)
-_NETLINK = 253
-
-
 class _Reading:
     """Captures that are read as one. A session that Interlock wrote stays apart from other traffic."""
 
@@ -100,7 +98,7 @@ class _Reading:
         self._has_traffic = False
         self._bytes_read = 0
         self._note: SessionNote | None = None
-        self._sink: FlowTable | RevealedExport = self._traffic
+        self._sink: FlowTable | _RevealedExport = self._traffic
 
     def exports_and_problems(self) -> Iterator[RecordedSession | Problem]:
         for path in self._paths:
@@ -133,7 +131,7 @@ class _Reading:
         if note is None:
             self._sink, self._has_traffic = self._traffic, True
         else:
-            self._sink = RevealedExport(note, self._read_settings) if note.revealed else FlowTable()
+            self._sink = _RevealedExport(note, self._read_settings) if note.revealed else FlowTable()
         self._note = note
 
     def _add(self, frame: Frame) -> None:
@@ -147,7 +145,7 @@ class _Reading:
             )
 
     def _end_export(self) -> Iterator[RecordedSession]:
-        if self._note and isinstance(self._sink, RevealedExport):
+        if self._note and isinstance(self._sink, _RevealedExport):
             self._sink.check_complete()
         return self._export()
 
@@ -155,7 +153,7 @@ class _Reading:
         note, self._note = self._note, None
         if note is None:
             return
-        if isinstance(self._sink, RevealedExport):
+        if isinstance(self._sink, _RevealedExport):
             session = _session(self._file, self._sink.events, self._sink.size)
             session = replace(session, adapt_policy=self._sink.settings or session.adapt_policy)
         else:

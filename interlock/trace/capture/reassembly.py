@@ -22,6 +22,12 @@ _NO_PROTOCOL = 255
 
 _Key: TypeAlias = tuple[str, str, int, int]
 
+MAX_WAITING_BYTES = 16 * 1024 * 1024
+MAX_REMEMBERED_BYTES = 256 * 1024
+"""Of each direction's latest bytes, to compare retransmissions with."""
+_SEGMENT_OVERHEAD = 400
+_SEQUENCE_SPACE = 2**32
+
 
 class Datagram(Struct, frozen=True):
     time: float
@@ -100,13 +106,6 @@ class Fragments:
     def give_up(self) -> list[Datagram]:
         partials, self._open = self._open.values(), {}
         return [datagram for partial in partials for datagram in partial.datagrams()]
-
-
-MAX_WAITING_BYTES = 16 * 1024 * 1024
-MAX_REMEMBERED_BYTES = 256 * 1024
-"""Of each direction's latest bytes, to compare retransmissions with."""
-_SEGMENT_OVERHEAD = 400
-_SEQUENCE_SPACE = 2**32
 
 
 class Segment(Struct, frozen=True):

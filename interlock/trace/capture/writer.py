@@ -40,6 +40,14 @@ _PIECE = MAX_COMMENT_BYTES - len(_PREFIX)
 
 ReadSettings: TypeAlias = Callable[[Json], Callable[[Policy], Policy]]
 """Turns `SessionNote.settings` back into a session's `adapt_policy`. Raises msgspec.ValidationError."""
+MAX_OPEN_CONNECTIONS = 16_384
+MAX_HOST_LENGTH = 200
+# Stand-ins, from the ranges that are reserved for tests and documentation.
+_AGENT = {4: ipaddress.ip_address("198.18.0.1"), 6: ipaddress.ip_address("2001:db8::1")}
+_INTERLOCK = SocketAddress(ipaddress.IPv4Address("198.18.0.2"), 80)
+_NO_ADDRESS = ipaddress.IPv4Address("198.18.0.3")
+_SERVERS = ipaddress.IPv4Network("198.19.0.0/16")
+_LOCAL_PORTS = range(49_152, 65_536)
 
 
 class SessionNote(Struct, frozen=True, kw_only=True):
@@ -64,7 +72,7 @@ class EventNote(Struct, frozen=True):
     """Of the payloads since the last note."""
 
 
-def to_comments(note: SessionNote | EventNote) -> list[bytes]:
+def _to_comments(note: SessionNote | EventNote) -> list[bytes]:
     text = json.dumps(msgspec.to_builtins(note), separators=(",", ":")).encode()
     return [_PREFIX + text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
 
@@ -81,15 +89,6 @@ def session_note(comments: Sequence[bytes]) -> SessionNote | None:
     except (ValueError, RecursionError, msgspec.ValidationError):
         return None
 
-
-MAX_OPEN_CONNECTIONS = 16_384
-MAX_HOST_LENGTH = 200
-# Stand-ins, from the ranges that are reserved for tests and documentation.
-_AGENT = {4: ipaddress.ip_address("198.18.0.1"), 6: ipaddress.ip_address("2001:db8::1")}
-_INTERLOCK = SocketAddress(ipaddress.IPv4Address("198.18.0.2"), 80)
-_NO_ADDRESS = ipaddress.IPv4Address("198.18.0.3")
-_SERVERS = ipaddress.IPv4Network("198.19.0.0/16")
-_LOCAL_PORTS = range(49_152, 65_536)
 
 _Packet: TypeAlias = tuple[bytes, int]
 """Its bytes, and how many of them are payload."""
@@ -163,7 +162,7 @@ class CaptureWriter:
         self._servers: dict[str, SocketAddress] = {}
         self._events = self._opened = 0
         note = SessionNote(id=session_id, label=label, revealed=reveal, events=events, settings=settings)
-        file.write(files.section_blocks(to_comments(note)))
+        file.write(files.section_blocks(_to_comments(note)))
 
     def write(self, event: Event, decision: Decision | None = None) -> None:
         """Raises OSError."""
@@ -171,7 +170,9 @@ class CaptureWriter:
         packets, payload, rest = self._as_packets(event)
         comments = [_summary(self._events, event, decision)]
         if self._reveal:
-            comments += to_comments(EventNote(msgspec.to_builtins(rest) if rest else {}, zlib.crc32(payload)))
+            comments += _to_comments(
+                EventNote(msgspec.to_builtins(rest) if rest else {}, zlib.crc32(payload))
+            )
         blocks = []
         for number, (packet, payload_size) in enumerate(packets, 1):
             kept = packet if self._reveal else packet[: len(packet) - payload_size]

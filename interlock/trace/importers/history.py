@@ -17,6 +17,12 @@ from interlock.trace.sealing import Sealer
 from interlock.trace.session import Label
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
+DEFAULT_SERVER = "tools"
+CLAUDE_CODE, CODEX = "claude-code", "codex"
+_CLIENTS = (CLAUDE_CODE, CODEX)
+_MCP_PREFIX = "mcp__"
+_MAX_SECONDS = 10**11
+"""A larger Unix time is in milliseconds."""
 
 
 def as_arguments(value: Json) -> JsonObject:
@@ -54,14 +60,6 @@ def as_result(output: Json, *, failed: bool = False) -> JsonObject:
         parts = output if isinstance(output, list) else [] if output is None else [output]
         result = {"content": list(map(_block, parts))}
     return result | {"isError": True} if failed else result
-
-
-DEFAULT_SERVER = "tools"
-CLAUDE_CODE, CODEX = "claude-code", "codex"
-_CLIENTS = (CLAUDE_CODE, CODEX)
-_MCP_PREFIX = "mcp__"
-_MAX_SECONDS = 10**11
-"""A larger Unix time is in milliseconds."""
 
 
 class LoggedCall(Struct, frozen=True):

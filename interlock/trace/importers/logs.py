@@ -30,6 +30,10 @@ from interlock.trace.inputs import TRACE_SUFFIXES, find_files
 from interlock.trace.session import Label, Problem, label_from_folder
 
 _LINE_NUMBER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
+SUFFIXES = (*TRACE_SUFFIXES, ".json", ".json.gz")
+_SNIFFED_RECORDS = 100
+_NOT_A_LOG = "It is not a Claude Code transcript, or a log of OpenAI- or Anthropic-style messages."
+_A_TRACE = "It is a trace already. Give it to `interlock replay`."
 
 
 def session_of(record: Json) -> str:
@@ -53,7 +57,7 @@ def _as_in_the_file(result: LoggedResult, record: JsonObject) -> LoggedResult:
     return replace(result, result=result.result | {"content": blocks})
 
 
-class Transcripts:
+class _Transcripts:
     """Subagents and resumed sessions join the conversation that they came from, and repeats count once."""
 
     def __init__(self) -> None:
@@ -102,12 +106,6 @@ def _sort_by_time(entries: list[LogEntry]) -> None:
     entries[:] = [entries[index] for index in sorted(range(len(entries)), key=times.__getitem__)]
 
 
-SUFFIXES = (*TRACE_SUFFIXES, ".json", ".json.gz")
-_SNIFFED_RECORDS = 100
-_NOT_A_LOG = "It is not a Claude Code transcript, or a log of OpenAI- or Anthropic-style messages."
-_A_TRACE = "It is a trace already. Give it to `interlock replay`."
-
-
 def find_logs(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if str(path) != "-" and not path.exists():
@@ -130,7 +128,7 @@ def _groups(files: Sequence[Path]) -> list[list[Path]]:
     return list(groups.values())
 
 
-def _read_file(path: Path, transcripts: Transcripts, *, named: bool) -> Iterator[Transcript | Problem]:
+def _read_file(path: Path, transcripts: _Transcripts, *, named: bool) -> Iterator[Transcript | Problem]:
     """A file that the user did not name may be anything, and is passed over if it is no log."""
     log, label = MessageLog(path), label_from_folder(path)
     is_transcript = False
@@ -156,7 +154,7 @@ def _read_file(path: Path, transcripts: Transcripts, *, named: bool) -> Iterator
 def read_logs(files: Sequence[Path], named: Sequence[Path]) -> Iterator[Transcript | Problem]:
     """Conversations with no tool call or result are left out."""
     for group in _groups(files):
-        transcripts = Transcripts()
+        transcripts = _Transcripts()
         found: list[Transcript | Problem] = []
         for file in group:
             found += _read_file(file, transcripts, named=file in named or not file.is_file())

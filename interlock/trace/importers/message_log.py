@@ -26,6 +26,20 @@ from interlock.trace.importers.history import (
 from interlock.trace.session import LABELS, Label, label_from_folder
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+# The tools that the provider runs, whose one item is both the call and its result.
+_HOSTED_OUTPUTS = {
+    "mcp_call": "output",
+    "web_search_call": "results",
+    "file_search_call": "results",
+    "code_interpreter_call": "outputs",
+}
+MAX_WRAPPING_DEPTH = 4
+MAX_CANDIDATES = 64
+"""Of the conversations that open with the same call id, how many a request is compared with."""
+_ASKED = ("messages", "input", "items", "data", "conversation", "history")
+_WRAPPERS = ("request", "params", "body", "response", "result", "payload", "message", "item")
+_ID_KEYS = ("session_id", "conversation_id", "thread_id")
+_TIME_KEYS = ("timestamp", "created_at", "created")
 
 
 def anthropic_steps(message: JsonObject) -> Iterator[Step]:
@@ -39,15 +53,6 @@ def anthropic_steps(message: JsonObject) -> Iterator[Step]:
         elif kind.endswith("tool_result"):
             result = as_result(block.get("content"), failed=block.get("is_error") is True)
             yield LoggedResult(text_at(block, "tool_use_id"), result)
-
-
-# The tools that the provider runs, whose one item is both the call and its result.
-_HOSTED_OUTPUTS = {
-    "mcp_call": "output",
-    "web_search_call": "results",
-    "file_search_call": "results",
-    "code_interpreter_call": "outputs",
-}
 
 
 def _chat_call(call_id: str, function: Json) -> LoggedCall:
@@ -95,13 +100,6 @@ def _openai_steps(message: JsonObject) -> Iterator[Step]:
     return _chat_steps(message) if "role" in message else _item_steps(message)
 
 
-MAX_WRAPPING_DEPTH = 4
-MAX_CANDIDATES = 64
-"""Of the conversations that open with the same call id, how many a request is compared with."""
-_ASKED = ("messages", "input", "items", "data", "conversation", "history")
-_WRAPPERS = ("request", "params", "body", "response", "result", "payload", "message", "item")
-_ID_KEYS = ("session_id", "conversation_id", "thread_id")
-_TIME_KEYS = ("timestamp", "created_at", "created")
 _READERS = {"anthropic": anthropic_steps, "openai": _openai_steps}
 
 
