@@ -164,7 +164,7 @@ class Audience:
         if not host.direct if is_local else host.unverified:
             return
         issuer = self._origins[0].issuer
-        if issuer and issuer.host and host_matches(issuer.host, host.endpoint):
+        if issuer and host_matches(issuer.host, host.endpoint):
             yield Membership.ISSUER
         for pattern in self._secret.hosts:
             is_printers = self._secret.kind == OUTPUT_KIND and "*" in pattern

@@ -96,7 +96,7 @@ Carriers: TypeAlias = Mapping[int, Sequence[Call]]
 """By secret, the calls that hold it. One command can make several, as when it uploads a file."""
 
 
-class Inspection(ABC, Generic[_Call]):
+class Inspection(Generic[_Call]):
     """One call's way through the four steps. Most calls hold no secret, and are never cut into parts."""
 
     _state: SessionState

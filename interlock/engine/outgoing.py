@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.engine.call import Inspection, content_bind, proven_leak
@@ -79,26 +80,27 @@ def judge_outgoing(
         whole, drafts = restored(state, call)
         if whole is not call:
             call, summary, rewritten = whole, summarize(state, whole), whole.event.message
-    return _MessageInspection(state, call, summary).decide(drafts, rewritten, approvals)
+    origin = Origin(state.event, call.event.t, call.event.server, call.tool)
+    inspection = _MessageInspection(state, call, summary, call, origin, strings_in(call.arguments))
+    return inspection.decide(drafts, rewritten, approvals)
 
 
-class _MessageInspection(Inspection[MessageCall]):
+class _MessageInspection(Struct, Inspection[MessageCall], dict=True):
     """The session's state moves as it would in block mode, so that monitor mode reaches the same verdicts."""
 
+    _state: SessionState
+    _call: ToolCall
+    _summary: CallSummary
+    _shown: ToolCall
+    """The call as records may speak of it."""
+    _origin: Origin
+    _texts: list[str]
     _scanned: Scan | None = None
     _referred: "SentByReference | None" = None
-    _ruled = False
+    _ruled: bool = False
+    bound_length: int = 0
     _onward: Mapping[int, tuple[str, ...]] = MappingProxyType({})
     """The wanted secrets that are not just saved, each with the hosts that the server may take it to."""
-
-    def __init__(self, state: SessionState, call: ToolCall, summary: CallSummary) -> None:
-        self._state = state
-        self._call = call
-        self._shown = call
-        """The call as records may speak of it."""
-        self._summary = summary
-        self._origin = Origin(state.event, call.event.t, call.event.server, call.tool)
-        self._texts = strings_in(call.arguments)
 
     def decide(self, drafts: list[Finding], rewritten: JsonObject | None, approvals: Approvals) -> Decision:
         state, call, summary = self._state, self._call, self._summary
@@ -166,7 +168,7 @@ class _MessageInspection(Inspection[MessageCall]):
     def _proof(self, unwanted: Sequence[Hit], carriers: Mapping[int, Sequence[MessageCall]]) -> list[Finding]:
         self._onward = {
             hit.secret_id: tuple(host for hosts in onward for host in hosts or ())
-            for hit in self._hits
+            for hit in (self._scanned.hits if self._scanned else ())
             if hit.secret_id in self._wanted
             and None not in (onward := [one.onward_hosts(hit.secret_id) for one in carriers[hit.secret_id]])
         }
@@ -187,7 +189,7 @@ class _MessageInspection(Inspection[MessageCall]):
         state.legs.light(_SINK, self._origin, summary.sink)
         if not state.legs.all_lit(self._origin.t, state.policy.trifecta):
             return []
-        hits = self._hits
+        hits = self._scanned.hits if self._scanned else ()
         if hits and any(hit.secret_id in self._wanted and hit.secret_id not in self._onward for hit in hits):
             return []  # it only saves a secret where that belongs
         outgoing = utf8("\0".join(self._texts))
@@ -205,10 +207,6 @@ class _MessageInspection(Inspection[MessageCall]):
         if broken and self._shown is not self._call:
             return reworded(broken, broken_rules(self._state, self._shown))
         return broken
-
-    @property
-    def _hits(self) -> tuple[Hit, ...]:
-        return self._scanned.hits if self._scanned else ()
 
     @property
     def _places_may_be_shown(self) -> bool:

@@ -10,8 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from interlock.calls.hosts import canonical_host, endpoint, host_matches
-from interlock.engine.sockets.claims import claimed_host
-from interlock.engine.sockets.connections import MAX_ADDRESSES, MAX_NAMES
+from interlock.engine.sockets.connections import MAX_ADDRESSES, MAX_NAMES, claimed_host
 from interlock.model.capped import CappedMap
 from interlock.model.events import Lookup
 from interlock.wire.dns import read_answer

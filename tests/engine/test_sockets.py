@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interlock.engine.sockets.claims import claimed_host
+from interlock.engine.sockets.connections import claimed_host
 from interlock.model.decision import UNREADABLE_SINK
 from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, ServerStart, SocketClose
 from interlock.wire.dns import read_queries

@@ -1,4 +1,7 @@
-"""What is remembered of a socket, and who is at its other end, as far as that can be trusted."""
+"""What is remembered of a socket, and who is at its other end, as far as that can be trusted.
+
+A connection's first bytes may claim a host. The sender chooses them, so they prove nothing.
+"""
 
 import re
 from collections import deque
@@ -10,11 +13,32 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from interlock.calls.hosts import canonical_host, endpoint, host_matches, split_port
-from interlock.engine.sockets.claims import MAX_OPENING_BYTES, claimed_host, tunnel_target
 from interlock.matching.stream import StreamScanner
 from interlock.model.capped import CappedMap
 from interlock.model.events import Egress, Lookup, ServerStart, SocketEvent
-from interlock.wire.tls import starts_tls
+from interlock.wire.http import opening_request
+from interlock.wire.tls import server_name, starts_tls
+
+MAX_OPENING_BYTES = 8192
+_MAX_HOST_LENGTH = 300
+
+
+def claimed_host(opening: bytes) -> str:
+    """From a TLS server name or an HTTP Host header."""
+    if starts_tls(opening):
+        name = server_name(opening).decode("ascii", "replace")
+    elif request := opening_request(opening):
+        name = request.headers.get("host", "").partition(", ")[0]
+    else:
+        return ""
+    return canonical_host(split_port(name)[0]) if len(name) <= _MAX_HOST_LENGTH else ""
+
+
+def tunnel_target(opening: bytes) -> str:
+    """The `HOST:PORT` that an HTTP proxy is asked to connect to."""
+    request = opening_request(opening)
+    return request.target if request and request.method == "CONNECT" else ""
+
 
 TRAIL_BYTES = 512
 UNFINISHED_SECONDS = 3.0

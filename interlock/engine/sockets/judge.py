@@ -15,7 +15,7 @@ from interlock.engine.sockets.connections import (
     SocketHistory,
     configured_hosts,
 )
-from interlock.engine.sockets.dns import Spellings
+from interlock.engine.sockets.fragments import Spellings
 from interlock.engine.sockets.send import EVERY_QUERY, SOCKET_TOOL, OpenSocket, SendInspection, SocketCall
 from interlock.engine.state import MAX_SERVERS, SessionState
 from interlock.model.capped import CappedMap

@@ -18,8 +18,7 @@ from interlock.engine.findings import cap_reached, kind_and_name
 from interlock.engine.learning import is_on_the_machine, is_pasted
 from interlock.engine.routes import Route, flow_covers
 from interlock.engine.sockets.connections import Configured, Peer, ShortSends, SocketHistory, Trail
-from interlock.engine.sockets.dns import Spellings
-from interlock.engine.sockets.forms import bytes_ahead, bytes_sent
+from interlock.engine.sockets.fragments import Spellings, bytes_ahead, bytes_sent
 from interlock.engine.state import SessionState
 from interlock.matching.result import Hit, Scan
 from interlock.matching.stream import TOO_LONG_OPEN, StreamScanner

@@ -8,7 +8,7 @@ import re2
 from msgspec import Struct, convert
 
 from interlock.model.catalog import Catalog
-from interlock.model.rules import Signature as PolicySignature
+from interlock.model.rules import Signature
 from interlock.model.values import utf8
 from interlock.rules.inbound.canonical import canonical
 
@@ -19,7 +19,7 @@ _FRAGMENT = re.compile(r"<<(\w+)>>")
 _SPACE_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]| ")
 
 
-class Signature(Struct, frozen=True):
+class _BuiltInSignature(Struct, frozen=True):
     id: str
     match: str
     near: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Signature(Struct, frozen=True):
     within: int = 300
 
 
-class Sighting(Struct, frozen=True):
+class SignatureMatch(Struct, frozen=True):
     signature: str
     excerpt: str
     """Canonical text. It ends between words, so that it holds no piece of a secret too short to scrub."""
@@ -44,7 +44,7 @@ def _compiled(pattern: str, *, ignore_case: bool = False) -> "re2._Regexp":
 
 
 @cache
-def _built_in(catalog: Catalog) -> tuple[tuple[Signature, ...], str]:
+def _built_in(catalog: Catalog) -> tuple[tuple[_BuiltInSignature, ...], str]:
     """The signatures with their fragments spelt out, and one pattern that any of them needs."""
     document = catalog.document("injection")
 
@@ -60,32 +60,32 @@ def _built_in(catalog: Catalog) -> tuple[tuple[Signature, ...], str]:
 
     fragments = document["fragments"]
     signatures = tuple(
-        Signature(
+        _BuiltInSignature(
             each.id,
             expand(each.match),
             tuple(map(expand, each.near)),
             tuple(map(expand, each.unless)),
             each.within,
         )
-        for each in convert(document["signatures"], list[Signature])
+        for each in convert(document["signatures"], list[_BuiltInSignature])
     )
     return signatures, "|".join(f"(?:{signature.match})" for signature in signatures)
 
 
-def find_injection(text: str, catalog: Catalog, own: Sequence[PolicySignature] = ()) -> Sighting | None:
+def find_injection(text: str, catalog: Catalog, own: Sequence[Signature] = ()) -> SignatureMatch | None:
     subject = utf8(canonical(text))
     signatures, any_of_them = _built_in(catalog)
     if _compiled(any_of_them).search(subject):
         for signature in signatures:
             if (start := _first_hit(signature, subject)) is not None:
-                return _sighting(signature.id, subject, start)
+                return _match(signature.id, subject, start)
     for added in own:
         if found := _compiled(added.regex, ignore_case=True).search(subject.replace(b"\n", b" ")):
-            return _sighting(added.id, subject, found.start())
+            return _match(added.id, subject, found.start())
     return None
 
 
-def _first_hit(signature: Signature, subject: bytes) -> int | None:
+def _first_hit(signature: _BuiltInSignature, subject: bytes) -> int | None:
     for found in _compiled(signature.match).finditer(subject):
         around = subject[max(0, found.start() - signature.within) : found.end() + signature.within]
         if all(_compiled(pattern).search(around) for pattern in signature.near) and not any(
@@ -95,8 +95,8 @@ def _first_hit(signature: Signature, subject: bytes) -> int | None:
     return None
 
 
-def _sighting(signature: str, subject: bytes, start: int) -> Sighting:
+def _match(signature: str, subject: bytes, start: int) -> SignatureMatch:
     excerpt = b" ".join(subject[start : start + EXCERPT_BYTES].split())
     if start + EXCERPT_BYTES < len(subject):
         excerpt = excerpt.rpartition(b" ")[0]
-    return Sighting(signature, excerpt.decode("utf-8", "replace"))
+    return SignatureMatch(signature, excerpt.decode("utf-8", "replace"))

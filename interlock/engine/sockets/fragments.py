@@ -1,9 +1,12 @@
-"""The data that DNS queries can spell out in their labels."""
+"""A secret that leaves bit by bit: in the labels of DNS queries, or ahead of a hold in the kernel."""
 
 import re
 from collections import deque
 
+from interlock.matching.result import Hit
 from interlock.model.capped import CappedMap
+from interlock.model.secret import Secret
+from interlock.native.windows import Form, encoded_forms
 from interlock.wire.dns import Labels, name_of
 
 MAX_DOMAINS = 256
@@ -62,3 +65,28 @@ class Spellings:
 
     def _key(self, server: str, labels: Labels) -> tuple[str, str]:
         return server, name_of(labels[1:][-2:])
+
+
+CHANCE_RUN = 4
+"""A shorter run that the held bytes do not continue is taken for chance."""
+MAX_MEASURED_BYTES = 64 * 1024
+
+
+def bytes_sent(secret: Secret, hit: Hit) -> int:
+    """Of a hit in bytes that have left."""
+    distinctive = sum(end - start for start, end in secret.spans)
+    count = hit.matched + hit.bytes_left
+    return len(secret.value) if count >= distinctive else count
+
+
+def bytes_ahead(secret: Secret, left: bytes, held: bytes) -> int:
+    """How much of the secret is at the end of what has `left`, just ahead of what is `held`."""
+    value, most = secret.value[:MAX_MEASURED_BYTES], 0
+    for text, bits in (Form(value, 8), *encoded_forms(value)) if left else ():
+        run = 0
+        while run < len(left) and left[-run - 1 :] in text:
+            run += 1
+        while 0 < run < CHANCE_RUN and not (held and left[-run:] + held[:CHANCE_RUN] in text):
+            run -= 1
+        most = max(most, run * bits // 8)
+    return most
