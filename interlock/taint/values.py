@@ -58,6 +58,7 @@ _PREFIX = regex(rb"(?:[a-z]{2,12}[_-]){1,3}(?=[^\s]{16})|base64:")
 _PGP_KEY_ID = regex(rb"(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?")
 """What git keeps under `signingkey`."""
 PASSWORD_NAME = regex(r"(?i)pass ?(?:w(?:or)?d|phrase)")
+_QUOTING = regex(rb"[%\\'\"&]")
 _LOGIN = regex(rb"[\w.@+$-]{0,64}:(?!//)")
 _TEXT_IN_BASE64 = regex(rb"[I-Za-f][\w+/-]{7,}={0,2}")
 
@@ -275,6 +276,8 @@ def _public_prefix(value: bytes) -> int:
 
 
 def _unquoted_forms(value: bytes) -> list[bytes]:
+    if not _QUOTING.search(value):
+        return []
     forms = []
     if b"%" in value:
         forms.append(unquote_to_bytes(value))
