@@ -1,5 +1,5 @@
-import { byId, el, fill, lines } from "../../report/viewer/assets/dom.js";
-import { listen } from "../../report/viewer/assets/feed.js";
+import { byId, el, fill, lines } from "../../viewer/assets/dom.js";
+import { listen } from "../../viewer/assets/feed.js";
 import { stepCount, stepOf } from "./moves.js";
 
 const STEP_MS = 2200;

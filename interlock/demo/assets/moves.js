@@ -1,7 +1,7 @@
 // One step of an attack, on both sides.
 
-import { el, lines } from "../../report/viewer/assets/dom.js";
-import { badges, fateBanner, legs, policyChange, unwrapping } from "../../report/viewer/assets/evidence.js";
+import { el, lines } from "../../viewer/assets/dom.js";
+import { badges, fateBanner, legs, policyChange, unwrapping } from "../../viewer/assets/evidence.js";
 
 const UNOPPOSED = {
   result: "leaked",
