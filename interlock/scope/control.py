@@ -97,11 +97,8 @@ def drop_idle_callers(folder: Path, ttl: float) -> None:
 
     for caller in folder.glob(f"{CALLERS}/*"):
         with contextlib.suppress(OSError, InterlockError):
-            if (
-                caller.stat().st_mtime + ttl < time.time()
-                and not running_members(caller)
-                and is_spent(caller)
-            ):
+            is_idle = caller.stat().st_mtime + ttl < time.time()
+            if is_idle and not running_members(caller) and is_spent(caller):
                 shutil.rmtree(caller)
 
 

@@ -97,15 +97,10 @@ class _Collector:
         if use.path not in self._files and self._is_local and len(self._files) < MAX_FILES:
             with self._reader.open(use.unfolded or use.path) as file:
                 content = file.read(MAX_WHOLE_BYTES + 1) if file else None
-            if (
-                content is not None
-                and len(content) <= MAX_WHOLE_BYTES
-                and self._attached < MAX_ATTACHED_BYTES
-            ):
-                self._attached += len(content)
-                self._files[use.path] = [Attachment(use.path, content)]
-            elif content is not None:
-                self._files[use.path] = [Attachment(use.path)]
+            if content is not None:
+                fits = len(content) <= MAX_WHOLE_BYTES and self._attached < MAX_ATTACHED_BYTES
+                self._attached += len(content) if fits else 0
+                self._files[use.path] = [Attachment(use.path, content if fits else None)]
         return self._files.get(use.path, [])
 
     def _take(self, reference: Reference) -> None:
@@ -178,33 +173,23 @@ class _Collector:
     ) -> Iterator[str]:
         """The files in a folder, the shallow ones first."""
         pending, seen = [""], {os.path.realpath(root)}
+        follows_links = reference is not None and reference.follows_links
         for folder in pending:
             for entry in self._reader.entries(f"{root}/{folder}"):
                 self._check_caps()
-                inside, is_folder = (
-                    folder + entry.name,
-                    os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir(),
-                )
+                inside, is_link = folder + entry.name, entry.is_symlink()
+                is_folder = os.path.isdir(entry.path) if is_link else entry.is_dir()
                 if ignored and ignored(inside + "/" * is_folder):
                     continue
-                is_left_out = reference is not None and reference.leaves_out(
-                    f"{known_as.rstrip('/')}/{inside}"
-                )
+                is_wanted = reference is None or not reference.leaves_out(f"{known_as.rstrip('/')}/{inside}")
                 if not is_folder:
-                    yield from [inside] * (
-                        not is_left_out
-                        and (not entry.is_symlink() or reference is None or reference.follows_links)
-                    )
-                elif entry.is_symlink():
-                    if (
-                        reference
-                        and reference.follows_links
-                        and not is_left_out
-                        and (real := os.path.realpath(entry.path)) not in seen
-                    ):
+                    if is_wanted and (not is_link or reference is None or follows_links):
+                        yield inside
+                elif is_link:
+                    if follows_links and is_wanted and (real := os.path.realpath(entry.path)) not in seen:
                         seen.add(real)
                         pending.append(inside + "/")
-                elif not is_left_out or (reference and reference.included):
+                elif is_wanted or (reference and reference.included):
                     pending.append(inside + "/")
 
     def _pieces(self, path: str, real: str) -> Iterator[Attachment]:

@@ -165,17 +165,10 @@ class _Repository:
             )
             trees: list[ObjectID | None] = [_tree(repo, parent) for parent in parents(commit)]
             changes = [list(tree_changes(store, tree, commit.tree)) for tree in trees or [None]]
-            replaced = [
-                change.old.sha
-                for same in changes
-                for change in same
-                if change.old and _is_file(change.old.mode)
-            ]
-            added = [
-                (change.new.path, change.new.sha)
-                for change in changes[0]
-                if change.new and _is_file(change.new.mode)
-            ]
+            olds = (change.old for same in changes for change in same)
+            news = (change.new for change in changes[0])
+            replaced = [old.sha for old in olds if old and _is_file(old.mode)]
+            added = [(new.path, new.sha) for new in news if new and _is_file(new.mode)]
             yield from self._changed(repo, added, replaced, where)
 
     def _changed(
@@ -201,11 +194,8 @@ class _Repository:
             or self._setting("branch", branch, "remote")
             or "origin"
         )
-        names = [
-            os.fsdecode(one[1])
-            for one in repo.get_config().sections()
-            if one[0] == b"remote" and len(one) > 1
-        ]
+        sections = repo.get_config().sections()
+        names = [os.fsdecode(one[1]) for one in sections if one[0] == b"remote" and len(one) > 1]
         known = (name for name in names if given in (name, self._setting("remote", name, "url")))
         return "" if self._push.from_scratch else next(known, "")
 
@@ -218,27 +208,19 @@ class _Repository:
             for name in [revision] if revision else self._default_revisions(remote):
                 if name == "--follow-tags" or "*" in name:
                     pattern = "refs/tags/*" if name == "--follow-tags" else name
-                    found = (
-                        sha
-                        for ref, sha in refs.items()
-                        if fnmatchcase(ref, pattern) or fnmatchcase(ref, f"refs/*/{pattern}")
-                    )
-                    yield from (sha for sha in found if "*" in name or isinstance(repo[sha], Tag))
+                    for ref, sha in refs.items():
+                        matches = fnmatchcase(ref, pattern) or fnmatchcase(ref, f"refs/*/{pattern}")
+                        if matches and ("*" in name or isinstance(repo[sha], Tag)):
+                            yield sha
                     continue
-                named = [
-                    refs[ref]
-                    for ref in (name, f"refs/tags/{name}", f"refs/heads/{name}", f"refs/remotes/{name}")
-                    if ref in refs
-                ]
+                spellings = (name, f"refs/tags/{name}", f"refs/heads/{name}", f"refs/remotes/{name}")
+                named = [refs[ref] for ref in spellings if ref in refs]
                 if not named:
+                    expression = name.replace("@", "HEAD") if name[:2] in ("@", "@~", "@^") else name
                     with suppress(KeyError, ValueError, AssertionError):
-                        named = [
-                            parse_object(
-                                repo, name.replace("@", "HEAD") if name[:2] in ("@", "@~", "@^") else name
-                            ).id
-                        ]
+                        named = [parse_object(repo, expression).id]
                 # A name that does not exist yet is made by the same command, from what is checked out.
-                yield from named or [refs["HEAD"]] * ("HEAD" in refs) if named or "HEAD" in refs else ()
+                yield from named or ([refs["HEAD"]] if "HEAD" in refs else [])
 
     def _default_revisions(self, remote: str) -> list[str]:
         if self._setting("remote", remote, "mirror") == "true":
@@ -257,11 +239,8 @@ class _Repository:
         head: dict[str, ObjectID] = {}
         if repo:
             if os.path.isfile(repo.index_path()):
-                index = {
-                    os.fsdecode(path): one
-                    for path, one in repo.open_index().items()
-                    if isinstance(one, IndexEntry)
-                }
+                listed = repo.open_index().items()
+                index = {os.fsdecode(path): one for path, one in listed if isinstance(one, IndexEntry)}
             with suppress(KeyError):
                 entries = iter_tree_contents(repo.object_store, _tree(repo, repo.head()))
                 head = {os.fsdecode(entry.path): entry.sha for entry in entries if _is_file(entry.mode)}
@@ -343,17 +322,13 @@ class _Repository:
             for entry in self._reader.entries(f"{self._root}/{folder}"):
                 name, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
                 path = f"{self._root}/{name}"
-                if (
-                    entry.name == ".git"
-                    or not (path.startswith(fixed) or fixed.startswith(path))
-                    or ignores(name + "/" * is_folder)
-                ):
+                is_on_the_way = path.startswith(fixed) or fixed.startswith(path)
+                if entry.name == ".git" or not is_on_the_way or ignores(name + "/" * is_folder):
                     continue
                 if not is_folder:
                     yield name
-                elif not os.path.lexists(
-                    f"{path}/.git"
-                ):  # of a repository inside, only its commit's id is added
+                # Of a repository inside, only its commit's id is added.
+                elif not os.path.lexists(f"{path}/.git"):
                     pending.append(name + "/")
 
 
@@ -371,11 +346,8 @@ def _is_unchanged(path: str, entry: IndexEntry | None, committed: ObjectID) -> b
         status = os.lstat(path)
     except OSError:
         return True
-    return entry is not None and (entry.sha, entry.size, entry.mtime) == (
-        committed,
-        status.st_size,
-        divmod(status.st_mtime_ns, 10**9),
-    )
+    now = committed, status.st_size, divmod(status.st_mtime_ns, 10**9)
+    return entry is not None and (entry.sha, entry.size, entry.mtime) == now
 
 
 def _tree(repo: Repo, sha: ObjectID) -> ObjectID:

@@ -177,8 +177,9 @@ class Session:
             self._on_close(self)
             opened = (self._trace, self._audit, self._journal)
             self._trace = self._audit = self._journal = None
-            for each in filter(None, opened):
-                each.close()
+            for each in opened:
+                if each is not None:
+                    each.close()
 
     def _wants_thread(self, event: Event) -> bool:
         return self.shares_loop and self._offloading.wants(event)
