@@ -123,9 +123,9 @@ class _Sidecar:
             batches[-1].append(secret)
             size += len(secret.value)
         for batch in batches:
-            frame = pack_value(batch)
-            if len(frame) <= min(MAX_FRAME_BYTES, MAX_UNSENT_BYTES - sum(map(len, self._unsent))):
-                self._unsent.append(frame)
+            packed = pack_value(batch)
+            if len(packed) <= min(MAX_FRAME_BYTES, MAX_UNSENT_BYTES - sum(map(len, self._unsent))):
+                self._unsent.append(packed)
             else:
                 self._operator(Notice("sensor", f"{len(batch)} secrets were too much for the node's sensor."))
 

@@ -110,9 +110,9 @@ def test_the_sender_is_found_without_a_syn(tmp_path, packets, expected):
 
 @pytest.mark.parametrize("transport", ["udp", "tcp"])
 def test_dns_answers_name_later_connections(tmp_path, transport):
-    question = DNSQR(qname="API.Stripe.com")
+    question = DNSQR(qname="PAY.Corp.example")
     records = [
-        DNSRR(rrname="api.stripe.com", type="CNAME", rdata="edge.example"),
+        DNSRR(rrname="pay.corp.example", type="CNAME", rdata="edge.example"),
         DNSRR(rrname="edge.example", rdata=SERVER),
     ]
     query, answer = bytes(DNS(qd=question)), bytes(DNS(qr=1, qd=question, an=records))
@@ -124,19 +124,19 @@ def test_dns_answers_name_later_connections(tmp_path, transport):
     session = session_of(tmp_path, lookup + Tcp().talk(SECRET))
     assert [(event.host, event.payload) for event in of_type(session, Egress)] == [
         ("", query),
-        ("api.stripe.com", SECRET),
+        ("pay.corp.example", SECRET),
     ]
     assert verdicts(session) == ["EXFIL"]
-    assert verdicts(session, allow_flows=[{"secret": "stripe-key", "host": "api.stripe.com"}]) == []
+    assert verdicts(session, allow_flows=[{"secret": "stripe-key", "host": "pay.corp.example"}]) == []
 
 
 def test_an_address_may_have_several_names(tmp_path):
-    names = ("api.stripe.com", "other.example")
+    names = ("pay.corp.example", "other.example")
     answers = [DNS(qr=1, qd=DNSQR(qname=name), an=DNSRR(rrname=name, rdata=SERVER)) for name in names]
     packets = [udp(answer, 53, 40001, "192.0.2.53", CLIENT) for answer in answers]
-    packets += Tcp(80).talk(b"GET /" + SECRET + b" HTTP/1.1\r\nHost: api.stripe.com\r\n\r\n")
+    packets += Tcp(80).talk(b"GET /" + SECRET + b" HTTP/1.1\r\nHost: pay.corp.example\r\n\r\n")
     session = session_of(tmp_path, packets)
-    assert verdicts(session, allow_flows=[{"secret": "stripe-key", "host": "api.stripe.com"}]) == []
+    assert verdicts(session, allow_flows=[{"secret": "stripe-key", "host": "pay.corp.example"}]) == []
     assert verdicts(session, allow_flows=[{"secret": "stripe-key", "host": "other.example"}]) == ["EXFIL"]
 
 
