@@ -6,7 +6,8 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from interlock.clients.entries import env_file, fill, read_launch
 from interlock.clients.wrapping import NewServer
@@ -25,7 +26,11 @@ _HELLO = {
 
 
 class NoToolListError(Exception):
-    """Says why. A server's own words are never passed on: they may hold a credential."""
+    """Says why. The error that came as an answer is kept apart, as it may hold a server's own words."""
+
+    def __init__(self, cause: str, answer: str = "") -> None:
+        super().__init__(cause)
+        self.answer = answer
 
 
 class NotTriedError(NoToolListError):
@@ -44,8 +49,6 @@ def list_tools(servers: Sequence[NewServer]) -> list[list[JsonObject] | NoToolLi
                         return await _probe(server, home)
                 except NoToolListError as error:
                     return error
-                except TimeoutError:
-                    return NoToolListError(f"it did not answer in {PROBE_SECONDS:.0f} s")
                 except (OSError, ValueError):
                     return NoToolListError("it could not be started")
 
@@ -64,22 +67,22 @@ async def _probe(server: NewServer, home: str) -> list[JsonObject]:
     assert launch is not None
     options = [word for option in launch.options if option[0].endswith("-env") for word in option]
     env = {name: filled(value) for name, value in (entry.get("env") or {}).items()}
-    process = await asyncio.create_subprocess_exec(
-        *(
-            sys.executable,
-            "-P",
-            "-m",
-            "interlock",
-            "run",
-            "--sensor",
-            "disabled",
-            "--no-scope",
-            "--home",
-            home,
-        ),
-        *("--name", server.id, *options, "--", *map(filled, launch.command)),
+    return await tools_through_run(
+        ["--home", home, "--name", server.id, *options, "--", *map(filled, launch.command)],
+        PROBE_SECONDS,
         cwd=server.folder / filled(entry.get("cwd") or "."),
         env={**os.environ, **env_file(entry, server.folder), **env},
+    )
+
+
+async def tools_through_run(
+    arguments: Sequence[str], seconds: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> list[JsonObject]:
+    """Start `interlock run` with these arguments, outside any scope, and be its client."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "interlock", "run", "--sensor", "disabled", "--no-scope", *arguments),
+        cwd=cwd,
+        env=env,
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
@@ -88,7 +91,9 @@ async def _probe(server: NewServer, home: str) -> list[JsonObject]:
     assert process.stdin is not None
     assert process.stdout is not None
     try:
-        return await asyncio.wait_for(_converse(process.stdout, process.stdin), PROBE_SECONDS)
+        return await asyncio.wait_for(_converse(process.stdout, process.stdin), seconds)
+    except TimeoutError:
+        raise NoToolListError(f"it did not answer in {seconds:.0f} s") from None
     finally:
         process.stdin.close()
         with contextlib.suppress(TimeoutError):
@@ -108,11 +113,12 @@ async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) 
             message = json.loads(line)
             if message.get("id") == number and "method" not in message:
                 if not isinstance(result := message.get("result"), dict):
-                    raise NoToolListError(f"its {method} failed")
+                    raise NoToolListError(f"its {method} failed", message.get("error", {}).get("message", ""))
                 return result
         raise NoToolListError("it could not be started")
 
-    await ask(0, "initialize", _HELLO)
+    if "tools" not in (await ask(0, "initialize", _HELLO)).get("capabilities", {}):
+        return []
     send(method="notifications/initialized")
     tools: list[JsonObject] = []
     params: JsonObject = {}

@@ -20,8 +20,8 @@ from interlock.engine.engine import Engine
 from interlock.engine.sent_files import MAX_WHOLE_BYTES
 from interlock.matching.containers import container_of
 from interlock.model.events import Attachment, McpMessage
-from interlock.session.facts import MIB, UserFiles
 from interlock.system.accounts import default_user
+from interlock.system.user_files import MIB, UserFiles
 
 MAX_SECONDS = 35
 """For one call. A hook is given up after 45."""

@@ -30,7 +30,7 @@ from dulwich.walk import Walker
 from interlock.calls.paths import is_within
 from interlock.calls.references import Push
 from interlock.model.events import Attachment
-from interlock.session.facts import MIB, UserFiles
+from interlock.system.user_files import MIB, UserFiles
 
 MAX_BLOB_BYTES = 512 * MIB
 _READ_AHEAD = 64

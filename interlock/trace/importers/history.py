@@ -78,7 +78,7 @@ class LoggedResult(Struct, frozen=True):
 Step: TypeAlias = LoggedCall | LoggedResult
 
 
-class LogEntry(Struct, frozen=True):
+class LoggedStep(Struct, frozen=True):
     step: Step
     time: float | None = None
     cwd: str = ""
@@ -103,7 +103,7 @@ class Transcript(Struct, kw_only=True):
     label: Label | None = None
     client: str = ""
     """The program whose built-in tools these are. It names their server and their profile, as in a hook."""
-    entries: list[LogEntry] = []
+    entries: list[LoggedStep] = []
 
     def __repr__(self) -> str:
         return f"Transcript(entries={len(self.entries)})"

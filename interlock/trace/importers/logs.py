@@ -17,9 +17,9 @@ from interlock.trace.format import VERSION_FIELD
 from interlock.trace.importers.documents import at, read_documents, text_at
 from interlock.trace.importers.history import (
     CLAUDE_CODE,
-    LogEntry,
     LoggedCall,
     LoggedResult,
+    LoggedStep,
     Step,
     Transcript,
     as_result,
@@ -77,7 +77,7 @@ class _Transcripts:
         if record["type"] == "progress" and isinstance(at(record, "data", "message"), dict):
             record = record["data"]["message"]  # a subagent's own record
         if isinstance(record.get("message"), dict):
-            history.entries += (LogEntry(step, time, cwd) for step in self._new_steps(history, record))
+            history.entries += (LoggedStep(step, time, cwd) for step in self._new_steps(history, record))
 
     def _new_steps(self, history: Transcript, record: JsonObject) -> Iterator[Step]:
         for step in anthropic_steps(record["message"]):
@@ -98,7 +98,7 @@ class _Transcripts:
         return histories
 
 
-def _sort_by_time(entries: list[LogEntry]) -> None:
+def _sort_by_time(entries: list[LoggedStep]) -> None:
     """An entry with no time stays behind the one before it."""
     times, time = [], 0.0
     for entry in entries:

