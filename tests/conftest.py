@@ -25,12 +25,16 @@ def made_up_user(tmp_path_factory):
     os.environ["HOME"] = str(tmp_path_factory.mktemp("user"))
 
 
+def require(*needs):
+    for lacking in filter(None, map(missing, needs)):
+        if os.environ.get("INTERLOCK_TEST_REQUIRE_ALL"):
+            pytest.fail(f"needs {lacking}")
+        pytest.skip(f"needs {lacking}")
+
+
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
-        for lacking in filter(None, map(missing, marker.args)):
-            if os.environ.get("INTERLOCK_TEST_REQUIRE_ALL"):
-                pytest.fail(f"needs {lacking}")
-            pytest.skip(f"needs {lacking}")
+        require(*marker.args)
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +44,14 @@ def interlock_home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home") / "interlock"
     monkeypatch.setenv("INTERLOCK_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def network():
+    """An unprivileged user's machine, and an internet for mock hosts."""
+    from tests.support.network import Network
+
+    require("root", "ip", "nsenter")
+    made = Network()
+    yield made
+    made.close()

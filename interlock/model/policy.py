@@ -113,6 +113,11 @@ class Waiver(Bounds, frozen=True):
     reason: str = ""
 
 
+class Enclosure(Struct, frozen=True):
+    tunnel: tuple[str, ...] = ()
+    sockets: tuple[str, ...] = ()
+
+
 class Policy(Struct, frozen=True):
     version: int = 1
     enforcement: Literal["block", "monitor"] = "block"
@@ -137,6 +142,7 @@ class Policy(Struct, frozen=True):
     audit: Audit = Audit()
     metrics: Metrics = Metrics()
     alerts: Alerts = Alerts()
+    enclosure: Enclosure = Enclosure()
     sensor: Sensor = Sensor()
     scope: Scope = Scope()
 
