@@ -67,13 +67,13 @@ def _known_formats(source: PolicySource) -> list[str]:
 
 
 def _by_place(path: KeyPath, text: str, previous: str) -> Iterator[str]:
-    if not text or path[:1] not in (("servers",), ("transport",), ("alerts",)):
+    if not text or path[:1] not in (("servers",), ("transport",), ("alerts",), ("scope",)):
         return
     literal = VARIABLE.sub(lambda match: match["default"] or "$", text)
     for match in _INSIDE_VALUE.finditer(literal):
         yield match[1] or match[2]
     name = previous if "args" in path and previous.startswith("-") else str(path[-1])
-    if ("tokens" in path and name != "name") or _CREDENTIAL_NAME.search(name):
+    if ("tokens" in path and name != "name") or path == ("scope", "key") or _CREDENTIAL_NAME.search(name):
         yield AUTH_SCHEME.sub("", literal)
     if "hooks.slack.com/services/" in literal:
         yield literal.rpartition("/")[2]

@@ -5,12 +5,22 @@ from typing import Literal
 from msgspec import Struct
 
 
+class Retention(Struct, frozen=True):
+    """What to delete, oldest first. Zero sets no limit."""
+
+    max_age: float = 0.0
+    max_bytes: int = 0
+
+
 class Audit(Struct, frozen=True):
     enabled: bool = True
     path: str = ""
     """Empty for audit.jsonl in the per-user folder."""
     max_bytes: int = 64 * 1024 * 1024
     keep: int = 10
+    max_age: float = 0.0
+    """Zero sets no limit."""
+    trips: Retention = Retention()
 
 
 class Metrics(Struct, frozen=True):
@@ -43,3 +53,6 @@ class Sensor(Struct, frozen=True):
 class Scope(Struct, frozen=True):
     idle_timeout: float = 900.0
     taint_ttl: float = 86_400.0
+    store: str = ""
+    """A Redis or Valkey URL. Empty for the per-user folder."""
+    key: str = ""

@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from interlock.model.operations import Alerts, Audit, Metrics, Scope, Sensor
+from interlock.model.operations import Alerts, Audit, Metrics, Retention, Scope, Sensor
 from interlock.model.rules import Rules
 
 
@@ -140,6 +140,7 @@ class Policy(Struct, frozen=True):
     sensitive_paths: tuple[str, ...] = ()
     rules: Rules = Rules()
     audit: Audit = Audit()
+    recordings: Retention = Retention()
     metrics: Metrics = Metrics()
     alerts: Alerts = Alerts()
     enclosure: Enclosure = Enclosure()

@@ -8,12 +8,23 @@ from interlock.policy.schema import schema_at
 from interlock.policy.tree import Node, PolicyFault, dotted, invalid, listing, quoted, suggestion
 
 MAX_QUANTITY = 2**53
+MIN_KEY_LENGTH = 32
+STORE_SCHEMES = ("redis://", "rediss://")
+SHORT_KEY = (
+    f"scope.key is shorter than {MIN_KEY_LENGTH} characters.",
+    "Make one with `openssl rand -hex 32`.",
+)
+NOT_A_STORE = (
+    "scope.store is not the URL of a Redis or Valkey server.",
+    "Write redis://HOST:PORT, or rediss:// for TLS. Percent-encode any sign in a password.",
+)
 _ALERT_NEEDS = {"webhook": ["url"], "slack": ["url"], "pagerduty": ["routing_key"], "ocsf": ["url", "path"]}
 
 
 def broken_constraints(tree: Node) -> Iterator[PolicyFault]:
     yield from _servers(tree)
     yield from _values(tree)
+    yield from _scope(tree)
     for node, is_sure, message, fix in misspelt_variables(tree):
         if is_sure:
             yield invalid("variable-syntax", node.span, message, fix)
@@ -43,6 +54,18 @@ def _servers(tree: Node) -> Iterator[PolicyFault]:
         if "command" in server.value and "url" in server.value:
             message = f"{name} has both `command` and `url`."
             yield invalid("invalid-value", server.value["url"].label, message, "Keep one of them.")
+
+
+def _scope(tree: Node) -> Iterator[PolicyFault]:
+    """What a variable holds is checked when it is used."""
+    store, key = tree.get("scope", "store"), tree.get("scope", "key")
+    if store and not key:
+        fix = 'Add `key: "${FLEET_KEY}"`, and give every replica the same long random value.'
+        yield invalid("missing-key", store.label, "scope.store needs scope.key, to seal what is stored.", fix)
+    if store and "$" not in store.value and not store.value.strip().lower().startswith(STORE_SCHEMES):
+        yield invalid("invalid-value", store.span, *NOT_A_STORE)
+    if key and "$" not in key.value and len(key.value.strip()) < MIN_KEY_LENGTH:
+        yield invalid("invalid-value", key.span, *SHORT_KEY)
 
 
 def _values(tree: Node) -> Iterator[PolicyFault]:
