@@ -76,6 +76,7 @@ class Alert(Struct, frozen=True):
     host: str
     session: str
     finding: Finding
+    caller: str = ""
 
     @property
     def id(self) -> str:
@@ -104,7 +105,7 @@ def slack(alert: Alert) -> JsonObject:
         "Session": alert.session,
         "Tool": f"{finding.server}/{finding.tool}",
         "Rule": finding.rule,
-    }
+    } | ({"Caller": alert.caller} if alert.caller else {})
     details = "\n".join(f"{name}: {value}" for name, value in facts.items())
 
     def plain(text: str) -> JsonObject:
@@ -365,11 +366,13 @@ class Alerter:
             for index, target in enumerate(settings.targets)
         ]
 
-    def decided(self, session: str, event: Event, decision: Decision, seconds: float) -> None:
+    def decided(
+        self, session: str, event: Event, decision: Decision, seconds: float, caller: str = ""
+    ) -> None:
         for finding in decision.findings:
             for sender in self._senders:
                 if finding.verdict in sender.target.verdicts and not finding.asked:
-                    sender.offer(Alert(datetime.now(UTC), self._host, session, finding))
+                    sender.offer(Alert(datetime.now(UTC), self._host, session, finding, caller))
 
     def noticed(self, notice: Notice) -> None:
         """Only findings are alerts."""

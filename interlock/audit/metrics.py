@@ -1,8 +1,9 @@
-"""Serve `/metrics` and `/healthz` from a thread. No label holds text that a server or an agent chose."""
+"""Serve metrics and health checks from a thread. No label holds text that a server or an agent chose."""
 
 import socket
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import TCPServer
@@ -23,12 +24,21 @@ from interlock.system.addresses import host_and_port
 
 LATENCY_BUCKETS = (0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1, 5)
 CLIENT_TIMEOUT = 2.0
+FAULT_SECONDS = 60.0
+"""A replica that is not ready gets no calls, so none can show that a fault is over."""
 _TEXT = "text/plain; charset=utf-8"
 _NO_VERDICT = ("none", "allowed")
 
 
 class MetricsObserver:
-    def __init__(self, sessions: Callable[[], int], taint_size: Callable[[], tuple[int, int]]) -> None:
+    def __init__(
+        self,
+        sessions: Callable[[], int],
+        taint_size: Callable[[], tuple[int, int]],
+        checks: Sequence[Callable[[], tuple[bool, str]]] = (),
+    ) -> None:
+        """Each of `checks` gives whether calls can be served, and anything that there is to say."""
+        self._checks, self._failed_at = checks, 0.0
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         self.failure = ""
@@ -60,10 +70,20 @@ class MetricsObserver:
         ):
             Gauge(name, about, registry=registry).set_function(read)
 
+    def health(self) -> tuple[bool, str]:
+        found = [check() for check in self._checks]
+        if (failure := self.failure) and time.monotonic() < self._failed_at + FAULT_SECONDS:
+            found.append((False, failure))
+        failing = [f"failing: {line}" for ok, text in found if not ok for line in text.splitlines()]
+        remarks = [line for ok, text in found if ok for line in text.splitlines()]
+        return not failing, "".join(f"{line}\n" for line in dict.fromkeys((failing or ["ok"]) + remarks))
+
     def lost(self, kind: str, count: int = 1) -> None:
         self._losses.labels(kind).inc(count)
 
-    def decided(self, session: str, event: Event, decision: Decision, seconds: float) -> None:
+    def decided(
+        self, session: str, event: Event, decision: Decision, seconds: float, caller: str = ""
+    ) -> None:
         self._latency.observe(seconds)
         if decision.activity:
             self.failure = ""
@@ -72,7 +92,7 @@ class MetricsObserver:
             elif not decision.findings and isinstance(event, SocketEvent):
                 self._decisions.labels(*_NO_VERDICT, "B_server_channel").inc()
         if isinstance(event, Fault):
-            self.failure = event.cause
+            self.failure, self._failed_at = event.cause, time.monotonic()
         if isinstance(event, Loss):
             self.lost(f"events-{event.where.replace(' ', '-')}", event.count)
         for finding in decision.findings:
@@ -95,12 +115,13 @@ class _Handler(BaseHTTPRequestHandler):
         if path == "/metrics":
             encode, content_type = choose_encoder(self.headers.get("Accept", ""))
             self._answer(HTTPStatus.OK, encode(metrics.registry), content_type)
-        elif path == "/healthz" and metrics.failure:
-            self._answer(HTTPStatus.SERVICE_UNAVAILABLE, f"failing: {metrics.failure}\n".encode())
         elif path == "/healthz":
+            is_ready, text = metrics.health()
+            self._answer(HTTPStatus.OK if is_ready else HTTPStatus.SERVICE_UNAVAILABLE, text.encode())
+        elif path == "/livez":
             self._answer(HTTPStatus.OK, b"ok\n")
         else:
-            self._answer(HTTPStatus.NOT_FOUND, b"Try /metrics or /healthz.\n")
+            self._answer(HTTPStatus.NOT_FOUND, b"Try /metrics, /healthz or /livez.\n")
 
     def do_HEAD(self) -> None:
         self.do_GET()

@@ -16,6 +16,10 @@ class BaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_fiel
     session: str = ""
     event: int = 0
     """The event's number in its session, as in the session's trace."""
+    caller: str = ""
+    """The HTTP caller: its token's name, or `token-` and a keyed hash of its credential."""
+    conversation: str = ""
+    """The id that the client itself gives the conversation. Nothing vouches for it."""
 
 
 class Started(BaseRecord, frozen=True, kw_only=True, tag="start"):

@@ -15,6 +15,7 @@ from interlock.model.errors import InterlockError
 from interlock.model.events import (
     Approval,
     Event,
+    Fault,
     FileOpen,
     Outcome,
     PolicyReload,
@@ -37,6 +38,8 @@ class _Stamp(TypedDict):
     time: datetime
     session: str
     event: int
+    caller: str
+    conversation: str
 
 
 class AuditTrail:
@@ -44,11 +47,21 @@ class AuditTrail:
         self._log = log
         self._session = session
         self._scrub = scrub
-        self._policy = ""
+        self._policy = self._caller = ""
+        self._conversation = "", ""
+        """That of the event being written, as the client gave it and scrubbed."""
         self._timeline = _Timeline()
 
     def write(self, event: Event, decision: Decision) -> None:
         """A trip is on disk when this returns. Suspicion, which refuses nothing, does not wait for a sync."""
+        if isinstance(event, SessionStart):
+            self._caller = event.caller
+        # A fault is about the event before it.
+        conversation = (
+            self._conversation[0] if isinstance(event, Fault) else getattr(event, "conversation", "")
+        )
+        if conversation != self._conversation[0] or (conversation and decision.new_secrets):
+            self._conversation = conversation, conversation and self._scrub(conversation)[:MAX_DETAIL]
         if isinstance(event, _MILESTONES):
             self._log.append(self._milestone(event, decision.event), durable=isinstance(event, Outcome))
         rewritten = decision.rewritten is not None
@@ -78,7 +91,13 @@ class AuditTrail:
         self._try(records.Ended(**self._stamp()))
 
     def _stamp(self, event: int = 0) -> _Stamp:
-        return {"time": datetime.now(UTC), "session": self._session, "event": event}
+        return {
+            "time": datetime.now(UTC),
+            "session": self._session,
+            "event": event,
+            "caller": self._caller,
+            "conversation": self._conversation[1] if event else "",
+        }
 
     def _try(self, record: records.Record) -> None:
         # No message waits on these, and the next decision reports a log that cannot be written.

@@ -90,7 +90,13 @@ class _ToolCall:
         message = {"jsonrpc": "2.0", "id": 1, **body}
         channel = f"{self.event.call_id}/{self.event.session}"
         return McpMessage(
-            server=self._server, to=to, message=message, channel=channel, cwd=self._cwd, held=held
+            server=self._server,
+            to=to,
+            message=message,
+            channel=channel,
+            conversation=self.event.session,
+            cwd=self._cwd,
+            held=held,
         )
 
 
@@ -139,7 +145,7 @@ class HookHandler:
         if discovery := self._credentials.look([event.cwd, dialect.cwd(event)], environment, home):
             await discovery.tell(self._session)
         if event.phase is Phase.PROMPT:
-            await read_prompt(dialect.name, event.prompt, event.cwd, home).tell(self._session)
+            await read_prompt(dialect.name, event.prompt, event.cwd, home, event.session).tell(self._session)
             return None
         if event.phase in (Phase.AFTER, Phase.FAILED):
             await self._settle(_key(dialect, event), granted=True)
@@ -226,7 +232,7 @@ def _replacement(dialect: Dialect, event: HookEvent, decision: Decision) -> Json
     return dialect.rewrite_output(event, result)
 
 
-def read_prompt(client: str, prompt: str, cwd: str, home: str) -> Discovery:
+def read_prompt(client: str, prompt: str, cwd: str, home: str, conversation: str = "") -> Discovery:
     """What the user typed, apart from what the client added to it.
 
     Clients send the model a file that is mentioned as `@path` with no tool call, so no other hook sees it.
@@ -245,7 +251,7 @@ def read_prompt(client: str, prompt: str, cwd: str, home: str) -> Discovery:
     for name, text in zip(named[::2], named[1::2], strict=True):
         files.append(KnownFile(resolve_path(name, cwd, home), utf8(text)))
     files = [file for file in files if file.content.strip()]
-    return Discovery(Prompt(server=client, text=typed, files=tuple(files)), unread)
+    return Discovery(Prompt(server=client, text=typed, files=tuple(files), conversation=conversation), unread)
 
 
 def _mentions(text: str) -> Iterator[str]:

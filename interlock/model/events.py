@@ -35,6 +35,8 @@ class SessionStart(BaseEvent, frozen=True, kw_only=True, tag="start"):
     own_files: tuple[str, ...] = ()
     """Its folder, active policy files and hook settings, which no call may change."""
     inherited: tuple[HeldSecret, ...] = ()
+    caller: str = ""
+    """The HTTP caller whose session this is, by the name that records give it."""
 
 
 class ServerStart(BaseEvent, frozen=True, kw_only=True, tag="server"):
@@ -99,6 +101,7 @@ class Prompt(BaseEvent, frozen=True, kw_only=True, tag="prompt"):
     server: str
     text: str
     files: tuple[KnownFile, ...] = ()
+    conversation: str = ""
 
 
 class Opinion(Struct, frozen=True, omit_defaults=True):
@@ -134,6 +137,8 @@ class McpMessage(BaseEvent, frozen=True, kw_only=True, tag="mcp"):
     message: JsonObject
     channel: str = ""
     """Tells apart connections that share a server id and an engine."""
+    conversation: str = ""
+    """The client's own id for the conversation. It is only for the records."""
     headers: dict[str, str] = {}
     """Client headers that travel on to the server."""
     cwd: str = ""

@@ -12,7 +12,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
@@ -29,7 +29,7 @@ from interlock.proxy.tasks import Backpressure, TaskSet
 from interlock.proxy.upstream import Interceptor, ServerTransport, StartupCheck, Supervisor
 from interlock.session.console import Console
 from interlock.session.credentials import knowing_credentials
-from interlock.session.runtime import Runtime
+from interlock.session.runtime import ANONYMOUS, Caller, Runtime
 from interlock.session.servers import start_event
 from interlock.session.session import Session
 from interlock.system.launch import Launcher
@@ -65,8 +65,14 @@ class TaintScope(Struct, frozen=True):
 
 
 @asynccontextmanager
-async def open_taint_scope(setup: Setup, label: str, caller: str = "") -> AsyncIterator[TaintScope]:
-    session = await setup.runtime.open_session(label, caller)
+async def open_taint_scope(setup: Setup, label: str, caller: Caller = ANONYMOUS) -> AsyncIterator[TaintScope]:
+    async with guarding_servers(setup, await setup.runtime.open_session(label, caller)) as scope:
+        yield scope
+
+
+@asynccontextmanager
+async def guarding_servers(setup: Setup, session: Session) -> AsyncIterator[TaintScope]:
+    """Closes the session afterwards."""
     try:
         starts = list(map(start_event, setup.servers))
         for start in starts:
@@ -80,8 +86,11 @@ async def open_taint_scope(setup: Setup, label: str, caller: str = "") -> AsyncI
 class ClientConnection:
     """Joins a client to its servers: a router, and for each a supervisor, an interceptor and a transport."""
 
-    def __init__(self, setup: Setup, scope: TaintScope, outlet: Outlet, *, shared: bool = False) -> None:
+    def __init__(
+        self, setup: Setup, scope: TaintScope, outlet: Outlet, *, shared: bool = False, conversation: str = ""
+    ) -> None:
         """`outlet` takes what belongs to no open call. `shared` stands for many stateless callers."""
+        self._conversation = conversation
         self.client_backpressure = Backpressure()
         self._backpressures = [self.client_backpressure]
         self._setup = setup
@@ -113,6 +122,10 @@ class ClientConnection:
         for backpressure in self._backpressures:
             backpressure.set(holder, congested)
 
+    def troubles(self) -> dict[str, str]:
+        """By server, why it is down. Empty for one that is not."""
+        return {each.id: each.trouble for each in self.supervisors}
+
     async def close(self) -> None:
         self._client.rounds.close()
         await asyncio.gather(*(part.close() for part in {self._servers, *self.supervisors}))
@@ -125,7 +138,13 @@ class ClientConnection:
     def _interceptor(self, server: Server, supervisor: Supervisor) -> Interceptor:
         pins, transport = self._setup.pins[server.id], partial(self._transport, server)
         interceptor = Interceptor(
-            supervisor, self._scope.session, self._channel, pins, self.client_backpressure, transport
+            supervisor,
+            self._scope.session,
+            self._channel,
+            pins,
+            self.client_backpressure,
+            transport,
+            self._conversation,
         )
         self._backpressures.append(interceptor.server_backpressure)
         return interceptor
@@ -144,6 +163,12 @@ class ClientConnection:
         )
 
 
+def health_of(troubles: Mapping[str, str]) -> tuple[bool, str]:
+    """One server that is down must not take the others out of service. The reason may quote the server."""
+    down = [server for server, trouble in troubles.items() if trouble]
+    return len(down) < len(troubles), "\n".join(f"the server {server!r} is down" for server in down)
+
+
 class _Stdio:
     """The client's only stream."""
 
@@ -154,6 +179,7 @@ class _Stdio:
         self._input_ended = asyncio.Event()
         self._connection = ClientConnection(setup, scope, self._tell)
         self._router = self._connection.router
+        setup.runtime.health_checks.append(lambda: health_of(self._connection.troubles()))
         self._writer = PipeWriter(
             stdout, lambda congested: self._connection.set_congested(self, congested), stop.set
         )

@@ -19,6 +19,7 @@ from interlock.model.values import Json, JsonObject, utf8
 from interlock.policy.environment import expand_credential
 from interlock.proxy.connection import Setup
 from interlock.proxy.sessions import Callers, FullError, HttpSession, ResponseStream
+from interlock.session.runtime import ANONYMOUS, Caller
 from interlock.system.addresses import host_and_port, is_loopback
 from interlock.system.home import local_key
 from interlock.wire.mcp import codec, eras, messages
@@ -70,14 +71,10 @@ class Admission:
                 'Add `transport: {tokens: ["${INTERLOCK_TOKEN}"]}`, or listen on 127.0.0.1.',
             )
         self._key = local_key("caller")
-        self._callers: dict[bytes, str] = {}
+        self._callers: dict[bytes, Caller] = {}
         for entry, token in zip(entries, tokens, strict=True):
             credential = _digest(f"bearer {token}")
-            caller = (
-                self._disguised(b"name", utf8(entry.name))
-                if entry.name
-                else self._disguised(b"token", credential)
-            )
+            caller = self._caller(entry.name, credential)
             if self._callers.setdefault(credential, caller) != caller:
                 raise InterlockError(
                     "Two callers in transport.tokens have the same token.", "Give each a token of its own."
@@ -98,18 +95,20 @@ class Admission:
             return 403, "This Origin is not allowed. Add it to transport.allowed_origins."
         return None
 
-    def caller_of(self, headers: Mapping[str, str]) -> str | None:
-        """Its id, which is empty for a caller with no credential. None if its token is not accepted."""
+    def caller_of(self, headers: Mapping[str, str]) -> Caller | None:
+        """None if its token is not accepted."""
         credential = _credential_of(headers)
         if not self._callers:
-            return self._disguised(b"token", credential) if credential else ""
+            return self._caller("", credential) if credential else ANONYMOUS
         return next(
             (who for token, who in self._callers.items() if hmac.compare_digest(credential, token)), None
         )
 
-    def _disguised(self, kind: bytes, identity: bytes) -> str:
-        """It names a folder, so without the key no guess at a credential can be tried against it."""
-        return hashlib.blake2b(identity, key=self._key, person=kind, digest_size=16).hexdigest()
+    def _caller(self, name: str, credential: bytes) -> Caller:
+        """The id names a folder, so without the key no guess at a credential can be tried against it."""
+        kind, identity = (b"name", utf8(name)) if name else (b"token", credential)
+        digest = hashlib.blake2b(identity, key=self._key, person=kind, digest_size=16).hexdigest()
+        return Caller(digest, name or f"token-{digest[:12]}")
 
     def _allows_origin(self, origin: str, own: set[str]) -> bool:
         return origin in self._origins or (
@@ -211,7 +210,7 @@ class _Endpoint:
         with session.in_use(), session.listening() as stream:
             return await stream.stream_to(request)
 
-    def _session(self, request: web.Request, caller: str) -> HttpSession:
+    def _session(self, request: web.Request, caller: Caller) -> HttpSession:
         if mirrored.SESSION not in request.headers:
             raise _HttpError(
                 400, f"send `initialize` first, and then the {mirrored.SESSION} that it returns."
@@ -223,7 +222,7 @@ class _Endpoint:
             raise _HttpError(400, f"this {mirrored.VERSION} is not supported in a session.")
         return session
 
-    async def _read(self, request: web.Request, caller: str) -> Json:
+    async def _read(self, request: web.Request, caller: Caller) -> Json:
         if request.content_type != "application/json":
             raise _HttpError(415, "send Content-Type: application/json.")
         limit, body = self._setup.runtime.policy.transport.max_message_bytes, bytearray()
@@ -242,7 +241,7 @@ class _Endpoint:
                 session.connection.router.reject(bytes(body), error)
             raise _HttpError(413 if oversize else 400, unreadable(error, identify(bytes(body))[0])) from None
 
-    async def _post(self, request: web.Request, caller: str) -> web.StreamResponse:
+    async def _post(self, request: web.Request, caller: Caller) -> web.StreamResponse:
         value = await self._read(request, caller)
         message = object_at(value)
         if _is_stateless(request, value):

@@ -21,6 +21,7 @@ from interlock.model.values import Json, JsonObject
 from interlock.proxy.connection import ClientConnection, Setup, TaintScope, open_taint_scope
 from interlock.proxy.tasks import TaskSet
 from interlock.scope.control import drop_idle_callers
+from interlock.session.runtime import Caller
 from interlock.wire.mcp import codec
 from interlock.wire.mcp.calls import Outlet
 
@@ -109,7 +110,7 @@ class FullError(Exception):
 class _LazyScope:
     """A taint scope that opens in the background, and knows when it was last used."""
 
-    def __init__(self, setup: Setup, caller: str, tasks: TaskSet) -> None:
+    def __init__(self, setup: Setup, caller: Caller, tasks: TaskSet) -> None:
         self.sessions = 0
         self.last_used = time.monotonic()
         self._exits = contextlib.AsyncExitStack()
@@ -124,7 +125,7 @@ class _LazyScope:
 
 class HttpSession:
     def __init__(
-        self, session_id: str, caller: str, setup: Setup, taint: _LazyScope, *, stateless: bool
+        self, session_id: str, caller: Caller, setup: Setup, taint: _LazyScope, *, stateless: bool
     ) -> None:
         self.id = session_id
         self.caller = caller
@@ -136,7 +137,13 @@ class HttpSession:
         self._unasked = ResponseStream()
         self._has_listener = False
         self._responses: list[ResponseStream] = []
-        self.connection = ClientConnection(setup, taint.opening.result(), self.tell, shared=stateless)
+        self.connection = ClientConnection(
+            setup,
+            taint.opening.result(),
+            self.tell,
+            shared=stateless,
+            conversation="" if stateless else session_id,
+        )
 
     def tell(self, message: JsonObject) -> None:
         """For what belongs to no call: the GET stream, else any open response, else the next GET stream."""
@@ -181,22 +188,22 @@ class HttpSession:
 class Callers:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._sessions: dict[str, HttpSession] = {}
+        self._sessions: dict[str | Caller, HttpSession] = {}
         """By session id, or for stateless callers by caller."""
-        self._taints: dict[str, _LazyScope] = {}
+        self._taints: dict[Caller, _LazyScope] = {}
         self._folder = setup.runtime.scope_folder
         self._opening = self._uncollected = 0
         self._tasks = TaskSet()
         self._sweeper = asyncio.create_task(self._sweep())
 
-    def find(self, session_id: str, caller: str) -> HttpSession | None:
+    def find(self, session_id: str, caller: Caller) -> HttpSession | None:
         session = self._sessions.get(session_id)
         return session if session and session.caller == caller else None
 
-    async def stateless(self, caller: str) -> HttpSession:
+    async def stateless(self, caller: Caller) -> HttpSession:
         return self._sessions.get(caller) or await self.open(caller, stateless=True)
 
-    async def open(self, caller: str, *, stateless: bool = False) -> HttpSession:
+    async def open(self, caller: Caller, *, stateless: bool = False) -> HttpSession:
         # Shielded, so that a caller who hangs up leaves a whole session to expire rather than half of one.
         return await asyncio.shield(self._tasks.start(self._open(caller, stateless)))
 
@@ -212,12 +219,12 @@ class Callers:
         for taint in self._taints.values():
             await taint.close()
 
-    async def _open(self, caller: str, stateless: bool) -> HttpSession:
+    async def _open(self, caller: Caller, stateless: bool) -> HttpSession:
         limit = self._setup.runtime.policy.transport.max_sessions
         if len(self._sessions) + self._opening >= limit:
             raise FullError(f"The limit of {limit} sessions (transport.max_sessions) was reached.")
-        is_shared = caller or stateless or self._folder
-        taint = self._shared_taint(caller) if is_shared else _LazyScope(self._setup, "", self._tasks)
+        is_shared = caller.id or stateless or self._folder
+        taint = self._shared_taint(caller) if is_shared else _LazyScope(self._setup, caller, self._tasks)
         taint.sessions += 1
         self._opening += not stateless
         try:
@@ -234,7 +241,7 @@ class Callers:
         self._sessions[caller if stateless else session.id] = session
         return session
 
-    def _shared_taint(self, caller: str) -> _LazyScope:
+    def _shared_taint(self, caller: Caller) -> _LazyScope:
         if caller not in self._taints:
             if len(self._taints) >= MAX_CREDENTIALS:
                 raise FullError(f"The limit of {MAX_CREDENTIALS} different credentials was reached.")
@@ -245,7 +252,7 @@ class Callers:
         await session.close()
         session.taint.sessions -= 1
         session.taint.last_used = time.monotonic()
-        if not (session.caller or session.stateless or self._folder):
+        if not (session.caller.id or session.stateless or self._folder):
             await session.taint.close()
         self._uncollected += 1
 

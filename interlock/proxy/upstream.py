@@ -302,12 +302,14 @@ class Interceptor:
         pins: PinStore,
         client_backpressure: Backpressure,
         make_transport: "Callable[[Interceptor], ServerTransport]",
+        conversation: str = "",
     ) -> None:
+        """`conversation` is for the messages that name none of their own."""
         self.supervisor = supervisor
         self.client_backpressure, self.server_backpressure = client_backpressure, Backpressure()
         self.mirrors = Mirrors()
         self._session = session
-        self._channel = channel
+        self._channel, self._conversation = channel, conversation
         self._pins = pins
         self._tasks, self._questions = TaskSet(), TaskSet()
         self._outward = SerialQueue(self._tasks, self.client_backpressure)
@@ -399,11 +401,15 @@ class Interceptor:
         outcome: Outcome,
     ) -> None:
         try:
+            if to == "client" and "method" not in message:
+                call = self.upstream.requests.calls.get(message.get("id", 0))
             event = McpMessage(
                 server=self.upstream.id,
                 to=to,
                 message=message if plain else codec.for_inspection(message),
                 channel=self._channel,
+                conversation=(call and call.meta and messages.conversation_of(call.meta))
+                or self._conversation,
                 headers=dict(headers) if headers else {},
                 tool_changed=message.get("method") == "tools/call"
                 and self._pins.has_changed(text_at(message.get("params"), "name")),

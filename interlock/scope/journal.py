@@ -11,7 +11,7 @@ import math
 import os
 import struct
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -32,7 +32,7 @@ from interlock.model.secret import HeldSecret, Origin
 from interlock.model.shared import RECENT_SECONDS, Entry
 from interlock.scope.members import Member, Presence, running_members
 from interlock.scope.place import DEFAULT_SCOPE
-from interlock.scope.store import JOURNAL, DamagedError, FileStore, Store, damaged
+from interlock.scope.store import JOURNAL, DamagedError, FileStore, RemoteStore, Store, damaged
 from interlock.system.home import local_key
 from interlock.trace.packing import pack_value, unpacker
 
@@ -86,14 +86,22 @@ class Journal:
     """Methods raise OSError or InterlockError. `scope` is the name to give in advice, if there is one."""
 
     def __init__(
-        self, folder: Path, scope: str, member: Member, *, kinds: Iterable[RecordKind] = RecordKind
+        self,
+        folder: Path,
+        scope: str,
+        member: Member,
+        *,
+        kinds: Iterable[RecordKind] = RecordKind,
+        remote: RemoteStore | None = None,
     ) -> None:
+        """With `remote`, the folder only shows this member to the others on its machine."""
         self.presence = Presence(folder, member)
         self._id = bytes.fromhex(self.presence.id)
         self._folder, self._scope, self._kinds = folder, scope, frozenset(kinds)
-        self._key = local_key("scope")
-        self._store: Store = FileStore(folder, scope)
-        self._old_files = old_files(folder)
+        self._remote, self.is_remote = remote, remote is not None
+        self._key = remote.key if remote else local_key("scope")
+        self._store: Store = remote or FileStore(folder, scope)
+        self._old_files = [] if remote else old_files(folder)
         self._epoch = self._store.epoch
         self._damage: DamagedError | None = None
         self._lost = False
@@ -104,6 +112,8 @@ class Journal:
         """How many of those it has more than once, as far as this member has seen."""
         self._unsaved: list[bytes] = []
         """Taint that could not be written. Every message fails until it has been."""
+        self._queued: tuple[list[bytes], list[bytes]] = [], []
+        """The taint that `flush` has to confirm: the secrets, and apart from them the last call's pieces."""
 
     def read(self, policy: Policy, t: float, *, during: int = 0) -> Shared | None:
         """What the others have learnt since the last call. `t` is the time now, on this member's clock."""
@@ -169,10 +179,33 @@ class Journal:
         except (OSError, InterlockError):
             self._unsaved += taint
             raise
-        self._unsaved = []
+        self._queued, self._unsaved = (self._unsaved, taint), []
         if self._store.has_grown():
             self.tidy()
         return True
+
+    async def fetch(self) -> None:
+        """Comes before a `read` that a message will be judged by."""
+        if self._remote:
+            await self._remote.fetch()
+
+    async def flush(self) -> bool:
+        """Comes after each `write`, and gives False for the same reason."""
+        (secrets, pieces), self._queued = self._queued, ([], [])
+        try:
+            if not self._remote or await self._remote.flush():
+                return True
+        except InterlockError:
+            self._unsaved += secrets + pieces
+            raise
+        self._unsaved += secrets
+        return False
+
+    def listen(self, on_wake: Callable[[], Awaitable[None]]) -> None:
+        """Have `on_wake` awaited as soon as another member has new secrets."""
+        if self._remote:
+            self._remote.listen(on_wake)
+        self.presence.listen(on_wake)
 
     @property
     def was_lost(self) -> bool:

@@ -11,7 +11,7 @@ import fcntl
 import os
 import struct
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -67,6 +67,21 @@ class Store(Protocol):
     def remove(self, numbers: Collection[int]) -> None: ...
 
     def close(self) -> None: ...
+
+
+class RemoteStore(Store, Protocol):
+    """A store on another machine. `read` and `append` never wait, as they work on this process's copy."""
+
+    key: bytes
+    """What every member seals its records with."""
+
+    async def fetch(self) -> None:
+        """Makes `read` give all that any member had flushed before this call."""
+
+    async def flush(self) -> bool:
+        """Stores what was appended. False, with nothing stored, if it was `if_current` and is no longer."""
+
+    def listen(self, on_taint: Callable[[], Awaitable[None]]) -> None: ...
 
 
 def damaged(path: Path, scope: str) -> DamagedError:

@@ -7,7 +7,7 @@ import asyncio
 import os
 import signal
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -47,12 +47,26 @@ class RunOptions(Struct, frozen=True):
     serves_hooks: bool = False
 
 
+class Caller(Struct, frozen=True):
+    """An HTTP caller that has a credential, and so a scope to itself."""
+
+    id: str
+    """A keyed hash."""
+    name: str
+    """What records call it."""
+
+
+ANONYMOUS = Caller("", "")
+
+
 class Runtime:
     def __init__(self, options: RunOptions, operator: Operator) -> None:
         self.options = options
         self.operator = operator
         self.loaded: LoadedPolicy = load_policy(options.policy_path)
         self._fingerprint_key = local_key("fingerprint")
+        self.health_checks: list[Callable[[], tuple[bool, str]]] = []
+        """For /healthz, whose thread calls them: whether calls can be served, and what there is to say."""
         self._sessions: set[Session] = set()
         self._observers: list[Observer] = []
         self._services = ExitStack()
@@ -83,7 +97,7 @@ class Runtime:
         if listen := policy.metrics.listen:
             from interlock.audit.metrics import MetricsObserver, MetricsServer
 
-            metrics = MetricsObserver(lambda: len(self._sessions), self._taint_size)
+            metrics = MetricsObserver(lambda: len(self._sessions), self._taint_size, self.health_checks)
             self._observers.append(metrics)
             try:
                 self._services.callback(MetricsServer(listen, metrics).close)
@@ -99,12 +113,12 @@ class Runtime:
             self._observers.append(alerter)
             self._services.callback(alerter.close)
 
-    async def open_session(self, label: str = "", caller: str = "") -> Session:
+    async def open_session(self, label: str = "", caller: Caller = ANONYMOUS) -> Session:
         """A member of this process's scope, or of the one that an HTTP caller has to itself."""
-        session, options = await self.open_lone_session(label), self.options
+        session, options = await self.open_lone_session(label, caller.name), self.options
         if self.scope_folder is None:
             return session
-        folder = self.scope_folder / CALLERS / caller if caller else self.scope_folder
+        folder = self.scope_folder / CALLERS / caller.id if caller.id else self.scope_folder
         record_dir = os.path.abspath(options.record_dir) if options.record_dir else ""
         member = Member(os.getpid(), self.loaded.name, (), record_dir, options.serves_hooks)
         journal = None
@@ -121,7 +135,7 @@ class Runtime:
             await session.notify(Notice("scope", f"This process shares no taint, and saves none. {refusal}"))
         return session
 
-    async def open_lone_session(self, label: str = "") -> Session:
+    async def open_lone_session(self, label: str = "", caller: str = "") -> Session:
         """One that is in no scope."""
         now = time.time()
         started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
@@ -136,6 +150,7 @@ class Runtime:
         session = Session(
             session_id, engine, self.operator, trace, audit, self._observers, self._sessions.discard
         )
+        session.caller = caller
         self._sessions.add(session)
         if len(self._sessions) > 1 or self.policy.transport.mode == "http":
             for each in self._sessions:
@@ -148,6 +163,7 @@ class Runtime:
                 user_home=facts.user_home(self.policy),
                 own_keys=facts.own_keys(),
                 own_files=facts.own_files(self.loaded),
+                caller=caller,
             )
         )
         return session

@@ -76,7 +76,9 @@ TaintWatcher: TypeAlias = Callable[[Sequence[Secret]], Awaitable[None] | None]
 class Observer(Protocol):
     """Metrics, alerts and the like. An observer neither blocks nor fails."""
 
-    def decided(self, session: str, event: Event, decision: Decision, seconds: float) -> None: ...
+    def decided(
+        self, session: str, event: Event, decision: Decision, seconds: float, caller: str
+    ) -> None: ...
     def noticed(self, notice: Notice) -> None: ...
 
 
@@ -94,11 +96,13 @@ class Session:
         self.id = session_id
         """It also names the session's trace."""
         self.engine = engine
+        self.caller = ""
         self.shares_loop = False
         """Whether anything else would wait while this session holds the event loop."""
         self._operator, self._observers, self._on_close = operator, observers, on_close
         self._trace, self._audit = trace, audit
         self._journal: Journal | None = None
+        self._in_fleet = False
         self._edited: Callable[[], PolicyReload | None] = lambda: None
         self._sensors = _Sensors(self._announce)
         self._offloading = Offloading()
@@ -114,7 +118,7 @@ class Session:
 
     async def decide(self, event: Event) -> Decision:
         """Events are judged in the order of the calls, so once one has to wait, those behind it queue."""
-        if self._queued or self._wants_thread(event) or self._wants_classifier(event):
+        if self._queued or self._in_fleet or self._wants_thread(event) or self._wants_classifier(event):
             self._queued += 1
             # Shielded: a caller that gives up must not free the engine while a thread is inside it.
             decision = await asyncio.shield(self._decide_in_turn(event))
@@ -141,7 +145,7 @@ class Session:
         async with self._turn:
             if self._journal and not self._sensors.watchers:
                 try:
-                    self._journal.presence.listen(self._wake)
+                    self._journal.listen(self._wake)
                 except OSError as error:
                     self._sensors.failed(error)
             self._catch_up()
@@ -167,7 +171,7 @@ class Session:
                 gc.enable()
         journal.presence.announce()
         journal.tidy()
-        self._journal, self._edited = journal, edited
+        self._journal, self._edited, self._in_fleet = journal, edited, journal.is_remote
 
     async def close(self) -> None:
         async with self._turn:
@@ -193,7 +197,7 @@ class Session:
     async def _decide_in_turn(self, event: Event) -> Decision:
         try:
             async with self._turn:
-                failure, began = self._catch_up(), time.monotonic()
+                failure, began = await self._fetch(), time.monotonic()
                 if isinstance(event, McpMessage) and self._wants_classifier(event):
                     from interlock.session.classifier import classify
 
@@ -201,9 +205,11 @@ class Session:
                         opinion = await classify(self.policy.rules.injection_model, text)
                         event = replace(event, opinion=opinion)
                 if not self._wants_thread(event):
-                    return self._decide_here(event, began, failure)
-                event, decision, later = await _in_thread(partial(self._judge, event, began))
-                return self._publish(event, decision, began, later or failure)
+                    decision = self._decide_here(event, began, failure)
+                else:
+                    event, decision, later = await _in_thread(partial(self._judge, event, began))
+                    decision = self._publish(event, decision, began, later or failure)
+                return await self._flush(event, decision, failure)
         finally:
             self._queued -= 1
 
@@ -213,6 +219,29 @@ class Session:
         if spent:
             self._offloading.held_the_loop(time.thread_time() - spent)
         return self._publish(event, decision, began, later or failure)
+
+    async def _fetch(self) -> str:
+        """`_catch_up`, after asking a fleet's store for what this process does not have yet."""
+        failure = ""
+        try:
+            if self._journal:
+                await self._journal.fetch()
+        except Exception as error:
+            failure = _cause(error)
+        return self._catch_up() or failure
+
+    async def _flush(self, event: Event, decision: Decision, earlier_failure: str) -> Decision:
+        """In a fleet, `_share` has only queued its records. The message waits until they are safe."""
+        if not (self._in_fleet and (journal := self._journal)):
+            return decision
+        try:
+            while not await journal.flush():
+                decision = self._share(journal, event, self._judge_again(journal, decision))
+        except Exception as error:
+            return decision if earlier_failure else self._fail(event, decision, _cause(error))
+        if self.engine.sighted():
+            self._sensors.wake_others(journal.presence)
+        return decision
 
     def _catch_up(self) -> str:
         """Returns what went wrong, if anything."""
@@ -258,24 +287,28 @@ class Session:
                 decision = self._share(self._journal, event, decision)
             except Exception as error:
                 failure = failure or _cause(error)
-        if not failure:
-            return decision
-        return _with_findings(decision, self._feed(Fault(cause=failure, server=getattr(event, "server", ""))))
+        return self._fail(event, decision, failure) if failure else decision
+
+    def _fail(self, event: Event, decision: Decision, cause: str) -> Decision:
+        return _with_findings(decision, self._feed(Fault(cause=cause, server=getattr(event, "server", ""))))
 
     def _share(self, journal: Journal, event: Event, decision: Decision) -> Decision:
         engine, held = self.engine, isinstance(event, McpMessage)
         sighted = engine.sighted()
         # A call that adds to a total is judged again if another member wrote meanwhile.
         while not journal.write(self.policy, self._now(), sighted, engine.news(), held=held):
-            crossed = journal.read(self.policy, self._now(), during=decision.event)
-            assert crossed is not None
-            decision = _with_findings(decision, self._feed(crossed))
+            decision = self._judge_again(journal, decision)
         if isinstance(event, ServerStart) and not event.profile:
             journal.presence.add_server(event.server)
         # Also for a secret that another member has only just written.
-        if sighted:
+        if sighted and not self._in_fleet:
             self._sensors.wake_others(journal.presence)
         return decision
+
+    def _judge_again(self, journal: Journal, decision: Decision) -> Decision:
+        crossed = journal.read(self.policy, self._now(), during=decision.event)
+        assert crossed is not None
+        return _with_findings(decision, self._feed(crossed))
 
     def _feed(self, event: Event) -> Decision:
         """For an event of the session's own. A record that fails here will fail on the next message too."""
@@ -290,13 +323,13 @@ class Session:
     async def _wake(self) -> None:
         """Another member holds back a result until this one's sensors have its secrets."""
         async with self._turn:
-            self._catch_up()
+            await self._fetch()
         if self._sensors.loading_here:
             await asyncio.wait(self._sensors.loading_here)
 
     def _tell(self, event: Event, decision: Decision, seconds: float) -> None:
         for observer in self._observers:
-            observer.decided(self.id, event, decision, seconds)
+            observer.decided(self.id, event, decision, seconds, self.caller)
         for finding in decision.findings:
             self._operator(finding)
         for notice in decision.notices:

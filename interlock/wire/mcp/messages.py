@@ -128,3 +128,12 @@ def internal_error(error: BaseException) -> JsonObject:
 
 def method_not_found(request_id: Json = None) -> JsonObject:
     return failure(METHOD_NOT_FOUND, "Method not found", request_id)
+
+
+_CONVERSATION_KEYS = ("threadId", "vscode.conversationId", "openai/session", "gen_ai.conversation.id")
+"""Those of Codex, VS Code and ChatGPT, and OpenTelemetry's name for it."""
+
+
+def conversation_of(meta: JsonObject) -> str:
+    """The id that a client gives its conversation in a request's `_meta`, if it gives one."""
+    return next(filter(None, (text_at(meta, key) for key in _CONVERSATION_KEYS)), "")
