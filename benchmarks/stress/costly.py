@@ -10,7 +10,7 @@ from functools import cache
 from textwrap import wrap
 
 from interlock.matching.disguises import FORMS
-from interlock.rules.inbound.placeholders import PREFIX
+from interlock.rules.placeholders import PREFIX
 from tests.support.disguises import prose, token
 from tests.support.secrets import make_secret
 

@@ -22,8 +22,7 @@ from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import draft, waiver
-from interlock.rules.inbound.quarantine import quarantined, readable_text
-from interlock.rules.inbound.signatures import find_injection
+from interlock.rules.injection import find_injection, quarantined, readable_text
 from interlock.taint.extractor import Extraction
 from interlock.taint.randomness import looks_random
 from interlock.taint.source import Author, Source, is_name_or_prose

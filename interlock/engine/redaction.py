@@ -17,7 +17,7 @@ from interlock.model.shared import Placeholder, digest_of
 from interlock.model.values import JsonObject, strings_in, utf8
 from interlock.rules.call import ToolCall, with_arguments
 from interlock.rules.findings import draft, waiver
-from interlock.rules.inbound.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
+from interlock.rules.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
 
 RULE = "placeholder-write"
 MAX_PROVEN_AGAIN = 100

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from interlock.rules.inbound.quarantine import PLACEHOLDER
+from interlock.rules.injection import PLACEHOLDER
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_dotenv
 

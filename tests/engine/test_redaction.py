@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from interlock.rules.inbound.placeholders import PLACEHOLDER
+from interlock.rules.placeholders import PLACEHOLDER
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_dotenv, make_secret
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from interlock.model.values import Json, utf8
-from interlock.rules.inbound.quarantine import blob_text, is_blob, is_media
+from interlock.rules.injection import blob_text, is_blob, is_media
 
 PREFIX = "INTERLOCK_REDACTED_"
 PLACEHOLDER = re.compile(rf"{PREFIX}[0-9a-f]{{16}}")

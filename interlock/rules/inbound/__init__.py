@@ -1,1 +1,0 @@
-"""The rules for what the agent is about to see."""
