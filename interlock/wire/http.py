@@ -1,9 +1,10 @@
-"""Read HTTP/1 that Interlock only watches: a capture, or what a process writes to a socket.
+"""Read HTTP/1: in a capture, in what a process writes to a socket, and at the gateway.
 
-A parser such as h11 or httptools stops for good at the first byte that breaks the protocol. That is right for
-a party to the connection. But watched bytes have left whether or not they are well formed, and a capture may
-start late or lack packets. So this reader rejects nothing. Bytes that fit no message come out as raw tokens,
-and it looks for a message again in the next bytes that it is fed.
+A parser such as h11 or httptools stops for good at the first byte that breaks the protocol, and drops chunk
+extensions. But watched bytes have left whether or not they are well formed, and a capture may start late or
+lack packets. So this reader rejects nothing. Bytes that fit no message come out as raw tokens, and it looks
+for a message again in the next bytes that it is fed. The gateway, which is a party to its connections,
+refuses at such a token, and has httptools check each request's head.
 """
 
 import re
@@ -22,6 +23,7 @@ _BLANK_LINES = re.compile(rb"[\r\n]+")
 _FIELD = re.compile(rb"([\w-]+):([^\r\n]*)\r\n")
 _HEAD_END = re.compile(rb"\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"[ \t]*0*([0-9A-Fa-f]{1,15})([^\n]*?)\r?\n")
+_SOUND_CHUNK_SIZE = re.compile(rb"[0-9A-Fa-f]+[ \t]*(?:;[^\r\n]*)?\r\n")
 _LENGTH = re.compile(r"\d{1,18}", re.ASCII)
 
 
@@ -49,6 +51,10 @@ class Head(Struct, frozen=True):
             yield field[1].decode(), field.span(2)
             at = field.end()
 
+    def fields(self) -> list[tuple[bytes, bytes]]:
+        """The headers in their order and spelling, with folded lines joined."""
+        return read_fields(self.raw[self.raw.find(b"\n") + 1 :])
+
     def codings(self) -> list[str]:
         """The compressions of the body, in the order in which they were applied."""
         listed = f"{self.headers.get('content-encoding', '')},{self.headers.get('transfer-encoding', '')}"
@@ -60,6 +66,8 @@ class TokenKind(Enum):
     BODY = auto()
     ASIDE = auto()
     """Chunk extensions and trailers."""
+    BROKEN = auto()
+    """The chunks are not framed as they must be."""
     END = auto()
     RAW = auto()
 
@@ -78,6 +86,21 @@ def _headers(raw: bytes) -> dict[str, str]:
         if name:
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
     return headers
+
+
+def read_fields(lines: bytes) -> list[tuple[bytes, bytes]]:
+    fields: list[tuple[bytes, bytes]] = []
+    for line in lines.splitlines():
+        name, colon, value = line.partition(b":")
+        if fields and line.startswith((b" ", b"\t")):
+            fields[-1] = (fields[-1][0], fields[-1][1] + b" " + line.strip())
+        elif colon:
+            fields.append((name.strip(), value.strip(b" \t")))
+    return fields
+
+
+def write_fields(fields: list[tuple[bytes, bytes]]) -> bytes:
+    return b"".join([b"%s: %s\r\n" % field for field in fields])
 
 
 def _start_fields(start: re.Match[bytes]) -> tuple[str, str, int]:
@@ -115,7 +138,7 @@ class HttpReader:
         return self._take(len(self._buffer))
 
     def _take(self, size: int) -> bytes:
-        taken = bytes(self._buffer[:size])
+        taken = bytes(memoryview(self._buffer)[:size])
         del self._buffer[:size]
         return taken
 
@@ -158,12 +181,19 @@ class HttpReader:
             yield None
 
     def _chunks(self) -> _Tokens:
+        follows_chunk = False
         while True:
             yield from self._line()
+            if self._buffer.startswith(b"\r\n") != follows_chunk:
+                yield TokenKind.BROKEN, b""
+            follows_chunk = False
             if self._buffer.startswith((b"\r\n", b"\n")):
                 self._take(self._buffer.index(b"\n") + 1)
                 continue
-            if not (line := _CHUNK_SIZE.match(self._buffer)):
+            line = _CHUNK_SIZE.match(self._buffer)
+            if not line or not _SOUND_CHUNK_SIZE.fullmatch(line[0]):
+                yield TokenKind.BROKEN, b""
+            if not line:
                 return
             size, extension = int(line[1], 16), bytes(line[2])
             self._take(line.end())
@@ -172,8 +202,11 @@ class HttpReader:
             if not size:
                 break
             yield from self._body(size)
+            follows_chunk = True
         while True:
             yield from self._line()
+            if b"\n" not in self._buffer:
+                yield TokenKind.BROKEN, b""
             trailer = self._take(self._buffer.find(b"\n") + 1)
             if not trailer.strip():
                 return

@@ -1,14 +1,32 @@
 """The little of TLS that is sent in the clear."""
 
+import re
+from collections.abc import Iterator
+
 _HANDSHAKE, _HELLOS = b"\x16\x03", (b"\x01", b"\x02")
+_SERVER_NAME, _ALPN = 0, 16
+CLIENT_HELLO = re.compile(rb"\x16\x03[\x00-\x04]..\x01\x00..\x03[\x00-\x03]", re.DOTALL)
+"""Long enough to be searched for inside another protocol."""
 
 
 def starts_tls(payload: bytes) -> bool:
     return payload.startswith(_HANDSHAKE) and payload[5:6] in _HELLOS
 
 
-def server_name(hello: bytes) -> bytes:
-    """The name that a ClientHello asks for. Empty if it has none, or is cut short before the name ends."""
+def whole_hello(data: bytes) -> bytes | None:
+    """The ClientHello that `data` starts with, joined into one record. None if it is cut short."""
+    message, at = bytearray(), 0
+    while at + 5 <= len(data):
+        end = at + 5 + int.from_bytes(data[at + 3 : at + 5])
+        message += data[at + 5 : end]
+        if len(message) >= (size := 4 + int.from_bytes(message[1:4])):
+            return data[:5] + message[:size]
+        at = end
+    return None
+
+
+def _extensions(hello: bytes) -> Iterator[tuple[int, bytes]]:
+    """The last may be cut short."""
 
     def number(at: int, size: int) -> int:
         return int.from_bytes(hello[at : at + size])
@@ -17,9 +35,27 @@ def server_name(hello: bytes) -> bytes:
     for length_size in (1, 2, 1):  # session id, cipher suites, compression methods
         at += length_size + number(at, length_size)
     at += 2
-    while at + 9 <= len(hello):
-        if number(at, 2) == 0:
-            name = hello[at + 9 : at + 9 + number(at + 7, 2)]
-            return name if len(name) == number(at + 7, 2) else b""
-        at += 4 + number(at + 2, 2)
-    return b""
+    while at + 4 <= len(hello):
+        end = at + 4 + number(at + 2, 2)
+        yield number(at, 2), hello[at + 4 : end]
+        at = end
+
+
+def _extension(hello: bytes, wanted: int) -> bytes:
+    return next((content for kind, content in _extensions(hello) if kind == wanted), b"")
+
+
+def server_name(hello: bytes) -> bytes:
+    """The name that a ClientHello asks for. Empty if it has none, or is cut short before the name ends."""
+    names = _extension(hello, _SERVER_NAME)
+    size = int.from_bytes(names[3:5])
+    return names[5 : 5 + size] if len(names) >= 5 + size else b""
+
+
+def offered_protocols(hello: bytes) -> list[bytes]:
+    """What a ClientHello offers by ALPN."""
+    listed, protocols, at = _extension(hello, _ALPN), [], 2
+    while at < len(listed):
+        protocols.append(listed[at + 1 : at + 1 + listed[at]])
+        at += 1 + listed[at]
+    return protocols
