@@ -45,6 +45,11 @@ class Slots(Struct, frozen=True):
     assigning_commands: str
     plain_http_clients: frozenset[str]
     socket_logins: dict[str, str]
+    opening_bytes: int
+    vendor_urls: dict[str, str]
+    token_paths: str
+    token_fields: frozenset[str]
+    login_paths: str
 
 
 @cache
@@ -151,11 +156,11 @@ class ArgumentParts:
     ) -> Iterator[Part]:
         name = str(at[-1])
         words, kind = words_of(name), kind_of(name)
-        if words[-1:] in (["header"], ["headers"]) and not self._names_credential(words[:-1]):
+        if words[-1:] in (["header"], ["headers"]) and not names_a_credential(words[:-1], self._catalog):
             for position, header, text in _headers(value, at):
                 if (slot := slot_of_header(header, hosts, self._catalog)) is not Slot.DATA:
                     yield Part(slot, to, (position,), text)
-        elif self._names_credential(words[:-1] if words[-1:] == ["header"] else words):
+        elif names_a_credential(words[:-1] if words[-1:] == ["header"] else words, self._catalog):
             yield Part(Slot.CREDENTIAL, to, (at,))
         elif not isinstance(value, str) or kind is Kind.TEXT:
             return
@@ -165,14 +170,14 @@ class ArgumentParts:
         elif not self._connects and kind in (Kind.UNKNOWN, Kind.LABEL):
             yield Part(Slot.DATA, to, (at,), name=name)
 
-    def _names_credential(self, words: list[str]) -> bool:
-        if words[-1:] == ["id"]:
-            return words[-3:-1] == ["access", "key"]
-        slots = self._slots
-        return bool(words) and (
-            words[-1] in slots.credential_words
-            or (words[-1] == "key" and not slots.key_words.isdisjoint(words))
-        )
+
+def names_a_credential(words: list[str], catalog: Catalog) -> bool:
+    if words[-1:] == ["id"]:
+        return words[-3:-1] == ["access", "key"]
+    slots = slots_of(catalog)
+    return bool(words) and (
+        words[-1] in slots.credential_words or (words[-1] == "key" and not slots.key_words.isdisjoint(words))
+    )
 
 
 def _is_bare_url(destination: Destination) -> bool:

@@ -167,6 +167,11 @@ def _author_of_page(call: ToolCall, hosts: Sequence[str], words: _Words) -> Auth
     return Author.SHARED if is_personal else Author.PUBLIC
 
 
+def is_own_host(host: str, catalog: Catalog) -> bool:
+    """Whether it exists only on the user's own networks."""
+    return _is_own(host, _words(catalog))
+
+
 def _is_own(host: str, words: _Words) -> bool:
     try:
         return not ipaddress.ip_address(host.strip("[]")).is_global

@@ -1,6 +1,7 @@
 """`Engine.feed`: the one way in, for live traffic, replay and tests."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -22,6 +23,10 @@ from interlock.model.events import (
     Attachment,
     Credentials,
     Egress,
+    Enclosed,
+    GatewayEvent,
+    Outbound,
+    Reply,
     Event,
     Fault,
     McpMessage,
@@ -44,6 +49,7 @@ from interlock.taint.source import Source
 
 if TYPE_CHECKING:
     from interlock.calls.references import Reference
+    from interlock.engine.gateway.judge import GatewayJudge
     from interlock.engine.references import NamedSends, Read
 
 
@@ -191,8 +197,16 @@ class Engine:
                 return failure_decision(state.policy, state.event, event, event.cause)
             case Skipped():
                 return Decision(state.event)
+            case Enclosed() | Outbound() | Reply():
+                return self._gateway.judge(event)
             case _:
                 return self._sockets.judge(event)
+
+    @cached_property
+    def _gateway(self) -> "GatewayJudge":
+        from interlock.engine.gateway.judge import GatewayJudge
+
+        return GatewayJudge(self._state)
 
     def _start(self, event: SessionStart) -> Decision:
         state, learnt = self._state, Learnt()
@@ -240,7 +254,9 @@ def failure_decision(policy: Policy, number: int, event: Event, cause: str) -> D
     plane = Plane.MESSAGE
     if isinstance(event, SocketEvent):
         plane = Plane.HELD_SOCKET if isinstance(event, Egress) and event.held else Plane.SOCKET
-    stoppable = isinstance(event, Approval | Fault | Egress | Shared)
+    elif isinstance(event, GatewayEvent):
+        plane = Plane.HELD_SOCKET
+    stoppable = isinstance(event, Approval | Fault | Egress | Shared | GatewayEvent)
     can_stop = event.held if isinstance(event, McpMessage) else stoppable
     monitor = policy.enforcement == "monitor"
     finding = Finding(

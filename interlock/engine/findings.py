@@ -26,7 +26,7 @@ class Plane(Enum):
     MESSAGE = auto()
     """The proxy or a hook is holding the message."""
     HELD_SOCKET = auto()
-    """The kernel is holding the bytes."""
+    """The kernel or the gateway is holding the bytes."""
     SOCKET = auto()
     """The bytes have left."""
 
@@ -40,6 +40,7 @@ _ACTIONS = {
     (Verdict.SUSPICIOUS, Plane.HELD_SOCKET): (Action.DETECTED_ONLY, Action.DETECTED_ONLY),
     (Verdict.SUSPICIOUS, Plane.SOCKET): (Action.DETECTED_ONLY, Action.DETECTED_ONLY),
     (Verdict.VIOLATION, Plane.MESSAGE): (Action.PREVENTED, Action.ALLOWED_MONITOR),
+    (Verdict.VIOLATION, Plane.HELD_SOCKET): (Action.PREVENTED, Action.DETECTED_ONLY),
     (Verdict.INJECTION, Plane.MESSAGE): (Action.QUARANTINED, Action.ALLOWED_MONITOR),
     (Verdict.UNCHECKED, Plane.MESSAGE): (Action.PREVENTED, Action.ALLOWED_MONITOR),
     (Verdict.UNCHECKED, Plane.HELD_SOCKET): (Action.PREVENTED, Action.ALLOWED_MONITOR),

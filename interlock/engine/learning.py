@@ -76,7 +76,8 @@ class Learnt(Struct):
 
 ENVIRONMENT = "environment"
 PROMPT = "prompt"
-"""These two stand for the tool in an `Origin`."""
+REPLY = "reply"
+"""These three stand for the tool in an `Origin`."""
 MIN_DICTATED_NOISE = 12
 """A value this random in a file of settings is a credential, even if the agent wrote it there."""
 _MAX_NOISE_OF_A_STOCK_VALUE = 14
@@ -84,7 +85,13 @@ _MAX_NOISE_OF_A_STOCK_VALUE = 14
 
 def is_on_the_machine(origin: Origin) -> bool:
     """Whether Interlock found it by itself, in a file or the environment."""
-    return not origin.server
+    # What a replay is seeded with comes before the first event, and stands for a result.
+    return not origin.server and origin.event > 0
+
+
+def is_issued(origin: Origin) -> bool:
+    """Whether a reply at the gateway brought it."""
+    return origin.tool == REPLY and origin.issuer is not None and bool(origin.issuer.host)
 
 
 def is_pasted(origin: Origin) -> bool:

@@ -262,6 +262,8 @@ class _MessageInspection(Struct, Inspection[MessageCall], dict=True):
             state.news.append(Written(self._origin, text, any(use.writes for use in self._call.reach.paths)))
         if self._ruled:
             state.guards.passed(self._call, self._origin.event)
+            for destination in self._call.reach.destinations:
+                state.permitted_hosts.put(destination.endpoint, None)
         carries_secret = self._scanned is not None and bool(self._scanned.hits)
         reach = self._call.reach
         for command in reach.commands:

@@ -136,6 +136,8 @@ class SessionState:
         """By server, the secrets that it was allowed to get, with the hosts that a command named for them."""
         self.users_hosts: CappedMap[str, None] = CappedMap(MAX_NAMES)
         """Hosts that the user's files or prompts named before the agent wrote of them."""
+        self.permitted_hosts: CappedMap[str, None] = CappedMap(MAX_NAMES)
+        """Each `HOST:PORT` that a call named and `rules.hosts` let through, perhaps by a person's answer."""
         self.tracked_files: CappedMap[str, None] = CappedMap(MAX_NAMES)
         """Files of credentials that git tracks, and that so name no host for them."""
         self._shells: CappedMap[str, Shell] = CappedMap(MAX_SERVERS)
@@ -148,6 +150,7 @@ class SessionState:
         self.matcher.max_decode_depth = policy.trifecta.max_decode_depth
         self.store.limits = policy.secrets
         self.guards.configure(policy)
+        self.permitted_hosts.clear()
         self._adopt(policy)
 
     def forget(self) -> None:

@@ -1,7 +1,8 @@
 """One socket's outgoing bytes, searched across the borders of its writes in bounded memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from operator import itemgetter
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -17,7 +18,6 @@ TAIL = 1024
 """What is searched again with the next write: enough for 16 bytes under five layers of hex."""
 MAX_OPEN = MIB
 """An encoded container is held whole until it ends or reaches this size."""
-TOO_LONG_OPEN = f"an encoded container on a socket is larger than {MAX_OPEN // MIB} MiB"
 MAX_OPEN_ARCHIVE = 128 * 1024
 """Past this size an archive is no longer held, and its members are followed as they come."""
 EAGER_OPEN = 16 * 1024
@@ -29,60 +29,105 @@ MAX_DRIP = 512
 _HEAD = 8
 _HTTP_ENCODINGS = {"br": "brotli", "deflate": "deflate"}
 
+Fields: TypeAlias = list[tuple[str, bytes]]
+
+
+def too_long_open(limit: int = MAX_OPEN) -> str:
+    return f"an encoded container on a socket is larger than {limit // MIB} MiB"
+
 
 def _never(_secret_id: int) -> bool:
     return False
 
 
-class _Committer:
-    """The matcher, and which secrets the write in hand may carry."""
+class _Scans:
+    """The matcher, and the scans of the write in hand, which count once its fate is known."""
 
-    def __init__(self, matcher: Matcher) -> None:
-        self.scan_bytes, self._commit = matcher.scan_bytes, matcher.commit
-        self.excused: Callable[[int], bool] = _never
-
-    def commit(self, scan: Scan) -> None:
-        # A hit may yet be judged a wanted flow, so it must not count against later calls either.
-        self._commit(scan, {*filter(self.excused, scan.touched), *(hit.secret_id for hit in scan.hits)})
+    def __init__(self, matcher: Matcher, max_open: int) -> None:
+        self.scan_bytes, self.max_open = matcher.scan_bytes, max_open
+        self.pending: list[Scan] = []
 
 
 class StreamScanner:
-    def __init__(self, matcher: Matcher) -> None:
-        self._committer = _Committer(matcher)
-        self._wire = _ByteStream(self._committer, ())
-        self._bodies = Bodies()
+    """With `framed`, the bytes may be HTTP messages, whose chunks and codings are still to be taken off."""
+
+    def __init__(
+        self, matcher: Matcher, chain: tuple[str, ...] = (), *, framed: bool = True, max_open: int = MAX_OPEN
+    ) -> None:
+        self._matcher = matcher
+        self._scans = _Scans(matcher, max_open)
+        self._wire = _ByteStream(self._scans, chain)
+        self._bodies = Bodies() if framed else None
         self._body: _ByteStream | None = None
+        self._pieces: set[tuple[int, int, int]] = set()
+        self.advanced = False
+        """The last write that left brought a piece of a secret that was neither excused nor seen before."""
+
+    @property
+    def is_in_a_container(self) -> bool:
+        """Whether the last bytes may mean something only with those that follow."""
+        return self._wire.is_in_a_container
 
     def scan(self, chunk: bytes, excused: Callable[[int], bool] = _never) -> Scan:
         """The bytes are taken to have left. Pieces not `excused` add to the same totals as calls do."""
-        self._committer.excused = excused
-        scans = self._wire.feed(chunk, drips=len(chunk) <= MAX_DRIP)
-        for encoding, part in self._bodies.feed(chunk):
+        scan = self.look(chunk)
+        self.commit(set(filter(excused, scan.touched)))
+        return scan
+
+    def look(self, chunk: bytes, fields: Fields | None = None, *, last: bool = False) -> Scan:
+        """Follow it with `commit` or `refuse`. `fields` are the values that may be one of a series."""
+        if fields is None:
+            fields = [("socket", chunk)] if len(chunk) <= MAX_DRIP else []
+        scans = self._wire.feed(chunk, fields, last=last)
+        for encoding, part in self._bodies.feed(chunk) if self._bodies else ():
             if encoding is not None or self._body is None:
-                self._body = _ByteStream(
-                    self._committer, ("http_body",), _HTTP_ENCODINGS.get(encoding or "", "")
-                )
-            scans += self._body.feed(part)
-        hits: dict[int, Hit] = {}
-        for scan in scans:
-            for hit in scan.hits:
-                hits.setdefault(hit.secret_id, hit)
-        caps = dict.fromkeys(cap for scan in scans for cap in scan.unchecked)
-        return Scan(tuple(hits.values()), tuple(caps), frozenset().union(*[scan.touched for scan in scans]))
+                self._body = _ByteStream(self._scans, ("http_body",), _HTTP_ENCODINGS.get(encoding or "", ""))
+            scans += self._body.feed(part, [])
+        return joined(scans)
+
+    def commit(self, excused: Collection[int]) -> None:
+        pieces = set()
+        for scan in self._scans.pending:
+            # A hit may yet be judged a wanted flow, so it must not count against later calls either.
+            skipped = {*excused, *(hit.secret_id for hit in scan.hits)}
+            self._matcher.commit(scan, skipped)
+            for secret_id, found in scan.carried.pieces.items() if scan.carried else ():
+                pieces |= {(secret_id, one.start, one.end) for one in found if secret_id not in skipped}
+        self._scans.pending.clear()
+        self.advanced, self._pieces = not pieces <= self._pieces, pieces
+
+    def refuse(self) -> None:
+        for scan in self._scans.pending:
+            self._matcher.refuse(scan)
+        self._scans.pending.clear()
+
+
+def joined(scans: Sequence[Scan]) -> Scan:
+    """With the first hit on each secret."""
+    hits: dict[int, Hit] = {}
+    for scan in scans:
+        for hit in scan.hits:
+            hits.setdefault(hit.secret_id, hit)
+    caps = dict.fromkeys(cap for scan in scans for cap in scan.unchecked)
+    return Scan(tuple(hits.values()), tuple(caps), frozenset().union(*[scan.touched for scan in scans]))
 
 
 class _ByteStream:
     """Bytes as they are, and whatever compressed stream is passing in them."""
 
-    def __init__(self, committer: _Committer, chain: tuple[str, ...], expected: str = "") -> None:
-        self._committer, self._chain, self._expected = committer, chain, expected
-        self._plain = _Overlap(committer, chain)
+    def __init__(self, scans: _Scans, chain: tuple[str, ...], expected: str = "") -> None:
+        self._scans, self._chain, self._expected = scans, chain, expected
+        self._plain = _Overlap(scans, chain)
         self._inner: tuple[Decompressor, _ByteStream] | None = None
 
-    def feed(self, chunk: bytes, drips: bool = False) -> list[Scan]:
+    @property
+    def is_in_a_container(self) -> bool:
+        return bool(self._inner or self._plain.open_size)
+
+    def feed(self, chunk: bytes, fields: Fields, *, last: bool = False) -> list[Scan]:
         scans = self._decompress(chunk) if self._inner else []
-        scan, cut_short = self._plain.feed(chunk, drips, may_hold=not self._inner)
-        if not self._inner and (cut_short or self._expected):
+        scan, cut_short = self._plain.feed(chunk, fields, may_hold=not self._inner, last=last)
+        if not (self._inner or last) and (cut_short or self._expected):
             scans += self._take_over(self._plain.held)
         return [scan, *scans]
 
@@ -96,6 +141,9 @@ class _ByteStream:
             self._expected = ""
         elif any(name in ("zip", "tar") for name, _, _ in starts):
             return self._follow_member(held, starts) if len(held) >= MAX_OPEN_ARCHIVE else []
+        else:
+            # Those that start before the open one have ended.
+            starts = [start for start in starts if start[2] >= len(held) - self._plain.open_size]
         return self._follow(held, starts[:_HEAD])
 
     def _follow_member(self, held: bytes, starts: list[tuple[str, bool, int]]) -> list[Scan]:
@@ -111,7 +159,7 @@ class _ByteStream:
     def _follow(self, held: bytes, starts: list[tuple[str, bool, int]]) -> list[Scan]:
         for name, backwards, at in starts:
             if name in DECOMPRESSORS and not backwards and len(self._chain) < MAX_CONTAINER_DEPTH:
-                self._inner = DECOMPRESSORS[name](), _ByteStream(self._committer, (*self._chain, name))
+                self._inner = DECOMPRESSORS[name](), _ByteStream(self._scans, (*self._chain, name))
                 scans = self._decompress(held[at:])
                 if self._inner or any(scan.hits for scan in scans):
                     self._plain.release()
@@ -129,45 +177,46 @@ class _ByteStream:
         budget.spend(len(content))
         if not stream.eof and not budget.exceeded:
             self._inner = stream, flow
-        return [*(flow.feed(content) if content else ()), Scan(unchecked=tuple(budget.exceeded))]
+        return [*(flow.feed(content, []) if content else ()), Scan(unchecked=tuple(budget.exceeded))]
 
 
 class _Overlap:
     """Searches each write together with the bytes before it."""
 
-    def __init__(self, committer: _Committer, chain: tuple[str, ...]) -> None:
-        self._committer, self._chain = committer, chain
+    def __init__(self, scans: _Scans, chain: tuple[str, ...]) -> None:
+        self._scans, self._chain = scans, chain
         self.held = b""
         self._searched = 0
         """How much of an open container has been searched whole."""
-        self._last_size = self._open_size = self._grew_at = 0
+        self._last_size = self.open_size = self._grew_at = 0
 
     def release(self, kept: int = TAIL) -> None:
         self.held = self.held[-kept:]
-        self._searched = self._open_size = self._grew_at = 0
+        self._searched = self.open_size = self._grew_at = 0
 
-    def feed(self, chunk: bytes, drips: bool, *, may_hold: bool) -> tuple[Scan, bool]:
+    def feed(self, chunk: bytes, fields: Fields, *, may_hold: bool, last: bool) -> tuple[Scan, bool]:
         old, self.held = self.held, self.held + chunk
         # A short write is often the last.
-        waiting = self._searched > EAGER_OPEN and len(self.held) < min(MAX_OPEN, self._searched * 5 // 4)
-        if waiting and len(chunk) >= self._last_size:
+        limit = self._scans.max_open
+        waiting = self._searched > EAGER_OPEN and len(self.held) < min(limit, self._searched * 5 // 4)
+        if waiting and len(chunk) >= self._last_size and not last:
             old, self._last_size = old[-TAIL:], len(chunk)
         else:
             waiting, self._last_size = False, len(chunk)
-        fields = [("socket", chunk)] if drips else []
-        scan, open_size = self._committer.scan_bytes(old + chunk, fields, len(old))
-        keeps_pace = MAX_SPREAD * (open_size - self._open_size) >= len(self.held) - self._grew_at
-        if open_size and not waiting and (keeps_pace or not self._open_size):
-            self._open_size, self._grew_at = open_size, len(self.held)
+        scan, open_size = self._scans.scan_bytes(old + chunk, fields, len(old))
+        keeps_pace = MAX_SPREAD * (open_size - self.open_size) >= len(self.held) - self._grew_at
+        is_another = not self.open_size or open_size <= len(chunk)
+        if open_size and not waiting and (keeps_pace or is_another):
+            self.open_size, self._grew_at = open_size, len(self.held)
         # One that has stopped growing ended long ago, or was chance.
         cut_short = bool(open_size) and len(self.held) - self._grew_at < MAX_STALL
         hits = self._new_hits(scan.hits, old, chunk)
         caps = scan.unchecked
-        self._committer.commit(scan)
+        self._scans.pending.append(scan)
         if not waiting:
             self._searched = len(self.held)
-            if cut_short and may_hold and len(self.held) >= MAX_OPEN + len(chunk):
-                caps += (TOO_LONG_OPEN,)
+            if cut_short and may_hold and len(self.held) >= limit + len(chunk):
+                caps += (too_long_open(limit),)
             if caps or not (cut_short and may_hold):
                 self.release()
         return Scan(hits, caps, scan.touched), cut_short and not waiting
@@ -175,9 +224,9 @@ class _Overlap:
     def _new_hits(self, hits: tuple[Hit, ...], old: bytes, chunk: bytes) -> tuple[Hit, ...]:
         """Those that the bytes searched again would not give by themselves."""
         if hits and old:
-            before = {hit.secret_id: hit.matched for hit in self._committer.scan_bytes(old, [])[0].hits}
+            before = {hit.secret_id: hit.matched for hit in self._scans.scan_bytes(old, [])[0].hits}
             if before:
-                again = {hit.secret_id for hit in self._committer.scan_bytes(chunk, [])[0].hits}
+                again = {hit.secret_id for hit in self._scans.scan_bytes(chunk, [])[0].hits}
                 hits = tuple(
                     h for h in hits if h.secret_id in again or h.matched > before.get(h.secret_id, 0)
                 )

@@ -99,6 +99,14 @@ class Notice(Struct, frozen=True):
     message: str
 
 
+class Hold(Struct, frozen=True):
+    """The end of a stream, which waits for the next bytes because they may show it to be part of a secret."""
+
+    size: int
+    seconds: float
+    """It goes on once the sender has been silent for so long."""
+
+
 class Decision(Struct, frozen=True):
     event: int
     """The event's number, from 1."""
@@ -114,6 +122,7 @@ class Decision(Struct, frozen=True):
     bound_length: int = 0
     """With all three legs lit, the longest run shared with untrusted content; 0 if under the setting."""
     notices: tuple[Notice, ...] = ()
+    hold: Hold | None = None
 
     @property
     def blocked(self) -> bool:

@@ -153,6 +153,8 @@ class McpMessage(BaseEvent, frozen=True, kw_only=True, tag="mcp"):
     """False when a client only reports it afterwards, so that it can be neither stopped nor changed."""
     tool_changed: bool = False
     """The called tool's definition differs from its stored pin, and the user has not accepted that."""
+    enclosed: bool = False
+    """It came from inside an enclosure, so the gateway will judge whatever a command goes on to send."""
 
 
 class Approval(BaseEvent, frozen=True, kw_only=True, tag="approval"):
@@ -198,6 +200,66 @@ class Egress(SocketEvent, frozen=True, kw_only=True, tag="egress"):
 
 class SocketClose(SocketEvent, frozen=True, kw_only=True, tag="close"):
     pass
+
+
+class Enclosed(BaseEvent, frozen=True, kw_only=True, tag="enclosed"):
+    """A server or command is about to start behind the gateway. It comes after the machine's credentials."""
+
+    server: str
+    agent: bool = False
+    """It is the command of `exec`, which runs whatever the model asks for."""
+    known_hosts: tuple[str, ...] = ()
+    """The names in SSH's known_hosts, as they are spelt or hashed there."""
+    tunnels: tuple[str, ...] = ()
+    """The kubeconfig's servers."""
+
+
+class GatewayEvent(BaseEvent, frozen=True, kw_only=True):
+    server: str
+    host: str
+    """A name that is known to lead to the far end, or else its address. Behind a proxy, the final host."""
+    port: int = 0
+    address: str = ""
+    other_names: tuple[str, ...] = ()
+    """What else the sender called it, by SNI or `Host`."""
+    tls: Literal["none", "unverified", "verified"] = "none"
+    proxies: tuple[str, ...] = ()
+    """Those that the sender chose."""
+    inbound: bool = False
+    """The far end connected to a server inside."""
+
+
+OutboundKind: TypeAlias = Literal["lookup", "connect", "unread", "datagram", "http", "websocket", "tcp"]
+
+
+class Outbound(GatewayEvent, frozen=True, kw_only=True, tag="outbound"):
+    """What the gateway holds, until the engine has decided. A lookup's name is its `host`."""
+
+    kind: OutboundKind
+    head: bytes = b""
+    """With an HTTP message's first piece, as HTTP/1.1 spells it. For `unread`, the protocol's name."""
+    payload: bytes = b""
+    """The next bytes, without their framing."""
+    stream: int = 0
+    """Names a body or a connection that comes in several events."""
+    offset: int = 0
+    """How many of the stream's bytes came before these."""
+    held_before: int = 0
+    """How many of those are still held too."""
+    follows: Literal["nothing", "message", "more"] = "nothing"
+    """Whether the stream ends here, goes on with another whole message, or may go on with anything."""
+    closed: tuple[int, ...] = ()
+    """Other streams, which have ended with no event of their own."""
+
+
+class Reply(GatewayEvent, frozen=True, kw_only=True, tag="reply"):
+    """A small HTTP response that may bring a secret."""
+
+    request: bytes
+    """The head that it answers, and the start of that body."""
+    head: bytes
+    payload: bytes
+    """With its content codings undone."""
 
 
 class Lookup(BaseEvent, frozen=True, kw_only=True, tag="lookup"):
@@ -266,6 +328,9 @@ OtherEvent: TypeAlias = (
     | Connect
     | Egress
     | SocketClose
+    | Enclosed
+    | Outbound
+    | Reply
     | Lookup
     | FileOpen
     | Loss

@@ -5,6 +5,7 @@ has carried its labels all the same. dnspython refuses those too, so queries are
 """
 
 import ipaddress
+import re
 import struct
 
 MAX_MESSAGES = 48
@@ -15,6 +16,7 @@ MAX_NAME = 1024
 
 Labels = tuple[bytes, ...]
 _HEADER = struct.Struct("!2xHHH4x")
+_ESCAPE = re.compile(rb"\\(\d{3})")
 _IS_RESPONSE, _OPERATION = 0x8000, 0x7800
 
 
@@ -31,6 +33,12 @@ def _question(message: bytes) -> Labels | None:
 
 def name_of(labels: Labels) -> str:
     return b".".join(labels).decode("ascii", "replace").lower()
+
+
+def labels_of(name: str) -> Labels:
+    """Of a name as a zone file spells it, with `\\DDD` for an odd byte."""
+    labels = (label.encode("utf-8", "replace") for label in name.removesuffix(".").split("."))
+    return tuple(_ESCAPE.sub(lambda found: bytes([int(found[1]) & 0xFF]), label) for label in labels)
 
 
 def read_queries(payload: bytes, *, stream: bool) -> list[Labels]:

@@ -117,6 +117,12 @@ def opening_request(data: bytes) -> Head | None:
     return Head(raw, _headers(raw), *_start_fields(start))
 
 
+def read_head(raw: bytes) -> Head | None:
+    """A request's or a response's, which `raw` holds whole."""
+    start = REQUEST_LINE.match(raw) or STATUS_LINE.match(raw)
+    return Head(raw, _headers(raw), *_start_fields(start)) if start else None
+
+
 class HttpReader:
     """Cuts one direction of a connection into messages: a `Head`, pieces of the body, and `TokenKind.END`."""
 

@@ -209,6 +209,8 @@ same_service:
 model_hosts:
   [api.anthropic.com, api.openai.com, chatgpt.com, generativelanguage.googleapis.com, cloudcode-pa.googleapis.com,
    aiplatform.googleapis.com]
+# Variables that give a client another address for its model.
+model_variables: [ANTHROPIC_BASE_URL, "ANTHROPIC_*_BASE_URL", OPENAI_BASE_URL, "GOOGLE_*_BASE_URL"]
 
 # Fields of a login file that say where the credential beside them goes. Case, `-` and `_` do not matter.
 host_fields:

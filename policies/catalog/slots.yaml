@@ -62,3 +62,29 @@ socket_logins:
   imap: '(?i)\w{1,16} LOGIN ([^\r\n]+)\r\n'
   postgres: '(?s)p\x00\x00..([^\x00]+)\x00\Z'
   amqp: '(?s)\x01\x00\x00....\x00\x0a\x00\x0b.{4,2048}?\x05PLAIN....\x00([^\x00]*\x00[!-~]+)'
+  ftp-and-pop3: '(?i)(?:USER [^\r\n]+\r\n)?PASS ([^\r\n]+)\r\n'
+  smtp-login: '([A-Za-z0-9+/]+=*)\r\n\Z'
+  nats: 'CONNECT (\{[^\r\n]*\})\r\n'
+  mqtt: '(?s)\x10.{1,2}\x00(?:\x04MQTT|\x06MQIsdp)(.{1,2048})\Z'
+  mysql-clear-text: '(?s).\x00\x00[\x03-\x05]([^\x00]+)\x00\Z'
+  mysql-clear-text-at-once: '(?s)..\x00[\x01\x02].{9}\x00{19}.{4}[^\x00]*\x00.([^\x00]+)\x00(?:[^\x00]*\x00)?mysql_clear_password'
+  ldap: '(?s)\x30.{1,5}\x02\x01.\x60.{1,5}\x02\x01\x03\x04.{1,512}?\x80.([^\x00]+)\Z'
+  sasl-plain-in-kafka-cassandra-and-memcached: '(?s)[\x00-\x05\x80].{3,256}\x00[!-~]{1,128}\x00([!-~]+)\x00?\Z'
+  bolt: '(?s)..\xb1[\x01\x6a].{0,1024}?\x8bcredentials.{1,2}?([ -~]+)'
+  websocket: '(?s)\{\s*"type"\s*:\s*"(?:auth|authenticate|connection_init)"\s*,(.{1,8192})\Z'
+# Any other binary protocol may log in at a secret's own host within so many bytes of its start.
+opening_bytes: 1024
+
+# At the gateway, a vendor also takes its key where its manual puts it in the URL. The group is the credential.
+vendor_urls:
+  "*.googleapis.com": '[?&](?:key|access_token)=([^&]*)'
+  api.telegram.org: '\A(?:/file)?/bot([^/]*)'
+  "{api,events}.mapbox.com": '[?&]access_token=([^&]*)'
+  "graph.{facebook,instagram}.com": '[?&]access_token=([^&]*)'
+  api.trello.com: '[?&](?:key|token)=([^&]*)'
+# A body is data, but for these fields of a request for a token, as OAuth names them.
+token_paths: '(?i)/(?:(?:access_?)?token|oauth2?\.[\w.]+|revoke|introspect)/?\Z'
+token_fields:
+  [client_secret, client_assertion, assertion, refresh_token, subject_token, actor_token, device_code, password, token]
+# And for the fields that are named like a credential, in a login at one of the user's own services.
+login_paths: '(?i)/(?:[\w.-]*[_-])?(?:log[_-]?[io]n|sign[_-]?in|sessions?|auth\w*|oauth2?|tokens?)(?:[/._-]|\Z)'

@@ -56,21 +56,23 @@ class Trail:
         self._last = b""
         self._refused = 0
 
-    def before(self, event: Egress) -> tuple[bytes, bytes, int]:
+    def before(self, payload: bytes, held_before: int) -> tuple[bytes, bytes, int]:
         """The last bytes that have left, those that came next, and how many were seen but have not left."""
-        cut = max(0, len(self._last) - event.held_before)
-        return (
-            self._last[:cut],
-            self._last[cut:] + event.payload[:TRAIL_BYTES],
-            event.held_before + self._refused,
-        )
+        cut = max(0, len(self._last) - held_before)
+        return self._last[:cut], self._last[cut:] + payload[:TRAIL_BYTES], held_before + self._refused
 
-    def extend(self, event: Egress) -> None:
+    def last(self, size: int) -> bytes:
+        return self._last[max(0, len(self._last) - size) :]
+
+    def extend(self, payload: bytes) -> None:
+        self._last = (self._last + payload[-TRAIL_BYTES:])[-TRAIL_BYTES:]
+
+    def note(self, event: Egress) -> None:
         if event.held and event.protocol != "tcp":
             # Nothing sends a datagram again.
             self._refused += len(event.payload)
         else:
-            self._last = (self._last + event.payload[-TRAIL_BYTES:])[-TRAIL_BYTES:]
+            self.extend(event.payload)
 
 
 class ShortSends(Trail):
@@ -84,8 +86,8 @@ class ShortSends(Trail):
         """The rest of a longer run is still held, on the sockets that it was sent on."""
         return MAX_UNHELD_RUN + sum(size for t, size in self._held if now - t >= UNFINISHED_SECONDS)
 
-    def extend(self, event: Egress) -> None:
-        super().extend(event)
+    def note(self, event: Egress) -> None:
+        super().note(event)
         if event.held and event.protocol == "tcp":
             self._held.append((event.t, len(event.payload)))
 

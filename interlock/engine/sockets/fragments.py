@@ -2,8 +2,12 @@
 
 import re
 from collections import deque
+from collections.abc import Iterable
 
-from interlock.matching.result import Hit
+from msgspec.structs import replace
+
+from interlock.matching.matcher import Matcher
+from interlock.matching.result import Hit, Scan
 from interlock.model.capped import CappedMap
 from interlock.model.secret import Secret
 from interlock.native.windows import Form, encoded_forms
@@ -17,8 +21,8 @@ _COUNTER = re.compile(rb"^[a-z]?\d{1,4}(?:[-_]|$)")
 class Spelling:
     """The latest queries under one domain."""
 
-    def __init__(self) -> None:
-        self._queries: deque[Labels] = deque(maxlen=MAX_QUERIES)
+    def __init__(self, queries: Iterable[Labels] = ()) -> None:
+        self._queries = deque(queries, maxlen=MAX_QUERIES)
         self._left: set[Labels] = set()
 
     def add(self, labels: Labels, *, left: bool) -> None:
@@ -27,9 +31,30 @@ class Spelling:
             self._queries.append(labels)
         self._left = {query for query in self._queries if query in self._left or (left and query == labels)}
 
-    def texts(self) -> list[str]:
+    def has_left(self, labels: Labels) -> bool:
+        return labels in self._left
+
+    def added_by(self, labels: Labels, matcher: Matcher) -> Scan:
+        """Adds a query that is held. Gives what it spells further, so that honest names pass after a leak."""
+        is_retry, earlier = labels in self._queries, list(self._queries)
+        self.add(labels, left=False)
+        scan = self.scan(matcher)
+        if scan.hits and not is_retry:
+            known = {hit.secret_id: hit.matched for hit in Spelling(earlier).scan(matcher).hits}
+            scan = replace(scan, hits=tuple(h for h in scan.hits if h.matched > known.get(h.secret_id, 0)))
+        return replace(scan, touched=frozenset(hit.secret_id for hit in scan.hits))
+
+    def scan(self, matcher: Matcher) -> Scan:
+        scan = matcher.scan(self._texts())
+        hits = (
+            Hit(hit.secret_id, ("dns_labels", *(form for form in hit.chain if form != "literal")), hit.matched)
+            for hit in scan.hits
+        )
+        return Scan(tuple(hits), scan.unchecked)
+
+    def _texts(self) -> list[str]:
         """The last name without its dots, and the parts that change from name to name, joined."""
-        texts = [b"".join(self._queries[-1])]
+        texts = [b"".join(self._queries[-1])] if self._queries else []
         if len(self._queries) > 1:
             texts += (b"".join(self._changing(counters=counters)) for counters in (True, False))
         return [text.decode("utf-8", "replace") for text in dict.fromkeys(texts)]

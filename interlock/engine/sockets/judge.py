@@ -16,7 +16,8 @@ from interlock.engine.sockets.connections import (
     configured_hosts,
 )
 from interlock.engine.sockets.fragments import Spellings
-from interlock.engine.sockets.send import EVERY_QUERY, SOCKET_TOOL, OpenSocket, SendInspection, SocketCall
+from interlock.engine.sockets.send import EVERY_QUERY, OpenSocket, SendInspection
+from interlock.engine.sockets.call import SOCKET_TOOL, SocketCall
 from interlock.engine.state import MAX_SERVERS, SessionState
 from interlock.model.capped import CappedMap
 from interlock.model.decision import UNREADABLE_SINK, Activity, Decision, Finding, Leg, Verdict

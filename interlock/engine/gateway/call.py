@@ -1,0 +1,197 @@
+"""A head, a body or a send at the gateway as a `Call`. All of it can be read, so each login has its slot."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from interlock.calls.credentials import names_a_credential, slots_of
+from interlock.calls.hosts import host_matches, url_destination
+from interlock.calls.parts import Host, Link, Part, Slot
+from interlock.engine.audience import Membership, Ruling
+from interlock.engine.gateway.hosts import Inside, hosts_of, proxies_of
+from interlock.engine.learning import is_issued, is_on_the_machine
+from interlock.engine.sockets.call import (
+    MAX_HEAD_BYTES,
+    NO_KNOWN_SERVICE,
+    Login,
+    Span,
+    WireCall,
+    header_logins,
+    protocol_logins,
+)
+from interlock.engine.sockets.connections import Peer
+from interlock.engine.state import SessionState
+from interlock.model.events import Outbound
+from interlock.model.policy import Flow
+from interlock.taint.formats import formats_of
+from interlock.text.words import words_of
+from interlock.wire.http import Head
+
+_FIELD = re.compile(rb'"([\w.-]{1,64})"\s*:\s*"((?:[^"\\]|\\.)*+)"|(?:\A|&)([\w.-]{1,64})=([^&\s]*)')
+"""Of JSON, or of a form."""
+
+
+class GatewayCall(WireCall):
+    """Bytes that are data throughout. `request` is the head that they belong to, if any."""
+
+    def __init__(
+        self,
+        state: SessionState,
+        inside: Inside,
+        event: Outbound,
+        peer: Peer,
+        payload: bytes = b"",
+        request: Head | None = None,
+    ) -> None:
+        super().__init__(state, event.server, payload, peer, inside.configured)
+        self._inside = inside
+        self._event = event
+        self._request = request
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        return self._parts_at(self._logins())
+
+    def doubt(self, secret_id: int, chain: Iterable[str] = ()) -> str:
+        if self._event.inbound or self._event.kind == "lookup" or not self._has_no_known_service(secret_id):
+            return ""
+        if not self._inside.start.agent:
+            return NO_KNOWN_SERVICE if self._is_own(secret_id) else ""
+        # A server that the agent's client starts inside has no enclosure of its own.
+        origins = self._state.store.get(secret_id).origins
+        is_a_servers = all(origin.configured and origin.server != self._server for origin in origins)
+        return NO_KNOWN_SERVICE if is_a_servers and self.is_only_a_login(secret_id) else ""
+
+    def _logins(self) -> Iterable[Login]:
+        return ()
+
+    def _parts_for(self, secret_id: int) -> Iterable[Part]:
+        """The places that are a login for this secret alone."""
+        return ()
+
+    @cached_property
+    def _hosts(self) -> list[Host]:
+        return hosts_of(self._event, self._peer)
+
+    def _wanted_parts(self, secret_id: int, whole: Collection[Membership], least: Ruling) -> tuple[Part, ...]:
+        audience = self._audience(secret_id)
+        own = (part for part in self._parts_for(secret_id) if audience.ruling(part) >= least)
+        return (*super()._wanted_parts(secret_id, whole, least), *own)
+
+    def _members(self, secret_id: int) -> Iterator[Membership]:
+        state, event, held = self._state, self._event, self._state.store.get(secret_id)
+        yield from self._members_by_policy(secret_id, map(self._on_the_wire, state.policy.allow_flows))
+        if event.inbound and all(map(is_issued, held.origins)):
+            yield Membership.OWNERS_CHOICE  # an app hands its browser the token that it fetched for it
+        if event.tls == "unverified":
+            return
+        if self._is_own(secret_id) and not self._inside.start.agent:
+            yield from self._members_for_its_owner(secret_id, (*self._listed_hosts(), *self._configured.hosts))
+        elif self._peer.is_among(self._listed_hosts()) and any(map(is_on_the_machine, held.origins)):
+            yield Membership.NAMED_HOST
+        if is_issued(held.origins[0]) and self._peer.is_among(self._inside.named) and event.tls == "verified":
+            yield Membership.NAMED_HOST  # an identity provider's token is for another of the user's services
+        # A login file's `*` takes in tenants, who never see an auth header. Nor does a bucket's owner.
+        vendors = formats_of(state.catalog).hosts
+        from_a_file = [host for host in held.secret.hosts if host.startswith("*") and host not in vendors]
+        is_signed = self._request and self._request.headers.get("authorization", "").startswith("AWS4-")
+        tenants = self._tenants(secret_id) if is_signed else ()
+        if event.tls == "verified" and self._is_a_tenant([*from_a_file, *tenants]):
+            yield Membership.VENDOR
+
+    def _on_the_wire(self, flow: Flow) -> Flow:
+        """What the user lets an agent's tool send to a host, it may send through the gateway too."""
+        if not (self._inside.start.agent and flow.host):
+            return flow
+        return Flow(flow.secret, flow.slot, host=flow.host)
+
+    @cached_property
+    def _path(self) -> str:
+        return self._request.target.partition("?")[0] if self._request else ""
+
+
+class HeadCall(GatewayCall):
+    def _logins(self) -> Iterator[Login]:
+        if not self._request:
+            return
+        catalog = self._state.catalog
+        yield from header_logins(self._request, self._hosts[:1], catalog)
+        start = self._target[0]
+        for pattern, places in slots_of(catalog).vendor_urls.items():
+            if any(host_matches(pattern, host.name) for host in self._hosts):
+                for found in re.finditer(places.encode(), self._payload[slice(*self._target)]):
+                    yield (start + found.start(1), start + found.end(1)), Slot.CREDENTIAL
+
+    def _parts_for(self, secret_id: int) -> Iterator[Part]:
+        if not self._request:
+            return
+        held = self._state.store.get(secret_id)
+        if held.secret.signed_url and self._requests(held.secret.signed_url):
+            yield Part(Slot.DATA, (Link(held.secret.signed_url),), (self._target,))
+        if is_issued(held.origins[0]):
+            # Services hand out tokens for the next URL: an upload, a page, an invitation.
+            yield from self._parts_at([(self._target, Slot.CUSTOM_HEADER)])
+        for name, span in self._request.value_spans():
+            if name.lower() == "proxy-authorization":
+                to = [Host(proxy, 0) for proxy in proxies_of(self._event)[:1]] or self._hosts[:1]
+                yield Part(Slot.CUSTOM_HEADER, tuple(to), (span,))
+
+    @cached_property
+    def _target(self) -> Span:
+        start = self._payload.index(b" ") + 1
+        return start, self._payload.index(b" ", start)
+
+    def _requests(self, url: str) -> bool:
+        """Clients differ in how they escape a URL."""
+        place = url_destination(url, "")
+        if not (place and self._request and place.endpoint in self._peer.endpoints):
+            return False
+        signed, (path, _, query) = urlsplit(url), self._request.target.partition("?")
+        is_as_safe = self._event.tls == "verified" or not place.tls
+        return is_as_safe and (unquote(signed.path), sorted(parse_qsl(signed.query))) == (
+            unquote(path),
+            sorted(parse_qsl(query)),
+        )
+
+
+class BodyCall(GatewayCall):
+    """A whole body. It logs in only at an address that is there for that."""
+
+    def _logins(self) -> Iterator[Login]:
+        catalog = self._state.catalog
+        slots = slots_of(catalog)
+        if re.search(slots.token_paths, self._path):
+            yield from self._fields(lambda words: "_".join(words) in slots.token_fields, Slot.CREDENTIAL)
+        if re.search(slots.login_paths, self._path):
+            yield from self._fields(lambda words: names_a_credential(words, catalog), Slot.CUSTOM_HEADER)
+
+    def _parts_for(self, secret_id: int) -> Iterable[Part]:
+        held, catalog = self._state.store.get(secret_id), self._state.catalog
+        if not is_issued(held.origins[0]):
+            return ()
+        own = words_of(held.secret.name)
+        return self._parts_at(
+            self._fields(lambda words: words == own or names_a_credential(words, catalog), Slot.CUSTOM_HEADER)
+        )
+
+    def _fields(self, is_wanted: Callable[[list[str]], bool], slot: Slot) -> Iterator[Login]:
+        for field in _FIELD.finditer(self._payload[:MAX_HEAD_BYTES]):
+            if is_wanted(words_of((field[1] or field[3]).decode())):
+                yield field.span(2 if field[1] else 4), slot
+
+
+class SendCall(GatewayCall):
+    """A WebSocket message, or a send on a connection that is not HTTP."""
+
+    def _logins(self) -> Iterable[Login]:
+        return protocol_logins(self._payload, self._state.catalog)
+
+    def _parts_for(self, secret_id: int) -> Iterable[Part]:
+        """A binary protocol that is not listed logs in with its first bytes. Only its own host may have those."""
+        event, audience = self._event, self._audience(secret_id)
+        opening = slots_of(self._state.catalog).opening_bytes
+        if event.kind != "tcp" or event.offset + len(self._payload) > opening or b"\0" not in self._payload:
+            return ()
+        own = (host for host in self._hosts if Membership.NAMED_HOST in audience.members(host))
+        return [Part(Slot.CUSTOM_HEADER, (host,), ((0, len(self._payload)),)) for host in own]

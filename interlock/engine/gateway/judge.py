@@ -1,0 +1,261 @@
+"""Route each of the gateway's events, and take what is outbound through the four steps of a call."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from interlock.calls.hosts import is_loopback
+from interlock.engine.call import content_bind
+from interlock.engine.findings import EventContext, Plane, finalize, is_waived
+from interlock.engine.gateway.call import BodyCall, GatewayCall, HeadCall, SendCall
+from interlock.engine.gateway.hosts import (
+    Inside,
+    broken_host_rules,
+    inside_of,
+    is_a_model,
+    peer_of,
+    refusal_of_unread,
+)
+from interlock.engine.gateway.replies import learn_reply
+from interlock.engine.gateway.streams import Beginnings, Stream, fields_of_body, fields_of_head
+from interlock.engine.reading import MAX_TEXT
+from interlock.engine.routes import Route
+from interlock.engine.sockets.call import SOCKET_TOOL, WireCall
+from interlock.engine.sockets.connections import Peer
+from interlock.engine.sockets.fragments import Spellings, bytes_ahead
+from interlock.engine.sockets.send import MAX_BOUND_BYTES, IsNew, WireInspection, lights_all_legs
+from interlock.engine.state import MAX_SERVERS, SessionState
+from interlock.matching.result import Hit, Scan
+from interlock.matching.stream import Fields, StreamScanner, joined
+from interlock.model.capped import CappedMap
+from interlock.model.decision import Activity, Decision, Finding
+from interlock.model.events import Enclosed, Outbound, Reply
+from interlock.model.values import utf8
+from interlock.rules.findings import only_flagged, would_stop
+from interlock.wire.dns import Labels, labels_of
+from interlock.wire.http import read_head
+
+MAX_STREAMS = 16_384
+MAX_REPORTED = 16_384
+_LOST = f"more than {MAX_STREAMS:,} streams are open at once"
+_OPENINGS = ("lookup", "connect")
+_ACTIVITIES = {"http": "request", "websocket": "websocket", "tcp": "connect"}
+
+
+class GatewayJudge:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+        self._insides: CappedMap[str, Inside] = CappedMap(MAX_SERVERS)
+        self._streams: CappedMap[tuple[str, int], Stream] = CappedMap(MAX_STREAMS)
+        self._reported: CappedMap[Hashable, None] = CappedMap(MAX_REPORTED)
+        self._unread: CappedMap[tuple[str, str], None] = CappedMap(MAX_REPORTED)
+        """The peers that each server sends ciphertext to."""
+        self._spellings = Spellings()
+        self._beginnings = Beginnings(state.store)
+
+    def judge(self, event: Enclosed | Outbound | Reply) -> Decision:
+        state = self._state
+        if isinstance(event, Enclosed):
+            self._insides.put(event.server, inside_of(state, event))
+            return Decision(state.event)
+        inside = self._insides.get(event.server) or Inside(Enclosed(server=event.server))
+        peer = peer_of(event)
+        if isinstance(event, Outbound):
+            for number in event.closed:
+                self._streams.pop((event.server, number), None)
+        if is_a_model(state, inside, peer):
+            return self._for_a_model(event, peer)
+        if isinstance(event, Outbound):
+            return self._outbound(inside, event, peer)
+        learnt = learn_reply(state, event)
+        context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.SOCKET)
+        return learnt.decision(state, finalize(state, context, list(map(only_flagged, learnt.drafts(state)))))
+
+    def _for_a_model(self, event: Outbound | Reply, peer: Peer) -> Decision:
+        """It passes as it is. Each request repeats the chat, so refusing one would end that for good."""
+        activity = self._activity(event, peer) if isinstance(event, Outbound) else None
+        return Decision(self._state.event, activity=activity)
+
+    def _outbound(self, inside: Inside, event: Outbound, peer: Peer) -> Decision:
+        state, key = self._state, (event.server, event.stream)
+        stream = self._streams.pop(key, None) if event.stream else None
+        if stream is None:
+            stream = Stream(state.matcher, event, read_head(event.head) if event.kind == "http" else None)
+            stream.caps += [_LOST] if event.offset else []
+        is_new = partial(self._is_new, event.server)
+        is_ciphertext = event.kind in ("tcp", "datagram") and (event.server, peer.shown) in self._unread
+        inspection = _OutboundInspection(
+            state, inside, event, peer, stream, self._spellings, is_new, is_ciphertext=is_ciphertext
+        )
+        drafts = inspection.run()
+        route = Route(event.server, SOCKET_TOOL, (peer.shown,))
+        context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.HELD_SOCKET, route=route)
+        # The totals move as they would in block mode, so that monitor mode reaches the same verdicts.
+        inspection.settle(passes=not any(would_stop(one) and not is_waived(state, context, one) for one in drafts))
+        decision = Decision(state.event, finalize(state, context, drafts), bound_length=inspection.bound_length)
+        activity = self._activity(event, peer, always=bool(decision.findings))
+        if decision.blocked:
+            return replace(decision, activity=activity)
+        if event.kind == "unread":
+            self._unread.put((event.server, peer.shown), None)
+        if event.stream and event.follows != "nothing":
+            self._streams.put(key, stream)
+        hold = stream.hold(event, self._beginnings) if len(state.store) else None
+        return replace(decision, activity=activity, hold=None if state.stops_nothing() else hold)
+
+    def _activity(self, event: Outbound, peer: Peer, *, always: bool = False) -> Activity | None:
+        """One for each request and connection, and for the first lookup or datagram of a kind."""
+        tool = "serve" if event.inbound else _ACTIVITIES.get(event.kind, event.kind)
+        if event.kind in ("lookup", "datagram"):
+            is_news = self._is_new(event.server, None, (tool, peer.shown))
+        else:
+            is_news = bool(event.head) if event.kind == "http" else event.kind != "connect" and not event.offset
+        if not (is_news or always):
+            return None
+        return Activity(event.server, tool, hosts=(self._state.matcher.scrub(peer.shown)[:MAX_TEXT],))
+
+    def _is_new(self, server: str, stream: int | None, subject: Hashable) -> bool:
+        is_new = (server, stream, subject) not in self._reported
+        self._reported.put((server, stream, subject), None)
+        return is_new
+
+
+class _OutboundInspection(WireInspection):
+    """The names, the head and the body are each a call of their own. A secret must be wanted in all that hold it."""
+
+    def __init__(
+        self,
+        state: SessionState,
+        inside: Inside,
+        event: Outbound,
+        peer: Peer,
+        stream: Stream,
+        spellings: Spellings,
+        is_new: IsNew,
+        *,
+        is_ciphertext: bool,
+    ) -> None:
+        self._state, self._server, self._peer, self._is_new = state, event.server, peer, is_new
+        self._inside = inside
+        self._event = event
+        self._stream = stream
+        self._spellings = spellings
+        self._is_ciphertext = is_ciphertext
+        self._is_a_query = event.kind == "lookup"
+        self._scans: list[tuple[GatewayCall, Scan]] = []
+        self._scanners: list[StreamScanner] = []
+        self._names: list[Labels] = []
+
+    def settle(self, *, passes: bool) -> None:
+        event, stream = self._event, self._stream
+        stream.wanted |= self._wanted
+        doubted = {one for call, scan in self._scans for one in scan.touched if call.doubt(one)}
+        for scanner in self._scanners:
+            if passes:
+                scanner.commit(stream.wanted | doubted)
+            else:
+                scanner.refuse()
+        for labels in self._names if passes else ():
+            self._spellings.of(event.server, labels).add(labels, left=True)
+        stream.trail.extend(event.payload)
+
+    def _scan(self) -> Scan | None:
+        state, event, stream = self._state, self._event, self._stream
+        if event.kind in _OPENINGS:
+            self._look_at_names()
+        elif event.kind == "http" and event.head:
+            self._look(self._call(HeadCall, event.head), event.head, fields_of_head(stream.head))
+        if event.payload or event.offset:
+            self._look_at_the_payload()
+        scan = joined([scan for _, scan in self._scans])
+        caps = (*scan.unchecked, *stream.caps) if event.payload or event.offset else scan.unchecked
+        hits = tuple(map(self._counted, scan.hits))
+        stream.touched |= scan.touched
+        return Scan(hits, () if self._is_ciphertext else caps, scan.touched) if len(state.store) else None
+
+    def _call(self, kind: type[GatewayCall], payload: bytes = b"") -> GatewayCall:
+        event = self._event
+        request = None if event.inbound else self._stream.head
+        return (GatewayCall if event.inbound else kind)(
+            self._state, self._inside, event, self._peer, payload, request
+        )
+
+    def _look(self, call: GatewayCall, data: bytes, fields: Fields) -> None:
+        """For bytes that no others continue."""
+        self._scanners.append(scanner := StreamScanner(self._state.matcher, framed=False))
+        self._scans.append((call, scanner.look(data, fields, last=True)))
+
+    def _look_at_the_payload(self) -> None:
+        event, stream = self._event, self._stream
+        is_last = event.follows == "nothing"
+        is_whole = event.follows != "more" and not event.held_before
+        if not stream.is_a_push:
+            kind: type[GatewayCall] = BodyCall if event.kind == "http" else SendCall
+            # A login is told from the rest by a second scan, which could not see into a packed stream.
+            is_packed = stream.wire.is_in_a_container or (kind is BodyCall and event.offset)
+            scan = stream.wire.look(event.payload, fields_of_body(event.payload, whole=is_whole), last=is_last)
+            self._scanners.append(stream.wire)
+            self._scans.append((self._call(GatewayCall if is_packed else kind, event.payload), scan))
+        if stream.content:
+            self._scanners.append(stream.content)
+            for part in stream.unpack(event):
+                self._scans.append((self._call(GatewayCall), stream.content.look(part, [])))
+            if is_last:
+                self._scans.append((self._call(GatewayCall), stream.content.look(b"", [], last=True)))
+
+    def _look_at_names(self) -> None:
+        event, matcher = self._event, self._state.matcher
+        # A name is read by whoever serves it, so it is in no audience.
+        call = GatewayCall(self._state, self._inside, event, Peer(self._peer.shown))
+        for name in dict.fromkeys((event.host, *event.other_names, *event.proxies)):
+            labels = labels_of(name)
+            spelling = self._spellings.of(event.server, labels)
+            fields = [] if spelling.has_left(labels) else [(f".{at}", one) for at, one in enumerate(labels)]
+            self._look(call, b".".join(labels), fields)
+            if fields and not is_loopback(name):
+                self._names.append(labels)
+                self._scans.append((call, spelling.added_by(labels, matcher)))
+
+    def _counted(self, hit: Hit) -> Hit:
+        """The matcher takes all that passed to have left, so what is still held is taken off."""
+        event, stream = self._event, self._stream
+        secret = self._state.store.get(hit.secret_id).secret
+        left, held, _ = stream.trail.before(event.payload, event.held_before)
+        unsent = event.held_before if hit.secret_id in stream.touched else 0
+        return replace(hit, bytes_left=max(bytes_ahead(secret, left, held), hit.bytes_left - unsent))
+
+    def _carriers(self, scan: Scan) -> Mapping[int, Sequence[WireCall]]:
+        carriers = defaultdict(list)
+        for call, own in self._scans:
+            for secret_id in own.touched:
+                carriers[secret_id].append(call)
+        return carriers
+
+    def _suspicion(self) -> list[Finding]:
+        """An agent's tools are judged for this where they are called, and its programs quote what they read."""
+        state, event, stream = self._state, self._event, self._stream
+        if self._inside.start.agent or event.inbound or self._is_ciphertext or event.kind == "connect":
+            return []
+        text = utf8(event.host) if self._is_a_query else event.payload[:MAX_BOUND_BYTES]
+        if event.head and stream.head:
+            text = utf8(stream.head.target) + b"\0" + text
+        if not text or stream.bound_bytes >= MAX_BOUND_BYTES:
+            return []
+        if not lights_all_legs(state, event.server, event.t, (*self._peer.endpoints, event.host)):
+            return []
+        stream.bound_bytes += len(text)
+        self.bound_length, drafts = content_bind(state, text, self._peer.shown)
+        return [finding for finding in drafts if self._is_new(None, (finding.rule, self._peer.shown))]
+
+    def _broken_rules(self) -> list[Finding]:
+        state, event = self._state, self._event
+        if event.kind == "unread":
+            return refusal_of_unread(state, self._inside, event, event.head.decode("ascii", "replace"))
+        # A lookup is answered, so that the request which follows can be told why it is refused.
+        if event.offset or event.kind == "lookup":
+            return []
+        broken = broken_host_rules(state, event)
+        is_repeat = state.stops_nothing() and broken and not self._is_new(None, ("hosts", self._peer.shown))
+        return [] if is_repeat else broken
