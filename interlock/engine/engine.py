@@ -10,7 +10,7 @@ from interlock.calls.hosts import url_destination
 from interlock.engine.destinations import name_of_destination
 from interlock.engine.findings import EventContext, Plane, action_for, finalize, variant_for
 from interlock.engine.incoming import ingest, text_for_a_model
-from interlock.engine.learning import PROMPT, Learnt, learn_credentials, learn_prompt
+from interlock.engine.learning import PROMPT, SEED, Learnt, learn_credentials, learn_prompt
 from interlock.engine.outgoing import Approvals, judge_outgoing
 from interlock.engine.reading import CallReader, CallSummary
 from interlock.engine.sharing import Sharing
@@ -24,15 +24,15 @@ from interlock.model.events import (
     Credentials,
     Egress,
     Enclosed,
-    GatewayEvent,
-    Outbound,
-    Reply,
     Event,
     Fault,
+    GatewayEvent,
     McpMessage,
     OtherEvent,
+    Outbound,
     PolicyReload,
     Prompt,
+    Reply,
     Seed,
     ServerStart,
     SessionStart,
@@ -116,7 +116,7 @@ class Engine:
 
     def seed(self, content: bytes, path: str) -> None:
         """Start as if a sensitive source had just returned this file."""
-        state, origin = self._state, Origin(0, 0.0, path=path)
+        state, origin = self._state, Origin(0, 0.0, tool=SEED, path=path)
         state.store.add(state.extractor.extract_bytes(content, Source(path=path)).secrets, origin)
         state.legs.light(Leg.SENSITIVE, origin, "the session was opened with a file of secrets")
 

@@ -77,7 +77,8 @@ class Learnt(Struct):
 ENVIRONMENT = "environment"
 PROMPT = "prompt"
 REPLY = "reply"
-"""These three stand for the tool in an `Origin`."""
+SEED = "seed"
+"""These stand for the tool in an `Origin`. What a replay is seeded with counts as a result."""
 MIN_DICTATED_NOISE = 12
 """A value this random in a file of settings is a credential, even if the agent wrote it there."""
 _MAX_NOISE_OF_A_STOCK_VALUE = 14
@@ -85,8 +86,7 @@ _MAX_NOISE_OF_A_STOCK_VALUE = 14
 
 def is_on_the_machine(origin: Origin) -> bool:
     """Whether Interlock found it by itself, in a file or the environment."""
-    # What a replay is seeded with comes before the first event, and stands for a result.
-    return not origin.server and origin.event > 0
+    return not origin.server and origin.tool != SEED
 
 
 def is_issued(origin: Origin) -> bool:

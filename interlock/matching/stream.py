@@ -16,8 +16,8 @@ from interlock.wire.http import Bodies
 
 TAIL = 1024
 """What is searched again with the next write: enough for 16 bytes under five layers of hex."""
-MAX_OPEN = MIB
-"""An encoded container is held whole until it ends or reaches this size."""
+MAX_OPEN, MAX_HELD_OPEN = MIB, 32 * MIB
+"""An encoded container is kept whole until it ends or reaches this size: at the sensor or the gateway."""
 MAX_OPEN_ARCHIVE = 128 * 1024
 """Past this size an archive is no longer held, and its members are followed as they come."""
 EAGER_OPEN = 16 * 1024
@@ -43,21 +43,22 @@ def _never(_secret_id: int) -> bool:
 class _Scans:
     """The matcher, and the scans of the write in hand, which count once its fate is known."""
 
-    def __init__(self, matcher: Matcher, max_open: int) -> None:
-        self.scan_bytes, self.max_open = matcher.scan_bytes, max_open
+    def __init__(self, matcher: Matcher, *, held: bool) -> None:
+        self.scan_bytes = matcher.scan_bytes
+        self.held = held
+        self.max_open = MAX_HELD_OPEN if held else MAX_OPEN
+        self.must_search = False
         self.pending: list[Scan] = []
 
 
 class StreamScanner:
-    """With `framed`, the bytes may be HTTP messages, whose chunks and codings are still to be taken off."""
+    """`held` is for the gateway, which takes HTTP's framing off, and keeps back what is `unsearched`."""
 
-    def __init__(
-        self, matcher: Matcher, chain: tuple[str, ...] = (), *, framed: bool = True, max_open: int = MAX_OPEN
-    ) -> None:
+    def __init__(self, matcher: Matcher, chain: tuple[str, ...] = (), *, held: bool = False) -> None:
         self._matcher = matcher
-        self._scans = _Scans(matcher, max_open)
+        self._scans = _Scans(matcher, held=held)
         self._wire = _ByteStream(self._scans, chain)
-        self._bodies = Bodies() if framed else None
+        self._bodies = None if held else Bodies()
         self._body: _ByteStream | None = None
         self._pieces: set[tuple[int, int, int]] = set()
         self.advanced = False
@@ -68,14 +69,25 @@ class StreamScanner:
         """Whether the last bytes may mean something only with those that follow."""
         return self._wire.is_in_a_container
 
+    @property
+    def unsearched(self) -> bool:
+        """Whether an encoded container has grown since it was last opened."""
+        return self._wire.unsearched
+
     def scan(self, chunk: bytes, excused: Callable[[int], bool] = _never) -> Scan:
         """The bytes are taken to have left. Pieces not `excused` add to the same totals as calls do."""
         scan = self.look(chunk)
         self.commit(set(filter(excused, scan.touched)))
         return scan
 
-    def look(self, chunk: bytes, fields: Fields | None = None, *, last: bool = False) -> Scan:
-        """Follow it with `commit` or `refuse`. `fields` are the values that may be one of a series."""
+    def look(
+        self, chunk: bytes, fields: Fields | None = None, *, last: bool = False, whole: bool = False
+    ) -> Scan:
+        """Follow it with `commit` or `refuse`. `fields` are the values that may be one of a series.
+
+        With `whole`, or for the `last` bytes, nothing is left unsearched.
+        """
+        self._scans.must_search = whole or last
         if fields is None:
             fields = [("socket", chunk)] if len(chunk) <= MAX_DRIP else []
         scans = self._wire.feed(chunk, fields, last=last)
@@ -124,9 +136,13 @@ class _ByteStream:
     def is_in_a_container(self) -> bool:
         return bool(self._inner or self._plain.open_size)
 
+    @property
+    def unsearched(self) -> bool:
+        return self._plain.is_waiting or bool(self._inner and self._inner[1].unsearched)
+
     def feed(self, chunk: bytes, fields: Fields, *, last: bool = False) -> list[Scan]:
         scans = self._decompress(chunk) if self._inner else []
-        scan, cut_short = self._plain.feed(chunk, fields, may_hold=not self._inner, last=last)
+        scan, cut_short = self._plain.feed(chunk, fields, may_hold=not self._inner)
         if not (self._inner or last) and (cut_short or self._expected):
             scans += self._take_over(self._plain.held)
         return [scan, *scans]
@@ -177,7 +193,10 @@ class _ByteStream:
         budget.spend(len(content))
         if not stream.eof and not budget.exceeded:
             self._inner = stream, flow
-        return [*(flow.feed(content, []) if content else ()), Scan(unchecked=tuple(budget.exceeded))]
+        return [
+            *(flow.feed(content, []) if content or flow.unsearched else ()),
+            Scan(unchecked=tuple(budget.exceeded)),
+        ]
 
 
 class _Overlap:
@@ -186,6 +205,7 @@ class _Overlap:
     def __init__(self, scans: _Scans, chain: tuple[str, ...]) -> None:
         self._scans, self._chain = scans, chain
         self.held = b""
+        self.is_waiting = False
         self._searched = 0
         """How much of an open container has been searched whole."""
         self._last_size = self.open_size = self._grew_at = 0
@@ -194,15 +214,11 @@ class _Overlap:
         self.held = self.held[-kept:]
         self._searched = self.open_size = self._grew_at = 0
 
-    def feed(self, chunk: bytes, fields: Fields, *, may_hold: bool, last: bool) -> tuple[Scan, bool]:
+    def feed(self, chunk: bytes, fields: Fields, *, may_hold: bool) -> tuple[Scan, bool]:
         old, self.held = self.held, self.held + chunk
-        # A short write is often the last.
         limit = self._scans.max_open
-        waiting = self._searched > EAGER_OPEN and len(self.held) < min(limit, self._searched * 5 // 4)
-        if waiting and len(chunk) >= self._last_size and not last:
-            old, self._last_size = old[-TAIL:], len(chunk)
-        else:
-            waiting, self._last_size = False, len(chunk)
+        waiting = self.is_waiting = self._may_wait(len(chunk))
+        old, self._last_size = old[-TAIL:] if waiting else old, len(chunk)
         scan, open_size = self._scans.scan_bytes(old + chunk, fields, len(old))
         keeps_pace = MAX_SPREAD * (open_size - self.open_size) >= len(self.held) - self._grew_at
         is_another = not self.open_size or open_size <= len(chunk)
@@ -220,6 +236,15 @@ class _Overlap:
             if caps or not (cut_short and may_hold):
                 self.release()
         return Scan(hits, caps, scan.touched), cut_short and not waiting
+
+    def _may_wait(self, size: int) -> bool:
+        scans = self._scans
+        if scans.must_search or self._searched <= EAGER_OPEN or len(self.held) >= scans.max_open:
+            return False
+        if scans.held:
+            return len(self.held) < 2 * self._searched
+        # A short write is often the last.
+        return len(self.held) < self._searched * 5 // 4 and size >= self._last_size
 
     def _new_hits(self, hits: tuple[Hit, ...], old: bytes, chunk: bytes) -> tuple[Hit, ...]:
         """Those that the bytes searched again would not give by themselves."""

@@ -105,6 +105,8 @@ class Hold(Struct, frozen=True):
     size: int
     seconds: float
     """It goes on once the sender has been silent for so long."""
+    ask_again: bool = False
+    """Then it needs another decision first, on an event with no new bytes."""
 
 
 class Decision(Struct, frozen=True):

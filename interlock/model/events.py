@@ -248,6 +248,8 @@ class Outbound(GatewayEvent, frozen=True, kw_only=True, tag="outbound"):
     """How many of those are still held too."""
     follows: Literal["nothing", "message", "more"] = "nothing"
     """Whether the stream ends here, goes on with another whole message, or may go on with anything."""
+    aside: bool = False
+    """These are trailers, or a WebSocket's control frame."""
     closed: tuple[int, ...] = ()
     """Other streams, which have ended with no event of their own."""
 

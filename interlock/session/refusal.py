@@ -20,8 +20,12 @@ _ADVICE_ON_CAPS = {
 
 
 def refusal_text(findings: Iterable[Finding]) -> str:
+    return f"Blocked by Interlock; the message was not forwarded. {reasons_for(findings)}".strip()
+
+
+def reasons_for(findings: Iterable[Finding]) -> str:
     """Leaves out the policy line that would allow the call: the agent may be under hostile orders."""
     stopped = [finding for finding in findings if finding.action is Action.PREVENTED]
     reasons = " ".join(f"{finding.verdict} ({finding.rule}): {finding.message}" for finding in stopped)
     advice = _ADVICE_ON_CAPS.get(stopped[0].rule, _ADVICE[stopped[0].verdict]) if stopped else ""
-    return f"Blocked by Interlock; the message was not forwarded. {reasons} {advice}".strip()
+    return f"{reasons} {advice}".strip()

@@ -38,8 +38,10 @@ from interlock.model.events import (
     Fault,
     FileOpen,
     McpMessage,
+    Outbound,
     PolicyReload,
     Prompt,
+    Reply,
     Seed,
     ServerStart,
 )
@@ -422,7 +424,7 @@ def _with_findings(decision: Decision, later: Decision) -> Decision:
 def _reveals(event: Event) -> bool:
     if isinstance(event, McpMessage):
         return event.to == "client"
-    return isinstance(event, FileOpen | Seed | Credentials | Prompt)
+    return isinstance(event, FileOpen | Seed | Credentials | Prompt | Reply)
 
 
 class Offloading:
@@ -456,7 +458,7 @@ def _threads() -> ThreadPoolExecutor:
 def _is_large(event: Event) -> bool:
     if isinstance(event, McpMessage):
         return _is_large_value(event.message)
-    if isinstance(event, Egress):
+    if isinstance(event, Egress | Outbound | Reply):
         return len(event.payload) >= LARGE_EVENT_BYTES
     return isinstance(event, FileOpen) and len(event.content or b"") >= LARGE_EVENT_BYTES
 

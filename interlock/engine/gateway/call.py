@@ -82,12 +82,16 @@ class GatewayCall(WireCall):
     def _members(self, secret_id: int) -> Iterator[Membership]:
         state, event, held = self._state, self._event, self._state.store.get(secret_id)
         yield from self._members_by_policy(secret_id, map(self._on_the_wire, state.policy.allow_flows))
+        if not self._inside.start.agent:
+            yield from self._members_by_a_call(secret_id)
         if event.inbound and all(map(is_issued, held.origins)):
             yield Membership.OWNERS_CHOICE  # an app hands its browser the token that it fetched for it
         if event.tls == "unverified":
             return
         if self._is_own(secret_id) and not self._inside.start.agent:
-            yield from self._members_for_its_owner(secret_id, (*self._listed_hosts(), *self._configured.hosts))
+            yield from self._members_for_its_owner(
+                secret_id, (*self._listed_hosts(), *self._configured.hosts)
+            )
         elif self._peer.is_among(self._listed_hosts()) and any(map(is_on_the_machine, held.origins)):
             yield Membership.NAMED_HOST
         if is_issued(held.origins[0]) and self._peer.is_among(self._inside.named) and event.tls == "verified":
@@ -188,7 +192,7 @@ class SendCall(GatewayCall):
         return protocol_logins(self._payload, self._state.catalog)
 
     def _parts_for(self, secret_id: int) -> Iterable[Part]:
-        """A binary protocol that is not listed logs in with its first bytes. Only its own host may have those."""
+        """A binary protocol that is not listed may log in with its first bytes, at its own host."""
         event, audience = self._event, self._audience(secret_id)
         opening = slots_of(self._state.catalog).opening_bytes
         if event.kind != "tcp" or event.offset + len(self._payload) > opening or b"\0" not in self._payload:

@@ -1,4 +1,4 @@
-"""Who is at the far end, and whether it may be reached: by `rules.hosts`, and with bytes that cannot be read."""
+"""Who is at the far end, and whether it may be reached: at all, and with bytes that cannot be read."""
 
 import hmac
 from base64 import b64encode
@@ -78,7 +78,7 @@ def is_a_model(state: SessionState, inside: Inside, peer: Peer) -> bool:
 
 
 def broken_host_rules(state: SessionState, event: GatewayEvent) -> list[Finding]:
-    """Each name that the bytes may be routed by must pass. An address can be denied, or stand for its name."""
+    """Each name that could route the bytes must pass. An address can be denied, or stand for its name."""
     message = McpMessage(server=event.server, to="server", message={})
     call = ToolCall(message, "", SOCKET_TOOL, frozenset(), None, Reach())
     if event.inbound or not (section := section_for(state.policy.rules, "hosts", call)):
@@ -92,7 +92,9 @@ def broken_host_rules(state: SessionState, event: GatewayEvent) -> list[Finding]
     patterns, by_address = section.patterns, going_to([event.address])
     unbounded = replace(section, patterns=replace(patterns, allow=()))
     is_listed = any(is_host_listed(patterns.allow, one) for one in by_address.reach.destinations)
-    by_name = going_to([event.host, *_other_names(event), *(p for p in proxies_of(event) if not is_loopback(p))])
+    by_name = going_to(
+        [event.host, *_other_names(event), *(p for p in proxies_of(event) if not is_loopback(p))]
+    )
     named = going_to([event.host]).reach.destinations
     is_excepted = not named or is_host_listed(patterns.exempt, named[0])
     return check_hosts(unbounded if is_listed else section, by_name) or (
@@ -105,7 +107,9 @@ def is_tunnel(tunnels: Iterable[str], event: GatewayEvent) -> bool:
     return peer_of(replace(event, proxies=())).is_among(tunnels)
 
 
-def refusal_of_unread(state: SessionState, inside: Inside, event: GatewayEvent, protocol: str) -> list[Finding]:
+def refusal_of_unread(
+    state: SessionState, inside: Inside, event: GatewayEvent, protocol: str
+) -> list[Finding]:
     peer = peer_of(replace(event, proxies=()))
     listed = (host for server in state.policy.servers if server.id == event.server for host in server.hosts)
     known = (*state.policy.enclosure.tunnel, *inside.start.tunnels, *inside.named, *inside.configured.hosts)

@@ -93,8 +93,12 @@ class GatewayJudge:
         route = Route(event.server, SOCKET_TOOL, (peer.shown,))
         context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.HELD_SOCKET, route=route)
         # The totals move as they would in block mode, so that monitor mode reaches the same verdicts.
-        inspection.settle(passes=not any(would_stop(one) and not is_waived(state, context, one) for one in drafts))
-        decision = Decision(state.event, finalize(state, context, drafts), bound_length=inspection.bound_length)
+        inspection.settle(
+            passes=not any(would_stop(one) and not is_waived(state, context, one) for one in drafts)
+        )
+        decision = Decision(
+            state.event, finalize(state, context, drafts), bound_length=inspection.bound_length
+        )
         activity = self._activity(event, peer, always=bool(decision.findings))
         if decision.blocked:
             return replace(decision, activity=activity)
@@ -110,8 +114,10 @@ class GatewayJudge:
         tool = "serve" if event.inbound else _ACTIVITIES.get(event.kind, event.kind)
         if event.kind in ("lookup", "datagram"):
             is_news = self._is_new(event.server, None, (tool, peer.shown))
+        elif event.kind in ("http", "unread"):
+            is_news = bool(event.head)
         else:
-            is_news = bool(event.head) if event.kind == "http" else event.kind != "connect" and not event.offset
+            is_news = not (event.kind == "connect" or event.offset or event.aside)
         if not (is_news or always):
             return None
         return Activity(event.server, tool, hosts=(self._state.matcher.scrub(peer.shown)[:MAX_TEXT],))
@@ -123,7 +129,7 @@ class GatewayJudge:
 
 
 class _OutboundInspection(WireInspection):
-    """The names, the head and the body are each a call of their own. A secret must be wanted in all that hold it."""
+    """The names, the head and the body are each a call. A secret must be wanted in all that hold it."""
 
     def __init__(
         self,
@@ -184,26 +190,27 @@ class _OutboundInspection(WireInspection):
 
     def _look(self, call: GatewayCall, data: bytes, fields: Fields) -> None:
         """For bytes that no others continue."""
-        self._scanners.append(scanner := StreamScanner(self._state.matcher, framed=False))
+        self._scanners.append(scanner := StreamScanner(self._state.matcher, held=True))
         self._scans.append((call, scanner.look(data, fields, last=True)))
 
     def _look_at_the_payload(self) -> None:
         event, stream = self._event, self._stream
-        is_last = event.follows == "nothing"
-        is_whole = event.follows != "more" and not event.held_before
+        is_last, is_pause = event.follows == "nothing", event.follows != "more" or not event.payload
         if not stream.is_a_push:
             kind: type[GatewayCall] = BodyCall if event.kind == "http" else SendCall
             # A login is told from the rest by a second scan, which could not see into a packed stream.
-            is_packed = stream.wire.is_in_a_container or (kind is BodyCall and event.offset)
-            scan = stream.wire.look(event.payload, fields_of_body(event.payload, whole=is_whole), last=is_last)
+            if stream.wire.is_in_a_container or (kind is BodyCall and event.offset):
+                kind = GatewayCall
+            fields = fields_of_body(event.payload)
+            scan = stream.wire.look(event.payload, fields, last=is_last, whole=is_pause)
             self._scanners.append(stream.wire)
-            self._scans.append((self._call(GatewayCall if is_packed else kind, event.payload), scan))
+            self._scans.append((self._call(kind, event.payload), scan))
         if stream.content:
             self._scanners.append(stream.content)
-            for part in stream.unpack(event):
-                self._scans.append((self._call(GatewayCall), stream.content.look(part, [])))
-            if is_last:
-                self._scans.append((self._call(GatewayCall), stream.content.look(b"", [], last=True)))
+            data = self._call(GatewayCall)
+            self._scans += ((data, stream.content.look(part, [])) for part in stream.unpack(event))
+            if is_pause and stream.content.unsearched:
+                self._scans.append((data, stream.content.look(b"", [], whole=True)))
 
     def _look_at_names(self) -> None:
         event, matcher = self._event, self._state.matcher
@@ -234,7 +241,7 @@ class _OutboundInspection(WireInspection):
         return carriers
 
     def _suspicion(self) -> list[Finding]:
-        """An agent's tools are judged for this where they are called, and its programs quote what they read."""
+        """An agent's tools are judged for this by its hooks, and its programs quote what they read."""
         state, event, stream = self._state, self._event, self._stream
         if self._inside.start.agent or event.inbound or self._is_ciphertext or event.kind == "connect":
             return []

@@ -1,7 +1,7 @@
 """Learn the secrets that a reply issues: a token, a new key, a value from a vault.
 
 Most replies are pages, packages and documents, whose keys are examples. Tainting those would block the next
-upload that quotes one. So only small answers of an API are read, and in them only the fields that hold no prose.
+upload that quotes one. So only small answers of an API are read, without their fields of prose.
 """
 
 import re

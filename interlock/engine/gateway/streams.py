@@ -30,8 +30,6 @@ WINDOW = 64 * 1024
 """What is held of a stream that is in full flow."""
 PACKED_WINDOW = 5 * MIB
 """And of a compressed one. The largest block is LZ4's, of 4 MiB."""
-MAX_OPEN = 32 * MIB
-"""An archive in base64 is read whole, up to this size."""
 UNFINISHED_SECONDS = 10.0
 PERHAPS_SECONDS = 1.0
 """For an end that four or five bytes make like a secret's start."""
@@ -84,7 +82,7 @@ class Stream:
         self.head = head
         self.trail = Trail()
         self.wanted: set[int] = set()
-        """The secrets that it has logged in with. They stay in view for a while, as part of its last bytes."""
+        """The secrets that it has logged in with. They stay in view among its last bytes."""
         self.touched: set[int] = set()
         self.caps: list[str] = []
         self.bound_bytes = 0
@@ -107,12 +105,12 @@ class Stream:
                 self._decoder = BodyDecoder(codings)
             except UndecodableError:
                 self.caps.append("a body is compressed too many times over")
-        self.wire = StreamScanner(matcher, framed=False, max_open=MAX_OPEN)
+        self.wire = StreamScanner(matcher, held=True)
         self.content: StreamScanner | None = None
         """For what has to be unpacked first."""
         if self._push or self._decoder:
             chain = ("git_pack",) if self._push else ("http_body",)
-            self.content = StreamScanner(matcher, chain, framed=False, max_open=MAX_OPEN)
+            self.content = StreamScanner(matcher, chain, held=True)
 
     @property
     def is_a_push(self) -> bool:
@@ -150,6 +148,8 @@ class Stream:
             return None
         held = event.held_before + len(event.payload)
         scanners = [self.wire, *filter(None, [self.content])]
+        if any(scanner.unsearched for scanner in scanners):
+            return Hold(held, KEYSTROKE_SECONDS, ask_again=True)
         started = beginnings.at_the_end_of(self.trail.last(held))
         if is_mid_message or started >= _SURE_START or any(scanner.advanced for scanner in scanners):
             seconds = UNFINISHED_SECONDS
@@ -167,7 +167,9 @@ class Stream:
     def _is_mid_message(self, event: Outbound) -> bool:
         """Then the receiver is waiting too, and no answer can be due."""
         if not self._is_grpc:
-            return self._is_sized or event.kind == "websocket" or bool(self._push and self._push.is_in_the_pack)
+            return (
+                self._is_sized or event.kind == "websocket" or bool(self._push and self._push.is_in_the_pack)
+            )
         data, at = self._grpc_prefix + event.payload, self._grpc_owed
         while at + _GRPC_PREFIX <= len(data):
             at += _GRPC_PREFIX + int.from_bytes(data[at + 1 : at + _GRPC_PREFIX])
@@ -184,8 +186,8 @@ def fields_of_head(head: Head | None) -> Fields:
     return _as_fields([*steps, *(_pairs(query) if "=" in query else [("?", query)]), *head.headers.items()])
 
 
-def fields_of_body(body: bytes, *, whole: bool) -> Fields:
-    if whole and len(body) <= MAX_FIELD_BYTES:
+def fields_of_body(body: bytes) -> Fields:
+    if len(body) <= MAX_FIELD_BYTES:
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             if body.startswith((b"{", b"[")):
                 return flatten(msgspec.json.decode(body))[1]

@@ -91,7 +91,6 @@ class WireCall(Call):
         return tuple(Part(slot, to, (span,)) for span, slot in logins for to in places)
 
     def _members_by_policy(self, secret_id: int, flows: Iterable[Flow]) -> Iterator[Membership]:
-        """Also by an allowed call that handed the server this secret."""
         state, server = self._state, self._server
         routes = [Route(server, SOCKET_TOOL, (known,)) for known in self._peer.endpoints] or [self.route]
         for flow in flows:
@@ -100,7 +99,10 @@ class WireCall(Call):
                 flow_covers(flow, state.store.ref(secret_id), route) for route in routes
             ):
                 yield BY_POLICY[flow.slot]
-        given_for = state.let_through.get(server, {}).get(secret_id)
+
+    def _members_by_a_call(self, secret_id: int) -> Iterator[Membership]:
+        """For a server that an allowed call handed this secret."""
+        given_for = self._state.let_through.get(self._server, {}).get(secret_id)
         if given_for is not None and (not given_for or self._peer.is_among(given_for)):
             yield Membership.OWNERS_CHOICE
 
@@ -197,6 +199,7 @@ class SocketCall(WireCall):
 
     def _members(self, secret_id: int) -> Iterator[Membership]:
         yield from self._members_by_policy(secret_id, self._state.policy.allow_flows)
+        yield from self._members_by_a_call(secret_id)
         if self._event.wrapped_process and self._is_unseen(secret_id) and self._is_a_model():
             yield Membership.OWNERS_CHOICE
         if self._is_own(secret_id):
@@ -215,7 +218,9 @@ class SocketCall(WireCall):
             if pattern.startswith("*"):
                 if not any(is_rented(host, self._state.catalog) for host in self._hosts):
                     yield Membership.VENDOR
-            elif "*" not in pattern or any(is_vendors_api(pattern, self._at_best(one)) for one in self._hosts):
+            elif "*" not in pattern or any(
+                is_vendors_api(pattern, self._at_best(one)) for one in self._hosts
+            ):
                 yield Membership.OWNERS_CHOICE
 
     def _at_best(self, host: Host) -> Host:

@@ -47,7 +47,9 @@ class Spelling:
     def scan(self, matcher: Matcher) -> Scan:
         scan = matcher.scan(self._texts())
         hits = (
-            Hit(hit.secret_id, ("dns_labels", *(form for form in hit.chain if form != "literal")), hit.matched)
+            Hit(
+                hit.secret_id, ("dns_labels", *(form for form in hit.chain if form != "literal")), hit.matched
+            )
             for hit in scan.hits
         )
         return Scan(tuple(hits), scan.unchecked)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from interlock.engine.findings import EventContext, Plane, finalize
 from interlock.engine.learning import Learnt
 from interlock.engine.reading import MAX_TEXT
+from interlock.engine.sockets.call import SOCKET_TOOL, SocketCall
 from interlock.engine.sockets.connections import (
     AddressBook,
     Configured,
@@ -17,7 +18,6 @@ from interlock.engine.sockets.connections import (
 )
 from interlock.engine.sockets.fragments import Spellings
 from interlock.engine.sockets.send import EVERY_QUERY, OpenSocket, SendInspection
-from interlock.engine.sockets.call import SOCKET_TOOL, SocketCall
 from interlock.engine.state import MAX_SERVERS, SessionState
 from interlock.model.capped import CappedMap
 from interlock.model.decision import UNREADABLE_SINK, Activity, Decision, Finding, Leg, Verdict

@@ -77,7 +77,8 @@ class WireInspection(Inspection[WireCall]):
         return draft(
             Verdict.SUSPICIOUS,
             "own-credential",
-            f"{self._server} sent the credential {kind_and_name(self._state, secret)} to {peer}, and {reason}.",
+            f"{self._server} sent the credential {kind_and_name(self._state, secret)} to {peer}, "
+            f"and {reason}.",
             stops=False,
             destination=peer,
             secret=secret,
@@ -137,7 +138,10 @@ class SendInspection(WireInspection):
         if not len(state.store):
             return None
         scan = scanner.scan(event.payload, self._call.tolerates)
-        hits = {hit.secret_id: self._counted(hit, *trail.before(event.payload, event.held_before)) for hit in scan.hits}
+        hits = {
+            hit.secret_id: self._counted(hit, *trail.before(event.payload, event.held_before))
+            for hit in scan.hits
+        }
         trail.note(event)
         if len(event.payload) < SHORT_SEND_BYTES:
             self._count_short_sends(hits)
@@ -176,7 +180,10 @@ class SendInspection(WireInspection):
         """Short sends may each have had a socket of their own."""
         event, short_sends = self._event, self._socket.short_sends
         for secret_id, hit in hits.items() if event.held else ():
-            ahead = bytes_ahead(self._state.store.get(secret_id).secret, *short_sends.before(event.payload, event.held_before)[:2])
+            ahead = bytes_ahead(
+                self._state.store.get(secret_id).secret,
+                *short_sends.before(event.payload, event.held_before)[:2],
+            )
             left = min(ahead, short_sends.longest_run_left(event.t))
             hits[secret_id] = replace(hit, bytes_left=max(hit.bytes_left, left))
         short_sends.note(event)

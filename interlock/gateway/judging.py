@@ -1,0 +1,266 @@
+"""The gateway's `Judge`, answered by a session: each question becomes an event, and each decision is obeyed.
+
+The engine keeps no bytes. It says how many of a stream's last ones must wait, and they wait here.
+"""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+from interlock.engine.gateway.hosts import is_tunnel
+from interlock.engine.gateway.replies import MAX_REQUEST_BYTES, most_to_read
+from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, RefusedError, Request, Response
+from interlock.model.decision import Decision, Notice
+from interlock.model.events import Outbound, OutboundKind, Reply, ServerStart
+from interlock.policy.catalog import load_catalog
+from interlock.session.credentials import knowing_credentials
+from interlock.session.facts import user_home
+from interlock.session.known_hosts import enclosed
+from interlock.session.refusal import reasons_for
+from interlock.session.session import Session
+from interlock.wire.codings import BodyDecoder, UndecodableError
+from interlock.wire.http import read_head
+
+BATCH_BYTES = 1024 * 1024
+"""Bytes that keep coming are judged so many at a time. A smaller body is judged whole."""
+FULL_FLOW_BYTES = 16 * 1024
+"""After a read this large, more is likely on its way."""
+BODY_SECONDS = 0.02
+FLOW_SECONDS = 0.002
+"""How long to wait for the rest of a batch: in an HTTP body, and where the sender may want an answer."""
+MAX_NAMED_HOSTS = 5
+
+
+@asynccontextmanager
+async def judging(
+    session: Session, start: ServerStart, *, agent: bool = False
+) -> AsyncIterator["SessionJudge"]:
+    """For one enclosure, before its command starts. The session has been fed `start`."""
+    async with knowing_credentials(session, () if agent else (start,)):
+        event = enclosed(start.server, os.environ | start.env, user_home(session.policy), agent=agent)
+        await session.decide(event)
+        # A large upload must not hold up the replies that are streaming in.
+        session.shares_loop = True
+        yield SessionJudge(session, start.server, event.tunnels)
+
+
+class SessionJudge:
+    def __init__(self, session: Session, server: str, tunnels: tuple[str, ...] = ()) -> None:
+        self.session = session
+        self.server = server
+        self._tunnels = tunnels
+        self._numbers = itertools.count(1)
+        self._closed: list[int] = []
+        self._refused: Counter[str] = Counter()
+        self._unread: Counter[str] = Counter()
+
+    async def name(self, name: str) -> None:
+        await self.ask(Peer(host=name, port=0), "lookup")
+
+    async def connection(self, peer: Peer) -> None:
+        if not peer.inbound:
+            await self.ask(peer, "connect")
+
+    def is_tunnel(self, peer: Peer) -> bool:
+        event = Outbound(kind="connect", **self.fields_of(peer))
+        return is_tunnel((*self.session.policy.enclosure.tunnel, *self._tunnels), event)
+
+    async def unread(self, peer: Peer, protocol: str) -> None:
+        decision = await self.ask(peer, "unread", head=protocol.encode())
+        self._unread.update(decision.activity.hosts if decision.activity else ())
+
+    async def datagram(self, peer: Peer, data: bytes) -> None:
+        await self.ask(peer, "datagram", payload=data)
+
+    def exchange(self, peer: Peer, request: Request) -> Exchange:
+        return _Exchange(self, peer, request)
+
+    def stream(self, peer: Peer) -> Filter:
+        return self.leaving(peer, "tcp")
+
+    async def trouble(self, peer: Peer, text: str) -> None:
+        await self.session.notify(Notice("gateway", text))
+
+    def summary(self) -> list[str]:
+        """Sentences for the operator when the command has ended. None if all was read and passed."""
+        counts = (("Refused", "send", self._refused), ("Passed unread", "connection", self._unread))
+        return [
+            f"{what}: {hosts.total()} {noun}{'s' * (hosts.total() > 1)} to {_listed(hosts)}."
+            for what, noun, hosts in counts
+            if hosts
+        ]
+
+    def leaving(self, peer: Peer, kind: OutboundKind, head: bytes = b"") -> "_Leaving":
+        number = next(self._numbers)
+        return _Leaving(
+            partial(self.ask, peer), kind, head, number, self._closed.append, inbound=peer.inbound
+        )
+
+    async def ask(self, peer: Peer, kind: OutboundKind, **fields: Any) -> Decision:
+        """Raises RefusedError."""
+        closed = tuple(self._closed)
+        self._closed.clear()
+        decision = await self.session.decide(
+            Outbound(kind=kind, closed=closed, **self.fields_of(peer), **fields)
+        )
+        if decision.blocked:
+            self._refused.update(decision.activity.hosts if decision.activity else ["an unknown host"])
+            raise RefusedError(reasons_for(decision.findings))
+        return decision
+
+    def fields_of(self, peer: Peer) -> dict[str, Any]:
+        return {"server": self.server} | {name: getattr(peer, name) for name in peer.__struct_fields__}
+
+
+def _listed(hosts: Counter[str]) -> str:
+    named = ", ".join(host for host, _ in hosts.most_common(MAX_NAMED_HOSTS))
+    return named if len(hosts) <= MAX_NAMED_HOSTS else f"{named} and {len(hosts) - MAX_NAMED_HOSTS} more"
+
+
+class _Exchange:
+    def __init__(self, judge: SessionJudge, peer: Peer, request: Request) -> None:
+        self._judge = judge
+        self._peer = peer
+        self._head = _head(b"%s %s HTTP/1.1" % (request.method, request.target), request.headers)
+        self._body: _Leaving | None = None
+
+    def request(self) -> Filter | None:
+        if not self._peer.inbound:
+            self._body = self._judge.leaving(self._peer, "http", self._head)
+        return self._body
+
+    def response(self, response: Response) -> Filter | None:
+        head = _head(b"HTTP/1.1 %d %s" % (response.status, response.reason), response.headers)
+        if self._peer.inbound:
+            return self._judge.leaving(self._peer, "http", head)
+        asked, answer = read_head(self._head), read_head(head)
+        most = most_to_read(load_catalog(), self._peer.host, asked, answer) if asked and answer else 0
+        if not (answer and most) or answer.content_length == 0 or (answer.content_length or 0) > most:
+            return None
+        return _Arriving(partial(self._learn, head), answer.codings(), most)
+
+    def messages(self, *, from_client: bool) -> Filter | None:
+        return None if from_client == self._peer.inbound else self._judge.leaving(self._peer, "websocket")
+
+    async def _learn(self, head: bytes, content: bytes) -> None:
+        request = self._head + (self._body.opening if self._body else b"")
+        reply = Reply(request=request, head=head, payload=content, **self._judge.fields_of(self._peer))
+        if (decision := await self._judge.session.decide(reply)).blocked:
+            raise RefusedError(reasons_for(decision.findings))
+
+
+def _head(start_line: bytes, headers: Fields) -> bytes:
+    return b"\r\n".join([start_line, *map(b": ".join, headers), b"", b""])
+
+
+class _Leaving:
+    edits = False
+
+    def __init__(
+        self,
+        ask: Callable[..., Awaitable[Decision]],
+        kind: OutboundKind,
+        head: bytes,
+        number: int,
+        on_abandon: Callable[[int], None],
+        *,
+        inbound: bool,
+    ) -> None:
+        self.patience: float | None = None
+        self.opening = b""
+        self._ask, self._kind, self._head, self._number, self._on_abandon = (
+            ask,
+            kind,
+            head,
+            number,
+            on_abandon,
+        )
+        self._is_a_body = kind == "http" and not inbound and b"application/grpc" not in head
+        self._waiting = bytearray()
+        self._held = 0
+        """So many of the waiting bytes have been judged."""
+        self._offset = 0
+        self._is_open = self._has_started = self._asks_again = False
+
+    async def feed(self, data: bytes, edge: Edge) -> bytes | None:
+        self._waiting += data
+        fresh = len(self._waiting) - self._held
+        is_coming = self._is_a_body or len(data) >= FULL_FLOW_BYTES or not data
+        if edge is Edge.MORE and is_coming and fresh < BATCH_BYTES:
+            self.patience = BODY_SECONDS if self._is_a_body else FLOW_SECONDS
+            return b"" if self._has_started else None
+        self.patience, kept = None, 0
+        # The end of a stream can complete what an archive holds.
+        is_due = fresh or self._head or self._asks_again or (self._held and edge is not Edge.IDLE)
+        hold = (await self._judge(edge)).hold if is_due else None
+        self._asks_again = bool(hold and hold.ask_again)
+        if hold:
+            self.patience, kept = hold.seconds, hold.size
+        released = bytes(self._waiting[: len(self._waiting) - kept])
+        del self._waiting[: len(released)]
+        self._held = kept
+        self._has_started |= bool(released) or not kept
+        return released if self._has_started else None
+
+    async def aside(self, data: bytes) -> None:
+        if data:
+            await self._ask(self._kind, payload=data, aside=True)
+
+    def close(self) -> None:
+        if self._is_open:
+            self._on_abandon(self._number)
+
+    async def _judge(self, edge: Edge) -> Decision:
+        payload, head, offset = bytes(self._waiting[self._held :]), self._head, self._offset
+        self._head, self._offset, self._is_open = b"", offset + len(payload), edge is not Edge.END
+        self.opening = self.opening or payload[:MAX_REQUEST_BYTES]
+        return await self._ask(
+            self._kind,
+            head=head,
+            payload=payload,
+            stream=self._number,
+            offset=offset,
+            held_before=self._held,
+            follows={Edge.END: "nothing", Edge.MESSAGE: "message"}.get(edge, "more"),
+        )
+
+
+class _Arriving:
+    """A reply waits until its secrets are known. One that turns out to be a stream, or large, flows on."""
+
+    edits = False
+
+    def __init__(self, learn: Callable[[bytes], Awaitable[None]], codings: list[str], most: int) -> None:
+        self.patience: float | None = None
+        self._learn, self._codings, self._most = learn, codings, most
+        self._body: bytearray | None = bytearray()
+        self._released = 0
+        self._flows = False
+
+    async def feed(self, data: bytes, edge: Edge) -> bytes | None:
+        if (body := self._body) is None:
+            return data
+        body += data
+        self.patience = None
+        if len(body) > self._most:
+            self._body = None
+        elif edge is Edge.MORE and not self._flows:
+            self.patience = BODY_SECONDS if body else None
+            return b""
+        elif edge is not Edge.MORE and body:
+            self._flows = True
+            with suppress(UndecodableError):
+                if len(content := BodyDecoder(self._codings).feed(bytes(body))) <= self._most:
+                    await self._learn(content)
+        released, self._released = bytes(body[self._released :]), len(body)
+        return released
+
+    async def aside(self, data: bytes) -> None:
+        """Trailers issue nothing."""
+
+    def close(self) -> None:
+        self._body = None
