@@ -19,7 +19,7 @@ from prometheus_client import (
 from prometheus_client.exposition import choose_encoder
 
 from interlock.model.decision import Decision, Notice, Verdict
-from interlock.model.events import Event, Fault, Loss, McpMessage, SocketEvent
+from interlock.model.events import Event, Fault, GatewayEvent, Loss, McpMessage, SocketEvent
 from interlock.system.addresses import host_and_port
 
 LATENCY_BUCKETS = (0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1, 5)
@@ -89,7 +89,7 @@ class MetricsObserver:
             self.failure = ""
             if not decision.findings and isinstance(event, McpMessage):
                 self._allowed_calls.inc()
-            elif not decision.findings and isinstance(event, SocketEvent):
+            elif not decision.findings and isinstance(event, SocketEvent | GatewayEvent):
                 self._decisions.labels(*_NO_VERDICT, "B_server_channel").inc()
         if isinstance(event, Fault):
             self.failure, self._failed_at = event.cause, time.monotonic()

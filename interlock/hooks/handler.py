@@ -76,11 +76,11 @@ class _ToolCall:
             self._server = f"{server}-mcp" if server in DIALECTS else server
             self._arguments, self._cwd = event.arguments, event.cwd
 
-    def request(self, *, held: bool) -> McpMessage:
+    def request(self, *, held: bool, enclosed: bool) -> McpMessage:
         params = {"name": self._tool, "arguments": self._arguments}
         message = self._message("server", {"method": "tools/call", "params": params}, held)
         # The session keeps only the variables that the call sends.
-        return replace(message, variables=dict(self._environment))
+        return replace(message, variables=dict(self._environment), enclosed=enclosed)
 
     def response(self, result: JsonObject, *, held: bool) -> McpMessage:
         return self._message("client", {"result": result}, held)
@@ -111,7 +111,11 @@ class HookHandler:
     run by the end of its turn, or of this process, was not.
     """
 
-    def __init__(self, session: Session, scope: str, running: Callable[[], Collection[str]]) -> None:
+    def __init__(
+        self, session: Session, scope: str, running: Callable[[], Collection[str]], *, enclosed: bool = False
+    ) -> None:
+        """`enclosed` is for a handler that only an enclosure's inside can reach. No hook can claim it."""
+        self._enclosed = enclosed
         self._session = session
         self._scope = scope
         self._running = running
@@ -177,7 +181,7 @@ class HookHandler:
     async def _before(self, dialect: Dialect, call: _ToolCall) -> JsonObject | None:
         event = call.event
         self._left_to_members.pop(call.key, None)
-        decision = await self._session.decide(call.request(held=True))
+        decision = await self._session.decide(call.request(held=True, enclosed=self._enclosed))
         arguments = object_at(decision.rewritten, "params", "arguments") if decision.rewritten else None
         if decision.question:
             said = dialect.ask(event, f"Interlock: {decision.question}", arguments)
@@ -198,7 +202,7 @@ class HookHandler:
     async def _after(self, dialect: Dialect, call: _ToolCall) -> JsonObject | None:
         event = call.event
         if digest(event.arguments) not in self._calls.pop(call.key, ()):
-            await self._session.decide(call.request(held=False))
+            await self._session.decide(call.request(held=False, enclosed=self._enclosed))
         failed = event.phase is Phase.FAILED
         result = dialect.result(event)
         # The text of a failed call cannot be replaced.

@@ -43,22 +43,22 @@ def _never(_secret_id: int) -> bool:
 class _Scans:
     """The matcher, and the scans of the write in hand, which count once its fate is known."""
 
-    def __init__(self, matcher: Matcher, *, held: bool) -> None:
+    def __init__(self, matcher: Matcher, *, in_gateway: bool) -> None:
         self.scan_bytes = matcher.scan_bytes
-        self.held = held
-        self.max_open = MAX_HELD_OPEN if held else MAX_OPEN
+        self.in_gateway = in_gateway
+        self.max_open = MAX_HELD_OPEN if in_gateway else MAX_OPEN
         self.must_search = False
         self.pending: list[Scan] = []
 
 
 class StreamScanner:
-    """`held` is for the gateway, which takes HTTP's framing off, and keeps back what is `unsearched`."""
+    """The gateway takes HTTP's framing off, and keeps back what is `unsearched`."""
 
-    def __init__(self, matcher: Matcher, chain: tuple[str, ...] = (), *, held: bool = False) -> None:
+    def __init__(self, matcher: Matcher, chain: tuple[str, ...] = (), *, in_gateway: bool = False) -> None:
         self._matcher = matcher
-        self._scans = _Scans(matcher, held=held)
+        self._scans = _Scans(matcher, in_gateway=in_gateway)
         self._wire = _ByteStream(self._scans, chain)
-        self._bodies = None if held else Bodies()
+        self._bodies = None if in_gateway else Bodies()
         self._body: _ByteStream | None = None
         self._pieces: set[tuple[int, int, int]] = set()
         self.advanced = False
@@ -221,8 +221,7 @@ class _Overlap:
         old, self._last_size = old[-TAIL:] if waiting else old, len(chunk)
         scan, open_size = self._scans.scan_bytes(old + chunk, fields, len(old))
         keeps_pace = MAX_SPREAD * (open_size - self.open_size) >= len(self.held) - self._grew_at
-        is_another = not self.open_size or open_size <= len(chunk)
-        if open_size and not waiting and (keeps_pace or is_another):
+        if open_size and not waiting and (keeps_pace or not self.open_size):
             self.open_size, self._grew_at = open_size, len(self.held)
         # One that has stopped growing ended long ago, or was chance.
         cut_short = bool(open_size) and len(self.held) - self._grew_at < MAX_STALL
@@ -241,7 +240,7 @@ class _Overlap:
         scans = self._scans
         if scans.must_search or self._searched <= EAGER_OPEN or len(self.held) >= scans.max_open:
             return False
-        if scans.held:
+        if scans.in_gateway:
             return len(self.held) < 2 * self._searched
         # A short write is often the last.
         return len(self.held) < self._searched * 5 // 4 and size >= self._last_size

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from interlock.engine.engine import Engine
 from interlock.matching.matcher import Matcher
-from interlock.model.events import Egress, McpMessage, Prompt, ServerStart
+from interlock.model.events import Egress, McpMessage, Outbound, Prompt, Reply, ServerStart
 from interlock.model.policy import Policy, Secrets, Trifecta
 from interlock.model.secret import Secret
 from interlock.policy.catalog import load_catalog
@@ -77,6 +77,9 @@ def _secrets_anywhere(session: RecordedSession, policy: Policy) -> Iterator[Secr
             yield from extractor.extract([event.message, event.headers], Source()).secrets
         elif isinstance(event, Egress):
             yield from extractor.extract_bytes(event.payload, Source()).secrets
+        elif isinstance(event, Outbound | Reply):
+            for part in (event.head, event.payload):
+                yield from extractor.extract_bytes(part, Source()).secrets
         elif isinstance(event, Prompt):
             yield from extractor.extract(event.text, Source()).secrets
             yield from spoken_secrets(event.text, extractor, load_catalog())

@@ -66,6 +66,15 @@ def _describe_socket(event: events.SocketEvent) -> tuple[str, str]:
     return f"{event.server} closed {peer}", ""
 
 
+def _describe_gateway(event: events.Outbound | events.Reply) -> tuple[str, str]:
+    peer = f"{event.host}:{event.port}" if event.port else event.host
+    shown = "".join(_readable(part) for part in (event.head, event.payload) if part)
+    if isinstance(event, events.Reply):
+        return f"{peer} replied to {event.server}", shown
+    verb = {"lookup": "looked up", "connect": "asked to connect to", "unread": "asked to send unread to"}
+    return f"{event.server} {verb.get(event.kind, 'asked to send to')} {peer}", shown
+
+
 def _readable(payload: bytes) -> str:
     """Binary is only counted: spelling its bytes out would be a form that no mask has seen."""
     try:
@@ -81,6 +90,10 @@ def _describe(event: events.Event) -> tuple[str, str]:
             return _describe_message(event)
         case events.SocketEvent():
             return _describe_socket(event)
+        case events.Outbound() | events.Reply():
+            return _describe_gateway(event)
+        case events.Enclosed():
+            return f"{event.server} was enclosed", ""
         case events.SessionStart() | events.PolicyReload():
             title = "session started" if isinstance(event, events.SessionStart) else "policy reloaded"
             return title, f"policy {policy_digest(event.policy)[:19]}, {event.policy.enforcement} mode"

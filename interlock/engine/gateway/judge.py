@@ -190,7 +190,7 @@ class _OutboundInspection(WireInspection):
 
     def _look(self, call: GatewayCall, data: bytes, fields: Fields) -> None:
         """For bytes that no others continue."""
-        self._scanners.append(scanner := StreamScanner(self._state.matcher, held=True))
+        self._scanners.append(scanner := StreamScanner(self._state.matcher, in_gateway=True))
         self._scans.append((call, scanner.look(data, fields, last=True)))
 
     def _look_at_the_payload(self) -> None:

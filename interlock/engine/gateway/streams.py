@@ -105,12 +105,12 @@ class Stream:
                 self._decoder = BodyDecoder(codings)
             except UndecodableError:
                 self.caps.append("a body is compressed too many times over")
-        self.wire = StreamScanner(matcher, held=True)
+        self.wire = StreamScanner(matcher, in_gateway=True)
         self.content: StreamScanner | None = None
         """For what has to be unpacked first."""
         if self._push or self._decoder:
             chain = ("git_pack",) if self._push else ("http_body",)
-            self.content = StreamScanner(matcher, chain, held=True)
+            self.content = StreamScanner(matcher, chain, in_gateway=True)
 
     @property
     def is_a_push(self) -> bool:
