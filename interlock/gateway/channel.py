@@ -1,7 +1,8 @@
 """Byte streams with backpressure: a socket, and TLS over any other stream.
 
 asyncio's own streams cannot put bytes back once they are sniffed, start TLS on bytes that were already read,
-or close one direction of it.
+or close one direction of it. And when a write fails they drop what has arrived, which may be the server's
+reason.
 """
 
 import asyncio
@@ -11,10 +12,10 @@ import ssl
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 BUFFER_BYTES = 256 * 1024
-"""A channel stops reading when this much waits, and `send` waits while as much is unsent."""
+"""A channel stops reading when this much waits."""
 LINGER_SECONDS = 2.0
 _RECORD_BYTES = 16 * 1024
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -82,87 +83,113 @@ class Channel(ABC):
     def reset(self) -> None: ...
 
 
-class SocketChannel(Channel, asyncio.Protocol):
-    _transport: asyncio.Transport
-
-    def __init__(self) -> None:
+class SocketChannel(Channel):
+    def __init__(self, connected: socket.socket) -> None:
         super().__init__()
+        connected.setblocking(False)
+        with contextlib.suppress(OSError):
+            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket, self._number = connected, connected.fileno()
+        self._loop = asyncio.get_running_loop()
         self._pieces: list[bytes] = []
         self._size = 0
-        self._has_ended = self._has_written_eof = False
-        self._error: Exception | None = None
+        self._unsent = bytearray()
+        self._has_ended = self._was_reset = self._is_broken = self._has_written_eof = self._is_closing = False
         self._readable, self._writable = asyncio.Event(), asyncio.Event()
-        self._writable.set()
+        self._loop.add_reader(self._number, self._on_readable)
 
-    @classmethod
-    async def over(cls, connected: socket.socket) -> Self:
-        if connected.family != socket.AF_UNIX:
-            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return (await asyncio.get_running_loop().connect_accepted_socket(cls, connected))[1]
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._transport.set_write_buffer_limits(BUFFER_BYTES)
-
-    def data_received(self, data: bytes) -> None:
+    def _on_readable(self) -> None:
+        try:
+            data = self._socket.recv(BUFFER_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            data, self._was_reset = b"", True
         self._pieces.append(data)
         self._size += len(data)
-        if self._size >= BUFFER_BYTES:
-            self._transport.pause_reading()
+        self._has_ended = not data
+        if self._has_ended or self._size >= BUFFER_BYTES:
+            self._loop.remove_reader(self._number)
         self._readable.set()
-
-    def eof_received(self) -> bool:
-        self._has_ended = True
-        self._readable.set()
-        return True
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._error = None if self._has_ended else exc
-        self.eof_received()
-        self._writable.set()
-
-    def pause_writing(self) -> None:
-        self._writable.clear()
-
-    def resume_writing(self) -> None:
-        self._writable.set()
 
     async def _receive(self) -> bytes:
-        while not self._pieces and not self._has_ended:
+        while not self._size and not self._has_ended:
             self._readable.clear()
             await self._readable.wait()
-        if not self._pieces and self._error:
+        if not self._size and self._was_reset:
             raise ConnectionResetError("the connection was reset")
-        if self._size >= BUFFER_BYTES and not self._transport.is_closing():
-            self._transport.resume_reading()
+        if self._size >= BUFFER_BYTES and not self._has_ended:
+            self._loop.add_reader(self._number, self._on_readable)
         data = b"".join(self._pieces)
         self._pieces, self._size = [], 0
         return data
 
     def write(self, data: bytes) -> None:
-        if data and not self._has_written_eof and not self._transport.is_closing():
-            self._transport.write(data)
+        if not data or self._has_written_eof or self._is_broken:
+            return
+        if self._unsent:
+            self._unsent += data
+        elif (sent := self._send(data)) < len(data):
+            self._unsent += memoryview(data)[sent:]
+            self._loop.add_writer(self._number, self._on_writable)
+
+    def _send(self, data: bytes | bytearray) -> int:
+        """How many bytes are done with."""
+        try:
+            return self._socket.send(data)
+        except BlockingIOError:
+            return 0
+        except OSError as error:
+            # The kernel reports a reset once, to whichever call comes first.
+            self._is_broken, self._was_reset = (
+                True,
+                self._was_reset or isinstance(error, ConnectionResetError),
+            )
+            return len(data)
+
+    def _on_writable(self) -> None:
+        del self._unsent[: self._send(self._unsent)]
+        if not self._unsent:
+            self._loop.remove_writer(self._number)
+            self._writable.set()
+            self._finish()
 
     async def drain(self) -> None:
-        await self._writable.wait()
-        if self._transport.is_closing():
+        while self._unsent:
+            self._writable.clear()
+            await self._writable.wait()
+        if self._is_broken:
             raise BrokenPipeError("the connection was lost")
 
     def write_eof(self) -> None:
-        if not self._has_written_eof and not self._transport.is_closing():
+        if not self._has_written_eof:
             self._has_written_eof = True
-            with contextlib.suppress(OSError):
-                self._transport.write_eof()
+            self._finish()
 
     def close(self) -> None:
-        self._transport.close()
+        if not self._is_closing:
+            self._is_closing = self._has_written_eof = self._has_ended = True
+            self._loop.remove_reader(self._number)
+            self._readable.set()
+            self._finish()
 
     def reset(self) -> None:
-        if not self._transport.is_closing():
+        if not self._is_closing:
             with contextlib.suppress(OSError):
-                connected = self._transport.get_extra_info("socket")
-                connected.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
-            self._transport.abort()
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+            self._loop.remove_writer(self._number)
+            self._unsent.clear()
+            self._is_broken = True
+            self._writable.set()
+            self.close()
+
+    def _finish(self) -> None:
+        """End the writing, or the socket, once nothing is unsent."""
+        if self._is_closing and not self._unsent:
+            self._socket.close()
+        elif self._has_written_eof and not self._unsent:
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_WR)
 
 
 class TlsChannel(Channel):

@@ -255,8 +255,8 @@ async def _connect_to(address: str, port: int) -> socket.socket:
 async def _connect_to_any(addresses: list[str], port: int) -> Channel:
     try:
         if len(addresses) == 1:
-            return await SocketChannel.over(await _connect_to(addresses[0], port))
-        return await SocketChannel.over(await _first_to_connect(addresses, port))
+            return SocketChannel(await _connect_to(addresses[0], port))
+        return SocketChannel(await _first_to_connect(addresses, port))
     except OSError as error:
         raise UnreachableError(os.strerror(error.errno or 0).lower()) from None
 

@@ -58,7 +58,7 @@ class Gateway:
 
         async def dial(peer: Peer) -> Channel:
             try:
-                return await SocketChannel.over(await connect())
+                return SocketChannel(await connect())
             except OSError:
                 raise UnreachableError("nothing listens inside") from None
 
@@ -78,7 +78,7 @@ class Gateway:
 
     async def _serve(self, accepted: socket.socket, peer: Peer, dial: Dial | None) -> None:
         route = Route(self._judge, self._network, peer, dial)
-        await Connection(await SocketChannel.over(accepted), route, self._authority).serve()
+        await Connection(SocketChannel(accepted), route, self._authority).serve()
 
     def _listen(
         self, listener: socket.socket, serve: Callable[[socket.socket], Awaitable[None]]

@@ -143,7 +143,7 @@ class WebHost(Host):
                     return None
 
     def _websocket(self, connection, request):
-        peer, pieces = wsproto.WSConnection(wsproto.SERVER), []
+        peer, pieces = wsproto.WSConnection(wsproto.ConnectionType.SERVER), []
         peer.initiate_upgrade_connection(list(request.headers), request.target)
         while True:
             for event in peer.events():
