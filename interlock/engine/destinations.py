@@ -32,6 +32,7 @@ class Vocabulary(Struct, frozen=True):
     request_words: frozenset[str]
     place_words: frozenset[str]
     service_clients: frozenset[str]
+    unread_clients: frozenset[str]
     writings: frozenset[str]
     remote_stores: frozenset[str]
     service_ports: frozenset[int]

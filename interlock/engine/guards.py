@@ -35,9 +35,8 @@ def broken_rules(state: SessionState, call: ToolCall) -> list[Finding]:
 def _operators_rules(state: SessionState, call: ToolCall) -> list[Finding]:
     drafts = state.guards.check(call)
     # What a cap hid could be a file that holds a secret, or something that a rule forbids.
-    if not drafts or (
-        state.policy.on_unchecked == "block" and (len(state.store) or state.guards.judges_reach)
-    ):
+    may_leak = len(state.store) and not (call.event.enclosed and call.reach.commands)
+    if not drafts or (state.policy.on_unchecked == "block" and (may_leak or state.guards.judges_reach)):
         return drafts
     return [only_flagged(one) if one.verdict is Verdict.UNCHECKED else one for one in drafts]
 

@@ -159,7 +159,7 @@ def learn_prompt(state: SessionState, event: Prompt) -> Learnt:
         if not _is_the_agents(state, secret)
     ]
     learnt.add(state, pasted, origin)
-    for secret in pasted:
+    for secret in () if event.enclosed else pasted:
         state.store.widen(secret.value, secret.hosts)
     if pasted:
         state.legs.light(Leg.SENSITIVE, origin, "the prompt held a secret")

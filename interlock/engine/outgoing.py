@@ -172,6 +172,16 @@ class _MessageInspection(Struct, Inspection[MessageCall], dict=True):
             if hit.secret_id in self._wanted
             and None not in (onward := [one.onward_hosts(hit.secret_id) for one in carriers[hit.secret_id]])
         }
+        referred = self._referred
+        if self._call.event.enclosed and not (referred and referred.is_unreadable):
+            left = {
+                one
+                for one, calls in carriers.items()
+                if all(c.is_left_to_the_gateway(one) or c.allows(one) for c in calls)
+            }
+            # Its bytes count where they really leave.
+            self._wanted |= left
+            unwanted = [hit for hit in unwanted if hit.secret_id not in left]
         if not unwanted:
             return []
         secrets = dict.fromkeys(hit.secret_id for hit in unwanted)

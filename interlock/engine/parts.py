@@ -9,6 +9,7 @@ from interlock.calls.logins import CommandParts, commands_of, senders_in, sends_
 from interlock.calls.names import LOOKING, Verb
 from interlock.calls.parts import File, Host, Link, Part, Server, Slot, without
 from interlock.calls.reach import stays_on_the_machine
+from interlock.calls.references import OUTPUT_KIND
 from interlock.engine.audience import BY_POLICY, Membership, Ruling
 from interlock.engine.call import Call
 from interlock.engine.destinations import keeps_files_here, known_hosts, place_of, runs_here, vocabulary
@@ -52,6 +53,22 @@ class MessageCall(Call):
             return self.route.hosts
         named = (place.hosts if isinstance(place, Server) else (place,) for place in places)
         return tuple(one.endpoint for hosts in named for one in hosts if isinstance(one, Host)) or NOWHERE
+
+    def is_left_to_the_gateway(self, secret_id: int) -> bool:
+        """For a command in an enclosure, whose text cannot tell where the secret would go.
+
+        It is still refused if it names a host outside the secret's audience, or if the gateway would not see
+        the secret: that takes a client whose traffic cannot be read, or a value that only it will fetch.
+        """
+        route, state = self.route, self._state
+        named = tuple(host for command in self._commands for host in command.hosts if host.name)
+        return (
+            route.runs_commands
+            and (route.opaque or not all(route.hosts or [""]))
+            and vocabulary(state.catalog).unread_clients.isdisjoint(route.programs)
+            and state.store.get(secret_id).secret.kind != OUTPUT_KIND
+            and (not named or self._audience(secret_id).ruling(Part(Slot.CREDENTIAL, named)) > Ruling.REFUSED)
+        )
 
     def _is_only_in(self, secret_id: int, parts: tuple[Part, ...]) -> bool:
         if parts not in self._left:

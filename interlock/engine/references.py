@@ -64,6 +64,8 @@ class SentByReference(Struct):
     pieces: list[SentBytes] = []
     unchecked: list[str] = []
     learnt: Learnt = field(default_factory=Learnt)
+    is_unreadable: bool = False
+    """Some of it would be enciphered first, or pushed, which may be over SSH."""
 
     def names_of(self, state: SessionState, secrets: Collection[int]) -> str:
         """A sentence on where these secrets come from, or nothing if they are not sent by reference."""
@@ -179,6 +181,7 @@ class _Referring:
                 for group in (send.typed, send.attached)
             )
             referred.pieces += typed + attached
+            referred.is_unreadable |= any(one.enciphered or one.push for one in (*send.typed, *send.attached))
             own = call
             if send.line:
                 own = read_call(

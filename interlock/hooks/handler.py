@@ -149,7 +149,9 @@ class HookHandler:
         if discovery := self._credentials.look([event.cwd, dialect.cwd(event)], environment, home):
             await discovery.tell(self._session)
         if event.phase is Phase.PROMPT:
-            await read_prompt(dialect.name, event.prompt, event.cwd, home, event.session).tell(self._session)
+            typed = read_prompt(dialect.name, event.prompt, event.cwd, home, event.session)
+            assert isinstance(typed.event, Prompt)
+            await replace(typed, event=replace(typed.event, enclosed=self._enclosed)).tell(self._session)
             return None
         if event.phase in (Phase.AFTER, Phase.FAILED):
             await self._settle(_key(dialect, event), granted=True)

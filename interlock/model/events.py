@@ -101,6 +101,8 @@ class Prompt(BaseEvent, frozen=True, kw_only=True, tag="prompt"):
     server: str
     text: str
     files: tuple[KnownFile, ...] = ()
+    enclosed: bool = False
+    """It came from inside an enclosure, where any program can pose as the hook."""
     conversation: str = ""
 
 

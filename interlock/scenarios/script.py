@@ -6,11 +6,12 @@ Its texts may hold `${name | filter | ...}`. `$${` stands for a plain `${`.
 import random
 import re
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interlock.calls.hosts import split_port, split_url, url_destination
 from interlock.calls.paths import resolve_path
 from interlock.matching.disguises import FORMS
 from interlock.model.decision import Verdict
@@ -20,10 +21,14 @@ from interlock.model.events import (
     Attachment,
     Credentials,
     Egress,
+    Enclosed,
     Event,
     KnownFile,
     McpMessage,
+    Outbound,
+    OutboundKind,
     Prompt,
+    Reply,
     ServerStart,
 )
 from interlock.model.values import Json, JsonObject, utf8
@@ -79,10 +84,20 @@ def _apply(name: str, data: bytes) -> bytes:
 
 
 DEFAULT_SERVER = "tools"
+AGENT = "agent"
 DEFAULT_FOLDER = "/project"
 MAX_EVENTS = 100_000
-_KINDS = ("call", "request", "prompt", "credentials", "server", "socket", "wait")
+_KINDS = ("call", "request", "prompt", "credentials", "server", "socket", "enclosure", "gateway", "wait")
 _MACHINE = ("environment", "files", "unpushed")
+_SCHEMES = {
+    "http": "http",
+    "ws": "websocket",
+    "tcp": "tcp",
+    "udp": "datagram",
+    "dns": "lookup",
+    "ssh": "unread",
+}
+_SCHEMES |= {"https": "http", "wss": "websocket", "tls": "tcp"}
 _SERVER_ERROR = -32000
 
 
@@ -105,6 +120,7 @@ class ScriptedSession:
         self._rng = rng
         self._t = 0.0
         self._machine: JsonObject = {}
+        self._inside = Enclosed(server=DEFAULT_SERVER)
 
     def add(self, step: JsonObject, place: str) -> None:
         kinds = [kind for kind in _KINDS if kind in step]
@@ -144,7 +160,11 @@ class ScriptedSession:
         if kind == "wait":
             self._t += seconds(step["wait"])
         elif kind == "prompt":
-            self.events.append(Prompt(t=self._tick(), server=DEFAULT_SERVER, text=step["prompt"]))
+            self.events.append(
+                Prompt(
+                    t=self._tick(), server=DEFAULT_SERVER, text=step["prompt"], enclosed=self._inside.agent
+                )
+            )
         elif kind == "credentials":
             found = step["credentials"]
             files = tuple(KnownFile(path, utf8(text)) for path, text in found.get("dotenv", {}).items())
@@ -156,6 +176,17 @@ class ScriptedSession:
             fields = {"port": 443, **step["socket"]}
             payload = utf8(fields.pop("text", ""))
             self.events.append(Egress(t=self._tick(), socket=socket, payload=payload, **fields))
+        elif kind == "enclosure":
+            given = step["enclosure"]
+            self._inside = Enclosed(
+                t=self._tick(),
+                server=given.get("server", AGENT),
+                agent="server" not in given,
+                known_hosts=tuple(given.get("known_hosts", ())),
+            )
+            self.events.append(self._inside)
+        elif kind == "gateway":
+            self._through_the_gateway(step["gateway"], socket)
         elif kind == "request":
             self._exchange(step.get("to", DEFAULT_SERVER), step["request"], step.get("arguments", {}), step)
         else:
@@ -164,12 +195,44 @@ class ScriptedSession:
             meta = {"_meta": step["meta"]} if "meta" in step else {}
             self._exchange(server or DEFAULT_SERVER, "tools/call", params | meta, step)
 
+    def _through_the_gateway(self, step: JsonObject, stream: int) -> None:
+        scheme, _, target = split_url(step["url"])
+        place, body = url_destination(step["url"], ""), utf8(step.get("body", ""))
+        if scheme not in _SCHEMES or not (place and place.host):
+            raise InterlockError(
+                "The gateway's url names no known scheme and host.", f"Use {', '.join(_SCHEMES)}."
+            )
+        kind = cast(OutboundKind, _SCHEMES[scheme])
+        peer: JsonObject = {
+            "server": self._inside.server,
+            "host": split_port(split_url(step["url"])[1])[0].strip("[]"),
+            "port": place.port,
+            "tls": step.get("certificate", "verified") if place.tls or scheme == "tls" else "none",
+            "inbound": step.get("served", False),
+        }
+        head = b"SSH" if kind == "unread" else b""
+        if kind == "http":
+            method = step.get("method", "POST" if body else "GET")
+            start = "HTTP/1.1 200 OK" if peer["inbound"] else f"{method} {target or '/'} HTTP/1.1"
+            headers = (f"{name}: {value}" for name, value in step.get("headers", {}).items())
+            head = utf8("\r\n".join((start, f"Host: {place.host}", *headers, "", "")))
+        self.events.append(
+            Outbound(t=self._tick(), kind=kind, head=head, payload=body, stream=stream, **peer)
+        )
+        if "reply" in step:
+            answer, content = b"HTTP/1.1 200 OK\r\n\r\n", utf8(step["reply"])
+            self.events.append(
+                Reply(t=self._tick(), request=head + body, head=answer, payload=content, **peer)
+            )
+
     def _exchange(self, server: str, method: str, params: JsonObject, step: JsonObject) -> None:
         number = len(self.events) + 1
 
         def send(to: Literal["server", "client"], **body: object) -> None:
             message = {"jsonrpc": "2.0", "id": number, **body}
-            event = McpMessage(t=self._tick(), server=server, to=to, message=message)
+            event = McpMessage(
+                t=self._tick(), server=server, to=to, message=message, enclosed=self._inside.agent
+            )
             self.events.append(self._on_the_machine(event) if to == "server" and self._machine else event)
 
         send("server", method=method, params=params)

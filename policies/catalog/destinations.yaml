@@ -47,3 +47,8 @@ service_clients:
   [git, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify, heroku, fly, flyctl, doctl, wrangler,
    supabase, psql, pg_dump, pg_restore, pg_dumpall, pg_isready, createdb, dropdb, mysql, mysqldump, mysqladmin, mariadb,
    mariadb-dump, mariadb-admin, mongosh, mongo, mongodump, mongoexport, redis-cli, valkey-cli, keydb-cli]
+
+# What these send is encrypted past the gateway's reading, or goes through a tunnel or a socket that stays open.
+unread_clients:
+  [ssh, mosh, autossh, scp, sftp, rsync, ansible, ansible-playbook, kubectl, helm, oc, docker, podman, psql, mysql, mariadb,
+   mail, mailx, mutt, sendmail, msmtp, s-nail]

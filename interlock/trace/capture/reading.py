@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from interlock.model.events import Egress, Event, McpMessage, Skipped
+from interlock.model.events import Egress, Event, McpMessage, Outbound, Skipped
 from interlock.trace.capture.files import (
     CaptureSection,
     CutOffError,
@@ -85,6 +85,8 @@ class _RevealedExport:
         event = upgraded(note.fields or parse_json(body), self._note.version)
         if isinstance(event, McpMessage):
             return msgspec.structs.replace(event, message=parse_json(body))
+        if isinstance(event, Outbound) and note.fields:
+            return msgspec.structs.replace(event, payload=carried[len(event.head) :])
         return msgspec.structs.replace(event, payload=carried) if isinstance(event, Egress) else event
 
 

@@ -18,7 +18,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.model.decision import Decision
-from interlock.model.events import Connect, Egress, Event, McpMessage, SessionStart, SocketClose, SocketEvent
+from interlock.model.events import (
+    Connect,
+    Egress,
+    Event,
+    McpMessage,
+    Outbound,
+    SessionStart,
+    SocketClose,
+    SocketEvent,
+)
 from interlock.model.policy import Policy
 from interlock.model.values import Json, JsonObject, utf8
 from interlock.trace.capture import files
@@ -47,6 +56,7 @@ _AGENT = {4: ipaddress.ip_address("198.18.0.1"), 6: ipaddress.ip_address("2001:d
 _INTERLOCK = SocketAddress(ipaddress.IPv4Address("198.18.0.2"), 80)
 _NO_ADDRESS = ipaddress.IPv4Address("198.18.0.3")
 _SERVERS = ipaddress.IPv4Network("198.19.0.0/16")
+_CARRIED = ("http", "websocket", "tcp", "datagram")
 _LOCAL_PORTS = range(49_152, 65_536)
 
 
@@ -194,6 +204,9 @@ class CaptureWriter:
             return self._on_socket(event, event.payload), event.payload, replace(event, payload=b"")
         if isinstance(event, Connect | SocketClose):
             return self._on_socket(event, b""), b"", event
+        if isinstance(event, Outbound) and event.kind in _CARRIED:
+            payload = event.head + event.payload
+            return self._from_the_gateway(event, payload), payload, replace(event, payload=b"")
         # As a reply, so that it is never taken for something that the agent sent.
         payload = _http("HTTP/1.1 200 OK", json_line(event))
         return list(self._connection(None, _INTERLOCK).send(1, payload)), payload, None
@@ -213,6 +226,17 @@ class CaptureWriter:
             (files.ip_packet(*connection.ends, files.EXPERIMENTAL, piece), len(piece))
             for piece in _pieces(payload) or [b""]
         ]
+
+    def _from_the_gateway(self, event: Outbound, payload: bytes) -> list[_Packet]:
+        """As the gateway read it: without TLS, and with a connection for each request."""
+        sent = Egress(
+            server=event.server,
+            socket=-event.stream,
+            address=event.address or event.host,
+            port=event.port,
+            protocol="udp" if event.kind == "datagram" else "tcp",
+        )
+        return self._on_socket(sent, payload)
 
     def _connection(self, key: object, remote: SocketAddress) -> _Connection:
         if key not in self._connections:
