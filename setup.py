@@ -7,7 +7,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
-BUNDLED_FOLDERS = ("policies", "schemas", "bpf", "corpus")
+BUNDLED_FOLDERS = ("policies", "schemas", "bpf", "corpus", "deploy/apparmor")
 
 
 class BuildWithBundledData(build_py):

@@ -24,6 +24,10 @@ SOCKET = "socket"
 """How the name of every socket of a scope ends."""
 CALLERS = "callers"
 """Under a scope's folder, one folder for each HTTP caller that has a credential."""
+ENCLOSURE_DEVICE = "interlock"
+"""A second name that the loopback device has in an enclosure. No program can give it or take it away."""
+ENCLOSURE_SOCKET = "\0interlock-enclosure"
+"""Where an enclosure's own Interlock answers. Such an address belongs to the network namespace."""
 _MACOS_PEER_CREDENTIALS, _MACOS_PEER_PID = 1, 2
 
 
@@ -47,6 +51,13 @@ def scope_folder(name: str) -> str:
             "starting with a letter or digit.",
         )
     return os.path.join(scopes_folder(), name)
+
+
+def is_enclosed() -> bool:
+    try:
+        return _socket.if_nametoindex(ENCLOSURE_DEVICE) == _socket.if_nametoindex("lo")
+    except OSError:
+        return False
 
 
 def connect(path: str, timeout: float) -> _socket.socket | None:

@@ -12,6 +12,10 @@ from interlock.model.errors import InterlockError
 def home() -> Path:
     if override := os.environ.get("INTERLOCK_HOME"):
         return Path(override).expanduser().absolute()
+    return default_home()
+
+
+def default_home() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("interlock")

@@ -12,8 +12,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from interlock.system.reaper import Entrance
+
 _REAPER = str(Path(__file__).with_name("reaper.py"))
 _FAILED_STEPS = {
+    "enclosure": "its enclosure cannot be entered",
     "user": "its user cannot be assumed",
     "cwd": "its cwd cannot be entered",
     "command": "its command cannot be run",
@@ -123,6 +126,7 @@ async def start_process(
     prepare: Callable[[int], Awaitable[None]] | None = None,
     *,
     confined: bool = False,
+    entrance: Entrance | None = None,
 ) -> Process:
     """`prepare` gets the reaper's pid before the server exists. A `confined` server gains no privileges."""
     try:
@@ -132,7 +136,7 @@ async def start_process(
                 await process.confine()
             if prepare:
                 await prepare(process.reaper_pid)
-            await process.begin(marshal.dumps((list(argv), dict(env), cwd, user)))
+            await process.begin(marshal.dumps((list(argv), dict(env), cwd, user, entrance)))
         except BaseException:
             await process.discard()
             raise

@@ -14,6 +14,10 @@ import time
 
 TERMINATE_SECONDS = 1.0
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVILEGES = 1, 36, 38
+_SET_SECCOMP, _SECCOMP_FILTER = 22, 2
+
+Entrance = tuple[list[str], str, bytes]
+"""The way into an enclosure: its namespaces in order, the folder that it was made in, and a seccomp filter."""
 
 
 def _prctl(option: int, value: int) -> None:
@@ -23,9 +27,38 @@ def _prctl(option: int, value: int) -> None:
         ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
-def _become_server(argv: list[str], env: dict[str, str], cwd: str, user: str, report: int) -> None:
-    step = "user"
+def enter(entrance: Entrance) -> None:
+    """Step into an enclosure for good, in the same working folder. The process must have a single thread."""
+    import ctypes
+    import struct
+
+    paths, first_folder, program = entrance
+    libc, folder = ctypes.CDLL(None, use_errno=True), os.readlink("/proc/self/cwd")
+    fallback = os.open(first_folder, os.O_PATH)
+    code = ctypes.create_string_buffer(program, len(program))
+    described = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+    namespaces = [os.open(path, os.O_RDONLY) for path in paths]
+    if any(libc.setns(each, 0) for each in namespaces) or libc.prctl(
+        _SET_SECCOMP, ctypes.c_ulong(_SECCOMP_FILTER), described, 0, 0
+    ):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     try:
+        os.chdir(folder)
+    except OSError as error:
+        # No path may lead to a folder that is deleted, or lies in another user's. One that is covered stays so.
+        if not isinstance(error, PermissionError) and os.fstat(fallback).st_nlink:
+            raise
+        os.fchdir(fallback)
+
+
+def _become_server(
+    argv: list[str], env: dict[str, str], cwd: str, user: str, entrance: Entrance | None, report: int
+) -> None:
+    step = "enclosure"
+    try:
+        if entrance:
+            enter(entrance)
+        step = "user"
         os.setpgid(0, 0)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
@@ -105,7 +138,7 @@ def main(inherited: int) -> int:
         while (order := marshal.load(orders)) is None:
             _prctl(_SET_NO_NEW_PRIVILEGES, 1)
             os.write(lifeline, b"\n")
-    argv, env, cwd, user = order
+    argv, env, cwd, user, entrance = order
     _prctl(_SET_CHILD_SUBREAPER, 1)
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -114,7 +147,7 @@ def main(inherited: int) -> int:
         signal.signal(number, lambda *_: None)
     outcome, report = os.pipe()
     if not (server := os.fork()):
-        _become_server(argv, env, cwd, user, report)
+        _become_server(argv, env, cwd, user, entrance, report)
     tree = _Tree(server)
     try:
         for descriptor in (0, 1, 2, report):
