@@ -6,6 +6,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, NoReturn
 
@@ -15,13 +16,21 @@ from interlock import native
 from interlock.cli.options import Home, PolicyName
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
-from interlock.scope.place import DEFAULT_SCOPE
+from interlock.scope.place import DEFAULT_SCOPE, is_enclosed
 
 ScopeName = Annotated[
     str | None,
     typer.Option("--scope", metavar="NAME", help="Share taint with the members of NAME. Default: default."),
 ]
 NoScope = Annotated[bool, typer.Option("--no-scope", help="Keep taint in this process's memory alone.")]
+Confine = Annotated[
+    Literal["auto", "enclosure", "none"],
+    typer.Option(help="Whether to run in an enclosure, whose only way out is Interlock's gateway."),
+]
+SensorMode = Annotated[
+    Literal["auto", "required", "disabled"],
+    typer.Option(help="Whether the kernel sensor watches. With auto, only where there is no enclosure."),
+]
 
 
 def chosen_scope(scope: str | None, no_scope: bool) -> str | None:
@@ -100,10 +109,8 @@ def run(
     record: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a sealed trace into DIR.")] = None,
     scope: ScopeName = None,
     no_scope: NoScope = False,
-    sensor: Annotated[
-        Literal["auto", "required", "disabled"],
-        typer.Option(help="Whether to watch the servers' own sockets."),
-    ] = "auto",
+    confine: Confine = "auto",
+    sensor: SensorMode = "auto",
     name: Annotated[
         str | None,
         typer.Option(metavar="ID", help="The id of the wrapped server, or of the one to run alone."),
@@ -124,6 +131,8 @@ def run(
     home: Home = None,
 ) -> None:
     """Guard MCP servers: check every message between them and a client."""
+    from interlock.enclosure.launcher import open_launchers
+    from interlock.hooks.relay import policy_source
     from interlock.lint.warnings import policy_warnings
     from interlock.policy.loader import find_policy
     from interlock.proxy.main import run_proxy
@@ -133,11 +142,12 @@ def run(
 
     if home:
         os.environ["INTERLOCK_HOME"] = str(home)
-    options = RunOptions(find_policy(policy, use_cwd=False), record, chosen_scope(scope, no_scope))
+    source = policy_source(policy) if is_enclosed() else find_policy(policy, use_cwd=False)
+    options = RunOptions(source, record, chosen_scope(scope, no_scope))
     wrapped = Wrapped(
         tuple(command or ()), name or "", tuple(pass_env or ()), url_env or "", tuple(header_env or ())
     )
-    run_proxy(options, wrapped, sensor, tell_operator, policy_warnings)
+    run_proxy(options, wrapped, partial(open_launchers, confine, sensor), tell_operator, policy_warnings)
 
 
 def execute(
@@ -148,19 +158,21 @@ def execute(
     ] = None,
     scope: ScopeName = None,
     no_scope: NoScope = False,
+    confine: Confine = "auto",
+    sensor: SensorMode = "auto",
     linger: Annotated[
         float,
         typer.Option(metavar="SECONDS", min=0, help="How long its last processes may outlive the command."),
     ] = 5.0,
 ) -> None:
     """Run a command, and stop any secret that it or its children try to send."""
+    from interlock.enclosure.execute import Job, run_job
     from interlock.policy.loader import find_policy
     from interlock.report.operator import tell_operator
-    from interlock.sensor import execute as kernel
     from interlock.session.runtime import RunOptions
 
     options = RunOptions(find_policy(policy, use_cwd=False), record, chosen_scope(scope, no_scope))
-    raise typer.Exit(kernel.execute(command, options, linger, tell_operator))
+    raise typer.Exit(run_job(Job(command, confine, sensor, linger), options, tell_operator))
 
 
 def hook(

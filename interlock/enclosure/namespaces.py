@@ -9,6 +9,7 @@ import errno
 import marshal
 import os
 import platform
+import resource
 import socket
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from interlock.system.bundled import bundled
 from interlock.system.reaper import Entrance
 
 KEEPER_SECONDS = 10.0
+_OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE = 1, 32, 4096, 16384
 _KEPT_FLAGS = 2 | 4 | 8
 """nosuid, nodev and noexec, which a remount may not drop. `statvfs` gives them the same values."""
@@ -50,6 +52,8 @@ class Namespaces:
         self.pid = self._keeper.pid
 
     def create(self) -> None:
+        # The gateway holds two descriptors for each connection.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES[1], _OPEN_FILES[1]))
         self._ask("unshare")
         keeper.map_ids(self.pid)
         self._inner = self._ask("nest")
@@ -59,7 +63,7 @@ class Namespaces:
         """What a process of ours needs to step inside."""
         names = ("ns/user", "ns/mnt", "ns/net", f"fd/{keeper.INNER_USERS}", f"fd/{keeper.FIRST_FOLDER}")
         *namespaces, folder = (f"/proc/{self.pid}/{name}" for name in names)
-        return namespaces, folder, filters.system_calls()
+        return namespaces, folder, filters.system_calls(), _OPEN_FILES
 
     @property
     def is_kept(self) -> bool:
@@ -90,10 +94,12 @@ class Namespaces:
     def processes(self) -> list[int]:
         return keeper.processes_in(self._inner)
 
+    def kill_all(self) -> None:
+        keeper.kill_all(self._inner)
+
     def close(self) -> None:
-        """Kills what still runs inside."""
         if self._inner >= 0:
-            keeper.kill_all(self._inner)
+            self.kill_all()
             os.close(self._inner)
         self._keeper.kill()
         self._keeper.wait()

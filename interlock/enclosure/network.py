@@ -243,7 +243,7 @@ class Listeners:
         self._requests = [_message(20, _DUMP, request) for request in requests]
 
     def on_loopback(self) -> set[tuple[str, int]]:
-        """Their addresses and ports. One that listens on every address of a family is under "0.0.0.0" or "::"."""
+        """Their addresses and ports. "0.0.0.0" and "::" stand for every address of a family."""
         found = set()
         for request in self._requests:
             for body in _exchange(self._link, [request]):

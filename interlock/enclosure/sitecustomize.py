@@ -1,7 +1,7 @@
-"""Put on PYTHONPATH inside an enclosure, for any Python 3: `certifi` gives the roots that lie beside this file.
+"""Put on PYTHONPATH inside an enclosure, for any Python 3: `certifi` gives the roots beside this file.
 
-Programs that pass `certifi.where()` to `ssl` read no variable. Covering each copy of its roots would miss those
-that are installed later, and would keep a virtual environment from being removed.
+Programs that pass `certifi.where()` to `ssl` read no variable. Covering each copy of its roots would miss
+those that are installed later, and would keep a virtual environment from being removed.
 """
 
 import os

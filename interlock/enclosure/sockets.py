@@ -1,4 +1,4 @@
-"""Unix sockets of programs outside. Many of them run what they are told to, where the gateway does not see it.
+"""Unix sockets of programs outside. Many run what they are told to, where the gateway does not see it.
 
 A network namespace ends abstract sockets, but not those with a path. So each is covered with a socket of
 ours, which says why it is closed. One that appears later is covered at the next look.
@@ -41,6 +41,10 @@ def sockets_named(words: Iterable[str]) -> set[str]:
         display = _DISPLAY.fullmatch(word)
         paths += [f"/tmp/.X11-unix/X{display[1]}"] if display else [word, *_PATH.findall(word)]
     return {os.path.realpath(path) for path in paths if os.path.isabs(path) and _is_socket(path)}
+
+
+def is_harmless(path: str) -> bool:
+    return bool(_any_of(catalog()["open"]).match(path))
 
 
 def _is_socket(path: str) -> bool:

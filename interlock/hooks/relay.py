@@ -14,7 +14,15 @@ import _socket
 import os
 
 from interlock.model.errors import InterlockError
-from interlock.scope.place import DEFAULT_SCOPE, SOCKET, connect, scope_folder
+from interlock.scope.place import (
+    DEFAULT_SCOPE,
+    ENCLOSURE_SOCKET,
+    SOCKET,
+    connect,
+    greeting,
+    is_enclosed,
+    scope_folder,
+)
 
 PROTOCOL = 2
 """Part of the socket's name, so that after an upgrade the old daemon is left alone until it is idle."""
@@ -184,6 +192,8 @@ def call_daemon(scope: str, policy: str, record: str, client: str, event: bytes)
     """The daemon's outcome, output and messages."""
     path, variables = socket_path(scope, policy, record), b"\0".join(map(b"=".join, os.environb.items()))
     request = b"".join((client.encode(), b"\0", _frame(variables), event))
+    if is_enclosed():
+        return _call_enclosure(_frame(greeting("hook", policy, record)) + _frame(request))
     for _ in range(MAX_ATTEMPTS):
         connection = connect(path, SILENCE_SECONDS)
         if connection is None:
@@ -199,6 +209,17 @@ def call_daemon(scope: str, policy: str, record: str, client: str, event: bytes)
         finally:
             connection.close()
     raise InterlockError(f"The scope {scope!r} keeps ending before it answers.", "Run `interlock doctor`.")
+
+
+def _call_enclosure(request: bytes) -> list[bytes]:
+    """No daemon can run in there, where the keys are hidden. The Interlock outside answers in its place."""
+    try:
+        if connection := connect(ENCLOSURE_SOCKET, DEADLINE_SECONDS):
+            connection.sendall(request)
+            return _next_frame(connection).split(b"\0", 2)
+    except OSError:
+        pass
+    raise InterlockError("The enclosure does not answer.", "Start `interlock exec` again.")
 
 
 def _start(path: str, scope: str, policy: str, record: str) -> None:

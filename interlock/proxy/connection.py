@@ -15,6 +15,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -45,6 +46,8 @@ _ANSWERING_SECONDS = 3.0
 """After the client's last line: how long servers get to finish starting, and then to answer."""
 _POLL_SECONDS = 0.01
 
+OpenLauncher: TypeAlias = Callable[[Session], AbstractAsyncContextManager[Launcher]]
+
 
 class Setup(Struct, frozen=True):
     """What every connection of one run is made from."""
@@ -52,7 +55,7 @@ class Setup(Struct, frozen=True):
     runtime: Runtime
     servers: Sequence[Server]
     console: Console
-    open_launcher: Callable[[Session], AbstractAsyncContextManager[Launcher]]
+    open_launcher: OpenLauncher
     pins: dict[str, PinStore]
     startup_checks: dict[str, StartupCheck]
 

@@ -21,7 +21,6 @@ from interlock.proxy.connection import Setup
 from interlock.proxy.sessions import Callers, FullError, HttpSession, ResponseStream
 from interlock.session.runtime import ANONYMOUS, Caller
 from interlock.system.addresses import host_and_port, is_loopback
-from interlock.system.home import local_key
 from interlock.wire.mcp import codec, eras, messages
 from interlock.wire.mcp import headers as mirrored
 from interlock.wire.mcp.downstream import unreadable
@@ -62,7 +61,7 @@ def _credential_of(headers: Mapping[str, str]) -> bytes:
 class Admission:
     """Who may talk to the listener, and which caller a request is from."""
 
-    def __init__(self, transport: Transport, host: str, environ: Mapping[str, str]) -> None:
+    def __init__(self, transport: Transport, host: str, environ: Mapping[str, str], key: bytes) -> None:
         entries = [Token("", entry) if isinstance(entry, str) else entry for entry in transport.tokens]
         tokens = [expand_credential(entry.token, environ, "transport.tokens") for entry in entries]
         if not tokens and not is_loopback(host):
@@ -70,7 +69,7 @@ class Admission:
                 "transport.listen is not a loopback address, so callers need a token.",
                 'Add `transport: {tokens: ["${INTERLOCK_TOKEN}"]}`, or listen on 127.0.0.1.',
             )
-        self._key = local_key("caller")
+        self._key = key
         self._callers: dict[bytes, Caller] = {}
         for entry, token in zip(entries, tokens, strict=True):
             credential = _digest(f"bearer {token}")
@@ -307,7 +306,7 @@ def _connections(runner: web.AppRunner) -> list[asyncio.Transport]:
 async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
     transport = setup.runtime.policy.transport
     host, port = host_and_port(transport.listen)
-    admission = Admission(transport, host, os.environ)
+    admission = Admission(transport, host, os.environ, setup.runtime.caller_key)
     _allow_many_descriptors()
     # aiohttp's log of a malformed request quotes it.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)

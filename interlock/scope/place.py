@@ -60,13 +60,19 @@ def is_enclosed() -> bool:
         return False
 
 
+def greeting(kind: str, policy: str, record: str) -> bytes:
+    """What a hook or proxy first says to the enclosure that it joins."""
+    return os.fsencode(f"{kind}\0{policy}\0{record}")
+
+
 def connect(path: str, timeout: float) -> _socket.socket | None:
     """None if nobody listens there."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     connection.settimeout(timeout)
     try:
         attach(connection.connect, path)
-        if peer_user(connection) != os.geteuid():
+        # Under sudo an enclosure is root's. Its socket was bound before anything ran inside.
+        if path != ENCLOSURE_SOCKET and peer_user(connection) != os.geteuid():
             raise InterlockError(f"{path} is another user's.", "Give each user their own INTERLOCK_HOME.")
     except (FileNotFoundError, ConnectionError):
         connection.close()

@@ -16,6 +16,7 @@ from interlock.session.runtime import Runtime
 from interlock.session.session import Session
 from interlock.system.accounts import STAYS_ROOT, stays_root
 from interlock.system.launch import Launcher, PlainLauncher, Process, ServerDownError, start_process
+from interlock.system.reaper import Entrance
 
 SensorMode: TypeAlias = Literal["auto", "required"]
 OpenLauncher: TypeAlias = Callable[[Session], AbstractAsyncContextManager[Launcher]]
@@ -51,7 +52,13 @@ class WatchingLauncher:
         self.closing: set[asyncio.Task[None]] = set()
 
     async def start(
-        self, server_id: str, argv: Sequence[str], env: Mapping[str, str], cwd: str, user: str
+        self,
+        server_id: str,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str,
+        user: str,
+        entrance: Entrance | None = None,
     ) -> Process:
         guard = self._guard
         watches: list[Watch] = []
@@ -68,7 +75,9 @@ class WatchingLauncher:
                 )
 
         try:
-            process = await start_process(argv, env, cwd, user, adopt, confined=guard.sensor.link.is_service)
+            process = await start_process(
+                argv, env, cwd, user, adopt, confined=guard.sensor.link.is_service, entrance=entrance
+            )
         except BaseException:
             for watch in watches:
                 self._ended(watch)
@@ -96,16 +105,19 @@ async def _open_launcher(
 
 @asynccontextmanager
 async def open_launchers(
-    mode: SensorMode, runtime: Runtime, servers: Sequence[Server]
+    mode: SensorMode, runtime: Runtime, servers: Sequence[Server], no_enclosure: str = ""
 ) -> AsyncIterator[OpenLauncher]:
-    """One sensor for the whole run, and from it a launcher for each taint scope."""
+    """One sensor for the whole run, and from it a launcher for each taint scope.
+
+    `no_enclosure` is the reason, if the sensor stands in for one. That is then the fix to name.
+    """
     async with AsyncExitStack() as stack:
         try:
             sensor = await stack.enter_async_context(open_sensor(runtime.policy))
         except InterlockError as error:
             if mode == "required":
                 raise InterlockError(f"The sensor is required. {error.cause}", error.fix) from None
-            runtime.operator(Notice("sensor", f"{UNWATCHED} {error}"))
+            runtime.operator(Notice("sensor", f"{UNWATCHED} {no_enclosure or error}"))
             sensor = None
         if sensor is None:
             yield lambda _: nullcontext(PlainLauncher())

@@ -82,6 +82,10 @@ class Runtime:
     def policy(self) -> Policy:
         return self.loaded.policy
 
+    @property
+    def caller_key(self) -> bytes:
+        return local_key("caller")
+
     def start(self) -> None:
         """Start the metrics and alerts that the policy asks for. Each is imported only if it is wanted."""
         if not native.IS_COMPILED:

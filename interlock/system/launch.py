@@ -44,7 +44,13 @@ class Process(Protocol):
 
 class Launcher(Protocol):
     async def start(
-        self, server_id: str, argv: Sequence[str], env: Mapping[str, str], cwd: str, user: str
+        self,
+        server_id: str,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str,
+        user: str,
+        entrance: Entrance | None = None,
     ) -> Process:
         """Raises ServerDownError, whose text quotes none of the arguments."""
 
@@ -149,6 +155,12 @@ class PlainLauncher:
     """Starts each server under a reaper, with nothing watching its sockets."""
 
     async def start(
-        self, server_id: str, argv: Sequence[str], env: Mapping[str, str], cwd: str, user: str
+        self,
+        server_id: str,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str,
+        user: str,
+        entrance: Entrance | None = None,
     ) -> Process:
-        return await start_process(argv, env, cwd, user)
+        return await start_process(argv, env, cwd, user, entrance=entrance)

@@ -16,8 +16,9 @@ TERMINATE_SECONDS = 1.0
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVILEGES = 1, 36, 38
 _SET_SECCOMP, _SECCOMP_FILTER = 22, 2
 
-Entrance = tuple[list[str], str, bytes]
-"""The way into an enclosure: its namespaces in order, the folder that it was made in, and a seccomp filter."""
+Entrance = tuple[list[str], str, bytes, tuple[int, int]]
+"""The way into an enclosure: its namespaces in order, the folder that it was made in, a seccomp filter, and
+the limit on open files as it was before the gateway raised its own."""
 
 
 def _prctl(option: int, value: int) -> None:
@@ -30,9 +31,10 @@ def _prctl(option: int, value: int) -> None:
 def enter(entrance: Entrance) -> None:
     """Step into an enclosure for good, in the same working folder. The process must have a single thread."""
     import ctypes
+    import resource
     import struct
 
-    paths, first_folder, program = entrance
+    paths, first_folder, program, open_files = entrance
     libc, folder = ctypes.CDLL(None, use_errno=True), os.readlink("/proc/self/cwd")
     fallback = os.open(first_folder, os.O_PATH)
     code = ctypes.create_string_buffer(program, len(program))
@@ -45,10 +47,11 @@ def enter(entrance: Entrance) -> None:
     try:
         os.chdir(folder)
     except OSError as error:
-        # No path may lead to a folder that is deleted, or lies in another user's. One that is covered stays so.
+        # A deleted folder has no path, nor has one within another user's. One that is covered stays so.
         if not isinstance(error, PermissionError) and os.fstat(fallback).st_nlink:
             raise
         os.fchdir(fallback)
+    resource.setrlimit(resource.RLIMIT_NOFILE, open_files)
 
 
 def _become_server(

@@ -68,6 +68,9 @@ runs_elsewhere:
   [apptainer, distrobox, doas, docker, docker-compose, flatpak, flatpak-spawn, nerdctl, podman, podman-compose,
    snap, sudo, systemd-run, toolbox]
 
+# Their arguments name the program that is really run.
+wrappers: [bash, dash, env, nice, nohup, op, sh, stdbuf, timeout, zsh]
+
 # OpenSSH refuses an included file that is neither root's nor the user's, and inside root's are nobody's.
 ssh_includes: [/etc/ssh/ssh_config.d/*.conf, /etc/crypto-policies/back-ends/openssh.config]
 
