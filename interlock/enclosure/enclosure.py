@@ -86,8 +86,7 @@ class Enclosure:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(lambda: asyncio.gather(*self._notices))
             with _step("cover files"):
-                self.covers = Covers(namespaces, owner)
-                self.covers.protect_interlock(self._runtime.loaded)
+                self.covers = Covers(namespaces, owner, self._runtime.loaded)
                 self.covers.explain_privileges(env.get("PATH", os.defpath))
                 self.variables = trust_inside(run_authority().certificate, env, self.covers, home)
                 knock = self._relay if relays_sockets else self._refuse

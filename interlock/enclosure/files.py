@@ -9,6 +9,7 @@ import glob
 import itertools
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from interlock.session import facts
 from interlock.system.home import default_home, home, make_private_folder
 
 _PRIVATE_PARTS = ("keys", "scopes", "backups", "alerts")
+_TOOL_ENVIRONMENTS = ("pipx_metadata.json", "uv-receipt.toml")
+"""Each marks a virtual environment that was made for one program."""
 _SHOWN = "shown"
 _NO_PRIVILEGES = """#!/bin/sh
 echo "interlock: ${0##*/} cannot work inside an enclosure. Run this command in a terminal outside it," \\
@@ -36,16 +39,17 @@ def catalog() -> dict[str, Any]:
 class Covers:
     """Its methods raise OSError. A path that leads nowhere is left alone."""
 
-    def __init__(self, namespaces: Namespaces, owner: tuple[int, int]) -> None:
+    def __init__(self, namespaces: Namespaces, owner: tuple[int, int], loaded: LoadedPolicy) -> None:
+        """Interlock's own files are covered at once. `owner` is the user and group of the programs."""
         self.namespaces, self._owner = namespaces, owner
         self._names = map(str, itertools.count())
         self._read_only: list[Path] = []
         self.shown = make_private_folder(home() / "enclosure").resolve()
         """Where the inside sees what `show` was given."""
+        self._keep_own_files(loaded)
         namespaces.mount_memory(self.shown, 0o755)
         namespaces.work_in(self.shown)
-        namespaces.seen_inside(_SHOWN).mkdir()
-        namespaces.seen_inside(_SHOWN).chmod(0o755)
+        self._hide_keys()
 
     def new(self) -> tuple[str, Path]:
         """A name for a cover, and the path at which to make it."""
@@ -81,29 +85,35 @@ class Covers:
                 missing.mkdir(0o700)
                 os.chown(missing, *self._owner)
 
-    def protect_interlock(self, loaded: LoadedPolicy) -> None:
-        """Hide its keys and scopes, and keep its policy and logs from being changed. This comes first."""
-        homes = list(self._reachable([home(), default_home()]))
-        hidden = [folder / part for folder in homes for part in _PRIVATE_PARTS]
+    def _keep_own_files(self, loaded: LoadedPolicy) -> None:
+        """Its policy and logs, and its code, some of which it has yet to import."""
+        self._homes = list(self._reachable([home(), default_home()]))
+        if not loaded.policy.protect_self:
+            return
+        is_its_own = any(Path(sys.prefix, name).exists() for name in _TOOL_ENVIRONMENTS)
+        code = sys.prefix if is_its_own else Path(__file__).parents[1]
+        own = set(self._reachable([*self._homes, code, *filter(os.path.isabs, facts.own_files(loaded))]))
+        # A folder that holds the work itself must stay writable.
+        work = [Path(os.path.realpath(each)) for each in ("/proc/self/cwd", facts.user_home(loaded.policy))]
+        own = {path for path in own if not any(each.is_relative_to(path) for each in work)}
+        self._read_only = [path for path in own if own.isdisjoint(path.parents)]
+        self.follow()
+
+    def _hide_keys(self) -> None:
+        hidden = [folder / part for folder in self._homes for part in _PRIVATE_PARTS]
         for folder in hidden:
             with contextlib.suppress(OSError):
                 folder.mkdir(0o700)
         hidden = list(self._reachable([*hidden, *facts.own_keys()]))
-        if loaded.policy.protect_self:
-            own = self._reachable([*homes, *filter(os.path.isabs, facts.own_files(loaded))])
-            # An INTERLOCK_HOME that holds the work itself must stay writable.
-            work = [
-                Path(os.path.realpath(each)) for each in ("/proc/self/cwd", facts.user_home(loaded.policy))
-            ]
-            self._read_only = [path for path in own if not any(each.is_relative_to(path) for each in work)]
         self._pin_parents([*hidden, *self._read_only])
-        self.follow()
-        self.namespaces.bind(_SHOWN, self.shown)
         for path in hidden:
             if path.is_dir():
                 self.folder(path, {}, writable=False)
             else:
                 self.file([path], b"")
+        self.namespaces.seen_inside(_SHOWN).mkdir()
+        self.namespaces.seen_inside(_SHOWN).chmod(0o755)
+        self.namespaces.bind(_SHOWN, self.shown)
 
     def follow(self) -> None:
         """An editor outside saves by renaming, which takes a file's cover away."""
@@ -139,15 +149,15 @@ class Covers:
             for parent in path.parents[:-1]
             if os.access(parent.parent, os.W_OK) and not any(map(parent.is_relative_to, paths))
         }
-        empty, place = self.new()
-        place.mkdir()
-        for top in sorted(each for each in movable if movable.isdisjoint(each.parents)):
+        self.namespaces.set_bindable(self.shown, False)
+        for top in {each.parent for each in movable if movable.isdisjoint(each.parents)}:
             below = sorted((each for each in movable if each.is_relative_to(top)), reverse=True)
             copy, place = self.new()
             place.mkdir()
-            self.namespaces.bind(top.parent, copy, writable=True)
+            self.namespaces.bind(top, copy, writable=True)
             for folder in below:
-                self.namespaces.bind(empty, copy / folder.relative_to(top.parent), writable=True)
+                self.namespaces.mount_memory(copy / folder.relative_to(top), 0)
+        self.namespaces.set_bindable(self.shown, True)
 
     def _reachable(self, paths: Iterable[str | Path]) -> Iterator[Path]:
         for real in dict.fromkeys(map(os.path.realpath, paths)):

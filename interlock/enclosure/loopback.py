@@ -85,7 +85,7 @@ class Loopback:
         return inner
 
     def _steer(self, tap: socket.socket, sender: socket.socket) -> None:
-        packets = []
+        packets: list[bytes] = []
         with contextlib.suppress(OSError):
             while len(packets) < _PACKETS_AT_ONCE:
                 packets.append(tap.recv(256))

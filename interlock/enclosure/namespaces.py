@@ -22,7 +22,7 @@ from interlock.system.reaper import Entrance
 
 KEEPER_SECONDS = 10.0
 _OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)
-_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE = 1, 32, 4096, 16384
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1, 1 << 5, 1 << 12, 1 << 14, 1 << 17, 1 << 18
 _KEPT_FLAGS = 2 | 4 | 8
 """nosuid, nodev and noexec, which a remount may not drop. `statvfs` gives them the same values."""
 
@@ -90,6 +90,10 @@ class Namespaces:
         if not writable:
             kept = os.statvfs(self.seen_inside(target)).f_flag & _KEPT_FLAGS
             self._ask("mount", "", str(target), "", _REMOUNT | _BIND | _READ_ONLY | kept, "")
+
+    def set_bindable(self, target: Path, bindable: bool) -> None:
+        """A mount that is not is left out of a copy of the tree above it."""
+        self._ask("mount", "", str(target), "", _PRIVATE if bindable else _UNBINDABLE, "")
 
     def processes(self) -> list[int]:
         return keeper.processes_in(self._inner)

@@ -63,7 +63,7 @@ def _message(kind: int, flags: int, *parts: bytes) -> bytes:
 def _exchange(link: socket.socket, messages: Sequence[bytes]) -> list[bytes]:
     """The kernel has answered by the time that `send` returns. Raises OSError for its first complaint."""
     link.send(b"".join(messages))
-    bodies = []
+    bodies: list[bytes] = []
     while True:
         try:
             data = link.recv(1 << 16, socket.MSG_DONTWAIT)

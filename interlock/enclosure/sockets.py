@@ -36,7 +36,7 @@ Knock: TypeAlias = Callable[[socket.socket, str], Awaitable[None]]
 
 def sockets_named(words: Iterable[str]) -> set[str]:
     """The real paths of the sockets that these arguments or values name."""
-    paths = []
+    paths: list[str] = []
     for word in words:
         display = _DISPLAY.fullmatch(word)
         paths += [f"/tmp/.X11-unix/X{display[1]}"] if display else [word, *_PATH.findall(word)]

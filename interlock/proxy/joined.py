@@ -95,8 +95,10 @@ class JoinedSession(Session):
             return Decision(0)
         decision = (await self.call(Decide(event))).decision
         assert decision
-        for news in (*decision.findings, *decision.notices):
-            self._operator(news)
+        for finding in decision.findings:
+            self._operator(finding)
+        for notice in decision.notices:
+            self._operator(notice)
         return decision
 
     async def scrub(self, text: str) -> str:
