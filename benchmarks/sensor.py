@@ -46,7 +46,7 @@ def secrets(count: int) -> dict[str, str]:
 def guarded(folder: Path, *command: str) -> list[str]:
     policy = folder / "policy.yaml"
     policy.write_text('sensitive_paths: ["**/.env", "~/.ssh/**"]\n')
-    return [INTERLOCK, "exec", "--policy", str(policy), "--", *command]
+    return [INTERLOCK, "exec", "--sensor", "required", "--policy", str(policy), "--", *command]
 
 
 @contextlib.contextmanager

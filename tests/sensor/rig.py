@@ -141,7 +141,7 @@ def clean_environment(**more):
 def exec_command(folder, *command, options=(), **policy):
     return [
         *COMMAND,
-        "exec",
+        *("exec", "--sensor", "required"),
         "--policy",
         str(write_policy(folder, **policy)),
         *map(str, (*options, "--", *command)),

@@ -79,7 +79,7 @@ def test_exec_is_guarded_through_the_service(service, unprivileged):
     sender = shutil.copy(SENDER, folder)
     with Listener() as listener:
         command = (PYTHON, "-I", sender, "send", listener.port, file_of(folder, DOTENV, ".env"))
-        result = as_nobody(unprivileged, "exec", "--policy", policy, "--", *command)
+        result = as_nobody(unprivileged, "exec", "--sensor", "required", "--policy", policy, "--", *command)
     assert "EXFIL prevented" in result.stderr
     assert listener.received == b""
 
@@ -99,12 +99,12 @@ def test_run_is_guarded_through_the_service(service, unprivileged):
 
 def test_without_a_service_auto_says_so_in_one_line_and_the_rest_refuse(service, unprivileged):
     policy = write_policy(service[0], sensor={"socket": str(service[0] / "absent")})
-    auto = as_nobody(unprivileged, "run", "--policy", policy, "--", "cat")
+    auto = as_nobody(unprivileged, "run", "--confine", "none", "--policy", policy, "--", "cat")
     (line,) = [line for line in auto.stderr.splitlines() if "sensor" in line]
     assert auto.returncode == 0
     assert "unwatched" in line
     assert "sudo interlock sensor" in line
-    for command in (("run", "--sensor", "required"), ("exec",)):
+    for command in (("run", "--sensor", "required"), ("exec", "--sensor", "required")):
         result = as_nobody(unprivileged, *command, "--policy", policy, "--", "touch", "ran")
         assert (result.returncode, "sudo interlock sensor" in result.stderr) == (2, True)
     assert not (service[0] / "ran").exists()
@@ -119,7 +119,7 @@ def test_secrets_are_not_given_to_a_socket_that_is_not_roots(service, unprivileg
     with subprocess.Popen([PYTHON, "-uIc", listen], stdin=pipe, stdout=pipe, **AS_NOBODY) as impostor:
         impostor.stdout.readline()
         policy = write_policy(service[0], sensor={"socket": str(path)})
-        result = as_nobody(unprivileged, "exec", "--policy", policy, "--", "true")
+        result = as_nobody(unprivileged, "exec", "--sensor", "required", "--policy", policy, "--", "true")
         impostor.communicate(b"\n")
     assert (result.returncode, "is not root's" in result.stderr) == (2, True)
 
