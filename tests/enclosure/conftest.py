@@ -28,7 +28,7 @@ class Shell:
 
     def __call__(self, command):
         """Its output, errors included. Its status is then in `status`."""
-        print(f"{{ {command}\n}} 2>&1 </dev/null; echo \"\n@$?\"", file=self.process.stdin, flush=True)
+        print(f'{{ {command}\n}} 2>&1 </dev/null; echo "\n@$?"', file=self.process.stdin, flush=True)
         output = ""
         while not (line := self.process.stdout.readline()).startswith("@"):
             assert line, self.told
