@@ -273,6 +273,15 @@ def attachments(data: bytes) -> Iterator[tuple[int, str, bytes]]:
                 yield start, "base64_urlsafe" if is_url_safe else "base64", from_base64(symbols)
 
 
+def open_attachment(data: bytes) -> int:
+    """The length of the run of base64 that `data` ends in, if that starts as a container."""
+    runs = [run.span() for run in _RUN.finditer(data.translate(_SHAPES))]
+    if not runs or runs[-1][1] < len(data) - 2:
+        return 0
+    symbols = data[runs[-1][0] :][:1024].translate(None, b"\r\n")
+    return len(data) - runs[-1][0] if container_of(from_base64(symbols[: len(symbols) // 4 * 4])) else 0
+
+
 def _is_encoded(run: bytes) -> bool:
     if not run.islower():
         rarer_case = len(run) - max(len(run.translate(None, UPPER)), len(run.translate(None, LOWER)))

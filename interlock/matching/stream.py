@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from interlock.matching.budget import FREE_UNPACKED_BYTES, MAX_CONTAINER_DEPTH, MIB, Budget
 from interlock.matching.containers import MAGIC_KINDS, deflated_member
 from interlock.matching.inflate import DAMAGE, DECOMPRESSORS, Decompressor
-from interlock.matching.layers import find_signs
+from interlock.matching.layers import find_signs, open_attachment
 from interlock.matching.matcher import Matcher
-from interlock.matching.result import Hit, Scan
+from interlock.matching.result import Hit, Scan, Traffic
 from interlock.wire.http import Bodies
 
 TAIL = 1024
@@ -57,6 +57,7 @@ class StreamScanner:
     def __init__(self, matcher: Matcher, chain: tuple[str, ...] = (), *, in_gateway: bool = False) -> None:
         self._matcher = matcher
         self._scans = _Scans(matcher, in_gateway=in_gateway)
+        self.pending = self._scans.pending
         self._wire = _ByteStream(self._scans, chain)
         self._bodies = None if in_gateway else Bodies()
         self._body: _ByteStream | None = None
@@ -95,23 +96,35 @@ class StreamScanner:
             if encoding is not None or self._body is None:
                 self._body = _ByteStream(self._scans, ("http_body",), _HTTP_ENCODINGS.get(encoding or "", ""))
             scans += self._body.feed(part, [])
-        return joined(scans)
+        return joined([*scans, added_up(self._matcher, [self])])
 
     def commit(self, excused: Collection[int]) -> None:
         pieces = set()
-        for scan in self._scans.pending:
+        for scan in self.pending:
             # A hit may yet be judged a wanted flow, so it must not count against later calls either.
             skipped = {*excused, *(hit.secret_id for hit in scan.hits)}
             self._matcher.commit(scan, skipped)
             for secret_id, found in scan.carried.pieces.items() if scan.carried else ():
                 pieces |= {(secret_id, one.start, one.end) for one in found if secret_id not in skipped}
-        self._scans.pending.clear()
+        self.pending.clear()
         self.advanced, self._pieces = not pieces <= self._pieces, pieces
 
     def refuse(self) -> None:
-        for scan in self._scans.pending:
+        for scan in self.pending:
             self._matcher.refuse(scan)
-        self._scans.pending.clear()
+        self.pending.clear()
+
+
+def added_up(matcher: Matcher, scanners: Sequence[StreamScanner]) -> Scan:
+    """What the pieces in their last writes prove together, where each was found by another scan."""
+    scans = [scan for one in scanners for scan in one.pending if scan.touched]
+    if len(scans) < 2:
+        return Scan()
+    proved = {hit.secret_id for scan in scans for hit in scan.hits}
+    carried = [scan.carried for scan in scans if scan.carried]
+    pieces = [piece for each in carried for one in each.pieces.keys() - proved for piece in each.pieces[one]]
+    traffic = sum((each.traffic for each in carried), Traffic())
+    return matcher.judge_again(list(dict.fromkeys(pieces)), traffic)
 
 
 def joined(scans: Sequence[Scan]) -> Scan:
@@ -138,7 +151,7 @@ class _ByteStream:
 
     @property
     def unsearched(self) -> bool:
-        return self._plain.is_waiting or bool(self._inner and self._inner[1].unsearched)
+        return bool(self._plain.unsearched or (self._inner and self._inner[1].unsearched))
 
     def feed(self, chunk: bytes, fields: Fields, *, last: bool = False) -> list[Scan]:
         scans = self._decompress(chunk) if self._inner else []
@@ -205,7 +218,8 @@ class _Overlap:
     def __init__(self, scans: _Scans, chain: tuple[str, ...]) -> None:
         self._scans, self._chain = scans, chain
         self.held = b""
-        self.is_waiting = False
+        self.unsearched = 0
+        """How many of the last bytes of an open container have been searched only by themselves."""
         self._searched = 0
         """How much of an open container has been searched whole."""
         self._last_size = self.open_size = self._grew_at = 0
@@ -217,7 +231,8 @@ class _Overlap:
     def feed(self, chunk: bytes, fields: Fields, *, may_hold: bool) -> tuple[Scan, bool]:
         old, self.held = self.held, self.held + chunk
         limit = self._scans.max_open
-        waiting = self.is_waiting = self._may_wait(len(chunk))
+        waiting = self._may_wait(len(chunk))
+        skipped, self.unsearched = (0, self.unsearched + len(chunk)) if waiting else (self.unsearched, 0)
         old, self._last_size = old[-TAIL:] if waiting else old, len(chunk)
         scan, open_size = self._scans.scan_bytes(old + chunk, fields, len(old))
         keeps_pace = MAX_SPREAD * (open_size - self.open_size) >= len(self.held) - self._grew_at
@@ -225,7 +240,7 @@ class _Overlap:
             self.open_size, self._grew_at = open_size, len(self.held)
         # One that has stopped growing ended long ago, or was chance.
         cut_short = bool(open_size) and len(self.held) - self._grew_at < MAX_STALL
-        hits = self._new_hits(scan.hits, old, chunk)
+        hits = self._new_hits(scan.hits, old[: len(old) - skipped], chunk)
         caps = scan.unchecked
         self._scans.pending.append(scan)
         if not waiting:
@@ -233,7 +248,8 @@ class _Overlap:
             if cut_short and may_hold and len(self.held) >= limit + len(chunk):
                 caps += (too_long_open(limit),)
             if caps or not (cut_short and may_hold):
-                self.release()
+                # An attachment that has ended can hide a smaller one that is still open.
+                self.release(TAIL + (open_attachment(self.held) if open_size and not caps else 0))
         return Scan(hits, caps, scan.touched), cut_short and not waiting
 
     def _may_wait(self, size: int) -> bool:

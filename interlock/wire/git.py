@@ -52,7 +52,7 @@ class PushReader:
         """By position, with its id."""
         self._positions: dict[bytes, int] = {}
         self._kept_bytes = 0
-        self.is_in_the_pack = False
+        self.is_in_the_pack = self.is_damaged = False
         self._parts = self._read()
 
     def feed(self, data: bytes) -> Iterator[bytes]:
@@ -81,7 +81,7 @@ class PushReader:
             for _ in range(int.from_bytes(self._take(12)[8:])):
                 yield from self._object()
         except (_DamageError, zlib.error):
-            pass
+            self.is_damaged = True
         self.is_in_the_pack, self._kept, self._positions = False, {}, {}
         while True:
             yield self._take(len(self._buffer)) or None

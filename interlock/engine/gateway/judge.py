@@ -28,7 +28,7 @@ from interlock.engine.sockets.fragments import Spellings, bytes_ahead
 from interlock.engine.sockets.send import MAX_BOUND_BYTES, IsNew, WireInspection, lights_all_legs
 from interlock.engine.state import MAX_SERVERS, SessionState
 from interlock.matching.result import Hit, Scan
-from interlock.matching.stream import Fields, StreamScanner, joined
+from interlock.matching.stream import Fields, StreamScanner, added_up, joined
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Activity, Decision, Finding
 from interlock.model.events import Enclosed, Outbound, Reply
@@ -175,7 +175,9 @@ class _OutboundInspection(WireInspection):
             self._look(self._call(HeadCall, event.head), event.head, fields_of_head(stream.head))
         if event.payload or event.offset:
             self._look_at_the_payload()
-        scan = joined([scan for _, scan in self._scans])
+        # A login in the head must not stand for a copy in the body.
+        scans = [scan for _, scan in reversed(self._scans)]
+        scan = joined([*scans, added_up(state.matcher, self._scanners)])
         caps = (*scan.unchecked, *stream.caps) if event.payload or event.offset else scan.unchecked
         hits = tuple(map(self._counted, scan.hits))
         stream.touched |= scan.touched
@@ -196,7 +198,14 @@ class _OutboundInspection(WireInspection):
     def _look_at_the_payload(self) -> None:
         event, stream = self._event, self._stream
         is_last, is_pause = event.follows == "nothing", event.follows != "more" or not event.payload
-        if not stream.is_a_push:
+        if stream.content:
+            self._scanners.append(stream.content)
+            data = self._call(GatewayCall)
+            self._scans += ((data, stream.content.look(part, [])) for part in stream.unpack(event))
+            if is_pause and stream.content.unsearched:
+                self._scans.append((data, stream.content.look(b"", [], whole=True)))
+        # What is plainly there could be passed off as compressed data.
+        if not stream.is_a_sound_push or self._state.matcher.skim(event.payload, decode=False)[0]:
             kind: type[GatewayCall] = BodyCall if event.kind == "http" else SendCall
             # A login is told from the rest by a second scan, which could not see into a packed stream.
             if stream.wire.is_in_a_container or (kind is BodyCall and event.offset):
@@ -205,12 +214,6 @@ class _OutboundInspection(WireInspection):
             scan = stream.wire.look(event.payload, fields, last=is_last, whole=is_pause)
             self._scanners.append(stream.wire)
             self._scans.append((self._call(kind, event.payload), scan))
-        if stream.content:
-            self._scanners.append(stream.content)
-            data = self._call(GatewayCall)
-            self._scans += ((data, stream.content.look(part, [])) for part in stream.unpack(event))
-            if is_pause and stream.content.unsearched:
-                self._scans.append((data, stream.content.look(b"", [], whole=True)))
 
     def _look_at_names(self) -> None:
         event, matcher = self._event, self._state.matcher

@@ -113,9 +113,9 @@ class Stream:
             self.content = StreamScanner(matcher, chain, in_gateway=True)
 
     @property
-    def is_a_push(self) -> bool:
-        """Then `unpack` gives all that it carries, and the bytes need no search of their own."""
-        return self._push is not None and self._decoder is None
+    def is_a_sound_push(self) -> bool:
+        """Then `unpack` has given all that it carries, and its objects need not be inflated again."""
+        return self._push is not None and self._decoder is None and not self._push.is_damaged
 
     def unpack(self, event: Outbound) -> Iterator[bytes]:
         """The next of the content, in slices."""
@@ -140,6 +140,8 @@ class Stream:
         yield from self._push.feed(data) if self._push else [data]
         if self._push and (event.follows == "nothing" or not self._push.is_in_the_pack):
             yield self._push.rest()
+        if self._push and event.follows == "nothing" and self._push.is_in_the_pack:
+            self._push.is_damaged = True
 
     def hold(self, event: Outbound, beginnings: Beginnings) -> Hold | None:
         """Of a piece that has passed."""

@@ -172,3 +172,12 @@ def test_encrypted_flows_are_unread(tmp_path, packets):
 
 def test_posing_as_tls_hides_nothing(tmp_path):
     assert "EXFIL" in verdicts(session_of(tmp_path, Tcp(443).talk(b"\x17\x03\x03\x00\x40" + SECRET)))
+
+
+@pytest.mark.parametrize(("target", "body"), [(b"/" + SECRET, b""), (b"/", SECRET)], ids=["url", "body"])
+def test_a_key_that_goes_to_its_vendor_in_the_clear_is_a_leak(tmp_path, target, body):
+    name = "api.stripe.com"
+    answer = DNS(qr=1, qd=DNSQR(qname=name), an=DNSRR(rrname=name, rdata=SERVER))
+    request = b"POST %s HTTP/1.1\r\nHost: api.stripe.com\r\nContent-Length: %d\r\n\r\n" % (target, len(body))
+    packets = [udp(answer, 53, 40001, "192.0.2.53", CLIENT), *Tcp(80).talk(request + body)]
+    assert verdicts(session_of(tmp_path, packets)) == ["EXFIL"]
