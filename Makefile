@@ -50,6 +50,10 @@ tools: .tools/node_modules .tools/mcp1
 bench: install .tools/fastmcp .tools/mcp-gateway
 	$(BIN)/python benchmarks/latency --peers .tools
 
+.tools/mitmproxy:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet --disable-pip-version-check mitmproxy
+
 .tools/fastmcp:
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet --disable-pip-version-check fastmcp

@@ -1,5 +1,5 @@
 """Every parser under test, by name."""
 
-from benchmarks.fuzz import content, files, native, wire
+from benchmarks.fuzz import content, files, gateway, native, wire
 
-TARGETS = wire.TARGETS | content.TARGETS | native.TARGETS | files.TARGETS
+TARGETS = wire.TARGETS | content.TARGETS | native.TARGETS | files.TARGETS | gateway.TARGETS

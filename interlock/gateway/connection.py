@@ -184,18 +184,22 @@ class Connection:
             client.write(bytes([5, socks.NO_LOGIN if socks.NO_LOGIN in greeting[2:] else socks.NO_METHOD]))
             return []
         await route.admit_as_proxy()
-        await route.vet(greeting)
-        await (proxy := await route.connect_admitted()).send(greeting)
+        # Only the logins that can be followed are offered, which leaves no room for anything else.
+        methods = bytes(each for each in (socks.NO_LOGIN, socks.PASSWORD) if each in greeting[2:])
+        offer = bytes([5, len(methods)]) + methods
+        await (proxy := await route.connect_admitted()).send(offer)
         if (await asyncio.wait_for(proxy.peek(), HANDSHAKE_SECONDS))[:1] != b"\x05":
+            if offer != greeting:
+                raise MalformedError("it began as SOCKS, and is not")
             return None
         client.write(choice := await proxy.read_exactly(2))
         if choice[1] != socks.PASSWORD:
-            return [greeting]
+            return [offer]
         login = await client.read_exactly(len(await self._peek_at(socks.login)))
         await route.vet(login)
         await proxy.send(login)
         client.write(await proxy.read_exactly(2))
-        return [greeting, login]
+        return [offer, login]
 
     async def _serve_tls(self) -> bool:
         """The server's handshake comes first, so that the client's can mirror its protocol and its trust."""

@@ -7,6 +7,7 @@ bytes are taken, which bounds what is buffered.
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import quote
@@ -29,6 +30,7 @@ STREAM_WINDOW_BYTES = 4 * 1024 * 1024
 CONNECTION_WINDOW_BYTES = 64 * 1024 * 1024
 MAX_STREAMS = 1000
 """At once on one connection. A client waits, or opens another."""
+_METHOD_AND_PATH = re.compile(rb"[\w-]+ (?:\*|/[!-~\x80-\xff]*)")
 _FRAME_BYTES = 256 * 1024
 _FIRST_WINDOW_BYTES = 65535
 _GRPC_PERMISSION_DENIED, _GRPC_INTERNAL = b"7", b"13"
@@ -294,6 +296,8 @@ class _Call:
         pseudo = {name: value for name, value in fields if name.startswith(b":")}
         if pseudo.get(b":scheme") not in (b"http", b"https") or b":protocol" in pseudo:
             raise MalformedError("over HTTP/2, only http and https URLs can be fetched")
+        if not _METHOD_AND_PATH.fullmatch(b"%s %s" % (pseudo[b":method"], pseudo[b":path"])):
+            raise MalformedError("its method or its path is not valid")
         authority = pseudo.get(b":authority") or header(fields, b"host")
         headers = [(b"host", authority), *without(fields, b"host", *pseudo)]
         request = Request(method=pseudo[b":method"], target=pseudo[b":path"], headers=headers)

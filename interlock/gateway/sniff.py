@@ -9,9 +9,10 @@ from interlock.wire.http import MAX_HEAD_BYTES
 
 HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _SSH = b"SSH-"
-_REQUEST_LINE = re.compile(rb"\s*\S+[ \t][^\n]*[ \t]HTTP/\d[^\n]*\n", re.IGNORECASE)
+_METHOD = rb"[\w!#$%&'*+.^`|~-]++"
+_REQUEST_LINE = re.compile(rb"\s*+%s(?=[^\n\0]*+\n)[ \t].*[ \t]HTTP/\d" % _METHOD, re.IGNORECASE)
 """Wider than what is valid, so that a malformed request is refused and does not pass for another protocol."""
-_UNFINISHED_LINE = re.compile(rb"\s*+(?:[A-Za-z][\w-]{0,39}+(?:[ \t][^\n\0]*+)?)?")
+_UNFINISHED_LINE = re.compile(rb"\s*+(?:%s(?:[ \t][^\n\0]*+)?)?" % _METHOD)
 _MAX_SOCKS_BYTES = 600
 
 
@@ -34,12 +35,12 @@ def sniff(data: bytes) -> Kind | None:
         return _socks5(data)
     if data[0] == 4 and data[1:2] in (b"", b"\x01", b"\x02"):
         return Kind.SOCKS if socks.message(data) else None if len(data) < _MAX_SOCKS_BYTES else Kind.OTHER
-    if b"\n" in data and _REQUEST_LINE.match(data):
+    if _REQUEST_LINE.match(data):
         return Kind.HTTP1
     if _UNFINISHED_LINE.fullmatch(data):
         if len(data) < MAX_HEAD_BYTES:
             return None
-        return Kind.HTTP1 if re.match(rb"\s*[A-Z]+ (?:/|\w+://)", data) else Kind.OTHER
+        return Kind.HTTP1 if re.match(rb"\s*+\S++ (?:/|\w+://)", data) else Kind.OTHER
     is_one_message = int.from_bytes(data[:2]) + 2 <= len(data)
     return Kind.DNS if is_one_message and read_queries(data, stream=True) else Kind.OTHER
 

@@ -227,14 +227,14 @@ class ProxyHost(Host):
         super().__init__(listener, tls)
 
     def talk(self, connection):
-        data = self.read(connection)
+        data = self._next(connection)
         if data.startswith(b"\x05"):
             wants_login = 2 in data[2:]
             connection.sendall(b"\x05\x02" if wants_login else b"\x05\x00")
             if wants_login:
                 self.read(connection)
                 connection.sendall(b"\x01\x00")
-            data = self.read(connection)
+            data = self._next(connection)
             name = data[5:-2].decode() if data[3] == 3 else socket.inet_ntoa(data[4:8])
             server = self._reach(name, int.from_bytes(data[-2:]))
             connection.sendall(b"\x05\x00\x00\x01" + bytes(6))
@@ -247,6 +247,11 @@ class ProxyHost(Host):
         with server:
             threading.Thread(target=_copy, args=[server.recv, connection], daemon=True).start()
             _copy(lambda size: self.read(connection), server)
+
+    def _next(self, connection):
+        if not (data := self.read(connection)):
+            raise ConnectionResetError
+        return data
 
     def _reach(self, name, port):
         self.asked_for.append(name)
