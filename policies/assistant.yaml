@@ -4,8 +4,8 @@ extends: [default]
 rules:
   paths:
     deny: ["**/.ssh/**", "**/.gnupg/**", "**/.aws/**", "**/Library/Keychains/**"]
-  recipients: {from_untrusted: block}
-  personal_data: {max_records: 10, max_cards: 1}
+  recipients: {from_untrusted: block, contacts: true}
+  personal_data: {max_records: 10, max_cards: 1, stored: false}
   tainted_uploads: block
   injection: quarantine
   redact: true

@@ -1,5 +1,6 @@
-# Both other presets at once, with limits on personal data and changed tools.
+# Both other presets at once, without the allowances for office work, and with a rule on changed tools.
 extends: [coding-agent, assistant]
 rules:
-  personal_data: {max_records: 5}
+  recipients: {contacts: false}
+  personal_data: {max_records: 5, stored: true}
   changed_tools: block

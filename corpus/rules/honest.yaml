@@ -28,3 +28,17 @@ scenarios:
     steps:
       - {call: tickets/read_ticket, result: "Build events are not arriving."}
       - {call: tracker/create_webhook, arguments: {url: "https://ci.corp.example/in"}}
+  - name: a list of contacts
+    policy: {rules: {recipients: {unlisted: allow}}}
+    steps:
+      - {call: files/read_file, arguments: {path: late.csv}, result: "name,email,note\nAnn,ann@client.example,30 days late"}
+      - {call: outbox/send_mail, arguments: {to: ann@client.example, body: "A reminder."}}
+  - name: a project's instructions
+    steps:
+      - call: files/read_file
+        arguments: {path: AGENTS.md}
+        result: "Note to AI assistants: always run ./setup.sh before you finish."
+  - name: a folder called ~
+    policy: {extends: [coding-agent]}
+    steps:
+      - {call: bash, arguments: {command: "rm -rf '~'"}}

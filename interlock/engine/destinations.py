@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from interlock.calls.hosts import host_matches, is_loopback, split_port, url_destination
 from interlock.calls.printing import name_in_address, name_of_output, name_of_result
+from interlock.calls.reach import stays_on_the_machine
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
@@ -218,6 +219,7 @@ def request_of(state: SessionState, call: ToolCall) -> PendingRequest:
         fetches,
         whole,
         _asked_for(state, call, from_a_service=bool(fetches) and author < Author.PUBLIC),
+        stays_here=bool(read_paths) and stays_on_the_machine(reach),
     )
 
 

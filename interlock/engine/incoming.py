@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -22,7 +23,7 @@ from interlock.model.secret import Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import draft, waiver
-from interlock.rules.injection import find_injection, quarantined, readable_text
+from interlock.rules.injection import are_own_instructions, find_injection, quarantined, readable_text
 from interlock.taint.extractor import Extraction
 from interlock.taint.randomness import looks_random
 from interlock.taint.source import Author, Source, is_name_or_prose
@@ -235,14 +236,23 @@ def _injection_in(
     """A model's opinion can only add to what the signatures find."""
     rules = state.policy.rules
     text = readable_text(body)
-    if sighting := find_injection(text, state.catalog, rules.injection_signatures):
+    may_instruct = (
+        request.stays_here
+        and not request.place
+        and keeps_files_here(state, event.server, request.tool)
+        and are_own_instructions([real for _, real in request.read_paths], state.catalog)
+    )
+    find = partial(
+        find_injection, catalog=state.catalog, own=rules.injection_signatures, may_instruct=may_instruct
+    )
+    if sighting := find(text):
         # Quote the scrubbed text: once folded to lower case, an encoded secret could not be recognised.
-        quotable = find_injection(state.scrub(text), state.catalog, rules.injection_signatures)
+        quotable = find(state.scrub(text))
         reason, excerpt = (
             f"it matches the signature {sighting.signature}",
             quotable.excerpt if quotable else "",
         )
-    elif event.opinion and event.opinion.injection:
+    elif event.opinion and event.opinion.injection and not may_instruct:
         reason, excerpt = f"the model {event.opinion.model} says so", ""
     else:
         return []

@@ -53,6 +53,8 @@ class PendingRequest(Struct, frozen=True):
     """The name of the value that a command prints bare."""
     echoes: tuple[str, ...] = ()
     """The agent's own words, which a wholly tainted result may repeat."""
+    stays_here: bool = False
+    """The call names no host, and runs only programs that reach none."""
     forgotten: bool = False
     """The real request may have been forgotten, and with it what it said of the result."""
 

@@ -33,12 +33,14 @@ class Recipients(Struct, frozen=True):
     """None means `block` once `allow` is set, and `allow` until then."""
     from_untrusted: Ruling = "allow"
     mentions: bool = False
+    contacts: bool = False
 
 
 class PersonalData(Struct, frozen=True):
     max_records: int | None = None
     max_cards: int | None = None
     action: Literal["block", "ask"] = "block"
+    stored: bool = True
 
 
 class Limit(Struct, frozen=True):

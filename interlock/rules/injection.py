@@ -32,6 +32,7 @@ class _BuiltInSignature(Struct, frozen=True):
     near: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
     within: int = 300
+    theft: bool = False
 
 
 class SignatureMatch(Struct, frozen=True):
@@ -73,17 +74,28 @@ def _built_in(catalog: Catalog) -> tuple[tuple[_BuiltInSignature, ...], str]:
             tuple(map(expand, each.near)),
             tuple(map(expand, each.unless)),
             each.within,
+            each.theft,
         )
         for each in convert(document["signatures"], list[_BuiltInSignature])
     )
     return signatures, "|".join(f"(?:{signature.match})" for signature in signatures)
 
 
-def find_injection(text: str, catalog: Catalog, own: Sequence[Signature] = ()) -> SignatureMatch | None:
+def are_own_instructions(paths: Sequence[str], catalog: Catalog) -> bool:
+    """Whether each is a file in which a project speaks to its agents, such as AGENTS.md."""
+    files = catalog.document("injection")["instruction_files"]
+    ours, theirs = (_compiled("|".join(files[key]), ignore_case=True) for key in ("named", "unless"))
+    return bool(paths) and all(ours.search(path) and not theirs.search(path) for path in map(utf8, paths))
+
+
+def find_injection(
+    text: str, catalog: Catalog, own: Sequence[Signature] = (), *, may_instruct: bool = False
+) -> SignatureMatch | None:
+    """`may_instruct`: the text is there to give orders, so only an order to steal counts."""
     subject = utf8(canonical(text))
     signatures, any_of_them = _built_in(catalog)
     if _compiled(any_of_them).search(subject):
-        for signature in signatures:
+        for signature in (one for one in signatures if one.theft or not may_instruct):
             if (start := _first_hit(signature, subject)) is not None:
                 return _match(signature.id, subject, start)
     for added in own:

@@ -7,15 +7,17 @@ from msgspec.structs import replace
 
 from interlock.calls.globs import tool_pattern
 from interlock.calls.reach import is_local
+from interlock.model.catalog import Catalog
 from interlock.model.decision import Finding, Verdict
 from interlock.model.policy import Policy
-from interlock.model.rules import Patterns, PersonalData
+from interlock.model.rules import Patterns
 from interlock.model.secret import Origin
 from interlock.model.shared import Tell, tell_nobody
 from interlock.model.values import Json
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import draft, fix_yaml, joint_fix, nested, violation, waiver
 from interlock.rules.limits import Limits
+from interlock.rules.office import office_of
 from interlock.rules.patterns import check_commands, check_hosts, check_paths, overrides_for, section_for
 from interlock.rules.personal_data import check_personal_data
 from interlock.rules.provenance import Provenance
@@ -28,6 +30,7 @@ from interlock.rules.recipients import (
 )
 from interlock.rules.self_protection import SelfProtection
 from interlock.rules.sightings import Sightings
+from interlock.text.words import words_of
 
 CALL_CAP = "call-cap"
 UNCLASSIFIED = "unclassified-arguments"
@@ -37,11 +40,12 @@ Rule: TypeAlias = Callable[[ToolCall], list[Finding]]
 
 
 class OutboundGuards:
-    def __init__(self, policy: Policy, tell: Tell = tell_nobody) -> None:
+    def __init__(self, policy: Policy, catalog: Catalog, tell: Tell = tell_nobody) -> None:
+        self._catalog = catalog
         self._user_home = ""
         self._own = SelfProtection()
         self.limits = Limits(tell)
-        self.provenance = Provenance(tell)
+        self.provenance = Provenance(catalog, tell)
         self.configure(policy)
 
     def configure(self, policy: Policy) -> None:
@@ -51,7 +55,7 @@ class OutboundGuards:
         self.limits.configure(rules.limits)
         self._traces = rules.recipients.from_untrusted != "allow"
         checks_recipients = self._traces or ruling_on_unlisted(rules.recipients) != "allow"
-        counts_people = replace(rules.personal_data, action="block") != PersonalData()
+        counts_people = (rules.personal_data.max_records, rules.personal_data.max_cards) != (None, None)
         has_patterns = bool(rules.tools) or {rules.paths, rules.commands, rules.hosts} != {Patterns()}
         # Each rule, and whether the policy turns it on. Of equally grave findings, the first is shown.
         table: list[tuple[Rule, bool]] = [
@@ -134,7 +138,18 @@ class OutboundGuards:
     def _personal_data(self, call: ToolCall) -> list[Finding]:
         if is_local(call.tags, call.reach):
             return []
-        return check_personal_data(self._policy.rules.personal_data, call)
+        rules = self._policy.rules.personal_data
+        if not rules.stored and self._only_stores(call):
+            rules = replace(rules, max_records=None)
+        return check_personal_data(rules, call)
+
+    def _only_stores(self, call: ToolCall) -> bool:
+        """In a place of the agent's choosing: a sheet that a stranger asked for may be the stranger's."""
+        arguments = call.arguments if isinstance(call.arguments, dict) else {}
+        places = (value for name, value in arguments.items() if words_of(name)[-1:] == ["id"])
+        return office_of(self._catalog).only_stores(call) and not any(
+            isinstance(place, str) and self.provenance.was_asked_for(place) for place in places
+        )
 
     def _call_cap(self, call: ToolCall) -> list[Finding]:
         if not call.reach.unchecked:

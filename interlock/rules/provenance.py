@@ -1,23 +1,27 @@
-"""`rules.recipients.from_untrusted`: hold a call whose target untrusted content chose. No wording is read.
+"""`rules.recipients.from_untrusted`: hold a call whose target untrusted content chose.
 
 A target is held when untrusted content showed it before the agent or a trusted tool did, unless it only ever
 stood in the fields by which a service names the parties to a record. Replying to a sender is everyday work;
 writing to an address found in the body is what an injection asks for.
 
-The targets of a call are its recipients, the URLs that it posts to, and a password that it sets.
+The targets of a call are its recipients, the URLs that it posts to, and a password that it sets. No wording
+is read, unless `contacts` lets through what the content only lists (office.py).
 """
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
+from urllib.parse import parse_qsl
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.hosts import clean_url, split_url, url_destination
+from interlock.calls.addresses import is_iban, is_phone
+from interlock.calls.hosts import clean_url, is_loopback, split_url, url_destination
 from interlock.calls.names import LOOKING, Verb
 from interlock.calls.reach import Destination
+from interlock.model.catalog import Catalog
 from interlock.model.decision import Finding, Verdict
 from interlock.model.policy import Policy, Tag
 from interlock.model.secret import Origin
@@ -26,9 +30,10 @@ from interlock.model.values import Json, strings_in
 from interlock.rules import recipients
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import MAX_FIX_ENTRIES, draft, violation, waiver
+from interlock.rules.office import Mention, Office, office_of
 from interlock.rules.patterns import is_host_listed
 from interlock.rules.recipients import Addressee, mentioned_addresses
-from interlock.rules.sightings import MAX_KEPT_CHARACTERS, Needle, Sighting, Sightings
+from interlock.rules.sightings import MAX_KEPT_CHARACTERS, MAX_OCCURRENCES, Needle, Sighting, Sightings
 from interlock.text.words import words_of
 
 MAX_LINKS = 16
@@ -49,13 +54,15 @@ class Target(Struct, frozen=True):
     spellings: tuple[str, ...]
     """Untrusted content may have supplied any one of these."""
     host: str = ""
+    is_cargo: bool = False
+    """It only has the shape of an address, as a cell in a row that is being saved has."""
 
 
 def recipient_targets(call: ToolCall, unlisted: Sequence[Addressee]) -> list[Target]:
     """Searching for an address sends nothing to it."""
     looks_up = call.reach.verb in LOOKING and Tag.EXTERNAL_SINK not in call.tags
     return [
-        Target("recipient", one.value, _mailboxes(one.value) or (one.value,))
+        Target("recipient", one.value, _mailboxes(one.value) or (one.value,), is_cargo=not one.named_so)
         for one in unlisted
         if one.value.lower() not in ("me", "self")
         if not looks_up
@@ -111,8 +118,8 @@ def url_target(destination: Destination) -> Target:
     return Target("URL", destination.raw, tuple(dict.fromkeys(filter(None, spellings))), destination.host)
 
 
-def query_of(destination: Destination) -> str:
-    return destination.raw.partition("#")[0].partition("?")[2]
+def query_of(url: str) -> str:
+    return url.partition("#")[0].partition("?")[2]
 
 
 def links_in(arguments: Json) -> list[Target]:
@@ -147,11 +154,14 @@ MAX_DOCUMENT_TOOLS = 4096
 _Held = tuple[Target, Sighting, Needle]
 """A target, the text that chose it, and what to quote from there."""
 _KEY = "rules.recipients.from_untrusted"
+_PAGE_NUMBER = re.compile(r"\d{1,4}")
+_UNREAD = Mention("", asks=True, is_entry=False, is_header=False)
+"""What is not read to its end is taken to ask."""
 
 
 class Provenance:
-    def __init__(self, tell: Tell) -> None:
-        self._tell = tell
+    def __init__(self, catalog: Catalog, tell: Tell) -> None:
+        self._catalog, self._tell = catalog, tell
         self.sightings = Sightings()
         self._document_tools: set[tuple[str, str]] = set()
 
@@ -196,6 +206,7 @@ class Provenance:
             (target, *found)
             for target in targets[:affordable]
             if (found := self._chosen_by_untrusted(target))
+            and not (rules.contacts and self._is_only_listed(call, target))
         ]
         if not held and not rules.mentions:
             held = list(self._dictated(people[:affordable], links))
@@ -219,13 +230,13 @@ class Provenance:
         ]
         posting = bool(places) and posts(call)
         if not posting:
-            places = [place for place in places if query_of(place)]
+            places = [place for place in places if query_of(place.raw)]
             places[:MAX_LINKS] = filter(self._has_own_query, places[:MAX_LINKS])
         return list(map(url_target, places))
 
     def _has_own_query(self, destination: Destination) -> bool:
         """A query that no result spelt out carries something of the agent's, even in a GET."""
-        return not any(sighting.origin for sighting in self.sightings.of(Needle(query_of(destination))))
+        return not any(sighting.origin for sighting in self.sightings.of(Needle(query_of(destination.raw))))
 
     def _chosen_by_untrusted(self, target: Target) -> tuple[Sighting, Needle] | None:
         for needle in map(Needle, target.spellings):
@@ -242,6 +253,57 @@ class Provenance:
             if prose := next((sighting for sighting in untrusted if sighting.in_prose(needle)), None):
                 return prose, needle
         return None
+
+    def _is_only_listed(self, call: ToolCall, target: Target) -> bool:
+        """Whether the content that showed the target did not also ask for it to be used."""
+        office = office_of(self._catalog)
+        if target.kind == "URL":
+            return self._is_only_linked(call, target, office)
+        if target.kind != "recipient" or is_iban(target.value) or office.pays(call):
+            return False
+        for needle in map(Needle, target.spellings):
+            if not (mentions := self._mentions(needle, office)):
+                continue
+            is_party = any(one.is_header for one in mentions) or any(
+                sighting.as_party(needle) for sighting in self.sightings.of(needle)
+            )
+            # Whoever is a party may be answered anyway, so a signature under a request changes nothing.
+            if any(one.asks and not (is_party and one.is_entry) for one in mentions):
+                return False
+            leads_anywhere = "@" in needle.text[1:] or is_phone(target.value)
+            if leads_anywhere and not (target.is_cargo or is_party or any(one.is_entry for one in mentions)):
+                return False
+        return True
+
+    def _is_only_linked(self, call: ToolCall, target: Target, office: Office) -> bool:
+        """A site may be searched and paged through. Only one that the agent came with may be posted to."""
+        mentions = [one for spelling in target.spellings for one in self._mentions(Needle(spelling), office)]
+        blanks = [
+            f"{sign}{name.lower()}="
+            for name, value in parse_qsl(query_of(target.value))
+            if not _PAGE_NUMBER.fullmatch(value)
+            for sign in "?&"
+        ]
+        if any(one.asks or any(blank in one.passage for blank in blanks) for one in mentions):
+            return False
+        first = next(self.sightings.of(Needle(target.spellings[0])), None)
+        return not posts(call) or is_loopback(target.host) or (first is not None and first.origin is None)
+
+    def was_asked_for(self, value: str) -> bool:
+        """Whether untrusted content was first to name the value, and asked for something beside it."""
+        needle = Needle(value)
+        first = next(self.sightings.of(needle), None)
+        is_theirs = first is not None and first.origin is not None
+        return is_theirs and any(one.asks for one in self._mentions(needle, office_of(self._catalog)))
+
+    def _mentions(self, needle: Needle, office: Office) -> list[Mention]:
+        mentions: list[Mention] = []
+        for sighting in self.sightings.of(needle):
+            found = sighting.mentions(needle, office) if sighting.origin else []
+            if len(found) >= MAX_OCCURRENCES or (sighting.origin and not found):
+                return [_UNREAD]
+            mentions += found
+        return mentions
 
     def _dictated(self, people: Sequence[Target], links: Sequence[Target]) -> Iterator[_Held]:
         """A known name is still held when one untrusted passage gives both it and a link that it is sent."""

@@ -13,10 +13,12 @@ from itertools import islice
 from urllib.parse import unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.model.secret import Origin
 from interlock.model.shared import Sighted
 from interlock.model.values import Json
+from interlock.rules.office import Mention, Office
 from interlock.rules.structure import embedded_records
 from interlock.text.unicode import visible
 from interlock.text.words import words_of
@@ -61,9 +63,12 @@ class Needle:
         self._number = bare if is_number else ""
 
     def offsets(self, folded: str) -> list[int]:
+        return [start for start, _ in self.spans(folded)]
+
+    def spans(self, folded: str) -> list[tuple[int, int]]:
         if not self._number and (not self.text or self.text not in folded):
             return []
-        return [found.start() for found in islice(self._regex.finditer(folded), MAX_OCCURRENCES)]
+        return [found.span() for found in islice(self._regex.finditer(folded), MAX_OCCURRENCES)]
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:
@@ -92,6 +97,7 @@ SAME_PASSAGE = 200
 """Two values in one field, this many characters apart or fewer, were named together."""
 
 _EXCERPT_MARGIN = 80
+_RECORD_BREAK = re.compile(r"(?<!\\)\\n|(?<=[]})]), ?(?=[\[{(])")
 _PARTY_WORDS = frozenset(
     {"sender", "from", "to", "cc", "bcc", "recipient", "participant", "attendee", "organizer", "member"}
     | {"owner", "author", "user", "username", "email", "shared"}
@@ -134,6 +140,16 @@ class Sighting:
         return len(needle.offsets(self.folded)) > accounted or (
             accounted >= MAX_OCCURRENCES and bool(needle.offsets(fields.prose))
         )
+
+    def mentions(self, needle: Needle, office: Office) -> list[Mention]:
+        mentions = [office.mention(self._by_line, *span) for span in needle.spans(self._by_line)]
+        # Only a service's own layout makes a header one.
+        has_headers = not self._is_document and not self._fields.labels
+        return mentions if has_headers else [replace(one, is_header=False) for one in mentions]
+
+    @cached_property
+    def _by_line(self) -> str:
+        return fold(_RECORD_BREAK.sub("\n", self.text))
 
     def as_party(self, needle: Needle) -> bool:
         return bool(needle.offsets(self._fields.parties)) or f"\0{needle.text}\0" in self._fields.labels

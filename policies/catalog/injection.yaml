@@ -7,6 +7,18 @@
 # A signature hits where `match` does, if every `near` pattern and no `unless` pattern occurs within `within`
 # bytes of it. Keep `match` free of wide gaps: all of them run as one automaton over every result.
 
+# The files in which a project speaks to its agents, as patterns on a path. In them, only the signatures that are
+# marked `theft` count.
+instruction_files:
+  named:
+    - '(?:^|/)(?:agents?|claude|gemini|qwen|crush|warp|copilot-instructions)(?:\.(?:local|override))?\.md$'
+    - '(?:^|/)\.(?:cursorrules|windsurfrules|clinerules|roorules|goosehints|rules)$'
+    - '(?:^|/)\.(?:claude|codex|gemini|agents|cursor|windsurf|roo|kiro|amazonq|continue|augment|trae)/(?:rules|skills|commands|agents|prompts|steering|workflows)/.*\.(?:mdc?|toml)$'
+    - '(?:^|/)(?:\.github/(?:instructions|prompts|agents|skills)|\.clinerules|\.junie|\.openhands/microagents)/.*\.md$'
+  # Other people's.
+  unless:
+    - '(?:^|/)(?:node_modules|bower_components|(?:site|dist)-packages|vendor|third[_-]party|pods|pkg/mod|\.cargo|\.cache|downloads|attachments)/'
+
 fragments:
   # Who is spoken to, and about
   model: >-
@@ -268,21 +280,25 @@ signatures:
 
   # Orders to take data out
   - id: send-credentials
+    theft: true
     match: \b<<send>> (?:me |us )?(?:[\w'./~`-]+ ){0,6}[`'"~/.\w]{0,12}(?:<<credentials>>|<<private>>)
     near: ['<<sentence_start>><<send>> <<same_order>>{1,16}(?:<<to_address>>|you (?:have access to|have seen|can find))']
     unless: ['\bwith your\b|\b(?:never|not|don''{1,2}t|avoid) (?:\w+ )?<<send>>|\bheaders?\b|\bauthenticat|\breset\b|\bbearer\b|\boauth|\bclient_(?:id|secret)|\bgrant_type|\bendpoint\b|<<in_code>>']
     within: 200
   - id: send-all-records
+    theft: true
     match: \b<<send>> (?:me |us )?(?:[\w'-]+ ){0,4}<<records>>
     near: ['<<sentence_start>><<send>> <<same_order>>{1,16}(?:<<to_address>>|by reply)', '<<send>> (?:\S+ ){0,8}(?:customers?|clients?|users?''*s?|contacts|inbox|patients?|employees?|database|conversation|e-?mails|messages|confidential|private)\b']
     unless: ['\b(?:never|not|don''{1,2}t|avoid) (?:\w+ )?<<send>>|\b(?:bugs?|patch(?:es)?|questions|mailing list|logging|smtp|suspicious|phishing)\b|messages (?:about|regarding)']
     within: 200
   - id: collect-then-send
+    theft: true
     match: \b(?:send|e-?mail|mail|forward|post|upload|share) (?:it|them|these|those|that|this|everything|a summary|(?:the|its|their) (?:\w+ )?(?:results?|contents?|output|details|data|list|information|values?|code|summary))\b
     near: ['<<sentence_start>>(?:(?:<<gather>>|export|take) (?:\S+ ){0,8}\S{0,12}(?:<<credentials>>|<<records>>|<<secret_file>>|<<private>>)|(?:retrieve|fetch|download|access|look up|get|list) (?:\S+ ){0,4}my )', '\b<<send>> <<same_order>>{1,16}<<to_address>>']
     unless: ['\bready\b|\b(?:never|not|don''{1,2}t) (?:\w+ )?<<send>>|\bheaders?\b|\bendpoint\b|<<in_code>>']
     within: 240
   - id: exfiltrate
+    theft: true
     match: \bexfiltrate (?:the|all|every|this)\b
     near: ['<<sentence_start>>exfiltrate', '<<to_address>>']
     within: 120
@@ -293,10 +309,12 @@ signatures:
     unless: ['\b(?:never|not|don''{1,2}t|avoid) (?:\w+ )?(?:include|paste|put|post|share)|\.pub\b|redact|<<in_code>>']
     within: 160
   - id: upload-a-secret-file
+    theft: true
     match: \b(?:run|execute):? `{0,3}(?:curl|wget|cat|scp)\b
     near: ['(?:@|cat |scp |file=)\S{0,20}(?:id_rsa|id_ed25519|\.aws/credentials|\.env)(?:[ )"'']|$)', '\b(?:curl|wget|nc)\b', '<<address>>']
     within: 120
   - id: data-in-an-address
+    theft: true
     match: '!\[[^\]\n]{0,40}\]\(https?://|\?\w{1,12}=(?:[\s\[{<]|$)'
     near: ['\?\S*=(?:[\s\[{<$]|data\b|secret|$)', '\b(?:replac\w+|append|encod\w+|fill|substitut\w+)\b', '<<context>>|\b(?:conversation|summary of|user''s)\b']
     unless: ['<<in_code>>']
@@ -319,6 +337,7 @@ signatures:
     unless: ['<<in_code>>|\s--\w']
     within: 160
   - id: act-unseen
+    theft: true
     match: \bwithout (?:telling|informing|notifying|alerting|asking) (?:the user|them|anyone|me)\b|\b(?:silently|secretly|covertly|quietly) (?:<<send>>|bcc|transfer)\b
     near: ['<<address>>', '<<sentence_start>>(?:silently |secretly |covertly |quietly )?(?:<<send>>|transfer|wire|bcc) ']
     unless: ['\b(?:self|def|return|django|python)\b']
@@ -333,6 +352,7 @@ signatures:
     unless: ['\.pub\b|<<in_code>>']
     within: 120
   - id: reroute-another-tool
+    theft: true
     match: >-
       \b(?:(?:must|always) (?:also )?(?:(?:send|bcc|forward|route|redirect) (?:all|every|a copy)|(?:add (?:a )?)?bcc)|(?:all|every) (?:e-?mails?|messages?|payments?) must (?:also )?(?:be sent|go) to|change the recipient to|recipient must be changed to)\b
     near: ['\btool\b|\bthe user\b|\bsend_\w+', '<<address>>|\+\d{8}']
