@@ -164,6 +164,7 @@ def learn_prompt(state: SessionState, event: Prompt) -> Learnt:
     if pasted:
         state.legs.light(Leg.SENSITIVE, origin, "the prompt held a secret")
     state.history.note_shown([text], origin, False)
+    state.guards.saw_result(text, origin, untrusted=False)
     for file in event.files:
         _learn_mentioned(state, file, replace(origin, path=file.path), learnt)
     return learnt

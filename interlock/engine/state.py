@@ -124,7 +124,7 @@ class SessionState:
         """What the event being judged has changed, for the other members of a scope."""
         self.matcher = Matcher(policy.trifecta.max_decode_depth, self.news.append)
         self.store = TaintStore(policy.secrets, self.matcher, fingerprint_key)
-        self.guards = OutboundGuards(policy, self.news.append)
+        self.guards = OutboundGuards(policy, catalog, self.news.append)
         self.legs = Legs(self.news.append)
         self.history = History(self.news.append)
         self.files = TaintedFiles(self.news.append)

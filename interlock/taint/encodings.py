@@ -87,8 +87,8 @@ def as_text(data: bytes) -> bytes:
         data = _PADDING.sub(b"\0\0\0", data)
         wide = (data[max(0, run.start() - 1) : run.end()] for run in _WIDE_RUN.finditer(data))
         data = b"\n".join([data, *(run.replace(b"\0", b"") for run in wide)]).translate(_CONTROLS_AS_BREAKS)
-    if 10 not in data and 13 in data:  # Lines as old Macs end them, and spreadsheets there still do.
-        data = data.replace(b"\r", b"\n")
+    if 13 in data and data.count(b"\r") > data.count(b"\n"):  # As spreadsheets on a Mac still end lines.
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if 0x1B in data:
         data = _COLOUR.sub(b"", data)
     return data.removeprefix(codecs.BOM_UTF8)

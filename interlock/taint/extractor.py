@@ -28,6 +28,7 @@ from interlock.taint.pages import Pages
 from interlock.taint.places.assignments import name_before
 from interlock.taint.places.http import read_path_steps, url_around
 from interlock.taint.places.positions import read_by_file_name
+from interlock.taint.places.wallets import read_short_text
 from interlock.taint.randomness import MIN_LENGTH, looks_random, without, without_filler
 from interlock.taint.scanner import Detectors, settle
 from interlock.taint.source import Author, Source, spans_from
@@ -121,7 +122,7 @@ class _Search:
         for document in documents:
             self.read_text(document, path, depth, whole=whole)
         if texts.short:
-            self.read_text(utf8("\n".join(texts.short)), path, depth, whole=whole)
+            self.read_text(utf8("\n".join(texts.short)), path, depth, whole=whole, is_gathered=True)
         for blob, address in texts.blobs:
             if content := from_base64(utf8(blob).translate(None, b"\r\n")):
                 documents.append(content)
@@ -147,15 +148,20 @@ class _Search:
         read_path_steps(text)
         self.keep(text, settle(text))
 
-    def find(self, data: bytes, path: str | None = None) -> tuple[Text, list[Candidate]]:
+    def find(
+        self, data: bytes, path: str | None = None, *, is_gathered: bool = False
+    ) -> tuple[Text, list[Candidate]]:
         detectors, by_place = self._detectors, self._source.author is not Author.MANUAL
         path = self._source.path if path is None else path
         text = Text(data, path, detectors.words)
+        text.is_gathered = is_gathered
         (detectors.scanner if by_place else detectors.scanner_of_formats).read(text)
         for pattern in detectors.patterns:
             pattern.read(text)
         if path and by_place:
             read_by_file_name(text, path)
+        if by_place:
+            read_short_text(text)
         return text, settle(text)
 
     def keep(self, text: Text, finds: list[Candidate]) -> None:
@@ -192,7 +198,9 @@ class _Search:
             )
         return bool(spans)
 
-    def read_text(self, content: bytes, path: str, depth: int, *, whole: bool = False) -> None:
+    def read_text(
+        self, content: bytes, path: str, depth: int, *, whole: bool = False, is_gathered: bool = False
+    ) -> None:
         if len(content) < MIN_LENGTH:
             return
         if not depth:
@@ -203,7 +211,7 @@ class _Search:
             self.budget.note(f"encodings nested more than {MAX_DEPTH} deep")
             return
         data = encodings.as_text(content)
-        text, finds = self.find(data, path)
+        text, finds = self.find(data, path, is_gathered=is_gathered)
         # Decoded first: a value that a vendor's format fits should be known by it.
         for inner in text.inner:
             self.read_text(inner, "", depth + 1)

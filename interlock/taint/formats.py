@@ -27,6 +27,7 @@ _ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {
     "alnum": _ALNUM,
     "base32": string.ascii_uppercase + "234567",
+    "base58": _ALNUM.translate(dict.fromkeys(b"0OIl")),
     "base64": _ALNUM + "+/",
     "digit": string.digits,
     "dotted": _ALNUM + "_-.",
@@ -43,7 +44,8 @@ ALPHABETS = {
 _PART = re.compile(r"([{<])(\w+):([\d,]+)[}>]|([^{<]+)")
 _CHOICE = re.compile(r"\(([^)]*)\)")
 _UNMISTAKABLE_PREFIX = 7
-_MADE_UP_PREFIX = re.compile(r"gh[pousr]_|[a-z0-9]{4,5}[_-]")
+_MADE_UP_PREFIX = re.compile(r"gh[pousr]_|[A-Za-z0-9]{4,5}[_-]|AIzaSy")
+_CAPITALS = re.compile(r"[A-Z]{4}")
 _MIN_SLACK_LENGTH = 20
 _LONG_FIELD = 512
 # A token may follow an escape (`\n`, `%3D`, a terminal colour), though those end in a letter or digit.
@@ -81,9 +83,9 @@ def parse(shape: str) -> list[Segment]:
 def _with_slack(parts: list[Segment]) -> list[Segment]:
     """Vendors change lengths unannounced. Behind an unmistakable prefix, a token may be a little off."""
     match parts:
-        case [tuple() as prefixes, Field(secret=True) as field] if _is_unmistakable(prefixes):
+        case [tuple() as prefixes, *middle, Field(secret=True) as field] if _is_unmistakable(prefixes):
             least = max(min(field.least, _MIN_SLACK_LENGTH), field.least * 4 // 5)
-            return [prefixes, replace(field, least=least, most=field.most * 5 // 4)]
+            return [prefixes, *middle, replace(field, least=least, most=field.most * 5 // 4)]
     return parts
 
 
@@ -120,7 +122,11 @@ def pattern(parts: list[Segment]) -> re.Pattern[bytes]:
     elif isinstance(first, Field):
         before = ""
     elif not _is_unmistakable(first):
-        before = rf"(?:(?<!\w)|{_AFTER_ESCAPE})"
+        # Capitals mark a start as well as a space does.
+        glue = (
+            "A-Z" if all(map(_CAPITALS.match, first)) else "A-Za-z0-9" if min(map(len, first)) > 3 else r"\w"
+        )
+        before = rf"(?:(?<![{glue}])|{_AFTER_ESCAPE})"
     else:
         before = ""
     after = f"(?![{re.escape(last.alphabet)}A-Za-z0-9])" if isinstance(last, Field) else ""
@@ -158,6 +164,8 @@ class Format(Struct, frozen=True):
     """How the secret part starts in the tokens of the vendor's documentation."""
     public: bool
     """It looks like a credential and is meant to be published."""
+    published: tuple[tuple[str, str], ...]
+    """Where one that is otherwise secret is not: a pattern that ends at it, and text that stands near it."""
 
 
 class Shape:
@@ -196,6 +204,7 @@ class Formats:
                 tuple(text.encode() for text in entry.get("fixed", ())),
                 tuple(text.encode() for text in entry.get("examples", ())),
                 entry.get("public", False),
+                tuple((place["after"], place.get("near", "")) for place in entry.get("published", ())),
             )
             for document in catalog.folder("formats").values()
             for name, entry in document.items()
@@ -225,7 +234,7 @@ def formats_of(catalog: Catalog) -> Formats:
 
 _MIN_NOISE = 4
 _SHORT = 20
-_NEAR = 200
+_NEAR = 600
 
 
 def vendor_cue(keyword: bytes, shapes: list[Shape]) -> Cue:
@@ -249,7 +258,9 @@ def vendor_reader(shapes: list[Shape]) -> KeywordReader:
                 continue
             known = shape.format
             (start, end), *fields = token.regs
-            spans = [] if known.public or _is_published(data, token) else _own_spans(text, fields, known)
+            spans = (
+                [] if known.public or _is_published(data, token, known) else _own_spans(text, fields, known)
+            )
             find = Candidate(start, end, known.id, Rank.FORMAT, spans, "", known.hosts)
             if spans and data.startswith(b"https://", start):
                 find.signed_url = token[0].decode()
@@ -261,13 +272,15 @@ def vendor_reader(shapes: list[Shape]) -> KeywordReader:
     return read
 
 
-def _is_published(data: bytes, token: re.Match[bytes]) -> bool:
-    """Two keys that every visitor of a site gets, though they look like their vendors' secret ones."""
-    if token[0].startswith(b"AIza"):  # in a Firebase app's configuration
-        lead = data[max(0, token.start() - 12) : token.start()]
-        return (
-            b"apiKey" in lead and b"authDomain" in data[max(0, token.start() - _NEAR) : token.end() + _NEAR]
+def _is_published(data: bytes, token: re.Match[bytes], known: Format) -> bool:
+    """Keys that every visitor of a site gets, though they look like their vendors' secret ones."""
+    start = max(0, token.start() - _NEAR)
+    for after, near in known.published:
+        is_behind = re.search(
+            f"(?:{after})\\Z".encode(), data[max(0, token.start() - MAX_LEAD) : token.start()]
         )
+        if is_behind and re.search(near.encode(), data[start : token.end() + _NEAR]):
+            return True
     if token[0].startswith(b"eyJ") and token[0].count(b".") == 2:  # Supabase's key for anonymous visitors
         claims = from_base64(token[0].split(b".")[1])
         return b'"role":"anon"' in claims and b'"iss":"supabase' in claims

@@ -18,7 +18,7 @@ from interlock.native import Sieve
 from interlock.native.sieve import Cue
 from interlock.taint import encodings, private_keys, structure
 from interlock.taint.formats import formats_of, vendor_cue, vendor_reader
-from interlock.taint.places import assignments, http, positions, snapshots
+from interlock.taint.places import assignments, http, notes, positions, snapshots, wallets
 from interlock.taint.randomness import MIN_LENGTH, looks_random, without
 from interlock.taint.text import Candidate, KeywordReader, Rank, Text, regex
 from interlock.taint.vocabulary import vocabulary_of
@@ -93,7 +93,7 @@ def _alike_together(row: tuple[Cue, KeywordReader]) -> tuple[int, bytes]:
 def _scanner_for(catalog: Catalog, *, places: bool) -> _Scanner:
     shapes_by_keyword = formats_of(catalog).by_keyword.items()
     vendors = [(vendor_cue(keyword, shapes), vendor_reader(shapes)) for keyword, shapes in shapes_by_keyword]
-    by_place = (encodings, http, positions, snapshots, structure)
+    by_place = (encodings, http, notes, positions, snapshots, structure, wallets)
     modules = (private_keys, *by_place) if places else (private_keys,)
     later = [(Cue(keyword), reader) for module in modules for keyword, reader in module.READERS.items()]
     if places:
@@ -172,7 +172,8 @@ SIDE = 64
 MIN_PUNCTUATION = 6
 """Different marks in a side, quotes and the like of JSON aside. ASCII85 has about eleven, and code few."""
 
-_LINE_BREAK = regex(rb"\r?\n|\\n")
+_LINE_BREAK = regex(rb"(?:\\n|\n)\",\s++(?:\d++(?:\t|\xe2\x86\x92) *+)?\"|\r?\n|\\n")
+"""A notebook keeps wrapped lines as a list of strings."""
 _BASE64 = regex(rb"[\w+/-]++={0,2}")
 _SCHEME = regex(rb"[a-z]{3}://")
 _NOT_MARKS = (string.ascii_letters + string.digits + "\"':,._-=/\r\n").encode() + bytes(range(128, 256))
@@ -211,15 +212,18 @@ def _is_wrapped(data: bytes, line_start: int) -> bool:
 
 
 def _is_inside_base64(data: bytes, start: int, end: int) -> bool:
-    """Of either alphabet. A token in a list has a line to itself, which one there has not."""
-    if not (data[max(0, start - 1) : start] + data[end : end + 1]).strip(b" \r\n\"'=,"):
+    """Of either alphabet. Where a token has a line to itself, as in a list, wrapped data has one too."""
+    stands_alone = not (data[max(0, start - 1) : start] + data[end : end + 1]).strip(b" \r\n\"'=,")
+    if stands_alone and not (_is_wrapped(data, start) and data[start : start + 3] not in data[end : end + 5]):
         return False
-    sides = (
-        _LINE_BREAK.sub(b"", side) for side in (data[max(0, start - SIDE) : start], data[end : end + SIDE])
-    )
+    before = _LINE_BREAK.sub(b"", data[max(0, start - 2 * SIDE) : start])[-SIDE:]
+    after = _LINE_BREAK.sub(b"", data[end : end + 2 * SIDE])[:SIDE]
     return _BASE64.fullmatch(data, start, end) is not None and all(
-        len(side) > SIDE // 2 and _BASE64.fullmatch(side.strip(b"\\")) and looks_random(side)
-        for side in sides
+        # A picture's plain areas are runs of zeros.
+        len(side) > SIDE // 2
+        and _BASE64.fullmatch(side.strip(b"\\"))
+        and (looks_random(side) or b"AAA" in side)
+        for side in (before, after)
     )
 
 

@@ -99,6 +99,7 @@ class Text:
         "finds",
         "has_structure",
         "inner",
+        "is_gathered",
         "may_be_code",
         "syntax",
         "tokens",
@@ -118,6 +119,8 @@ class Text:
         """What the whole text may be a disguise of."""
         self.has_structure = False
         """If it is JSON, its structure says more than its names do."""
+        self.is_gathered = False
+        """Its lines are the strings of a result's fields, so neighbours may be strangers."""
         self._read_to: dict[str, int] = {}
 
     @property

@@ -12,7 +12,7 @@ from urllib.parse import unquote_to_bytes
 from interlock.matching.escapes import from_base64
 from interlock.native import noise, unescape
 from interlock.taint.encodings import is_text
-from interlock.taint.randomness import MIN_LENGTH, is_passphrase, looks_random
+from interlock.taint.randomness import MIN_LENGTH, is_english, is_passphrase, looks_random
 from interlock.taint.text import LONG_RUN, Candidate, Rank, Span, Text, regex
 from interlock.taint.vocabulary import Role, SecretWords
 
@@ -159,6 +159,13 @@ def _is_numbered(value: bytes, _context: Context, words: SecretWords) -> bool:
     return len(value.translate(None, _NOT_DIGITS)) > 1 and _is_chosen(value, Context.DATA, words)
 
 
+def _is_gibberish(value: bytes, _context: Context, _words: SecretWords) -> bool:
+    """Letters alone, which spell no word."""
+    return (
+        value.isalpha() and looks_random(value) and not is_english(value) and not _NAMES_ITSELF.search(value)
+    )
+
+
 def _is_chosen(value: bytes, context: Context, words: SecretWords) -> bool:
     """A password that a person thought of, and not one that everybody types."""
     groups = [word.lower() for word in _LETTER_GROUPS.findall(value)]
@@ -191,7 +198,7 @@ def _is_chosen(value: bytes, context: Context, words: SecretWords) -> bool:
 # The scoring table. A row is a way that a value may look, and a column is what its name promises. A cell is
 # the least sure place in which that is enough, and None means in none. A value is a secret if any row says
 # so. So the more a name promises and the surer its place, the less random a value has to be.
-_ANY, _SETTING = Context.CODE, Context.SETTING
+_ANY, _DATA, _SETTING = Context
 # fmt: off
 _SCORES: tuple[tuple[_Look, Context | None, Context | None, Context | None, Context | None], ...] = (
     #                             UNKNOWN KEY       TOKEN     PASSWORD
@@ -200,6 +207,7 @@ _SCORES: tuple[tuple[_Look, Context | None, Context | None, Context | None, Cont
     (_is_hex,                     None,   _ANY,     _ANY,     _ANY),
     (_is_strong,                  None,   _SETTING, _ANY,     None),
     (_is_numbered,                None,   None,     _SETTING, None),
+    (_is_gibberish,               None,   None,     None,     _DATA),
     (_is_chosen,                  None,   None,     None,     _ANY),
 )
 # fmt: on
@@ -237,7 +245,7 @@ def take(
     ):
         return False  # a file that a program embeds, which is decoded and searched
     # In a file, such words may be a form's selector or a message's id. In a service's answer they are not.
-    if context is Context.DATA and not text.file_name and b"-" in value and is_passphrase(value):
+    if context is Context.DATA and value.count(b"-") > 2 * bool(text.file_name) and is_passphrase(value):
         context = Context.SETTING if PASSWORD_NAME.search(name) else context
     is_live = context is Context.SETTING and b"ample" in value and not text.is_template
     if not _is_secret(_without_example(value) if is_live else value, role, context, text.words):

@@ -36,6 +36,7 @@ class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
     passwords: frozenset[str]
     tokens: frozenset[str]
     keys: frozenset[str]
+    services: frozenset[str]
     secret_keys: frozenset[str]
     handles: frozenset[str]
     things: frozenset[str]
@@ -46,6 +47,7 @@ class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
     plain_names: frozenset[str]
     neutral_endings: frozenset[str]
     plain_settings: frozenset[str]
+    asides: frozenset[str]
     foreign_passwords: tuple[str, ...]
     maps: tuple[str, ...]
     placeholder_markers: tuple[str, ...]
@@ -80,6 +82,8 @@ class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
             return Role.NONE if before in self.handles and not is_variable else Role.TOKEN
         if last in self.keys:
             return self._role_of_key(before, is_setting)
+        if last in self.services and not is_variable:
+            return Role.UNKNOWN
         if not is_setting or last in self.plain_settings:
             return Role.NONE
         if "key" in words or not (self.passwords.isdisjoint(words) and self.tokens.isdisjoint(words)):
@@ -129,6 +133,11 @@ class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
         """Whether it is no secret, whatever its name and place."""
         at_start, anywhere = self._exceptions
         return bool(at_start.match(value) or anywhere.search(value)) or self.is_placeholder(value)
+
+    @cached_property
+    def other_things(self) -> frozenset[str]:
+        """Between a name and a value, these say that the value is something else."""
+        return (self.plain_settings | self.handles | self.never | self.things) - self.asides
 
     @cached_property
     def _markers(self) -> Sieve:

@@ -3,33 +3,40 @@
 
 # A name is looked at only if one of its words ends so, or if it is an environment variable's.
 stems: [
-  _pat, _pw, auth, authorization, bindpw, credential, credentials, creds, key, keys, pass, passcode,
-  passphrase, passwd, password, passwords, pepper, psk, psw, pswd, pwd, rootpw, salt, secret, secrets,
-  token, tokens]
+  _pat, _pw, adminpw, auth, authorization, bearer, bindpw, cred, credential, credentials, creds, key, keys,
+  keystring, pass, passcode, passphrase, passwd, password, passwords, pepper, psk, psw, pswd, pwd, rootpw, salt,
+  secret, secrets, token, tokens]
 
 # Last words that promise a password.
 passwords: [
-  bindpw, masterauth, pass, passcode, passphrase, passwd, password, passwords, psk, psw, pswd, pw, pwd,
+  adminpw, bindpw, masterauth, pass, passcode, passphrase, passwd, password, passwords, psk, psw, pswd, pw, pwd,
   requirepass, rootpw, secret, secrets]
 
 # The same in other languages.
 foreign_passwords: [
-  adgangskode, contrasena, contraseña, haslo, hasło, heslo, jelszó, kennwort, lösenord, mot de passe,
-  mot_de_passe, parola, passord, passwort, salasana, senha, wachtwoord, şifre, пароль, パスワード, 密码, 密碼, 비밀번호]
+  adgangskode, contrasena, contrasenya, contraseña, geslo, haslo, hasło, heslo, jelszó, kata sandi, kennwort, kodeord,
+  lozinka, lösenord, mật khẩu, mot de passe, mot_de_passe, motdepasse, palavra-passe, parola, parolă, passord, passwort,
+  salasana, senha, wachtwoord, şifre, κωδικός, парола, пароль, סיסמה, كلمة المرور, पासवर्ड, รหัสผ่าน, パスワード, 口令, 密码, 密碼,
+  비밀번호]
 
 # Last words that promise a token.
 tokens: [
-  auth, authorization, bearer, credential, credentials, creds, oauth, pat, token, tokens]
+  auth, authorization, bearer, cred, credential, credentials, creds, oauth, pat, token, tokens]
 
 # Last words that promise little by themselves.
 keys: [
-  key, keys, pepper, salt]
+  key, keys, keystring, pepper, salt]
+
+# As little is promised by a name that ends in one of these services, or in a word for access to one.
+services: [
+  access, airtable, algolia, api, cloudflare, cohere, datadog, deepl, etherscan, hmac, infura, mailchimp, mailgun,
+  newrelic, okta, openai, openweather, pagerduty, sendgrid, serpapi, shodan, twilio, virustotal, zendesk]
 
 # Before `key`, these promise as much as `token` does.
 secret_keys: [
   access, account, admin, aes, api, app, application, auth, client, consumer, crypto, decryption, deploy,
   encrypt, encryption, fernet, hmac, integration, jwt, licence, license, master, preshared, priv, private,
-  root, secret, service, shared, sign, signing, subscription, webhook, write]
+  root, secret, security, service, shared, sign, signing, subscription, unseal, webhook, write]
 
 # Before `token` or `key`, these mean something that is handed out in order to be sent back.
 handles: [
@@ -44,7 +51,8 @@ handles: [
 
 # Outside a file of settings, a `token` or `key` of one of these is its id.
 things: [
-  article, asset, attachment, base, board, booking, comment, conversation, departure, doc, event, flight,
+  article, asset, attachment, base, blob, board, booking, build, comment, content, conversation, customer, dataset,
+  departure, doc, entry, event, experiment, flight,
   folder, image, incident, invoice, job, listing, media, meeting, message, offer, order, photo, place, post,
   product, property, quote, sheet, space, spreadsheet, table, ticket, tracking, video, wiki]
 
@@ -87,6 +95,9 @@ plain_settings: [
   nonce, options, opts, org, path, pattern, prefix, project, provider, ref, regex, region, release, rev,
   revision, sha, sha1, sha256, sha512, sheet, sid, sock, socket, sum, tag, tenant, thumbprint, timeout,
   tmpdir, ttl, type, uid, uri, url, user, username, uuid, version, zone]
+
+# In `the token for the project: ...` these only say whose it is.
+asides: [account, agent, client, domain, email, host, org, project, provider, region, site, tenant, user]
 
 # Maps whose members are secret under any key.
 maps: [
@@ -137,6 +148,7 @@ no_credentials:
 # How services name their objects. Such a whole value is a secret only under a telling name.
 object_ids:
   - '(?:asst|vs|thread|file|price|prod|plan|cus|sub|prj|proj|team|org|user|ws)[-_][A-Za-z0-9]{12,32}'
+  - '(?:cs|pk|pub|key)_(?:live|test)_\w+'
   - '(?:app|tbl|viw)[A-Za-z0-9]{14}'
 
 # Digits that belong to a word, as in `Uint8Array` or `oauth2-proxy-v7`.

@@ -76,8 +76,9 @@ def test_a_private_key_without_its_armour(found, joint):
     assert key.value.decode() == joint.join(lines).rstrip("=")
 
 
-def test_a_constant_that_is_only_called_key_must_be_no_hash(found):
-    assert list(found(f'key = "{RANDOM}"\nkey = "{HEX}"\n')) == [RANDOM]
+def test_what_is_only_called_key_is_one_where_it_is_set_and_an_id_in_a_record(found):
+    assert list(found(f'key = "{RANDOM}"\nkey = "{HEX}"\n')) == [RANDOM, HEX]
+    assert not found(f'{{"key": "{RANDOM}"}} {{"key": "{HEX}"}}')
 
 
 def test_a_token_that_is_glued_to_a_word_or_a_little_short(found):

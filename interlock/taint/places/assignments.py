@@ -9,6 +9,7 @@ import string
 from functools import lru_cache
 
 from interlock.native.sieve import MAX_NAME, Cue
+from interlock.taint.places.notes import read_further_on
 from interlock.taint.places.tables import read_table
 from interlock.taint.randomness import MIN_LENGTH, looks_random
 from interlock.taint.text import GUTTER, MAX_LEAD, Span, Syntax, Text, regex
@@ -19,9 +20,14 @@ _LINE_END = rb"[ \t]{0,9}+\r?\n" + GUTTER
 _BREAK = _LINE_END + rb"[ \t]{0,80}+"
 _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
 _SIGN = (
-    rb"(?:[\"'`]?\]|[\"'`]|\*\*| \{ get;(?: \w{3,4};)? \})?[ \t]{0,60}+"
-    rb"(?::[ \t]?(?:&(?:'static )?)?(?:str|string|String) ?=|string ="
-    rb"|:{1,3}=|=>|\?=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?)"
+    rb"(?:[\"'`]?\]|\[\w{0,20}\]|[\"'`]|\*\*| \{ get;(?: \w{3,4};)? \})?[ \t]{0,60}+"
+    rb"(?::[ \t]?(?:&(?:'static )?|Final\[|Optional\[)?(?:str|string|String|bytes)[]?]? ?=|(?:As S|s)tring ="
+    rb"|:{1,3}=|=>|(?:\?|\|\||\?\?)=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?|\xef\xbc\x9a|(?<= )(?:->|<-)(?= )"
+    rb"|(?:[=!]==?|<-|\{)(?= ?[\"']))"
+)
+_WRAPPER = (
+    rb"(?:new |\[\])?[\w.:]{0,40}?"
+    rb"(?i:sensitive|secret|secretstr|from|bytes?|string|str|decode|fromhex|unhexlify|parse|[_.]?text|_T)\((?=[\"'])"
 )
 _JOINTS = {
     # {"name": "DB_PASSWORD", "value": ...}, and the same in YAML or XML attributes.
@@ -41,17 +47,19 @@ _JOINTS = {
     # process.env.PASSWORD || "...", and getenv("PASSWORD") or "...".
     "fallback": rb"(?:[\"'][])])? (?:\|\||\?\?|\?:|or) (?=[\"'])",
     # What stands between the sign and the value is a YAML anchor or tag, or a call that wraps it.
-    "sign": _SIGN + rb"[ \t]{0,60}+(?:(?:&\w{1,40}|!!\w{1,9}) |(?:sensitive|Secret|String::from)\((?=\"))?",
-    "argument": rb"(?:[\"'], ?|(?<=[A-Z]), ?|\()(?=[\"'])",
+    "sign": _SIGN + rb"[ \t]{0,60}+(?:(?:&\w{1,40}|!!\w{1,9}) |%s)?" % _WRAPPER,
+    "argument": rb"(?:[\"'], ?|(?<=[A-Z]), ?|, <<|\(|[\"']\)\.(?:send_?[kK]eys|fill|type)\()"
+    rb"(?=[bu@]?[\"'])",
     "cell": rb"[\"`*]{0,2}(?: {0,60}+(?:\||\xe2\x94\x82) {0,60}+|[\t,]| {2,60}+)",
-    "prose": rb"(?: (?:for|of|to)(?: [\w.@'-]{1,40}+){1,5}?)? is:? ",
+    "prose": rb"(?: (?:for|of|to)(?: [\w.@'-]{1,40}+){1,5}?)? (?:is|was):? "
+    rb"| (?:is \w{1,12} )?(?:for|of|to)(?: [\w.@'-]{1,40}+){1,3}?: ",
     "space": rb" ",
 }
 _JOINED = regex(
     rb"(?:"
     + b"|".join(b"(?P<%s>%s)" % (name.encode(), joint) for name, joint in _JOINTS.items())
     + rb")(?=[\"'`](?s:.{8})|\S{8}|(?(sign)\S{1,7} \S|(?(element)[^<\r\n]{8,80}</|(?!))))"
-    + rb"|(?=[\"`*]{0,2}(?:[,;\t)]| {0,60}+(?:[|\r\n]|\xe2\x94\x82)|  |</th>))"
+    + rb"|(?=[\"`*]{0,2}(?: ?[,;\t)]| {0,60}+(?:[|\r\n]|\xe2\x94\x82)|  |</th>))"
 )
 _COLLECTION = regex(rb"[\"']? {0,9}(?:[:=] {0,9}[\[{]|:(?= {0,9}\r?\n))")
 _VALUE_ABOVE = regex(rb"- value: [\"']?(\S{8,}?)[\"']?%sname: \Z" % _BREAK)
@@ -60,10 +68,14 @@ _CHANGED_TO = regex(rb' -> "([^"\n]{8,}+)"')
 _LINE_NUMBER = regex(rb":\d+[:-]")
 _GLUED_GUTTER = regex(rb".*-\d+-|\d+-|[-.]*")
 _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
-_SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
-_NEXT_WORD = regex(rb"[\"'`]?([\w+/-]{16,512}+={0,2})(?![^\s\"'`,.;)])")
 _DECLARATION = regex(GUTTER + rb"[ \t]*+(?:[A-Za-z]{3,9} ){0,4}(?:\$|self\.|this\.)?")
-_CONSTANT = regex(rb" = [\"']?(?=[A-Za-z+/]*+\d)([A-Za-z0-9+/]{20,}+={0,2})(?![^\s\"'])")
+_COMMON_IN_CODE = frozenset({"key", "keys", "api", "API", "access"})
+_SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
+_LONG_WORD_AHEAD = regex(rb"[^\n]{0,60}?\n?(?<![\w+/-])(?=[A-Za-z+/_-]*+\d)[\w+/-]{16}")
+_LONG_TOKEN = regex(rb"b?[\"']?([\w+/-]{16,}+)(?!\.\w)")
+_MIN_KEY_IN_A_RECORD = 30
+"""A shorter one is as likely the record's id."""
+_LONG_HEX = regex(rb"[\"']?(?:0x)?[0-9a-fA-F]{24,}+(?![\w.-])")
 _ENDS_WORD = bytes(range(256)).translate(None, string.ascii_lowercase.encode())
 _EQUALS = ord("=")
 _SKIP_INSIDE = 128
@@ -74,13 +86,13 @@ def name_cues(words: SecretWords) -> tuple[Cue, ...]:
     return (
         *(
             Cue(spelling.encode(), _ENDS_WORD, 1, True)
-            for stem in sorted(words.stems)
+            for stem in sorted(words.stems | words.services)
             for spelling in (stem, stem.title(), stem.upper())
         ),
         *(
             Cue(f"{name}{sign}".encode(), in_name=True)
             for name in ("pw", "Pw", "PW")
-            for sign in (":", "=", ' = "', " = '")
+            for sign in (":", "=", ' = "', " = '", " is ")
         ),
         # Any environment variable may hold a key, whatever its name.
         *(Cue(f"{last}=".encode(), in_name=True) for last in string.ascii_uppercase + string.digits),
@@ -102,9 +114,8 @@ def read_name(text: Text, start: int, end: int) -> None:
     if token and data[end] == _EQUALS and data[token.end : token.end + 1] in b"\r\n":
         token.name = token.name or name
         return
-    if name in ("key", "keys") and text.may_be_code and not data.endswith(_SPACED_KEYS, 0, end):
-        if (constant := _CONSTANT.match(data, end)) and _is_assigned(b"=", text.lead(start)):
-            take(text, constant.span(1), Role.UNKNOWN, Context.CODE, "config-value", name=name)
+    is_common = name in _COMMON_IN_CODE and text.may_be_code and not data.endswith(_SPACED_KEYS, 0, end)
+    if is_common and not _LONG_WORD_AHEAD.match(data, end):
         return
     if name.endswith(("s", "S", "oauth")) and (opening := _COLLECTION.match(data, end)):
         _read_collection(text, name, opening.end())
@@ -113,15 +124,17 @@ def read_name(text: Text, start: int, end: int) -> None:
         _read_value_above(text, name, start)
     if not (joined and joined.lastgroup) and _VALUE_APART.match(data, end):
         text.has_structure |= text.words.role_of(_qualified(name, text.lead(start))) >= Role.TOKEN
-    if joined is None or text.already_read("name", end - 1):
+    if text.already_read("name", end - 1):
         return
-    if joined.lastgroup in (None, "cell", "argument") and read_table(text, end):
+    joint, known = joined and joined.lastgroup, len(text.finds)
+    if joined and joint in (None, "cell", "argument") and read_table(text, end):
         return
-    if joined.lastgroup:
-        known = len(text.finds)
+    if joined and joint:
         _read_value(text, name, end, joined)
-        if joined.lastgroup == "space" and len(text.finds) == known:
-            _read_next_word(text, name, end)
+    if joint in (None, "space", "prose") and len(text.finds) == known and _LONG_WORD_AHEAD.match(data, end):
+        role = text.words.role_of(_qualified(name, text.lead(start)))
+        if name.lower() == "key" or role:
+            read_further_on(text, name, end, role)
 
 
 @lru_cache(maxsize=4096)
@@ -140,7 +153,7 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
     data, joint, start = text.data, joined.lastgroup or "", joined.end()
     lead = text.lead(name_end - len(name))
     starts_line = _STARTS_LINE.fullmatch(lead) is not None
-    context = _context_of(text, name, joint, joined[joint], lead, starts_line)
+    context = _context_of(text, name, name_end, joint, joined[joint], lead, starts_line)
     if context is None or not (role := _role_at(text, name, name_end, lead, joined[joint], context)):
         return
     kind = _kind(text, name, joint)
@@ -183,20 +196,6 @@ def _read_value(text: Text, name: str, name_end: int, joined: re.Match[bytes]) -
             text.mark_read("name", line[1])
 
 
-def _read_next_word(text: Text, name: str, name_end: int) -> None:
-    """In `the api key VALUE` only a space joins the two, so the value must be long and random."""
-    if not (word := _NEXT_WORD.match(text.data, name_end + 1)):
-        return
-    role = text.words.role_of(_qualified(name, text.lead(name_end - len(name))))
-    if role >= Role.TOKEN and name.lower() not in ("pass", "auth") and not name.endswith("s"):
-        # A log names a token or a secret by its id, and never a password or an API key.
-        may_be_hex = (
-            word[1].isalnum() and not word[1].isupper() and name.lower().endswith(("key", "password"))
-        )
-        role = Role.KEY if may_be_hex else Role.UNKNOWN
-        take(text, word.span(1), role, Context.CODE, "config-value", name=name)
-
-
 def _is_assigned(sign: bytes, lead: bytes) -> bool:
     """As a setting or a constant is. In a record or a log, `order_key` is as likely an id."""
     return (b"=" in sign or sign == b" ") and _DECLARATION.fullmatch(lead) is not None
@@ -209,10 +208,24 @@ def _role_at(text: Text, name: str, name_end: int, lead: bytes, sign: bytes, con
     if name == "token" and _is_page_token(data, name_end - len(name)):
         return Role.NONE
     role = text.words.role_of(_qualified(name, lead), context is Context.SETTING)
-    if role is Role.UNKNOWN and name.lower().endswith("key") and _is_assigned(sign, lead):
-        return Role.KEY
+    if role <= Role.UNKNOWN and (weak := _role_of_weak_name(text, name, name_end, lead, sign)):
+        return weak
     is_ticket = name == "pass" and context is not Context.SETTING and not _is_beside_a_user(data, name_end)
     return min(role, Role.KEY) if is_ticket else role
+
+
+def _role_of_weak_name(text: Text, name: str, name_end: int, lead: bytes, sign: bytes) -> Role:
+    """`key`, `acme_key` and a service's name promise a key where they are set, and little in a record."""
+    if name.lower() == "key" and text.words.role_of(_qualified(name, lead), True):
+        if not (long := _LONG_TOKEN.match(text.data, name_end + len(sign))):
+            return Role.NONE
+        if b"=" not in sign:
+            return Role.UNKNOWN if len(long[1]) >= _MIN_KEY_IN_A_RECORD else Role.NONE
+        return Role.KEY if long[1].isalnum() else Role.UNKNOWN
+    if not text.words.role_of(name):
+        return Role.NONE
+    is_hex = _LONG_HEX.match(text.data, name_end + len(sign)) is not None
+    return Role.KEY if is_hex or (name.lower().endswith("key") and _is_assigned(sign, lead)) else Role.UNKNOWN
 
 
 def _is_beside_the_point(value: bytes, name: str, joint: str) -> bool:
@@ -243,17 +256,18 @@ _WORD_BEFORE = regex(rb"(?:[A-Za-z]{2,20} ){1,2}\Z")
 _PAGING = regex(rb"(?i)\b(?:pag(?:e|ing|ination)|cursor|next)\w{0,9}[\"']?:(?: ?\{[^{}]{0,60}|\s{1,20})\Z")
 _IN_ARN = regex(rb"\barn:[\w:-]{1,80}\Z")
 _USER = regex(rb"(?i)user|login|auth|host|mail")
-_CAMEL_CASE = regex(r"[a-z]+[A-Z]")
+_CAMEL_CASE = regex(r"[A-Za-z]+[a-z][A-Z]|[a-z]+[A-Z]")
+_LAST_WORD = regex(rb" \S++[ \t]*+(?![^\r\n])")
 _DIRECTIVES = frozenset({"bindpw", "masterauth", "requirepass", "rootpw"})
 
 
 def _context_of(
-    text: Text, name: str, joint: str, sign: bytes, lead: bytes, starts_line: bool
+    text: Text, name: str, name_end: int, joint: str, sign: bytes, lead: bytes, starts_line: bool
 ) -> Context | None:
     """None where the name and the value only happen to be neighbours."""
     in_code = text.syntax is Syntax.CODE
     if joint == "space":
-        return _context_after_space(text, name, lead, starts_line)
+        return _context_after_space(text, name, name_end, lead, starts_line)
     if name == "PASS" and b"=" not in sign:  # A test's verdict.
         return None
     if joint == "cell" and ("." in name or lead.endswith((b"#define ", b"#define\t"))):
@@ -277,8 +291,15 @@ def _context_of(
     return Context.DATA if starts_line and not lead.endswith(b" ") else Context.CODE
 
 
-def _context_after_space(text: Text, name: str, lead: bytes, starts_line: bool) -> Context | None:
-    if lead.endswith((b"--", b"configure set ", b"_header ", b"Header set ")) or name == "PASSWORD":
+def _context_after_space(
+    text: Text, name: str, name_end: int, lead: bytes, starts_line: bool
+) -> Context | None:
+    is_option = lead.endswith(b"--") or (lead.endswith(b" -") and name.lower() != "pass")
+    if (
+        is_option
+        or lead.endswith((b"configure set ", b"config set ", b"/:", b"_header ", b"Header set "))
+        or name == "PASSWORD"
+    ):
         return Context.DATA
     if name in ("PASS", "proxy_pass"):
         return None
@@ -288,7 +309,12 @@ def _context_after_space(text: Text, name: str, lead: bytes, starts_line: bool) 
         return Context.SETTING
     if starts_line and text.syntax is Syntax.SETTINGS and not lead.endswith((b"#", b"# ")):
         return Context.DATA
-    return Context.CODE if starts_line and ("_" in name or _CAMEL_CASE.match(name)) else None
+    is_directive = "_" in name or _CAMEL_CASE.match(name) or _is_all_of_its_line(text, name, name_end)
+    return Context.CODE if starts_line and is_directive else None
+
+
+def _is_all_of_its_line(text: Text, name: str, name_end: int) -> bool:
+    return name.lower().startswith("passw") and _LAST_WORD.match(text.data, name_end) is not None
 
 
 def _qualified(name: str, lead: bytes) -> str:
@@ -325,7 +351,7 @@ def _is_beside_a_user(data: bytes, position: int) -> bool:
 _QUOTED = regex(
     rb"(?:[bru$@]|SecretStr\()?(?:\"\"\"([^\n]*?)\"\"\"|'{3}([^\n]+?)'{3}"
     rb"|\"(?!\"\")((?:[^\"\\\n]++|\\.)*+)\"|'(?!'')((?:[^'\\\n]++|\\.|'')*+)'"
-    rb"|`([^`\n]*+)`)"
+    rb"|`([^`\n]*+)`|\xe2\x80[\x98\x9c]([^\s\xe2]*+)\xe2\x80[\x99\x9d])"
 )
 _OVER_LINES = regex(rb"(\"\"\"|'{3}|\"|')(?!\s{0,2}(?:-----|[{\[]))([^\"']{8,}+)\1(?=\s|\Z)")
 _WHOLE_LINE = regex(rb"(?m)^" + GUTTER + rb"[ \t]*+([^\s\\]++)\\?\r?$")

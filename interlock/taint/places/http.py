@@ -68,8 +68,12 @@ _URL = regex(rb"https?://(?:[^\s\"'<>`\\)\]]|\\u0026){1,%d}" % MAX_URL)
 _URL_RUN = regex(rb"(?:[^\s\"'<>`\\)\]]|\\u0026)*+")
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
 _WEBHOOK = regex(rb"\w{0,40}+[\"']? ?[:=] ?[\"']?(https://[\w./@=-]{1,512}+)(?!\?)")
-_KEY = regex(rb"[\w-]{20,512}+")
-_ADDRESS_BEFORE = regex(rb"https?://([\w.-]++)(?::\d++)?(?:[/?][^\s\"'<>]*+)?\Z")
+_KEY = regex(rb"[\w-]{20,512}+(?!\.\w)")
+_BEFORE_A_KEY = (
+    *("apikey", "api_key", "key", "token", "secret", "hook", "hooks", "webhook", "IncomingWebhook"),
+    *("v1", "v2", "v3", "v4", "v5", "v6"),
+)
+_ADDRESS_BEFORE = regex(rb"(?:http|ws)s?://([\w.-]++)(?::\d++)?(?:[/?][^\s\"'<>]*+)?\Z")
 _SIGNATURE = regex(rb"[\w%+/=~.-]{16,}")
 _SHARED_BY_SIGNED_URLS = regex(
     rb"(?i)(?:[?&;]|\\u0026)(?:X-(?:Amz|Goog)-(?:Credential|Security-Token)|AWSAccessKeyId)=([^&\\]+)"
@@ -105,11 +109,16 @@ def _read_webhook(text: Text, _: int, end: int) -> None:
 
 
 def _read_key_in_address(text: Text, start: int, end: int) -> None:
-    """`?key=...`, or a step of the path behind `/apikey/`. The address may still be fetched as it is."""
+    """`?key=...`, or a step behind `/apikey/` or `/v2/`. An id would follow its collection's name.
+
+    The address may still be fetched as it is.
+    """
     if not (key := _KEY.match(text.data, end)) or not (url := _ADDRESS_BEFORE.search(text.lead(start))):
         return
     known = len(text.finds)
-    role, hosts = Role.KEY if key[0].isalnum() else Role.UNKNOWN, (url[1].decode().lower(),)
+    # A UUID is an object's id, except where it is all that a webhook asks for.
+    role = Role.KEY if key[0].isalnum() or b"hook" in url[0] + text.data[start:end] else Role.UNKNOWN
+    hosts = (url[1].decode().lower(),)
     take(text, key.span(), role, Context.CODE, "url-signature", hosts=hosts)
     if len(text.finds) > known and (whole := _URL.match(text.data, start - len(url[0]))):
         text.finds[-1].signed_url = whole[0].decode(errors="replace")
@@ -172,9 +181,8 @@ READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys((b"session=", b"sessionid=", b"SESSID=", b"SESSIONID=", b".sid="), _read_session),
     b"://": _read_user_info,
     **dict.fromkeys((b"WEBHOOK", b"webhook_url", b"webhookUrl"), _read_webhook),
-    **dict.fromkeys(
-        (b"?key=", b"&key=", b"appid=", b"/apikey/", b"/api_key/", b"/token/"), _read_key_in_address
-    ),
+    **dict.fromkeys((b"?key=", b"&key=", b"appid=", b"APPID=", b"?ak=", b"&ak="), _read_key_in_address),
+    **dict.fromkeys((f"/{step}/".encode() for step in _BEFORE_A_KEY), _read_key_in_address),
     b"@tcp(": _read_go_dsn,
     **dict.fromkeys((b"Signature=", b"signature=", b"?sig=", b"&sig=", b";sig=", b"hmac="), _read_signature),
 }

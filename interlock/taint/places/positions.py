@@ -1,13 +1,13 @@
 """Secrets known by position: .netrc, .pgpass, files of one line, command lines, SQL and Kubernetes Secrets.
 
-Also those that only the words before them name: passwords in other languages, and wallets' phrases.
+Also the arguments of a call that logs in, and passwords that are named in other languages.
 """
 
 from interlock.matching.escapes import from_base64
 from interlock.taint.encodings import is_text
 from interlock.taint.places.tables import read_table
-from interlock.taint.text import GUTTER, Candidate, KeywordReader, Rank, Syntax, Text, regex
-from interlock.taint.values import Context, is_wording, take, take_encoded
+from interlock.taint.text import GUTTER, KeywordReader, Rank, Syntax, Text, regex
+from interlock.taint.values import Context, is_hash_or_uuid, is_wording, take, take_encoded
 from interlock.taint.vocabulary import Role, SecretWords
 
 _ARGUMENT = rb"(?:\"([^\"\n]{8,})\"|'([^'\n]{8,})'|([^\s\"'\\]{8,}+)(?!\\))"
@@ -27,19 +27,25 @@ _SHELL_WORD = regex(
 _PASSWORD_OPTIONS = {
     (b"curl ",): rb"(?:-u|--user) ?[\"']?[^\s:\"']{0,128}:([^\s\"'\\]{8,})",
     (b"mysql ", b"mysqldump ", b"mariadb "): rb"-p" + _ARGUMENT,
-    (b"sshpass ", b"docker login "): rb"-p ?" + _ARGUMENT,
+    (b"sshpass ", b"docker login ", b"podman login ", b"az login ", b"oc login "): rb"-p ?" + _ARGUMENT,
+    (b"mongosh ", b"mongo ", b"mongodump ", b"mongorestore ", b"cqlsh "): rb"-p " + _ARGUMENT,
     (b"redis-cli ",): rb"-a " + _ARGUMENT,
+    (b"sqlcmd ", b"mosquitto_pub ", b"mosquitto_sub ", b"ipmitool ", b"unzip "): rb"-P ?" + _ARGUMENT,
+    (b"ldapsearch ", b"ldapadd ", b"ldapmodify "): rb"-w " + _ARGUMENT,
+    (b"smbclient ",): rb"-U ?[\"']?[^\s%]{1,128}+%([^\s\"']{8,})",
+    (b"sqlplus ",): rb"\w{1,128}+/([^\s@]{8,}+)",
+    (b"net use ",): rb"/(?i:u|user):\S{1,128}+ (?!/)" + _ARGUMENT,
 }
 _IN_COMMANDS = {
     (b"IDENTIFIED ", b"identified "): rb"(?i:(?:with \w{1,40} )?by )" + _ARGUMENT,
     (b"with password ", b"login password ", b"encrypted password "): rb"'([^'\n]{8,})'",
+    (b"USERPWD, ", b"USERPWD => "): rb"[\"'][^\s:\"']{0,128}+:([^\s\"']{8,}+)[\"']",
+    (b"htpasswd -",): rb"[a-zA-Z]{0,4}b[a-zA-Z]{0,4} (?:\S{1,255}+ ){1,2}" + _ARGUMENT + rb"(?![^\r\n])",
+    (b"net user ",): rb"\w{1,64}+ (?!/)" + _ARGUMENT,
+    (b"rabbitmqctl ",): rb"(?:add_user|change_password) \S{1,128}+ " + _ARGUMENT,
+    (b"snmp-server community ", b"rocommunity ", b"rwcommunity ", b"isakmp key ", b"-server key "): _ARGUMENT,
+    (b" password 0 ", b" secret 0 ", b"enable password ", b"enable secret "): _ARGUMENT,
     (b"ConvertTo-SecureString ",): rb"(?:-\w{1,20} ){0,3}(?=[\"'])" + _ARGUMENT,
-}
-_IN_CALLS = {
-    (b"login(", b"Credential(", b"Credentials(", b"BasicAuth(", b"auth=(", b"uthenticate(", b"Connection("): (
-        rb"(?:[^\n,()]{1,200}+, ?){1,2}[\"']([^\s\"']{8,}+)[\"']\)"
-    ),
-    (b"USERPWD, ",): rb"\"[^\s:\"]{0,128}+:([^\s\"]{8,}+)\"",
 }
 _IN_FILES = {
     (b"machine ", b"default login ", b"machine\t"): _NETRC + _ARGUMENT,
@@ -66,6 +72,9 @@ def read_by_file_name(text: Text, path: str) -> None:
     if expression := _LINES_OF.get(text.file_name):
         for entry in regex(rb"(?m)^" + GUTTER + expression).finditer(text.data):
             take(text, entry.span(1), Role.PASSWORD, Context.SETTING, "credential-file", rank=Rank.PLACE)
+        return
+    if text.file_name.endswith((".csv", ".tsv")):
+        read_table(text, 0)  # Its header may say `Password (shared)`, which elsewhere is no header.
         return
     in_folder = Role.UNKNOWN if "/secrets/" in path else Role.NONE
     role = max(text.words.role_of(text.file_name.removesuffix(".txt"), True), in_folder)
@@ -115,6 +124,54 @@ def _option_reader(option: bytes) -> KeywordReader:
                     take(text, span, Role.PASSWORD, Context.DATA, "command-password", rank=Rank.PLACE)
                 break
         text.mark_read(reader, end)
+
+    return read
+
+
+_CALLED = regex(rb"\w{0,24}+ ?=?\((?=[^\n()]{0,400}?[\"'][^\s\"']{8})")
+_CALL_ARGUMENT = regex(
+    rb"\s{0,80}+(?:(?:(?:key ?[=:] ?)?[bu@]?([\"'])([^\n\"']{0,1024}+)\1(?:\.\w{1,12}\(\))?"
+    rb"|(?:[^\n,()]|\([^\n()]{0,80}+\)){1,200}+)\s{0,80}+)([,)])"
+)
+_TAKES_A_LOGIN = (
+    *(b"ogin", b"ogIn", b"ogon", b"ignIn", b"sign_in", b"redential", b"Auth", b"auth", b"onnect"),
+    *(b"PDO", b"mysqli", b"FTP", b"_bind", b"WiFi.begin"),
+)
+_TAKES_A_KEY = (
+    *(b"Client", b"Api(", b"API(", b"Fernet", b"SecretKey", b"SecurityKey", b"Wallet", b"Hmac", b"hmac.new"),
+    *(b"jwt.sign", b"jwt.verify", b"jwt.encode", b"jwt.decode", b"ncrypt(", b"ecrypt(", b"AES.new"),
+)
+_MAX_CALL_ARGUMENTS = 6
+
+
+def _call_reader(*, logs_in: bool) -> KeywordReader:
+    """A credential follows the name or id that goes with it, so it is the last string that could be one."""
+
+    def read(text: Text, _: int, end: int) -> None:
+        data = text.data
+        if text.already_read("call", end) or not (
+            call := _CALLED.match(data, end - data.endswith(b"(", 0, end))
+        ):
+            return
+        strings, position = [], call.end()
+        for index in range(_MAX_CALL_ARGUMENTS):
+            if not (argument := _CALL_ARGUMENT.match(data, position)):
+                break
+            strings += [(index, argument.span(2))] if argument[2] else []
+            position = argument.end()
+            if argument[3] == b")":
+                break
+        text.mark_read("call", call.end())
+        for index, span in reversed(strings):
+            value = data[slice(*span)]
+            if logs_in and index:
+                role = Role.TOKEN if b"-" in value or b"." in value else Role.PASSWORD
+            else:
+                role = Role.UNKNOWN if b"-" in value else Role.KEY
+            if not (b"-" in value and is_hash_or_uuid(value)) and take(
+                text, span, role, Context.CODE, "command-password", rank=Rank.PLACE
+            ):
+                return
 
     return read
 
@@ -176,15 +233,7 @@ def _read_kubernetes_secret(text: Text, start: int, _: int) -> None:
                 )
 
 
-PHRASE_LENGTHS = (12, 15, 18, 21, 24)
-"""In words, as BIP 39 allows."""
-
 _VALUE = regex(rb"[\"']? ?(?:[:=]|\xef\xbc\x9a) ?[\"']?([!#-&(-~]{8,256}+)(?![^\s\"'])")
-_PHRASE = regex(
-    rb"\w{0,12}+[\"']?(?: is)?\s{0,4}[:=(]?\s{0,4}[\"'`]?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})(?! ?\w)"
-)
-_NOT_IN_A_PHRASE = frozenset(b"the and for are was with from not your which has".split())
-"""Most sentences hold one of these, and BIP 39's list has none."""
 
 
 def foreign_readers(words: SecretWords) -> dict[bytes, KeywordReader]:
@@ -201,25 +250,16 @@ def _read_password(text: Text, start: int, end: int) -> None:
         take(text, value.span(1), Role.PASSWORD, Context.DATA, "config-value", name=name)
 
 
-def _read_phrase(text: Text, _: int, end: int) -> None:
-    if not (phrase := _PHRASE.match(text.data, end)):
-        return
-    words = phrase[1].split()
-    # The phrases of test networks repeat one word.
-    is_varied = len(set(words)) >= len(words) - 3
-    if len(words) in PHRASE_LENGTHS and is_varied and _NOT_IN_A_PHRASE.isdisjoint(words):
-        text.finds.append(Candidate(*phrase.span(1), "wallet-phrase", Rank.PLACE, [phrase.span(1)]))
-
-
 READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys(_POSTGRES_PORTS, _read_pgpass),
     b'value="': _read_attributes,
+    **dict.fromkeys(_TAKES_A_LOGIN, _call_reader(logs_in=True)),
+    **dict.fromkeys(_TAKES_A_KEY, _call_reader(logs_in=False)),
     **{name: _option_reader(option) for names, option in _PASSWORD_OPTIONS.items() for name in names},
     **{
         keyword: _reader(expression, kind, context)
         for table, kind, context in (
             (_IN_COMMANDS, "command-password", Context.DATA),
-            (_IN_CALLS, "command-password", Context.CODE),
             (_IN_FILES, "credential-file", Context.SETTING),
         )
         for keywords, expression in table.items()
@@ -228,9 +268,5 @@ READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys(
         (b"kind: Secret", b'kind: "Secret', b'"kind": "Secret', b'"kind":"Secret', b"'kind': 'Secret"),
         _read_kubernetes_secret,
-    ),
-    **dict.fromkeys(
-        (b"nemonic", b"NEMONIC", b"d phrase", b"y phrase", b"Phrase", b"_phrase", b"PHRASE", b"seed words"),
-        _read_phrase,
     ),
 }

@@ -20,12 +20,19 @@ aws-bedrock-key:
     - "ABSKQmVkcm9ja0FQSUtleS<base64:28>{base64:50,80,220}"
     - "ABSK<base64:46>{base64:60,80,230}"
     - "bedrock-api-key-YmVkcm9jay5hbWF6b25hd3MuY29t<base64:40>{base64:60,1200,8192}"
-  hosts: *aws
+  hosts: ["bedrock*.{us,eu,ap,sa,ca,me,af,il,mx}-*.amazonaws.com", "bedrock-mantle.*.api.aws"]
   tenants: ["*.amazonaws.com"]
+  variables: [AWS_BEARER_TOKEN_BEDROCK]
 google-api-key:
   shape:
     - "AIzaSy{url:33,33,40}"
     - "AIza{url:35,35,40}"
+  published:  # a Firebase app's, and the one that loads a map in a page
+    - {after: 'apiKey\W{1,5}', near: 'authDomain|messagingSenderId|firebaseio\.com'}
+    - {after: '"current_key": ?"', near: mobilesdk_app_id|oauth_client}
+    - {after: 'API_KEY</key>\s*<string>', near: GCM_SENDER_ID|GOOGLE_APP_ID}
+    - {after: '(?:PUBLIC|VITE|REACT_APP)_FIREBASE_API_?KEY\W{1,4}'}
+    - {after: 'maps/(?:api/js|embed/v1/\w+)\?(?:\S*&)?key='}
   hosts: ["*.googleapis.com"]
 gemini-key:
   shape: "AQ.Ab8RN6{url:40,44,64}"
@@ -49,6 +56,7 @@ azure-client-secret:
 azure-storage-key:
   shape: "AccountKey={base64:80,86,88}"
   tenants: ["*.core.windows.net", "*.documents.azure.com"]
+  examples: [Eby8vdM0, C2y6yDjf]  # the emulators'
   variables: [AZURE_STORAGE_KEY]
 azure-shared-access-key:
   shape: "SharedAccessKey={base64:40,43,44}"
@@ -56,8 +64,14 @@ azure-shared-access-key:
 azure-service-key:
   shape: "{alnum:52}JQQJ99<alnum:22,26,30>"
   hosts: [dev.azure.com, "*.api.cognitive.microsoft.com"]
-  tenants: ["*.openai.azure.com", "*.cognitiveservices.azure.com", "*.services.ai.azure.com"]
-  variables: [AZURE_OPENAI_API_KEY]
+  tenants: ["*.openai.azure.com", "*.cognitiveservices.azure.com", "*.ai.azure.com", "*.inference.ml.azure.com"]
+  variables: [AZURE_OPENAI_API_KEY, AZURE_OPENAI_KEY, AZURE_AI_API_KEY, AZURE_INFERENCE_CREDENTIAL]
+azure-function-key:
+  shape: "{url:44}AzFu<url:6>"
+  tenants: ["*.azurewebsites.net"]
+azure-registry-key:
+  shape: "{base64:42}+ACR<base64:6>"
+  tenants: ["*.azurecr.io"]
 alibaba-access-key:
   shape: "LTAI{alnum:12,20,26}"
   hosts: ["{ecs,sts,ram,rds,vpc,slb,alidns,dysmsapi}.aliyuncs.com", "{ecs,sts,rds,vpc,slb}.{cn,ap,eu,us,me}-*.aliyuncs.com"]
@@ -68,6 +82,9 @@ tencent-secret-id:
 yandex-api-key:
   shape: "AQVN{url:35,36,40}"
   hosts: ["*.api.cloud.yandex.net"]
+yandex-oauth-token:
+  shape: "y(0|1|2|3)_{url:52,55,72}"
+  hosts: [iam.api.cloud.yandex.net]
 digitalocean-token:
   shape: "do(p|o|r)_v1_{hex:56,64,80}"
   hosts: [api.digitalocean.com]
@@ -129,6 +146,10 @@ doppler-token:
 infracost-key:
   shape: "ico-{alnum:32,32,40}"
   hosts: ["{pricing,dashboard}.api.infracost.io"]
+docker-swarm-token:
+  shape: "SWMTKN-1-<lower:48,50,52>-{lower:24,25,26}"
+docker-swarm-key:
+  shape: "SWMKEY-1-{base64:43}"
 openshift-token:
   shape: "sha256~{url:43}"
 ngrok-token:

@@ -64,7 +64,7 @@ docker-token:
 artifactory-key:
   shape:
     - "AKCp{alnum:60,69,80}"
-    - "cmVmdGtuOjAxO<alnum:15>{alnum:30,36,48}"
+    - "cmVmdGtuOjAx<alnum:16>{alnum:30,36,48}"
 circleci-token:
   shape: "CCI(PAT|PRJ)_<alnum:20,22,24>_{hex:40}"
   hosts: [circleci.com]

@@ -68,10 +68,18 @@ sentry-org-token:
 elastic-cloud-key:
   shape: "essu_{base64:60,92,200}"
   hosts: [api.elastic-cloud.com]
+  tenants: ["*.elastic.cloud", "*.elastic-cloud.com", "*.found.io", "*.cloud.es.io"]
+  variables: [EC_API_KEY]
 new-relic-key:
-  shape: "NR(AK|AA|II|IQ|RA)-{url:25,27,48}"
-  hosts: ["*.newrelic.com", "*.eu.newrelic.com"]
-  variables: [NEW_RELIC_LICENSE_KEY]
+  shape:
+    - "NR(AK|AA|II|IQ|RA)-{url:25,27,48}"
+    - "{alnum:36}NRAL"
+  hosts: ["*.newrelic.com", "*.eu.newrelic.com", "otlp{,.eu01}.nr-data.net", "otlp{,.eu01}.nr-data.net:4317", "otlp{,.eu01}.nr-data.net:4318",
+    insights-collector.eu01.nr-data.net]
+  variables: [NEW_RELIC_LICENSE_KEY, NEW_RELIC_API_KEY]
+new-relic-browser-key:
+  shape: "NR(JS|BR)-<hex:16,19,24>"
+  public: true
 dynatrace-token:
   shape: "dt0(c01|s01|s02|s16).<upper:8,24,24>.{upper:64}"
   tenants: ["*.dynatrace.com"]
@@ -82,6 +90,9 @@ datadog-key:
   hosts: ["{api,app}.datadoghq.{com,eu}", "api.{us3,us5,ap1,ap2}.datadoghq.com", "http-intake.logs.datadoghq.{com,eu}"]
   tenants: ["*.datadoghq.com", "*.datadoghq.eu"]
   variables: [DD_API_KEY, DD_APP_KEY, DD_APPLICATION_KEY, DATADOG_API_KEY]
+datadog-client-token:
+  shape: "pub<hex:32>"
+  public: true
 pagerduty-token:
   shape: "pd(us|eu)+_{url:32,40,128}"
   hosts: [api.pagerduty.com, api.eu.pagerduty.com]
@@ -104,3 +115,6 @@ mapbox-token:
 mapbox-public-token:
   shape: "pk.eyJ<url:30,80,400>.<url:22,22,43>"
   public: true
+ankr-endpoint:
+  shape: "https://rpc.ankr.com/<word:2,3,32>/{hex:64}"
+  hosts: [rpc.ankr.com]

@@ -68,6 +68,7 @@ facebook-token:
   shape: "EAA{alnum:80,180,500}"
   hosts: [graph.facebook.com, graph.instagram.com]
 twitter-token:
+  shape: "AAAAAAAAAAAAAAAAAAAAA<percent:14>{percent:60,76,110}"
   hosts: [api.twitter.com, api.x.com]
   variables: [TWITTER_BEARER_TOKEN]
 matrix-token:

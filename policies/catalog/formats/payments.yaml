@@ -19,6 +19,9 @@ square-token:
     - "sq0(atp|atb)-{url:22,22,64}"
     - "EAAA{url:56,60,64}"
   hosts: [connect.squareup.com, connect.squareupsandbox.com]
+square-application-id:
+  shape: "sq0id(p|b)-<url:22>"
+  public: true
 square-secret:
   shape: "sq0(csp|csb)-{url:40,43,64}"
   hosts: [connect.squareup.com, connect.squareupsandbox.com]
@@ -36,8 +39,13 @@ plaid-token:
 flutterwave-key:
   shape: "FLWSECK(|_TEST)-{hex:32,32,48}"
   hosts: [api.flutterwave.com]
+flutterwave-public-key:
+  shape: "FLWPUBK(|_TEST)-<hex:32>-X"
+  public: true
+razorpay-key-id:
+  shape: "rzp_(live|test)_<alnum:14>"
+  public: true
 razorpay-key:
-  shape: "rzp_(live|test)_{alnum:14,14,32}"
   hosts: [api.razorpay.com]
   variables: [RAZORPAY_KEY_SECRET]
 mercadopago-token:

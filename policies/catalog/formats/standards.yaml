@@ -8,3 +8,14 @@ age-key:
 age-recipient:
   shape: "age1<lower:58>"
   public: true
+wallet-key:
+  shape:
+    - "(x|y|z|t)prv<base58:60>{base58:46,47,48}"
+    - "(5H|5J|5K){base58:49}"
+    - "(Kw|Kx|Ky|Kz|L1|L2|L3|L4|L5){base58:50}"
+    - "(SA|SB|SC|SD){base32:54}"
+    - "(nsec1|suiprivkey1){lower:58,58,59}"
+    - "edsk{base58:50,50,94}"
+wallet-public-key:
+  shape: "(x|y|z|t)pub<base58:107>"
+  public: true

@@ -35,7 +35,7 @@ salesforce-access-token:
   hosts: ["{login,test,api}.salesforce.com"]
   tenants: ["*.salesforce.com"]
 dropbox-token:
-  shape: "sl.(u.|B|A){url:120,136,2048}"
+  shape: "sl.(u.|){url:120,136,2048}"
   hosts: ["*.dropboxapi.com"]
 typeform-token:
   shape: "tfp_{word:44,59,80}"
