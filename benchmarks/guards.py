@@ -56,7 +56,7 @@ def print_costs():
         event = McpMessage(server="s", to="server", message={})
         calls = [ToolCall(event, "tools/call", "tool", frozenset(), one, described(one)) for one in arguments]
         for preset in ("default", "strict"):
-            guards = OutboundGuards(load_policy(preset).policy)
+            guards = OutboundGuards(load_policy(preset).policy, catalog)
             guards.protect("/home/me", ["/home/me/.interlock/keys"], ["/home/me/.interlock"])
             guards.check(calls[0])
             costs.append(microseconds_each(guards.check, calls))

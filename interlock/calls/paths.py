@@ -40,7 +40,9 @@ def resolve_path(raw: str, cwd: str = "", user_home: str = "") -> str:
     if path.startswith("~/") and "/.." in path:
         # Where home is unknown, `..` must not swallow the `~`.
         return _fold(f"/home/~{path[1:]}").replace("/home/~", "~", 1)
-    return _fold(path, cwd)
+    folded = _fold(path, cwd)
+    # Where the working folder is unknown, `./~` must not become home.
+    return f"./{folded}" if folded.startswith("~") and not path.startswith("~") else folded
 
 
 def unfolded_path(raw: str, cwd: str = "", user_home: str = "") -> str:

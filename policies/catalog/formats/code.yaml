@@ -7,14 +7,14 @@ github-token:
     - "ghs_<digit:1,7,12>_eyJ<url:10,33,512>.<url:20,300,2048>.{url:20,86,512}"
   hosts:
     [api.github.com, github.com, uploads.github.com, codeload.github.com, raw.githubusercontent.com,
-     api.githubcopilot.com, models.github.ai, ghcr.io]
+     api.githubcopilot.com, models.github.ai, ghcr.io, "{npm,maven,nuget,rubygems}.pkg.github.com"]
   examples: ["16C7e42F", "1B4a2e77"]
   variables: [GITHUB_TOKEN, GH_TOKEN, GITHUB_PERSONAL_ACCESS_TOKEN]
 gitlab-token:
   shape:
     - "glpat-{url:20,20,310}"
     - "glpat-{url:27,40,300}.<lower:2>.<lower:9>"
-  hosts: [gitlab.com]
+  hosts: [gitlab.com, registry.gitlab.com]
   variables: [GITLAB_TOKEN]
 gitlab-deploy-token:
   shape: "gldt-{url:20,20,64}"
