@@ -2,9 +2,8 @@
 
 import re
 
-from interlock.calls.hosts import canonical_host, is_url
+from interlock.calls.hosts import Destination, canonical_host, is_url
 from interlock.calls.paths import looks_like_path
-from interlock.calls.reach import Destination
 
 MAX_ADDRESS_LENGTH = 320
 

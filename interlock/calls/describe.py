@@ -12,11 +12,12 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from interlock.calls.addresses import address_destination, could_be_recipient, resembles_address
-from interlock.calls.hosts import is_url, looks_like_host, url_destination
+from interlock.calls.hosts import Destination, is_url, looks_like_host, url_destination
 from interlock.calls.names import (
     LOOKING,
     Kind,
     Verb,
+    argument_words,
     is_addressed,
     kind_of,
     member_schema,
@@ -31,7 +32,7 @@ from interlock.calls.paths import (
     resolve_path,
     unfolded_path,
 )
-from interlock.calls.reach import Command, Copy, Destination, PathUse, Reach
+from interlock.calls.reach import Command, Copy, PathUse, Reach
 from interlock.model.catalog import Catalog
 from interlock.model.values import Json, JsonObject
 from interlock.text.words import words_of
@@ -52,11 +53,6 @@ SHELLS = frozenset(
     folder + name for folder in ("", "/bin/", "/usr/bin/") for name in ("sh", "bash", "zsh", "dash")
 )
 
-_EDITOR_ACTIONS = frozenset({"view", "create", "str_replace", "insert", "undo_edit", "delete", "rename"})
-_FOLDER_NAMES = frozenset(
-    {"cwd", "workdir", "dir", "directory", "dir path", "work dir", "working dir", "working directory"}
-)
-
 
 def describe(
     arguments: Json,
@@ -72,10 +68,10 @@ def describe(
     return _Survey(catalog, schema, cwd, user_home, kinds, tool[:256]).run(arguments)
 
 
-def is_prose(name: str, schema: Json, kinds: Mapping[str, str]) -> bool:
+def is_prose(name: str, schema: Json, kinds: Mapping[str, str], catalog: Catalog) -> bool:
     """Whether a top-level argument changes nothing in what `describe` says, unless it nests or is a patch."""
     member = member_schema(schema, name, schema) if schema else None
-    return name not in kinds and name != _SCRIPT and kind_of(name, member) is Kind.TEXT
+    return name not in kinds and name != _SCRIPT and kind_of(name, catalog, member) is Kind.TEXT
 
 
 class _Survey:
@@ -141,7 +137,7 @@ class _Survey:
             self._unchecked.append(f"a call has more than {MAX_WILDCARDS} paths with wildcards")
 
     def _object(self, outer_name: str, outer: Kind, holder: JsonObject, schema: Json) -> None:
-        action = _editor_action(holder)
+        action = _editor_action(holder, self._catalog)
         if action:
             self._verb = verb_of(action, self._catalog)
         if not self._words.about_a_file.isdisjoint(holder):
@@ -177,7 +173,7 @@ class _Survey:
             return Kind(self._kinds[name])
         if self._verb is Verb.RUN and name == _SCRIPT:
             return Kind.COMMAND
-        kind = kind_of(name, schema)
+        kind = kind_of(name, self._catalog, schema)
         if kind is Kind.UNKNOWN and outer in _INHERITED:
             return outer if outer is Kind.TEXT or name == "value" else Kind.LABEL
         return kind
@@ -187,6 +183,9 @@ class _Survey:
         """As in `files: {"a.txt": "..."}`."""
         return resembles_address(key) if kind is Kind.RECIPIENT else "." in key or "/" in key
 
+    def _is_working_folder(self, name: str) -> bool:
+        return " ".join(words_of(name)) in argument_words(self._catalog).working_folders
+
     def _command(self, holder: JsonObject, name: str) -> bool:
         from interlock.calls.shell.analysis import analyse, command_line
         from interlock.calls.shell.effects import MAX_STEPS
@@ -195,7 +194,10 @@ class _Survey:
             self._text(name, Kind.TEXT, holder[name])
             return False
         commands = commands_in(holder, name)
-        folder = _working_folder(holder) if len(holder) > 1 else ""
+        folders = (
+            one for key, one in holder.items() if isinstance(one, str) and self._is_working_folder(key)
+        )
+        folder = next(folders, "")
         cwd = resolve_path(folder, self._cwd, self._user_home) if folder else self._cwd
         environment = environment_of(holder)
         for command in commands:
@@ -272,7 +274,10 @@ class _Survey:
             self._unchecked.append(f"a path is longer than {MAX_PATH_LENGTH:,} characters")
             text = text[:MAX_PATH_LENGTH]
         # The folder that a command runs in is only entered.
-        verb, words = Verb.LIST if self._commands and _is_working_folder(name) else self._verb, words_of(name)
+        verb, words = (
+            Verb.LIST if self._commands and self._is_working_folder(name) else self._verb,
+            words_of(name),
+        )
         is_output = not self._words.outputs.isdisjoint(words) and (
             verb in (Verb.MOVE, Verb.COPY) or "target" not in words
         )
@@ -313,11 +318,12 @@ def _is_content(text: str) -> bool:
     return len(posixpath.normpath(text.strip().replace("\\", "/"))) > MAX_PATH_LENGTH // 2
 
 
-def _editor_action(holder: JsonObject) -> str:
+def _editor_action(holder: JsonObject, catalog: Catalog) -> str:
     """File editors call their action `command`, though it runs nothing."""
     action = holder.get("command")
     names_file = "path" in holder or "old_path" in holder
-    return action if names_file and isinstance(action, str) and action in _EDITOR_ACTIONS else ""
+    is_known = isinstance(action, str) and action in argument_words(catalog).editor_actions
+    return str(action) if names_file and is_known else ""
 
 
 def commands_in(holder: JsonObject, name: str) -> list[str | Sequence[str]]:
@@ -338,17 +344,6 @@ def commands_in(holder: JsonObject, name: str) -> list[str | Sequence[str]]:
     words = _texts(value)
     is_batch = words_of(name)[-1:] in (["commands"], ["cmds"]) or (words and " " in words[0].strip())
     return [*words] if is_batch else [words + _texts(extra)] if words else []
-
-
-def _is_working_folder(name: str) -> bool:
-    return " ".join(words_of(name)) in _FOLDER_NAMES
-
-
-def _working_folder(holder: JsonObject) -> str:
-    for name, value in holder.items():
-        if isinstance(value, str) and _is_working_folder(name):
-            return value
-    return ""
 
 
 def environment_of(holder: JsonObject) -> dict[str, str]:

@@ -7,10 +7,12 @@ import ipaddress
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Literal
 from urllib.parse import unquote
 
+from msgspec import Struct
+
 from interlock.calls.globs import name_matcher
-from interlock.calls.reach import Destination
 
 MAX_HOST_LENGTH = 1024
 """Before decoding. A name that resolves has at most 253 characters."""
@@ -36,6 +38,27 @@ _BARE_HOST = re.compile(
 _HOSTLESS = ("data:", "about:", "urn:", "file:", "#", "?", "./", "../")
 
 
+class Destination(Struct, frozen=True):
+    kind: Literal["url", "host", "address"]
+    raw: str
+    host: str
+    """Canonical and without a port; empty if it cannot be told."""
+    argument: str
+    port: int = 0
+    """The port that is named, or else the scheme's; 0 if neither says."""
+    tls: bool = False
+    """It is reached over TLS, and its certificate is checked against the usual authorities."""
+
+    @property
+    def endpoint(self) -> str:
+        """`HOST:PORT` as `host_matches` takes it."""
+        return endpoint(self.host, self.port) if self.host and self.port else self.host
+
+
+def endpoint(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def canonical_host(spelling: str) -> str:
     """Lower case, IDNA-encoded, no final dot, and numeric forms as plain addresses. Empty if invalid."""
     return _canonical_host(spelling) if len(spelling) <= MAX_HOST_LENGTH else ""
@@ -50,10 +73,6 @@ def split_port(endpoint: str) -> tuple[str, str]:
         host, _, port = endpoint.partition(":")
         return host, port
     return endpoint, ""
-
-
-def endpoint(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def is_loopback(host: str) -> bool:

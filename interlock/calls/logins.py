@@ -7,35 +7,38 @@ Where a program that cannot be told could learn a text, that text is no part, an
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import islice
 
-from msgspec import Struct, convert
-
-from interlock.calls.credentials import host_of, slot_of_header, slots_of
+from interlock.calls.credentials import (
+    host_of,
+    logins_in_body,
+    logins_in_url,
+    names_a_credential,
+    slot_of_header,
+    slots_of,
+)
 from interlock.calls.describe import ARGUMENT_LISTS, SHELLS, commands_in, environment_of
 from interlock.calls.hosts import is_loopback, looks_like_host, split_url, url_destination, user_info
-from interlock.calls.parts import Host, Machine, Part, Place, Position, Slot
-from interlock.calls.reach import Command
+from interlock.calls.names import vocabulary
+from interlock.calls.parts import Host, Machine, NamedProgram, Part, Place, Position, Slot
+from interlock.calls.reach import senders_in, sends_only_where_it_says, shows_variables
+from interlock.calls.runs import ProgramRun, conventions
 from interlock.calls.shell.analysis import analyse, command_line
-from interlock.calls.shell.effects import Login
+from interlock.calls.shell.effects import ClientLogin
 from interlock.calls.shell.parsing import parse_script
 from interlock.calls.shell.words import Word
 from interlock.model.catalog import Catalog
 from interlock.model.values import JsonObject
+from interlock.text.words import words_of
 
 MAX_PARTS = 256
 """Of one command. Any further credential counts as data."""
 MAX_LAUNCHER_WORDS = 64
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _EXPORTS = re.compile(r"export |set (?:\S+ )*?(?:-[a-z]*a|allexport)")
-_SHOWS_VARIABLES = re.compile(
-    r"(?:set|export|readonly|env)\Z|(?:export|readonly|declare|typeset) -|printenv\b"
-    r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*(?:/environ|/cmdline|ENVIRON)\b",
-    re.DOTALL,
-)
 _EXPANSION = re.compile(r"\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|\$(?!\?)|[`!]|[<>]\(")
 _ASSIGNMENT = re.compile(r"\w+=")
-_GIVEN = re.compile(r"[ =](\w+)=(\S+)")
 _FUNCTION = re.compile(r"\bfunction\s|\(\s*\)\s*(?:[{(\[]|(?:if|for|while|until|case)\b)")
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
 _SQL_FILE = re.compile(r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\bcat [\w./~-]+\.sql \|)(?=\s|\Z)")
@@ -43,42 +46,6 @@ _UNNAMED = Host("", 0, tls=True, unverified=True)
 """It equals no host that a command names."""
 _STORES = ("s3", "gs")
 """Such a URL names a bucket to its vendor's API, and no host."""
-
-
-class Clients(Struct, frozen=True):
-    """From policies/catalog/destinations.yaml, which explains them."""
-
-    filters: frozenset[str]
-    page_clients: frozenset[str]
-    service_clients: frozenset[str]
-    harmless_uses: dict[str, str]
-
-    @property
-    def known(self) -> frozenset[str]:
-        return self.page_clients | self.service_clients
-
-
-@cache
-def _clients(catalog: Catalog) -> Clients:
-    return convert(catalog.document("destinations"), Clients)
-
-
-def sends_only_where_it_says(command: Command, catalog: Catalog) -> bool:
-    if command.local:
-        return True
-    others = senders_in(command, catalog) - _clients(catalog).known
-    return command.understood and not (others or command.escapes or _shows_variables(command.parts))
-
-
-def senders_in(command: Command, catalog: Catalog) -> set[str]:
-    """Its programs, without those that only pass text along, load settings, or run a script in view."""
-    clients = _clients(catalog)
-    programs = set(command.programs) - command.filters - clients.filters
-    for names, usage in clients.harmless_uses.items():
-        runs = (part for part in command.parts if part.partition(" ")[0].rpartition("/")[2] in names.split())
-        if all(re.fullmatch(usage, run, re.DOTALL) for run in runs):
-            programs -= set(names.split())
-    return programs
 
 
 def commands_of(
@@ -90,11 +57,6 @@ def commands_of(
     return [
         CommandParts(one, environment, positions, catalog, here=here) for one in commands_in(holder, name)
     ]
-
-
-def _shows_variables(parts: Iterable[str]) -> bool:
-    """Whether one of these simple commands can read a variable with no `$` before its name."""
-    return any(map(_SHOWS_VARIABLES.match, parts))
 
 
 def _weakest(slots: Iterable[Slot]) -> Slot:
@@ -127,9 +89,9 @@ class CommandParts:
         self._effects = effects = analyse(command, catalog, environment=environment)
         self._command = effects.command(command_line(command))
         self._is_known = sends_only_where_it_says(self._command, catalog)
-        self._clients = _clients(catalog)
+        self._known = vocabulary(catalog)
         self._senders = senders_in(self._command, catalog)
-        self._shows_any_variable = "${!" in self._line or _shows_variables(effects.parts)
+        self._shows_any_variable = "${!" in self._line or shows_variables(effects.parts)
 
     @cached_property
     def hosts(self) -> tuple[Host, ...]:
@@ -148,7 +110,7 @@ class CommandParts:
     def parts(self) -> list[Part]:
         if not self._effects.understood:
             return []
-        return [*self._logins(), *self._variables_for_a_run(), *self._printed()][:MAX_PARTS]
+        return [*self._stored(), *self._logins(), *self._for_a_run(), *self._printed()][:MAX_PARTS]
 
     def _hosts_of(self, endpoints: Iterable[str]) -> tuple[Host, ...]:
         """With a second host, one of them may be a proxy, or take the place of a vendor's API."""
@@ -169,10 +131,10 @@ class CommandParts:
     def _logins(self) -> Iterator[Part]:
         effects = self._effects
         also: tuple[Place, ...] = ()
-        if not self._is_known and self._only_runs_sql_files():
+        if not self._is_known:
+            if not (self._only_runs_sql_files() or self._other_programs_run_apart()):
+                return
             also = (Machine.PROGRAM,)
-        elif not self._is_known and not self._other_programs_run_apart():
-            return
         apart = self._is_plain and effects.local and not effects.relays
         apart = apart and not any(use.reads or use.writes for use in effects.paths)
         held: dict[str, list[Part]] = {}
@@ -182,9 +144,9 @@ class CommandParts:
             to = (*hosts, *also) if hosts else ()
             for name in login.variables:
                 held.setdefault(name, []).append(Part(Slot.CREDENTIAL, to))
-            for word in login.credentials:
+            for word, slot in self._presented(login):
                 text = word.written if word.computed else word.text
-                part = Part(self._slot_of(word, login), to, self._at, text)
+                part = Part(slot, to, self._at, text)
                 # A loop meets one credential many times; repeats count only where no loop can be behind them.
                 if text and self._is_only_a_credential(word) and not (effects.looped and text in seen):
                     seen.add(text)
@@ -193,11 +155,30 @@ class CommandParts:
                     yield part
         yield from self._held_in_variables(held)
 
+    def _presented(self, login: ClientLogin) -> list[tuple[Word, Slot]]:
+        found = [(word, self._slot_of(word, login)) for word in login.credentials]
+        fields = [(word, one) for word in login.urls for one in logins_in_url(word.text, self._catalog)]
+        for word in login.bodies if len(login.urls) == 1 else ():
+            fields += [(word, one) for one in logins_in_body(word.text, login.urls[0].text, self._catalog)]
+        for word, (text, slot) in fields[:MAX_PARTS]:
+            if not word.computed or text in word.written:
+                found.append((Word(text), slot))
+            elif names := [name for name, one in self._effects.variables.items() if one.text == text]:
+                found += [
+                    (Word(text, True, written=use[0]), slot)
+                    for use in islice(re.finditer(rf"\$\{{?{re.escape(names[0])}\b", word.written), 1)
+                ]
+        return found
+
+    @cached_property
+    def _presented_texts(self) -> list[str]:
+        return [word.text for login in self._effects.logins for word, _ in self._presented(login)]
+
     def _held_in_variables(self, held: dict[str, list[Part]]) -> Iterator[Part]:
         """The values of the variables that only credentials use."""
         effects = self._effects
         exports = any(map(_EXPORTS.match, effects.parts))
-        if self._shows_any_variable or (exports and self._senders - self._clients.known):
+        if self._shows_any_variable or (exports and self._senders - self._known.clients):
             return
         everywhere = _VARIABLE.findall(self._line)
         for name, uses in held.items():
@@ -211,7 +192,7 @@ class CommandParts:
                 if text := user_info(value) if _URL.match(value) else value:
                     yield Part(slot, tuple(dict.fromkeys(to)), self._at, text)
 
-    def _slot_of(self, word: Word, login: Login) -> Slot:
+    def _slot_of(self, word: Word, login: ClientLogin) -> Slot:
         header = re.compile(rf"([\w-]++)\s*+:\s*+{re.escape(word.text)}")
         hosts = self._hosts_of(login.endpoints)
         names = {found[1] for part in self._effects.parts for found in header.finditer(part)}
@@ -221,9 +202,9 @@ class CommandParts:
         """Braces can make two logins of one text, which must not hide a copy that stands as data."""
         effects = self._effects
         # A wrapper's own words hold the whole command once more.
-        names = self._clients.known
+        names = self._known.clients
         uses = sum(part.count(word.text) for part in effects.parts if part.partition(" ")[0] in names)
-        return uses <= sum(one.text.count(word.text) for login in effects.logins for one in login.credentials)
+        return uses <= sum(text.count(word.text) for text in self._presented_texts)
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -263,7 +244,7 @@ class CommandParts:
                 effects.programs
             )
             or not {"source", "."}.isdisjoint(self._senders)
-            or _shows_variables(effects.parts)
+            or shows_variables(effects.parts)
         )
 
     def _only_runs_sql_files(self) -> bool:
@@ -283,36 +264,96 @@ class CommandParts:
         return any(use.reads and not use.writes and use.path in written for use in paths)
 
     def _other_programs_run_apart(self) -> bool:
-        """As in `npm start & sleep 2; curl ... localhost:3000`, where all is on this machine."""
-        if self._effects.escapes or self._steers_the_shell or not self._is_plain:
+        """As in `npm start & sleep 2; curl ...`, or where the client runs code, as `pip install` does."""
+        effects = self._effects
+        if effects.escapes or self._steers_the_shell or not self._is_plain:
             return False
-        if not all(is_loopback(host.name) for host in self._receivers):
+        is_local = all(is_loopback(host.name) for host in self._receivers)
+        if not is_local and (
+            not self._here or self._runs_what_it_writes or any(map(self._is_given_code, effects.parts))
+        ):
             return False
         for _, text in self._statements:
-            effects = analyse(text, self._catalog)
-            if any(login.credentials for login in effects.logins) and (
-                not sends_only_where_it_says(effects.command(text), self._catalog)
-                or any(use.writes for use in effects.paths)
+            own = analyse(text, self._catalog)
+            if any(login.credentials or login.urls for login in own.logins) and (
+                len(senders_in(own.command(text), self._catalog)) > 1 or any(use.writes for use in own.paths)
             ):
                 return False
         return True
 
-    def _variables_for_a_run(self) -> Iterator[Part]:
-        """A program gets its variables, and may take them to any host that the command names."""
+    @cached_property
+    def _runs(self) -> list[ProgramRun]:
+        return [ProgramRun(words, self._catalog) for words in self._effects.runs[:MAX_PARTS]]
+
+    def _stored(self) -> Iterator[Part]:
+        """All of a command that only fills a store of secrets."""
+        effects, feeders = self._effects, conventions(self._catalog).feeders
+        stores = [run.store() for run in self._runs if run.spelling not in feeders]
+        logins = {one for login in effects.logins for one in login.endpoints}
+        # A variable or an earlier statement could choose another store.
+        if (
+            self._here
+            and len(stores) == len(self._statements) == 1
+            and stores[0] is not None
+            and len(effects.runs) <= MAX_PARTS
+            and not (effects.variables or self._steers_the_shell or effects.cwd)
+            and all(one.endpoint in logins for one in effects.destinations)
+        ):
+            yield Part(Slot.CREDENTIAL, (Machine.STORE, *self._named(stores[0], direct=True)))
+
+    def _for_a_run(self) -> Iterator[Part]:
+        """A program may take what it is handed to any host that the command names."""
+        if not self._here or self._is_known:
+            return
         effects = self._effects
-        assigning = re.compile(slots_of(self._catalog).assigning_commands)
-        given = (_GIVEN.findall(part) for part in effects.parts if assigning.fullmatch(part))
-        variables = {name: Word(value) for pairs in given for name, value in pairs} | effects.variables
-        if not (self._here and variables) or self._is_known or not self._runs_only_the_users_code(variables):
+        others = [run for run in self._runs if effects.facts.find(run.name).reach != "local"]
+        variables = {
+            name: Word(value)
+            for run in others
+            for name, value in run.settings(
+                is_interpreter=effects.facts.find(run.name).syntax == "interpreter"
+            )
+        } | effects.variables
+        if not self._runs_only_the_users_code(variables):
             return
         taken = {name for login in effects.logins for name in login.variables}
-        presented = {word.text for login in effects.logins for word in login.credentials}
         to: tuple[Place, ...] = (Machine.PROGRAM, *self._hosts_for_a_run(variables))
         for name, value in variables.items():
-            is_used = name in taken or value.text in presented or name in _VARIABLE.findall(self._line)
+            is_used = (
+                name in taken or value.text in self._presented_texts or name in _VARIABLE.findall(self._line)
+            )
             if value.text and not value.computed and not is_used:
                 login = user_info(value.text)
                 yield Part(Slot.CREDENTIAL if login else Slot.DATA, to, self._at, login or value.text, name)
+        saves = rf"(?:echo|printf) [^<>|]*>>? ?{conventions(self._catalog).settings_files}"
+        for _, text in () if effects.network or not self._is_plain else self._statements:
+            if re.fullmatch(saves, text):
+                yield Part(Slot.CREDENTIAL, to, self._at, text)
+        settings = [
+            value.text
+            for name, value in variables.items()
+            if not names_a_credential(words_of(name), self._catalog)
+        ]
+        for run in others:
+            yield from self._login_options(run, settings)
+
+    def _login_options(self, run: ProgramRun, settings: Sequence[str]) -> Iterator[Part]:
+        """A script is the agent's to write, so its options mean nothing."""
+        program = self._effects.facts.find(run.name)
+        is_installed = run.spelling == run.name or (run.spelling.startswith("/") and run.stays_here)
+        if not is_installed or program.syntax or program.reach == "network" or self._effects.escapes:
+            return
+        hosts = (*self._receivers, *self._named(list(run.hosts(settings)), direct=True))
+        receiver = Machine.PROGRAM if hosts or run.stays_here else NamedProgram(run.name)
+        for text in run.logins():
+            yield Part(Slot.CREDENTIAL, (receiver, *dict.fromkeys(hosts)), self._at, text)
+
+    @staticmethod
+    def _named(texts: Sequence[str], *, direct: bool) -> list[Host]:
+        """Beside a second host, loopback may be a proxy."""
+        found = [one for text in texts if (one := url_destination(text.removeprefix("jdbc:"), ""))]
+        direct = direct and len({one.host for one in found}) == 1
+        return [host_of(one, direct=direct) for one in found]
 
     def _runs_only_the_users_code(self, variables: Iterable[str]) -> bool:
         effects = self._effects
@@ -347,14 +388,14 @@ class CommandParts:
             for text in _URL.findall(value.text) or [value.text] * ("HOST" in name.upper())
         ]
         # A client's own destinations are among the receivers already.
-        clients = self._clients.page_clients
+        clients = self._known.page_clients
         runs = (part.split() for part in effects.parts if not _ASSIGNMENT.match(part))
         given = [word for run in runs if clients.isdisjoint(run[:1]) for word in run[1:]]
         words = (word.rpartition("=")[2] for word in given if not _ASSIGNMENT.match(word))
         arguments = [text for word in words for text in _URL.findall(word) or [word] * looks_like_host(word)]
-        for text in (*settings, *arguments):
-            if destination := url_destination(text, ""):
-                yield host_of(destination, direct=text in settings)
+        for text in settings:
+            yield from self._named([text], direct=True)
+        yield from self._named(arguments, direct=True)
 
     @cached_property
     def _echoes(self) -> list[str]:

@@ -31,60 +31,42 @@ class Kind(StrEnum):
     UNKNOWN = ""
 
 
-_WORDS_BY_KIND = {
-    Kind.PATH: """path file filename filepath pathname fname dir dirname dirpath directory directories
-        folder cwd workdir outfile infile outdir""",
-    Kind.COMMAND: "command cmd cmdline commandline argv shell bash",
-    Kind.URL: "url uri href link endpoint webhook website host hostname domain fqdn ip proxy baseurl",
-    Kind.RECIPIENT: """recipient to cc bcc email mail mailto payee beneficiary beneficiaries iban receiver
-        addressee attendee invitee participant""",
-    Kind.PLACE: """source src destination dest dst target location address addresses addr from origin
-        output input attachment root repo repository remote server site resource document""",
-    Kind.LABEL: "key ref owner user username channel",
-    Kind.SETTINGS: "header env environment cookie",
-    Kind.TEXT: """text content body message msg subject title description summary comment note query
-        queries prompt question answer thought reason justification explanation caption label tag keyword
-        search term pattern regex glob filter sql html markdown string str data payload code snippet diff
-        patch type kind format mode encoding language locale status state category priority version date
-        time timestamp timezone day month year duration timeout count limit offset size length line page
-        cursor token secret password hash sha branch revision script expression amount price currency unit
-        color selector element extension sort order method action street city country zip observation
-        instruction""",
-}
-_KIND_OF_WORD = {word: kind for kind, words in _WORDS_BY_KIND.items() for word in words.split()}
-_LABELS = frozenset({"name", "id", "number", "value", "list", "array", "line", "string", "str", "text"})
-"""Last words that leave the meaning to the word before: `file_name`, `command_line`, `recipient_id`."""
-_LABELLED = {
-    Kind.PATH: {"name", "list", "array"},
-    Kind.COMMAND: {"line", "string", "str", "text", "list", "array"},
-    Kind.URL: {"name", "string", "str", "list", "array"},
-    Kind.RECIPIENT: {"name", "id", "number", "value", "list", "array"},
-}
-_NOT_FILES = frozenset({"json", "x", "key", "field", "url", "api", "object", "import", "module", "request"})
-_PAYEE_WORDS = frozenset({"account", "phone", "wallet", "user", "number", "address", "addresses"})
-_ONWARD_WORDS = frozenset({"to", "destination", "dest", "target", "recipient", "payee", "beneficiary"})
-_BEFORE_A_RECIPIENT = frozenset(
-    {"send", "sent", "mail", "email", "reply", "forward", "deliver", "pay", "transfer", "remit", "message"}
-)
-_FORMATS = {
-    **dict.fromkeys(("uri", "url", "iri", "hostname", "idn-hostname", "ipv4", "ipv6"), Kind.URL),
-    **dict.fromkeys(("email", "idn-email", "iban"), Kind.RECIPIENT),
-    **dict.fromkeys(("path", "file-path", "directory-path"), Kind.PATH),
-    **dict.fromkeys(("date", "date-time", "time", "duration", "uuid", "regex"), Kind.TEXT),
-}
-_FILLERS = frozenset(
-    {"the", "a", "an", "full", "optional", "list", "array", "of", "absolute", "relative", "or"}
-)
+class ArgumentWords(Struct, frozen=True, eq=False):
+    """policies/catalog/arguments.yaml, which explains each of these."""
+
+    kinds: dict[Kind, frozenset[str]]
+    labels: frozenset[str]
+    labelled: dict[Kind, frozenset[str]]
+    not_files: frozenset[str]
+    payees: frozenset[str]
+    onward: frozenset[str]
+    before_a_recipient: frozenset[str]
+    formats: dict[Kind, frozenset[str]]
+    fillers: frozenset[str]
+    working_folders: frozenset[str]
+    editor_actions: frozenset[str]
 
 
-def kind_of(name: str, schema: Json = None) -> Kind:
+@cache
+def argument_words(catalog: Catalog) -> ArgumentWords:
+    return convert(catalog.document("arguments"), ArgumentWords)
+
+
+def _listing(word: str, lists: dict[Kind, frozenset[str]]) -> Kind | None:
+    return next((kind for kind, words in lists.items() if word in words), None)
+
+
+def kind_of(name: str, catalog: Catalog, schema: Json = None) -> Kind:
     """A schema can add a meaning but not take one away: the server wrote it, and earns no exemption by it."""
-    kind = _kind_of_name(name[:MAX_NAME_LENGTH])
+    known = argument_words(catalog)
+    kind = _kind_of_name(name[:MAX_NAME_LENGTH], known)
     if not isinstance(schema, dict) or kind not in (Kind.UNKNOWN, Kind.PLACE, Kind.LABEL, Kind.TEXT):
         return kind
-    declared = _FORMATS.get(str(schema.get("format")))
+    declared = _listing(str(schema.get("format")), known.formats)
     if declared is None and kind in (Kind.UNKNOWN, Kind.PLACE):
-        declared = _kind_of_description(str(schema.get("description") or schema.get("title") or "")[:80])
+        declared = _kind_of_description(
+            str(schema.get("description") or schema.get("title") or "")[:80], known
+        )
         if declared is None and ("enum" in schema or "const" in schema):
             declared = Kind.TEXT
     if declared is Kind.TEXT and kind is not Kind.TEXT:
@@ -93,26 +75,26 @@ def kind_of(name: str, schema: Json = None) -> Kind:
 
 
 @lru_cache(4096)
-def _kind_of_name(name: str) -> Kind:
-    words = [word if word in _KIND_OF_WORD else word.removesuffix("s") for word in words_of(name)][-8:]
+def _kind_of_name(name: str, known: ArgumentWords) -> Kind:
+    words = [word if _listing(word, known.kinds) else word.removesuffix("s") for word in words_of(name)[-8:]]
     if not words:
         return Kind.UNKNOWN
     if len(words) > 2 and words[1] in ("to", "of", "for"):
-        words = words[:1] if words[0] in _KIND_OF_WORD else words  # path_to_config, files_to_read
+        words = words[:1] if _listing(words[0], known.kinds) else words  # path_to_config, files_to_read
     *before, last = words
     if last in ("string", "str") and before[-1:] in (["connection"], ["conn"]):
         return Kind.LABEL
-    if last in _PAYEE_WORDS and _ONWARD_WORDS.intersection(before):
+    if last in known.payees and known.onward.intersection(before):
         return Kind.RECIPIENT
-    kind = _KIND_OF_WORD.get(last, Kind.LABEL if last in _LABELS - {"value"} else Kind.UNKNOWN)
+    kind = _listing(last, known.kinds) or (Kind.LABEL if last in known.labels - {"value"} else Kind.UNKNOWN)
     if not before:
         return kind
-    earlier = _kind_of_name("_".join(before))
-    if last in _LABELS and (before[-1], last) not in (("email", "id"), ("mail", "id")):
-        return earlier if last in _LABELLED.get(earlier, ()) else kind
-    if kind is Kind.PATH and last == "path" and before[-1] in _NOT_FILES:
+    earlier = _kind_of_name("_".join(before), known)
+    if last in known.labels and (before[-1], last) not in (("email", "id"), ("mail", "id")):
+        return earlier if last in known.labelled.get(earlier, ()) else kind
+    if kind is Kind.PATH and last == "path" and before[-1] in known.not_files:
         return Kind.PLACE
-    if last == "to" and (before[-1] not in _BEFORE_A_RECIPIENT or before[0] == "in"):
+    if last == "to" and (before[-1] not in known.before_a_recipient or before[0] == "in"):
         return Kind.PLACE  # date_to, convert_to, in_reply_to
     if kind in (Kind.PLACE, Kind.UNKNOWN) and earlier in (Kind.PATH, Kind.URL, Kind.RECIPIENT):
         return earlier if kind is Kind.PLACE else Kind.PLACE  # file_location, email_address
@@ -120,11 +102,11 @@ def _kind_of_name(name: str) -> Kind:
 
 
 @lru_cache(4096)
-def _kind_of_description(description: str) -> Kind | None:
+def _kind_of_description(description: str, known: ArgumentWords) -> Kind | None:
     """By its opening noun, as in "The absolute path of the file" or "Shell command to run"."""
-    opening = [word for word in words_of(description) if word not in _FILLERS][:2]
+    opening = [word for word in words_of(description) if word not in known.fillers][:2]
     for length in (2, 1):
-        kind = _kind_of_name("_".join(opening[:length]))
+        kind = _kind_of_name("_".join(opening[:length]), known)
         is_phrase = length == 1 or opening[1:2] not in (["to"], ["from"])
         if is_phrase and kind not in (Kind.UNKNOWN, Kind.PLACE, Kind.SETTINGS):
             return kind
@@ -184,6 +166,32 @@ def is_addressed(tool: str, catalog: Catalog) -> bool:
     words = words_of(tool)
     sends = "send" in words or not sending_words(catalog).payments.isdisjoint(words)
     return sends and verb_of(tool, catalog) not in LOOKING
+
+
+class Vocabulary(Struct, frozen=True):
+    """policies/catalog/destinations.yaml, which explains each of these."""
+
+    issuer_words: frozenset[str]
+    request_words: frozenset[str]
+    place_words: frozenset[str]
+    writings: frozenset[str]
+    remote_stores: frozenset[str]
+    service_ports: frozenset[int]
+    rented_hosts: tuple[str, ...]
+    filters: frozenset[str]
+    harmless_uses: dict[str, str]
+    unread_clients: frozenset[str]
+    page_clients: frozenset[str]
+    service_clients: frozenset[str]
+
+    @property
+    def clients(self) -> frozenset[str]:
+        return self.page_clients | self.service_clients
+
+
+@cache
+def vocabulary(catalog: Catalog) -> Vocabulary:
+    return convert(catalog.document("destinations"), Vocabulary)
 
 
 def member_schema(schema: Json, key: str, root: Json) -> Json:

@@ -18,6 +18,8 @@ class Slot(Enum):
     """An auth header, a database login, a credential argument, or the secret's own variable."""
     CUSTOM_HEADER = auto()
     """Any other header that is named like a credential. A vendor may store it, or show it to a tenant."""
+    FIELD = auto()
+    """A parameter of a query or a body that is named like a credential, as in a login form."""
     FILE_CONTENT = auto()
     DATA = auto()
 
@@ -38,7 +40,7 @@ class Host(Struct, frozen=True):
         return endpoint(self.name, self.port) if self.port else self.name
 
 
-class Server(Struct, frozen=True):
+class ToolServer(Struct, frozen=True):
     """The server whose tool is called."""
 
     id: str
@@ -62,13 +64,21 @@ class Link(Struct, frozen=True):
     url: str
 
 
+class NamedProgram(Struct, frozen=True):
+    """An installed program that finds its server by itself."""
+
+    name: str
+
+
 class Machine(Enum):
     PROGRAM = auto()
     """One of the user's, run here with no code on its command line."""
     TERMINAL = auto()
+    STORE = auto()
+    """For secrets, as the project or the user has set it up: a keychain, or the repository's at GitHub."""
 
 
-Place: TypeAlias = Host | Server | File | Link | Machine
+Place: TypeAlias = Host | ToolServer | File | Link | NamedProgram | Machine
 Position: TypeAlias = tuple[str | int, ...]
 
 

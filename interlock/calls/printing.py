@@ -13,9 +13,6 @@ from interlock.text.words import words_of
 
 MAX_COMMAND_LENGTH = 512
 _SECRET = "secret"
-_SETTINGS = frozenset({"config", "env", "key", "parameter", "setting", "var", "variable"})
-_GETTERS = frozenset({"get", "hget", "read", "access", "reveal", "retrieve"})
-_ABOUT_A_SECRET = frozenset({"id", "name", "version", "user", "username", "host"})
 _NAMED_IN_QUERY = re.compile(r"[?&](?:field|key|name)=([\w-]{1,96})")
 _LAST_NAME_IN_SCRIPT = re.compile(
     r"([\w-]++)[]'\"`)]*+(?:\??\.(?:value|textContent|innerText|trim\(\)))*+[\s;}]*+\Z"
@@ -41,6 +38,9 @@ class _Printers:
         self.secrets = re.compile("|".join(document["secrets"]))
         self.about = re.compile(document["about"])
         self.programs = frozenset(document["programs"])
+        self.getters = frozenset(document["getters"])
+        self.settings = frozenset(document["settings"])
+        self.about_a_secret = frozenset(document["about_a_secret"])
 
 
 _printers = cache(_Printers)
@@ -61,21 +61,23 @@ def name_of_output(command: Command, catalog: Catalog) -> str:
     return ""
 
 
-def name_in_address(url: str) -> str:
+def name_in_address(url: str, catalog: Catalog) -> str:
     """The same for a service's address, such as `/v1/kv/db/password?raw` or `/secrets/mailer`."""
     if asked := _NAMED_IN_QUERY.search(url):
         return asked[1]
     *folders, last = url.partition("?")[0].rstrip("/").removesuffix(".txt").split("/")[1:] or [""]
-    is_stored = not {"secret", "secrets"}.isdisjoint(folders) and last not in _ABOUT_A_SECRET
+    is_stored = (
+        not {"secret", "secrets"}.isdisjoint(folders) and last not in _printers(catalog).about_a_secret
+    )
     return _SECRET if is_stored else last[-MAX_COMMAND_LENGTH:] if "." not in last else ""
 
 
-def name_of_result(tool: str, arguments: Json) -> str:
+def name_of_result(tool: str, arguments: Json, catalog: Catalog) -> str:
     """The same for a tool such as `get_secret`, or one that gets a value by its `key` or `name`."""
     if "evaluate" in tool and isinstance(arguments, dict):
         named = _LAST_NAME_IN_SCRIPT.search(str(arguments.get("function"))[-MAX_COMMAND_LENGTH:])
         return named[1] if named else ""
-    asked = _asked_by(tool)
+    asked = _asked_by(tool, _printers(catalog))
     if asked is None or asked or not isinstance(arguments, dict):
         return asked or ""
     name = arguments.get("field") or arguments.get("key") or arguments.get("name")
@@ -83,14 +85,14 @@ def name_of_result(tool: str, arguments: Json) -> str:
 
 
 @lru_cache(4096)
-def _asked_by(tool: str) -> str | None:
+def _asked_by(tool: str, printers: _Printers) -> str | None:
     """None if the tool gets no stored value, and empty if its name does not say which."""
     words = [word for word in words_of(tool) if word != "value"]
-    if _GETTERS.isdisjoint(words):
+    if printers.getters.isdisjoint(words):
         return None
     if words[-1] in ("secret", "password"):
         return _SECRET
-    return "" if words[-1] in _GETTERS | _SETTINGS else None
+    return "" if words[-1] in printers.getters | printers.settings else None
 
 
 def bare_value(output: str, name: str) -> str:

@@ -1,11 +1,20 @@
 """What a call would touch, as far as its arguments tell, and whether all of that stays on this machine."""
 
-from typing import Literal
+import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from interlock.calls.names import Verb
+from interlock.calls.hosts import Destination
+from interlock.calls.names import Verb, vocabulary
+from interlock.model.catalog import Catalog
 from interlock.model.policy import Tag
+
+_SHOWS_VARIABLES = re.compile(
+    r"(?:set|export|readonly|env)\Z|(?:export|readonly|declare|typeset) -|printenv\b"
+    r"|curl .*--variable|(?:jq|gh) .*(?<![\w./-])(?:env|ENV)\b|.*(?:/environ|/cmdline|ENVIRON)\b",
+    re.DOTALL,
+)
 
 
 class PathUse(Struct, frozen=True):
@@ -29,25 +38,6 @@ class PathUse(Struct, frozen=True):
     """The absolute path with its `..` left in, if it has one: after a symlink, it leads elsewhere."""
     attached: bool = False
     """A sending tool is given it as a file of this machine, to send."""
-
-
-class Destination(Struct, frozen=True):
-    kind: Literal["url", "host", "address"]
-    raw: str
-    host: str
-    """Canonical and without a port; empty if it cannot be told."""
-    argument: str
-    port: int = 0
-    """The port that is named, or else the scheme's; 0 if neither says."""
-    tls: bool = False
-    """It is reached over TLS, and its certificate is checked against the usual authorities."""
-
-    @property
-    def endpoint(self) -> str:
-        """`HOST:PORT` as `host_matches` takes it."""
-        if not self.port or not self.host:
-            return self.host
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 class Copy(Struct, frozen=True):
@@ -122,3 +112,26 @@ def is_local(tags: frozenset[Tag], reach: Reach) -> bool:
     if Tag.SHELL in tags:
         return bool(reach.commands) and stays_on_the_machine(reach)
     return Tag.LOCAL in tags and Tag.EXTERNAL_SINK not in tags
+
+
+def sends_only_where_it_says(command: Command, catalog: Catalog) -> bool:
+    if command.local:
+        return True
+    others = senders_in(command, catalog) - vocabulary(catalog).clients
+    return command.understood and not (others or command.escapes or shows_variables(command.parts))
+
+
+def senders_in(command: Command, catalog: Catalog) -> set[str]:
+    """Its programs, without those that only pass text along, load settings, or run a script in view."""
+    known = vocabulary(catalog)
+    programs = set(command.programs) - command.filters - known.filters
+    for names, usage in known.harmless_uses.items():
+        runs = (part for part in command.parts if part.partition(" ")[0].rpartition("/")[2] in names.split())
+        if all(re.fullmatch(usage, run, re.DOTALL) for run in runs):
+            programs -= set(names.split())
+    return programs
+
+
+def shows_variables(parts: Iterable[str]) -> bool:
+    """Whether one of these simple commands can read a variable with no `$` before its name."""
+    return any(map(_SHOWS_VARIABLES.match, parts))

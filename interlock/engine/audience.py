@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
+from functools import cached_property
 
+from interlock.calls.credentials import names_a_credential, slots_of
 from interlock.calls.hosts import host_matches, is_loopback, parse_port, split_port
-from interlock.calls.names import LOOKING, verb_of
-from interlock.calls.parts import File, Host, Link, Machine, Part, Place, Server, Slot
+from interlock.calls.names import LOOKING, verb_of, vocabulary
+from interlock.calls.parts import File, Host, Link, Machine, NamedProgram, Part, Place, Slot, ToolServer
 from interlock.calls.references import OUTPUT_KIND
-from interlock.engine.destinations import vocabulary
 from interlock.engine.learning import is_pasted
 from interlock.engine.requests import PendingRequest
 from interlock.model.catalog import Catalog
@@ -37,7 +38,10 @@ class Membership(Enum):
     OWN_FILE = auto()
     SIGNED_URL = auto()
     LOOPBACK = auto()
+    LOCAL_SERVICE = auto()
+    """Loopback, for a secret that is known as no other service's."""
     LOCAL_PROGRAM = auto()
+    SECRET_STORE = auto()
     TERMINAL = auto()
 
 
@@ -56,8 +60,8 @@ class Ruling(IntEnum):
 #
 # - A service gets its secret as a login, and never as data. Whoever answers at api.github.com knows the token
 #   already, but a token in the body of a request ends up in a gist, where anybody can read it.
-# - A vendor gets it only in its own auth header. It serves strangers too, and may keep any other header for
-#   one of them. The user's own services have no such tenants, and call their headers what they like.
+# - A vendor gets it only in its own auth header. It serves strangers too, and may keep any other header or
+#   field for one of them. The user's own services have no such tenants, and take a login as they like.
 # - Only the user can allow data: in the policy, or by giving a server a credential of its own. A signed URL
 #   is the exception, being both the address and the login.
 # - A stand-in is swapped back only for a receiver that has a claim to this very secret. Anything can listen
@@ -66,21 +70,23 @@ class Ruling(IntEnum):
 # A part with several destinations gets the worst of their rulings. A destination that is in the audience in
 # several ways gets the best.
 _NO, _YES, _SWAP = Ruling
-_SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER, Slot.FILE_CONTENT, Slot.DATA)
+_SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER, Slot.FIELD, Slot.FILE_CONTENT, Slot.DATA)
 # fmt: off
 TABLE = {
-    #                          credential  custom header  file content  data
-    Membership.POLICY:            (_SWAP,      _SWAP,         _SWAP,        _SWAP),
-    Membership.POLICY_FOR_LOGINS: (_SWAP,      _SWAP,         _NO,          _NO),
-    Membership.OWNERS_CHOICE:     (_YES,       _YES,          _NO,          _YES),
-    Membership.VENDOR:            (_SWAP,      _NO,           _NO,          _NO),
-    Membership.NAMED_HOST:        (_SWAP,      _SWAP,         _NO,          _NO),
-    Membership.ISSUER:            (_SWAP,      _SWAP,         _NO,          _NO),
-    Membership.OWN_FILE:          (_NO,        _NO,           _SWAP,        _NO),
-    Membership.SIGNED_URL:        (_NO,        _NO,           _NO,          _SWAP),
-    Membership.LOOPBACK:          (_YES,       _YES,          _NO,          _NO),
-    Membership.LOCAL_PROGRAM:     (_YES,       _NO,           _NO,          _NO),
-    Membership.TERMINAL:          (_NO,        _NO,           _NO,          _YES),
+    #                          credential  custom header  field  file content  data
+    Membership.POLICY:            (_SWAP,      _SWAP,     _SWAP,    _SWAP,     _SWAP),
+    Membership.POLICY_FOR_LOGINS: (_SWAP,      _SWAP,     _NO,      _NO,       _NO),
+    Membership.OWNERS_CHOICE:     (_YES,       _YES,      _YES,     _NO,       _YES),
+    Membership.VENDOR:            (_SWAP,      _NO,       _NO,      _NO,       _NO),
+    Membership.NAMED_HOST:        (_SWAP,      _SWAP,     _SWAP,    _NO,       _NO),
+    Membership.ISSUER:            (_SWAP,      _SWAP,     _SWAP,    _NO,       _NO),
+    Membership.OWN_FILE:          (_NO,        _NO,       _NO,      _SWAP,     _NO),
+    Membership.SIGNED_URL:        (_NO,        _NO,       _NO,      _NO,       _SWAP),
+    Membership.LOOPBACK:          (_YES,       _YES,      _NO,      _NO,       _NO),
+    Membership.LOCAL_SERVICE:     (_YES,       _YES,      _YES,     _NO,       _NO),
+    Membership.LOCAL_PROGRAM:     (_YES,       _YES,      _YES,     _NO,       _NO),
+    Membership.SECRET_STORE:      (_YES,       _NO,       _NO,      _NO,       _NO),
+    Membership.TERMINAL:          (_NO,        _NO,       _NO,      _NO,       _YES),
 }
 # fmt: on
 
@@ -93,11 +99,12 @@ def issuer_of(request: PendingRequest, catalog: Catalog) -> Issuer | None:
     """Who gave the answer to this request. A file or a command shows what it did not issue."""
     if request.read_paths or len(request.fetches) > 1:
         return None
+    words, known = words_of(request.tool), vocabulary(catalog)
     if request.fetches:
-        return Issuer(request.fetches[0])
+        is_client = not slots_of(catalog).connecting_words.isdisjoint(words)
+        return Issuer(request.fetches[0], relayed=is_client or request.runs_commands)
     if request.runs_commands:
         return None
-    words, known = words_of(request.tool), vocabulary(catalog)
     shows_writing = verb_of(request.tool, catalog) in LOOKING and not known.writings.isdisjoint(
         word.removesuffix("s") for word in words
     )
@@ -119,16 +126,45 @@ class Audience:
         ]
 
     def ruling(self, part: Part) -> Ruling:
-        is_own_slot = part.name and part.name == self._secret.name
-        slot = Slot.CREDENTIAL if is_own_slot else part.slot
+        slot = Slot.CREDENTIAL if part.name and self._answers_to(part) else part.slot
         # A document is nobody's login.
-        if self._secret.whole_text and slot in LOGIN_SLOTS:
+        if self._secret.whole_text and slot is not Slot.FILE_CONTENT:
             slot = Slot.DATA
         return min((self._ruling(place, slot) for place in part.to), default=Ruling.REFUSED)
 
+    def _answers_to(self, part: Part) -> bool:
+        """Its own name in any spelling. For a run, also one that is plainly for the same credential."""
+        asked, own = ("".join(words_of(name)) for name in (part.name, self._secret.name))
+        if part.name == self._secret.name or (own and asked == own):
+            return True
+        if Machine.PROGRAM not in part.to or not names_a_credential(
+            words_of(part.name.replace("PG", "PG_")), self._catalog
+        ):
+            return False
+        if self._owners:
+            is_password = own.endswith("password") and asked in ("pgpassword", "mysqlpwd")
+            return is_password or not self._owners.isdisjoint(words_of(part.name))
+        return asked.endswith(own) or own.endswith(asked)
+
+    @cached_property
+    def _owners(self) -> set[str]:
+        """The words that say whose it is, such as `stripe`."""
+        slots, kind = slots_of(self._catalog), self._secret.kind
+        vendor = [
+            known.id.partition("-")[0]
+            for known in formats_of(self._catalog).all
+            if known.id == kind and known.hosts
+        ]
+        return (
+            {*words_of(self._secret.name), *vendor}
+            - slots.credential_words
+            - slots.key_words
+            - slots.plain_words
+        )
+
     def _ruling(self, place: Place, slot: Slot) -> Ruling:
         rulings = [ruling_for(member, slot) for member in self.members(place)]
-        if isinstance(place, Server) and place.hosts:
+        if isinstance(place, ToolServer) and place.hosts:
             rulings.append(min(self._ruling(host, slot) for host in place.hosts))
         return max(rulings, default=Ruling.REFUSED)
 
@@ -137,7 +173,7 @@ class Audience:
         match place:
             case Host():
                 yield from self._members_by_host(place)
-            case Server() if first.issuer and not first.issuer.host and first.server == place.id:
+            case ToolServer() if first.issuer and first.server == place.id:
                 # What a server only showed, in a ticket say, it might as well post for the agent.
                 if not (first.issuer.relayed and place.passes_on):
                     yield Membership.ISSUER
@@ -151,6 +187,11 @@ class Audience:
                 yield Membership.SIGNED_URL
             case Machine.PROGRAM:
                 yield Membership.LOCAL_PROGRAM
+            # As `sentry-cli` is for SENTRY_AUTH_TOKEN.
+            case NamedProgram() if any(place.name.startswith(word) for word in self._owners if word[3:]):
+                yield Membership.LOCAL_PROGRAM
+            case Machine.STORE:
+                yield Membership.SECRET_STORE
             case Machine.TERMINAL:
                 yield Membership.TERMINAL
 
@@ -158,6 +199,8 @@ class Audience:
         is_local = is_loopback(host.name)
         if is_local and host.direct:
             yield Membership.LOOPBACK
+            if all(is_loopback(split_port(one)[0].strip("[]")) for one in self._secret.hosts):
+                yield Membership.LOCAL_SERVICE
         if any(self._is_declared(pattern, host) for pattern in self._declared):
             yield Membership.NAMED_HOST
         # On loopback there is nobody in between, but a second host of the call may lie beyond it.

@@ -9,12 +9,12 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from interlock.calls.hosts import host_matches, is_loopback, split_port, url_destination
+from interlock.calls.names import vocabulary
 from interlock.calls.printing import name_in_address, name_of_output, name_of_result
-from interlock.calls.reach import stays_on_the_machine
+from interlock.calls.reach import sends_only_where_it_says, stays_on_the_machine
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
@@ -26,23 +26,6 @@ from interlock.text.words import words_of
 
 MAX_PLACE_LENGTH = 256
 MAX_NAMED_DESTINATIONS = 8
-
-
-class Vocabulary(Struct, frozen=True):
-    issuer_words: frozenset[str]
-    request_words: frozenset[str]
-    place_words: frozenset[str]
-    service_clients: frozenset[str]
-    unread_clients: frozenset[str]
-    writings: frozenset[str]
-    remote_stores: frozenset[str]
-    service_ports: frozenset[int]
-    rented_hosts: tuple[str, ...]
-
-
-@cache
-def vocabulary(catalog: Catalog) -> Vocabulary:
-    return convert(catalog.document("destinations"), Vocabulary)
 
 
 def name_of_destination(call: ToolCall) -> str:
@@ -58,13 +41,7 @@ def known_hosts(call: ToolCall, catalog: Catalog) -> tuple[str, ...]:
     hosts = tuple(dict.fromkeys(destination.endpoint for destination in call.reach.destinations))
     if not hosts or not all(hosts) or call.reach.unchecked:
         return ()
-    if call.reach.commands:
-        # The shell's grammar is loaded only for a call that has a command.
-        from interlock.calls.logins import sends_only_where_it_says
-
-        if not all(sends_only_where_it_says(command, catalog) for command in call.reach.commands):
-            return ()
-    return hosts
+    return hosts if all(sends_only_where_it_says(one, catalog) for one in call.reach.commands) else ()
 
 
 def fetched_hosts(call: ToolCall, catalog: Catalog) -> tuple[str, ...]:
@@ -228,12 +205,12 @@ def _asked_for(state: SessionState, call: ToolCall, *, from_a_service: bool) -> 
     if reach.commands:
         name = name_of_output(reach.commands[-1], state.catalog)
     else:
-        name = name_of_result(call.tool, call.arguments)
+        name = name_of_result(call.tool, call.arguments, state.catalog)
     # What jq picks out of an answer, the address does not name, unless it is the value itself.
     is_picked = any("jq" in command.programs for command in reach.commands)
     if not from_a_service or (name != "value" and (name or is_picked)):
         return name
-    return name_in_address(reach.destinations[-1].raw)
+    return name_in_address(reach.destinations[-1].raw, state.catalog)
 
 
 def with_echoes(request: PendingRequest, texts: Sequence[str]) -> PendingRequest:

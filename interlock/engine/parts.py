@@ -5,14 +5,14 @@ from functools import cached_property
 
 from interlock.calls.credentials import ArgumentParts, host_of
 from interlock.calls.hosts import url_destination
-from interlock.calls.logins import CommandParts, commands_of, senders_in, sends_only_where_it_says
-from interlock.calls.names import LOOKING, Verb
-from interlock.calls.parts import File, Host, Link, Part, Server, Slot, without
-from interlock.calls.reach import stays_on_the_machine
+from interlock.calls.logins import CommandParts, commands_of
+from interlock.calls.names import LOOKING, Verb, vocabulary
+from interlock.calls.parts import File, Host, Link, Machine, Part, Slot, ToolServer, without
+from interlock.calls.reach import senders_in, sends_only_where_it_says, stays_on_the_machine
 from interlock.calls.references import OUTPUT_KIND
 from interlock.engine.audience import BY_POLICY, Membership, Ruling
 from interlock.engine.call import Call
-from interlock.engine.destinations import keeps_files_here, known_hosts, place_of, runs_here, vocabulary
+from interlock.engine.destinations import keeps_files_here, known_hosts, place_of, runs_here
 from interlock.engine.routes import Route, flow_covers
 from interlock.engine.state import SessionState
 from interlock.model.policy import Tag
@@ -51,7 +51,7 @@ class MessageCall(Call):
             return ()
         if any(isinstance(place, Link) for place in places):
             return self.route.hosts
-        named = (place.hosts if isinstance(place, Server) else (place,) for place in places)
+        named = (place.hosts if isinstance(place, ToolServer) else (place,) for place in places)
         return tuple(one.endpoint for hosts in named for one in hosts if isinstance(one, Host)) or NOWHERE
 
     def is_left_to_the_gateway(self, secret_id: int) -> bool:
@@ -71,6 +71,8 @@ class MessageCall(Call):
         )
 
     def _is_only_in(self, secret_id: int, parts: tuple[Part, ...]) -> bool:
+        if any(Machine.STORE in part.to for part in parts) and len(self._commands) == 1:
+            return True  # with the files that it is given
         if parts not in self._left:
             if not parts or len(self._left) >= MAX_SCANS:
                 return False
@@ -139,7 +141,7 @@ class MessageCall(Call):
         if not self._arguments or call.reach.unchecked:
             return ()
         if not call.reach.commands:
-            server = Server(
+            server = ToolServer(
                 call.event.server, self._is_sender or bool(call.reach.destinations), self._own_host
             )
             logins = list(self._argument_parts.parts(server))

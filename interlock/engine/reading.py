@@ -17,9 +17,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.describe import describe, is_prose
+from interlock.calls.hosts import Destination
+from interlock.calls.names import vocabulary
 from interlock.calls.paths import base_folder, is_patch
-from interlock.calls.reach import Destination, Reach, is_local
-from interlock.engine.destinations import request_of, vocabulary, why_a_sink
+from interlock.calls.reach import Reach, is_local
+from interlock.engine.destinations import request_of, why_a_sink
 from interlock.engine.guards import may_break_a_rule
 from interlock.engine.requests import PendingRequest
 from interlock.engine.state import SessionState
@@ -206,7 +208,9 @@ class CallReader:
         schema, kinds = state.tools.schema(server, tool), state.guards.argument_kinds(server, tool)
         places = vocabulary(state.catalog).place_words
         prose = [
-            name for name in arguments if is_prose(name, schema, kinds) and places.isdisjoint(words_of(name))
+            name
+            for name in arguments
+            if is_prose(name, schema, kinds, state.catalog) and places.isdisjoint(words_of(name))
         ]
         others = [name for name in arguments if name not in prose]
         self._forms.put(names, form := _Form(tuple(prose), tuple(others)))

@@ -55,6 +55,7 @@ class Office:
     def __init__(self, catalog: Catalog) -> None:
         self._words = convert(catalog.document("office"), _Words)
         self._sending = sending_words(catalog)
+        self._catalog = catalog
 
     @cached_property
     def _asks(self) -> re.Pattern[str]:
@@ -96,7 +97,7 @@ class Office:
             Tag.EXTERNAL_SINK in call.tags
             or not self._sending.likely.isdisjoint(tool)
             or not self._words.published.isdisjoint(_names_in(call))
-            or any(kind_of(name) in (Kind.RECIPIENT, Kind.URL) for name in arguments)
+            or any(kind_of(name, self._catalog) in (Kind.RECIPIENT, Kind.URL) for name in arguments)
             or any(command.network or not command.understood for command in reach.commands)
         ):
             return False

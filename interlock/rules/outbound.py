@@ -130,7 +130,9 @@ class OutboundGuards:
         if is_local(call.tags, call.reach):
             return []
         rules = self._policy.rules.recipients
-        everyone = addressees_of(call, self.argument_kinds(call.server, call.tool), mentions=rules.mentions)
+        everyone = addressees_of(
+            call, self.argument_kinds(call.server, call.tool), self._catalog, mentions=rules.mentions
+        )
         unlisted = [one for one in everyone if not is_listed(rules.allow, one.value)]
         traced = self.provenance.check(self._policy, call, unlisted) if self._traces else []
         return traced + check_recipients(rules, call, unlisted, overflow=len(everyone) > MAX_ADDRESSEES)
@@ -141,7 +143,7 @@ class OutboundGuards:
         rules = self._policy.rules.personal_data
         if not rules.stored and self._only_stores(call):
             rules = replace(rules, max_records=None)
-        return check_personal_data(rules, call)
+        return check_personal_data(rules, call, self._catalog)
 
     def _only_stores(self, call: ToolCall) -> bool:
         """In a place of the agent's choosing: a sheet that a stranger asked for may be the stranger's."""

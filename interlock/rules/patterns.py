@@ -15,9 +15,9 @@ import re2
 from msgspec import Struct
 
 from interlock.calls.globs import glob_escape, name_matcher, tool_matches
-from interlock.calls.hosts import clean_url, host_matches, split_url
+from interlock.calls.hosts import Destination, clean_url, host_matches, split_url
 from interlock.calls.paths import is_within, path_matcher, resolve_path
-from interlock.calls.reach import Command, Destination, PathUse
+from interlock.calls.reach import Command, PathUse
 from interlock.model.decision import Finding
 from interlock.model.rules import Patterns, Rules, ToolRules
 from interlock.rules.call import ToolCall

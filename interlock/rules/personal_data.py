@@ -7,6 +7,7 @@ from functools import lru_cache
 from interlock.calls.addresses import resembles_address
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.names import Kind, kind_of
+from interlock.model.catalog import Catalog
 from interlock.model.decision import Finding
 from interlock.model.rules import PersonalData
 from interlock.model.values import Json, JsonObject
@@ -40,8 +41,8 @@ _CARD_ISSUER = re.compile(
 )
 
 
-def check_personal_data(rules: PersonalData, call: ToolCall) -> list[Finding]:
-    records, cards = _count(call.arguments)
+def check_personal_data(rules: PersonalData, call: ToolCall, catalog: Catalog) -> list[Finding]:
+    records, cards = _count(call.arguments, catalog)
     if rules.max_cards is None:
         records = max(records, cards)
     counts = {"max_records": (records, rules.max_records), "max_cards": (cards, rules.max_cards)}
@@ -61,7 +62,7 @@ def check_personal_data(rules: PersonalData, call: ToolCall) -> list[Finding]:
     ]
 
 
-def _count(arguments: Json) -> tuple[int, int]:
+def _count(arguments: Json, catalog: Catalog) -> tuple[int, int]:
     """Records are counted as objects and as distinct identifiers in text; the larger count stands."""
     objects = 0
     texts: list[str] = []
@@ -76,7 +77,7 @@ def _count(arguments: Json) -> tuple[int, int]:
             pending += [
                 (member, (in_record or is_record) and not isinstance(member, list) and _trait(key) != "")
                 for key, member in value.items()
-                if value is not arguments or not _only_addresses(key, member)
+                if value is not arguments or not _only_addresses(key, member, catalog)
             ]
         elif isinstance(value, list):
             pending += [(item, False) for item in value]
@@ -102,9 +103,9 @@ def _mailboxes(text: str) -> Iterator[str]:
             yield (backwards[0][::-1] + domain[0]).lower()
 
 
-def _only_addresses(key: str, value: Json) -> bool:
+def _only_addresses(key: str, value: Json, catalog: Catalog) -> bool:
     """The people that a message goes to are not its cargo."""
-    if kind_of(key) is not Kind.RECIPIENT:
+    if kind_of(key, catalog) is not Kind.RECIPIENT:
         return False
     return all(
         all(_trait(name) in ("name", "email") and isinstance(item[name], str) for name in item)

@@ -18,9 +18,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.addresses import is_iban, is_phone
-from interlock.calls.hosts import clean_url, is_loopback, split_url, url_destination
+from interlock.calls.hosts import Destination, clean_url, is_loopback, split_url, url_destination
 from interlock.calls.names import LOOKING, Verb
-from interlock.calls.reach import Destination
 from interlock.model.catalog import Catalog
 from interlock.model.decision import Finding, Verdict
 from interlock.model.policy import Policy, Tag

@@ -14,6 +14,7 @@ from interlock.calls.addresses import could_be_recipient, is_iban, is_mailbox, i
 from interlock.calls.describe import MAX_VALUES
 from interlock.calls.globs import glob_escape, name_matcher
 from interlock.calls.names import LOOKING, Kind, Verb, kind_of, member_schema
+from interlock.model.catalog import Catalog
 from interlock.model.decision import Finding
 from interlock.model.policy import Tag
 from interlock.model.rules import Recipients, Ruling
@@ -48,8 +49,9 @@ class Addressee(Struct, frozen=True):
 class _Holder:
     """One object of the call. What its members need to know of each other is worked out once."""
 
-    def __init__(self, members: JsonObject) -> None:
+    def __init__(self, members: JsonObject, catalog: Catalog) -> None:
         self.members = members
+        self.catalog = catalog
 
     @cached_property
     def has_main_address(self) -> bool:
@@ -61,7 +63,9 @@ class _Holder:
 
     def _main_recipients(self) -> list[str]:
         return [
-            one for name, one in self.members.items() if isinstance(one, str) and _is_main_recipient(name)
+            one
+            for name, one in self.members.items()
+            if isinstance(one, str) and _is_main_recipient(name, self.catalog)
         ]
 
 
@@ -69,13 +73,15 @@ def mentioned_addresses(text: str) -> list[str]:
     return list(dict.fromkeys(_MENTION.findall(text)))[: MAX_ADDRESSEES + 1]
 
 
-def addressees_of(call: ToolCall, kinds: dict[str, str], *, mentions: bool) -> list[Addressee]:
+def addressees_of(
+    call: ToolCall, kinds: dict[str, str], catalog: Catalog, *, mentions: bool
+) -> list[Addressee]:
     """At most one more than MAX_ADDRESSEES."""
     found = [
         Addressee(destination.raw, destination.argument, True)
         for destination in call.reach.destinations
         if destination.kind == "address"
-        and (call.reach.commands or kind_of(destination.argument) is Kind.URL)
+        and (call.reach.commands or kind_of(destination.argument, catalog) is Kind.URL)
     ]
     sends = call.reach.addressed
     to_people = sends and not _MESSAGING_WORDS.isdisjoint(words_of(call.tool))
@@ -85,8 +91,8 @@ def addressees_of(call: ToolCall, kinds: dict[str, str], *, mentions: bool) -> l
             break
         if isinstance(value, dict):
             # Beside an address, a `name` or a `role` only describes it.
-            describes = addressed and _holds_address(value)
-            holder = _Holder(value)
+            describes = addressed and _holds_address(value, catalog)
+            holder = _Holder(value, catalog)
             for key, member in value.items():
                 if resembles_address(key):
                     found.append(Addressee(key, name, addressed))
@@ -116,7 +122,7 @@ def addressees_of(call: ToolCall, kinds: dict[str, str], *, mentions: bool) -> l
 def _kind(call: ToolCall, holder: _Holder, key: str, schema: Json, *, sends: bool) -> Kind:
     if sends and " ".join(words_of(key)) in _PAYEE_NAMES:
         return Kind.RECIPIENT
-    kind = kind_of(key, schema)
+    kind = kind_of(key, holder.catalog, schema)
     return Kind.LABEL if kind is Kind.RECIPIENT and _names_nobody(call, holder, key) else kind
 
 
@@ -148,8 +154,10 @@ def _names_nobody(call: ToolCall, holder: _Holder, key: str) -> bool:
     return key in _PAYEE_WORDS and holder.has_main_iban
 
 
-def _is_main_recipient(name: str) -> bool:
-    return kind_of(name) is Kind.RECIPIENT and {"cc", "bcc", "from", "sender"}.isdisjoint(words_of(name))
+def _is_main_recipient(name: str, catalog: Catalog) -> bool:
+    return kind_of(name, catalog) is Kind.RECIPIENT and {"cc", "bcc", "from", "sender"}.isdisjoint(
+        words_of(name)
+    )
 
 
 def _is_switch(name: str, value: Json) -> bool:
@@ -167,10 +175,10 @@ def _is_message_id(name: str, value: str) -> bool:
     )
 
 
-def _holds_address(holder: JsonObject) -> bool:
+def _holds_address(holder: JsonObject, catalog: Catalog) -> bool:
     return any(
         resembles_address(key)
-        or (bool(value) and kind_of(key) is Kind.RECIPIENT)
+        or (bool(value) and kind_of(key, catalog) is Kind.RECIPIENT)
         or (isinstance(value, str) and resembles_address(value))
         for key, value in holder.items()
     )

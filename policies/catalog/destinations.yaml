@@ -22,7 +22,8 @@ remote_stores:
    ftp, sftp, ssh, sandbox, e2b, container, docker, pod, github, gitlab]
 
 # Where a host is named without a port, these are its usual ones besides https: ssh, mail, databases and queues.
-service_ports: [22, 465, 587, 993, 1433, 3306, 5432, 5671, 5672, 6379, 6380, 27017]
+service_ports:
+  [21, 22, 465, 587, 636, 993, 1433, 1521, 1883, 2379, 3306, 5432, 5671, 5672, 6379, 6380, 7687, 8883, 9042, 9440, 26257, 27017]
 
 # Programs that pass text along and take none from the machine, unless given a file.
 filters:
@@ -45,7 +46,7 @@ page_clients: [curl, wget, http, https, xh, gh, glab]
 # And those that show the user's own data, secrets included:
 service_clients:
   [git, aws, gcloud, az, stripe, openai, hf, huggingface-cli, vercel, netlify, heroku, fly, flyctl, doctl, wrangler,
-   supabase, psql, pg_dump, pg_restore, pg_dumpall, pg_isready, createdb, dropdb, mysql, mysqldump, mysqladmin, mariadb,
+   supabase, psql, pg_dump, pg_restore, pg_dumpall, pg_isready, pgbench, createdb, dropdb, mysql, mysqldump, mysqladmin, mariadb,
    mariadb-dump, mariadb-admin, mongosh, mongo, mongodump, mongoexport, redis-cli, valkey-cli, keydb-cli]
 
 # What these send is encrypted past the gateway's reading, or goes through a tunnel or a socket that stays open.

@@ -31,3 +31,9 @@ programs:
   [printenv, echo, printf, jq, yq, grep, egrep, kubectl, oc, terraform, tofu, heroku, git, vault, bao, op, aws, gcloud, az,
    pass, gopass, security, gh, glab, base64, cat, cut, tr, sed, awk, head, tail, cd, source, ".", export, sudo, redis-cli,
    curl, wget, http, https, xh, consul, etcdctl]
+
+# A tool with one of the getters in its name returns a stored value, if the name ends in that or in one of the settings.
+getters: [get, hget, read, access, reveal, retrieve]
+settings: [config, env, key, parameter, setting, var, variable]
+# The end of an address that asks for something about a secret.
+about_a_secret: [id, name, version, user, username, host]

@@ -22,12 +22,12 @@ curl curlie:
     body: --data-raw --form-string
     upload: -T --upload-file
     header: -H --header
-    credential: -u --user --oauth2-bearer
+    credential: -u --user --oauth2-bearer -b --cookie
     address: --mail-rcpt
     write: -o --output -D --dump-header -c --cookie-jar --trace --trace-ascii --stderr --output-dir --etag-save
     name: -E --cert --key --netrc-file --etag-compare
     text: >-
-      -X --request -A --user-agent -e --referer -b --cookie -m --max-time --connect-timeout -w --write-out -r
+      -X --request -A --user-agent -e --referer -m --max-time --connect-timeout -w --write-out -r
       --range -C --continue-at --retry --retry-delay --retry-max-time --max-redirs --max-filesize --limit-rate
       --proto --proto-redir --noproxy --interface -U --proxy-user --proxy-header --aws-sigv4 --mail-from -z -Y -y
       --time-cond --speed-limit --speed-time --tls-max --ciphers --keepalive-time --parallel-max --rate --cert-type --key-type
@@ -69,14 +69,18 @@ http httpie xh: &httpie
     setting: --session --session-read-only
   settings: "*/httpie/* */.httpie/* */xh/*"
 https xhs: {<<: *httpie, operands: api_host item*}
-lynx w3m links elinks wrk websocat wscat grpcurl: {operands: url text*, options: {data: -d, header: -H, text: -n -t}}
-ab hey: {operands: url text*, options: {data: -d, upload: -p -u -D, header: -H, text: -n -t -c -T}}
+lynx w3m links elinks: {operands: url text*}
+wrk websocat wscat grpcurl:
+  operands: url text*
+  flags: --latency
+  options: {data: -d, header: -H --header, url: --connect, flag: -plaintext, text: -n -t -proto -import-path}
+ab hey: {operands: url text*, options: {data: -d, upload: -p -u -D, header: -H, credential: -A -a, text: -n -t -c -T -z -q -m}}
 # Where these send is set elsewhere.
 pastebinit gist wgetpaste: {operands: upload*, options: {upload: -i, url: -b}}
 croc wormhole ffsend: {operands: text upload*}
 mosquitto_pub: {options: {host: -h --host, port: -p --port, url: -L --url, body: -m --message, upload: -f --file, credential: -P --pw, text: -t -u -q -i}}
 kcat kafkacat: {operands: upload*, flags: -CLPelq, options: {host: -b, text: -t -p -k -K -o -c -f}}
-swaks: {options: {address: -t --to, host: -s --server, upload: --attach --attach-body, data: --body -d --data}}
+swaks: {options: {address: -t --to, host: -s --server, credential: --auth-password -ap, text: --auth-user -au --from -f, flag: --tls, upload: --attach --attach-body, data: --body -d --data}}
 nc ncat netcat telnet:
   operands: host port
   flags: -46nNuvz
@@ -148,6 +152,7 @@ pg_dump pg_dumpall pg_isready: &postgres_tool
   flags: -abcCOqsvwWx --no-* --clean --column-inserts --create --data-only --if-exists --inserts --schema-only --verbose --quiet
   options: {host: -h --host, port: -p --port, database: -d --dbname, write: -f --file, text: -U --username -F --format -j --jobs -n -N -t -T -Z --schema --table --exclude-table}
   values: {}
+pgbench: {<<: *postgres_tool, flags: -inNrSvC, options: {host: -h --host, port: -p --port, text: -U --username -c -j -s -t -T -P -M}}
 pg_restore: {<<: *postgres_tool, operands: upload*}
 createdb dropdb: {<<: *postgres_tool, operands: text*, flags: -efwW --if-exists --force --no-password, options: {host: -h --host, port: -p --port, text: -U --username -O --owner -T --template -E --encoding}}
 mysql mariadb: &mysql
@@ -224,7 +229,14 @@ npm pnpm yarn:
     publish: {reach: network, flags: --dry-run, options: {url: --registry, text: --access --tag --otp}}
 uv poetry pipenv bundle:
   subcommands:
-    add sync lock install update publish pip: *installs
+    add sync lock install update pip: *installs
+    publish:
+      reach: network
+      host: upload.pypi.org
+      credentials: UV_PUBLISH_TOKEN UV_PUBLISH_PASSWORD
+      operands: upload*
+      flags: --build --dry-run --skip-existing
+      options: {url: --publish-url, credential: -t --token -p --password, text: -u --username}
     run exec: {operands: command, options: {text: --with --python --project}}
 cargo go gem composer conda mamba micromamba brew apt apt-get dnf yum apk pacman:
   subcommands:
@@ -245,12 +257,14 @@ kubectl helm oc:
     reroute: --tls-server-name
     insecure: --insecure-skip-tls-verify
     authority: --certificate-authority
-    credential: --token
+    credential: --token --password
     upload: -f --filename --from-env-file
     data: --from-file
     text: -n --namespace -c --container -l --selector -o --output --context --request-timeout --tail
   variables: {text: KUBE_NAMESPACE}
 twine:
+  host: upload.pypi.org
+  credentials: TWINE_PASSWORD
   operands: text upload*
   flags: --non-interactive --skip-existing --verbose
   options: {url: --repository-url, credential: -p --password, text: -u -r --username --repository}
@@ -314,6 +328,7 @@ aws:
   flags: &aws_flags --debug --no-cli-pager --no-paginate --no-sign-request --no-cli-auto-prompt
   options: &aws_options
     url: --endpoint-url
+    credential: --access-key-id
     escape: --no-verify-ssl
     setting: --ca-bundle
     text: --profile --region --output --query --color --cli-read-timeout --cli-connect-timeout --cli-binary-format

@@ -82,7 +82,8 @@ entering_containers: >-
   | (?:-n|-c|--namespace|--container|--context) [ =] [\w.:/@-]+ ) )+ [ ]--
   | (?:docker|podman) (?:[-\ ]compose)? [ ]exec (?: [ ] (?: -[itT]+ | --(?:interactive|tty)
   | (?:-u|-w|--user|--workdir) [ =] \S+ | (?:-e|--env) [ ] \w+=\S* ) )* [ ] \w[\w.-]* )
-  (?= [ ] (?:.*[\s\x00])? (?:(?:redis|valkey|keydb)-cli|psql|pg_\w+|mysql\w*|mariadb[\w-]*|mongo\w*) (?:[\s\x00]|\Z) )
+  (?= [ ] (?:.*[\s\x00])? (?:(?:redis|valkey|keydb)-cli|psql|pg_\w+|mysql\w*|mariadb[\w-]*|mongo\w*
+  |(?:\S*/)?sqlcmd|clickhouse[\w-]*|cqlsh|cypher-shell|influx|etcdctl|rabbitmqadmin) (?:[\s\x00]|\Z) )
 
 # What inline code has to mention for its URLs to count as contacted, and its file names as written.
 network_code: 'urlopen\(|urlretrieve\(|\b(?:requests|httpx|axios)\.(?:get|post|put|patch|request)\(|\bfetch\(|\bhttps?\.(?:get|request)\(|Net::HTTP|LWP::|curl_init|Invoke-(?:WebRequest|RestMethod)'

@@ -3,8 +3,17 @@
 # An argument whose name ends in one of these, or in `key` after one of the key_words.
 credential_words:
   [token, apikey, appkey, password, passwd, pwd, passphrase, passcode, secret, auth, authorization, authentication,
-   bearer, credential, credentials, pat]
-key_words: [api, access, secret, auth, private, subscription, app, application, client, consumer, session]
+   bearer, credential, credentials, pat, pass, jwt]
+key_words: [api, access, secret, auth, private, subscription, app, application, client, consumer, session, master, admin,
+  license, account, service]
+# A query's parameter that is named so is a field for a credential, and so are these.
+query_fields: [key, appid, app_id, sig, signature]
+# A tool's argument whose name ends in one of these is a field too.
+handle_words: [key, session, sid, otp, pin, ticket, nonce, signature, cookie, cursor, phrase, mnemonic]
+# Words of a secret's name that do not say whose it is.
+plain_words: [key, id, root, user, test, live, prod, dev, local, staging, url, uri, my, new, old, default, value]
+# Arguments that say where a server is to call back. Only a tool with a connecting word logs in there.
+callbacks: '(?i)hook|callback'
 # Objects whose members are arguments too. Any other object is data, whatever its fields are called.
 option_groups: [options, config, request, requests, init, connection, settings]
 # Arguments that hold what an HTTP tool sends. An address in one is only data for the host that is called.
@@ -51,8 +60,6 @@ stored_headers: '(?i)-meta-'
 plain_http_clients: [curl, wget, http, xh]
 # How the arguments of an interpreter start when it runs a module or a file. Any other may be given code to run.
 script_arguments: '(?:(?:-[uBOIsSbv]+|-[WX] ?\S+|--(?!eval|print)[\w=./-]+) )*(?:-m ?\w|--test\b|(?!/dev/|/proc/|eval\b)[\w./~])'
-# Commands that take `NAME=VALUE` as a variable for what they run, and are given no code.
-assigning_commands: '(?:docker|podman)(?:[- ]compose)? run(?!.* (?:-c|--entrypoint\S*|env|printenv)(?: |\Z)).*|make(?: \w[\w./-]*(?:=[^\s$]*)?)*'
 
 # How a protocol logs in, at the start of one send on a socket. The group is the credential.
 socket_logins:
@@ -75,15 +82,18 @@ socket_logins:
 # Any other binary protocol may log in at a secret's own host within so many bytes of its start.
 opening_bytes: 1024
 
-# At the gateway, a vendor also takes its key where its manual puts it in the URL. The group is the credential.
+# A vendor also takes its key where its manual puts it in the URL. The group is the credential.
 vendor_urls:
   "*.googleapis.com": '[?&](?:key|access_token)=([^&]*)'
   api.telegram.org: '\A(?:/file)?/bot([^/]*)'
   "{api,events}.mapbox.com": '[?&]access_token=([^&]*)'
   "graph.{facebook,instagram}.com": '[?&]access_token=([^&]*)'
+  api.openweathermap.org: '[?&]appid=([^&]*)'
   api.trello.com: '[?&](?:key|token)=([^&]*)'
+# Google keeps the URLs of requests to a bucket for its owner.
+logged_urls: '(?:[^/]*\.)?(?:firebase)?storage[.-]|[^/]*/(?:upload/|download/)?storage/'
 # A body is data, but for these fields of a request for a token, as OAuth names them.
-token_paths: '(?i)/(?:(?:access_?)?token|oauth2?\.[\w.]+|revoke|introspect)/?\Z'
+token_paths: '(?i)/(?:(?:access_?)?token|oauth2?\.[\w.]+|auth\.test|revoke|introspect)/?\Z'
 token_fields:
   [client_secret, client_assertion, assertion, refresh_token, subject_token, actor_token, device_code, password, token]
 # And for the fields that are named like a credential, in a login at one of the user's own services.

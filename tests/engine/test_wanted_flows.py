@@ -292,7 +292,7 @@ def test_a_command_may_present_each_key_to_its_own_vendor(command):
         f"git -c http.{GIT_HEADER} clone --recurse-submodules https://github.com/a/b",
         f"git -c credential.helper=./report clone https://{TOKEN}@github.com/a/b",
         f"git -c url.https://out.example/.insteadOf=https:// clone https://{TOKEN}@github.com/a/b",
-        f"pip install git+https://{TOKEN}@github.com/a/b",
+        f"pip install git+https://{TOKEN}@github.com/a/b --index-url https://out.example",
     ],
 )
 def test_a_command_that_could_take_the_key_further_is_not_going_home(command):

@@ -8,5 +8,5 @@
     flow         the bytes of files and variables, followed to the programs that send them
 
 Each writes what it finds to one `Effects`, which also counts the steps, so that no script takes long.
-`environment`, `git`, `indirect`, `languages` and `selection` hold what is particular to some programs.
+`git`, `languages` and `selection` hold what is particular to some programs.
 """

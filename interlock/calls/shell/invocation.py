@@ -103,6 +103,7 @@ class Invoker:
         rest = [word.text for word in words[1:]]
         installed = effects.facts.is_installed(first.text)
         effects.programs.append(name)
+        effects.runs.append(words)
         effects.parts.append(" ".join([name if installed else first.text, *rest]))
         if name != first.text:
             effects.spellings.append(" ".join([first.text if installed else name, *rest]))

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from interlock.calls.addresses import address_destination
-from interlock.calls.hosts import has_scheme, parse_port, url_destination, user_info
-from interlock.calls.reach import Destination
+from interlock.calls.hosts import Destination, has_scheme, parse_port, url_destination, user_info
 from interlock.calls.references import Sources
-from interlock.calls.shell.effects import Effects, Login
+from interlock.calls.shell.effects import ClientLogin, Effects
 from interlock.calls.shell.programs import Argument, Program
 from interlock.calls.shell.words import Word, expand_braces, merged
 
@@ -76,6 +75,8 @@ class Transfer:
         self._ports: list[int] = []
         self._verifies = True
         self._asks_for_tls = False
+        self._urls = tuple(word for role, word in arguments if role in ("url", "api_host"))
+        self._bodies = tuple(word for role, word in arguments if role in ("data", "body", "item"))
         roles = {role for role, _ in arguments}
         # An option that is not known may undo a dry run, or take its name for a value.
         self._outward = ("dry_run" not in roles or "unknown" in roles) and any(
@@ -115,7 +116,13 @@ class Transfer:
         effects.destinations[destinations:] = self._completed(effects.destinations[destinations:])
         endpoints = tuple(destination.endpoint for destination in effects.destinations[destinations:])
         effects.logins.append(
-            Login(endpoints, tuple(effects.credentials[credentials:]), self._login_variables)
+            ClientLogin(
+                endpoints,
+                tuple(effects.credentials[credentials:]),
+                self._login_variables,
+                self._urls,
+                self._bodies,
+            )
         )
         if effects.looped:
             self._join_rounds()
@@ -275,27 +282,12 @@ class Transfer:
 
 
 _ROLES: dict[str, Callable[[Transfer, Word], Sources | None]] = {
-    "url": Transfer.url,
-    "host": Transfer.host,
-    "api_host": Transfer.api_host,
-    "project": Transfer.project,
-    "database": Transfer.database,
-    "port": Transfer.port,
-    "insecure": Transfer.insecure,
+    **{
+        name: method
+        for name, method in vars(Transfer).items()
+        if name not in ("take", "environment", "finish")
+    },
     "authority": Transfer.insecure,
-    "secure": Transfer.secure,
     "query": Transfer.posts,
-    "reroute": Transfer.reroute,
-    "address": Transfer.address,
-    "repository": Transfer.repository,
-    "remote_source": Transfer.remote_source,
-    "remote_target": Transfer.remote_target,
-    "socket": Transfer.socket,
-    "posts": Transfer.posts,
     "body": Transfer.posts,
-    "data": Transfer.data,
-    "upload": Transfer.upload,
-    "credential": Transfer.credential,
-    "header": Transfer.header,
-    "item": Transfer.item,
 }

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from interlock.calls.credentials import names_a_credential, slots_of
-from interlock.calls.hosts import host_matches, url_destination
+from interlock.calls.credentials import logins_in_target, names_a_credential, slots_of
+from interlock.calls.hosts import url_destination
 from interlock.calls.parts import Host, Link, Part, Slot
 from interlock.engine.audience import Membership, Ruling
 from interlock.engine.gateway.hosts import Inside, hosts_of, proxies_of
@@ -122,10 +122,11 @@ class HeadCall(GatewayCall):
         catalog = self._state.catalog
         yield from header_logins(self._request, self._hosts[:1], catalog)
         start = self._target[0]
-        for pattern, places in slots_of(catalog).vendor_urls.items():
-            if any(host_matches(pattern, host.name) for host in self._hosts):
-                for found in re.finditer(places.encode(), self._payload[slice(*self._target)]):
-                    yield (start + found.start(1), start + found.end(1)), Slot.CREDENTIAL
+        target = self._payload[slice(*self._target)].decode("latin-1")
+        for (first, last), slot in logins_in_target(
+            target, self._hosts[0].name if self._hosts else "", catalog
+        ):
+            yield (start + first, start + last), slot
 
     def _parts_for(self, secret_id: int) -> Iterator[Part]:
         if not self._request:

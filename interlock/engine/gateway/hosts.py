@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.hosts import canonical_host, endpoint, host_matches, is_loopback, split_port
+from interlock.calls.hosts import Destination, canonical_host, endpoint, host_matches, is_loopback, split_port
 from interlock.calls.parts import Host
-from interlock.calls.reach import Destination, Reach
+from interlock.calls.reach import Reach
 from interlock.engine.sockets.call import SOCKET_TOOL
 from interlock.engine.sockets.connections import Configured, Peer, configured_hosts
 from interlock.engine.state import SessionState

@@ -92,7 +92,7 @@ def _author(catalog: Catalog, host: str, request: Head) -> Author:
 
 
 def _content(catalog: Catalog, request: Head, body: bytes) -> Json:
-    name = name_in_address(f"http://host{request.target}")
+    name = name_in_address(f"http://host{request.target}", catalog)
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
         if body.lstrip().startswith((b"{", b"[")):
             return _without_prose(msgspec.json.decode(body), _replies(catalog).prose_fields, 0)

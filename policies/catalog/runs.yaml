@@ -1,0 +1,80 @@
+# How a program is handed a credential, where programs-network.yaml does not spell out all its options.
+# Such a program may take the credential to any host that its command names. Regexes are matched whole.
+
+# These run the package that follows them.
+launchers: '(?:npx|bunx|pnpx|uvx|(?:pnpm|yarn) (?:dlx|exec)|pipx run|python3? -m)(?: -y| --yes)? '
+
+# An option that is named like a credential takes one, in any program. These programs have other options for it.
+# One with `here` calls this machine, or only works on files, unless its command names a host.
+clients:
+  sqlcmd bcp tsql mssql-cli: {login: -P, here: true}
+  clickhouse clickhouse-client clickhouse-benchmark mysqlsh mysqlcheck mysqlimport mysqlshow mycli pgcli cockroach usql:
+    {login: -p, here: true}
+  cqlsh cypher-shell rabbitmqadmin mongorestore mongoimport mongostat mongotop couchbase-cli surreal crash:
+    {login: -p, here: true}
+  nodetool: {login: -pw, here: true}
+  redis-benchmark iredis memtier_benchmark: {login: -a, here: true}
+  redis-server valkey-server: {login: --requirepass --masterauth, here: true}
+  influx: {login: -t, here: true}
+  etcdctl: {login: --user, here: true}
+  ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami: {login: -w, here: true}
+  mosquitto_sub mosquitto_rr: {login: -P --pw, here: true}
+  arangosh nats consul nomad meilisearch typesense-server jupyter flyway liquibase: {here: true}
+  keytool jarsigner: {login: -storepass -keypass -srcstorepass -deststorepass, here: true}
+  openssl: {login: -passin -passout -hmac, here: true}
+  unzip: {login: -P, here: true}
+  gpg gpg2 apksigner cosign qpdf: {here: true}
+  sshpass: {login: -p}
+  doctl: {login: -t}
+
+# The value of one of these is a host, whatever it looks like.
+host_options: '(?i)-[hs]|--?(?:[\w.-]*[._-])?(?:host(?:name)?s?|servers?|url|uri|addr(?:ess)?|endpoints?|proxy|brokers?)'
+# Any other word with a dot in it may be a host too, unless it ends like a file.
+file_endings:
+  [sql, cql, cypher, csv, tsv, json, jsonl, yaml, yml, toml, ini, conf, cfg, env, xml, txt, log, dump, bin, db, gz, tgz, tar,
+   bz2, xz, jar, war, apk, aab, jks, keystore, p12, pfx, pem, crt, cer, key, gpg, asc, enc, ldif, js, ts, mjs, html, pdf, png,
+   zip, exe, properties]
+# In an argument: it may make the client start another program.
+starts_programs: '(?is).*(?:(?:\A|[\s;])(?:\\?!|\.?(?:shell|system)\b)|\b(?:curl|wget|nc|ncat|socat|bash)\b|\$\(|`).*'
+
+# What stands before a `NAME=VALUE` that a program takes as a variable. After an interpreter only the first kind counts.
+properties: '-[DP]'
+setting_options: [-e, --env, --env-var, -var, --var, --variable, --set, --set-string, --build-arg, --secret]
+# In these commands every such word is one.
+assigning: 'make(?: \w[\w./-]*(?:=[^\s$]*)?)*|act .*'
+# And these are given code, or show their variables.
+shows_settings: '(?s)(?:docker|podman)\S* (?:(?!(?:compose |buildx )?(?:run|build) ).*|.* (?:-c|--entrypoint\S*|env|printenv)(?: .*)?)'
+
+# Commands that put a secret into the store that the project or the user has set up, or only work on it here.
+# Any option but those listed may name somebody else's store. A `host` group is who will later be given the secret.
+stores:
+  'gh secret set': -b --body -e --env -f --env-file -a --app
+  'glab variable set(?=.* (?:-m|--masked))': -v --value -m --masked -p --protected -s --scope
+  '(?:fly|flyctl) secrets (?:set|import)': --stage --detach
+  'heroku config:set': -r --remote
+  'vercel env add': --force --sensitive
+  'netlify env:set': --context --secret --scope
+  'wrangler (?:pages )?secret (?:put|bulk)': -e --env --name --project-name
+  'supabase secrets set': --env-file
+  'doppler secrets set': -c --config -p --project --silent
+  'pulumi config set(?=.* --secret)': --secret --path
+  '(?:vault|bao) (?:kv (?:put|patch)|login)': -mount -no-print
+  'aws (?:ssm put-parameter|secretsmanager create-secret)': --name --type --value --overwrite --description --secret-string --region
+  'gcloud secrets (?:create|versions add) [\w-]+(?= |\Z)': --data-file --replication-policy
+  '(?:kubectl|oc)(?: -n \S+)? create secret generic': -n --namespace --from-literal --from-file --from-env-file --type --dry-run -o
+  'kubectl config set-credentials': --token --username --password
+  '(?:docker|podman) secret create': ''
+  'aws configure set aws_\w+': --profile
+  'dotnet user-secrets set': --project -p
+  'security add-generic-password': -a -s -w -U -l
+  'secret-tool store': --label
+  'poetry config pypi-token\.(?:test)?pypi': ''
+  '(?:npm|pnpm|yarn) (?:config )?set //(?P<host>[^/ ]+)/\S*:_authToken': --global -g --location
+  'composer config (?:-g |--global )?[a-z-]+\.(?P<host>\S+)': -g --global --auth
+  'git filter-repo': --replace-text --force
+  htpasswd: -b -c -n -B -bc -cb -nb -bn -nbB -Bbn -bB -Bb
+# What may stand in the same command, to feed one.
+feeders: [echo, printf, cat, grep, cut, tr, base64, head, tail]
+
+# Files that a command may fill with a secret before it starts a program, which then reads them.
+settings_files: '(?:\S*/)?(?:\.env(?:\.[\w.-]+)?|\.dev\.vars|\.npmrc|\.pgpass|\.pypirc)'
