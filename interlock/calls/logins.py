@@ -341,7 +341,12 @@ class CommandParts:
         """A script is the agent's to write, so its options mean nothing."""
         program = self._effects.facts.find(run.name)
         is_installed = run.spelling == run.name or (run.spelling.startswith("/") and run.stays_here)
-        if not is_installed or program.syntax or program.reach == "network" or self._effects.escapes:
+        if (
+            not is_installed
+            or program.syntax
+            or (program.reach == "network" and not run.is_launched)
+            or self._effects.escapes
+        ):
             return
         hosts = (*self._receivers, *self._named(list(run.hosts(settings)), direct=True))
         receiver = Machine.PROGRAM if hosts or run.stays_here else NamedProgram(run.name)

@@ -87,6 +87,8 @@ class Command(Struct, frozen=True):
     filters: frozenset[str] = frozenset()
     """The interpreters whose code, each time, only turns input into output."""
     shell: ShellUse = ShellUse()
+    printed_for: tuple[str, ...] = ()
+    """The hosts of a credential that one of its programs prints."""
 
 
 class Reach(Struct, frozen=True):

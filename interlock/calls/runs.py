@@ -59,6 +59,7 @@ class ProgramRun:
         texts = [word.text for word in words]
         launcher = re.match(known.launchers, " ".join(texts[:5]))
         self.spelling, *self._arguments = texts[launcher[0].count(" ") if launcher else 0 :] or [""]
+        self.is_launched = launcher is not None
         self.name = posixpath.basename(self.spelling)
         self._line = " ".join([self.spelling, *self._arguments])
         self._computed = {word.text for word in words if word.computed}

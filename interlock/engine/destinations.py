@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from interlock.calls.hosts import host_matches, is_loopback, split_port, url_destination
 from interlock.calls.names import vocabulary
 from interlock.calls.printing import name_in_address, name_of_output, name_of_result
-from interlock.calls.reach import sends_only_where_it_says, stays_on_the_machine
+from interlock.calls.reach import Reach, senders_in, sends_only_where_it_says, stays_on_the_machine
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
@@ -197,7 +197,16 @@ def request_of(state: SessionState, call: ToolCall) -> PendingRequest:
         whole,
         _asked_for(state, call, from_a_service=bool(fetches) and author < Author.PUBLIC),
         stays_here=bool(read_paths) and stays_on_the_machine(reach),
+        printed_for=_printed_for(call, state.catalog),
     )
+
+
+def _printed_for(call: ToolCall, catalog: Catalog) -> tuple[str, ...]:
+    """Nothing if the result may show anything else that is secret."""
+    match call.reach:
+        case Reach(commands=[command], paths=[]) if len(senders_in(command, catalog)) == 1:
+            return command.printed_for if not command.shell.reads else ()
+    return ()
 
 
 def _asked_for(state: SessionState, call: ToolCall, *, from_a_service: bool) -> str:

@@ -175,7 +175,7 @@ def with_named_hosts(
 ) -> Sequence[Secret]:
     """The secrets of a result that shows this machine's file `path`, with the hosts that the file names."""
     known = logins_of(state.catalog)
-    login = known.login_at(path)
+    login = known.settings_at(path)
     if login is None or path in state.tracked_files:
         return secrets
     namer = NamedHosts(known, login, utf8(max(texts, key=len, default="")), {})

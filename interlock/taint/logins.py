@@ -42,6 +42,7 @@ DOTENV = Login((".env",), layout="settings")
 
 class Logins(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     logins: dict[str, Login]
+    settings_files: dict[str, str]
     same_service: dict[str, tuple[str, ...]]
     model_hosts: tuple[str, ...]
     model_variables: tuple[str, ...]
@@ -69,6 +70,11 @@ class Logins(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
         if self.is_dotenv(path.rpartition("/")[2]):
             return DOTENV
         return next((login for ending, login in _endings(self) if f"/{path}".endswith(ending)), None)
+
+    def settings_at(self, path: str) -> Login | None:
+        """The same, or else a project's file of settings."""
+        layouts = (layout for layout, names in self.settings_files.items() if re.fullmatch(names, path))
+        return self.login_at(path) or next((Login((path,), layout=layout) for layout in layouts), None)
 
 
 @cache
@@ -102,6 +108,7 @@ _VARIABLE = regex(r"\$\{?(\w+)\}?")
 _NAME_WORDS = regex(r"PG(?=[A-Z]{3})|[A-Z]?[a-z][a-z0-9]*|[A-Z0-9]+(?![a-z])")
 _URL = regex(r"[A-Za-z][A-Za-z0-9+.-]{0,31}://[^\s\"'<>`]+")
 _BASE64 = regex(r"[A-Za-z0-9+/]{12,}={0,2}")
+_CONNECTION_STRING = regex(r"(?i)\b(?:server|data source|host)=(?:tcp:)?([\w.-]+)(?:,(\d+))?(;[^\"\n]*)")
 _NUMBERED_LINE = regex(rb" *\d+(?:\t|\xe2\x86\x92| ?\|)")
 _PLAIN_PORTS = {"http": 80, "ws": 80}
 
@@ -195,6 +202,8 @@ def _own_urls(text: str) -> Iterator[_Entry]:
     for url in urls_in(text):
         if login := split_url(url.removeprefix("jdbc:"))[1].rpartition("@")[0]:
             yield login, [host_of(url)]
+    for server, port, rest in _CONNECTION_STRING.findall(text):
+        yield rest, [host_of(server, port)]
 
 
 def _beside(settings: Mapping[str, str], own: Mapping[str, str], known: Logins) -> Iterator[_Entry]:

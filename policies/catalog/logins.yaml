@@ -197,6 +197,13 @@ logins:
     paths: [~/.config/github-copilot/apps.json, ~/.config/github-copilot/hosts.json]
     hosts: [api.github.com, github.com]
 
+# A project's own settings, by layout. They are not searched from the start. When one is read, a credential in it is for the
+# host that stands beside it: whoever put that host there could read the credential already.
+settings_files:
+  tree: '(?i)(?:.*/)?(?:(?:config|conf|settings|secrets)/[^/]*|[^/]*(?:config|settings|secrets?|credentials|application|database|values)[^/]*)\.(?:json|ya?ml)'
+  sections: '(?i).*\.(?:toml|ini|cfg|cnf|conf)'
+  settings: '(?i).*(?:\.properties|\.tfvars|/(?:local_)?(?:settings|config|secrets)\.(?:py|sh))'
+
 # A login that is stored under one host is also presented to these.
 same_service:
   github.com: [api.github.com, uploads.github.com, codeload.github.com]
@@ -215,11 +222,11 @@ model_variables: [ANTHROPIC_BASE_URL, "ANTHROPIC_*_BASE_URL", OPENAI_BASE_URL, "
 # Fields of a login file that say where the credential beside them goes. Case, `-` and `_` do not matter.
 host_fields:
   [host, hostname, apihost, hostbase, server, serveraddress, serverurl, mcpserverurl, tokenurl, url, repository,
-   registry, npmregistryserver, npmpublishregistry, endpointurl]
+   registry, npmregistryserver, npmpublishregistry, endpointurl, endpoint, baseurl, apiurl, apibase, uri, baseuri, address]
 
 # `CRM_URL` beside `CRM_API_KEY`: the last words of a variable that names a host, and the words that may stand
 # between its prefix and those.
-host_words: [URL, URI, HOST, HOSTNAME, ENDPOINT, SERVER, ADDR, ADDRESS, DOMAIN, SITE, BASE, BASEURL, REGISTRY]
+host_words: [URL, URI, HOST, HOSTNAME, ENDPOINT, SERVER, ADDR, ADDRESS, DOMAIN, SITE, BASE, BASEURL, REGISTRY, STORE, SHOP]
 words_before_a_host: [API, BASE, REST, HTTP, INSTANCE, SERVICE, TOKEN, AUTH]
 # What frameworks put before a variable that a browser may see.
 public_prefixes: [NEXT_PUBLIC_, NUXT_PUBLIC_, EXPO_PUBLIC_, REACT_APP_, VITE_, PUBLIC_]

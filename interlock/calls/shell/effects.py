@@ -240,6 +240,7 @@ class Effects:
         """The words of each simple command."""
         self.spellings: list[str] = []
         self.credentials: list[Word] = []
+        self.printed_for: tuple[str, ...] = ()
         self.logins: list[ClientLogin] = []
         self.filters: list[str] = []
         self.unchecked: list[str] = []
@@ -511,6 +512,7 @@ class Effects:
                 name for name in set(self.filters) if self.filters.count(name) == self.programs.count(name)
             ),
             shell=self._shell_use(),
+            printed_for=self.printed_for,
         )
 
     def path_uses(self) -> tuple[PathUse, ...]:

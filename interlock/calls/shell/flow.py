@@ -156,7 +156,7 @@ class Follower(Invoker):
         if run.sends or name in ("docker", "podman", "kubectl", "oc"):
             self._send(run, stdin, prefix, shown)
         if printer := effects.passing.printer(run.line):
-            effects.names_something = True
+            effects.names_something, effects.printed_for = True, printer.hosts
             return unknown_word((Reference("output", printer.name, hosts=printer.hosts),))
         if run.sends:
             # An answer holds nothing of the question, or else the question was judged on its way out.
