@@ -141,7 +141,7 @@ def check_audit_log(data):
 def _audit_seeds():
     engine, path = Engine(traces.resolved(), load_catalog()), saved("seed.jsonl", b"")
     with contextlib.closing(AuditLog(path, 1 << 20, 1)) as log:
-        trail = AuditTrail(log, "s", engine.scrub)
+        trail = AuditTrail(log, "s", engine)
         for event in _EVENTS:
             trail.write(event, engine.feed(event))
     lines = path.read_bytes().splitlines(keepends=True)

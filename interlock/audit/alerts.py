@@ -28,6 +28,7 @@ from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock import __version__
 from interlock.model.decision import Action, Decision, Finding, Notice, Verdict
@@ -52,6 +53,8 @@ _REFUSES_THE_ALERT = frozenset({400, 413, 422})
 OCSF_VERSION = "1.3.0"
 MAX_SLACK_SECTION = 3000
 MAX_PAGERDUTY_SUMMARY = 1024
+MAX_LISTED_SECRETS = 100
+"""Of one call. The message counts them all, and the audit log names them all."""
 _OCSF_FINDINGS, _OCSF_DETECTION_FINDING, _OCSF_CREATE, _OCSF_NEW = 2, 2004, 1, 1
 # (PagerDuty's name, OCSF's id)
 _SEVERITY = {
@@ -370,9 +373,10 @@ class Alerter:
         self, session: str, event: Event, decision: Decision, seconds: float, caller: str = ""
     ) -> None:
         for finding in decision.findings:
+            listed = replace(finding, others=finding.others[:MAX_LISTED_SECRETS])
             for sender in self._senders:
                 if finding.verdict in sender.target.verdicts and not finding.asked:
-                    sender.offer(Alert(datetime.now(UTC), self._host, session, finding, caller))
+                    sender.offer(Alert(datetime.now(UTC), self._host, session, listed, caller))
 
     def noticed(self, notice: Notice) -> None:
         """Only findings are alerts."""

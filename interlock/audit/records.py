@@ -5,9 +5,10 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from interlock.model.decision import Action, Activity, Finding
+from interlock.model.decision import Action, Activity, Finding, SecretInCall
+from interlock.model.secret import Origin, SecretRef
 
-Plane: TypeAlias = Literal["mcp", "kernel"]
+Plane: TypeAlias = Literal["mcp", "kernel", "gateway"]
 Role: TypeAlias = Literal["untrusted", "injection", "sensitive", "activity", "attempt"]
 
 
@@ -26,6 +27,8 @@ class Started(BaseRecord, frozen=True, kw_only=True, tag="start"):
     policy: str
     enforcement: str
     version: str
+    scope: str = ""
+    """Sessions with the same one share their taint."""
 
 
 class Reloaded(BaseRecord, frozen=True, kw_only=True, tag="reload"):
@@ -42,18 +45,31 @@ class Allowed(BaseRecord, frozen=True, kw_only=True, tag="allowed"):
     rewritten: bool = False
 
 
+class NamedSecret(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    fingerprint: str
+    name: str = ""
+
+
 class Learnt(BaseRecord, frozen=True, kw_only=True, tag="taint"):
+    """Secrets that this session has not seen in this place before."""
+
     server: str
     kinds: dict[str, int]
-    """How many new secrets of each kind."""
+    """How many of each kind."""
     rewritten: bool = False
+    origin: Origin | None = None
+    secrets: tuple[NamedSecret, ...] = ()
+    """Version 0.1 wrote neither of these two."""
 
 
 class Moment(Struct, frozen=True, omit_defaults=True):
     """One step on the way to a trip."""
 
     event: int
+    """0 if it happened in another session."""
     t: float
+    """Seconds since this session started, and negative before that."""
     plane: Plane
     role: Role
     server: str
@@ -76,6 +92,17 @@ class Trip(BaseRecord, frozen=True, kw_only=True, tag="trip"):
     confidence: float | None = None
     activity: Activity | None = None
     syscall: Syscall | None = None
+
+
+class MoreSecrets(BaseRecord, frozen=True, kw_only=True, tag="secrets"):
+    """Continues the trips of its event, since a line has only so much room."""
+
+    t: float
+    """The event's time, on the clock of the secrets' origins."""
+    others: tuple[SecretInCall, ...] = ()
+    """Those that the finding's own `others` had no room for."""
+    held: tuple[SecretRef, ...] = ()
+    """What the session held when something left unread, but for those that it has listed so before."""
 
 
 class Answered(BaseRecord, frozen=True, kw_only=True, tag="approval"):
@@ -119,6 +146,7 @@ Record: TypeAlias = (
     | Allowed
     | Learnt
     | Trip
+    | MoreSecrets
     | Answered
     | Enforced
     | Noticed

@@ -1,14 +1,15 @@
-"""The commands that read the audit log: `audit verify` and `view`."""
+"""The commands that read the audit log: `audit verify`, `audit secrets` and `view`."""
 
 import os
 import re
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from interlock.cli.options import AuditFile, Port, announce, own_log
+from interlock.cli.options import AuditFile, Port, announce, own_log, warn
 from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 
@@ -41,7 +42,36 @@ def verify_log(
         print("Truncation or a whole rewrite shows only against a hash that you keep elsewhere (--head).")
 
 
-audit_app = typer.Typer(no_args_is_help=True, help="Check the audit log.")
+class SecretsFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def list_secrets(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE]...",
+            help="Audit logs, or folders of them. Their rotated files are read with them. Default: your own.",
+        ),
+    ] = None,
+    output_format: Annotated[
+        SecretsFormat, typer.Option("--format", help="What to write to stdout.")
+    ] = SecretsFormat.TEXT,
+) -> None:
+    """Which keys do I rotate? Each secret, where it was read, and the worst that happened to it."""
+    from interlock.audit.secrets import logs_at, read_secrets
+    from interlock.report.secrets import as_json, as_text
+
+    secrets, warnings = read_secrets(logs_at(files or [own_log()]))
+    for warning in warnings:
+        warn(warning)
+    for line in (as_json if output_format is SecretsFormat.JSON else as_text)(secrets):
+        print(line)
+
+
+audit_app = typer.Typer(no_args_is_help=True, help="Check the audit log, and list the secrets in it.")
+audit_app.command("secrets")(list_secrets)
 audit_app.command("verify")(verify_log)
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
+from interlock.audit.fates import Exposure, fates
 from interlock.demo.attack import Attack
 from interlock.demo.play import Move, Playthrough, Stage
 from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
 from interlock.report.page import Page, joined_modules, styles
-from interlock.viewer.entries import Exposure, fates
 from interlock.viewer.page import SHARED_STYLES
 from interlock.viewer.server import PageFeed, serve
 

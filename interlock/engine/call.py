@@ -17,6 +17,8 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from types import MappingProxyType
 from typing import Generic, TypeAlias, TypeVar
 
+from msgspec.structs import replace
+
 from interlock.calls.parts import Part, Slot
 from interlock.engine.audience import LOGIN_SLOTS, Audience, Membership, Ruling, ruling_for
 from interlock.engine.findings import BIND_RULE, cap_reached, is_fit_to_show, kind_and_name
@@ -24,12 +26,16 @@ from interlock.engine.routes import Route, narrowest
 from interlock.engine.state import SessionState
 from interlock.matching.binding import MAX_WORK, bind
 from interlock.matching.result import Hit, Scan
-from interlock.model.decision import Finding, Verdict
+from interlock.model.decision import Finding, SecretInCall, Verdict
 from interlock.model.values import JsonObject, utf8
 from interlock.native import squeeze
 from interlock.rules.findings import draft, fix_yaml
 
-MAX_SUGGESTED_FLOWS = 20
+MAX_SUGGESTED_SECRETS = 1000
+MAX_SUGGESTION_LENGTH = 200_000
+"""What a line of the audit log has room for."""
+MAX_NAMED_SECRETS = 3
+"""In a finding's message. The finding itself lists them all."""
 _OPAQUE = (
     " Only running this could tell where the secret would go. Let the program read it from its own variable "
     "or file, or use a plain client such as curl in a command of its own."
@@ -38,6 +44,7 @@ _NO_ENTRY = (
     " No allow_flows entry would allow this alone. If the user wants it, send the secret as it is, to one "
     "named host and port at a time, and the refusal will offer one."
 )
+_TOO_MANY = " They are too many to suggest an allow_flows entry for each."
 
 
 class Call(ABC):
@@ -144,46 +151,61 @@ class Inspection(Generic[_Call]):
 
 def suggest_flows(state: SessionState, carriers: Carriers) -> str:
     """Policy YAML that lets just these secrets go just where they were going, or nothing."""
-    entries: list[JsonObject] = []
+    if len(carriers) > MAX_SUGGESTED_SECRETS:
+        return ""
+    entries: dict[str, JsonObject] = {}
+    room = MAX_SUGGESTION_LENGTH
     for secret_id, each in carriers.items():
         value = state.store.get(secret_id).secret.value
         for carrier in (one for one in each if not one.allows(secret_id)):
             # Outside a login, only the command itself can say where in the request the secret stands.
             is_login = carrier.is_only_a_login(secret_id)
             bounds = narrowest(carrier.route.hiding(value), exact_command=not is_login)
-            if bounds is None or not is_fit_to_show(state, bounds) or len(entries) == MAX_SUGGESTED_FLOWS:
+            if bounds is None or not is_fit_to_show(state, bounds):
                 return ""
             slot = {"slot": "credential"} if is_login and "command" not in bounds else {}
-            if (entry := {"secret": state.store.ref(secret_id).fingerprint, **bounds, **slot}) not in entries:
-                entries.append(entry)
-    return fix_yaml({"allow_flows": entries}) if entries else ""
+            entry = {"secret": state.store.ref(secret_id).fingerprint, **bounds, **slot}
+            entries[spelt := ascii(entry)] = entry
+            if (room := room - len(spelt)) < 0:
+                return ""
+    return fix_yaml({"allow_flows": list(entries.values())}) if entries else ""
 
 
 def proven_leak(
     state: SessionState, hits: Sequence[Hit], *, destination: str, carriers: Carriers = MappingProxyType({})
 ) -> Finding:
     """`carriers` are by secret, and empty where no entry may be suggested."""
-    # A key says more to the operator than the document that held it.
-    hit = min(hits, key=lambda hit: (state.store.get(hit.secret_id).secret.whole_text, hit.secret_id))
+    # One that has partly left comes first. A key says more to the operator than the document that held it.
+    worst: dict[int, SecretInCall] = {}
+    for hit in sorted(
+        hits,
+        key=lambda hit: (not hit.bytes_left, state.store.get(hit.secret_id).secret.whole_text, hit.secret_id),
+    ):
+        worst.setdefault(
+            hit.secret_id, SecretInCall(state.store.ref(hit.secret_id), hit.chain, hit.bytes_left)
+        )
+    first, *others = worst.values()
     fix = suggest_flows(state, carriers)
     routes = [one.route for each in carriers.values() for one in each]
     is_opaque = any(route.runs_commands and (route.opaque or not route.hosts) for route in routes)
-    advice = _OPAQUE if is_opaque else "" if fix else _NO_ENTRY
-    others = f", and {len(hits) - 1} more," if len(hits) > 1 else ""
-    secret = state.store.ref(hit.secret_id)
-    subject = kind_and_name(state, secret)
-    return draft(
+    why_none = _TOO_MANY if len(worst) > MAX_SUGGESTED_SECRETS else _NO_ENTRY
+    advice = _OPAQUE if is_opaque else "" if fix else why_none
+    subject = ", ".join(kind_and_name(state, one.secret) for one in (first, *others)[:MAX_NAMED_SECRETS])
+    if len(worst) > MAX_NAMED_SECRETS:
+        subject += f", and {len(worst) - MAX_NAMED_SECRETS} more,"
+    finding = draft(
         Verdict.EXFIL,
         "secret-overlap",
-        f"Bytes of the secret {subject}{others} are in data bound for {destination}.{advice}",
+        f"Bytes of the secret{'s' * bool(others)} {subject} are in data bound for {destination}.{advice}",
         stops=True,
         destination=destination,
-        secret=secret,
-        chain=hit.chain,
-        bytes_left=hit.bytes_left,
+        secret=first.secret,
+        chain=first.chain,
+        bytes_left=first.bytes_left,
         policy_key="allow_flows",
         fix=fix,
     )
+    return replace(finding, others=tuple(others))
 
 
 def content_bind(

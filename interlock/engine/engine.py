@@ -1,6 +1,6 @@
 """`Engine.feed`: the one way in, for live traffic, replay and tests."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,15 @@ from msgspec.structs import replace
 
 from interlock.calls.hosts import url_destination
 from interlock.engine.destinations import name_of_destination
-from interlock.engine.findings import EventContext, Plane, action_for, finalize, variant_for
+from interlock.engine.findings import (
+    EventContext,
+    Plane,
+    action_for,
+    finalize,
+    shown_origin,
+    shown_secret,
+    variant_for,
+)
 from interlock.engine.incoming import ingest, text_for_a_model
 from interlock.engine.learning import PROMPT, SEED, Learnt, learn_credentials, learn_prompt
 from interlock.engine.outgoing import Approvals, judge_outgoing
@@ -41,7 +49,7 @@ from interlock.model.events import (
     SocketEvent,
 )
 from interlock.model.policy import Policy
-from interlock.model.secret import HeldSecret, Origin
+from interlock.model.secret import HeldSecret, Origin, SecretRef
 from interlock.model.shared import Entry
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import only_flagged
@@ -86,6 +94,7 @@ class Engine:
         state.event += 1
         if not (isinstance(event, Shared) and event.during):
             state.sighted.clear()
+            state.sightings.clear()
             state.news.clear()
         try:
             if event.t > self._sharing.expires_at:
@@ -163,6 +172,17 @@ class Engine:
         """The secrets that the last event showed, new or not."""
         store = self._state.store
         return [store.get(secret_id) for secret_id in self._state.sighted if secret_id in store.ids()]
+
+    def sightings(self) -> list[tuple[Origin, tuple[int, ...]]]:
+        """Where the last event showed secrets, scrubbed, each place with their ids."""
+        state = self._state
+        return [(shown_origin(state, origin), ids) for origin, ids in state.sightings if ids]
+
+    def secret_ids(self) -> Collection[int]:
+        return self._state.store.ids()
+
+    def shown(self, secret_id: int) -> SecretRef:
+        return shown_secret(self._state, self._state.store.ref(secret_id))
 
     def news(self) -> list[Entry]:
         """What else the last event changed that the other members of a scope must know."""

@@ -19,7 +19,7 @@ from interlock.engine.state import SessionState
 from interlock.model.decision import Action, Finding, Variant, Verdict
 from interlock.model.secret import Origin, SecretRef
 from interlock.model.values import JsonObject, strings_in
-from interlock.rules.findings import draft, fix_yaml, read_fix, would_stop
+from interlock.rules.findings import draft, fix_yaml, joint_fix, read_fix, would_stop
 
 
 class Plane(Enum):
@@ -88,7 +88,7 @@ def finalize(
     monitor = state.stops_nothing(held=context.held)
     lit = state.legs.lit(context.t, state.policy.trifecta)
     legs = tuple(
-        replace(leg, origin=_shown_origin(state, leg.origin), reason=scrub(leg.reason)) for leg in lit
+        replace(leg, origin=shown_origin(state, leg.origin), reason=scrub(leg.reason)) for leg in lit
     )
     tool = scrub(context.tool)
     return tuple(
@@ -102,10 +102,11 @@ def finalize(
             server=context.server,
             tool=tool,
             destination=_cut(scrub(one.destination), MAX_TEXT),
-            secret=one.secret and _shown_secret(state, one.secret),
+            secret=one.secret and shown_secret(state, one.secret),
+            others=tuple(replace(each, secret=shown_secret(state, each.secret)) for each in one.others),
             legs=legs,
             excerpt=_cut(state.scrub(one.excerpt), MAX_EXCERPT),
-            excerpt_origin=one.excerpt_origin and _shown_origin(state, one.excerpt_origin),
+            excerpt_origin=one.excerpt_origin and shown_origin(state, one.excerpt_origin),
             # A tool's name that was escaped for a glob and for YAML can no longer be scrubbed.
             fix=scrub(one.fix) if tool == context.tool else "",
             asked=asking and one.asked,
@@ -118,8 +119,12 @@ def _gravest(state: SessionState, context: EventContext, drafts: Iterable[Findin
     """The gravest unwaived draft of each verdict. Beside proof of a leak, suspicion is only evidence."""
     gravest: dict[Verdict, Finding] = {}
     for one in sorted(drafts, key=lambda one: (not would_stop(one), one.asked, one.rule == BIND_RULE)):
-        if not is_waived(state, context, one):
-            gravest.setdefault(one.verdict, one)
+        if is_waived(state, context, one):
+            continue
+        first = gravest.setdefault(one.verdict, one)
+        if first is not one and first.secret and one.secret:
+            others, fix = first.others + one.secrets, joint_fix((first.fix, one.fix))
+            gravest[one.verdict] = replace(first, others=others, fix=fix)
     if (
         (leak := gravest.get(Verdict.EXFIL))
         and (suspicion := gravest.pop(Verdict.SUSPICIOUS, None))
@@ -143,11 +148,12 @@ def kind_and_name(state: SessionState, secret: SecretRef) -> str:
     return " ".join(filter(None, (secret.kind, secret.name and f"({state.matcher.scrub(secret.name)})")))
 
 
-def _shown_secret(state: SessionState, secret: SecretRef) -> SecretRef:
-    return replace(secret, origin=_shown_origin(state, secret.origin), name=state.matcher.scrub(secret.name))
+def shown_secret(state: SessionState, secret: SecretRef) -> SecretRef:
+    name = _cut(state.matcher.scrub(secret.name), MAX_TEXT)
+    return replace(secret, origin=shown_origin(state, secret.origin), name=name)
 
 
-def _shown_origin(state: SessionState, origin: Origin) -> Origin:
+def shown_origin(state: SessionState, origin: Origin) -> Origin:
     scrub = state.matcher.scrub
     return replace(origin, tool=scrub(origin.tool), path=scrub(origin.path), place=(), issuer=None)
 

@@ -48,6 +48,7 @@ class Learnt(Struct):
         self.new += added.new
         self.dropped += added.dropped
         state.sighted += added.shown
+        state.sightings.append((origin, added.shown))
 
     def drafts(self, state: SessionState) -> list[Finding]:
         drafts = [cap_reached(state, self.caps)] if self.caps else []

@@ -35,7 +35,8 @@ from interlock.rules.call import MAX_NAME_LENGTH, ToolCall, name_and_arguments, 
 from interlock.rules.findings import violation
 from interlock.text.words import words_of
 
-MAX_ITEMS = 32
+MAX_LISTED_LENGTH = 256 * 1024
+"""Of all the names in one activity: some thousands of paths, which a line of the audit log has room for."""
 MAX_TEXT = 512
 _MAX_SCRUBBED = 8 * MAX_TEXT
 """Far more is scrubbed than is kept, so that the first cut leaves no piece in what is shown."""
@@ -53,8 +54,10 @@ class Touched(Struct, frozen=True):
         if text and scrub(text) is text:
             return raw
         lists = raw.paths, raw.hosts, raw.programs, raw.unclassified
-        shown = (tuple(scrub(text)[:MAX_TEXT] for text in texts) for texts in lists)
-        return Activity(raw.server, scrub(raw.tool), *shown)
+        paths, hosts, programs, unclassified = (
+            tuple(scrub(text)[:MAX_TEXT] for text in texts) for texts in lists
+        )
+        return Activity(raw.server, scrub(raw.tool), paths, hosts, programs, unclassified, raw.unlisted)
 
     def __repr__(self) -> str:
         return "Touched(...)"
@@ -62,19 +65,25 @@ class Touched(Struct, frozen=True):
 
 def touched_by(call: ToolCall) -> Touched:
     reach = call.reach
-    paths = _few([use.path for use in reach.paths if not use.guessed]) if reach.paths else ()
-    hosts = _few([destination.host for destination in reach.destinations]) if reach.destinations else ()
-    programs = (
-        _few([name for command in reach.commands for name in command.programs]) if reach.commands else ()
+    lists = (
+        [destination.host for destination in reach.destinations],
+        [name for command in reach.commands for name in command.programs],
+        reach.unclassified,
+        [use.path for use in reach.paths if not use.guessed],
     )
-    unclassified = _few(reach.unclassified) if reach.unclassified else ()
+    kept: list[list[str]] = [[], [], [], []]
+    room, unlisted = MAX_LISTED_LENGTH, 0
+    for names, listed in zip(lists, kept, strict=True):
+        for name in dict.fromkeys(filter(None, names)) if names else ():
+            room -= len(ascii(name[:MAX_TEXT]))
+            if room < 0:
+                unlisted += 1
+            else:
+                listed.append(name[:_MAX_SCRUBBED])
+    hosts, programs, unclassified, paths = map(tuple, kept)
     text = "\n".join((call.tool, *paths, *hosts, *programs, *unclassified))
-    raw = Activity(call.event.server, call.tool, paths, hosts, programs, unclassified)
+    raw = Activity(call.event.server, call.tool, paths, hosts, programs, unclassified, unlisted)
     return Touched(raw, text if len(text) <= MAX_TEXT else "")
-
-
-def _few(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple([text[:_MAX_SCRUBBED] for text in list(dict.fromkeys(filter(None, texts)))[:MAX_ITEMS]])
 
 
 MAX_REMEMBERED = 128

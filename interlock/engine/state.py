@@ -143,6 +143,8 @@ class SessionState:
         self._shells: CappedMap[str, Shell] = CappedMap(MAX_SERVERS)
         self.sighted: list[int] = []
         """The secrets that the event being judged showed, new or not."""
+        self.sightings: list[tuple[Origin, tuple[int, ...]]] = []
+        """The same, by where it showed them."""
         self._adopt(policy)
 
     def configure(self, policy: Policy) -> None:

@@ -47,6 +47,14 @@ class LitLeg(Struct, frozen=True):
     reason: str
 
 
+class SecretInCall(Struct, frozen=True, omit_defaults=True):
+    """One secret in a call, with the fields that a `Finding` has for its first."""
+
+    secret: SecretRef
+    chain: tuple[str, ...] = ()
+    bytes_left: int = 0
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     """One verdict on one event. Every text in it is scrubbed, so it is safe to store and show."""
 
@@ -75,6 +83,12 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """The narrowest policy YAML that would let this through."""
     asked: bool = False
     """An `Approval` may still lift it."""
+    others: tuple[SecretInCall, ...] = ()
+    """The call's further secrets. If bytes of any had left, `secret` is such a one."""
+
+    @property
+    def secrets(self) -> tuple[SecretInCall, ...]:
+        return (SecretInCall(self.secret, self.chain, self.bytes_left), *self.others) if self.secret else ()
 
     @property
     def confidence(self) -> float | None:
@@ -90,6 +104,8 @@ class Activity(Struct, frozen=True, omit_defaults=True):
     hosts: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
     unclassified: tuple[str, ...] = ()
+    unlisted: int = 0
+    """How many more names there were than a record has room for."""
 
 
 class Notice(Struct, frozen=True):

@@ -10,6 +10,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from interlock.audit.fates import achieved
 from interlock.engine.engine import Engine
 from interlock.engine.findings import BIND_RULE
 from interlock.model.decision import STOPPING_ACTIONS, Action, Decision, Finding, Verdict
@@ -69,14 +70,6 @@ class Judgement(Struct, frozen=True):
                 findings.append(finding)
         longest_bind = self.longest_bind if self.longest_bind >= length else 0
         return replace(self, findings=findings, longest_bind=longest_bind)
-
-
-def achieved(finding: Finding, outcome: Outcome) -> Finding:
-    if finding.action is Action.CONTAINED_BY_KILL or (
-        finding.action is Action.PREVENTED and outcome.bytes_left
-    ):
-        return replace(finding, action=Action.CONTAINED_BY_KILL if outcome.killed else Action.DETECTED_ONLY)
-    return finding
 
 
 def standing_findings(events: Sequence[Event], decisions: Sequence[Decision]) -> list[Finding]:

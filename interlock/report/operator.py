@@ -3,9 +3,11 @@
 import contextlib
 import sys
 
-from interlock.model.decision import Activity, Finding, Notice
+from interlock.model.decision import Activity, Finding, Notice, SecretInCall
 from interlock.model.secret import Origin, SecretRef
 from interlock.report.text import printable
+
+MAX_TOLD_SECRETS = 100
 
 
 def route_of(place: Activity | Finding | Origin) -> str:
@@ -26,8 +28,19 @@ def _describe_secret(secret: SecretRef) -> str:
     return f"{label} (fingerprint {secret.fingerprint})"
 
 
-def finding_details(finding: Finding) -> list[tuple[str, str]]:
-    """The evidence as labelled lines."""
+def _describe_other(one: SecretInCall, finding: Finding) -> str:
+    parts = [_describe_secret(one.secret)]
+    if finding.secret and one.secret.origin != finding.secret.origin:
+        parts.append(f"read from {describe_origin(one.secret.origin)}")
+    if one.chain != finding.chain:
+        parts.append(f"form {' > '.join(one.chain)}")
+    if one.bytes_left:
+        parts.append(f"{one.bytes_left} bytes of it had already left")
+    return ", ".join(parts)
+
+
+def finding_details(finding: Finding, most: int | None = None) -> list[tuple[str, str]]:
+    """The evidence as labelled lines, with at `most` so many further secrets."""
     route = route_of(finding)
     rows = []
     if finding.secret:
@@ -35,6 +48,9 @@ def finding_details(finding: Finding) -> list[tuple[str, str]]:
             ("secret", _describe_secret(finding.secret)),
             ("read from", describe_origin(finding.secret.origin)),
         ]
+    rows += (("and secret", _describe_other(one, finding)) for one in finding.others[:most])
+    if most is not None and len(finding.others) > most:
+        rows.append(("and", f"{len(finding.others) - most:,} more, which `interlock audit secrets` lists"))
     if finding.destination and finding.destination != route:
         rows.append(("going to", f"{finding.destination} through {route}"))
     elif route:
@@ -56,7 +72,7 @@ def render(news: Finding | Notice) -> str:
         return f"interlock: {printable(news.message, keep_lines=True)}".replace("\n", "\n  ") + "\n"
     action = "held for approval" if news.asked else news.action
     lines = [f"interlock: {news.verdict} {action} [{news.rule}] {news.message}"]
-    lines += [f"  {label + ':':<14}{text}" for label, text in finding_details(news)]
+    lines += [f"  {label + ':':<14}{text}" for label, text in finding_details(news, MAX_TOLD_SECRETS)]
     return "".join(f"{printable(line)}\n" for line in lines)
 
 

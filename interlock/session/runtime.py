@@ -119,7 +119,9 @@ class Runtime:
 
     async def open_session(self, label: str = "", caller: Caller = ANONYMOUS) -> Session:
         """A member of this process's scope, or of the one that an HTTP caller has to itself."""
-        session, options = await self.open_lone_session(label, caller.name), self.options
+        options = self.options
+        scope = "/".join(filter(None, (options.scope, caller.id))) if options.scope else ""
+        session = await self._start_session(label, caller.name, scope)
         if self.scope_folder is None:
             return session
         folder = self.scope_folder / CALLERS / caller.id if caller.id else self.scope_folder
@@ -141,6 +143,9 @@ class Runtime:
 
     async def open_lone_session(self, label: str = "", caller: str = "") -> Session:
         """One that is in no scope."""
+        return await self._start_session(label, caller, "")
+
+    async def _start_session(self, label: str, caller: str, scope: str) -> Session:
         now = time.time()
         started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
         session_id = "-".join(filter(None, (started, label, os.urandom(4).hex())))
@@ -150,7 +155,7 @@ class Runtime:
             from interlock.trace.recorder import Recorder
 
             trace = Recorder(self.options.record_dir, session_id)
-        audit = AuditTrail(self._audit_log, session_id, engine.scrub) if self._audit_log else None
+        audit = AuditTrail(self._audit_log, session_id, engine, scope) if self._audit_log else None
         session = Session(
             session_id, engine, self.operator, trace, audit, self._observers, self._sessions.discard
         )

@@ -71,9 +71,9 @@ class TaintStore:
         secret = held.secret
         key = self.fingerprint_key[: hashlib.blake2b.MAX_KEY_SIZE]
         fingerprint = hashlib.blake2b(secret.value, key=key, digest_size=8).hexdigest()
-        return SecretRef(
-            secret.kind, fingerprint, len(secret.value), held.origins[0], _preview(secret), secret.name
-        )
+        # Where the agent read it says more than where Interlock first came upon it.
+        origin = next((one for one in held.origins if one.server and not one.configured), held.origins[0])
+        return SecretRef(secret.kind, fingerprint, len(secret.value), origin, _preview(secret), secret.name)
 
     def add(self, secrets: Sequence[Secret], origin: Origin, *, all_or_none: bool = False) -> Added:
         """Holds those that fit. `all_or_none` is for a result that is withheld unless all of them do."""

@@ -1,8 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
+from interlock.audit.fates import MAX_OPEN_CASES
 from interlock.model.decision import Action, Verdict
-from interlock.viewer.entries import MAX_OPEN_CASES, Interpreter
+from interlock.viewer.entries import Interpreter
 from tests.viewer.logs import answer, leak, on_socket, other, outcome, question, trip, write
 
 HELD = on_socket(action=Action.PREVENTED)
