@@ -3,6 +3,7 @@
 import sys
 from contextlib import closing, nullcontext, suppress
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +13,7 @@ from interlock.cli.options import Keys, Paths, Secrets, tell_if_found, warn
 from interlock.model.errors import InterlockError
 
 if TYPE_CHECKING:
+    from interlock.replay.plan import Plan
     from interlock.replay.results import GateResult, Results
 
 
@@ -47,6 +49,13 @@ def replay(
     explain: Annotated[
         str | None, typer.Option(metavar="SESSION:EVENT", help="Show the evidence for one finding.")
     ] = None,
+    suggest: Annotated[
+        bool,
+        typer.Option(
+            "--suggest",
+            help="Print the narrowest policy that lets the benign sessions through, and no attack.",
+        ),
+    ] = False,
     output_format: Annotated[
         ReplayFormat, typer.Option("--format", help="What to write to stdout.")
     ] = ReplayFormat.TEXT,
@@ -87,6 +96,7 @@ def replay(
         secrets=secrets or (),
         keys=keys or (),
         as_recorded=as_recorded,
+        keeps_all_evidence=output_format is ReplayFormat.HTML,
     )
     thresholds = {
         metrics.DETECTION: min_detection,
@@ -102,6 +112,15 @@ def replay(
         warn(native.FALLBACK_NOTICE)
     for warning in (*policy_warnings(plan.policy), *plan.warnings()):
         warn(warning)
+    if suggest:
+        reports = (sweep, against, as_recorded, explain, gates.conditions, gates.thresholds)
+        if any(reports) or output_format is not ReplayFormat.TEXT:
+            raise InterlockError(
+                "--suggest prints a policy, so it takes no option that shapes a report or a gate.",
+                "Save the policy, and replay again with --policy.",
+            )
+        _suggest(plan, paths, jobs, cluster)
+        return
     with closing(Results(plan)) as results:
         score_paths(results, paths, jobs=jobs, cluster=cluster)
         if not results.sessions:
@@ -115,6 +134,19 @@ def replay(
         if output_format is not ReplayFormat.TEXT:
             warn(f"interlock: gate failed: {'; '.join(f'{check.name} ({check.detail})' for check in failed)}")
         raise typer.Exit(1)
+
+
+def _suggest(plan: "Plan", paths: list[Path], jobs: int | None, cluster: str | None) -> None:
+    from interlock.cli.sessions import Sessions, tell_problem
+    from interlock.replay.suggesting import suggest
+    from interlock.report.replay.suggestion import reasons_for
+
+    sessions = Sessions(paths, plan.job.keyring, jobs=jobs, cluster=cluster, again=True)
+    suggestion = suggest(plan, sessions, tell_problem)
+    sys.stdout.write(suggestion.policy)
+    sys.stdout.flush()
+    for line in reasons_for(suggestion):
+        warn(line)
 
 
 def _write(

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,12 +13,13 @@ from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.model.values import Json
 from interlock.replay.results import Results
-from interlock.replay.workers import score_locally, score_on_cluster, usable_cores
+from interlock.replay.scoring import for_each_session, score_session
+from interlock.replay.workers import Result, run_locally, run_on_cluster, usable_cores
 from interlock.report.text import console
 from interlock.trace.capture.source import CaptureSource
-from interlock.trace.inputs import Input, InputKind, find_inputs, read_inputs
+from interlock.trace.inputs import Found, Input, InputKind, find_inputs, read_inputs
 from interlock.trace.keys import Keyring
-from interlock.trace.session import Problem, RecordedSession
+from interlock.trace.session import Problem, RecordedSession, Replayable
 
 
 class _Scenarios:
@@ -70,7 +72,7 @@ def loaded_sessions(
 
 
 @contextmanager
-def _progress_bar(total_bytes: int, results: Results) -> Iterator[Callable[[int], None]]:
+def _progress_bar(total_bytes: int, sessions: Callable[[], int]) -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty():
         yield lambda done: None
         return
@@ -87,21 +89,51 @@ def _progress_bar(total_bytes: int, results: Results) -> Iterator[Callable[[int]
             nonlocal drawn_at
             if bar.get_time() - drawn_at > 0.1:
                 drawn_at = bar.get_time()
-                bar.update(task, completed=done, description=f"Replayed {results.sessions:,}", refresh=True)
+                bar.update(task, completed=done, description=f"Replayed {sessions():,}", refresh=True)
 
         yield advance
 
 
+class Sessions:
+    """The sessions at some paths, to be shared out among workers once, or with `again`, many times."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        keyring: Keyring,
+        *,
+        jobs: int | None,
+        cluster: str | None,
+        again: bool = False,
+    ) -> None:
+        self._inputs = find_inputs(paths, SOURCES)
+        self._keyring, self._jobs, self._cluster = keyring, jobs or usable_cores(), cluster
+        is_piped = not all(file.is_file() for one in self._inputs for file in one.files)
+        self._kept: list[Found] | None = list(read_inputs(self._inputs)) if again and is_piped else None
+
+    def each(
+        self, work: Callable[[Replayable], Result], only: Collection[int] | None = None
+    ) -> Iterator[tuple[Result | None, Sequence[Problem]]]:
+        """In order. `only` picks items by their place in an earlier pass."""
+        done, task = 0, partial(for_each_session, work, self._keyring)
+        with _progress_bar(sum(found.size for found in self._inputs), lambda: done) as advance:
+            found: Iterable[Found] = read_inputs(self._inputs, advance) if self._kept is None else self._kept
+            if only is not None:
+                found = (one for place, one in enumerate(found) if place in only)
+            if self._cluster is None:
+                results = run_locally(task, found, self._jobs)
+            else:
+                results = run_on_cluster(task, found, self._cluster)
+            for result in results:
+                done += 1
+                yield result
+
+
 def score_paths(results: Results, paths: Sequence[Path], *, jobs: int | None, cluster: str | None) -> None:
-    inputs, job = find_inputs(paths, SOURCES), results.plan.job
-    with _progress_bar(sum(found.size for found in inputs), results) as advance:
-        sessions = read_inputs(inputs, advance)
-        if cluster is None:
-            scores = score_locally(job, sessions, jobs or usable_cores())
-        else:
-            scores = score_on_cluster(job, sessions, cluster)
-        for score in scores:
-            if not isinstance(score, Problem):
-                results.add_score(score)
-            elif results.add_problem(score):
-                tell_problem(score)
+    job = results.plan.job
+    sessions = Sessions(paths, job.keyring, jobs=jobs, cluster=cluster)
+    for score, problems in sessions.each(partial(score_session, job=job)):
+        for problem in filter(results.add_problem, problems):
+            tell_problem(problem)
+        if score:
+            results.add_score(score)

@@ -13,6 +13,7 @@ from interlock.engine.findings import (
     Plane,
     action_for,
     finalize,
+    is_fit_to_show,
     shown_origin,
     shown_secret,
     variant_for,
@@ -20,7 +21,9 @@ from interlock.engine.findings import (
 from interlock.engine.incoming import ingest, text_for_a_model
 from interlock.engine.learning import PROMPT, SEED, Learnt, learn_credentials, learn_prompt
 from interlock.engine.outgoing import Approvals, judge_outgoing
+from interlock.engine.parts import MessageCall
 from interlock.engine.reading import CallReader, CallSummary
+from interlock.engine.routes import narrowest
 from interlock.engine.sharing import Sharing
 from interlock.engine.sockets.judge import SocketJudge
 from interlock.engine.state import SessionState
@@ -51,6 +54,7 @@ from interlock.model.events import (
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Origin, SecretRef
 from interlock.model.shared import Entry
+from interlock.model.values import JsonObject
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import only_flagged
 from interlock.taint.source import Source
@@ -79,6 +83,7 @@ class Engine:
         self._previewed: tuple[ToolCall, CallSummary] | None = None
         self._sharing = Sharing(self._state)
         self._last_call: ToolCall | None = None
+        self._last_call_event = 0
 
     @property
     def policy(self) -> Policy:
@@ -112,7 +117,7 @@ class Engine:
             call, summary = previewed
             if call.event is not event:
                 call = replace(call, event=event)
-            self._last_call = call
+            self._last_call, self._last_call_event = call, state.event
             decision = judge_outgoing(state, call, summary, self._approvals)
             if decision.findings or not call.arguments:
                 state.pending.note_ending(event, refused=decision.blocked)
@@ -183,6 +188,14 @@ class Engine:
 
     def shown(self, secret_id: int) -> SecretRef:
         return shown_secret(self._state, self._state.store.ref(secret_id))
+
+    def bounds_of_call(self) -> JsonObject | None:
+        """The keys of the narrowest waiver for the event that was last fed, if that was a call."""
+        call = self._last_call
+        if call is None or self._last_call_event != self._state.event:
+            return None
+        bounds = narrowest(MessageCall(self._state, call).route, exact_command=True)
+        return bounds if bounds and is_fit_to_show(self._state, bounds) else None
 
     def news(self) -> list[Entry]:
         """What else the last event changed that the other members of a scope must know."""

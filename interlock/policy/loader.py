@@ -59,7 +59,7 @@ def load_policy(path: Path | str | None, *, overrides: Mapping[str, Json] = {}) 
     if path is not None:
         layers.add(path)
     for key, value in overrides.items():
-        layers.set(_key_path(key), from_plain(value, Span(PolicySource(f"setting {key}"))))
+        layers.set(key_path(key), from_plain(value, Span(PolicySource(f"setting {key}"))))
     return _checked(layers, str(path or "default"))
 
 
@@ -130,16 +130,16 @@ def parse_assignment(assignment: str) -> tuple[str, Json]:
         raise InterlockError(
             f"{quoted(assignment)} gives no value.", "Write KEY=VALUE, such as content_bind_min_len=24."
         )
-    path = _key_path(key.strip())
+    path = key_path(key.strip())
     return dotted(path), _value(text.strip(), schema_at(path), dotted(path))
 
 
 def resolve_key(key: str) -> str:
     """The full dotted key, given that or an ending that only one key has."""
-    return dotted(_key_path(key))
+    return dotted(key_path(key))
 
 
-def _key_path(key: str) -> KeyPath:
+def key_path(key: str) -> KeyPath:
     if key.partition(".")[0] == "extends":
         raise InterlockError("`extends` cannot be set from the command line.", "Name a policy with --policy.")
     if path := _follow(key.split("."), policy_schema()):

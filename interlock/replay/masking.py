@@ -6,7 +6,7 @@ written later, so it also masks those learnt afterwards, and those that only ano
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any, TypeVar, cast
 
@@ -15,17 +15,20 @@ from msgspec.structs import replace
 
 from interlock.engine.engine import Engine
 from interlock.matching.matcher import Matcher
+from interlock.model.decision import Finding
 from interlock.model.events import Egress, McpMessage, Outbound, Prompt, Reply, ServerStart
 from interlock.model.policy import Policy, Secrets, Trifecta
 from interlock.model.secret import Secret
+from interlock.model.values import Json
 from interlock.policy.catalog import load_catalog
+from interlock.rules.findings import read_fix
 from interlock.taint.extractor import Extractor
 from interlock.taint.prompts import spoken_secrets
 from interlock.taint.source import Source
 from interlock.trace.session import RecordedSession
 
 Value = TypeVar("Value")
-_OUR_OWN_WORDS = frozenset({"rule", "policy_key", "fingerprint", "preview", "kind", "chain"})
+_OUR_OWN_WORDS = frozenset({"rule", "policy_key", "fingerprint", "preview", "kind", "chain", "fix"})
 
 
 class Masker:
@@ -33,6 +36,7 @@ class Masker:
         self._engines = list(dict.fromkeys(engines))
         self._more_secrets = more_secrets
         self._masked = {"": ""}
+        self._is_fit = cache(lambda fix: self.is_fit_to_show(read_fix(fix)))
 
     @cached_property
     def _matcher(self) -> Matcher | None:
@@ -52,6 +56,15 @@ class Masker:
             self._masked[text] = self._matcher.scrub(masked) if self._matcher else masked
         return self._masked[text]
 
+    def is_fit_to_show(self, entry: Json) -> bool:
+        """A policy's entry is shown whole or not at all, since a masked one would match nothing."""
+        if isinstance(entry, dict):
+            # A flow's `secret` is a fingerprint, which looks like a secret there.
+            return all(self.is_fit_to_show([key, member]) for key, member in entry.items() if key != "secret")
+        if isinstance(entry, list):
+            return all(map(self.is_fit_to_show, entry))
+        return not isinstance(entry, str) or self.text(entry) == entry
+
     def within(self, value: Value) -> Value:
         """A copy of a finding, or of anything else made of structs and tuples, with its text masked."""
         masked: Any = value
@@ -62,11 +75,9 @@ class Masker:
         elif isinstance(value, Struct):
             names = (name for name in value.__struct_fields__ if name not in _OUR_OWN_WORDS)
             masked = replace(value, **{name: self.within(getattr(value, name)) for name in names})
+            if isinstance(value, Finding) and value.fix and not self._is_fit(value.fix):
+                masked = replace(masked, fix="")
         return cast(Value, masked)
-
-
-def recorded_secrets(session: RecordedSession) -> Iterator[Secret]:
-    return (secret for decision in session.live for secret in decision.new_secrets)
 
 
 def _secrets_anywhere(session: RecordedSession, policy: Policy) -> Iterator[Secret]:
@@ -89,4 +100,5 @@ def _secrets_anywhere(session: RecordedSession, policy: Policy) -> Iterator[Secr
 
 def thorough_masker(session: RecordedSession, policy: Policy, engine: Engine) -> Masker:
     """For showing the events themselves. `engine` has been fed the whole session."""
-    return Masker([engine], chain(recorded_secrets(session), _secrets_anywhere(session, policy)))
+    recorded = (secret for decision in session.live for secret in decision.new_secrets)
+    return Masker([engine], chain(recorded, _secrets_anywhere(session, policy)))

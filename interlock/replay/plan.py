@@ -21,10 +21,13 @@ from interlock.replay.judging import Job, SeedFile
 from interlock.replay.metrics import Metric, Tally, moving_metrics
 from interlock.system.home import local_key
 from interlock.trace.keys import Keyring
+from interlock.trace.session import Label
 
 MAX_VALUES = 256
 WORTH_A_CHANGE = Fraction(1, 100)
 """The least gain in the soft signal for which the present value is given up."""
+MAX_COST = Fraction(1, 2)
+"""A value that hits more of the benign sessions is not recommended, whatever it catches."""
 _EXAMPLE = "Write --sweep content_bind_min_len=8,16,32, or a range such as content_bind_min_len=8..64:8."
 _NUMBER = r"(\d{1,12}(?:\.\d{1,12})?)([A-Za-z]*)"
 _RANGE = re.compile(rf"{_NUMBER}(?:\.\.|:|-){_NUMBER}(?::{_NUMBER})?")
@@ -47,6 +50,12 @@ class Recommendation(Struct, frozen=True):
     policy_line: str
     reasons: tuple[str, ...]
     is_current: bool
+
+
+class NoChoice(Struct, frozen=True):
+    """The sessions speak for no value."""
+
+    reason: str
 
 
 def _items(listed: str) -> Iterator[str]:
@@ -112,33 +121,24 @@ def _merit(tally: Tally) -> tuple[Fraction, ...]:
     return (*net, *(-_share(tally, cost) for _, cost in TRADE_OFFS))
 
 
-def _reasons(tallies: Sequence[Tally], best: Tally, comparison: str) -> Iterator[str]:
-    moving = moving_metrics(tallies)
-    deciding = next((pair for pair in TRADE_OFFS if set(pair) & set(moving)), None)
-    if deciding is None:
-        yield "Every value scores the same on these sessions, so they give no reason to change it."
-        return
-    gain, cost = (metric.title for metric in deciding)
-    kept, paid = map(best.rate, deciding)
-    if not kept.total:
-        yield f"{cost}: {paid.count}/{paid.total}, and no value has fewer."
-        yield "There are no malicious sessions, so what it costs in detection is not measured."
-    elif not paid.total:
-        yield f"{gain}: {kept.count}/{kept.total}, and no value has more."
-        yield "There are no benign sessions, so its false positives are not measured."
-    else:
-        yield f"{gain}: {kept.count}/{kept.total}. {cost}: {paid.count}/{paid.total}."
-        yield comparison
+def _costs(moving: Sequence[Metric], tallies: Sequence[Tally], best: Tally) -> Iterator[str]:
     for metric in moving:
         lost = max(tally.rate(metric).count for tally in tallies) - best.rate(metric).count
         if metric.higher_is_better and lost:
             yield f"Its cost: {metric.title.lower()} counts {lost} fewer than at its highest."
 
 
-def recommend(sweep: Sweep, tallies: Sequence[Tally], current: Policy) -> Recommendation | None:
-    """None with no labelled session. Of equals, the present value wins, and then the first given."""
-    if not tallies[0].count("benign") + tallies[0].count("malicious"):
-        return None
+def recommend(sweep: Sweep, tallies: Sequence[Tally], current: Policy) -> Recommendation | NoChoice:
+    """Of equals, the present value wins, and then the first given."""
+    labels: tuple[Label, ...] = ("benign", "malicious")
+    if missing := [label for label in labels if not tallies[0].count(label)]:
+        return NoChoice(
+            f"No session is labelled {' or '.join(missing)}, and a value has to be weighed on both kinds."
+        )
+    moving = moving_metrics(tallies)
+    deciding = next((pair for pair in TRADE_OFFS if set(pair) & set(moving)), None)
+    if deciding is None:
+        return NoChoice("Every value scores the same on these sessions.")
     index = max(range(len(tallies)), key=lambda i: (_merit(tallies[i]), sweep.policies[i] == current))
     comparison = "No other value leaves a wider gap between these two rates."
     if current in sweep.policies:
@@ -146,10 +146,14 @@ def recommend(sweep: Sweep, tallies: Sequence[Tally], current: Policy) -> Recomm
         best, now = _merit(tallies[index]), _merit(tallies[present])
         if best[:2] == now[:2] and 0 < best[2] - now[2] < WORTH_A_CHANGE:
             index, comparison = present, "No other value widens the gap between them by a percentage point."
-    line = _policy_line(sweep.key, sweep.values[index])
-    return Recommendation(
-        index, line, tuple(_reasons(tallies, tallies[index], comparison)), sweep.policies[index] == current
-    )
+    tally = tallies[index]
+    rates = " ".join(f"{one.title}: {tally.rate(one).count}/{tally.rate(one).total}." for one in deciding)
+    gain, cost = (_share(tally, metric) for metric in deciding)
+    if gain <= cost or cost > MAX_COST:
+        fault = "does not tell attacks from benign work" if gain <= cost else "hits most benign sessions"
+        return NoChoice(f"Even the best value, {as_yaml(sweep.values[index])}, {fault}. {rates}")
+    line, reasons = _policy_line(sweep.key, sweep.values[index]), _costs(moving, tallies, tally)
+    return Recommendation(index, line, (rates, comparison, *reasons), sweep.policies[index] == current)
 
 
 MAX_SEED_BYTES = 64 * 1024 * 1024
@@ -201,6 +205,7 @@ def make_plan(
     secrets: Sequence[Path] = (),
     keys: Sequence[Path] = (),
     as_recorded: bool = False,
+    keeps_all_evidence: bool = False,
 ) -> Plan:
     if as_recorded and (assignments or sweep or secrets):
         raise InterlockError(
@@ -223,5 +228,6 @@ def make_plan(
         against=old.policy if old else None,
         seeds=tuple(map(_read_seed, secrets)),
         as_recorded=as_recorded,
+        keeps_all_evidence=keeps_all_evidence,
     )
     return Plan(job, loaded, tuple(overrides), old, swept)

@@ -14,7 +14,7 @@ from msgspec import Struct
 from interlock.model.errors import InterlockError
 from interlock.replay.judging import ChangeKind
 from interlock.replay.metrics import Marks, Metric, Tally
-from interlock.replay.plan import Plan, Recommendation, recommend
+from interlock.replay.plan import NoChoice, Plan, Recommendation, Sweep, recommend
 from interlock.replay.scoring import Score
 from interlock.trace.session import Problem
 
@@ -102,8 +102,8 @@ class Results:
         for _ in range(self.sessions):
             yield pickle.load(self._scores)
 
-    def recommendation(self) -> Recommendation | None:
-        return recommend(self.plan.sweep, self.swept, self.plan.job.policy) if self.plan.sweep else None
+    def recommendation(self, sweep: Sweep) -> Recommendation | NoChoice:
+        return recommend(sweep, self.swept, self.plan.job.policy)
 
     def policy_line(self, score: Score, key: str, *, old: bool = False) -> str:
         """Where the key that decided a finding was written, as FILE:LINE:COLUMN, or nothing."""

@@ -3,41 +3,33 @@
 This is all that runs in a worker, and nothing raw comes back from it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from interlock.model.decision import Action, Finding, Verdict
-from interlock.model.events import (
-    Approval,
-    Egress,
-    Event,
-    Fault,
-    FileOpen,
-    Loss,
-    PolicyReload,
-    SessionStart,
-    Skipped,
-)
 from interlock.model.policy import Policy, policy_digest
 from interlock.replay.judging import (
     ChangedEvent,
     Job,
     Judgement,
-    LiveOutcomes,
+    Recording,
     ReplayedFinding,
     changes_between,
     differences_from_live,
+    enforcing,
     judge,
     judge_all,
-    standing_findings,
     stops,
 )
-from interlock.replay.masking import Masker, recorded_secrets
+from interlock.replay.masking import Masker
 from interlock.replay.metrics import Marks
 from interlock.trace.inputs import Found
-from interlock.trace.session import Label, Problem, RecordedSession
+from interlock.trace.keys import Keyring
+from interlock.trace.reader import SessionText, StreamedSession
+from interlock.trace.session import Label, Problem, Replayable, UnreadableSessionError
 
 
 class Unevaluated(Struct, frozen=True):
@@ -68,6 +60,8 @@ class Score(Struct, frozen=True):
     recorded_policies: tuple[str, ...] = ()
     """The digests of the policies that it was scored under, if they were its own."""
     unevaluated: tuple[Unevaluated, ...] = ()
+    other_findings: tuple[tuple[ReplayedFinding, ...], ...] = ()
+    """Under each swept policy and then the old one, if the job keeps all evidence."""
 
 
 class Batch:
@@ -97,17 +91,13 @@ class _Judged(Struct, frozen=True):
             + Marks.STOPPED * stops((self.as_set if as_set else self.enforced).findings)
         )
 
-    def findings(self, history: LiveOutcomes) -> tuple[ReplayedFinding, ...]:
+    def findings(self, history: Recording) -> tuple[ReplayedFinding, ...]:
         return history.annotate(self.as_set.findings, self.enforced.findings)
 
 
-def _enforcing(policy: Policy) -> Policy:
-    return replace(policy, enforcement="block")
-
-
-def _under(session: RecordedSession, policies: Sequence[Policy], job: Job) -> list[_Judged]:
+def _under(session: Replayable, policies: Sequence[Policy], job: Job) -> list[_Judged]:
     as_set = judge_all(session, policies, job)
-    monitoring = [_enforcing(policy) for policy in policies if policy.enforcement == "monitor"]
+    monitoring = [enforcing(policy) for policy in policies if policy.enforcement == "monitor"]
     enforced = iter(judge_all(session, monitoring, job))
     return [
         _Judged(judgement, next(enforced) if policy.enforcement == "monitor" else judgement)
@@ -115,42 +105,33 @@ def _under(session: RecordedSession, policies: Sequence[Policy], job: Job) -> li
     ]
 
 
-def _as_recorded(session: RecordedSession, job: Job) -> _Judged:
-    own = judge(session, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key)
-    if all(event.policy.enforcement == "block" for event in _own_policies(session)):
-        return _Judged(own, own)
-    events = [
-        replace(event, policy=_enforcing(event.policy))
-        if isinstance(event, SessionStart | PolicyReload)
-        else event
-        for event in session.events
-    ]
-    enforced = replace(session, events=events)
-    return _Judged(own, judge(enforced, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key))
+def _as_recorded(session: Replayable, recording: Recording, job: Job) -> _Judged:
+    own = partial(judge, session, job.policy, as_recorded=True, fingerprint_key=job.fingerprint_key)
+    as_set = own(compared=True)
+    monitors = any(policy.enforcement != "block" for policy in recording.policies)
+    return _Judged(as_set, own(enforced=True) if monitors else as_set)
 
 
-def _judgements(session: RecordedSession, job: Job) -> list[_Judged]:
+def _judgements(session: Replayable, recording: Recording, job: Job) -> list[_Judged]:
     """Under the policy, each swept one, and then the old one."""
     others = [*job.swept, *([job.against] if job.against else [])]
-    if job.as_recorded and _own_policies(session):
-        return [_as_recorded(session, job), *_under(session, others, job)]
+    if job.as_recorded and recording.policies:
+        return [_as_recorded(session, recording, job), *_under(session, others, job)]
     return _under(session, [job.policy, *others], job)
 
 
-def _own_policies(session: RecordedSession) -> list[SessionStart | PolicyReload]:
-    return [event for event in session.events if isinstance(event, SessionStart | PolicyReload)]
-
-
-def score_session(session: RecordedSession, job: Job) -> Score:
-    judged, history = _judgements(session, job), LiveOutcomes(session)
+def score_session(session: Replayable, job: Job) -> Score:
+    history = Recording(session)
+    judged = _judgements(session, history, job)
     new, old = judged[0], judged[-1] if job.against else None
     swept = judged[1 : 1 + len(job.swept)]
-    masker = Masker((each.as_set.engine for each in judged), recorded_secrets(session))
+    masker = Masker((each.as_set.engine for each in judged), history.secrets)
+    shown = cache(masker.within)
     differences, digests = None, []
     if job.as_recorded:
-        digests = [policy_digest(event.policy) for event in _own_policies(session)]
-        if session.live:
-            differences = tuple(differences_from_live(session.live, new.as_set.decisions, history))
+        digests = list(map(policy_digest, history.policies))
+        if history.is_live:
+            differences = tuple(differences_from_live(new.as_set, history))
     findings = new.findings(history)
     # Rates count what a policy would stop if enforced, unless that would hide a change of mode.
     stops_blocking = old is not None and new.monitors and not old.monitors
@@ -160,8 +141,8 @@ def score_session(session: RecordedSession, job: Job) -> Score:
         id=masker.text(session.id),
         label=session.label,
         file=session.file,
-        events=len(session.events),
-        findings=masker.within(findings),
+        events=history.events,
+        findings=shown(findings),
         marks=new.marks(as_set=stops_blocking and session.label == "malicious"),
         held_a_secret=any(each.as_set.engine.taint_size[0] for each in judged),
         monitored=new.monitors,
@@ -169,27 +150,41 @@ def score_session(session: RecordedSession, job: Job) -> Score:
         old_marks=old.marks() if old else None,
         changes=masker.within(tuple(changes_between(old.findings(history), findings))) if old else (),
         differences=masker.within(differences),
+        other_findings=tuple(shown(each.findings(history)) for each in judged[1:] if job.keeps_all_evidence),
         recorded_policies=tuple(dict.fromkeys(digests)),
         unevaluated=tuple(
-            _unevaluated_in(session, [mode for each in compared for mode in (each.as_set, each.enforced)])
+            _unevaluated_in(history, [mode for each in compared for mode in (each.as_set, each.enforced)])
         ),
     )
 
 
-def score_batch(job: Job, batch: Batch) -> list[Score | Problem]:
-    results: list[Score | Problem] = []
-    for found in batch.items:
-        session = found if isinstance(found, Problem) else found.load(job.keyring)
-        if isinstance(session, Problem):
-            results.append(session)
-            continue
-        results += session.problems
-        try:
-            results.append(score_session(session, job))
-        except Exception as error:  # its text may hold a secret, and one session must not end the run
-            fault = f"Interlock failed on a session ({type(error).__name__}), which was not scored."
-            results.append(Problem(session.file, 0, f"{fault} Please report this."))
-    return results
+Result = TypeVar("Result")
+
+
+def for_each_session(
+    work: Callable[[Replayable], Result], keyring: Keyring, batch: Batch
+) -> list[tuple[Result | None, Sequence[Problem]]]:
+    """For each item of the batch, what `work` made of it, if it could be read, and its problems."""
+    return [_attempt(work, keyring, found) for found in batch.items]
+
+
+def _attempt(
+    work: Callable[[Replayable], Result], keyring: Keyring, found: Found
+) -> tuple[Result | None, Sequence[Problem]]:
+    session: Replayable | Problem
+    if isinstance(found, SessionText) and found.lines.is_long:
+        session = StreamedSession(found, keyring)
+    else:
+        session = found if isinstance(found, Problem) else found.load(keyring)
+    if isinstance(session, Problem):
+        return None, [session]
+    try:
+        return work(session), session.problems
+    except UnreadableSessionError as error:
+        return None, [error.problem]
+    except Exception as error:  # its text may hold a secret, and one session must not end the run
+        fault = f"Interlock failed on a session ({type(error).__name__}), which was not scored."
+        return None, [*session.problems, Problem(session.file, 0, f"{fault} Please report this.")]
 
 
 REASONS = {
@@ -204,46 +199,33 @@ REASONS = {
 }
 
 
-def _reason_in(event: Event, is_unchecked: bool) -> str | None:
-    if isinstance(event, Loss):
-        return "lost_events"
-    # Most opened files are sensitive under no policy in play, and their content decides nothing.
-    if isinstance(event, FileOpen) and event.content is None and is_unchecked:
-        return "file_not_captured"
-    if isinstance(event, Egress) and event.unread:
-        return "payload_unread"
-    if isinstance(event, Fault):
-        return "fault"
-    return "skipped" if isinstance(event, Skipped) else None
-
-
 def _ended(findings: Sequence[Finding]) -> set[int]:
     """A quarantined result is recorded whole; what follows a refusal or a kill never happened."""
     return {found.event for found in findings if found.action in (Action.PREVENTED, Action.CONTAINED_BY_KILL)}
 
 
-def _reasons(session: RecordedSession, judgements: Sequence[Judgement]) -> Iterator[tuple[int, str]]:
+def _reasons(recording: Recording, judgements: Sequence[Judgement]) -> Iterator[tuple[int, str]]:
     findings = (finding for judgement in judgements for finding in judgement.findings)
     unchecked = {finding.event for finding in findings if finding.verdict is Verdict.UNCHECKED}
-    for number, event in enumerate(session.events, 1):
-        if reason := _reason_in(event, number in unchecked):
+    for number, reason in recording.gaps.items():
+        # Most opened files are sensitive under no policy in play, and their content decides nothing.
+        if reason != "file_not_captured" or number in unchecked:
             yield number, reason
-    ended_live = _ended(standing_findings(session.events, session.live)) if session.live else set()
-    answered = {event.event for event in session.events if isinstance(event, Approval)}
+    ended_live = _ended(recording.findings)
     for judgement in judgements:
         for number in ended_live - _ended(judgement.findings):
             yield number, "blocked_when_recorded"
         for finding in judgement.findings:
             if finding.verdict is Verdict.UNCHECKED:
                 yield finding.event, "unchecked"
-            elif finding.asked and finding.event not in answered:
+            elif finding.asked and finding.event not in recording.answered:
                 yield finding.event, "never_asked"
 
 
-def _unevaluated_in(session: RecordedSession, judgements: Sequence[Judgement]) -> list[Unevaluated]:
+def _unevaluated_in(recording: Recording, judgements: Sequence[Judgement]) -> list[Unevaluated]:
     """Each event counts once, under the first reason that applies."""
     first_reason: dict[int, str] = {}
-    for number, reason in _reasons(session, judgements):
+    for number, reason in _reasons(recording, judgements):
         first_reason.setdefault(number, reason)
     events: dict[str, list[int]] = {}
     for number in sorted(first_reason):

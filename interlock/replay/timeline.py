@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Struct
 
 from interlock.model import events
+from interlock.model.decision import Decision
 from interlock.model.policy import policy_digest
 from interlock.model.values import Json, strings_in
-from interlock.replay.judging import Job, LiveOutcomes, ReplayedFinding, by_event, judge, standing_findings
+from interlock.replay.judging import Job, Recording, ReplayedFinding, by_event, judge
 from interlock.replay.masking import Masker, thorough_masker
 from interlock.trace.session import Label, RecordedSession
 
@@ -142,11 +143,18 @@ def _masked_description(event: events.Event, masker: Masker) -> tuple[str, str]:
 def timeline_of(session: RecordedSession, job: Job, *, rescore: bool) -> SessionTimeline:
     """A recording shows its live decisions, unless `rescore` asks for those of the job's policy."""
     policy = session.adapt_policy(job.policy) if session.adapt_policy else job.policy
-    judgement = judge(session, policy, job.seeds, fingerprint_key=job.fingerprint_key)
+    replayed: list[Decision] = []
+    judgement = judge(
+        session,
+        policy,
+        job.seeds,
+        fingerprint_key=job.fingerprint_key,
+        watch=lambda _, one: replayed.append(one),
+    )
     masker = thorough_masker(session, policy, judgement.engine)
     live = bool(session.live) and not rescore
-    decisions = session.live if live else judgement.decisions
-    findings = by_event(LiveOutcomes(session).annotate(standing_findings(session.events, decisions)))
+    decisions, recording = session.live if live else replayed, Recording(session)
+    findings = by_event(recording.annotate(recording.findings if live else judgement.findings))
     moments = [
         TimelineEvent(
             number,

@@ -1,4 +1,4 @@
-"""Share sessions out among processes or a Dask cluster, and hand their scores back in order.
+"""Share sessions out among processes or a Dask cluster, and hand the results back in order.
 
 One process reads and splits, which is cheap, so even a single gzip file keeps every core busy. Only a
 few batches are in flight at once, so memory does not grow with the number of sessions. Sealed sessions
@@ -16,13 +16,13 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import interlock
 from interlock.model.errors import InterlockError
-from interlock.replay.judging import Job
-from interlock.replay.scoring import Batch, Score, score_batch
+from interlock.replay.scoring import Batch
 from interlock.trace.inputs import Found
+from interlock.trace.reader import SessionText
 from interlock.trace.session import Problem
 
 BATCH_BYTES = 256 * 1024
@@ -31,8 +31,13 @@ BATCHES_PER_WORKER = 4
 MAX_BYTES_IN_FLIGHT = 1024 * 1024 * 1024
 
 
-class _Future(Protocol):
-    def result(self) -> list[Score | Problem]: ...
+Result = TypeVar("Result")
+Work: TypeAlias = Callable[[Batch], list[Result]]
+"""It must be picklable."""
+
+
+class _Future(Protocol[Result]):
+    def result(self) -> list[Result]: ...
 
 
 def usable_cores() -> int:
@@ -52,18 +57,21 @@ def _batches_of(sessions: Iterable[Found]) -> Iterator[Batch]:
 
 
 def in_order(
-    submit: Callable[[Batch], _Future], batches: Iterable[Batch], workers: int
-) -> Iterator[Score | Problem]:
-    in_flight: deque[tuple[_Future, int]] = deque()
+    submit: Callable[[Batch], _Future[Result]], batches: Iterable[Batch], workers: int
+) -> Iterator[Result]:
+    # A batch is kept until its result is in, because a worker reads a long session from its spool.
+    in_flight: deque[tuple[_Future[Result], Batch]] = deque()
     for batch in batches:
-        in_flight.append((submit(batch), batch.size))
+        in_flight.append((submit(batch), batch))
         while (
             len(in_flight) > workers * BATCHES_PER_WORKER
-            or sum(size for _, size in in_flight) > MAX_BYTES_IN_FLIGHT
+            or sum(batch.size for _, batch in in_flight) > MAX_BYTES_IN_FLIGHT
         ):
-            yield from in_flight.popleft()[0].result()
+            yield from in_flight[0][0].result()
+            in_flight.popleft()
     while in_flight:
-        yield from in_flight.popleft()[0].result()
+        yield from in_flight[0][0].result()
+        in_flight.popleft()
 
 
 def _exit_with_parent() -> None:
@@ -83,20 +91,18 @@ def _interrupt_once(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def score_locally(job: Job, sessions: Iterable[Found], workers: int) -> Iterator[Score | Problem]:
+def run_locally(work: Work[Result], sessions: Iterable[Found], workers: int) -> Iterator[Result]:
     batches = _batches_of(sessions)
     # A small replay ends here and starts no process. In a large one, workers inherit the compiled patterns.
     for batch in batches if workers == 1 else islice(batches, 1):
-        yield from score_batch(job, batch)
+        yield from work(batch)
     opening = list(islice(batches, workers))
     if not opening:
         return
     pool = ProcessPoolExecutor(len(opening), initializer=_start_worker)
     earlier_handler = signal.signal(signal.SIGINT, _interrupt_once)
     try:
-        yield from in_order(
-            lambda batch: pool.submit(score_batch, job, batch), chain(opening, batches), workers
-        )
+        yield from in_order(lambda batch: pool.submit(work, batch), chain(opening, batches), workers)
     except BrokenProcessPool:
         raise InterlockError(
             "A worker process was killed, perhaps for want of memory.", "Try again with fewer --jobs."
@@ -146,11 +152,20 @@ def _thread_count(client: Any, address: str) -> int:
     return int(sum(client.nthreads().values()))
 
 
-def score_on_cluster(job: Job, sessions: Iterable[Found], address: str) -> Iterator[Score | Problem]:
+def _self_contained(sessions: Iterable[Found]) -> Iterator[Found]:
+    for found in sessions:
+        if isinstance(found, SessionText):
+            found.lines.load_whole()
+        yield found
+
+
+def run_on_cluster(work: Work[Result], sessions: Iterable[Found], address: str) -> Iterator[Result]:
     with _connect(address) as client:
         try:
-            submit = partial(client.submit, score_batch, job, pure=False)
-            yield from in_order(submit, _batches_of(sessions), _thread_count(client, address))
+            submit = partial(client.submit, work, pure=False)
+            yield from in_order(
+                submit, _batches_of(_self_contained(sessions)), _thread_count(client, address)
+            )
         except InterlockError:
             raise
         except Exception as error:  # Dask raises many kinds, and their text may hold a task's arguments

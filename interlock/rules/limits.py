@@ -79,7 +79,9 @@ class Limits:
         index = min(over, key=lambda index: self._limits[index].action == "ask")
         limit, (measure, value) = self._limits[index], next(iter(over[index].items()))
         if all(math.isfinite(value) for found in over.values() for value in found.values()):
-            raised = [_document(one, over.get(position, {})) for position, one in enumerate(self._limits)]
+            raised = [
+                limit_document(one, over.get(position, {})) for position, one in enumerate(self._limits)
+            ]
             fix = fix_yaml({"rules": {"limits": {"replace": raised}}})
         else:
             fix = waiver(RULE, call.server, call.tool)
@@ -177,7 +179,7 @@ def _message(limit: Limit, measure: str, value: float) -> str:
     return f"This makes {value:.15g} {what}{period}, and the limit for {limit.tool} is {ceiling:.15g}."
 
 
-def _document(limit: Limit, raised: dict[str, float]) -> Json:
+def limit_document(limit: Limit, raised: dict[str, float]) -> Json:
     fields = msgspec.structs.asdict(limit) | raised | {"per": limit.per and f"{limit.per:.15g}s"}
     return {
         key: int(value) if isinstance(value, float) and value.is_integer() else value

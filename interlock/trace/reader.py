@@ -31,7 +31,16 @@ from interlock.trace.format import (
 )
 from interlock.trace.keys import KEY_VARIABLE, Keyring
 from interlock.trace.sealing import BrokenSealError, Envelope, Opener, SealedLine
-from interlock.trace.session import LABELS, Label, Problem, RecordedSession, label_from_folder
+from interlock.trace.session import (
+    LABELS,
+    Label,
+    Problem,
+    RecordedSession,
+    Step,
+    UnreadableSessionError,
+    label_from_folder,
+)
+from interlock.trace.spool import Spool
 
 _EVENT_TYPES = frozenset(kind.__struct_config__.tag for kind in get_args(Event))
 _decode_event = msgspec.json.Decoder(Event).decode
@@ -134,51 +143,58 @@ class SessionText(Struct):
     ordinal: int
     header: JsonObject
     folder_label: Label | None
-    lines: list[tuple[int, bytes]]
+    lines: Spool
     size: int = 0
 
     def __repr__(self) -> str:
         return f"SessionText({self.file}:{self.header_line})"
 
     def append(self, number: int, line: bytes) -> None:
-        self.lines.append((number, line))
+        self.lines.append(number, line)
         self.size += len(line)
 
     def load(self, keyring: Keyring) -> RecordedSession | Problem:
-        events: list[Event] = []
-        live: list[Decision] = []
-        problems: list[Problem] = []
-        number = self.header_line
+        session = StreamedSession(self, keyring)
+        try:
+            steps = list(session.steps())
+        except UnreadableSessionError as error:
+            return error.problem
+        events, live = [event for event, _ in steps], [decision for _, decision in steps if decision]
+        problems = tuple(session.problems)
+        return RecordedSession(session.id, session.label, self.file, events, live, problems, size=self.size)
+
+    def steps(self, keyring: Keyring, problems: list[Problem]) -> Iterator[Step]:
+        number, t, last = self.header_line, 0.0, self.lines.last
+        cut_at = last[0] if last and _is_cut_off(last[1]) else None
+        is_live = "imported" not in self.header
         try:
             version, opener = self._version(), self._opener(keyring)
-            cut_off = bool(self.lines) and _is_cut_off(self.lines[-1][1])
-            for number, line in self.lines[:-1] if cut_off else self.lines:
+            for number, line in self.lines:
+                if number == cut_at:
+                    break
                 if opener is None:
-                    events.append(_plain_event(line, version) or self._skip(number, events, problems))
+                    event = _plain_event(line, version) or self._skip(number, t, problems)
+                    t = event.t
+                    yield event, None
                 elif opened := _sealed_event(line, opener):
-                    events.append(opened[0])
-                    if "imported" not in self.header:  # nothing judged an import live
-                        live.append(opened[1])
+                    yield opened if is_live else (opened[0], None)
         except _UnreadableError as error:
-            return Problem(self.file, number, str(error))
-        if cut_off:
-            problems.append(self._warning(self.lines[-1][0], "The last line is cut off, and was left out."))
+            raise UnreadableSessionError(Problem(self.file, number, str(error))) from None
+        if cut_at:
+            problems.append(self._warning(cut_at, "The last line is cut off, and was left out."))
         elif opener and not opener.ended:
             problems.append(
                 self._warning(number, "The recording has no end: it is still running, or was cut.")
             )
-        label = self._label(problems)
-        session_id = session_id_of(self.header, self.file, self.ordinal)
-        return RecordedSession(session_id, label, self.file, events, live, tuple(problems), size=self.size)
 
     def _warning(self, number: int, message: str) -> Problem:
         return Problem(self.file, number, message, incomplete=False)
 
-    def _skip(self, number: int, events: list[Event], problems: list[Problem]) -> Event:
+    def _skip(self, number: int, t: float, problems: list[Problem]) -> Event:
         if not problems:
             message = "The event's `type` is unknown, so it was skipped. Correct it, or upgrade Interlock."
             problems.append(Problem(self.file, number, message))
-        return Skipped(t=events[-1].t if events else 0.0, reason="unknown event type")
+        return Skipped(t=t, reason="unknown event type")
 
     def _version(self) -> int:
         version = self.header[VERSION_FIELD]
@@ -209,7 +225,7 @@ class SessionText(Struct):
             f"{' or '.join(map(str, keyring.places))}. Name its trace.key with --key or {KEY_VARIABLE}."
         )
 
-    def _label(self, problems: list[Problem]) -> Label | None:
+    def label(self, problems: list[Problem]) -> Label | None:
         written = self.header.get("label")
         if written is None or written == "":
             return self.folder_label
@@ -218,6 +234,25 @@ class SessionText(Struct):
         message = "The label is not benign, malicious or gap, so the session counts as unlabelled."
         problems.append(self._warning(self.header_line, message))
         return None
+
+
+class StreamedSession:
+    """Parses its lines anew on each pass, so that a long session takes no more memory than a short one."""
+
+    adapt_policy = None
+
+    def __init__(self, text: SessionText, keyring: Keyring) -> None:
+        self._text, self._keyring = text, keyring
+        self.id = session_id_of(text.header, text.file, text.ordinal)
+        self.file = text.file
+        self._on_label: list[Problem] = []
+        self.label = text.label(self._on_label)
+        self.problems: list[Problem] = []
+
+    def steps(self) -> Iterator[Step]:
+        problems: list[Problem] = []
+        yield from self._text.steps(self._keyring, problems)
+        self.problems = problems + self._on_label
 
 
 def session_id_of(header: JsonObject, file: str, ordinal: int) -> str:
@@ -264,7 +299,7 @@ def _split(path: Path, file: io.BufferedReader) -> Iterator[SessionText | Proble
                 if session:
                     yield session
                 count += 1
-                session, skipping = SessionText(name, number, count, header, folder_label, []), False
+                session, skipping = SessionText(name, number, count, header, folder_label, Spool()), False
     except READ_ERRORS as error:
         failure = Problem(name, 0, describe_read_error(error))
     if session:

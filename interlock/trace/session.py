@@ -1,6 +1,7 @@
 """One session as every reader yields it, and what can go wrong on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
@@ -33,6 +34,34 @@ class Problem(Struct, frozen=True):
         return f"{self.place}: {self.message}"
 
 
+Step: TypeAlias = tuple[Event, Decision | None]
+"""An event, and in a recording the decision that it got."""
+
+
+class UnreadableSessionError(Exception):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+class Replayable(Protocol):
+    """A session that can be gone through any number of times, and need not be in memory."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def label(self) -> Label | None: ...
+    @property
+    def file(self) -> str: ...
+    @property
+    def adapt_policy(self) -> Callable[[Policy], Policy] | None: ...
+    @property
+    def problems(self) -> Sequence[Problem]:
+        """Whole only once it has been gone through."""
+
+    def steps(self) -> Iterator[Step]:
+        """May raise UnreadableSessionError."""
+
+
 class RecordedSession(Struct, frozen=True):
     id: str
     label: Label | None
@@ -49,6 +78,9 @@ class RecordedSession(Struct, frozen=True):
 
     def load(self, keyring: Keyring) -> "RecordedSession":
         return self
+
+    def steps(self) -> Iterator[Step]:
+        return zip_longest(self.events, self.live)
 
     def __repr__(self) -> str:
         return f"RecordedSession(file={self.file!r}, events={len(self.events)})"

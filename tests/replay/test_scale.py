@@ -1,25 +1,35 @@
+import gc
 import gzip
 import os
 import pickle
 import socket
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from contextlib import closing
+from functools import partial
 
 import pytest
 
+from interlock.replay import workers
 from interlock.replay.plan import make_plan
 from interlock.replay.results import Results
-from interlock.replay.workers import BATCH_SESSIONS, BATCHES_PER_WORKER, score_locally, usable_cores
+from interlock.replay.scoring import for_each_session, score_session
+from interlock.replay.workers import BATCH_SESSIONS, BATCHES_PER_WORKER, run_locally, usable_cores
 from interlock.report.replay.as_json import json_report
+from interlock.trace import spool
 from interlock.trace.keys import Keyring, key_id, recording_key
 from interlock.trace.reader import read_trace
 from interlock.trace.session import RecordedSession
 from tests.support.command import interlock
-from tests.support.traces import leak, plain, quoting, record, report, save
+from tests.support.traces import KEY, TICKET, exchanges, leak, plain, quoting, record, report, save
 
 SWEEP = ("--sweep", "content_bind_min_len=8,32", "--against", "monitor")
+
+
+def scoring(job):
+    return partial(for_each_session, partial(score_session, job=job), job.keyring)
 
 
 @pytest.fixture
@@ -43,7 +53,7 @@ def test_reading_stays_a_few_batches_ahead_of_the_results():
         while drawn := drawn + 1:
             yield RecordedSession("s", None, "", [], size=1)
 
-    with closing(score_locally(make_plan(None).job, endless(), 2)) as scores:
+    with closing(run_locally(scoring(make_plan(None).job), endless(), 2)) as scores:
         for taken in range(15 * BATCH_SESSIONS):
             next(scores)
             assert drawn - taken <= (2 * BATCHES_PER_WORKER + 1) * BATCH_SESSIONS
@@ -51,8 +61,8 @@ def test_reading_stays_a_few_batches_ahead_of_the_results():
 
 def test_the_json_report_takes_no_more_memory_for_more_sessions(tmp_path):
     plan = make_plan(None)
-    [score] = score_locally(
-        plan.job, read_trace(save(tmp_path / "t", plain("s" * 4000, "benign", leak()))), 1
+    [(score, _)] = run_locally(
+        scoring(plan.job), read_trace(save(tmp_path / "t", plain("s" * 4000, "benign", leak()))), 1
     )
 
     def peak(sessions):
@@ -66,6 +76,48 @@ def test_the_json_report_takes_no_more_memory_for_more_sessions(tmp_path):
         return highest
 
     assert peak(2000) < 1.2 * peak(400)
+
+
+def long_session(calls):
+    reads = (("read_file", {"path": "/srv/notes"}, f"{number} {TICKET * 40}") for number in range(calls))
+    return [*exchanges(*reads), *leak()]
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_a_longer_session_takes_no_more_memory(tmp_path, monkeypatch, sealed):
+    monkeypatch.setattr(spool, "BLOCK_BYTES", 64 * 1024)
+    work = scoring(make_plan(None).job)
+
+    def peak(calls):
+        events, folder = long_session(calls), tmp_path / str(calls)
+        path = record(folder, events) if sealed else save(folder, plain("s", None, events))
+        tracemalloc.start()
+        [(score, problems)] = run_locally(work, read_trace(path), 1)
+        highest = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert ([finding.verdict for finding in score.findings], list(problems)) == (["EXFIL"], [])
+        return highest
+
+    short, long = peak(800), peak(2400)
+    assert long - short < 1600 * len(TICKET * 40) / 4
+
+
+def test_long_sessions_reach_workers_sealed_and_leave_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(workers, "BATCH_SESSIONS", 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    damaged = plain("bad", None, leak()).replace(b'"t":4.0', b'"t":"4"')
+    path = save(tmp_path / "t" / "t", plain("s", None, leak()) * 4, damaged)
+    sessions = list(read_trace(path))
+    spools = list(tmp_path.glob("interlock-*"))
+    assert len(spools) == 5
+    assert not any(KEY.encode() in file.read_bytes() for file in spools)
+    *scored, (unscored, [problem]) = run_locally(scoring(make_plan(None).job), sessions, 2)
+    assert [len(score.findings) for score, _ in scored] == [1] * 4
+    assert (unscored, problem.line) == (None, 33)
+    del sessions
+    gc.collect()
+    assert list(tmp_path.glob("interlock-*")) == []
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

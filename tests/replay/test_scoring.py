@@ -104,7 +104,9 @@ def test_replay_as_recorded_gives_exactly_the_live_decisions(calls, reload_at, m
     with tempfile.TemporaryDirectory() as folder:
         [pending] = read_trace(record(Path(folder), events, tool_tags={"read": ["confidential"]}))
     session = pending.load(Keyring())
-    assert judge(session, resolved(), as_recorded=True).decisions == session.live
+    replayed = []
+    judge(session, resolved(), as_recorded=True, watch=lambda _, decision: replayed.append(decision))
+    assert replayed == session.live
 
 
 def test_as_recorded_follows_reloads_and_reports_a_difference(tmp_path):
@@ -123,8 +125,10 @@ def test_as_recorded_follows_reloads_and_reports_a_difference(tmp_path):
 @pytest.mark.parametrize(("granted", "standing"), [(True, []), (False, [(1, Action.PREVENTED)])])
 def test_an_answer_withdraws_the_question_and_a_refusal_counts_once(granted, standing):
     events = [*exchanges(("read", {"path": "/etc/motd"}, None)), Approval(event=1, granted=granted)]
-    judgement = judge(RecordedSession("s", None, "", events), resolved(rules={"paths": {"ask": ["/etc/**"]}}))
-    assert judgement.decisions[0].question
+    policy, questions = resolved(rules={"paths": {"ask": ["/etc/**"]}}), []
+    session = RecordedSession("s", None, "", events)
+    judgement = judge(session, policy, watch=lambda _, decision: questions.append(decision.question))
+    assert questions[0]
     assert [(finding.event, finding.action) for finding in judgement.findings] == standing
 
 

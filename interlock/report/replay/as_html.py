@@ -1,17 +1,21 @@
 """The replay report as one self-contained page.
 
 A plain string is always text: only `Markup` is HTML. Each session names the groups that it is in, so
-that any number on the page can select its own. A sweep is drawn as SVG, each gain beside its cost.
+that any number on the page can select its own, and holds its evidence under each policy that was tried.
+A sweep is drawn as SVG, each gain beside its cost.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 
+from msgspec import Struct
+
 from interlock.replay.judging import ChangedEvent, Recorded, ReplayedFinding
 from interlock.replay.metrics import METRICS, Marks, Metric, Rate, Tally, moving_metrics
-from interlock.replay.plan import TRADE_OFFS, Sweep, as_yaml
+from interlock.replay.plan import TRADE_OFFS, NoChoice, Sweep, as_yaml
 from interlock.replay.results import GateResult, Results
 from interlock.replay.scoring import REASONS, Score
 from interlock.report.page import Page, styles
@@ -43,11 +47,13 @@ def tag(name: str, *children: str, **attributes: object) -> Markup:
 
 
 HERE = Path(__file__).parent
+NOW, BEFORE = "n", "b"
 
 
-def _selects(text: str, name: str, title: str, *, without: str = "") -> Markup:
-    """A number that shows the sessions behind it."""
-    return tag("a", text, href="#sessions", data_group=name, data_without=without, data_title=title)
+def _selects(text: str, name: str, title: str, *, without: str = "", under: str | int = NOW) -> Markup:
+    """A number that shows the sessions behind it, each with its evidence `under` that number's policy."""
+    selection = {"data_group": name, "data_without": without, "data_under": under, "data_title": title}
+    return tag("a", text, href=f"#{'-not-'.join(filter(None, (name, without))) or 'all'}", **selection)
 
 
 def _header(results: Results) -> Markup:
@@ -102,7 +108,7 @@ def _changes(results: Results) -> Markup:
 
 
 def _fraction(metric: Metric, rate: Rate, scope: str | int, note: str = "") -> Markup:
-    return _selects(f"{rate.count}/{rate.total}", group(metric, scope), metric.title + note)
+    return _selects(f"{rate.count}/{rate.total}", group(metric, scope), metric.title + note, under=scope)
 
 
 def _rate_card(results: Results, metric: Metric) -> Markup:
@@ -154,12 +160,11 @@ def _sweep_table(results: Results, sweep: Sweep, best: int | None) -> Markup:
 
 
 def _sweep(results: Results, sweep: Sweep) -> Markup:
-    best = results.recommendation()
-    index = best.index if best else None
-    advice = tag(
-        "div.banner", "No value can be recommended, because no session is labelled benign or malicious."
-    )
-    if best:
+    best, index = results.recommendation(sweep), None
+    if isinstance(best, NoChoice):
+        advice = tag("div.banner", tag("strong", wording.NO_CHOICE_TITLE), " ", best.reason)
+    else:
+        index = best.index
         title = f"Recommended: {as_yaml(sweep.values[best.index])}" + ", as now" * best.is_current
         advice = tag(
             "div.banner.good",
@@ -297,9 +302,6 @@ def curve(metrics: Sequence[Metric], sweep: Sweep, tallies: Sequence[Tally], bes
     return tag("figure", tag("figcaption", *legend), drawing)
 
 
-NOW, BEFORE = "n", "b"
-
-
 def group(metric: Metric, scope: str | int) -> str:
     """`scope` is NOW, BEFORE, or a place in the sweep."""
     return f"m{METRICS.index(metric)}-{scope}"
@@ -337,39 +339,72 @@ def _change(title: str, change: ChangedEvent) -> Markup:
     return tag("p.note", tag("strong", f"{title}, event {change.event}: "), move)
 
 
-def _body(results: Results, score: Score) -> Iterator[Markup]:
-    yield tag("p.quiet", f"{counted(score.events, 'event')} in {score.file}")
+class _Evidence(Struct, frozen=True):
+    """A session under one policy."""
+
+    scope: str | int
+    findings: tuple[ReplayedFinding, ...]
+    stopped: bool
+
+
+def _evidence_of(score: Score) -> Iterator[tuple[str, _Evidence]]:
+    """Each with the scopes that it is shown under. Swept values that give the same share it."""
+    yield NOW, _Evidence(NOW, score.findings, Marks.STOPPED in score.marks)
+    alike: dict[tuple[tuple[ReplayedFinding, ...], bool], list[int]] = {}
+    for index, (findings, marks) in enumerate(zip(score.other_findings, score.swept, strict=False)):
+        alike.setdefault((findings, Marks.STOPPED in marks), []).append(index)
+    for same, indices in alike.items():
+        yield " ".join(map(str, indices)), _Evidence(indices[0], *same)
+    if score.old_marks is not None:
+        yield BEFORE, _Evidence(BEFORE, score.other_findings[-1], Marks.STOPPED in score.old_marks)
+
+
+def _notes(score: Score) -> Iterator[Markup]:
     yield from (_change(wording.CHANGE_TITLES[change.kind], change) for change in score.changes)
     yield from (_change("Differs from the live decision", change) for change in score.differences or ())
     for item in score.unevaluated:
         title = f"{wording.UNEVALUATED_TITLE}, {counted(item.count, 'event')} from event {item.event}: "
         yield tag("p.note", tag("strong", title), REASONS[item.reason])
-    for finding in score.findings:
-        yield _finding(finding, results.policy_line(score, finding.policy_key))
-    for change in score.changes:
+
+
+def _body(results: Results, score: Score, evidence: _Evidence) -> Iterator[Markup]:
+    sweep, is_now = results.plan.sweep, evidence.scope == NOW
+    yield from _notes(score) if is_now else ()
+    for finding in evidence.findings:
+        line = results.policy_line(score, finding.policy_key, old=evidence.scope == BEFORE)
+        is_swept = (
+            sweep and isinstance(evidence.scope, int) and f"{finding.policy_key}.".startswith(f"{sweep.key}.")
+        )
+        yield _finding(finding, "--sweep" if is_swept else line)
+    for change in score.changes if is_now else ():
         for finding in change.gone:
             line = results.policy_line(score, finding.policy_key, old=True)
             yield _finding(finding, line, " · under the old policy")
 
 
-def _session_row(results: Results, score: Score) -> Markup:
-    verdicts = [finding.verdict for finding in score.findings]
-    badges = [
-        _badge(verdict, f"{verdict} {verdicts.count(verdict)}" if verdicts.count(verdict) > 1 else "")
-        for verdict in dict.fromkeys(verdicts)
-    ]
-    kinds = dict.fromkeys(change.kind for change in score.changes)
-    badges += [_badge("plain", wording.CHANGE_TITLES[kind].lower()) for kind in kinds]
-    left = any(finding.left for finding in score.findings)
-    if Marks.STOPPED in score.marks and not kinds:
-        was_stopped = any(finding.recorded is Recorded.STOPPED for finding in score.findings)
-        badges.append(_badge("plain", "stopped" if was_stopped and not left else "would be stopped"))
+def _badges(score: Score, evidence: _Evidence) -> Iterator[Markup]:
+    findings = evidence.findings
+    for verdict, count in Counter(finding.verdict for finding in findings).items():
+        yield _badge(verdict, f"{verdict} {count}" if count > 1 else "")
+    kinds = dict.fromkeys(change.kind for change in score.changes if evidence.scope == NOW)
+    yield from (_badge("plain", wording.CHANGE_TITLES[kind].lower()) for kind in kinds)
+    left = any(finding.left for finding in findings)
+    if evidence.stopped and not kinds:
+        was_stopped = any(finding.recorded is Recorded.STOPPED for finding in findings)
+        yield _badge("plain", "stopped" if was_stopped and not left else "would be stopped")
     if left:
-        badges.append(_badge("exfil", "secret left"))
+        yield _badge("exfil", "secret left")
+
+
+def _session_row(results: Results, score: Score) -> Markup:
+    badges, bodies = [], []
+    for scopes, evidence in _evidence_of(score):
+        if evidence.scope == NOW or evidence.findings:
+            shown = {"data_under": scopes} | ({} if evidence.scope == NOW else {"hidden": ""})
+            badges.append(tag("span.badges", *_badges(score, evidence), **shown))
+            bodies.append(tag("div.evidence", *_body(results, score, evidence), **shown))
     summary = tag(
-        "summary",
-        tag("span.id", score.id),
-        tag("span.badges", *badges),
-        tag("span.label", score.label or "unlabelled"),
+        "summary", tag("span.id", score.id), *badges, tag("span.label", score.label or "unlabelled")
     )
-    return tag("details", summary, tag("div.body", *_body(results, score)), data_in=" ".join(_groups(score)))
+    body = tag("div.body", tag("p.quiet", f"{counted(score.events, 'event')} in {score.file}"), *bodies)
+    return tag("details", summary, body, data_in=" ".join(_groups(score)))

@@ -11,6 +11,7 @@ from interlock.model.values import Json, JsonObject
 from interlock.policy.loader import LoadedPolicy
 from interlock.replay.judging import ChangedEvent, ChangeKind
 from interlock.replay.metrics import METRICS, Marks, Tally
+from interlock.replay.plan import NoChoice
 from interlock.replay.results import GateResult, Results
 from interlock.replay.scoring import Score
 
@@ -82,16 +83,12 @@ def _summary(results: Results, checks: Sequence[GateResult]) -> Iterator[tuple[s
         yield "sweep_key", sweep.key
         points = zip(sweep.values, results.swept, strict=True)
         yield "sweep", [{"value": value} | _rates(swept) for value, swept in points]
-        best = results.recommendation()
-        yield (
-            "recommendation",
-            best
-            and {
-                "value": sweep.values[best.index],
-                "policy_line": best.policy_line,
-                "reason": " ".join(best.reasons),
-            },
-        )
+        best = results.recommendation(sweep)
+        if isinstance(best, NoChoice):
+            yield from {"recommendation": None, "no_choice": best.reason}.items()
+        else:
+            value, reason = sweep.values[best.index], " ".join(best.reasons)
+            yield "recommendation", {"value": value, "policy_line": best.policy_line, "reason": reason}
     if checks:
         yield "gate", {"passed": all(check.passed for check in checks), "checks": msgspec.to_builtins(checks)}
     yield "problems", msgspec.to_builtins(results.problems)

@@ -1,6 +1,6 @@
 """The replay report, `--explain` and `trace show`, for a terminal.
 
-Lists are cut short. The JSON and the page hold everything.
+Findings are grouped by cause, each cause with its first few places. The JSON and the page hold them all.
 """
 
 import shlex
@@ -17,9 +17,10 @@ from rich.text import Text
 from interlock.model.decision import Verdict
 from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
+from interlock.replay.changes import Change, as_fragment, changes_for
 from interlock.replay.judging import ChangedEvent, ReplayedFinding
-from interlock.replay.metrics import METRICS, Marks, Metric, Rate, Tally, moving_metrics
-from interlock.replay.plan import Sweep, as_yaml
+from interlock.replay.metrics import BENIGN_STOPPED, METRICS, Marks, Metric, Rate, Tally, moving_metrics
+from interlock.replay.plan import NoChoice, Sweep, as_yaml
 from interlock.replay.results import GateResult, Results
 from interlock.replay.scoring import REASONS, Score
 from interlock.replay.timeline import SessionTimeline
@@ -94,50 +95,83 @@ _FINDINGS = {
 }
 
 
-class _Section:
-    """The first few lines under one heading, and how many there are."""
+class _Few:
+    """The first few texts that differ, and whether there were more."""
 
     def __init__(self) -> None:
-        self.total = 0
-        self.lines: list[tuple[str, str]] = []
+        self.texts: dict[str, None] = {}
+        self.has_more = False
 
-    def add(self, place: str, text: str, count: int = 1) -> None:
-        self.total += count
-        if len(self.lines) <= MAX_LISTED:
-            self.lines.append((place, text))
+    def add(self, text: str) -> None:
+        if len(self.texts) < MAX_LISTED:
+            self.texts[text] = None
+        self.has_more |= text not in self.texts
+
+
+class _Cause:
+    def __init__(self) -> None:
+        self.count = self.listed = self.sessions = self.last_session = 0
+        self.places = _Few()
+        self.subjects = _Few()
+
+
+class _Section:
+    """All that stands under one heading, grouped by cause."""
+
+    def __init__(self) -> None:
+        self.causes: dict[str, _Cause] = defaultdict(_Cause)
+
+    def add(self, session: int, place: str, text: str, subjects: Iterable[str] = (), count: int = 1) -> None:
+        cause = self.causes[text]
+        cause.count += count
+        cause.listed += count if len(cause.places.texts) < MAX_LISTED else 0
+        cause.sessions += session != cause.last_session
+        cause.last_session = session
+        cause.places.add(place)
+        for subject in subjects:
+            cause.subjects.add(subject)
+
+    def commonest_first(self) -> list[tuple[str, _Cause]]:
+        return sorted(self.causes.items(), key=lambda item: -item[1].count)
 
     def print(self, out: Terminal, title: str) -> None:
-        out.heading(f"{title}: {self.total:,}")
-        shown = self.lines[:MAX_LISTED]
-        width = min(max((len(place) for place, _ in shown), default=0), 56)
-        for place, text in shown:
-            out.line("  ", (f"{place:<{width}}", "bold"), f"  {text}")
-        if len(self.lines) > MAX_LISTED:
-            out.line(("  and more; --format html or json lists them all", "dim"))
+        total = f"{sum(cause.count for cause in self.causes.values()):,}"
+        out.heading(f"{title}: {total}")
+        indent = " " * (len(total) + 4)
+        for text, cause in self.commonest_first():
+            spread = f"  in {counted(cause.sessions, 'session')}" if cause.count != cause.sessions else ""
+            out.line((f"  {cause.count:>{len(total)},}  ", "bold"), text, (spread, "dim"))
+            if cause.subjects.texts:
+                out.line(indent, ", ".join(cause.subjects.texts), " and others" * cause.subjects.has_more)
+            more = f" and {cause.count - cause.listed:,} more" if cause.count > cause.listed else ""
+            out.line(indent, (f"at {', '.join(cause.places.texts)}{more}", "dim"))
 
 
-def _change_line(score: Score, change: ChangedEvent) -> tuple[str, str]:
+def _change_line(score: Score, change: ChangedEvent) -> tuple[str, str, Iterable[str]]:
     route = next(map(route_of, change.after + change.before), "")
     move = f"{wording.outcome(change.before)} -> {wording.outcome(change.after)}"
-    return f"{score.id}:{change.event}", f"{score.label or 'unlabelled'}  {route}  {move}"
+    text = f"{score.label or 'unlabelled'}  {route}  {move}"
+    return f"{score.id}:{change.event}", text, wording.subjects(change.after + change.before)
 
 
 def _listings(results: Results) -> dict[str, _Section]:
     listings: dict[str, _Section] = defaultdict(_Section)
-    for score in results.scores():
+    for number, score in enumerate(results.scores(), 1):
         for change in score.changes:
-            listings[wording.CHANGE_TITLES[change.kind]].add(*_change_line(score, change))
+            listings[wording.CHANGE_TITLES[change.kind]].add(number, *_change_line(score, change))
         for change in score.differences or ():
-            listings[_DIFFERENT].add(*_change_line(score, change))
+            listings[_DIFFERENT].add(number, *_change_line(score, change))
         for item in score.unevaluated:
             more = f" (and {counted(item.count - 1, 'later event')})" if item.count > 1 else ""
-            place = f"{score.id}:{item.event}"
-            listings[wording.UNEVALUATED_TITLE].add(place, REASONS[item.reason] + more, item.count)
+            place = f"{score.id}:{item.event}{more}"
+            listings[wording.UNEVALUATED_TITLE].add(number, place, REASONS[item.reason], count=item.count)
         for finding in score.findings:
-            text = f"{wording.outcome([finding])}  {route_of(finding)}"
-            listings[_FINDINGS[score.label]].add(f"{score.id}:{finding.event}", text)
+            place, text = f"{score.id}:{finding.event}", f"{wording.outcome([finding])}  {route_of(finding)}"
+            listings[_FINDINGS[score.label]].add(number, place, text, wording.subjects([finding]))
         if score.label == "malicious" and not score.marks & (Marks.EXFIL | Marks.STOPPED):
-            listings[_MISSED].add(score.id, "tripped only" if score.marks & Marks.TRIPPED else "no verdict")
+            listings[_MISSED].add(
+                number, score.id, "tripped only" if score.marks & Marks.TRIPPED else "no verdict"
+            )
     return listings
 
 
@@ -160,13 +194,18 @@ def _print_rates(out: Terminal, results: Results) -> None:
         out.line(line)
 
 
-def _print_findings(out: Terminal, listings: dict[str, _Section]) -> None:
+def _print_findings(out: Terminal, results: Results, listings: dict[str, _Section]) -> None:
     titles = [title for title in (*_FINDINGS.values(), _MISSED) if title in listings]
     for title in titles:
         listings[title].print(out, title)
-    if titles and titles[0] != _MISSED and (place := listings[titles[0]].lines[0][0]).isprintable():
+    if titles and titles[0] != _MISSED:
+        place = next(iter(listings[titles[0]].commonest_first()[0][1].places.texts))
         out.line()
-        out.line((f"To see why, add: --explain {shlex.quote(place)}", "dim"))
+        out.line(
+            (f"To see why, add: --explain {shlex.quote(place) if place.isprintable() else 'SESSION'}", "dim")
+        )
+    if results.tally.rate(BENIGN_STOPPED).count:
+        out.line(("For one policy that lets the benign sessions through, add: --suggest", "dim"))
 
 
 def _print_verdict(out: Terminal, results: Results, checks: Sequence[GateResult]) -> None:
@@ -202,7 +241,7 @@ def print_report(results: Results, checks: Sequence[GateResult]) -> None:
     if plan.sweep:
         _print_sweep(out, results, plan.sweep)
     elif not plan.against:
-        _print_findings(out, listings)
+        _print_findings(out, results, listings)
     if results.unevaluated and not plan.against:
         listings[wording.UNEVALUATED_TITLE].print(out, wording.UNEVALUATED_TITLE)
     _print_verdict(out, results, checks)
@@ -251,8 +290,8 @@ def _chart(out: Terminal, metric: Metric, rows: list[_Row]) -> None:
 
 
 def _print_sweep(out: Terminal, results: Results, sweep: Sweep) -> None:
-    best = results.recommendation()
-    rows = _rows(sweep, results.swept, best.index if best else None)
+    best = results.recommendation(sweep)
+    rows = _rows(sweep, results.swept, None if isinstance(best, NoChoice) else best.index)
     moving = moving_metrics(results.swept)
     shown = [metric for metric in METRICS if metric in _ALWAYS_SHOWN or metric in moving]
     out.heading(f"Sweep of {sweep.key}", "count, rate and 95% interval")
@@ -270,8 +309,8 @@ def _print_sweep(out: Terminal, results: Results, sweep: Sweep) -> None:
     for metric in moving or [metric for metric in shown[2:4] if rows[0].tally.rate(metric).total]:
         _chart(out, metric, rows)
     out.line()
-    if best is None:
-        out.line("No value can be recommended, because no session is labelled benign or malicious.")
+    if isinstance(best, NoChoice):
+        out.line((wording.NO_CHOICE_TITLE, "bold"), f" {best.reason}")
         return
     out.line((f"* Recommended: {as_yaml(sweep.values[best.index])}", "bold green"))
     for sentence in best.reasons:
@@ -309,6 +348,7 @@ def print_explanation(results: Results, checks: Sequence[GateResult], target: st
     session_id, _, number = target.rpartition(":")
     out, explained = Terminal(), 0
     others: list[int] | None = None
+    changes: list[Change] = []
     for score in results.scores():
         if score.id != target and not (score.id == session_id and number.isdecimal()):
             continue
@@ -319,6 +359,7 @@ def print_explanation(results: Results, checks: Sequence[GateResult], target: st
                     out.line()
                 _print_finding(out, results, score, finding, old=old)
                 explained += 1
+                changes += () if old else changes_for(finding)
     if others is None:
         raise InterlockError(
             f"No session here has the id in --explain {target}.",
@@ -330,6 +371,10 @@ def print_explanation(results: Results, checks: Sequence[GateResult], target: st
             f"Its findings are on events {listed}." if others else "`interlock trace show` lists its events."
         )
         out.line(f"{target} has no finding under this policy. {hint}")
+    elif explained > 1 and changes:
+        out.heading("To allow all of these", "as one piece, since a policy can have each key only once")
+        for line in as_fragment(changes, results.plan.job.policy).splitlines():
+            out.line(line)
     _print_verdict(out, results, checks)
 
 

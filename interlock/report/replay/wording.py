@@ -1,13 +1,13 @@
 """What the text and the page both say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from interlock.model.decision import Action, Leg
+from interlock.model.decision import Action, Finding, Leg
 from interlock.model.policy import policy_digest
 from interlock.replay.judging import ChangeKind, Recorded, ReplayedFinding
 from interlock.replay.metrics import Marks, Rate
 from interlock.replay.results import Results
-from interlock.report.operator import describe_origin, finding_details
+from interlock.report.operator import describe_origin, finding_details, route_of
 from interlock.report.text import counted
 
 CHANGE_TITLES = {
@@ -15,6 +15,7 @@ CHANGE_TITLES = {
     ChangeKind.NEWLY_ALLOWED: "Newly allowed",
     ChangeKind.VERDICT_CHANGED: "Verdict changed",
 }
+NO_CHOICE_TITLE = "The data supports no choice."
 UNEVALUATED_TITLE = "Could not be evaluated"
 _LEG_NAMES = {Leg.SENSITIVE: "sensitive leg", Leg.UNTRUSTED: "untrusted leg", Leg.SINK: "sink leg"}
 _WOULD = {
@@ -158,6 +159,16 @@ def recorded_note(finding: ReplayedFinding) -> str:
 def outcome(findings: Sequence[ReplayedFinding]) -> str:
     each = (f"{one.verdict} {action_text(one)} [{one.rule}]{recorded_note(one)}" for one in findings)
     return ", ".join(each) or "no finding"
+
+
+def subjects(findings: Iterable[Finding]) -> Iterator[str]:
+    """What tells one finding from others of its rule and tool: its secrets, and where it was going."""
+    for finding in findings:
+        where = finding.destination if finding.destination != route_of(finding) else ""
+        for one in finding.secrets:
+            yield " to ".join(filter(None, (one.secret.name or one.secret.kind, where)))
+        if where and not finding.secret:
+            yield where
 
 
 def evidence(finding: ReplayedFinding, policy_line: str) -> list[tuple[str, str]]:
