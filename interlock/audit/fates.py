@@ -227,7 +227,7 @@ class Cases:
             case records.Answered() | records.Enforced():
                 return self._settle(record)
             case records.MoreSecrets():
-                return self._of(record.session, record.event)
+                return self._continue(record)
         return None
 
     def _of(self, session: str, event: int) -> Case | None:
@@ -248,6 +248,14 @@ class Cases:
         self._cases.put(key, case)
         if finding.asked:
             self._asked.put(key, case)
+        return case
+
+    def _continue(self, record: records.MoreSecrets) -> Case | None:
+        if not (record.others and (case := self._of(record.session, record.event))):
+            return None
+        trip, standing = case.trips[-1]
+        finding = replace(trip.finding, others=trip.finding.others + record.others)
+        case.trips[-1] = replace(trip, finding=finding), standing
         return case
 
     def _settle(self, record: records.Answered | records.Enforced) -> Case | None:

@@ -160,9 +160,8 @@ class Ledger:
             case records.MoreSecrets():
                 for held in record.held:
                     self._secret_of(held, record, record.t)
-                for trip, standing in case.trips if case else ():
-                    if trip.finding.others:
-                        self._sent(trip, standing, record.others)
+                if case:
+                    self._sent(*case.trips[-1], record.others)
             case _ if not case:
                 return
         self.changes += 1

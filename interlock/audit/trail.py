@@ -22,6 +22,7 @@ from interlock.model.events import (
     Event,
     Fault,
     FileOpen,
+    GatewayEvent,
     Loss,
     Outcome,
     PolicyReload,
@@ -209,6 +210,8 @@ def _batches(items: Iterable[_Item]) -> Iterator[tuple[_Item, ...]]:
 
 
 def _plane_of(event: Event) -> Plane:
+    if isinstance(event, GatewayEvent):
+        return "gateway"
     return "kernel" if isinstance(event, _KERNEL_EVENTS) else "mcp"
 
 

@@ -1,15 +1,23 @@
 """Turn a log's lines into what the page lists. A later record may revise an earlier trip's entry."""
 
+import re
+from collections.abc import Iterable
+
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.audit import records
 from interlock.audit.fates import Case, Cases, Fate, seconds_of
 from interlock.audit.log import intact_link
 from interlock.audit.secrets import Ledger
 from interlock.model.decision import Activity, Finding, Verdict
-from interlock.report.operator import route_of
+from interlock.model.secret import SecretRef
+from interlock.report.operator import describe_origin, route_of
 
+MAX_NAMED = 3
+_OLD_SCOPE = re.compile(r"\w+-scope-(.+)-[0-9a-f]{8}")
+"""Version 0.1 named a session's scope only in its id."""
 _decode = msgspec.json.Decoder(records.Record).decode
 
 
@@ -31,6 +39,11 @@ class LogEntry(Struct, frozen=True):
     route: str = ""
     activity: Activity | None = None
     evidence: TripEvidence | None = None
+    caller: str = ""
+    conversation: str = ""
+    scope: str = ""
+    id: str = ""
+    """A trip's, for the page's address."""
 
 
 def _entries_of(case: Case) -> list[LogEntry]:
@@ -47,6 +60,9 @@ def _entries_of(case: Case) -> list[LogEntry]:
             # One call counts once, however many findings it has.
             trip.activity if trip is case.trips[0][0] else None,
             TripEvidence(trip, standing.fate, later),
+            trip.caller,
+            trip.conversation,
+            id=standing.id,
         )
         for trip, standing in case.trips
     ]
@@ -79,15 +95,41 @@ class Interpreter:
         kind = "refusal" if isinstance(record, records.Trip) else str(record.__struct_config__.tag)
         time = seconds_of(record)
         return [
-            LogEntry(self.lines, seq, kind, _summary(record), time, record.session, route, activity),
+            LogEntry(
+                self.lines,
+                seq,
+                kind,
+                _summary(record),
+                time,
+                record.session,
+                route,
+                activity,
+                None,
+                record.caller,
+                record.conversation,
+                _scope(record),
+            ),
             *revised,
         ]
+
+
+def _scope(record: records.Record) -> str:
+    if not isinstance(record, records.Started):
+        return ""
+    named = _OLD_SCOPE.fullmatch(record.session)
+    return record.scope or (named[1] if named else "")
+
+
+def _some(secrets: Iterable[SecretRef | records.NamedSecret]) -> str:
+    names = [secret.name or secret.kind for secret in secrets]
+    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
 
 
 def _title(finding: Finding) -> str:
     if finding.verdict is Verdict.EXFIL and finding.secret:
         where = finding.destination or route_of(finding)
-        return f"{finding.secret.name or finding.secret.kind} bound for {where}"
+        return f"{_some(one.secret for one in finding.secrets)} bound for {where}"
     if finding.verdict is Verdict.INJECTION:
         return f"Instructions in a result of {route_of(finding)}"
     return finding.message or finding.rule
@@ -97,6 +139,11 @@ def _summary(record: records.Record) -> str:
     match record:
         case records.Started() | records.Reloaded():
             return f"{record.enforcement} mode, policy {record.policy[:19]}"
+        case records.Learnt() if record.origin:
+            return f"{_some(record.secrets)} in {describe_origin(replace(record.origin, event=0))}"
+        case records.MoreSecrets():
+            listed = _some((*(one.secret for one in record.others), *record.held))
+            return f"{'Held at' if record.held else 'Also in'} event {record.event}: {listed}"
         case records.Learnt():
             return ", ".join(f"{count:,} {kind}" for kind, count in record.kinds.items())
         case records.Answered():

@@ -133,6 +133,12 @@ class Integrity(Struct, frozen=True):
     head: str = ""
 
 
+class _FileState(Struct, frozen=True):
+    size: int
+    modified: int
+    changed: int
+
+
 class ChainWatch:
     """Remembers the newest record that it has verified, so that a log cut short while it watches shows."""
 
@@ -140,10 +146,24 @@ class ChainWatch:
         self.integrity = Integrity()
         self._path = path
         self._head = GENESIS
-        self._checked: dict[int, tuple[int, int]] = {}
+        self._checked: dict[int, _FileState] = {}
+        self.edits = 0
+        """How often it has found that lines which were there before have changed."""
 
-    def check(self) -> None:
-        """Does nothing while the files stay as they are."""
+    def check(self, *, in_any_case: bool = False) -> None:
+        """Otherwise it does nothing while the files' sizes and times stay as they are."""
+        before, files = self.integrity, self._checked
+        if in_any_case:
+            self._checked = {}
+        self._check()
+        rewritten = any(
+            (was := files.get(inode)) and was.size == now.size and was.modified != now.modified
+            for inode, now in self._checked.items()
+        )
+        is_news = self.integrity != before and "broken" in (before.status, self.integrity.status)
+        self.edits += rewritten or (is_news and before.status != "checking")
+
+    def _check(self) -> None:
         try:
             self.integrity = self._judge()
         except (InterlockError, OSError) as error:
@@ -153,9 +173,9 @@ class ChainWatch:
                 lost = f"The log was emptied or removed after record {self._head.seq:,}."
                 self.integrity = Integrity("broken", lost)
 
-    def _files(self) -> dict[int, tuple[int, int]]:
+    def _files(self) -> dict[int, _FileState]:
         stats = (file.stat() for file in (*all_files(self._path), kept_trips(self._path)) if file.exists())
-        return {stat.st_ino: (stat.st_size, stat.st_ctime_ns) for stat in stats}
+        return {stat.st_ino: _FileState(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats}
 
     def _judge(self) -> Integrity:
         # A rotation in mid-walk looks like a break, or takes a file away.
@@ -201,11 +221,19 @@ MAX_LANE_BYTES = 64 * 1024 * 1024
 def _search_terms(evidence: TripEvidence) -> list[str]:
     finding, syscall = evidence.trip.finding, evidence.trip.syscall
     terms = [finding.message, finding.rule, finding.destination, finding.excerpt, *finding.chain]
-    if secret := finding.secret:
-        terms += (secret.kind, secret.fingerprint, secret.origin.path)
+    for one in finding.secrets:
+        secret = one.secret
+        terms += (
+            secret.name,
+            secret.kind,
+            secret.fingerprint,
+            secret.preview,
+            secret.origin.path,
+            *one.chain,
+        )
     if syscall:
         terms += (syscall.program, syscall.address)
-    return terms
+    return list(dict.fromkeys(terms))
 
 
 def _encode_batch(entries: Iterable[LogEntry]) -> bytes:
@@ -216,14 +244,29 @@ def _encode_batch(entries: Iterable[LogEntry]) -> bytes:
 
     rows, evidence = [], []
     for entry in entries:
-        texts, terms, sent = [entry.type, entry.session, entry.route, entry.summary], [], True
+        texts = [entry.type, entry.session, entry.route, entry.summary]
+        texts += (entry.caller, entry.conversation, entry.scope)
+        terms, sent = [], True
         if found := entry.evidence:
             texts += (found.trip.finding.verdict, found.fate.action, found.fate.result)
             terms, sent = _search_terms(found), found.fate.sent
             evidence.append(found)
         used = entry.activity
         touched = [places(used.paths), places(used.hosts), places(used.programs)] if used else None
-        rows.append((entry.number, entry.seq, entry.time, places(texts), places(terms), touched, sent))
+        unlisted = used.unlisted if used else 0
+        rows.append(
+            (
+                entry.number,
+                entry.seq,
+                entry.time,
+                places(texts),
+                places(terms),
+                touched,
+                sent,
+                unlisted,
+                entry.id,
+            )
+        )
     packed = zlib.compress(msgspec.json.encode(evidence), 1) if evidence else b""
     return msgspec.json.encode({"texts": list(table), "rows": rows, "evidence": packed})
 
@@ -266,6 +309,9 @@ POLL_SECONDS = 0.2
 RETRY_SECONDS = 3
 REST_PER_CHECK = 10
 """Checking the chain reads the whole log, so it rests this many times as long as it took."""
+IDLE_CHECK_SECONDS = 3
+REST_PER_IDLE_CHECK = 100
+"""An edit need not change a file's size or times, so a log that looks the same is checked too, but seldom."""
 
 
 class LogReader:
@@ -282,14 +328,19 @@ class LogReader:
         self._interpreter = Interpreter()
         self._trips, self._others = Lane(self._feed), Lane(self._feed)
         self._reading = True
+        self._edits = self.chain.edits
+        self._secrets_told, self._secrets_due = -1, 0.0
 
     def catch_up(self, stop: threading.Event | None = None) -> None:
+        if self._edits != self.chain.edits:
+            self._start_over()
         while self._read_batch():
             self._publish()
             if stop and stop.is_set():
                 return
         self._reading, self._problem = False, ""
         self._publish()
+        self._publish_secrets()
 
     def run(self, stop: threading.Event) -> None:
         checker = threading.Thread(target=self._keep_checking, args=[stop], daemon=True)
@@ -306,10 +357,22 @@ class LogReader:
             stop.wait(POLL_SECONDS)
 
     def _keep_checking(self, stop: threading.Event) -> None:
+        due = 0.0
         while not stop.is_set():
+            began, is_due = time.thread_time(), time.monotonic() >= due
+            self.chain.check(in_any_case=is_due)
+            took = time.thread_time() - began
+            if is_due:
+                due = time.monotonic() + max(IDLE_CHECK_SECONDS, took * REST_PER_IDLE_CHECK)
+            stop.wait(max(POLL_SECONDS, took * REST_PER_CHECK))
+
+    def _publish_secrets(self) -> None:
+        ledger = self._interpreter.ledger
+        if ledger.changes != self._secrets_told and time.monotonic() >= self._secrets_due:
             began = time.thread_time()
-            self.chain.check()
-            stop.wait(max(POLL_SECONDS, (time.thread_time() - began) * REST_PER_CHECK))
+            self._feed.set_state(zlib.compress(msgspec.json.encode(ledger.report()), 1), "secrets")
+            self._secrets_told = ledger.changes
+            self._secrets_due = time.monotonic() + (time.thread_time() - began) * REST_PER_CHECK
 
     def _read_batch(self) -> bool:
         """Whether there may be more at once."""

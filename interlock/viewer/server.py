@@ -1,7 +1,7 @@
 """Serve one read-only page and its feed on loopback, to whoever holds the token.
 
-A feed is numbered batches, and one state that each new state replaces. Any thread may write to it. All
-clients read the same copy, each at its own pace, so a slow one costs no memory.
+A feed is numbered batches, and named states, of which only the latest is kept. Any thread may write to it.
+All clients read the same copy, each at its own pace, so a slow one costs no memory.
 """
 
 import asyncio
@@ -39,7 +39,7 @@ class PageFeed:
             self._epoch = secrets.token_hex(4)
             self._batches: dict[int, bytes] = {}
             self._last = 0
-            self._state = b""
+            self._states: dict[str, bytes] = {}
 
     def add(self, batch: bytes) -> int:
         with self._lock:
@@ -51,27 +51,30 @@ class PageFeed:
         with self._lock:
             del self._batches[number]
 
-    def set_state(self, state: object) -> None:
-        self._state = msgspec.json.encode(state)
+    def set_state(self, state: object, name: str = "state") -> None:
+        encoded = msgspec.json.encode(state)
+        with self._lock:
+            self._states[name] = encoded
 
     def read(self, last_id: str = "") -> Iterator[Message | None]:
         """All that came after the message `last_id`, and None whenever there is no more for now."""
         epoch, _, digits = last_id.partition("-")
         position = int(digits) if digits.isdecimal() and len(digits) < 19 else 0
-        told = b""
+        told: dict[str, bytes] = {}
         while True:
             message = None
             with self._lock:
                 if epoch != self._epoch or position > self._last:
-                    epoch, position, told = self._epoch, 0, b""
+                    epoch, position, told = self._epoch, 0, {}
                     message = Message("reset", b"{}", f"{epoch}-0")
                 while message is None and position < self._last:
                     position += 1
                     if batch := self._batches.get(position):
                         message = Message("batch", batch, f"{epoch}-{position}")
-                if message is None and told != self._state:
-                    told = self._state
-                    message = Message("state", told)
+                for name, state in self._states.items():
+                    if message is None and told.get(name) != state:
+                        told[name] = state
+                        message = Message(name, state)
             yield message
 
 

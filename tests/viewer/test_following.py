@@ -30,7 +30,7 @@ class Page:
                 self.rows, self.resets = {}, self.resets + 1
             elif message.event == "batch":
                 self.rows |= {row[0]: (row[1], data["texts"][row[3][0]]) for row in data["rows"]}
-            else:
+            elif message.event == "state":
                 self.state, self.chain = data, data["chain"]
         return self
 

@@ -119,7 +119,12 @@ def each_view(page, address, trips):
         page.goto(f"{address}#trip={number}")
         expect(page.locator("#trip footer")).to_contain_text(f"{number}, event")
         yield
-    for view, heading in [("touched", "File"), ("sessions", "Session"), ("records", "Record")]:
+    for view, heading in [
+        ("secrets", "Secret"),
+        ("touched", "File"),
+        ("sessions", "Session"),
+        ("records", "Record"),
+    ]:
         page.goto(f"{address}#view={view}")
         expect(page.locator("th").first).to_have_text(heading)
         yield

@@ -36,13 +36,42 @@ export function el(name, ...children) {
   return element;
 }
 
-/** Replace what `element` holds. Focus returns to the control with the same `data-key`. */
+/** Replace what `element` holds. Focus returns to the control with the same `data-key`, and folds stay open. */
 export function fill(element, ...children) {
   const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
   const fresh = el("div", ...children);
+  for (const { dataset } of element.querySelectorAll("details[open]"))
+    fresh.querySelector(`details[data-key="${CSS.escape(dataset.key)}"]`)?.setAttribute("open", "");
   if (element.innerHTML === fresh.innerHTML) return;
   element.replaceChildren(...fresh.childNodes);
   if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+const LISTS = ["#list ul", "#table tbody"];
+let heldPage = "";
+
+/**
+ * Call before the page is drawn anew, and what it returns afterwards. A list that was scrolled keeps its
+ * first visible row where it was, however many have come in above it. `page` names what it lists.
+ */
+export function holdPosition(page) {
+  const isSamePage = page === heldPage;
+  heldPage = page;
+  const selector = LISTS.find((each) => document.querySelector(each)?.offsetParent);
+  const list = selector && document.querySelector(selector);
+  if (!list || !isSamePage) return () => {};
+  const { scrollTop } = list;
+  const edge = scrollTop ? list.getBoundingClientRect().top : 0;
+  const isScrolled = scrollTop > 0 || list.getBoundingClientRect().top < 0;
+  const row = isScrolled && [...list.children].find((each) => each.getBoundingClientRect().bottom > edge);
+  const top = row && row.getBoundingClientRect().top;
+  return () => {
+    const now = document.querySelector(selector);
+    if (!row || !now || now === list) return;
+    now.scrollTop = scrollTop;
+    const same = row.dataset.row && now.querySelector(`[data-row="${CSS.escape(row.dataset.row)}"]`);
+    if (same?.offsetParent) (scrollTop ? now : window).scrollBy(0, same.getBoundingClientRect().top - top);
+  };
 }
 
 export function lines(text) {

@@ -34,14 +34,14 @@ export function fateBanner({ result, headline, detail }) {
   );
 }
 
-function source(origin) {
+export function source(origin) {
   if (origin.configured) return `the configuration of ${origin.server}`;
   return [origin.path, route(origin)].filter(Boolean).join(" through ");
 }
 
 /** They light up in the order in which they did in the session. */
 export function legs(finding) {
-  const lit = [...(finding.legs ?? [])].sort((a, b) => a.origin.event - b.origin.event);
+  const lit = [...(finding.legs ?? [])].sort((a, b) => a.origin.t - b.origin.t || a.origin.event - b.origin.event);
   const cards = LEGS.map(([id, name, shape, tone]) => {
     const turn = lit.findIndex(({ leg }) => leg === id);
     const lamp = el("span.lamp", icon(shape));

@@ -1,4 +1,4 @@
-// The page's side of feed.py.
+// The page's side of server.py.
 
 import { byId, el, fill } from "./dom.js";
 import { icon } from "./icons.js";

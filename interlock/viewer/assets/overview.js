@@ -66,7 +66,7 @@ export function renderTotals(log, here) {
   const tile = ([result, name]) => {
     const chosen = here.result === result;
     return link(
-      { session: here.session, result: chosen ? "" : result },
+      { ...here, view: "", trip: "", page: 0, from: "", result: chosen ? "" : result },
       {
         class: `tile ${totals[result] ? RESULT_TONES[result] : "plain"}`,
         "aria-current": chosen,
@@ -100,15 +100,16 @@ export function renderFilters(log, here) {
   for (const control of byId("filters").querySelectorAll("input, select")) {
     if (!control.matches("input:focus")) control.value = here[control.id] ?? "";
   }
-  byId("verdict").hidden = byId("action").hidden = here.view === "touched" || here.view === "sessions";
+  byId("verdict").hidden = byId("action").hidden = !["trips", "records"].includes(here.view);
+  byId("session").hidden = here.view === "secrets";
   byId("clear").hidden = !FILTERS.some((name) => here[name]);
 }
 
 byId("filters").addEventListener("input", ({ target }) =>
-  adjust({ [target.id]: target.value, page: 0, trip: "" }),
+  adjust({ [target.id]: target.value, page: 0, from: "", trip: "" }),
 );
 byId("clear").addEventListener("click", () => {
-  adjust({ ...Object.fromEntries(FILTERS.map((name) => [name, ""])), page: 0 });
+  adjust({ ...Object.fromEntries(FILTERS.map((name) => [name, ""])), page: 0, from: "" });
   byId("search").value = "";
   byId("search").focus();
 });

@@ -8,13 +8,18 @@ export function place() {
   return { view: "trips", ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
 }
 
-function address(to) {
-  return `#${new URLSearchParams(Object.entries(to).filter(([, value]) => value))}`;
+export function address(to) {
+  return `#${new URLSearchParams(Object.entries(to).filter(([, value]) => value).sort())}`;
 }
 
 /** Go to `changes` laid over the present place, without a step in the history. */
 export function adjust(changes) {
   location.replace(address({ ...place(), ...changes }));
+}
+
+/** Write into the address what the page already shows. */
+export function remember(changes) {
+  history.replaceState(null, "", address({ ...place(), ...changes }));
 }
 
 export function link(to, ...content) {

@@ -19,43 +19,77 @@ function some(names) {
   return names.slice(0, MAX_NAMED).join(", ") + more;
 }
 
+/** The gateway let it through, and could not look inside. */
+function passedUnread(row) {
+  return row.sent && row.isCall && row.route.endsWith("/unread");
+}
+
 function tally(rows, namesOf, words) {
   const uses = new Map();
   for (const row of rows) {
     for (const name of namesOf(row)) {
       if (words.length && !words.every((word) => `${name} ${row.route}`.toLowerCase().includes(word)))
         continue;
-      if (!uses.has(name)) uses.set(name, { name, time: row.time, routes: new Set(), calls: 0, stopped: 0 });
+      if (!uses.has(name)) {
+        const counts = { calls: 0, stopped: 0, unread: 0 };
+        uses.set(name, { name, time: row.time, routes: new Set(), sessions: new Set(), ...counts });
+      }
       const use = uses.get(name);
       use.routes.add(row.route);
+      use.sessions.add(row.session);
       use.calls += 1;
+      use.unread += passedUnread(row);
       use.stopped += !row.sent;
     }
   }
   return [...uses.values()];
 }
 
+/** The other sessions that shared their taint with this one: its scope's, which began before its last record. */
+function kinOf(rows, session) {
+  const scope = rows.find((row) => row.session === session && row.scope)?.scope;
+  const last = rows.find((row) => row.session === session);
+  const starts = rows.filter((row) => scope && row.scope === scope && row.number < last.number);
+  return new Set(starts.map((row) => row.session).filter((id) => id !== session));
+}
+
 export function touched(log, here) {
   const kind = KINDS.has(here.kind) ? here.kind : "paths";
   const [plural, singular, namesOf] = KINDS.get(kind);
-  const rows = log.all().filter(matcher({ session: here.session }));
+  const all = log.all();
+  const kin = here.session ? kinOf(all, here.session) : new Set();
+  const isOwn = matcher({ session: here.session });
+  const rows = all.filter((row) => isOwn(row) || (!here.alone && kin.has(row.session)));
   const uses = tally(rows, namesOf, searchWords(here.search ?? ""));
+  const unlisted = rows.reduce((sum, row) => sum + row.unlisted, 0);
   const choices = [...KINDS].map(([id, [name]]) =>
     link({ ...here, kind: id, page: 0 }, { "aria-current": id === kind, "data-key": id }, name),
   );
+  const isElsewhere = (use) => Boolean(here.session) && !use.sessions.has(here.session);
   const cells = (use) => [
-    link({ view: "records", session: here.session, search: use.name }, el("code", use.name)),
-    el("code", some([...use.routes])),
-    [`${number(use.calls)} `, use.stopped ? el("span.badge.good", `${number(use.stopped)} not sent`) : ""],
+    link({ view: "records", session: isElsewhere(use) ? "" : here.session, search: use.name }, el("code", use.name)),
+    [el("code", some([...use.routes])), isElsewhere(use) && el("p.quiet", "In another session")],
+    [
+      `${number(use.calls)} `,
+      use.stopped > 0 && el("span.badge.good", `${number(use.stopped)} not sent`),
+      use.unread > 0 && el("span.badge.suspicious", `${number(use.unread)} passed unread`),
+    ],
     time(use.time),
   ];
+  const others = `${count(kin.size, "other session")} of the same scope`;
+  const toggle = { ...here, alone: here.alone ? "" : "1", page: 0 };
   return [
     uses.length,
     el("div.heading", el("h2", "What else did my agent read?"), el("div.choices", choices)),
     el(
       "p.quiet",
-      "Everything that a call named, latest first. The log keeps names alone, so a file here may have been read or written.",
+      "Everything that a call named, latest first. The log keeps names alone, so a file here may have been read or written. ",
+      kin.size > 0 && [
+        here.alone ? "" : `This takes in ${others}, since taint is shared and outlives a restart. `,
+        link(toggle, { "data-key": "alone" }, here.alone ? `Take in ${others}` : "Show this session alone"),
+      ],
     ),
+    unlisted > 0 && el("p.banner", `The log had no room for ${count(unlisted, "more name")} in these calls.`),
     table(plural, [singular, "Through", "Calls", "Latest"], uses, cells),
   ];
 }
@@ -85,10 +119,10 @@ export function sessions(log, here) {
   );
   const found = sessionsOf(rows).filter(({ id }) => wanted.has(id));
   const cells = ({ id, first, last, policy, calls, trips, leaks }) => [
-    [link({ view: "records", session: id }, el("code", id)), el("p.quiet", policy)],
+    [link({ view: "records", session: id }, el("code", id)), el("p.quiet", el("bdi", policy)), first.caller && el("p.quiet", "Caller: ", el("bdi", first.caller))],
     time(first.time),
     [time(last.time), el("p.quiet", last.type === "end" ? "Ended" : "No end recorded")],
-    link({ view: "touched", session: id }, count(calls, "call")),
+    link({ view: "touched", session: id, alone: "1" }, count(calls, "call")),
     [
       trips ? link({ session: id }, count(trips, "trip")) : "None",
       " ",
@@ -109,11 +143,13 @@ export function records(log, here) {
     time(row.time),
     row.verdict
       ? el("span.marks", badges(row.verdict, row.action, row.result))
-      : el("span.badge.plain", row.type),
-    el("code", row.route),
+      : passedUnread(row)
+        ? el("span.badge.suspicious", "passed unread")
+        : el("span.badge.plain", row.type),
+    [el("code", row.route), el("p.quiet", el("bdi", [row.caller, row.conversation].filter(Boolean).join(" \u00b7 ")))],
     row.verdict
-      ? link({ session: here.session, trip: row.number }, row.summary)
-      : row.summary || el("code", [...row.programs, ...row.paths, ...row.hosts].join(", ")),
+      ? link({ session: here.session, trip: row.id }, row.summary)
+      : row.summary || el("code", [...row.programs, ...row.paths, ...row.hosts].join(", "), row.unlisted > 0 && ` and ${number(row.unlisted)} more`),
   ];
   return [
     rows.length,

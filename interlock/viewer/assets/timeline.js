@@ -1,6 +1,6 @@
-// One story on two rails: what the proxy saw, and what the kernel saw.
+// One story on two rails: what the proxy saw, and what the kernel or the gateway saw.
 
-import { el } from "./dom.js";
+import { el, time } from "./dom.js";
 import { RESULT_TONES, route } from "./evidence.js";
 
 const ROLES = {
@@ -10,7 +10,7 @@ const ROLES = {
   activity: ["plain", "Call"],
   attempt: ["exfil", "Attempt"],
 };
-const PLANES = { mcp: "MCP", kernel: "Kernel" };
+const PLANES = { mcp: "MCP", kernel: "Kernel", gateway: "Gateway" };
 
 function before(seconds) {
   if (seconds < 1) return `${seconds < 0.001 ? (seconds * 1000).toFixed(1) : Math.round(seconds * 1000)} ms`;
@@ -20,7 +20,7 @@ function before(seconds) {
 
 function step(plane, tone, title, subject, details, when) {
   return el(
-    `li.step.${plane}.${tone}`,
+    `li.step.${plane === "mcp" ? "mcp" : "kernel"}.${tone}`,
     el("span.rails", el("span.unseen", `${PLANES[plane]}: `)),
     el("div", el("strong", title), " ", el("code", subject)),
     el("span.quiet.when", when),
@@ -28,9 +28,26 @@ function step(plane, tone, title, subject, details, when) {
   );
 }
 
+function titleOf({ role, plane, server, tool }) {
+  if (role === "sensitive" && !server) return "Known from the start";
+  if (role !== "activity" || plane === "mcp") return ROLES[role][1];
+  return plane === "kernel" ? "System call" : tool === "unread" ? "Passed unread" : "Traffic";
+}
+
+/** `seconds` is the time of the last moment. Version 0.1 kept no time for what a restarted scope inherited. */
+function whenOf(moment, last, seconds) {
+  if (!moment.event && !moment.t) return "before this session";
+  const gap = Math.max(0, last.t - moment.t);
+  return [
+    time(seconds - gap),
+    el("br"),
+    moment !== last && `\u2212${before(gap)} \u00b7 `,
+    moment.event ? `event ${moment.event}` : "another session",
+  ];
+}
+
 function momentStep(moment, trip, last) {
-  const [tone, name] = ROLES[moment.role];
-  const title = moment.role === "activity" && moment.plane === "kernel" ? "System call" : name;
+  const [tone] = ROLES[moment.role];
   const details = [moment.detail && el(moment.role === "injection" ? "blockquote" : "p", moment.detail)];
   if (moment === last && trip.syscall) {
     const { name: call, pid, program, address, port } = trip.syscall;
@@ -38,8 +55,8 @@ function momentStep(moment, trip, last) {
     // A packet that the kernel sent on its own has no system call.
     details.push(el("p", call ? el("code", `${call}()`) : "Sent", ` to ${to} by ${program || "a process"}, pid ${pid}`));
   }
-  const when = moment === last ? "" : `\u2212${before(Math.max(0, last.t - moment.t))} \u00b7 `;
-  return step(moment.plane, tone, title, route(moment), details, `${when}event ${moment.event}`);
+  const when = whenOf(moment, last, Date.parse(trip.time) / 1000);
+  return step(moment.plane, tone, titleOf(moment), route(moment), details, when);
 }
 
 function laterStep(record, fate) {
@@ -55,7 +72,8 @@ export function timeline({ trip, fate, later = [] }) {
     el(
       "div.planes",
       { "aria-hidden": true },
-      Object.values(PLANES).map((name) => el("span", name)),
+      el("span", PLANES.mcp),
+      el("span", trip.timeline.some(({ plane }) => plane === "gateway") ? "Network" : PLANES.kernel),
     ),
     el(
       "ol.timeline",

@@ -1,9 +1,11 @@
 // One trip in full.
 
-import { el, number, time } from "./dom.js";
-import { badges, fateBanner, legs, policyChange, unwrapping } from "./evidence.js";
+import { count, el, number, time } from "./dom.js";
+import { badges, fateBanner, legs, policyChange, source, unwrapping } from "./evidence.js";
 import { link } from "./place.js";
 import { timeline } from "./timeline.js";
+
+const MAX_LISTED_SECRETS = 2000;
 
 function part(title, ...content) {
   return el("section", el("h3.label", title), content);
@@ -12,6 +14,8 @@ function part(title, ...content) {
 function facts(row, { finding, policy }) {
   const rows = [
     ["Session", row.session],
+    ["Caller", row.caller],
+    ["Conversation", row.conversation],
     ["Record", row.seq && `${number(row.seq)}, event ${finding.event}`],
     ["Variant", finding.variant ?? "A_chained_tool"],
     ["Logged as", finding.action !== row.action && finding.action],
@@ -23,6 +27,25 @@ function facts(row, { finding, policy }) {
   return el(
     "dl",
     shown.map(([name, value]) => el("div", el("dt", name), el("dd", el("code", value)))),
+  );
+}
+
+function everySecret(finding) {
+  const all = [finding, ...finding.others];
+  const item = ({ secret, chain = [], bytes_left: left }) =>
+    el(
+      "li",
+      link({ view: "secrets", search: secret.fingerprint }, el("code", secret.name || secret.kind)),
+      " ",
+      left > 0 && el("span.badge.bad", `${count(left, "byte")} had left`),
+      el("p.quiet", el("bdi", [secret.kind, secret.preview, chain.join(" > ")].filter(Boolean).join(" \u00b7 "))),
+      el("p.quiet", el("bdi", source(secret.origin))),
+    );
+  const unlisted = all.length - MAX_LISTED_SECRETS;
+  return part(
+    `The ${count(all.length, "secret")} in it`,
+    el("ul.carried", all.slice(0, MAX_LISTED_SECRETS).map(item)),
+    unlisted > 0 && link({ view: "secrets", search: finding.destination }, `And ${number(unlisted)} more`),
   );
 }
 
@@ -44,11 +67,12 @@ export function tripInFull(row, evidence) {
     !row.seq &&
       el("p.banner.bad", el("strong", "This record does not match its hash. "), "Do not rely on it."),
     fateBanner(fate),
+    finding.others && everySecret(finding),
     part("The three legs", legs(finding)),
     el(
       "div.columns",
       part("Timeline", timeline(evidence)),
-      finding.secret && part("How the secret was unwrapped", unwrapping(finding)),
+      finding.secret && part(`How the ${finding.others ? "first " : ""}secret was unwrapped`, unwrapping(finding)),
     ),
     finding.fix && part("If this flow was wanted, merge this into your policy", policyChange(finding.fix)),
     el(

@@ -4,22 +4,25 @@ import { byId, el, fill, time } from "./dom.js";
 import { badges } from "./evidence.js";
 import { evidenceOf, matcher } from "./log.js";
 import { empty, paged } from "./paging.js";
-import { FILTERS, adjust, link } from "./place.js";
+import { adjust, link, remember } from "./place.js";
 import { tripInFull } from "./trip.js";
 
+const NARROW = matchMedia("(max-width: 860px)");
+
 let open = null;
-let openUnder = "";
+let revealed = false;
 let focusWhenOpen = false;
 
 function item(row, here) {
   return el(
     "li",
+    { "data-row": row.id },
     link(
-      { ...here, trip: row.number },
-      { "aria-current": row === open, "data-trip": row.number, "data-key": row.number },
+      { ...here, trip: row.id },
+      { "aria-current": row === open, "data-trip": row.id, "data-key": row.id },
       el("span.marks", badges(row.verdict, row.action, row.result)),
       el("bdi", row.summary),
-      el("span.quiet", el("bdi", row.route), time(row.time)),
+      el("span.quiet", el("bdi", [row.caller, row.route].filter(Boolean).join(" \u00b7 ")), time(row.time)),
     ),
   );
 }
@@ -36,12 +39,18 @@ function moveFocus() {
   focusWhenOpen = false;
 }
 
-/** The one in the address, else the newest. It stays open when newer ones come in. */
+/** The one in the address, else the newest. On a phone, the one that was last open stays marked. */
 function choose(log, rows, here) {
-  const filters = JSON.stringify(FILTERS.map((name) => here[name]));
-  const kept = filters === openUnder && log.trips.get(open?.number);
-  openUnder = filters;
-  return log.trips.get(Number(here.trip)) || kept || (!log.reading && rows[0]) || null;
+  const kept = NARROW.matches && rows.find((row) => row.id === open?.id);
+  return log.trip(here.trip) || kept || (!log.reading && !here.trip && rows[0]) || null;
+}
+
+/** After a reload, the list is scrolled to the open trip. */
+function reveal() {
+  revealed = true;
+  const item = byId("list").querySelector('[aria-current="true"]');
+  const list = item?.closest("ul");
+  if (list) list.scrollTop += item.getBoundingClientRect().top - list.getBoundingClientRect().top;
 }
 
 function nothing(log) {
@@ -53,10 +62,13 @@ function nothing(log) {
 export function renderTrips(log, here) {
   const rows = [...log.trips.values()].filter(matcher(here)).reverse();
   const chosen = choose(log, rows, here);
+  if (chosen && !here.trip && !NARROW.matches) remember({ trip: (here.trip = chosen.id) });
   if (chosen !== open) show((open = chosen));
+  const isGone = here.trip && !open && !log.reading;
   const [shown, pager] = paged(rows);
   fill(
     byId("list"),
+    isGone && el("p.gone.quiet", "The trip in the address is not in this log."),
     rows.length
       ? el(
           "ul",
@@ -65,6 +77,7 @@ export function renderTrips(log, here) {
       : nothing(log),
     pager,
   );
+  if (open && !revealed) reveal();
   byId("trip").hidden = !open;
   byId("trips").classList.toggle("opened", Boolean(open && here.trip));
   return rows.length;
@@ -86,15 +99,15 @@ byId("list").addEventListener("keydown", (event) => {
 });
 
 byId("list").addEventListener("click", (event) => {
-  const number = Number(event.target.closest("a")?.dataset.trip);
-  if (!number) return;
+  const id = event.target.closest("a")?.dataset.trip;
+  if (!id) return;
   focusWhenOpen = !event.detail || !isBeside();
   byId("trips").classList.add("opened");
-  if (number === open?.number) moveFocus();
+  if (id === open?.id) moveFocus();
 });
 
 function backToList() {
-  adjust({ trip: "" });
+  if (NARROW.matches) adjust({ trip: "" });
   byId("trips").classList.remove("opened");
   byId("list").querySelector('[aria-current="true"]')?.focus();
 }
