@@ -1,7 +1,10 @@
-"""What the sensor costs, in CPU time. Needs root, bcc, make and a C compiler.
+"""What the sensor costs, in CPU time. Needs root, bcc, make, a C compiler, openssl, curl and node.
 
     python benchmarks/sensor.py build [--rounds N]
     python benchmarks/sensor.py bulk [--mebibytes N] [--secrets N]
+    python benchmarks/sensor.py upload [--mebibytes N] [--secrets N]
+    python benchmarks/sensor.py requests [--rounds N] [--secrets N]
+    python benchmarks/sensor.py compile
 
 Each run has a cgroup of its own, whose counter takes in the job, Interlock, the loader and the kernel's
 work for them. What Interlock takes to start and end is measured apart. Exits 1 on a miss.
@@ -10,9 +13,12 @@ work for them. What Interlock takes to start and end is measured apart. Exits 1 
 import argparse
 import contextlib
 import hashlib
+import http.server
 import os
 import random
+import shutil
 import socket
+import ssl
 import statistics
 import subprocess
 import sys
@@ -21,9 +27,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from interlock.policy.catalog import load_catalog
 from interlock.sensor.loader.cgroups import Hierarchy
+from interlock.sensor.loader.image import ENVIRONMENT, loader_command
 from interlock.taint.samples import sample
 
 WATCHED_TARGET, UNWATCHED_TARGET = 0.10, 0.02
@@ -31,10 +39,34 @@ INTERLOCK = str(Path(sys.executable).with_name("interlock"))
 KINDS = ("stripe-key", "github-token", "aws-access-key")
 MEBIBYTE = 1 << 20
 SOURCE_FILES = 12
+SMALL_REQUESTS = 500
 HEADERS = ("stdio", "stdlib", "string", "unistd", "pthread", "signal", "sys/socket", "sys/stat", "math")
 SEND = """
 import socket, sys
 socket.create_connection(("127.0.0.1", sys.argv[1])).sendfile(open(sys.argv[2], "rb"))
+"""
+POST = """
+import http.client, ssl, sys
+connection = http.client.HTTPSConnection("127.0.0.1", sys.argv[1], context=ssl._create_unverified_context())
+connection.request("POST", "/", open(sys.argv[2], "rb").read())
+connection.getresponse()
+"""
+NODE_POST = """
+const [port, file] = process.argv.slice(1);
+const options = {host: "127.0.0.1", port, method: "POST", rejectUnauthorized: false, agent: false};
+require("https").request(options, (reply) => reply.resume()).end(require("fs").readFileSync(file));
+"""
+REQUESTS = """
+import http.client, ssl, sys, time
+port, count, reuse = map(int, sys.argv[1:])
+connection = http.client.HTTPSConnection("127.0.0.1", port, context=ssl._create_unverified_context())
+began = time.monotonic()
+for number in range(count):
+    connection.request("GET", f"/items/{number}?page=2", headers={"Accept": "application/json"})
+    connection.getresponse().read()
+    if not reuse:
+        connection.close()
+print(time.monotonic() - began)
 """
 
 
@@ -63,11 +95,20 @@ def metered() -> Iterator[tuple[list[str], Callable[[], float]]]:
         cgroup.rmdir()
 
 
-def cpu_seconds(command: list[str], env: dict[str, str]) -> tuple[float, str]:
-    """And what it wrote to stderr."""
+class Run(NamedTuple):
+    cpu: float
+    seconds: float
+    stdout: str
+    stderr: str
+
+
+def measure(command: list[str], env: dict[str, str]) -> Run:
     with metered() as (join, used):
-        done = subprocess.run([*join, *command], env=env, capture_output=True, text=True, check=True)
-        return used(), done.stderr
+        began = time.monotonic()
+        done = subprocess.run([*join, *command], env=env, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"{command[0]} exited with {done.returncode}:\n{done.stderr}")
+        return Run(used(), time.monotonic() - began, done.stdout, done.stderr)
 
 
 def write_project(folder: Path) -> None:
@@ -113,7 +154,7 @@ def build(folder: Path, env: dict[str, str], rounds: int) -> bool:
             unwatched.append(beside / plain[-1] - 1)
             before = after
     print(f"build alone      {statistics.median(plain):.2f} s")
-    print(f"start and end    {cpu_seconds(guarded(folder, 'true'), env)[0]:.2f} s")
+    print(f"start and end    {measure(guarded(folder, 'true'), env).cpu:.2f} s")
     met = True
     for name, added, target in (
         ("watched", watched, WATCHED_TARGET),
@@ -138,8 +179,8 @@ def write_traffic(path: Path, kind: str, mebibytes: int) -> bytes:
     return digest.digest()
 
 
-def transfer(folder: Path, env: dict[str, str], *, guard: bool) -> tuple[float, float, bytes, str]:
-    """CPU seconds, seconds from the first byte to the last, the digest of what arrived, and stderr."""
+def transfer(folder: Path, env: dict[str, str], *, guard: bool) -> tuple[Run, float, bytes]:
+    """The run, the seconds from the first byte to the last, and the digest of what arrived."""
     digest, times = hashlib.sha256(), []
 
     def receive(server: socket.socket) -> None:
@@ -153,42 +194,151 @@ def transfer(folder: Path, env: dict[str, str], *, guard: bool) -> tuple[float, 
         receiver = threading.Thread(target=receive, args=[server], daemon=True)
         receiver.start()
         command = [sys.executable, "-Ic", SEND, str(server.getsockname()[1]), str(folder / "traffic")]
-        cpu, stderr = cpu_seconds(guarded(folder, *command) if guard else command, env)
+        run = measure(guarded(folder, *command) if guard else command, env)
         receiver.join()
-    return cpu, times[1] - times[0], digest.digest(), stderr
+    return run, times[1] - times[0], digest.digest()
+
+
+def fault_of(run: Run, sent: bytes, arrived: bytes) -> str:
+    if arrived != sent or "EXFIL" in run.stderr:
+        return "DAMAGED"
+    return "LOST EVENTS" if "events-lost" in run.stderr else ""
 
 
 def bulk(folder: Path, env: dict[str, str], mebibytes: int, count: int) -> bool:
     env, met = env | secrets(count), True
-    start = cpu_seconds(guarded(folder, "true"), env)[0]
+    start = measure(guarded(folder, "true"), env).cpu
     print(f"start and end with {count} secrets: {start:.2f} s")
     for kind in ("random", "text"):
         sent = write_traffic(folder / "traffic", kind, mebibytes)
         for guard in (False, True):
-            cpu, seconds, arrived, stderr = transfer(folder, env, guard=guard)
-            intact = arrived == sent and "EXFIL" not in stderr
-            met = met and intact
+            run, seconds, arrived = transfer(folder, env, guard=guard)
+            fault = fault_of(run, sent, arrived)
+            met = met and not fault
             print(
-                f"{kind:<7}{'watched' if guard else 'alone':<8} {cpu - start * guard:6.2f} CPU s "
-                f"{mebibytes / seconds:6.0f} MiB/s  {'intact' if intact else 'DAMAGED'}"
-                + ("  (the engine fell behind: UNCHECKED)" if "events-lost" in stderr else "")
+                f"{kind:<7}{'watched' if guard else 'alone':<8} {run.cpu - start * guard:6.2f} CPU s "
+                f"{mebibytes / seconds:6.0f} MiB/s  {fault or 'intact, and no event lost'}"
             )
     return met
 
 
+class Sink(http.server.BaseHTTPRequestHandler):
+    """Keeps the digest of the last body."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    digest = b""
+
+    def do_GET(self) -> None:
+        self.send_response_only(204)
+        self.end_headers()
+
+    def do_POST(self) -> None:
+        digest, left = hashlib.sha256(), int(self.headers["Content-Length"])
+        while left and (chunk := self.rfile.read(min(left, MEBIBYTE))):
+            digest.update(chunk)
+            left -= len(chunk)
+        Sink.digest = digest.digest()
+        self.do_GET()
+
+
+@contextlib.contextmanager
+def web_server(folder: Path, *, tls: bool) -> Iterator[str]:
+    """Gives its port."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Sink) as server:
+        if tls:
+            make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out cert"
+            subprocess.run(["openssl", *make.split()], cwd=folder, check=True, capture_output=True)
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(folder / "cert", folder / "key")
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield str(server.server_port)
+        server.shutdown()
+
+
+def private_copies(folder: Path) -> dict[str, str]:
+    """Copies libssl and node, so that no file that another program runs is probed. Gives the variables."""
+    needed = subprocess.run(["ldd", shutil.which("curl")], capture_output=True, text=True).stdout.split()
+    shutil.copy(next(word for word in needed if "/libssl.so" in word), folder)
+    node = Path(shutil.which("node")).resolve()
+    (folder / "bin").mkdir()
+    shutil.copy(node, folder / "bin/node")
+    # A node that is built on shared libraries looks for the rest of them beside itself.
+    (folder / "lib").symlink_to(node.parents[1] / "lib")
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+def upload(folder: Path, env: dict[str, str], mebibytes: int, count: int) -> bool:
+    env, met, path = env | secrets(count) | private_copies(folder), True, str(folder / "traffic")
+    start = measure(guarded(folder, "true"), env)
+    print(f"start and end with {count} secrets, left out below: {start.cpu:.2f} CPU s, {start.seconds:.2f} s")
+    with web_server(folder, tls=False) as plain, web_server(folder, tls=True) as tls:
+        curl = ["curl", "-sSk", "-H", "Expect:", "-X", "POST", "-T", path]
+        clients = {
+            "curl": [*curl, f"http://127.0.0.1:{plain}/"],
+            "curl, TLS": [*curl, f"https://127.0.0.1:{tls}/"],
+            "Python, TLS": [sys.executable, "-Ic", POST, tls, path],
+            "Node, TLS": [str(folder / "bin/node"), "-e", NODE_POST, tls, path],
+        }
+        for kind in ("random", "text"):
+            sent = write_traffic(Path(path), kind, mebibytes)
+            for name, command in clients.items():
+                alone, Sink.digest = measure(command, env), b""
+                watched = measure(guarded(folder, *command), env)
+                fault = fault_of(watched, sent, Sink.digest)
+                met = met and not fault
+                print(
+                    f"{kind:<7}{name:<12} alone {alone.cpu:5.2f} CPU s, {alone.seconds:5.2f} s; watched "
+                    f"{watched.cpu - start.cpu:5.2f} CPU s, {watched.seconds - start.seconds:5.2f} s  "
+                    f"{fault or 'intact, and no event lost'}"
+                )
+    return met
+
+
+def requests(folder: Path, env: dict[str, str], rounds: int, count: int) -> bool:
+    env, met = env | secrets(count) | private_copies(folder), True
+    start = statistics.median(measure(guarded(folder, "true"), env).cpu for _ in range(rounds))
+    with web_server(folder, tls=True) as port:
+        for name, reuse in (("a connection each", "0"), ("one connection", "1")):
+            command = [sys.executable, "-Ic", REQUESTS, port, str(SMALL_REQUESTS), reuse]
+            pairs = [(measure(command, env), measure(guarded(folder, *command), env)) for _ in range(rounds)]
+            met = met and not any("events-lost" in watched.stderr for _, watched in pairs)
+            alone, watched = (statistics.median(float(run.stdout) for run in runs) for runs in zip(*pairs))
+            added = statistics.median(watched.cpu - start - alone.cpu for alone, watched in pairs)
+            print(
+                f"{SMALL_REQUESTS} TLS requests, {name}: alone {alone:.2f} s, watched {watched:.2f} s; each adds "
+                f"{(watched - alone) / SMALL_REQUESTS * 1000:.2f} ms, and {added / SMALL_REQUESTS * 1000:.2f} CPU ms"
+            )
+    return met
+
+
+def compile_once() -> bool:
+    cpu = measure(loader_command("compile"), ENVIRONMENT).cpu
+    print(f"the first compile: {cpu:.1f} CPU s")
+    return True
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=("build", "bulk"))
-    parser.add_argument("--rounds", type=int, default=31)
-    parser.add_argument("--mebibytes", type=int, default=1024)
-    parser.add_argument("--secrets", type=int, default=1000)
+    parser.add_argument("what", choices=("build", "bulk", "upload", "requests", "compile"))
+    parser.add_argument("--rounds", type=int, help="31 for build, 5 for requests")
+    parser.add_argument("--mebibytes", type=int, help="1024 for bulk, 100 for upload")
+    parser.add_argument("--secrets", type=int, help="1000 for bulk, else 10")
     options = parser.parse_args()
+    rounds, size, count = options.rounds, options.mebibytes, options.secrets
     with tempfile.TemporaryDirectory() as name:
         folder, env = Path(name), {"PATH": os.environ["PATH"], "HOME": name, "INTERLOCK_HOME": f"{name}/home"}
+        os.chdir(folder)
         subprocess.run(guarded(folder, "true"), env=env, capture_output=True, check=True)  # compiles, once
-        if options.what == "build":
-            return 0 if build(folder, env, options.rounds) else 1
-        return 0 if bulk(folder, env, options.mebibytes, options.secrets) else 1
+        jobs = {
+            "build": lambda: build(folder, env, rounds or 31),
+            "bulk": lambda: bulk(folder, env, size or 1024, count or 1000),
+            "upload": lambda: upload(folder, env, size or 100, count or 10),
+            "requests": lambda: requests(folder, env, rounds or 5, count or 10),
+            "compile": compile_once,
+        }
+        return 0 if jobs[options.what]() else 1
 
 
 if __name__ == "__main__":

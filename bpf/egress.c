@@ -1,8 +1,8 @@
 /* Every packet that leaves a watched cgroup: scanned, sent up once, and held if it may carry a secret.
  *
  * TCP sends a dropped packet again, so for TCP a drop is a hold. `egress` decides what it can, `scan` looks
- * for tainted windows a stretch at a time, and `scanned` acts on the answer. A packet that could not be scanned
- * counts as a hit, which is also what keeps everything held once the loader has died.
+ * for tainted windows, and `conclude` acts on the answer. A packet that could not be scanned counts as a hit,
+ * which is also what keeps everything held once the loader has died.
  */
 
 #define PASS 1
@@ -10,9 +10,8 @@
 #define MAX_PACKET_CHUNKS 16
 #define DNS_PORT 53
 
-enum stage { STAGE_SCAN, STAGE_SCANNED };
-/* What the stages hand on in skb->cb. */
-enum { CB_START, CB_POSITION, CB_STAGES, CB_HIT = CB_STAGES, CB_WINDOW_LOW, CB_WINDOW_HIGH };
+/* What these hand on in skb->cb. */
+enum { CB_START, CB_POSITION, CB_HIT, CB_WINDOW_LOW, CB_WINDOW_HIGH };
 
 struct packet {
     struct record head;
@@ -85,13 +84,37 @@ INLINE bool was_found_harmless(struct record *head, u32 length)
     return harmless_datagrams.lookup(&datagram) != NULL;
 }
 
-/* Send up the packet's bytes from `start` on, and hold or pass it. */
-INLINE int conclude(struct __sk_buff *skb, struct group *group, struct socket_state *state, struct packet *packet,
-                    u32 start, bool hold)
+/* Returns how many bytes went up. */
+INLINE u32 report_packet(struct record *head, struct __sk_buff *skb, u64 from, u64 length)
 {
-    struct record *head = &packet->head;
-    bool stream = head->protocol == PROTOCOL_TCP;
-    u32 length = skb->len - start, first = head->sequence + start - packet->payload;
+    u64 done = 0;
+#pragma nounroll
+    for (int chunk = 1; chunk < MAX_PACKET_CHUNKS && length > done + CHUNK_BYTES; chunk++) {
+        if (!report_chunk(head, FROM_PACKET, skb, from + done, CHUNK_BYTES))
+            return done;
+        done += CHUNK_BYTES;
+        head->sequence += CHUNK_BYTES;
+        head->flags |= RECORD_CONTINUED;
+    }
+    u64 rest = MIN(length - done, CHUNK_BYTES);
+    return report_chunk(head, FROM_PACKET, skb, from + done, rest) ? done + rest : done;
+}
+
+/* Send up the packet's bytes from CB_START on. Returns whether it may pass. */
+int conclude(struct __sk_buff *skb)
+{
+    struct group *group = group_of(own_membership());
+    u64 cookie = bpf_get_socket_cookie(skb);
+    struct socket_state *state = sockets.lookup(&cookie);
+    struct packet packet = {};
+    if (!group || !state || !parse_packet(skb, &packet, true))
+        return false;
+    struct record *head = &packet.head;
+    head->cgroup = group->cgroup;
+    head->socket = cookie;
+    head->token = skb->cb[CB_WINDOW_LOW] | (u64)skb->cb[CB_WINDOW_HIGH] << 32;
+    bool stream = head->protocol == PROTOCOL_TCP, hold = skb->cb[CB_HIT];
+    u32 start = skb->cb[CB_START], length = skb->len - start, first = head->sequence + start - packet.payload;
     if (hold && !stream && was_found_harmless(head, length))
         hold = false;
     head->kind = KIND_PACKET;
@@ -102,7 +125,7 @@ INLINE int conclude(struct __sk_buff *skb, struct group *group, struct socket_st
     /* First, because the release may come before this program ends. */
     if (stream && hold)
         state->holding = true;
-    u32 done = report_bytes(head, FROM_PACKET, skb, start, length, MAX_PACKET_CHUNKS);
+    u32 done = report_packet(head, skb, start, length);
     if (stream && hold) {
         length = done; /* the rest comes round again */
     } else if (done < length) {
@@ -112,10 +135,9 @@ INLINE int conclude(struct __sk_buff *skb, struct group *group, struct socket_st
     extend_tail(skb, state->tail, start, start + length);
     if (length < TAIL_BYTES)
         extend_tail(skb, group->tail, start, start + length);
-    if (hold)
-        return DROP;
-    state->passed = first + length;
-    return PASS;
+    if (!hold)
+        state->passed = first + length;
+    return !hold;
 }
 
 /* A TLS handshake waits until the process's TLS library has been probed. */
@@ -148,7 +170,7 @@ INLINE bool awaits_plaintext(struct socket_state *state, u64 cookie, u32 end)
     struct release *release = releases.lookup(&key);
     if (release && is_after(release->ticket, state->ticket_judged)) {
         state->sealed_from = release->sequence;
-        state->ticket_judged = release->ticket;
+        state->ticket_judged = release->ticket - release->is_partial;
     }
     return state->ticket_asked != state->ticket_judged && is_after(end, state->sealed_from);
 }
@@ -160,6 +182,24 @@ INLINE bool is_still_held(struct socket_state *state, u64 cookie)
     if (release && release->sequence == state->reported)
         state->holding = false;
     return state->holding;
+}
+
+/* While the engine is behind, a socket takes a place in the queue, and the loader wakes it on getting there. */
+INLINE bool waits_its_turn(struct group *group, struct socket_state *state, struct record *head, u32 length)
+{
+    if (!is_paced(group))
+        return false;
+    if (ASK_RING(payloads, BPF_RB_CONS_POS) < state->waits_until)
+        return true;
+    if (BYTES_IN(payloads) <= (length > MEDIUM_BYTES ? BUSY_BYTES : CROWDED_BYTES))
+        return false;
+    head->kind = KIND_WAITING;
+    head->flags = 0;
+    name_writer(head, state);
+    u64 place = ASK_RING(payloads, BPF_RB_PROD_POS);
+    if (!payloads.ringbuf_output(head, sizeof(*head), 0))
+        state->waits_until = place + 1;
+    return true;
 }
 
 int egress(struct __sk_buff *skb)
@@ -206,28 +246,15 @@ int egress(struct __sk_buff *skb)
         }
         if (is_after(state->reported, sequence))
             start += state->reported - sequence;
+        if (waits_its_turn(group, state, &packet.head, skb->len - start))
+            return DROP;
     }
-    if (!hold && is_guarding(group)) {
-        skb->cb[CB_START] = skb->cb[CB_POSITION] = start;
-        skb->cb[CB_STAGES] = 0;
-        stages.call(skb, STAGE_SCAN);
-        hold = true;
-    }
-    return conclude(skb, group, state, &packet, start, hold);
-}
-
-int scanned(struct __sk_buff *skb)
-{
-    struct group *group = group_of(own_membership());
-    u64 cookie = bpf_get_socket_cookie(skb);
-    struct socket_state *state = sockets.lookup(&cookie);
-    struct packet packet = {};
-    if (!group || !state || !parse_packet(skb, &packet, true))
-        return DROP;
-    packet.head.cgroup = group->cgroup;
-    packet.head.socket = cookie;
-    packet.head.token = skb->cb[CB_WINDOW_LOW] | (u64)skb->cb[CB_WINDOW_HIGH] << 32;
-    return conclude(skb, group, state, &packet, skb->cb[CB_START], skb->cb[CB_HIT]);
+    skb->cb[CB_START] = skb->cb[CB_POSITION] = start;
+    skb->cb[CB_WINDOW_LOW] = skb->cb[CB_WINDOW_HIGH] = 0;
+    skb->cb[CB_HIT] = hold || is_guarding(group);
+    if (!hold && is_guarding(group))
+        scanner.call(skb, 0);
+    return CALL(conclude, skb) ? PASS : DROP;
 }
 
 /* DNS answers, which say what names an address has. */

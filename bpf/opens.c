@@ -5,7 +5,7 @@
  */
 
 #define FMODE_READ 1
-#define SIGSTOP 19
+#define S_IROTH 4
 #define MAX_PATH_STEPS 32
 #define NAME_BYTES 256
 #define FOLD_CASE 0x2020202020202020ULL
@@ -27,12 +27,21 @@ INLINE bool fits_a_hint(u64 name, u64 length)
            has_hint(read_field(name + length - 3, 3), HINT_END);
 }
 
+/* Under chroot, Interlock's paths start at a folder that is not the top one. */
+INLINE bool is_root(struct group *group, u64 mount, u64 dentry)
+{
+    return !((FIELD(mount, mount_mnt_id) ^ group->root_mount) |
+             (FIELD(FIELD(dentry, dentry_d_inode), inode_i_ino) ^ group->root_inode));
+}
+
 /* Fills the record with the path's names, and sets RECORD_HELD if one fits a hint. */
-INLINE void read_path(volatile struct record *record, u64 file)
+INLINE void read_path(struct group *group, volatile struct record *record, u64 file)
 {
     u64 dentry = FIELD(file, file_f_path_dentry), mount = FIELD(file, file_f_path_mnt) - AT_mount_mnt;
 #pragma nounroll
     for (int step = 0; step < MAX_PATH_STEPS; step++) {
+        if (is_root(group, mount, dentry))
+            return;
         u64 parent = FIELD(dentry, dentry_d_parent);
         if (dentry == parent || dentry == FIELD(mount, mount_mnt_mnt_root)) {
             u64 outer = FIELD(mount, mount_mnt_parent);
@@ -56,6 +65,12 @@ INLINE void read_path(volatile struct record *record, u64 file)
     record->flags |= RECORD_CUT | RECORD_HELD;
 }
 
+/* A later policy may call such a file sensitive, so a recording names it. Most files are a program's own code. */
+INLINE bool is_private_or_hidden(struct record *record, u64 inode)
+{
+    return !(FIELD(inode, inode_i_mode) & S_IROTH) || *(u8 *)(record + 1) == '.';
+}
+
 INLINE void opened(struct group *group, u32 descriptor)
 {
     u64 file = file_of(descriptor, S_IFREG);
@@ -73,7 +88,7 @@ INLINE void opened(struct group *group, u32 descriptor)
         __sync_fetch_and_add(&group->lost_events, 1);
         return;
     }
-    u64 task = bpf_get_current_task(), credentials = FIELD(task, task_struct_cred);
+    u64 credentials = FIELD(bpf_get_current_task(), task_struct_cred);
     *record = (struct record){.kind = KIND_OPEN, .token = number, .descriptor = descriptor};
     /* An inode's number means something only on its own file system. */
     record->sequence = FIELD(FIELD(file, file_f_path_mnt) - AT_mount_mnt, mount_mnt_id);
@@ -82,8 +97,8 @@ INLINE void opened(struct group *group, u32 descriptor)
     record->gid = FIELD(credentials, cred_fsgid);
     record->flags = group->flags & GROUP_ANY_PATH ? RECORD_HELD : 0;
     name_task(group, record);
-    read_path(record, file);
-    if (!(record->flags & RECORD_HELD) && !(group->flags & GROUP_RECORDED)) {
+    read_path(group, record, file);
+    if (!(record->flags & RECORD_HELD) && !(group->flags & GROUP_RECORDED && is_private_or_hidden(record, inode))) {
         is_first_sight(&key);
         events.ringbuf_discard(record, 0);
         return;
@@ -97,7 +112,7 @@ INLINE void opened(struct group *group, u32 descriptor)
         record->flags &= ~RECORD_HELD;
     if (record->flags & RECORD_HELD) {
         __sync_fetch_and_add(&group->opens_asked, 1);
-        if (!FIELD(FIELD(task, task_struct_signal), signal_struct_tty) && !bpf_send_signal(SIGSTOP))
+        if (!has_terminal() && !bpf_send_signal(SIGSTOP))
             record->flags |= RECORD_PAUSED;
     }
     is_first_sight(&key);

@@ -3,11 +3,15 @@
 #define SMALL_BYTES 384
 #define MEDIUM_BYTES 4096
 #define CHUNK_BYTES 32768
+/* With this much unread in the ring of payloads, large packets wait, and then every sender does. */
+#define BUSY_BYTES (PAYLOAD_RING_BYTES / 4)
+#define CROWDED_BYTES (PAYLOAD_RING_BYTES / 2)
 
 enum source { FROM_PACKET, FROM_USER, FROM_KERNEL };
 
 /* bcc 0.26 has no method for this helper, so the compiler gives each ring a number to be named by. */
-#define BYTES_IN(ring) bpf_ringbuf_query((void *)bpf_pseudo_fd(1, MAP_##ring), BPF_RB_AVAIL_DATA)
+#define ASK_RING(ring, question) bpf_ringbuf_query((void *)bpf_pseudo_fd(1, MAP_##ring), question)
+#define BYTES_IN(ring) ASK_RING(ring, BPF_RB_AVAIL_DATA)
 
 /* The last quarter of each ring is kept for records that something is waiting on. */
 INLINE bool payloads_have_room(struct record *head)
@@ -37,7 +41,10 @@ INLINE u64 bounded(u64 length, u64 most)
     if (length >= most)
         return 0;
     asm volatile("" : "+r"(length));
-    return length + 1;
+    length += 1;
+    /* Or the caller's test for 0 becomes one for overflow, where older verifiers lose the bounds. */
+    asm volatile("" : "+r"(length));
+    return length;
 }
 
 INLINE bool report_sized(struct record *head, enum source source, void *packet, u64 from, u64 length, u64 size)
@@ -66,22 +73,6 @@ INLINE bool report_chunk(struct record *head, enum source source, void *packet, 
     if (length <= MEDIUM_BYTES)
         return report_sized(head, source, packet, from, length, MEDIUM_BYTES);
     return report_sized(head, source, packet, from, length, CHUNK_BYTES);
-}
-
-/* Returns how many bytes went up. */
-INLINE u64 report_bytes(struct record *head, enum source source, void *packet, u64 from, u64 length, int chunks)
-{
-    u64 done = 0;
-#pragma nounroll
-    for (int chunk = 1; chunk < chunks && length > done + CHUNK_BYTES; chunk++) {
-        if (!payloads_have_room(head) || !report_sized(head, source, packet, from + done, CHUNK_BYTES, CHUNK_BYTES))
-            return done;
-        done += CHUNK_BYTES;
-        head->sequence += CHUNK_BYTES;
-        head->flags |= RECORD_CONTINUED;
-    }
-    u64 rest = length - done < CHUNK_BYTES ? length - done : CHUNK_BYTES;
-    return report_chunk(head, source, packet, from + done, rest) ? done + rest : done;
 }
 
 /* A record with no bytes that must keep its place among the payloads. */

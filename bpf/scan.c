@@ -1,17 +1,17 @@
 /* Look for tainted windows at every position of a packet.
  *
  * A filter on the last eight bytes names a few candidates, and only they are looked up. The verifier walks every
- * turn of every loop, so the lookups come after the loop over positions, and have no branches.
+ * path, so the lookups come after the loop over positions, and have no branches.
  */
 
 #define BLOCK_BYTES 256
 #define BLOCK_WORDS (BLOCK_BYTES / 64)
-#define BLOCKS_PER_STAGE 18
-#define MAX_STAGES 31 /* a program gets 32 tail calls */
+#define MAX_BLOCKS 2304 /* a packet has at most 512 KiB, and some blocks are cut short */
 #define MAX_CANDIDATES TAIL_BYTES /* in a block, which is cut short after so many, and so never short of a tail */
 #define EACH_HALF 0x100000001ULL
 
-BPF_F_TABLE("array", u32, struct filter, filter, 1, BPF_F_MMAPABLE);
+/* compiler.py makes one `struct filter` of these words. bcc would take 15 seconds over a value of that type. */
+BPF_F_TABLE("array", u32, u64, filter, 1 << TABLE_BITS, BPF_F_MMAPABLE);
 BPF_F_TABLE("array", u32, struct bucket, buckets, 1 << TABLE_BITS, BPF_F_MMAPABLE);
 
 /* Not 0 if the table has this window. */
@@ -89,56 +89,62 @@ INLINE u64 take_first(u64 candidates[BLOCK_WORDS])
     return (skipped + count_ones(first - 1)) % BLOCK_BYTES;
 }
 
-INLINE int hand_on(struct __sk_buff *skb, bool hit, u64 window)
+INLINE void note_window(struct __sk_buff *skb, u64 window)
 {
-    skb->cb[CB_HIT] = hit;
     skb->cb[CB_WINDOW_LOW] = window;
     skb->cb[CB_WINDOW_HIGH] = window >> 32;
-    stages.call(skb, STAGE_SCANNED);
-    return DROP;
+}
+
+/* The TAIL_BYTES before CB_POSITION. */
+INLINE bool read_tail(struct __sk_buff *skb, u8 *text)
+{
+    if (skb->cb[CB_POSITION] != skb->cb[CB_START])
+        return !bpf_skb_load_bytes(skb, skb->cb[CB_POSITION] - TAIL_BYTES, text, TAIL_BYTES);
+    u64 cookie = bpf_get_socket_cookie(skb);
+    struct socket_state *state = sockets.lookup(&cookie);
+    return state && !bpf_probe_read_kernel(text, TAIL_BYTES, state->tail);
+}
+
+/* Returns whether to go on. It clears CB_HIT only on coming to the end of the packet. */
+int scan_block(struct __sk_buff *skb)
+{
+    u8 text[TAIL_BYTES + BLOCK_BYTES] __attribute__((aligned(8)));
+    u64 candidates[BLOCK_WORDS], words[4];
+    u32 zero = 0, position = skb->cb[CB_POSITION], left = skb->len - position;
+    struct filter *known = (struct filter *)filter.lookup(&zero);
+    if (!known || !read_tail(skb, text))
+        return false;
+    bpf_probe_read_kernel(text + TAIL_BYTES, BLOCK_BYTES, NULL); /* a failed read clears */
+    u64 length = bounded(MIN(left, BLOCK_BYTES), BLOCK_BYTES);
+    if (!length || bpf_skb_load_bytes(skb, position, text + TAIL_BYTES, length))
+        return false;
+    note_window(skb, *(u64 *)text); /* by which a datagram is known again, if the scan gets no further */
+    find_candidates(known, text, candidates);
+#pragma nounroll
+    for (int turn = 0; turn < MAX_CANDIDATES; turn++) {
+        if (!(candidates[0] | candidates[1] | candidates[2] | candidates[3])) {
+            skb->cb[CB_POSITION] = position + BLOCK_BYTES;
+            break;
+        }
+        u64 scanned = take_first(candidates) + 1;
+        skb->cb[CB_POSITION] = position + scanned;
+        bpf_probe_read_kernel(words, sizeof(words), text + scanned);
+        if (ends_in_a_window(words)) {
+            note_window(skb, words[3]);
+            return false;
+        }
+    }
+    return skb->cb[CB_HIT] = skb->cb[CB_POSITION] < skb->len;
 }
 
 int scan(struct __sk_buff *skb)
 {
     if (!group_of(own_membership()))
         return DROP;
-    u32 zero = 0;
-    u64 cookie = bpf_get_socket_cookie(skb);
-    struct filter *known = filter.lookup(&zero);
-    struct socket_state *state = sockets.lookup(&cookie);
-    if (!known || !state)
-        return DROP;
-    u8 text[TAIL_BYTES + BLOCK_BYTES] __attribute__((aligned(8)));
-    u64 candidates[BLOCK_WORDS], words[4];
 #pragma nounroll
-    for (int block = 0; block < BLOCKS_PER_STAGE; block++) {
-        u32 position = skb->cb[CB_POSITION], left = skb->len - position;
-        if (position == skb->cb[CB_START])
-            bpf_probe_read_kernel(text, TAIL_BYTES, state->tail);
-        else if (bpf_skb_load_bytes(skb, position - TAIL_BYTES, text, TAIL_BYTES))
-            return DROP;
-        bpf_probe_read_kernel(text + TAIL_BYTES, BLOCK_BYTES, NULL); /* a failed read clears */
-        u64 length = bounded(left < BLOCK_BYTES ? left : BLOCK_BYTES, BLOCK_BYTES);
-        if (!length || bpf_skb_load_bytes(skb, position, text + TAIL_BYTES, length))
-            return DROP;
-        find_candidates(known, text, candidates);
-#pragma nounroll
-        for (int turn = 0; turn < MAX_CANDIDATES; turn++) {
-            if (!(candidates[0] | candidates[1] | candidates[2] | candidates[3])) {
-                skb->cb[CB_POSITION] = position + BLOCK_BYTES;
-                break;
-            }
-            u64 scanned = take_first(candidates) + 1;
-            skb->cb[CB_POSITION] = position + scanned;
-            bpf_probe_read_kernel(words, sizeof(words), text + scanned);
-            if (ends_in_a_window(words))
-                return hand_on(skb, true, words[3]);
-        }
-        if (skb->cb[CB_POSITION] >= skb->len)
-            return hand_on(skb, false, 0);
+    for (int block = 0; block < MAX_BLOCKS; block++) {
+        if (!CALL(scan_block, skb))
+            break;
     }
-    if (++skb->cb[CB_STAGES] == MAX_STAGES)
-        return hand_on(skb, true, *(u64 *)text);
-    stages.call(skb, STAGE_SCAN);
-    return DROP;
+    return CALL(conclude, skb) ? PASS : DROP;
 }

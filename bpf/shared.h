@@ -15,6 +15,7 @@ enum kind {
     KIND_ANSWER,     /* a message from port 53 */
     KIND_OPEN,       /* the path of inode `token`, last name first */
     KIND_INSPECT,    /* this process is about to use TLS */
+    KIND_WAITING,    /* this socket, or paused process, waits for the records before this one to be read */
 };
 
 enum record_flag {
@@ -24,6 +25,7 @@ enum record_flag {
     RECORD_PAUSED = 8,
     RECORD_CUT = 16,
     RECORD_CONTINUED = 32,
+    RECORD_IN_MEMORY = 64, /* what follows is a `struct stretch`, in place of the bytes themselves */
 };
 
 enum group_flag {
@@ -33,7 +35,8 @@ enum group_flag {
     GROUP_TLS = 8,
     GROUP_OPENS = 16,
     GROUP_ANY_PATH = 32, /* no hint narrows down which files may be sensitive */
-    GROUP_RECORDED = 64, /* every file is of interest, sensitive or not */
+    GROUP_RECORDED = 64, /* private and hidden files are of interest, sensitive or not */
+    GROUP_FORGOTTEN = 128, /* nobody reads the records of its last sockets */
 };
 
 enum protocol { PROTOCOL_OTHER = 0, PROTOCOL_TCP = 6, PROTOCOL_UDP = 17, PROTOCOL_UNIX = 255 };
@@ -63,16 +66,27 @@ struct record {
     u8 program[16];
 };
 
+/* Bytes in the memory of a paused process. */
+struct stretch {
+    u64 address;
+    u64 length;
+    u64 last_word; /* or 0; by this a reader can tell that the process went on and changed them */
+};
+
 /* One watched cgroup. Each field has one writer, so that neither side needs a lock. */
 struct group {
     u64 cgroup;
     u64 namespace_device; /* of the pid namespace in which pids are reported */
     u64 namespace_inode;
+    u64 root_mount;       /* of the folder from which paths are reported */
+    u64 root_inode;
     u32 flags;
     u32 epoch;
     u64 opens_settled;
+    u64 pauses_ended;
     /* The kernel writes the rest. */
     u64 opens_asked;
+    u64 pauses_begun;     /* other than for an open */
     u64 lost_payloads;
     u64 lost_events;
     u8 tail[TAIL_BYTES]; /* the last short sends, which the first bytes of a new socket may continue */
@@ -97,6 +111,7 @@ struct release_key {
 struct release {
     u32 sequence;
     u32 ticket;
+    u32 is_partial; /* of this ticket's ciphertext, only what comes before `sequence` may go */
 };
 
 /* A refused datagram that the engine found harmless, so that sending it again succeeds. */

@@ -1,6 +1,8 @@
 /* The life of a watched cgroup's Internet sockets. */
 
 #define SOCK_STREAM 1
+#define TCP_NOTSENT_LOWAT 25
+#define MAX_UNSENT_BYTES (1 << 20)
 
 int socket_created(struct bpf_sock *sock)
 {
@@ -36,6 +38,17 @@ int socket_released(struct bpf_sock *sock)
     return PASS;
 }
 
+/* While its packets wait, a writer gets only so far ahead of them, and so does the plaintext that it reports. */
+INLINE void limit_unsent(struct bpf_sock_ops *ops)
+{
+    int limit = 0;
+    bpf_getsockopt(ops, PROTOCOL_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof(limit));
+    if (limit)
+        return;
+    limit = MAX_UNSENT_BYTES;
+    bpf_setsockopt(ops, PROTOCOL_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof(limit));
+}
+
 /* TCP goes on sending after close(), so a socket is remembered until all that it had has been received. */
 int tcp_changed(struct bpf_sock_ops *ops)
 {
@@ -47,6 +60,8 @@ int tcp_changed(struct bpf_sock_ops *ops)
         struct socket_state *state = state_of(bpf_get_socket_cookie(ops));
         if (state && !bpf_sock_ops_cb_flags_set(ops, ops->bpf_sock_ops_cb_flags | BPF_SOCK_OPS_STATE_CB_FLAG))
             state->followed = true;
+        if (is_paced(group))
+            limit_unsent(ops);
     } else if (op == BPF_SOCK_OPS_STATE_CB && (next == BPF_TCP_FIN_WAIT2 || next == BPF_TCP_CLOSE)) {
         u64 cookie = bpf_get_socket_cookie(ops);
         struct socket_state *state = sockets.lookup(&cookie);

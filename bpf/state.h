@@ -6,6 +6,11 @@
 #undef bpf_probe_read_user
 
 #define INLINE static __always_inline
+/* The verifier walks every turn of a loop, once for each way of reaching it, but a subprogram only once. So each
+ * long loop's body is a subprogram. bcc cannot call one, so the call names it by a number, and compiler.py links it.
+ */
+#define CALL(subprogram, argument) ((int (*)(void *))SUBPROGRAM_##subprogram)(argument)
+#define MIN(one, other) ((one) < (other) ? (one) : (other))
 #define MAX_CGROUP_DEPTH 16
 #define MAX_SOCKETS 65536
 #define MAX_REMEMBERED 8192
@@ -17,6 +22,7 @@ struct socket_state {
     u8 address[16];
     u8 program[16];      /* with pid, descriptor and syscall: the last to write */
     u64 tls;             /* the TLS connection that last wrote here */
+    u64 waits_until;     /* its packets wait until the ring of payloads has been read past this position */
     u32 pid;
     u32 descriptor;
     u32 passed;          /* sequence numbers: bytes before this have left... */
@@ -47,7 +53,8 @@ struct tls_state {
     u64 last_word;
     u64 unsealed;             /* plaintext bytes that no socket has claimed yet */
     u32 sequence;             /* where the buffer's ciphertext starts, once is_located */
-    u32 is_located;
+    u8 is_located;
+    u8 is_unfinished;         /* it is a large buffer, and the call that brought it may have to be made again */
 };
 
 struct seen_key {
@@ -67,7 +74,7 @@ BPF_TABLE("lru_hash", u64, u64, insiders, MAX_REMEMBERED);
 BPF_TABLE("lru_hash", struct tls_key, struct tls_state, tls_states, MAX_REMEMBERED);
 BPF_TABLE("lru_hash", u64, u64, tls_writers, MAX_REMEMBERED);
 BPF_HASH(hints, struct hint_key, u8, 1024);
-BPF_PROG_ARRAY(stages, 2);
+BPF_PROG_ARRAY(scanner, 1); /* the kernel empties it when the loader dies */
 
 /* Two rings, so that a storm of connects or opens cannot starve payloads. */
 BPF_RINGBUF_OUTPUT(payloads, PAYLOAD_RING_BYTES / PAGE_SIZE);
@@ -104,6 +111,12 @@ INLINE struct membership *own_membership(void)
 INLINE bool is_guarding(struct group *group)
 {
     return (group->flags & (GROUP_ENFORCE | GROUP_ARMED)) == (GROUP_ENFORCE | GROUP_ARMED);
+}
+
+/* Whether its senders are slowed to the pace of the engine, so that no record is lost. */
+INLINE bool is_paced(struct group *group)
+{
+    return (group->flags & (GROUP_ENFORCE | GROUP_FORGOTTEN)) == GROUP_ENFORCE;
 }
 
 /* Sequence numbers wrap. */

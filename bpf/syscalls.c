@@ -72,10 +72,12 @@ int syscall_left(struct bpf_raw_tracepoint_args *call)
             return 0;
         u64 cookie = FIELD(sock, sock_common_skc_cookie);
         struct socket_state *state = sockets.lookup(&cookie);
-        if (state)
+        if (!state)
+            wrote(group, registers, number, sock, result);
+        else if (state->protocol == PROTOCOL_TCP)
             state->is_writing = false;
         else
-            wrote(group, registers, number, sock, result);
+            pace_sender(group);
     }
     return 0;
 }

@@ -3,6 +3,9 @@
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
 #define S_IFREG 0100000
+#define SIGSTOP 19
+#define PIDTYPE_PGID 2
+#define PIDTYPE_SID 3
 
 INLINE u64 read_field(u64 address, u32 size)
 {
@@ -36,6 +39,24 @@ INLINE u32 own_pid(struct group *group)
     if (bpf_get_ns_current_pid_tgid(group->namespace_device, group->namespace_inode, &ids, sizeof(ids)))
         return bpf_get_current_pid_tgid() >> 32;
     return ids.tgid;
+}
+
+INLINE bool has_terminal(void)
+{
+    return FIELD(FIELD(bpf_get_current_task(), task_struct_signal), signal_struct_tty);
+}
+
+INLINE u64 id_of(u64 task, int type)
+{
+    return read_field(FIELD(task, task_struct_signal) + AT_signal_struct_pids + 8 * type, 8);
+}
+
+/* Whether its parent is a shell with job control, which would take a pause for Ctrl-Z. */
+INLINE bool is_a_job(void)
+{
+    u64 task = bpf_get_current_task(), parent = FIELD(task, task_struct_real_parent);
+    return has_terminal() && id_of(task, PIDTYPE_SID) == id_of(parent, PIDTYPE_SID) &&
+           id_of(task, PIDTYPE_PGID) != id_of(parent, PIDTYPE_PGID);
 }
 
 /* A thread may have a name of its own; the process's is its first thread's. */

@@ -4,21 +4,27 @@
  * next large enough write of the same thread, or the next write to the socket that the connection used before.
  */
 
-#define MAX_PLAINTEXT_CHUNKS 128
+#define MAX_STRETCH_BYTES (256 << 20) /* Interlock keeps a stretch in memory until it has been judged */
 #define RECORD_OVERHEAD 17
 #define SMALLEST_FRAGMENT 512
 
 /* Send up the next stretch of the connection's buffer. */
 INLINE void report_plaintext(struct group *group, struct tls_state *tls, u64 connection)
 {
-    struct record head = {.kind = KIND_PLAINTEXT, .token = connection};
-    head.flags = is_guarding(group) ? RECORD_HELD : 0;
-    name_task(group, &head);
-    u64 from = tls->reported, length = tls->end - from;
-    u64 done = report_bytes(&head, FROM_USER, NULL, from, length, MAX_PLAINTEXT_CHUNKS);
+    struct transfer transfer = {
+        .head = {.kind = KIND_PLAINTEXT, .token = connection, .flags = is_guarding(group) ? RECORD_HELD : 0},
+        .from = tls->reported,
+        .length = tls->end - tls->reported,
+        .most = MAX_STRETCH_BYTES,
+        .is_paced = is_paced(group),
+    };
+    name_task(group, &transfer.head);
+    CALL(report_memory, &transfer);
+    count_pauses(group, &transfer);
+    u64 done = transfer.from - tls->reported;
     tls->reported += done;
     tls->unsealed += done;
-    if (done < length && done < MAX_PLAINTEXT_CHUNKS * CHUNK_BYTES) {
+    if (transfer.length && done < MAX_COPIED_BYTES) {
         __sync_fetch_and_add(&group->lost_payloads, 1);
         tls->reported = tls->end;
     }
@@ -39,10 +45,18 @@ int tls_write(struct pt_regs *registers)
         return 0;
     tls_writers.update(&thread, &key.connection);
 
-    /* After a partial write the caller offers the rest of the same buffer, which has gone up or will. */
+    /* After a partial write the caller offers the rest of the same buffer, which has gone up or will. After one
+     * that could not go on it offers all again, and a large buffer would then be read over and over.
+     */
     u64 last_word = read_user(end - 8);
-    if (end == tls->end && last_word == tls->last_word && start > tls->start && start <= tls->reported)
-        return 0;
+    if (end == tls->end && last_word == tls->last_word) {
+        if (start == tls->start && tls->is_unfinished)
+            return 0;
+        tls->is_unfinished = false;
+        if (start > tls->start && start <= tls->reported)
+            return 0;
+    }
+    tls->is_unfinished = length > MAX_COPIED_BYTES;
     tls->start = tls->reported = start;
     tls->end = end;
     tls->last_word = last_word;
@@ -65,7 +79,7 @@ INLINE void claim_plaintext(struct group *group, struct socket_state *state, u64
     u64 thread = bpf_get_current_pid_tgid();
     struct tls_key key = {thread >> 32, state->tls};
     struct tls_state *tls = tls_states.lookup(&key);
-    if (!tls || (!tls->unsealed && tls->reported == tls->end) || tls->socket != cookie) {
+    if (!tls || (!tls->unsealed && tls->reported == tls->end && !tls->is_unfinished) || tls->socket != cookie) {
         u64 *connection = tls_writers.lookup(&thread);
         if (!connection)
             return;
@@ -83,6 +97,8 @@ INLINE void claim_plaintext(struct group *group, struct socket_state *state, u64
 
     /* A large buffer goes up a stretch at a time, each ahead of its ciphertext, which is never the shorter. */
     u64 written = sequence - tls->sequence, covered = tls->reported - tls->start;
+    if (written + length >= tls->end - tls->start)
+        tls->is_unfinished = false;
     if (tls->reported < tls->end && written + length + CHUNK_BYTES > covered) {
         if (read_user(tls->end - 8) == tls->last_word) {
             report_plaintext(group, tls, key.connection);

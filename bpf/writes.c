@@ -9,7 +9,7 @@
 #define AF_INET6 10
 #define AF_PACKET 17
 #define AF_VSOCK 40
-#define MAX_WRITE_STEPS 128
+#define MAX_VECTORS 2048 /* twice what one message can have */
 #define UNIX_PATH_BYTES 108
 #define FOREIGN_SOCKET (1ULL << 52) /* apart from cookies, and exact in any JSON reader */
 /* struct msghdr and struct mmsghdr, as 64-bit programs lay them out. */
@@ -52,91 +52,86 @@ INLINE bool leads_outside(struct group *group, u64 sock, struct record *head, bo
     return true;
 }
 
-/* What is left to read of one call. It lives in a map, where the verifier does not follow its values. */
-struct cursor {
-    u64 message, messages;
-    u64 vector;
-    u64 from, length;
-    u64 unread; /* of the current message */
-};
-
-BPF_TABLE("lru_hash", u64, struct cursor, cursors, 1024);
-
-INLINE void report_written(struct group *group, struct record *head, struct cursor *start)
+/* Sends up the next buffer of a write. Returns whether to go on. */
+int report_vector(struct transfer *at)
 {
-    u64 thread = bpf_get_current_pid_tgid();
-    cursors.update(&thread, start);
-    volatile struct cursor *at = cursors.lookup(&thread);
-#pragma nounroll
-    for (int step = 0; at && step < MAX_WRITE_STEPS; step++) {
+    if (!at)
+        return false;
+    if (!at->length) {
         if (!at->unread) {
             if (!at->messages)
-                return;
+                return false;
             at->vector = read_user(at->message + MESSAGE_VECTOR);
             at->unread = (u32)read_user(at->message + MESSAGE_SENT);
-            at->length = 0;
             at->message += MESSAGE_BYTES;
             at->messages -= 1;
         }
-        if (!at->length) {
-            at->from = read_user(at->vector);
-            at->length = read_user(at->vector + 8);
-            at->vector += 16;
-        }
-        if (at->length > at->unread)
-            at->length = at->unread;
-        u64 from = at->from, length = at->length;
-        if (length > CHUNK_BYTES)
-            length = CHUNK_BYTES;
-        at->from += length;
-        at->length -= length;
-        at->unread -= length;
-        if (length && !report_chunk(head, FROM_USER, NULL, from, length))
+        u64 length = read_user(at->vector + 8);
+        at->from = read_user(at->vector);
+        at->length = MIN(length, at->unread);
+        at->unread -= at->length;
+        at->vector += 16;
+    }
+    CALL(report_memory, at);
+    return !at->length;
+}
+
+int report_written(struct transfer *transfer)
+{
+#pragma nounroll
+    for (int vector = 0; transfer && vector < MAX_VECTORS; vector++) {
+        if (!CALL(report_vector, transfer))
             break;
     }
-    if (!at || at->unread || at->messages)
-        __sync_fetch_and_add(&group->lost_payloads, 1);
+    return 0;
 }
 
 INLINE void wrote(struct group *group, u64 registers, u32 number, u64 sock, u64 result)
 {
     u64 buffer = FIELD(registers, syscall_1), family = FIELD(sock, sock_common_skc_family);
-    struct cursor cursor = {.unread = result};
+    struct transfer transfer = {.head.syscall = number, .most = -1, .is_paced = is_paced(group)};
     bool addressed = false;
     if (number == NR_write || number == NR_sendto) {
-        cursor.from = buffer;
-        cursor.length = result;
+        transfer.from = buffer;
+        transfer.length = result;
         addressed = number == NR_sendto && FIELD(registers, syscall_4);
     } else if (number == NR_writev || number == NR_pwritev2) {
-        cursor.vector = buffer;
+        transfer.vector = buffer;
+        transfer.unread = result;
     } else if (number == NR_sendmsg) {
-        cursor.vector = read_user(buffer + MESSAGE_VECTOR);
+        transfer.vector = read_user(buffer + MESSAGE_VECTOR);
+        transfer.unread = result;
         addressed = read_user(buffer);
     } else if (number == NR_sendmmsg) {
-        cursor = (struct cursor){.message = buffer, .messages = result};
+        transfer.message = buffer;
+        transfer.messages = result;
         addressed = true;
     }
     /* An address in the process's own memory may have been changed since, so it is left unknown. */
     addressed = addressed && FIELD(sock, sock_sk_type) != SOCK_STREAM;
 
-    struct record head = {.syscall = number};
-    head.socket = FOREIGN_SOCKET | FIELD(FIELD(FIELD(FIELD(sock, sock_sk_socket), socket_file), file_f_inode), inode_i_ino);
-    name_task(group, &head);
+    struct record *head = &transfer.head;
+    u64 file = FIELD(FIELD(sock, sock_sk_socket), socket_file);
+    head->socket = FOREIGN_SOCKET | FIELD(FIELD(file, file_f_inode), inode_i_ino);
+    name_task(group, head);
     if (family == AF_INET || family == AF_INET6) {
-        read_peer(sock, &head);
+        read_peer(sock, head);
         if (addressed) {
-            __builtin_memset(head.address, 0, sizeof(head.address));
-            head.port = 0;
+            __builtin_memset(head->address, 0, sizeof(head->address));
+            head->port = 0;
         }
-    } else if (family == AF_UNIX ? !leads_outside(group, sock, &head, addressed)
+    } else if (family == AF_UNIX ? !leads_outside(group, sock, head, addressed)
                                  : family != AF_PACKET && family != AF_VSOCK) {
         return;
     }
-    head.kind = KIND_WRITE;
+    head->kind = KIND_WRITE;
     if (number == NR_sendfile || number == NR_splice) {
-        head.flags = RECORD_UNREAD;
-        report_in_order(group, &head);
+        head->flags = RECORD_UNREAD;
+        report_in_order(group, head);
     } else {
-        report_written(group, &head, &cursor);
+        CALL(report_written, &transfer);
+        count_pauses(group, &transfer);
+        if (transfer.length | transfer.unread | transfer.messages)
+            __sync_fetch_and_add(&group->lost_payloads, 1);
     }
 }

@@ -86,6 +86,8 @@ class Watch:
                     await self._guard.decide(lookup)
             else:
                 await self._traffic.handle(record, data)
+                if lost := self._traffic.new_losses():
+                    await self.count_losses(lost, 0)
 
     async def count_losses(self, payloads: int, events: int) -> None:
         # While the kernel scans every packet itself, a loss costs only the forms that it cannot see.
@@ -119,6 +121,7 @@ class Watch:
             await sensor.flush()
             if kill or not await self.processes():
                 await self._drain()
+            await self._traffic.judge_the_rest()
             if self._stopping:
                 await self._stopping
             await self.link.ask("forget", cgroup=self.cgroup)

@@ -38,6 +38,8 @@ class LoaderConnection(asyncio.Protocol):
         self.is_service = loader is None
         self.cannot_hold = ""
         """Why packets cannot be held, if they cannot."""
+        self.hooks_syscall_entry = False
+        """The kernel lacks the hooks in its network code that would spare other syscalls this one."""
         self.batches: asyncio.Queue[Frame | None] = asyncio.Queue()
         """None comes last. The loader sends no more of them than were asked for."""
         self.closed = asyncio.Event()
@@ -213,5 +215,5 @@ async def _greet(
     except BaseException:
         link.abandon()
         raise
-    link.cannot_hold = fields["cannot_hold"]
+    link.cannot_hold, link.hooks_syscall_entry = fields["cannot_hold"], fields["hooks_syscall_entry"]
     return link

@@ -1,14 +1,16 @@
 """Turn one process tree's socket records into events, and release what the kernel holds once it is judged.
 
-Plaintext from a TLS write call is kept until the kernel has seen which socket its ciphertext goes to.
+Plaintext from a TLS write call is kept until the kernel has seen which socket its ciphertext goes to. A large
+write is then judged and released a part at a time, just ahead of its packets, so that nothing else waits for it.
 """
 
 import asyncio
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+from weakref import WeakSet
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from interlock.engine.sockets.connections import UNFINISHED_SECONDS
 from interlock.model.capped import CappedMap
@@ -22,10 +24,15 @@ from interlock.sensor.loader.layout import KernelRecord
 from interlock.sensor.records import packed
 from interlock.sensor.table import Unfinished
 
-MAX_PLAINTEXT_BYTES = 64 * 1024 * 1024
+MAX_PLAINTEXT_BYTES = 512 * 1024 * 1024
+"""For all trees together. The kernel sends up at most half of that for one write."""
+ASSURED_PLAINTEXT_BYTES = 64 * 1024 * 1024
+"""What one tree may keep, whatever the others do."""
 MAX_TLS_CONNECTIONS = 4096
 MAX_SOCKETS = 65_536
 MAX_EVENT_BYTES = 256 * 1024
+LEAD_BYTES = 2 * 1024 * 1024
+"""How far the judging of a large write runs ahead of its packets. Several times the largest packet."""
 
 
 class Holding(NamedTuple):
@@ -47,7 +54,7 @@ class Hold:
         self._holding = holding
         self._timer: asyncio.Task[None] | None = None
 
-    def judged(self, record: KernelRecord, payload: bytes) -> None:
+    def judged(self, record: KernelRecord, payload: bytes | bytearray) -> None:
         self.tail = (self.tail + payload[-LONG:])[-LONG:]
         if not record.flags & layout.RECORD_HELD:
             return
@@ -78,29 +85,60 @@ class Hold:
 class _Plaintext:
     """`order` counts records, and so says which of two came first."""
 
+    _of_all_trees: ClassVar[WeakSet["_Plaintext"]] = WeakSet()
+
     def __init__(self) -> None:
+        self.size = 0
+        """Also of what has been taken, until the taker has judged it and takes it off."""
+        self.losses = 0
         self._writes: OrderedDict[tuple[int, int], list[tuple[int, bytearray]]] = OrderedDict()
-        self._size = 0
+        self._dropped: CappedMap[tuple[int, int], int] = CappedMap(MAX_TLS_CONNECTIONS)
+        self._of_all_trees.add(self)
 
     def add(self, record: KernelRecord, data: bytes, order: int) -> None:
-        """What is dropped here shows later as ciphertext that nothing accounts for."""
         writes = self._writes.setdefault((record.pid, record.token), [])
         if writes and record.flags & layout.RECORD_CONTINUED:
             writes[-1][1].extend(data)
         else:
             writes.append((order, bytearray(data)))
-        self._size += len(data)
-        while self._size > MAX_PLAINTEXT_BYTES or len(self._writes) > MAX_TLS_CONNECTIONS:
-            self._size -= sum(len(text) for _, text in self._writes.popitem(last=False)[1])
+        self.size += len(data)
+        while self._writes and (self._is_too_much() or len(self._writes) > MAX_TLS_CONNECTIONS):
+            connection, writes = self._writes.popitem(last=False)
+            self.size -= sum(len(text) for _, text in writes)
+            self._dropped.put(connection, order)
 
-    def take(self, record: KernelRecord, opened_at: int) -> bytes:
+    def take(self, record: KernelRecord, opened_at: int) -> list[bytearray]:
         """What a sealed record's connection was given, on a socket first used at `opened_at`."""
         writes = self._writes.pop((record.pid, record.token), [])
-        self._size -= sum(len(text) for _, text in writes)
+        # Not when it was dropped, because some plaintext never reaches a socket.
+        self.losses += self._dropped.pop((record.pid, record.token), 0) > opened_at
         # Older ones were for a failed connection whose memory this one has inherited.
         texts = [text for order, text in writes if order > opened_at] or [text for _, text in writes[-1:]]
         # One write call may be made through another, and one that could not go ahead is made again.
-        return b"".join(text for index, text in enumerate(texts) if not index or text != texts[index - 1])
+        texts = [text for index, text in enumerate(texts) if not index or text != texts[index - 1]]
+        self.size -= sum(len(text) for _, text in writes) - sum(map(len, texts))
+        return texts
+
+    def _is_too_much(self) -> bool:
+        return (
+            self.size > ASSURED_PLAINTEXT_BYTES
+            and sum(tree.size for tree in self._of_all_trees) > MAX_PLAINTEXT_BYTES
+        )
+
+
+class _Write(Struct):
+    """Plaintext whose socket is known."""
+
+    sealed: KernelRecord
+    text: bytearray
+    judged: int = 0
+
+    def is_far_ahead_of(self, packet: KernelRecord | None) -> bool:
+        """Ciphertext is never the shorter, so at least this much has been released and is yet to be sent."""
+        if not (self.judged and packet and records.is_held(self.sealed)):
+            return False
+        lead = self.sealed.sequence + self.judged - packet.sequence - packet.length & 0xFFFFFFFF
+        return LEAD_BYTES < lead < 1 << 31
 
 
 OnSocket: TypeAlias = Connect | Egress | SocketClose
@@ -112,6 +150,8 @@ class _Socket(Struct):
     wire: Hold
     plain: Hold
     opened_at: int
+    writes: deque[_Write] = field(default_factory=deque)
+    """Not yet judged to their end."""
     last_packet: KernelRecord | None = None
     peer: str = ""
     is_interlocks: bool = False
@@ -143,6 +183,15 @@ class SocketTraffic:
         last = (socket.last_packet for socket in self._sockets.values())
         return [packet for packet in last if packet and packet.protocol == layout.PROTOCOL_TCP]
 
+    def new_losses(self) -> int:
+        """Writes whose plaintext could not be kept, since the last call."""
+        losses, self._plaintext.losses = self._plaintext.losses, 0
+        return losses
+
+    async def judge_the_rest(self) -> None:
+        for socket in list(self._sockets.values()):
+            await self._judge_writes(socket, to_the_end=True)
+
     def keep_all_held(self) -> None:
         for socket in self._sockets.values():
             socket.wire.cancel()
@@ -168,6 +217,8 @@ class SocketTraffic:
             case layout.KIND_CLOSE:
                 closed = self._sockets.pop(record.socket, None)
                 last = closed.last_packet if closed else None
+                if closed:
+                    await self._judge_writes(closed, to_the_end=True)
                 await self._judge(SocketClose(**self._place(last or record)), False)
 
     async def _sent(self, record: KernelRecord, data: bytes) -> None:
@@ -190,22 +241,41 @@ class SocketTraffic:
             self._tail = (self._tail + data)[-LONG:]
         if await self._judge(event, is_first):
             socket.wire.judged(record, data)
+        if socket.writes:
+            await self._judge_writes(socket)
 
     async def _sealed(self, record: KernelRecord) -> None:
         socket = self._socket(record)
-        text = self._plaintext.take(record, socket.opened_at)
-        for start in range(0, len(text), MAX_EVENT_BYTES):
+        texts = self._plaintext.take(record, socket.opened_at)
+        socket.writes.append(_Write(record, texts[0] if len(texts) == 1 else bytearray().join(texts)))
+        await self._judge_writes(socket)
+
+    async def _judge_writes(self, socket: _Socket, *, to_the_end: bool = False) -> None:
+        while socket.writes and (to_the_end or not socket.writes[0].is_far_ahead_of(socket.last_packet)):
+            write = socket.writes[0]
+            sealed, start, held = write.sealed, write.judged, records.is_held(write.sealed)
             event = Egress(
-                payload=text[start : start + MAX_EVENT_BYTES],
+                payload=bytes(write.text[start : start + MAX_EVENT_BYTES]),
                 via="tls",
                 syscall="SSL_write",
-                held=records.is_held(record),
-                held_before=socket.plain.waiting + start if records.is_held(record) else 0,
-                **self._place(record),
+                held=held,
+                held_before=socket.plain.waiting + min(start, MAX_EVENT_BYTES) if held else 0,
+                **self._place(sealed),
             )
-            if not await self._judge(event, False):
-                return
-        socket.plain.judged(record, text)
+            write.judged += len(event.payload)
+            is_last = write.judged == len(write.text)
+            if is_last:
+                self._plaintext.size -= len(socket.writes.popleft().text)
+            if event.payload and not await self._judge(event, False):
+                self._plaintext.size -= sum(len(each.text) for each in socket.writes)
+                socket.writes.clear()
+            elif is_last:
+                socket.plain.judged(sealed, write.text)
+            elif held and start:
+                # The part that was judged last may end in the middle of a secret.
+                socket.plain.cancel()
+                socket.plain.waiting = 0
+                self._holding.link.tell("release_part", packed(sealed), length=start)
 
     def _socket(self, record: KernelRecord) -> _Socket:
         socket = self._sockets.get(record.socket) or _Socket(

@@ -137,7 +137,7 @@ class Caller:
             os.seteuid(0)
             os.setegid(0)
         self.socket.settimeout(TIMEOUT)
-        assert self.ask("greet", version=wire.VERSION) == {"id": 1, "cannot_hold": ""}
+        assert self.ask("greet", version=wire.VERSION)["cannot_hold"] == ""
 
     def ask(self, do, data=b"", **fields):
         """None when the service hangs up."""

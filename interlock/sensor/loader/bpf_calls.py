@@ -7,16 +7,18 @@ import errno
 import fcntl
 import os
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 from interlock.sensor.loader.machine import this_machine
 
 _MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _MAP_DELETE, _MAP_NEXT_KEY, _PROGRAM_LOAD = range(6)
-_PROGRAM_ATTACH, _RAW_TRACEPOINT_OPEN, _LINK_CREATE = 8, 17, 28
+_PROGRAM_ATTACH, _RAW_TRACEPOINT_OPEN, _TYPES_LOAD, _LINK_CREATE = 8, 17, 18, 28
 _ALLOW_MULTI = 2
 _PERF_SET_PROGRAM, _PERF_CLOSE_ON_EXEC = 0x40042408, 8
 _UPROBE_SOURCE = Path("/sys/bus/event_source/devices/uprobe/type")
-_LOG_BYTES = 1 << 20
+_LOG_BYTES = 16 << 20
+_FUNCTION = struct.Struct("=II")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -71,13 +73,23 @@ def is_empty(table: int, key_size: int) -> bool:
     return False
 
 
-def load_program(name: str, kind: int, attach_type: int, code: bytes) -> int:
-    """The error of a program that the verifier rejects ends with the verifier's last words."""
-    licence = b"Dual MIT/GPL\0"
+def load_types(btf: bytes) -> int:
+    return _bpf(_TYPES_LOAD, "=Q8xI", _address(btf), len(btf))
+
+
+def load_program(
+    name: str, kind: int, attach_type: int, code: bytes, types: int, functions: Sequence[Sequence[int]]
+) -> int:
+    """`functions` has each one's first instruction and its id in `types`.
+
+    The error of a program that the verifier rejects ends with the verifier's last words.
+    """
+    licence, table = b"Dual MIT/GPL\0", b"".join(_FUNCTION.pack(*function) for function in functions)
 
     def load(level: int, size: int, log: int) -> int:
         fields = (kind, len(code) // 8, _address(code), _address(licence), level, size, log)
-        return _bpf(_PROGRAM_LOAD, "=IIQQIIQ8x15sx4xI", *fields, name.encode(), attach_type)
+        described = (types, _FUNCTION.size, _address(table), len(functions))
+        return _bpf(_PROGRAM_LOAD, "=IIQQIIQ8x15sx4xIIIQI", *fields, name.encode(), attach_type, *described)
 
     try:
         return load(0, 0, 0)
@@ -89,7 +101,7 @@ def load_program(name: str, kind: int, attach_type: int, code: bytes) -> int:
             return load(1, len(log), ctypes.addressof(log))
         except OSError:
             words = " ".join(log.value.decode(errors="replace").splitlines()[-3:-1])
-            raise OSError(error.errno, f"{error.strerror}: {words}") from None
+            raise OSError(error.errno, f"{error.strerror}: {words}".rstrip(": ")) from None
 
 
 def attach_for_good(program: int, cgroup: int, attach_type: int) -> None:

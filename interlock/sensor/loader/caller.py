@@ -31,6 +31,11 @@ def status_of(pid: int) -> dict[str, list[str]]:
         os.close(process)
 
 
+def mount_of(descriptor: int) -> int:
+    with open(f"/proc/self/fdinfo/{descriptor}") as details:
+        return next(int(line.split()[1]) for line in details if line.startswith("mnt_id:"))
+
+
 class Caller(NamedTuple):
     pid: int
     uid: int
@@ -39,6 +44,17 @@ class Caller(NamedTuple):
     @classmethod
     def at(cls, connection: socket.socket) -> Caller:
         return cls(*struct.unpack("=iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)))
+
+    def root(self) -> tuple[int, int]:
+        """The mount id and the inode of the folder that it calls `/`. Zeros if it cannot be seen from here."""
+        try:
+            folder = os.open(f"/proc/{self.pid}/root", os.O_PATH)
+        except OSError:
+            return 0, 0
+        try:
+            return mount_of(folder), os.fstat(folder).st_ino
+        finally:
+            os.close(folder)
 
     def check_owns(self, process: int) -> None:
         """Watching shows all that a process sends, so it must never have more rights than the caller."""

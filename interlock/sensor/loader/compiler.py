@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from interlock.model.errors import InterlockError
+from interlock.sensor.loader import linker
 from interlock.sensor.loader.machine import this_machine
 from interlock.system.bundled import bundled
 
@@ -26,7 +27,7 @@ _EXTRA_PER_MEMBER = {_STRUCT: 12, _UNION: 12, 6: 8, 13: 8, 15: 12, 19: 12}
 _TRIPLE = struct.Struct("=III")
 # bcc rewrites map calls in its main file only, so the parts are joined rather than included.
 SOURCES = (
-    *("shared.h", "table.h", "state.h", "report.h", "task.h"),
+    *("shared.h", "table.h", "state.h", "report.h", "task.h", "memory.c"),
     *("egress.c", "scan.c", "sockets.c", "writes.c", "tls.c", "opens.c", "syscalls.c", "writers.c"),
 )
 _EMPTY_HEADERS = (
@@ -36,25 +37,24 @@ _EMPTY_HEADERS = (
 )
 _FIELDS = {
     "cred": "fsuid fsgid",
-    "dentry": "d_parent d_name.name",
+    "dentry": "d_parent d_inode d_name.name",
     "fdtable": "fd max_fds",
     "file": "f_inode f_mode f_path.dentry f_path.mnt private_data",
     "files_struct": "fdt",
     "inode": "i_mode i_ino i_size i_sb",
     "mount": "mnt mnt_id mnt.mnt_root mnt_parent mnt_mountpoint",
     "pid": "numbers.nr",
-    "signal_struct": "tty",
+    "signal_struct": "tty pids",
     "sock": "sk_protocol sk_type sk_socket sk_peer_pid",
     "sock_common": "skc_cookie skc_family skc_daddr skc_dport skc_num skc_v6_daddr",
     "socket": "sk file",
     "super_block": "s_dev",
-    "task_struct": "files cred signal comm group_leader",
+    "task_struct": "files cred signal comm group_leader real_parent",
     "tcp_sock": "write_seq",
     "unix_address": "len name",
     "unix_sock": "addr peer",
 }
 _CHANGE_TIMES = ("inode.i_ctime_nsec", "inode.__i_ctime.tv_nsec", "inode.i_ctime.tv_nsec")
-_LOAD_WIDE, _MAP_DESCRIPTOR = 0x18, 1
 _NUMBERED_MAPS = {1_000_001: "payloads", 1_000_002: "events"}
 
 
@@ -130,6 +130,7 @@ def _definitions() -> list[str]:
     flags = [f"-DPAGE_SIZE={os.sysconf('SC_PAGE_SIZE')}"]
     flags += [f"-DNR_{name}={number}" for name, number in machine.syscalls.items()]
     flags += [f"-DMAP_{name}={number}" for number, name in _NUMBERED_MAPS.items()]
+    flags += linker.definitions()
     for name, place in places.items():
         flags += [f"-DAT_{name}={place[0]}", f"-DSIZE_{name}={place[1]}"] if place else []
     return flags
@@ -157,12 +158,15 @@ def compile_image() -> dict[str, Any]:
         raise InterlockError("bcc could not build the sensor.")
     maps = _maps(lib, ctypes.c_void_p(module))
     names = {lib.bpf_table_fd(module, name.encode()): name for name in maps} | _NUMBERED_MAPS
-    programs = {}
+    functions = {}
     for index in range(lib.bpf_num_functions(module)):
         name = lib.bpf_function_name(module, index)
         code = ctypes.string_at(lib.bpf_function_start(module, name), lib.bpf_function_size(module, name))
-        programs[name.decode()] = {"code": code.hex(), "maps": _map_uses(code, names)}
-    return {"maps": maps, "programs": programs}
+        functions[name.decode()] = code
+    # The scan then needs no lookup for each word.
+    kind, key_size, word_size, words, map_flags = maps["filter"]
+    maps["filter"] = [kind, key_size, word_size * words, 1, map_flags]
+    return {"maps": maps, **linker.link(functions, names)}
 
 
 def _maps(lib: Any, module: ctypes.c_void_p) -> dict[str, list[int]]:
@@ -175,13 +179,3 @@ def _maps(lib: Any, module: ctypes.c_void_p) -> dict[str, list[int]]:
         ]
         for index in range(lib.bpf_num_tables(module))
     }
-
-
-def _map_uses(code: bytes, names: dict[int, str]) -> list[tuple[int, str]]:
-    """Where the instructions hold a map's descriptor, which is another in each process that loads them."""
-    instructions = enumerate(struct.iter_unpack("=BBhi", code))
-    return [
-        (8 * index + 4, names[value])
-        for index, (operation, registers, _, value) in instructions
-        if operation == _LOAD_WIDE and registers >> 4 == _MAP_DESCRIPTOR
-    ]

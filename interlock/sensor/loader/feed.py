@@ -1,27 +1,36 @@
-"""Read the two BPF ring buffers into batches for the client, in the order in which things happened."""
+"""Read the two BPF ring buffers into batches for the client, in the order in which things happened.
+
+The client asks for each batch, so the rings fill when it is behind. The kernel then makes senders wait, and puts a
+record in the ring for each. On coming to that record the feed has the sender go on.
+"""
 
 from __future__ import annotations
 
 import _thread
 import mmap
+import os
 import struct
 import time
-from collections import OrderedDict
-from collections.abc import Callable
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator
 
 from interlock.sensor.loader import files, layout, wire
-from interlock.sensor.loader.groups import Groups
+from interlock.sensor.loader.groups import Groups, Watched
 from interlock.sensor.loader.programs import BpfPrograms
 
 _WORD = struct.Struct("=I")
 _BUSY, _DISCARDED, _HEADER_BYTES = 1 << 31, 1 << 30, 8
-_LENGTH_AT = 24
+_LENGTH_AT, _KIND_AT, _FLAGS_AT = 24, 50, 52
+PIECE_BYTES = 128 * 1024
 BATCH_BYTES = 512 * 1024
 MAX_UNSENT_EVENTS = 4096
 MAX_REMEMBERED_OPENS = 4 * MAX_UNSENT_EVENTS
 MAX_CREDITS = 2
 MAX_FLUSHES = 4096
 COUNT_LOSSES_EVERY = 1.0
+
+
+_Action = Callable[[layout.KernelRecord], None]
 
 
 class _Ring:
@@ -74,13 +83,19 @@ class _Ring:
 
 
 class RecordFeed:
-    def __init__(
-        self, programs: BpfPrograms, groups: Groups, inspect: Callable[[layout.KernelRecord], None]
-    ) -> None:
+    def __init__(self, programs: BpfPrograms, groups: Groups, inspect: _Action, wake: _Action) -> None:
         self._payloads = _Ring(programs.map("payloads"), programs.capacity("payloads"))
         self._events = _Ring(programs.map("events"), programs.capacity("events"))
         self._groups = groups
         self._inspect = inspect
+        self._wake = wake
+        self._taken: deque[bytes] = deque()
+        """Payloads that have left the ring, and wait behind a stretch of memory."""
+        self._stretch: Iterator[bytes] = iter(())
+        self._passed = 0
+        """All before this position in the ring of payloads has gone into a batch."""
+        self._paused: dict[tuple[int, int], int] = {}
+        """By cgroup and pid: how far the ring of payloads has to be read before the process goes on."""
         self._unsent: list[bytes] = []
         self._credits = MAX_CREDITS
         self._flushes: list[tuple[int, int, int]] = []
@@ -104,10 +119,18 @@ class RecordFeed:
             raise ValueError("too many flushes")
         self._flushes.append((mark, self._payloads.written, self._events.written))
 
+    def resume(self, record: layout.KernelRecord) -> None:
+        """Not before all that is in the ring has been read: another of its threads may have a stretch there."""
+        self._paused[record.cgroup, record.pid] = self._payloads.written
+
     def next_batch(self) -> bytes:
         """Empty when there is nothing to send, or the client has yet to ask."""
         # Payloads are taken first and sent last, so that the opens and connects before them come with them.
-        payloads = self._payloads.take(BATCH_BYTES) if self._credits else []
+        payloads = self._next_payloads() if self._credits else []
+        for cgroup, pid in [key for key, position in self._paused.items() if self._has_passed(position, 0)]:
+            del self._paused[cgroup, pid]
+            if watched := self._groups.watched.get(cgroup):
+                self._groups.resume(watched, pid)
         events_before = self._events.written
         while self._events.read < events_before and (payloads or len(self._unsent) < MAX_UNSENT_EVENTS):
             position = self._events.read
@@ -127,7 +150,67 @@ class RecordFeed:
         return wire.frame({"flushed": [flush[0] for flush in done], "lost": losses}, b"".join(records))
 
     def _has_passed(self, payloads: int, events: int) -> bool:
-        return self._payloads.read >= payloads and self._events.read >= events
+        return self._passed >= payloads and self._events.read >= events
+
+    def _next_payloads(self) -> list[bytes]:
+        """Empty only when the ring is."""
+        batch: list[bytes] = []
+        room = BATCH_BYTES
+        while room > 0:
+            if piece := next(self._stretch, b""):
+                batch.append(piece)
+                room -= len(piece)
+            elif self._taken:
+                data = self._taken.popleft()
+                if _WORD.unpack_from(data, _FLAGS_AT)[0] & layout.RECORD_IN_MEMORY:
+                    self._stretch = self._read_stretch(data)
+                elif data[_KIND_AT] == layout.KIND_WAITING:
+                    self._wake(layout.read_record(data))
+                else:
+                    batch.append(data)
+                    room -= len(data)
+            else:
+                self._passed = self._payloads.read
+                self._taken += self._payloads.take(room)
+                if self._payloads.read == self._passed:
+                    break
+        return batch
+
+    def _read_stretch(self, data: bytes) -> Iterator[bytes]:
+        """Its bytes, in records like the kernel's own."""
+        record = layout.read_record(data)
+        watched = self._groups.watched.get(record.cgroup)
+        if not watched:
+            return
+        flags = record.flags & ~(layout.RECORD_IN_MEMORY | layout.RECORD_PAUSED)
+        try:
+            for piece in self._pieces(
+                watched, record.pid, *layout.STRETCH.unpack_from(data, layout.RECORD.size)
+            ):
+                yield layout.RECORD.pack(*record._replace(length=len(piece), flags=flags)) + piece
+                flags |= layout.RECORD_CONTINUED
+        except (OSError, OverflowError):
+            watched.unread_stretches += not watched.was_killed
+        watched.shared.pauses_ended += 1
+        self.resume(record)
+
+    def _pieces(self, watched: Watched, pid: int, start: int, length: int, last_word: int) -> Iterator[bytes]:
+        """Raises OSError if the bytes are no longer there."""
+        if not length:
+            return
+        end = start + length
+        # Once open, it stands for that very process, whoever comes to have the pid.
+        with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+            if not self._groups.holds(watched, pid):
+                raise ProcessLookupError
+            while start < end:
+                piece = os.pread(memory.fileno(), min(PIECE_BYTES, end - start), start)
+                if not piece:
+                    raise ProcessLookupError
+                start += len(piece)
+                yield piece
+            if last_word and os.pread(memory.fileno(), 8, end - 8) != struct.pack("=Q", last_word):
+                raise OSError("it has changed")
 
     def _note(self, data: bytes) -> None:
         record = layout.read_record(data)

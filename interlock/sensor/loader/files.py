@@ -10,7 +10,7 @@ import stat
 import time
 
 from interlock.sensor.loader import layout
-from interlock.sensor.loader.caller import status_of
+from interlock.sensor.loader.caller import mount_of, status_of
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 READ_SECONDS = 5.0
@@ -85,5 +85,4 @@ def _is_the_opened_file(handle: int, record: layout.KernelRecord) -> bool:
     if not stat.S_ISREG(found.st_mode) or found.st_ino != record.token:
         return False
     mount, device = record.sequence, record.ticket
-    with open(f"/proc/self/fdinfo/{handle}") as details:
-        return layout.device_number(found.st_dev) == device or f"mnt_id:\t{mount}\n" in details
+    return layout.device_number(found.st_dev) == device or mount_of(handle) == mount

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import socket
 import struct
 from collections import deque
@@ -24,9 +25,12 @@ class Watched:
         self.slot = slot
         self.shared = shared
         self.made = made
+        self.was_killed = False
         self.links: list[int] = []
         self.networks: dict[int, socket.socket] = {}
         """A way into each network namespace that its processes were in when they were killed."""
+        self.unread_stretches = 0
+        """Payloads that were lost here, and not in the kernel."""
         self._counted = (0, 0)
 
     def kill(self) -> tuple[int, bool]:
@@ -37,6 +41,7 @@ class Watched:
                 network = os.stat(f"/proc/{pid}/ns/net").st_ino
                 if network not in self.networks and len(self.networks) < MAX_NETWORKS:
                     self.networks[network] = tcp.open_diagnostics(pid)
+        self.was_killed = True
         return len(processes), self.cgroup.kill()
 
     def configure(self, flags: int, epoch: int) -> None:
@@ -46,7 +51,8 @@ class Watched:
 
     def new_losses(self) -> tuple[int, int]:
         """Payloads and other events, since the last call."""
-        before, self._counted = self._counted, (self.shared.lost_payloads, self.shared.lost_events)
+        payloads = self.shared.lost_payloads + self.unread_stretches
+        before, self._counted = self._counted, (payloads, self.shared.lost_events)
         return self._counted[0] - before[0], self._counted[1] - before[1]
 
 
@@ -120,14 +126,28 @@ class Groups:
             return False
         return place == watched.cgroup.path or watched.cgroup.path in place.parents
 
+    def resume(self, watched: Watched, pid: int) -> None:
+        """Have a process go on that the kernel has paused."""
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            process = os.pidfd_open(pid)
+            stack.callback(os.close, process)
+            if self.holds(watched, pid):
+                signal.pidfd_send_signal(process, signal.SIGCONT)
+                return
+        # In a nested pid namespace the kernel cannot give a pid that means something here.
+        watched.cgroup.resume_all()
+
     def forget(self, watched: Watched) -> None:
         """A cgroup that we made is killed and removed. Any other is left as it was found."""
+        shared = watched.shared
+        shared.flags |= layout.GROUP_FORGOTTEN
         if watched.made:
             watched.cgroup.remove()
         bpf_calls.delete(self._programs.map("slots"), struct.pack("=Q", watched.cgroup.id))
         for link in watched.links:
             os.close(link)
-        if not watched.made and watched.shared.opens_asked != watched.shared.opens_settled:
+        is_paused = shared.opens_asked != shared.opens_settled or shared.pauses_begun != shared.pauses_ended
+        if is_paused and not watched.made:
             watched.cgroup.resume_all()
         for network in watched.networks.values():
             network.close()
@@ -150,7 +170,7 @@ class Groups:
             )
         slot, namespace = self._free_slots[0], os.stat("/proc/self/ns/pid")
         device = layout.device_number(namespace.st_dev)
-        self._shared[slot] = layout.Group(cgroup.id, device, namespace.st_ino)
+        self._shared[slot] = layout.Group(cgroup.id, device, namespace.st_ino, *self._caller.root())
         watched = Watched(cgroup, slot, self._shared[slot], made=made)
         watched.configure(flags, 0)
         try:

@@ -13,6 +13,7 @@ from typing import Any
 
 from interlock.model.errors import InterlockError
 from interlock.sensor.loader.compiler import KERNEL_TYPES
+from interlock.sensor.loader.machine import kernel_advice
 from interlock.system.bundled import bundled
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -20,7 +21,7 @@ ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"}
 INSTALL_BCC = "Install your distribution's bcc (Debian and Ubuntu: apt install python3-bpfcc)."
 CACHE = Path("/var/cache/interlock-sensor")
 MAX_CACHED_IMAGES = 8
-_BUILDERS = ("compiler.py", "machine.py")
+_BUILDERS = ("compiler.py", "linker.py", "machine.py")
 
 
 def loader_command(*arguments: str) -> list[str]:
@@ -69,7 +70,7 @@ def _compile() -> bytes:
         reason = next((line for line in lines if "error" in line), lines[-1])
         raise InterlockError(
             f"bcc could not build the sensor ({reason.strip()}).",
-            "It needs bcc 0.26 and Linux 5.15, or later.",
+            f"It needs bcc 0.26 or later. {kernel_advice()}",
         )
     return built.stdout
 

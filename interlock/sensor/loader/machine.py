@@ -1,12 +1,14 @@
-"""What differs between processors: syscall numbers, and the registers that hold arguments."""
+"""What differs between machines: syscall numbers, the registers that hold arguments, and the kernel."""
 
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 from interlock.model.errors import InterlockError
 
+TESTED_KERNELS = ((6, 1), (6, 12), (7, 3))
 _NO_SUCH_SYSCALL = 0xFFFF
 _EVERYWHERE = {"openat2": 437, "pidfd_getfd": 438}
 
@@ -54,3 +56,13 @@ def this_machine() -> Architecture:
     if name not in _MACHINES:
         raise InterlockError(f"The sensor does not support {name}.", "Run it on x86_64 or aarch64.")
     return _MACHINES[name]
+
+
+def kernel_advice() -> str:
+    """For when the sensor fails, and nothing else explains it. A newer kernel is advised only if it may help."""
+    release = os.uname().release
+    *others, newest = (f"{major}.{minor}" for major, minor in TESTED_KERNELS)
+    tested = f"The sensor is tested on Linux {', '.join(others)} and {newest}."
+    if tuple(map(int, re.findall(r"\d+", release)[:2])) < TESTED_KERNELS[0]:
+        return f"{tested} This is {release}: use {others[0]} or later."
+    return f"{tested} Please report this, with the kernel's version, {release}."

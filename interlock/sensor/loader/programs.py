@@ -6,13 +6,16 @@ Each is loaded when it is first needed. Attach points are chosen by trying what 
 from __future__ import annotations
 
 import contextlib
+import errno
 import mmap
 import os
 import struct
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from interlock.model.errors import InterlockError
 from interlock.sensor.loader import bpf_calls
+from interlock.sensor.loader.machine import kernel_advice
 
 _KPROBE, _CGROUP_SKB, _CGROUP_SOCK, _SOCK_OPS, _RAW_TRACEPOINT, _CGROUP_SOCK_ADDR = 2, 8, 9, 13, 17, 18
 _INGRESS, _EGRESS, _CREATE, _OPS, _CONNECT4, _CONNECT6, _RELEASE, _CONNECT_UNIX = 0, 1, 2, 3, 10, 11, 34, 49
@@ -40,7 +43,11 @@ NOTING_WRITERS = (
 )
 """A cgroup's programs run in the order in which they were attached, and these go first."""
 TLS_WRITE = BpfProgram("tls_write", _KPROBE)
-_STAGES = (BpfProgram("scan", _CGROUP_SKB, _EGRESS), BpfProgram("scanned", _CGROUP_SKB, _EGRESS))
+SCAN = BpfProgram("scan", _CGROUP_SKB, _EGRESS)
+_NEEDS_PRIVILEGES = (
+    "It needs CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN, which a container has to be given, "
+    "and a kernel that is not in confidentiality lockdown."
+)
 
 
 class BpfPrograms:
@@ -70,17 +77,20 @@ class BpfPrograms:
             code = bytearray.fromhex(compiled["code"])
             for offset, table in compiled["maps"]:
                 struct.pack_into("=i", code, offset, self.map(table))
-            self._programs[program] = bpf_calls.load_program(*program, bytes(code))
+            self._programs[program] = bpf_calls.load_program(
+                *program, bytes(code), self._types, compiled["functions"]
+            )
         return self._programs[program]
 
     def trace(self, name: str, tracepoint: str) -> int:
         return bpf_calls.attach_tracepoint(self.load(BpfProgram(name, _RAW_TRACEPOINT)), tracepoint)
 
     def enable_scan(self) -> None:
-        for index, stage in enumerate(_STAGES):
-            bpf_calls.update(
-                self.map("stages"), struct.pack("=I", index), struct.pack("=I", self.load(stage))
-            )
+        bpf_calls.update(self.map("scanner"), struct.pack("=I", 0), struct.pack("=I", self.load(SCAN)))
+
+    @cached_property
+    def _types(self) -> int:
+        return bpf_calls.load_types(bytes.fromhex(self._image["types"]))
 
 
 class AttachPoints:
@@ -94,8 +104,12 @@ class AttachPoints:
         except OSError as error:
             raise InterlockError(
                 f"The kernel refused the sensor ({error.strerror}).",
-                "It needs Linux 5.15 or later and, in a container, CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN.",
+                _NEEDS_PRIVILEGES if error.errno == errno.EPERM else kernel_advice(),
             ) from None
+
+    @property
+    def hooks_syscall_entry(self) -> bool:
+        return NOTING_WRITERS[0] not in self.on_cgroups
 
     def close(self) -> None:
         for tracepoint in self._tracepoints:

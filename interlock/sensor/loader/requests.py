@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import signal
 import struct
 import time
 from collections.abc import Callable
@@ -45,7 +43,7 @@ class Requests:
         self.descriptors: list[int] = []
         """To go to the client, no later than the last answer."""
         self.probes = Probes(self._programs)
-        self.feed = RecordFeed(self._programs, self._groups, self._inspect)
+        self.feed = RecordFeed(self._programs, self._groups, self._inspect, self._wake)
 
     def answer(self, fields: Fields, data: bytes) -> Answer:
         """Raises InterlockError or OSError if it cannot be done, and ValueError if it is no request."""
@@ -82,9 +80,15 @@ class Requests:
         if record.flags & layout.RECORD_HELD:
             self._release(record, layout.RELEASE_SEALED, record.sequence)
 
-    def _release(self, record: layout.KernelRecord, kind: int, sequence: int) -> None:
+    def _release(
+        self, record: layout.KernelRecord, kind: int, sequence: int, *, partly: bool = False
+    ) -> None:
         key = layout.RELEASE_KEY.pack(record.socket, kind)
-        bpf_calls.update(self._programs.map("releases"), key, layout.RELEASE.pack(sequence, record.ticket))
+        release = layout.RELEASE.pack(sequence & 0xFFFFFFFF, record.ticket, partly)
+        bpf_calls.update(self._programs.map("releases"), key, release)
+        self._wake(record)
+
+    def _wake(self, record: layout.KernelRecord) -> None:
         watched = self._groups.watched.get(record.cgroup)
         if watched and self._groups.holds(watched, record.pid):
             tcp.nudge(record)
@@ -142,28 +146,25 @@ class Requests:
         record = layout.read_record(data)
         watched = self._groups[record.cgroup]
         watched.shared.opens_settled += 1
-        if not record.flags & layout.RECORD_PAUSED:
-            return
-        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-            process = os.pidfd_open(record.pid)
-            stack.callback(os.close, process)
-            if self._groups.holds(watched, record.pid):
-                signal.pidfd_send_signal(process, signal.SIGCONT)
-                return
-        # In a nested pid namespace the kernel cannot give a pid that means something here.
-        watched.cgroup.resume_all()
+        if record.flags & layout.RECORD_PAUSED:
+            self.feed.resume(record)
 
     def _do_release(self, fields: Fields, data: bytes) -> None:
         record = layout.read_record(data)
         if record.kind == layout.KIND_SEALED:
             self._release(record, layout.RELEASE_SEALED, record.sequence)
         elif record.protocol == layout.PROTOCOL_TCP:
-            self._release(record, layout.RELEASE_PACKETS, record.sequence + record.length & 0xFFFFFFFF)
+            self._release(record, layout.RELEASE_PACKETS, record.sequence + record.length)
         else:
             key = layout.DATAGRAM.pack(
                 record.cgroup, record.token, record.address, record.port, record.ticket
             )
             bpf_calls.update(self._programs.map("harmless_datagrams"), key, b"\1")
+
+    def _do_release_part(self, fields: Fields, data: bytes) -> None:
+        record = layout.read_record(data)
+        end = record.sequence + _number(fields, "length", 1 << 31)
+        self._release(record, layout.RELEASE_SEALED, end, partly=True)
 
     def _do_reset(self, fields: Fields, data: bytes) -> None:
         record, sockets = layout.read_record(data), self._programs.map("sockets")

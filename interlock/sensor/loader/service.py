@@ -99,7 +99,9 @@ def _greet(line: _Line) -> Requests | None:
     except (InterlockError, OSError) as error:
         line.send(refusal(fields.get("id"), error))
         return None
-    line.send(wire.frame({"id": fields.get("id"), "cannot_hold": requests.hooks.cannot_hold}))
+    hooks = requests.hooks
+    abilities = {"cannot_hold": hooks.cannot_hold, "hooks_syscall_entry": hooks.hooks_syscall_entry}
+    line.send(wire.frame({"id": fields.get("id"), **abilities}))
     return requests
 
 

@@ -10,7 +10,7 @@ import json
 import struct
 from typing import Any
 
-VERSION = 2
+VERSION = 3
 MAX_FRAME_BYTES = 16 * 1024 * 1024
 SIZES = struct.Struct("=II")
 
