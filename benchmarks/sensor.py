@@ -304,11 +304,13 @@ def requests(folder: Path, env: dict[str, str], rounds: int, count: int) -> bool
             command = [sys.executable, "-Ic", REQUESTS, port, str(SMALL_REQUESTS), reuse]
             pairs = [(measure(command, env), measure(guarded(folder, *command), env)) for _ in range(rounds)]
             met = met and not any("events-lost" in watched.stderr for _, watched in pairs)
-            alone, watched = (statistics.median(float(run.stdout) for run in runs) for runs in zip(*pairs))
-            added = statistics.median(watched.cpu - start - alone.cpu for alone, watched in pairs)
+            alone = statistics.median(float(run.stdout) for run, _ in pairs)
+            watched = statistics.median(float(run.stdout) for _, run in pairs)
+            cpu = statistics.median(guarded.cpu - start - plain.cpu for plain, guarded in pairs)
+            each = 1000 / SMALL_REQUESTS
             print(
-                f"{SMALL_REQUESTS} TLS requests, {name}: alone {alone:.2f} s, watched {watched:.2f} s; each adds "
-                f"{(watched - alone) / SMALL_REQUESTS * 1000:.2f} ms, and {added / SMALL_REQUESTS * 1000:.2f} CPU ms"
+                f"{SMALL_REQUESTS} TLS requests, {name}: alone {alone:.2f} s, watched {watched:.2f} s; "
+                f"each adds {(watched - alone) * each:.2f} ms, and {cpu * each:.2f} CPU ms"
             )
     return met
 

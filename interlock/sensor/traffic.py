@@ -1,7 +1,7 @@
 """Turn one process tree's socket records into events, and release what the kernel holds once it is judged.
 
 Plaintext from a TLS write call is kept until the kernel has seen which socket its ciphertext goes to. A large
-write is then judged and released a part at a time, just ahead of its packets, so that nothing else waits for it.
+write is then judged and released a part at a time, just ahead of its packets, so nothing else waits for it.
 """
 
 import asyncio

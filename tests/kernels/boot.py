@@ -1,7 +1,7 @@
-"""Run tests on Debian 12's kernels, each under emulation: `boot.py [--kernel 6.1] [-- PYTEST ARGUMENTS]`.
+"""Run tests on Debian 12's kernels, under emulation: `boot.py [--kernel 6.1] [-- PYTEST ARGUMENTS]`.
 
-A guest has one CPU and no network device, and sees this machine's files read-only. The kernels are unpacked into
-.tools/kernels, and never installed. With no arguments it runs the tests that are marked `each_kernel`.
+A guest has one CPU and no network device, and sees this machine's files read-only. The kernels are unpacked
+into .tools/kernels, and never installed. With no arguments it runs the tests that are marked `each_kernel`.
 """
 
 import argparse
@@ -16,7 +16,6 @@ import sys
 import tarfile
 import tempfile
 import threading
-import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -103,9 +102,9 @@ def write_initramfs(folder, kernel, arguments):
     variables = (f"PATH={os.environ['PATH']}", "TMPDIR=/var/tmp", "HOME=/var/tmp", "LANG=C.UTF-8")
     pytest = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--color=no", "-q", *arguments)
     command = shlex.join(("env", "-i", *variables, "INTERLOCK_TEST_REQUIRE_ALL=1", *pytest))
-    # When the first process ends the kernel panics, and with that the emulator exits.
-    job = f"cd {shlex.quote(str(ROOT))} && uname -sr && {command} && echo {PASSED}; sleep 1; dmesg -D"
-    job += "; echo 0 > /proc/sys/kernel/printk; echo b > /proc/sysrq-trigger"
+    # The emulator exits when the guest resets, as it also does on a panic.
+    job = f"cd {shlex.quote(str(ROOT))} && uname -sr && {command} && echo {PASSED}"
+    job += "; sleep 0.2; echo 0 > /proc/sys/kernel/printk; echo b > /proc/sysrq-trigger"
     (folder / "init").write_text(INIT.format(modules=" ".join(MODULES), job=shlex.quote(job)))
     (folder / "init").chmod(0o755)
     names = "".join(f"{file.name}\n" for file in folder.iterdir())
@@ -115,7 +114,8 @@ def write_initramfs(folder, kernel, arguments):
 
 
 def passes_on(series, arguments, minutes):
-    kernel, began, passed = fetch_kernel(series), time.monotonic(), False
+    kernel, passed = fetch_kernel(series), False
+    began = os.times()
     with tempfile.TemporaryDirectory() as folder:
         initramfs = write_initramfs(Path(folder), kernel, arguments)
         command = ["nice", QEMU, *MACHINE.split(), "-serial", "stdio", "-virtfs", SHARE]
@@ -130,7 +130,13 @@ def passes_on(series, arguments, minutes):
             finally:
                 limit.cancel()
                 guest.kill()
-    print(f"Linux {series} {'passed' if passed else 'FAILED'} after {time.monotonic() - began:.0f} s.")
+    ended = os.times()
+    cpu = ended.children_user + ended.children_system - began.children_user - began.children_system
+    verdict = "passed" if passed else "FAILED"
+    print(
+        f"Linux {series} {verdict} after {ended.elapsed - began.elapsed:.0f} s, and {cpu:.0f} CPU s.",
+        flush=True,
+    )
     return passed
 
 

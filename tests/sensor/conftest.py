@@ -9,6 +9,10 @@ import pytest
 from tests.sensor import rig
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "each_kernel: `make kernels` also runs it on older kernels")
+
+
 @pytest.fixture(params=["this kernel", "older kernel"])
 def either_kernel(request, monkeypatch):
     """`interlock exec` with each of the two ways in which the sensor learns who writes to a socket."""

@@ -25,10 +25,15 @@ KEPT_BYTES = 8 * 1024 * 1024
 
 
 class Listener:
-    """Takes TCP on both loopback addresses and UDP, on one port. After `close`, all that came is in."""
+    """Takes TCP on both loopback addresses and UDP, on one port, and a Unix socket at `path`.
 
-    def __init__(self, wrap=None):
+    After `close`, all that came is in.
+    """
+
+    def __init__(self, wrap=None, path=""):
         self._sockets = self._bind()
+        if path:
+            self._sockets.append(socket.create_server(path, family=socket.AF_UNIX))
         self.port = self._sockets[0].getsockname()[1]
         self.size = 0
         self.digest = hashlib.sha256()

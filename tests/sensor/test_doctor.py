@@ -1,11 +1,18 @@
 """`interlock doctor` tries things, and says how to fix them."""
 
+import asyncio
+import os
 import re
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 
-from tests.sensor.rig import write_policy
-from tests.support.command import interlock
+from interlock.doctor import sensor
+from interlock.model.policy import Policy
+from interlock.sensor.loader.machine import kernel_advice
+from tests.sensor.rig import clean_environment, write_policy
+from tests.support.command import INTERLOCK, interlock
 from tests.support.servers import entry, fixture
 
 
@@ -52,10 +59,39 @@ def test_a_bad_policy_and_a_damaged_key_are_named(tmp_path, interlock_home):
     assert "fix: chmod 600" in result.stdout
 
 
+@pytest.mark.each_kernel
 @pytest.mark.needs("root", "bcc")
 def test_the_sensor_is_tried_with_a_real_leak(tmp_path):
     result, states = doctor(cwd=tmp_path)
     assert [state_of(states, f"sensor: {trial}") for trial in ("sockets", "opened files", "TLS")] == [
         "ok"
     ] * 3
-    assert result.returncode == 0
+    assert (state_of(states, "sensor: kernel"), result.returncode, result.stderr) == ("ok", 0, "")
+
+
+@pytest.mark.needs("root", "bcc")
+def test_a_trial_that_runs_out_of_time_says_only_that(monkeypatch, caplog):
+    async def examine():
+        return [check async for check in sensor.check_sensor(Policy()) if check.state == "FAIL"]
+
+    monkeypatch.setattr(sensor, "TRIAL_SECONDS", 0)
+    failed = asyncio.run(examine())
+    assert [("did not end" in check.detail, "Linux" in check.fix) for check in failed] == [(True, False)] * 3
+    assert caplog.text == ""
+
+
+@pytest.mark.parametrize(
+    ("release", "advises_newer"),
+    [("5.15.0-91-generic", True), ("6.1.0-59-amd64", False), ("6.12.9+deb12", False)],
+)
+def test_a_newer_kernel_is_advised_only_on_an_older_one(monkeypatch, release, advises_newer):
+    monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(release=release))
+    assert ("or later" in kernel_advice(), release in kernel_advice()) == (advises_newer, True)
+
+
+@pytest.mark.needs("root", "bcc", "unshare", "chroot")
+def test_opened_files_are_seen_under_chroot(tmp_path):
+    script = f'mount --rbind / {tmp_path} && exec chroot {tmp_path} "$@"'
+    command = ["unshare", "--mount", "sh", "-c", script, "sh", INTERLOCK, "doctor"]
+    result = subprocess.run(command, capture_output=True, text=True, env=clean_environment())
+    assert re.search(r"^ok +sensor: opened files", result.stdout, re.M), result.stdout

@@ -1,41 +1,51 @@
-"""Bulk traffic, lost events, and a kernel that cannot hold packets."""
+"""Bulk traffic, senders that wait, lost events, and a kernel that cannot hold packets."""
 
-import asyncio
 import hashlib
-import os
 import random
-import subprocess
-import time
+import ssl
 
 import pytest
 
-from interlock.engine.engine import Engine
-from interlock.model.decision import Finding
-from interlock.model.events import ServerStart
-from interlock.model.policy import Policy
-from interlock.policy.catalog import load_catalog
-from interlock.sensor.guard import KernelGuard
-from interlock.sensor.sensor import open_sensor
-from interlock.session.session import Session
-from tests.sensor.rig import (
-    PYTHON,
-    SENDER,
-    TIMEOUT,
-    Listener,
-    cgroup_of,
-    file_of,
-    guarded,
-    longest_run,
-    verdicts,
-)
+from interlock.doctor import leak
+from interlock.model.events import Egress
+from interlock.sensor import traffic
+from tests.sensor.rig import PYTHON, SENDER, TIMEOUT, Listener, file_of, guarded, verdicts
+from tests.sensor.watched import watched
 from tests.support.secrets import make_secret
 
 pytestmark = pytest.mark.needs("root", "bcc")
 
 SECRET = make_secret("stripe-key", 8)
 CONNECT = "import socket, sys, time; s = socket.create_connection(('127.0.0.1', sys.argv[1]))\n"
-FLOOD = CONNECT + "s.sendall(bytes(40 << 20))\n"
+FLOOD_BYTES = 24 << 20
+FLOOD = CONNECT + f"s.sendall(bytes({FLOOD_BYTES}))\n"
 THEN_LEAK = f"s.sendall({SECRET.encode()!r})"
+# As Node and asyncio do: all is encrypted into memory, and the plaintext is gone before any is sent.
+AHEAD = """
+import mmap, socket, ssl, sys, threading
+port, path, way = sys.argv[1:]
+context = ssl._create_unverified_context()
+context.maximum_version = ssl.TLSVersion.TLSv1_2
+context.set_ciphers("aNULL:!eNULL:@SECLEVEL=0")
+def upload():
+    sock, incoming, outgoing = socket.create_connection(("127.0.0.1", port)), ssl.MemoryBIO(), ssl.MemoryBIO()
+    tls = context.wrap_bio(incoming, outgoing)
+    while not tls.version():
+        try:
+            tls.do_handshake()
+        except ssl.SSLWantReadError:
+            sock.sendall(outgoing.read())
+            incoming.write(sock.recv(65536))
+    file = open(path, "rb")
+    data = mmap.mmap(file.fileno(), 0, flags=mmap.MAP_PRIVATE) if way == "mapped" else bytearray(file.read())
+    done = 0
+    while done < len(data):
+        done += tls.write(memoryview(data)[done : done + 16384 if way == "pieces" else None])
+    data[:] = bytes(len(data))
+    sock.sendall(outgoing.read())
+for _ in range(2 if way == "threads" else 1):
+    threading.Thread(target=upload).start()
+"""
 STORM = (
     "import socket, sys\n"
     "closed = socket.socket(); closed.bind(('127.0.0.1', 0))\n"
@@ -62,61 +72,83 @@ def test_random_and_text_traffic_arrive_intact_with_a_thousand_secrets_held(tmp_
     assert "EXFIL" not in dict(verdicts())
 
 
-def findings_of(script, port, *, hold=True, stall=True, **policy):
-    """Runs it in a cgroup that the test made. With `stall`, the engine hears nothing until it has ended."""
-    news, cgroup = [], cgroup_of("self") / f"test-{os.urandom(4).hex()}"
-
-    async def watch():
-        session = Session("test", Engine(Policy(**policy), load_catalog()), news.append)
-        await session.decide(ServerStart(server="other", env={"STRIPE_KEY": SECRET}))
-        async with open_sensor(session.policy, hold=hold) as sensor, KernelGuard(sensor, session) as guard:
-            await guard.watch("job", cgroup)
-            join = f'echo $$ > {cgroup}/inner/cgroup.procs && exec "$@"'
-            job = subprocess.Popen(["sh", "-c", join, "sh", PYTHON, "-Ic", script, str(port)])
-            if stall:
-                job.wait(TIMEOUT)
-            await asyncio.to_thread(job.wait, TIMEOUT)
-            deadline = time.monotonic() + TIMEOUT
-            while (
-                hold
-                and not any(getattr(item, "secret", None) for item in news)
-                and time.monotonic() < deadline
-            ):
-                await asyncio.sleep(0.05)
-
-    (cgroup / "inner").mkdir(parents=True)
-    try:
-        asyncio.run(watch())
-    finally:
-        (cgroup / "inner").rmdir()
-        cgroup.rmdir()
-    return {(item.rule, item.action) for item in news if isinstance(item, Finding)}
+def run(script, port, **options):
+    return watched(PYTHON, "-Ic", script, port, **{"secret": SECRET} | options)
 
 
-def test_losses_are_reported_and_the_kernels_scan_goes_on():
+def as_a_job(*command):
+    """In a shell with a terminal and job control."""
+    script = "import pty, sys; sys.exit(pty.spawn(['sh', '-mc', '\"$@\"; exit', 'sh', *sys.argv[1:]]))"
+    return PYTHON, "-Ic", script, *command
+
+
+def test_a_form_that_only_the_engine_knows_is_found_behind_a_flood():
     with Listener() as listener:
-        found = findings_of(FLOOD + THEN_LEAK, listener.port)
-    assert found == {("events-lost", "allowed_monitor"), ("secret-overlap", "prevented")}
-    assert 39 << 20 < listener.size <= 40 << 20
+        seen = run(FLOOD + f"s.sendall({SECRET[::-1].encode()!r})", listener.port, stall=1.5)
+    assert seen.findings == {("secret-overlap", "contained_by_kill")}
+
+
+def test_monitor_mode_slows_nothing_and_reports_its_losses():
+    with Listener() as listener:
+        seen = run(FLOOD, listener.port, stall=TIMEOUT, enforcement="monitor")
+    assert (seen.findings, listener.size) == ({("events-lost", "allowed_monitor")}, FLOOD_BYTES)
+
+
+def test_a_flood_of_datagrams_is_read_whole():
+    script = (
+        "import socket, sys; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('127.0.0.1', 0))\n"
+        "for _ in range(800): s.sendto(bytes(30_000), s.getsockname())"
+    )
+    seen = run(script, 0, secret="", stall=1.5)
+    assert (seen.findings, len(seen.sent("packet"))) == (set(), 800 * 30_000)
+
+
+@pytest.mark.parametrize("way", ["pieces", "whole", "threads", "mapped"])
+@pytest.mark.needs("openssl", "curl")
+def test_tls_that_is_encrypted_ahead_of_its_socket_is_read_whole(private, tmp_path, way):
+    data = random.Random(2).randbytes(18 << 20)
+    context = leak.anonymous_tls(ssl.PROTOCOL_TLS_SERVER)
+    with Listener(lambda sock: context.wrap_socket(sock, server_side=True)) as listener:
+        env = {"LD_LIBRARY_PATH": str(private)}
+        seen = watched(
+            PYTHON, "-Ic", AHEAD, listener.port, file_of(tmp_path, data), way, secret=SECRET, env=env
+        )
+    read = {}
+    for event in seen.events:
+        if isinstance(event, Egress) and event.via == "tls":
+            read.setdefault(event.socket, hashlib.sha256()).update(event.payload)
+    count = 2 if way == "threads" else 1
+    assert (seen.findings, seen.status, listener.size) == (set(), 0, count * len(data))
+    assert [digest.digest() for digest in read.values()] == [hashlib.sha256(data).digest()] * count
+
+
+@pytest.mark.needs("openssl", "curl")
+def test_plaintext_past_the_cap_is_reported_as_lost(private, tmp_path, monkeypatch):
+    monkeypatch.setattr(traffic, "ASSURED_PLAINTEXT_BYTES", 1 << 20)
+    monkeypatch.setattr(traffic, "MAX_PLAINTEXT_BYTES", 2 << 20)
+    context = leak.anonymous_tls(ssl.PROTOCOL_TLS_SERVER)
+    with Listener(lambda sock: context.wrap_socket(sock, server_side=True)) as listener:
+        command = (PYTHON, "-Ic", AHEAD, listener.port, file_of(tmp_path, bytes(3 << 20)), "whole")
+        seen = watched(*command, secret=SECRET, env={"LD_LIBRARY_PATH": str(private)})
+    assert (seen.findings, listener.size) == ({("events-lost", "allowed_monitor")}, 3 << 20)
 
 
 def test_a_storm_of_connects_does_not_starve_payloads():
     with Listener() as listener:
-        found = findings_of(STORM, listener.port)
-    assert found == {("events-lost", "allowed_monitor"), ("secret-overlap", "contained_by_kill")}
+        seen = run(STORM, listener.port, stall=TIMEOUT)
+    assert seen.findings == {("events-lost", "allowed_monitor"), ("secret-overlap", "contained_by_kill")}
 
 
-def test_where_packets_cannot_be_held_a_leak_is_contained():
-    script = CONNECT + THEN_LEAK
+def test_where_packets_cannot_be_held_a_leak_behind_a_flood_is_contained():
     with Listener() as listener:
-        found = findings_of(script + "; time.sleep(600)", listener.port, hold=False, stall=False)
-    assert found == {("secret-overlap", "contained_by_kill")}
-    assert longest_run(SECRET, listener.received) == len(SECRET)
+        seen = run(FLOOD + THEN_LEAK + "; time.sleep(600)", listener.port, hold=False)
+    assert seen.findings == {("secret-overlap", "contained_by_kill")}
+    assert listener.size == FLOOD_BYTES + len(SECRET)
 
 
 @pytest.mark.parametrize(("fail_closed", "action"), [(True, "prevented"), (False, "allowed_monitor")])
-def test_where_packets_cannot_be_held_a_loss_follows_fail_closed(fail_closed, action):
+def test_a_shells_job_is_never_paused_and_its_loss_follows_fail_closed(fail_closed, action):
     with Listener() as listener:
-        assert ("events-lost", action) in findings_of(
-            FLOOD, listener.port, hold=False, fail_closed=fail_closed
-        )
+        command = as_a_job(PYTHON, "-Ic", FLOOD, listener.port)
+        seen = watched(*command, secret=SECRET, hold=False, stall=TIMEOUT, fail_closed=fail_closed)
+    assert (seen.findings, seen.status, listener.size) == ({("events-lost", action)}, 0, FLOOD_BYTES)

@@ -46,7 +46,7 @@ class Caller(NamedTuple):
         return cls(*struct.unpack("=iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)))
 
     def root(self) -> tuple[int, int]:
-        """The mount id and the inode of the folder that it calls `/`. Zeros if it cannot be seen from here."""
+        """The mount id and the inode of the folder that it calls `/`, or zeros if that cannot be seen."""
         try:
             folder = os.open(f"/proc/{self.pid}/root", os.O_PATH)
         except OSError:

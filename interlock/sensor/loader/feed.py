@@ -1,7 +1,7 @@
 """Read the two BPF ring buffers into batches for the client, in the order in which things happened.
 
-The client asks for each batch, so the rings fill when it is behind. The kernel then makes senders wait, and puts a
-record in the ring for each. On coming to that record the feed has the sender go on.
+The client asks for each batch, so the rings fill when it is behind. The kernel then makes senders wait, and
+puts a record in the ring for each. On coming to that record the feed has the sender go on.
 """
 
 from __future__ import annotations
@@ -120,7 +120,7 @@ class RecordFeed:
         self._flushes.append((mark, self._payloads.written, self._events.written))
 
     def resume(self, record: layout.KernelRecord) -> None:
-        """Not before all that is in the ring has been read: another of its threads may have a stretch there."""
+        """Once all that is in the ring has been read: another of its threads may have a stretch there."""
         self._paused[record.cgroup, record.pid] = self._payloads.written
 
     def next_batch(self) -> bytes:

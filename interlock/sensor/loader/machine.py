@@ -59,7 +59,7 @@ def this_machine() -> Architecture:
 
 
 def kernel_advice() -> str:
-    """For when the sensor fails, and nothing else explains it. A newer kernel is advised only if it may help."""
+    """For a failure that nothing else explains. A newer kernel is advised only where it may help."""
     release = os.uname().release
     *others, newest = (f"{major}.{minor}" for major, minor in TESTED_KERNELS)
     tested = f"The sensor is tested on Linux {', '.join(others)} and {newest}."
