@@ -1,15 +1,14 @@
 /* Every packet that leaves a watched cgroup: scanned, sent up once, and held if it may carry a secret.
  *
- * TCP sends a dropped packet again, so for TCP a drop is a hold. `egress` decides what it can, `scan` looks
+ * TCP sends a dropped packet again, so for TCP a drop is a hold. `triage` decides what it can, `scan` looks
  * for tainted windows, and `conclude` acts on the answer. A packet that could not be scanned counts as a hit,
  * which is also what keeps everything held once the loader has died.
  */
 
-#define PASS 1
-#define DROP 0
 #define MAX_PACKET_CHUNKS 16
 #define DNS_PORT 53
 
+enum { DROP, PASS, SCAN, REPORT };
 /* What these hand on in skb->cb. */
 enum { CB_START, CB_POSITION, CB_HIT, CB_WINDOW_LOW, CB_WINDOW_HIGH };
 
@@ -202,7 +201,8 @@ INLINE bool waits_its_turn(struct group *group, struct socket_state *state, stru
     return true;
 }
 
-int egress(struct __sk_buff *skb)
+/* Returns PASS or DROP, or what is to be done with new bytes. */
+int triage(struct __sk_buff *skb)
 {
     struct membership *member = own_membership();
     if (!member->cgroup)
@@ -252,8 +252,17 @@ int egress(struct __sk_buff *skb)
     skb->cb[CB_START] = skb->cb[CB_POSITION] = start;
     skb->cb[CB_WINDOW_LOW] = skb->cb[CB_WINDOW_HIGH] = 0;
     skb->cb[CB_HIT] = hold || is_guarding(group);
-    if (!hold && is_guarding(group))
+    return !hold && is_guarding(group) ? SCAN : REPORT;
+}
+
+/* It has no variables of its own, because a chain of calls shares one stack of 512 bytes. */
+int egress(struct __sk_buff *skb)
+{
+    int next = CALL(triage, skb);
+    if (next == SCAN)
         scanner.call(skb, 0);
+    else if (next != REPORT)
+        return next & PASS; /* in a range that the verifier can see */
     return CALL(conclude, skb) ? PASS : DROP;
 }
 

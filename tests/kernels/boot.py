@@ -28,7 +28,7 @@ MODULES = (
 )
 QEMU = "qemu-system-x86_64"
 # The guest's clock follows its instructions, so its time-outs hold however slow or busy the host is.
-MACHINE = "-accel tcg -icount shift=0 -cpu max -smp 1 -m 3072 -nodefaults -nic none -no-reboot -display none"
+MACHINE = "-accel tcg -icount shift=0 -cpu Nehalem -smp 1 -m 3072 -nodefaults -nic none -no-reboot -display none"
 COMMAND_LINE = "console=ttyS0 quiet panic=-1 tsc=reliable tsc_early_khz=3000000 mitigations=off"
 SHARE = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
 PASSED = "All passed on this kernel."

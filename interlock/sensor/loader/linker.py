@@ -13,6 +13,7 @@ _PACKET, _TRANSFER = "__sk_buff", "transfer"
 _STRUCT_BYTES = {_PACKET: 0, _TRANSFER: 176}
 """The kernel knows a program's context by its name. Any other struct is just so much memory."""
 _SUBPROGRAMS = {
+    "triage": _PACKET,
     "conclude": _PACKET,
     "scan_block": _PACKET,
     "copy_chunk": _TRANSFER,
