@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test sanitize check tools bench clean
+.PHONY: install demo test kernels sanitize check tools bench clean
 
 install: .venv/.installed
 
@@ -19,6 +19,10 @@ demo: install
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
+
+# Real leaks on Debian 12's kernels, 6.1 and 6.12, under emulation.
+kernels: .venv/.dev
+	$(BIN)/python tests/kernels/boot.py
 
 # The C under ASan and UBSan. It is built beside the checkout's own copy, which stays as it is.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
