@@ -28,7 +28,7 @@ MODULES = (
 )
 QEMU = "qemu-system-x86_64"
 # The guest's clock follows its instructions, so its time-outs hold however slow or busy the host is.
-MACHINE = "-accel tcg -icount shift=0 -cpu Nehalem -smp 1 -m 3072 -nodefaults -nic none -no-reboot -display none"
+MACHINE = "-accel tcg -icount shift=0 -cpu Nehalem -smp 1 -m 3072 -nodefaults -nic none -no-reboot"
 COMMAND_LINE = "console=ttyS0 quiet panic=-1 tsc=reliable tsc_early_khz=3000000 mitigations=off"
 SHARE = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
 PASSED = "All passed on this kernel."
@@ -118,7 +118,7 @@ def passes_on(series, arguments, minutes):
     began = os.times()
     with tempfile.TemporaryDirectory() as folder:
         initramfs = write_initramfs(Path(folder), kernel, arguments)
-        command = ["nice", QEMU, *MACHINE.split(), "-serial", "stdio", "-virtfs", SHARE]
+        command = ["nice", QEMU, *MACHINE.split(), "-display", "none", "-serial", "stdio", "-virtfs", SHARE]
         command += ["-kernel", kernel / "vmlinuz", "-initrd", initramfs, "-append", COMMAND_LINE]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as guest:
             limit = threading.Timer(60 * minutes, guest.kill)
