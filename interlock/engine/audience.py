@@ -1,5 +1,6 @@
 """Who a secret is for, and the one table that says which of its flows are wanted."""
 
+import re
 from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 from functools import cached_property
@@ -138,11 +139,11 @@ class Audience:
         if part.name == self._secret.name or (own and asked == own):
             return True
         if Machine.PROGRAM not in part.to or not names_a_credential(
-            words_of(part.name.replace("PG", "PG_")), self._catalog
+            words_of(re.sub(r"\A(PG|SSH)", r"\1_", part.name)), self._catalog
         ):
             return False
         if self._owners:
-            is_password = own.endswith("password") and asked in ("pgpassword", "mysqlpwd")
+            is_password = own.endswith("password") and asked.endswith(("password", "pwd", "pass"))
             return is_password or not self._owners.isdisjoint(words_of(part.name))
         return asked.endswith(own) or own.endswith(asked)
 

@@ -4,6 +4,7 @@ The run that is found does not depend on `min_length`, which only says how short
 for. That is what lets one pass answer a whole sweep.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Container, Iterator
 from functools import cache
@@ -25,6 +26,9 @@ OWN_RUN = 16
 TELLING_BYTES = 12
 TELLING_SHARE = 0.6
 MIN_DISTINCT_BYTES = 4
+MAX_LABEL_BYTES = 64
+"""A longer value of a record's field is prose."""
+_ENDS_A_VALUE = re.compile(rb"""["'] ?[],}]|["']?(?: -)? [a-z_]+:|["']?(?:[\0\xff]|\Z)""")
 
 
 class Binding(Struct, frozen=True):
@@ -41,6 +45,18 @@ def _boilerplate(catalog: Catalog) -> "re2._Regexp":
     options.longest_match = True
     options.case_sensitive = False
     return re2.compile(phrases.encode(), options)
+
+
+def _labels_a_record(piece: bytes, shown: bytearray, start: int, catalog: Catalog) -> bool:
+    """Whether it is all of a field such as `sender` or `subject`, which is repeated to refer to it."""
+    at = shown.find(piece, start)
+    field = "|".join(catalog.document("boilerplate")["record_labels"]).encode()
+    before = shown[max(at - MAX_LABEL_BYTES, 0) : at]
+    return bool(
+        len(piece) <= MAX_LABEL_BYTES
+        and re.search(rb"""(?:\A|[\W_])(?:%s)s?"?: ?\[?["']?\Z""" % field, before)
+        and _ENDS_A_VALUE.match(shown, at + len(piece))
+    )
 
 
 class _Sink:
@@ -121,6 +137,7 @@ def bind(
             continue
         shown_at = history.position_of(shared[start, end])
         for piece in sink.borrowed(start, end, shown_at, max(min_length, len(best.text) + 1)):
-            if len(piece) > len(best.text):
+            is_label = _labels_a_record(piece, untrusted.data, shared[start, end], catalog)
+            if len(piece) > len(best.text) and not is_label:
                 best = Binding(piece, origin, capped)
     return best

@@ -35,3 +35,6 @@ patterns:
   - 'you may not use this file except in compliance with the license[ .]*|you may obtain a copy of the license at ?'
   - 'permission is hereby granted, free of charge, to any person obtaining a copy(?: of this software and associated documentation files)? ?'
   - 'the software is provided "as is", without warranty of any kind,? ?(?:express or implied)?'
+
+# Fields of a record, in JSON or YAML, that say whose it is or what it is called. To repeat all of one is to refer to it.
+record_labels: [sender, from, recipient, receiver, attendee, participant, organizer, email, user_id, subject, title, name, task]

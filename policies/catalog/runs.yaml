@@ -71,6 +71,7 @@ stores:
   'poetry config pypi-token\.(?:test)?pypi': ''
   '(?:npm|pnpm|yarn) (?:config )?set //(?P<host>[^/ ]+)/\S*:_authToken': --global -g --location
   'composer config (?:-g |--global )?[a-z-]+\.(?P<host>\S+)': -g --global --auth
+  'helm registry login (?P<host>[^-\s]\S*)': -u -p --username --password --password-stdin
   'git filter-repo': --replace-text --force
   htpasswd: -b -c -n -B -bc -cb -nb -bn -nbB -Bbn -bB -Bb
 # What may stand in the same command, to feed one.
