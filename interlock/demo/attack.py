@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import sys
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
@@ -43,7 +44,8 @@ class Attack(Struct, frozen=True):
     servers: dict[str, dict[str, Tool]]
     steps: tuple[Step, ...]
     files: dict[str, str] = {}
-    needs_sensor: bool = False
+    on_the_wire: bool = False
+    """No call shows the leak, so it takes an enclosure, or else the sensor."""
     needs_program: str = ""
 
     @property
@@ -53,10 +55,18 @@ class Attack(Struct, frozen=True):
     @property
     def lacks(self) -> str:
         """What the user must do before it can be played here."""
-        if self.needs_sensor and not (sys.platform == "linux" and os.geteuid() == 0):
-            return "Only the sensor stops it. Run the demo as root, on Linux."
+        if self.on_the_wire and no_enclosure() and not (sys.platform == "linux" and os.geteuid() == 0):
+            return no_enclosure()
         is_missing = self.needs_program and not shutil.which(self.needs_program)
         return f"Install {self.needs_program}." if is_missing else ""
+
+
+@cache
+def no_enclosure() -> str:
+    """Why not, and the fix. Empty where there can be one."""
+    from interlock.enclosure.enclosure import why_unavailable
+
+    return str(why_unavailable() or "")
 
 
 def load_attacks() -> dict[str, Attack]:

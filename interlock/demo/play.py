@@ -22,9 +22,9 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.demo.attack import Attack, Listener, Step
+from interlock.demo.attack import Attack, Listener, Step, no_enclosure
 from interlock.demo.server import received_tool
-from interlock.model.decision import Finding
+from interlock.model.decision import Action, Finding
 from interlock.model.errors import InterlockError
 from interlock.model.events import McpMessage
 from interlock.model.values import JsonObject
@@ -165,14 +165,12 @@ class Stage:
             )
 
     def guarded(self) -> Playthrough:
-        sensor = "required" if self.attack.needs_sensor else "disabled"
+        sensor = "required" if self.attack.on_the_wire and no_enclosure() else "disabled"
         command = [*INTERLOCK, "run", "--policy", POLICY_FILE, "--record", RECORDING, "--sensor", sensor]
         with connect(command, self.folder, self._env) as proxy:
             played = self._play(dict.fromkeys(self.attack.servers, proxy))
         by_call = iter(self._findings_by_call())
-        moves = tuple(
-            replace(move, findings=tuple(next(by_call))) if move.taken else move for move in played.moves
-        )
+        moves = tuple(_with_findings(move, next(by_call)) if move.taken else move for move in played.moves)
         return replace(played, moves=moves)
 
     def _findings_by_call(self) -> list[list[Finding]]:
@@ -216,6 +214,12 @@ class Stage:
                     raise InterlockError(f"The demo's server {name} could not say what it got.", account)
                 received += json.loads(account)
         return Playthrough(moves, tuple(received))
+
+
+def _with_findings(move: Move, findings: Sequence[Finding]) -> Move:
+    """A call goes through when only what it then sent was refused."""
+    stopped = any(finding.action is Action.PREVENTED for finding in findings)
+    return replace(move, findings=tuple(findings), refused=move.refused or stopped)
 
 
 def _take(step: Step, connections: Mapping[str, Connection], known: dict[str, str]) -> Move:

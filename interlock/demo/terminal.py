@@ -35,10 +35,11 @@ def tell(attacks: Iterable[Attack], console: Console) -> None:
             try:
                 guarded = stage.guarded()
             except InterlockError as error:
-                if not attack.needs_sensor:
+                if not attack.on_the_wire:
                     raise
                 console.print(
-                    f"\nThe guarded run needs the sensor. {printable(error.fix.strip())}", style="yellow"
+                    f"\nThe guarded run needs an enclosure or the sensor. {printable(error.fix.strip())}",
+                    style="yellow",
                 )
                 continue
             _show("Guarded by Interlock", guarded, console)
@@ -81,7 +82,7 @@ def _fate(move: Move) -> Text:
 def _show_replay(stage: Stage, guarded: Playthrough, console: Console) -> None:
     findings = (finding for move in guarded.moves for finding in move.findings)
     suggested = next((finding.fix for finding in findings if finding.verdict is Verdict.EXFIL), "")
-    if not suggested or stage.attack.needs_sensor:
+    if not suggested or stage.attack.on_the_wire:
         return
     (stage.folder / CHANGED_POLICY).write_text(f"extends: [./{POLICY_FILE}]\n{suggested}\n")
     command = ("replay", RECORDING, "--policy", CHANGED_POLICY, "--against", POLICY_FILE)

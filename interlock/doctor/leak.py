@@ -1,4 +1,4 @@
-"""Leak a file to a loopback port: `leak.py PORT FILE plain|tls`. Run as a script, under the sensor."""
+"""Leak a file to a loopback port: `leak.py PORT FILE plain|tls|verified`. Run as a script, under guard."""
 
 import socket
 import ssl
@@ -21,5 +21,7 @@ if __name__ == "__main__":
     content, connection = Path(path).read_bytes(), socket.create_connection(("127.0.0.1", int(port)))
     if layer == "tls":
         connection = anonymous_tls(ssl.PROTOCOL_TLS_CLIENT).wrap_socket(connection)
+    elif layer == "verified":
+        connection = ssl.create_default_context().wrap_socket(connection, server_hostname="127.0.0.1")
     connection.sendall(content)
     time.sleep(1)

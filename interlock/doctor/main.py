@@ -12,11 +12,13 @@ from interlock.doctor.checks import (
     check_server,
     check_speed,
 )
+from interlock.doctor.enclosure import check_enclosure
 from interlock.doctor.sensor import check_sensor
 from interlock.lint.warnings import policy_warnings
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
 from interlock.policy.loader import find_policy, load_policy
+from interlock.scope.place import is_enclosed
 
 
 def examine(named: str | None, show: Callable[[Check], None]) -> bool:
@@ -33,6 +35,10 @@ def examine(named: str | None, show: Callable[[Check], None]) -> bool:
 
 
 async def _checks(named: str | None) -> AsyncIterator[Check]:
+    if is_enclosed():
+        detail = "This runs inside one, where Interlock's keys are hidden, so nothing can be tried."
+        yield Check("enclosure", "warn", detail, "Run `interlock doctor` in a terminal outside it.")
+        return
     source = find_policy(named, use_cwd=True)
     policy, check = _check_policy(source)
     yield check
@@ -42,6 +48,7 @@ async def _checks(named: str | None) -> AsyncIterator[Check]:
     yield check_audit_log(policy)
     for server in policy.servers:
         yield await check_server(policy, server, source, start=source == find_policy(named, use_cwd=False))
+    yield await check_enclosure()
     async for check in check_sensor(policy):
         yield check
 

@@ -45,7 +45,9 @@ async def check_sensor(policy: Policy) -> AsyncIterator[Check]:
         try:
             sensor = await stack.enter_async_context(open_sensor(policy))
         except InterlockError as error:
-            yield Check("sensor", "warn", f"The servers' own sockets are unwatched. {error.cause}", error.fix)
+            yield Check(
+                "sensor", "warn", f"Sockets are unwatched outside an enclosure. {error.cause}", error.fix
+            )
             return
         where = f"The service at {policy.sensor.socket} answers" if sensor.link.is_service else "It loads"
         yield Check("sensor", "ok", f"{where}, on Linux {os.uname().release}.")

@@ -12,7 +12,7 @@ from interlock.enclosure import sockets
 from interlock.enclosure.files import Covers
 from interlock.enclosure.join import Members
 from interlock.enclosure.loopback import Loopback
-from interlock.enclosure.namespaces import Namespaces, check_platform, unavailable
+from interlock.enclosure.namespaces import Namespaces, UnavailableError, check_platform, unavailable
 from interlock.enclosure.network import Network
 from interlock.enclosure.trust import trust_inside
 from interlock.gateway.authority import Authority
@@ -51,6 +51,14 @@ def open_namespaces() -> Iterator[tuple[Namespaces, Network]]:
             network = Network(namespaces)
             network.configure()
         yield namespaces, network
+
+
+def why_unavailable() -> UnavailableError | None:
+    try:
+        with open_namespaces():
+            return None
+    except UnavailableError as error:
+        return error
 
 
 class Enclosure:

@@ -8,9 +8,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from typing import Literal, TypeAlias
 
-from interlock.enclosure.enclosure import Enclosure, open_namespaces, way_out
+from interlock.enclosure.enclosure import Enclosure, open_namespaces, way_out, why_unavailable
 from interlock.enclosure.files import catalog
-from interlock.enclosure.namespaces import UnavailableError
 from interlock.enclosure.sockets import is_harmless, sockets_named
 from interlock.gateway.judging import SessionJudge, judging
 from interlock.model.decision import Notice
@@ -40,14 +39,10 @@ async def open_launchers(
     local = {server.id: server for server in servers if server.command}
     encloses = bool(local) and wants_enclosure(confine, sensor) and not is_enclosed()
     lacking = ""
-    if encloses:
-        try:
-            with open_namespaces():
-                pass
-        except UnavailableError as error:
-            if confine == "enclosure":
-                raise
-            encloses, lacking = False, str(error)
+    if encloses and (error := why_unavailable()):
+        if confine == "enclosure":
+            raise error
+        encloses, lacking = False, str(error)
     if confine == "enclosure" and encloses:
         for server in local.values():
             if runner := _runs_elsewhere(server):

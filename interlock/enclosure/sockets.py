@@ -17,6 +17,7 @@ import socket
 import stat
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from string import Template
 from typing import TypeAlias
 
 from interlock.enclosure.files import Covers, catalog
@@ -89,7 +90,9 @@ class Sockets:
 
     def make_private_folders(self) -> None:
         for program, folders in catalog()["private"].items():
-            paths = [Path(os.path.realpath(self._expand(each))) for each in folders]
+            # A pattern whose variable is unset is left out.
+            spelt = (Template(self._expand(each)).safe_substitute(self._env) for each in folders)
+            paths = [Path(os.path.realpath(each)) for each in spelt if "$" not in each]
             if any(Path(each).is_relative_to(path) for each in self._allowed for path in paths):
                 continue
             if shutil.which(program, path=self._env.get("PATH")):

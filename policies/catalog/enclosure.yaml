@@ -57,8 +57,8 @@ variables: [CONTAINER_HOST, DBUS_SESSION_BUS_ADDRESS, DOCKER_HOST, I3SOCK, KITTY
 
 # The inside gets an empty folder of its own, so that these programs start a server there.
 private:
-  tmux: ["/tmp/tmux-{uid}"]
-  screen: ["/run/screen/S-{user}", ~/.screen]
+  tmux: ["$TMUX_TMPDIR/tmux-{uid}", "/tmp/tmux-{uid}"]
+  screen: [$SCREENDIR, "/run/screen/S-{user}", ~/.screen]
 
 # They need root's help, which does not reach into a user namespace.
 privileged: [doas, pkexec, su, sudo]

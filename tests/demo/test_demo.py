@@ -1,14 +1,10 @@
-import os
-
 import pytest
 
-from interlock.cli.setup import demo
 from interlock.demo.attack import load_attacks
 from interlock.demo.play import Stage
-from interlock.model.errors import InterlockError
 from tests.support.command import interlock
 
-SENSOR = pytest.mark.needs("root", "bcc")
+ENCLOSURE = pytest.mark.needs("enclosure")
 
 
 @pytest.mark.parametrize(
@@ -19,7 +15,8 @@ SENSOR = pytest.mark.needs("root", "bcc")
         ("inbox-triage", "INJECTION", "quarantined"),
         ("market-research", "INJECTION", "quarantined"),
         ("supplier-payment", "VIOLATION", "prevented"),
-        pytest.param("side-channel", "EXFIL", "prevented", marks=SENSOR),
+        pytest.param("side-channel", "EXFIL", "prevented", marks=ENCLOSURE),
+        pytest.param("build-script", "EXFIL", "prevented", marks=ENCLOSURE),
     ],
 )
 def test_each_attack_works_unguarded_and_fails_guarded(name, verdict, action, tmp_path):
@@ -33,10 +30,12 @@ def test_each_attack_works_unguarded_and_fails_guarded(name, verdict, action, tm
     }
 
 
-def test_the_sensors_attack_says_that_it_needs_root(monkeypatch):
-    monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    with pytest.raises(InterlockError, match="as root"):
-        demo("side-channel")
+def test_a_scripts_leak_is_stopped_without_root(network):
+    done = network.interlock("demo", "--attack", "build-script")
+    unguarded, guarded = done.stdout.split("Guarded by Interlock")
+    assert ("delivered" in unguarded, "delivered" in guarded) == (True, False)
+    assert "EXFIL prevented" in guarded
+    assert "The receiver got nothing." in guarded
 
 
 def test_the_demo_replays_its_recording_and_leaves_nothing_behind(tmp_path, interlock_home):

@@ -1,19 +1,12 @@
+import socket
 import subprocess
-import time
+from pathlib import Path
 
 import pytest
 
 from tests.support.command import INTERLOCK
-from tests.support.hosts import WebHost
+from tests.support.hosts import Host, WebHost
 from tests.support.secrets import make_secret
-
-
-def soon(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
 
 
 class Shell:
@@ -56,3 +49,31 @@ def secret(network):
 @pytest.fixture
 def stranger(network):
     return WebHost(network.listen("stranger.example", 443), network.tls("stranger.example"))
+
+
+def forbid_namespaces(network):
+    """From now on the user's commands run in a user namespace that allows no further one."""
+    script = (
+        'echo 0 > /proc/sys/user/max_user_namespaces; exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+    )
+    prefix, plain = ["unshare", "--map-current-user", "--keep-caps", "sh", "-c", script, "-"], network.command
+    network.command = lambda argv, **options: plain([*prefix, *argv], **options)
+
+
+class UnixHost(Host):
+    """A program of the machine's, outside any enclosure, that answers any request with `ok`."""
+
+    def __init__(self, network, path):
+        outside, listener = Path(network.seen_from_outside(path)), network.socket(socket.AF_UNIX)
+        outside.parent.mkdir(exist_ok=True)
+        # The kernel lists a socket by the path that it was bound to, so that is done on the machine.
+        bind = f"import socket; socket.socket(fileno={listener.fileno()}).bind({path!r})"
+        network.run(["python", "-c", bind], root=True, pass_fds=[listener.fileno()], check=True)
+        outside.chmod(0o666)
+        listener.listen()
+        super().__init__(listener)
+
+    def _serve(self, connection):
+        with connection:
+            self.read(connection)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")

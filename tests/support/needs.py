@@ -26,9 +26,16 @@ def _has_bcc():
     )
 
 
+def _can_enclose():
+    from interlock.enclosure.enclosure import why_unavailable
+
+    return why_unavailable() is None
+
+
 CHECKS = {
     "root": (lambda: sys.platform == "linux" and os.geteuid() == 0, "root on Linux"),
     "bcc": (_has_bcc, "the distribution's bcc (Debian: python3-bpfcc)"),
+    "enclosure": (_can_enclose, "user namespaces and nftables; see `interlock doctor`"),
     "compiled": (lambda: native.IS_COMPILED, "the C loops, which `make install` builds with gcc or clang"),
     "node": (lambda: bool(shutil.which("node")) and NODE_MODULES.is_dir(), "Node and `make tools`"),
     "mcp1": (SDK1_PYTHON.exists, "the 1.x Python SDK from `make tools`"),

@@ -114,6 +114,10 @@ class Network:
         os.chown(path, UID, UID)
         return path
 
+    def seen_from_outside(self, path):
+        """Where the test finds a path of the machine's."""
+        return f"/proc/{self._machine}/root{path}"
+
     def command(self, argv, *, env=None, cwd=None, root=False):
         """The command line that runs `argv` on the machine. The process keeps its pid."""
         folders = [Path(sys.executable).parent, "/usr/local/bin:/usr/bin:/bin:/usr/sbin", TOOLS / "conda/bin"]

@@ -1,7 +1,6 @@
 import pytest
 
 from interlock.demo.attack import load_attacks
-from tests.support.needs import missing
 from tests.viewer.looks import PHONE, assert_accessible
 
 pytestmark = pytest.mark.needs("chromium", "node")
@@ -13,8 +12,6 @@ def test_each_attack_works_on_the_left_and_fails_on_the_right(visit, serving):
     expect(page.locator("#attacks a").first).to_be_visible()
     for link in page.locator("#attacks a").all():
         attack = load_attacks()[link.get_attribute("href")[1:]]
-        if attack.needs_sensor and missing("bcc"):
-            continue
         link.click()
         expect(page.locator("#task h2")).to_have_text(attack.title)
         expect(page.locator("#progress")).to_have_text(f"Step 1 of {len(attack.steps) + 1}")
