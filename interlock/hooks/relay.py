@@ -17,6 +17,7 @@ from interlock.model.errors import InterlockError
 from interlock.scope.place import (
     DEFAULT_SCOPE,
     ENCLOSURE_SOCKET,
+    NO_ANSWER,
     SOCKET,
     connect,
     greeting,
@@ -219,7 +220,7 @@ def _call_enclosure(request: bytes) -> list[bytes]:
             return _next_frame(connection).split(b"\0", 2)
     except OSError:
         pass
-    raise InterlockError("The enclosure does not answer.", "Start `interlock exec` again.")
+    raise InterlockError(*NO_ANSWER)
 
 
 def _start(path: str, scope: str, policy: str, record: str) -> None:

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import os
 import signal
+import socket
 from collections import deque
 from collections.abc import AsyncIterator
 
@@ -18,11 +19,13 @@ from interlock.model.events import Approval, Event, McpMessage, ServerStart
 from interlock.model.policy import Policy
 from interlock.model.values import JsonObject
 from interlock.proxy.pins import PinStore
-from interlock.scope.place import ENCLOSURE_SOCKET, greeting
+from interlock.scope.place import ENCLOSURE_SOCKET, NO_ANSWER, connect, greeting
 from interlock.session.runtime import ANONYMOUS, Caller, RunOptions, Runtime
 from interlock.session.session import Operator, Session
 from interlock.trace.packing import pack_value, unpacker
 from interlock.wire.frames import frame, read_frame
+
+_CONNECT_SECONDS = 10.0
 
 
 class Open(Struct, tag=True):
@@ -129,7 +132,7 @@ class JoinedSession(Session):
                     waiting.set_result(_GONE)
 
 
-_GONE = Answer(error=("The enclosure does not answer.", "Start `interlock exec` again."))
+_GONE = Answer(error=NO_ANSWER)
 
 
 class _JoinedPins(PinStore):
@@ -179,10 +182,11 @@ class JoinedRuntime(Runtime):
         return session
 
     async def _connect(self) -> JoinedSession:
-        try:
-            session = JoinedSession(*await asyncio.open_unix_connection(ENCLOSURE_SOCKET), self.operator)
-        except OSError:
-            raise InterlockError(*_GONE.error or ()) from None
+        # uvloop cannot connect to an abstract address itself.
+        if (connected := connect(ENCLOSURE_SOCKET, _CONNECT_SECONDS)) is None:
+            raise InterlockError(*NO_ANSWER)
+        streams = await asyncio.open_unix_connection(sock=socket.socket(fileno=connected.detach()))
+        session = JoinedSession(*streams, self.operator)
         policy, record = str(self.options.policy_path or ""), self.options.record_dir
         welcome = await session.call(greeting("run", policy, os.path.abspath(record) if record else ""))
         self._caller_key = welcome.caller_key

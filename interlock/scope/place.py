@@ -28,6 +28,7 @@ ENCLOSURE_DEVICE = "interlock"
 """A second name that the loopback device has in an enclosure. No program can give it or take it away."""
 ENCLOSURE_SOCKET = "\0interlock-enclosure"
 """Where an enclosure's own Interlock answers. Such an address belongs to the network namespace."""
+NO_ANSWER = "The enclosure does not answer.", "Start `interlock exec` again."
 _MACOS_PEER_CREDENTIALS, _MACOS_PEER_PID = 1, 2
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import socket
 import subprocess
 from pathlib import Path
@@ -74,6 +75,6 @@ class UnixHost(Host):
         super().__init__(listener)
 
     def _serve(self, connection):
-        with connection:
+        with connection, contextlib.suppress(OSError):
             self.read(connection)
             connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")

@@ -25,7 +25,8 @@ def test_any_socket_is_closed_but_the_harmless_ones_and_those_made_inside(networ
     harmless = [f"{network.runtime}/.s.PGSQL.5432", f"{network.runtime}/keys"]
     hosts = {path: UnixHost(network, path) for path in closed + harmless}
     shell = Shell(network, env={"SSH_AUTH_SOCK": harmless[1]})
-    hosts[late := f"{network.runtime}/late"] = UnixHost(network, late)
+    late = f"{network.runtime}/late"
+    hosts[late] = UnixHost(network, late)
     wait_until(lambda: shell(f"stat -c %d {late}") != shell(f"stat -c %d {network.runtime}"))
     for path in hosts:
         shell(f"ln '{path}' link; unshare -Urm umount '{path}'; curl -s --unix-socket '{path}' http://x/")
