@@ -5,12 +5,38 @@ from collections.abc import Iterator
 
 _HANDSHAKE, _HELLOS = b"\x16\x03", (b"\x01", b"\x02")
 _SERVER_NAME, _ALPN = 0, 16
+_HEADER_BYTES = 5
+_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04][\x00-\x48]")
+"""A type, a version, and a length of at most 18 KiB."""
 CLIENT_HELLO = re.compile(rb"\x16\x03[\x00-\x04]..\x01\x00..\x03[\x00-\x03]", re.DOTALL)
 """Long enough to be searched for inside another protocol."""
 
 
 def starts_tls(payload: bytes) -> bool:
     return payload.startswith(_HANDSHAKE) and payload[5:6] in _HELLOS
+
+
+class Records:
+    """Follows the borders of one stream's records, from its hello on."""
+
+    def __init__(self) -> None:
+        self._header = b""
+        self._left = 0
+        self._is_broken = False
+
+    def continued_by(self, data: bytes) -> bool:
+        """Whether the stream, with these bytes, has been nothing but records."""
+        at = self._left
+        while at < len(data) and not self._is_broken:
+            part = data[at : at + _HEADER_BYTES - len(self._header)]
+            self._header += part
+            at += len(part)
+            if len(self._header) == _HEADER_BYTES:
+                self._is_broken = not _RECORD.match(self._header)
+                at += int.from_bytes(self._header[3:])
+                self._header = b""
+        self._left = at - len(data)
+        return not self._is_broken
 
 
 def whole_hello(data: bytes) -> bytes | None:

@@ -12,6 +12,7 @@ from interlock.engine.sockets.connections import claimed_host
 from interlock.model.decision import UNREADABLE_SINK
 from interlock.model.events import Connect, Egress, FileOpen, Lookup, Loss, Outcome, ServerStart, SocketClose
 from interlock.wire.dns import read_queries
+from interlock.wire.tls import Records
 from tests.sensor.sender import pieces, query
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_dotenv, make_secret
@@ -211,6 +212,28 @@ def test_ciphertext_is_suspicious_only_where_its_plaintext_was_not_read():
     assert verdicts(send(talk, ciphertext, via="packet")) == []
     first, again = (send(talk, ciphertext, via="packet", socket=2) for _ in range(2))
     assert (verdicts(first), first.bound_length, verdicts(again)) == (SUSPICIOUS, UNREADABLE_SINK, [])
+
+
+@pytest.mark.parametrize(
+    ("before", "held", "expected"),
+    [
+        (b"\x17\x03\x03\x01\x00", True, PREVENTED),
+        (b"\x17\x03\x03\x00\x01-", False, CONTAINED),
+        (b"", False, CONTAINED),
+    ],
+)
+def test_bytes_on_a_tls_socket_are_searched_if_they_are_held_or_in_no_record(before, held, expected):
+    talk = session()
+    send(talk, client_hello("a.example"), via="packet")
+    send(talk, b"hello " * 100, via="tls")
+    assert verdicts(send(talk, before + TOKEN, via="packet", held=held)) == expected
+
+
+@given(st.lists(st.integers(0, 300), max_size=5), st.integers(1, 400))
+def test_records_are_followed_however_they_are_cut(sizes, cut):
+    stream, records = b"".join(b"\x17\x03\x03" + size.to_bytes(2) + bytes(size) for size in sizes), Records()
+    assert all(map(records.continued_by, pieces(stream, cut)))
+    assert not records.continued_by(b"plain")
 
 
 @pytest.mark.parametrize(

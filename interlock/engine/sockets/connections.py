@@ -17,7 +17,7 @@ from interlock.matching.stream import StreamScanner
 from interlock.model.capped import CappedMap
 from interlock.model.events import Egress, Lookup, ServerStart, SocketEvent
 from interlock.wire.http import opening_request
-from interlock.wire.tls import server_name, starts_tls
+from interlock.wire.tls import Records, server_name, starts_tls
 
 MAX_OPENING_BYTES = 8192
 _MAX_HOST_LENGTH = 300
@@ -102,6 +102,9 @@ class SocketHistory:
         self.tunnel = ""
         self.bound_bytes = 0
         """How much has been compared with untrusted content."""
+        self.repeats_plaintext = False
+        """The last send was the ciphertext of what has been judged, and the kernel did not hold it."""
+        self._records = Records()
         self._opening = b""
         self._handshake_bytes = 0
         self._explained = 0
@@ -109,7 +112,7 @@ class SocketHistory:
 
     def note(self, event: Egress) -> bool:
         """Returns whether these bytes are unreadable."""
-        payload = event.payload
+        payload, self.repeats_plaintext = event.payload, False
         if event.via == "tls":
             self._explained += len(payload) * 9 // 8 + _OVERHEAD_PER_WRITE
             return event.unread
@@ -119,11 +122,13 @@ class SocketHistory:
         self.encrypted = self.encrypted or (event.protocol == "tcp" and starts_tls(payload))
         if event.unread or not self.encrypted:
             return event.unread
+        is_records = event.via == "packet" and self._records.continued_by(payload)
         if payload.startswith(_NOT_APPLICATION_DATA) and self._handshake_bytes < MAX_HANDSHAKE_BYTES:
             self._handshake_bytes += len(payload)
             return False
         self._explained -= len(payload)
         unexplained, self._explained = self._explained < 0, max(0, self._explained)
+        self.repeats_plaintext = is_records and not (unexplained or event.held)
         return unexplained
 
 

@@ -88,6 +88,8 @@ class SocketJudge:
         if event.wrapped_process and peer.is_among(state.policy.model_hosts):
             return 0, []
         if isinstance(event, Egress):
+            if flow.repeats_plaintext:
+                return 0, []
             call = SocketCall(state, event, peer, configured)
             inspection = SendInspection(socket, event, call, self._spellings, unreadable=unreadable)
             drafts = inspection.run()

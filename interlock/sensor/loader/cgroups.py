@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import time
+from functools import lru_cache
 from pathlib import Path
 
 from interlock.model.errors import InterlockError
@@ -16,12 +17,15 @@ KILL_SECONDS = 5.0
 _OWN_NAME = re.compile(r"interlock-[0-9a-f]{16}")
 _SPARED = "trusted.interlock.spared"
 _ATTEMPTS = 8
+_REMEMBERED_PLACES = 256
 
 
 class Hierarchy:
     """The cgroup v2 tree, which a hybrid system mounts beside the older ones."""
 
     def __init__(self) -> None:
+        # Each release of a held packet asks where its sender is.
+        self._place = lru_cache(_REMEMBERED_PLACES)(self._find_place)
         for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
             fields, _, kind = line.partition(" - ")
             if kind.startswith("cgroup2 "):
@@ -32,7 +36,11 @@ class Hierarchy:
 
     def of_process(self, pid: int) -> Path:
         """Raises OSError when the process is gone, or outside the part that is mounted."""
-        for line in Path(f"/proc/{pid}/cgroup").read_bytes().split(b"\n"):
+        with open(f"/proc/{pid}/cgroup", "rb", buffering=0) as memberships:
+            return self._place(memberships.read())
+
+    def _find_place(self, memberships: bytes) -> Path:
+        for line in memberships.split(b"\n"):
             inside = os.path.relpath(os.fsdecode(line[3:]) or "/", self._root)
             if line.startswith(b"0::") and b"/../" not in line + b"/" and not inside.startswith("../"):
                 return self.mount / inside
