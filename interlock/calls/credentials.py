@@ -169,13 +169,19 @@ class ArgumentParts:
             )
             for one in reach.destinations
         )
+        self._calls_back = not self._connects and any(
+            re.search(slots.callbacks, one.argument) for one in reach.destinations
+        )
         self.hosts = self._called(reach.destinations, here)
 
     def parts(self, server: ToolServer) -> Iterator[Part]:
         """A tool that connects to the hosts that it is given takes its credentials there."""
         server = replace(server, hosts=self.hosts or server.hosts)
         for position, value in self._members:
-            yield from self._parts(position, value, self.hosts if self._connects else (server,), server.hosts)
+            for part in self._parts(
+                position, value, self.hosts if self._connects else (server,), server.hosts
+            ):
+                yield replace(part, slot=Slot.DATA, name=str(position[-1])) if self._calls_back else part
         if self._connects:
             yield from self._fields()
         else:
@@ -201,6 +207,12 @@ class ArgumentParts:
             value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
         )
         for key, item in islice(items, MAX_NESTED if len(at) <= MAX_GROUP_DEPTH else 0):
+            if (
+                server.passes_on
+                and kind_of(str(key), self._catalog) is Kind.TEXT
+                and not isinstance(item, str)
+            ):
+                continue
             if not isinstance(item, str):
                 yield from self._nested(item, (*at, key), server)
             elif at and isinstance(key, str) and self._is_a_handle(key):

@@ -110,7 +110,7 @@ class CommandParts:
     def parts(self) -> list[Part]:
         if not self._effects.understood:
             return []
-        return [*self._stored(), *self._logins(), *self._for_a_run(), *self._printed()][:MAX_PARTS]
+        return [*self.stored(), *self._logins(), *self._for_a_run(), *self._printed()][:MAX_PARTS]
 
     def _hosts_of(self, endpoints: Iterable[str]) -> tuple[Host, ...]:
         """With a second host, one of them may be a proxy, or take the place of a vendor's API."""
@@ -285,15 +285,16 @@ class CommandParts:
     def _runs(self) -> list[ProgramRun]:
         return [ProgramRun(words, self._catalog) for words in self._effects.runs[:MAX_PARTS]]
 
-    def _stored(self) -> Iterator[Part]:
-        """All of a command that only fills a store of secrets."""
+    def stored(self) -> Iterator[Part]:
+        """All of a command that only fills a store of secrets, perhaps from the project's settings."""
         effects, feeders = self._effects, conventions(self._catalog).feeders
-        stores = [run.store() for run in self._runs if run.spelling not in feeders]
+        stores = [run.store() for run in self._runs if run.spelling not in (*feeders, "source", ".")]
+        statements = [text for _, text in self._statements if not text.startswith(("source ", ". "))]
         logins = {one for login in effects.logins for one in login.endpoints}
         # A variable or an earlier statement could choose another store.
         if (
             self._here
-            and len(stores) == len(self._statements) == 1
+            and len(stores) == len(statements) == 1
             and stores[0] is not None
             and len(effects.runs) <= MAX_PARTS
             and not (effects.variables or self._steers_the_shell or effects.cwd)
@@ -326,18 +327,19 @@ class CommandParts:
                 login = user_info(value.text)
                 yield Part(Slot.CREDENTIAL if login else Slot.DATA, to, self._at, login or value.text, name)
         saves = rf"(?:echo|printf) [^<>|]*>>? ?{conventions(self._catalog).settings_files}"
-        for _, text in () if effects.network or not self._is_plain else self._statements:
+        may_send = effects.outgoing or effects.sends or effects.destinations or not self._is_plain
+        for _, text in () if may_send else self._statements:
             if re.fullmatch(saves, text):
                 yield Part(Slot.CREDENTIAL, to, self._at, text)
-        settings = [
-            value.text
+        settings = {
+            name: value.text
             for name, value in variables.items()
             if not names_a_credential(words_of(name), self._catalog)
-        ]
+        }
         for run in others:
             yield from self._login_options(run, settings)
 
-    def _login_options(self, run: ProgramRun, settings: Sequence[str]) -> Iterator[Part]:
+    def _login_options(self, run: ProgramRun, settings: Mapping[str, str]) -> Iterator[Part]:
         """A script is the agent's to write, so its options mean nothing."""
         program = self._effects.facts.find(run.name)
         is_installed = run.spelling == run.name or (run.spelling.startswith("/") and run.stays_here)

@@ -177,6 +177,7 @@ class Vocabulary(Struct, frozen=True):
     writings: frozenset[str]
     remote_stores: frozenset[str]
     service_ports: frozenset[int]
+    registries: dict[str, tuple[str, ...]]
     rented_hosts: tuple[str, ...]
     filters: frozenset[str]
     harmless_uses: dict[str, str]

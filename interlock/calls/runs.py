@@ -7,14 +7,14 @@ word that could be a host counts as a place where the credential may go.
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 
 from msgspec import Struct, convert
 
 from interlock.calls.credentials import names_a_credential
-from interlock.calls.hosts import has_scheme, user_info
+from interlock.calls.hosts import canonical_host, has_scheme, user_info
 from interlock.calls.shell.words import Word
 from interlock.model.catalog import Catalog
 from interlock.text.words import words_of
@@ -22,12 +22,13 @@ from interlock.text.words import words_of
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
 _SETTING = re.compile(r"([A-Za-z_][\w.-]*)=(.+)", re.DOTALL)
 _IN_CONNECTION_STRING = re.compile(r"(?i)(?:\A|[; ])(server|data source|host|password|pwd)=([^; ]+)")
-_MAY_BE_HOST = re.compile(r"(?:[\w-]++\.)++(\w[\w-]*+)\.?|localhost|\d{8,}|0x\w+|\[?[\da-f]*:[\da-f]*:.*")
+_IS_HOST = re.compile(r"localhost|[A-Za-z][\w-]*:\d{2,5}")
 
 
 class _Client(Struct, frozen=True, forbid_unknown_fields=True):
     login: str = ""
     here: bool = False
+    offline: bool = False
 
 
 class Conventions(Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,7 +71,7 @@ class ProgramRun:
     @property
     def stays_here(self) -> bool:
         """Unless its command names a host."""
-        return self._client.here
+        return self._client.here or self._client.offline
 
     def _options(self) -> Iterator[tuple[str, str]]:
         """Each option with what may be its value."""
@@ -96,23 +97,27 @@ class ProgramRun:
             found += [value for name, value in pairs if name[0] in "pP" and len(pairs) > 1]
         return list(filter(None, found))
 
-    def hosts(self, settings: Sequence[str]) -> Iterator[str]:
+    def hosts(self, settings: Mapping[str, str]) -> Iterator[str]:
         """All that could name one, in its words or among the values of its variables."""
+        if self._client.offline:
+            return
         logins = self.logins()
-        for name, value in self._options():
+        for name, value in (*self._options(), *((f"--{name}", value) for name, value in settings.items())):
             if re.fullmatch(self._known.host_options, name) and not _URL.search(value):
                 yield from (
                     one for one in value.removeprefix("tcp:").split(",") if not one.isdigit() or one[5:]
                 )
-        for word in (*self._arguments, *settings):
+        for word in (*self._arguments, *settings.values()):
             yield from _URL.findall(word)
             yield from (value for name, value in _IN_CONNECTION_STRING.findall(word) if name[0] not in "pP")
             if " " in word or _URL.search(word) or word in logins or word.partition("=")[2] in logins:
                 continue
             for piece in re.sub(r"\A(?:[^=]*=|-\w(?=.*\.))", "", word).split(","):
                 address = piece.rpartition("@")[2].lstrip("/" * piece.startswith("//"))
-                host = _MAY_BE_HOST.fullmatch(re.sub(r"/.*|:\d*\Z|(?<=\w):(?=/)", "", address.lower()))
-                if host and host[1] not in self._known.file_endings:
+                name = canonical_host(re.sub(r"/.*|(?<!:):\d*\Z|(?<=\w):(?=/)", "", address))
+                is_dotted = "." in name and name.rpartition(".")[2] not in self._known.file_endings
+                # A small number is an address too, but none that leads anywhere.
+                if _IS_HOST.fullmatch(address) or ":" in name or (is_dotted and not name.startswith("0.")):
                     yield address
 
     def settings(self, *, is_interpreter: bool) -> Iterator[tuple[str, str]]:

@@ -210,6 +210,9 @@ class Audience:
         issuer = self._origins[0].issuer
         if issuer and host_matches(issuer.host, host.endpoint):
             yield Membership.ISSUER
+        registries = vocabulary(self._catalog).registries.get(self._secret.kind, ())
+        if any(is_vendors_api(registry, host) for registry in registries):
+            yield Membership.VENDOR
         for pattern in self._secret.hosts:
             is_printers = self._secret.kind == OUTPUT_KIND and "*" in pattern
             if is_printers or pattern in formats_of(self._catalog).hosts:

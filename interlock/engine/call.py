@@ -38,7 +38,8 @@ MAX_NAMED_SECRETS = 3
 """In a finding's message. The finding itself lists them all."""
 _OPAQUE = (
     " Only running this could tell where the secret would go. Let the program read it from its own variable "
-    "or file, or use a plain client such as curl in a command of its own."
+    "or file, or use a plain client such as curl in a command of its own. Or the user can start the agent "
+    "under `interlock exec`, which judges a program by what it really sends."
 )
 _NO_ENTRY = (
     " No allow_flows entry would allow this alone. If the user wants it, send the secret as it is, to one "

@@ -71,8 +71,10 @@ class MessageCall(Call):
         )
 
     def _is_only_in(self, secret_id: int, parts: tuple[Part, ...]) -> bool:
-        if any(Machine.STORE in part.to for part in parts) and len(self._commands) == 1:
-            return True  # with the files that it is given
+        if any(Machine.STORE in part.to for part in parts):
+            # It covers the files that go with it, and a send does not show what came before it.
+            written = (self._written_as or self)._commands
+            return len(written) == 1 and any(written[0].stored())
         if parts not in self._left:
             if not parts or len(self._left) >= MAX_SCANS:
                 return False

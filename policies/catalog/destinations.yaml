@@ -25,6 +25,16 @@ remote_stores:
 service_ports:
   [21, 22, 465, 587, 636, 993, 1433, 1521, 1883, 2379, 3306, 5432, 5671, 5672, 6379, 6380, 7687, 8883, 9042, 9440, 26257, 27017]
 
+# The public registry of each kind of token that is as often for a private one, and so has no hosts of its own.
+registries:
+  npm-token: [registry.npmjs.org, registry.yarnpkg.com]
+  pypi-token: [upload.pypi.org, test.pypi.org]
+  rubygems-key: [rubygems.org]
+  nuget-key: [api.nuget.org, www.nuget.org]
+  crates-token: [crates.io]
+  clojars-token: [clojars.org, repo.clojars.org]
+  docker-token: [docker.io, index.docker.io, registry-1.docker.io, auth.docker.io, hub.docker.com]
+
 # Programs that pass text along and take none from the machine, unless given a file.
 filters:
   [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool, awk, tar,

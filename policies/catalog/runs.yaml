@@ -2,10 +2,10 @@
 # Such a program may take the credential to any host that its command names. Regexes are matched whole.
 
 # These run the package that follows them.
-launchers: '(?:npx|bunx|pnpx|uvx|(?:pnpm|yarn) (?:dlx|exec)|pipx run|python3? -m)(?: -y| --yes)? '
+launchers: '(?:npx|bunx|pnpx|uvx|(?:pnpm|yarn) (?:dlx|exec)|pipx run)(?: -y| --yes)? '
 
 # An option that is named like a credential takes one, in any program. These programs have other options for it.
-# One with `here` calls this machine, or only works on files, unless its command names a host.
+# One with `here` calls this machine unless its command names a host. One that is `offline` uses its login on files alone.
 clients:
   sqlcmd bcp tsql mssql-cli: {login: -P, here: true}
   clickhouse clickhouse-client clickhouse-benchmark mysqlsh mysqlcheck mysqlimport mysqlshow mycli pgcli cockroach usql:
@@ -20,20 +20,20 @@ clients:
   ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami: {login: -w, here: true}
   mosquitto_sub mosquitto_rr: {login: -P --pw, here: true}
   arangosh nats consul nomad meilisearch typesense-server jupyter flyway liquibase: {here: true}
-  keytool jarsigner: {login: -storepass -keypass -srcstorepass -deststorepass, here: true}
-  openssl: {login: -passin -passout -hmac, here: true}
-  unzip: {login: -P, here: true}
-  gpg gpg2 apksigner cosign qpdf: {here: true}
+  keytool jarsigner: {login: -storepass -keypass -srcstorepass -deststorepass, offline: true}
+  openssl: {login: -passin -passout -hmac, offline: true}
+  unzip: {login: -P, offline: true}
+  gpg gpg2 apksigner qpdf: {offline: true}
   sshpass: {login: -p}
   doctl: {login: -t}
 
-# The value of one of these is a host, whatever it looks like.
-host_options: '(?i)-[hs]|--?(?:[\w.-]*[._-])?(?:host(?:name)?s?|servers?|url|uri|addr(?:ess)?|endpoints?|proxy|brokers?)'
+# The value of one of these, or of a variable that is named so, is a host, whatever it looks like.
+host_options: '(?i)-[hs]|--?[\w.-]*(?:host(?:name)?s?|servers?|url|uri|addr(?:ess)?|endpoints?|proxy|brokers?)'
 # Any other word with a dot in it may be a host too, unless it ends like a file.
 file_endings:
   [sql, cql, cypher, csv, tsv, json, jsonl, yaml, yml, toml, ini, conf, cfg, env, xml, txt, log, dump, bin, db, gz, tgz, tar,
    bz2, xz, jar, war, apk, aab, jks, keystore, p12, pfx, pem, crt, cer, key, gpg, asc, enc, ldif, js, ts, mjs, html, pdf, png,
-   zip, exe, properties]
+   exe]
 # In an argument: it may make the client start another program.
 starts_programs: '(?is).*(?:(?:\A|[\s;])(?:\\?!|\.?(?:shell|system)\b)|\b(?:curl|wget|nc|ncat|socat|bash)\b|\$\(|`).*'
 

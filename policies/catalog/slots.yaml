@@ -9,10 +9,10 @@ key_words: [api, access, secret, auth, private, subscription, app, application, 
 # A query's parameter that is named so is a field for a credential, and so are these.
 query_fields: [key, appid, app_id, sig, signature]
 # A tool's argument whose name ends in one of these is a field too.
-handle_words: [key, session, sid, otp, pin, ticket, nonce, signature, cookie, cursor, phrase, mnemonic]
+handle_words: [key, session, sid, otp, pin, ticket, nonce, cookie, cursor, mnemonic]
 # Words of a secret's name that do not say whose it is.
 plain_words: [key, id, root, user, test, live, prod, dev, local, staging, url, uri, my, new, old, default, value]
-# Arguments that say where a server is to call back. Only a tool with a connecting word logs in there.
+# Arguments that say where a server is to call back. Beside one, only the name that a secret was issued under is a slot.
 callbacks: '(?i)hook|callback'
 # Objects whose members are arguments too. Any other object is data, whatever its fields are called.
 option_groups: [options, config, request, requests, init, connection, settings]
