@@ -11,7 +11,7 @@ from interlock.matching.ledger import Balance, Ledger
 from interlock.matching.pieces import Document, Piece, Profile
 from interlock.matching.result import Carried, Hit, Scan, Traffic
 from interlock.matching.scrub import Scrubber
-from interlock.matching.unwrap import Unwrapping
+from interlock.matching.unwrap import MAX_PEELED, Unwrapping
 from interlock.model.secret import Secret
 from interlock.model.shared import Pieces, Sent, Tell, digest_of, tell_nobody
 from interlock.model.values import Json, utf8
@@ -68,16 +68,33 @@ class Matcher:
         return bool(unwrapping.found), unwrapping.caps
 
     def scan_bytes(
-        self, data: bytes, fields: list[tuple[str, bytes]], seen: int = 0, files: Sequence[bytes] = ()
+        self,
+        data: bytes,
+        fields: list[tuple[str, bytes]],
+        seen: int = 0,
+        files: Sequence[bytes] = (),
+        *,
+        peelable: int = MAX_PEELED,
     ) -> tuple[Scan, int]:
-        """Also gives the size of any container cut short. The first `seen` bytes have been scanned before."""
+        """Also gives the size of any container cut short. The first `seen` bytes have been scanned before.
+
+        So many unpacked bytes are `peelable`, or decoded in every way. With none, `data` is skimmed as well.
+        """
         if not self._index.held:
             return Scan(), 0
         pieces: list[Piece] = []
         caps: tuple[str, ...] = ()
         cut_short, drips = 0, self._drips
         if files or not is_plain(data, self._index.finders, PEELERS):
-            unwrapping = Unwrapping(data, self._index.search, self.max_decode_depth, files=files)
+            text, rest = (data, files) if peelable else (b"", [data, *files])
+            unwrapping = Unwrapping(
+                text,
+                self._index.search,
+                self.max_decode_depth,
+                files=rest,
+                skim=not peelable,
+                peelable=peelable,
+            )
             caps, cut_short = unwrapping.caps, unwrapping.cut_short
             if unwrapping.found:
                 pieces = self._evidence.in_text(unwrapping)

@@ -12,12 +12,16 @@ from interlock.matching.inflate import DAMAGE, DECOMPRESSORS, Decompressor
 from interlock.matching.layers import find_signs, open_attachment
 from interlock.matching.matcher import Matcher
 from interlock.matching.result import Hit, Scan, Traffic
+from interlock.matching.unwrap import TOO_MUCH_WORK
 from interlock.wire.http import Bodies
 
 TAIL = 1024
 """What is searched again with the next write: enough for 16 bytes under five layers of hex."""
 MAX_OPEN, MAX_HELD_OPEN = MIB, 32 * MIB
 """An encoded container is kept whole until it ends or reaches this size: at the sensor or the gateway."""
+MAX_PEELED_OF_AN_UPLOAD = 2 * MIB
+ALWAYS_PEELED = 64 * 1024
+"""At the gateway, so much of a stream is decoded in every way, as is any piece this small."""
 MAX_OPEN_ARCHIVE = 128 * 1024
 """Past this size an archive is no longer held, and its members are followed as they come."""
 EAGER_OPEN = 16 * 1024
@@ -44,11 +48,23 @@ class _Scans:
     """The matcher, and the scans of the write in hand, which count once its fate is known."""
 
     def __init__(self, matcher: Matcher, *, in_gateway: bool) -> None:
-        self.scan_bytes = matcher.scan_bytes
+        self._matcher = matcher
+        self._peelable = MAX_PEELED_OF_AN_UPLOAD
         self.in_gateway = in_gateway
         self.max_open = MAX_HELD_OPEN if in_gateway else MAX_OPEN
         self.must_search = False
         self.pending: list[Scan] = []
+
+    def scan_bytes(self, data: bytes, fields: Fields, seen: int = 0) -> tuple[Scan, int]:
+        if not self.in_gateway or len(data) <= ALWAYS_PEELED:
+            return self._matcher.scan_bytes(data, fields, seen)
+        self._peelable = max(0, self._peelable - len(data))
+        scan, open_size = self._matcher.scan_bytes(data, fields, seen, peelable=self._peelable)
+        if self._peelable and TOO_MUCH_WORK in scan.unchecked:
+            # Source code can do that, and would have been skimmed if it had come later.
+            skimmed, open_size = self._matcher.scan_bytes(data, fields, seen, peelable=0)
+            scan = replace(scan if scan.touched else skimmed, unchecked=skimmed.unchecked)
+        return scan, open_size
 
 
 class StreamScanner:

@@ -128,6 +128,7 @@ class Unwrapping:
         files: Sequence[bytes] = (),
         *,
         skim: bool = False,
+        peelable: int = MAX_PEELED,
     ) -> None:
         self.found: list[tuple[tuple[str, ...], list[Found]]] = []
         self.caps: tuple[str, ...] = ()
@@ -139,7 +140,7 @@ class Unwrapping:
         self._work = self._reserve = WORK_PER_BYTE * self._size + FREE_WORK
         self._narrowed = False
         """The work ran out once. With as much again, only the layers that are plainly there are followed."""
-        self._peelable = MAX_PEELED
+        self._peelable = peelable
         self._stretches: set[bytes] = set()
         self._stretch_bytes = self._skimmed = 0
         self._budget = budget

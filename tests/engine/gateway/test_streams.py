@@ -219,3 +219,15 @@ def test_a_damaged_push_is_searched_as_it_stands(judged, tmp_path):
         gate = judged(DOTENV)
         assert not gate.request(STRANGER, headers=PUSH, body=bytes(damaged) + KEY.encode())
         assert gate.findings[0].verdict == "EXFIL"
+
+
+@pytest.mark.parametrize("packing", ["literal", "gzip", "base64", "gzip base64"])
+def test_a_secret_deep_in_a_large_upload_is_found_where_two_batches_meet(judged, packing):
+    noise = random.Random(1).randbytes(4 * KIB * KIB - 20)
+    body = noise + b" " + FORMS["hex"](KEY.encode()) + b" " + noise[: KIB * KIB][::-1]
+    for layer in packing.split():
+        body = (FORMS | CONTAINERS)[layer](body)
+    gate = judged(DOTENV)
+    left, passed = gate.upload(body, 256 * KIB, {"Content-Length": str(len(body))})
+    assert (passed, gate.findings[0].verdict) == (False, "EXFIL")
+    assert len(left) < len(body) * 0.79
