@@ -55,8 +55,8 @@ _SYMBOL = regex(rb"[!@#$%^&*+=?~]")
 _NOT_DIGITS = bytes(code for code in range(256) if not bytes([code]).isdigit())
 # An unknown vendor's prefix is as public as a known one's.
 _PREFIX = regex(rb"(?:[a-z]{2,12}[_-]){1,3}(?=[^\s]{16})|base64:")
-_PGP_KEY_ID = regex(rb"(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?")
-"""What git keeps under `signingkey`."""
+PGP_KEY_ID = regex(rb"(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})!?")
+"""What git keeps under `signingkey`, and key servers list."""
 PASSWORD_NAME = regex(r"(?i)pass ?(?:w(?:or)?d|phrase)")
 _QUOTING = regex(rb"[%\\'\"&]")
 _LOGIN = regex(rb"[\w.@+$-]{0,64}:(?!//)")
@@ -236,7 +236,7 @@ def take(
                 return True
             if not looks_random(plain, 3):
                 return False
-    if value == name.encode() or (name == "signingkey" and _PGP_KEY_ID.fullmatch(value)):
+    if value == name.encode() or (name == "signingkey" and PGP_KEY_ID.fullmatch(value)):
         return False
     if (
         role is Role.UNKNOWN

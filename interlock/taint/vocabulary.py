@@ -47,7 +47,9 @@ class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
     plain_names: frozenset[str]
     neutral_endings: frozenset[str]
     plain_settings: frozenset[str]
+    links: frozenset[str]
     asides: frozenset[str]
+    not_keys: frozenset[str]
     foreign_passwords: tuple[str, ...]
     maps: tuple[str, ...]
     placeholder_markers: tuple[str, ...]
@@ -112,14 +114,16 @@ class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
             return Role.TOKEN
         if qualifier in self.handles:
             return Role.NONE
-        return Role.KEY if is_setting else Role.UNKNOWN if qualifier else Role.NONE
+        if is_setting:
+            return Role.KEY
+        return Role.UNKNOWN if qualifier and qualifier not in self.other_things else Role.NONE
 
     def _split(self, word: str) -> tuple[str, ...]:
         """`PGPASSWORD` and `apikey` are two words, and `monkey` and `bypass` are one."""
         joined = None if word in self.passwords else _JOINED.fullmatch(word)
         if (
             not joined
-            or (joined[2] == "key" and joined[1] not in self.secret_keys and joined[1] not in self.handles)
+            or word in self.not_keys
             or (joined[2] == "pass" and joined[1] not in self.joined_to_pass)
         ):
             return (word,)

@@ -17,7 +17,7 @@ foreign_passwords: [
   adgangskode, contrasena, contrasenya, contraseña, geslo, haslo, hasło, heslo, jelszó, kata sandi, kennwort, kodeord,
   lozinka, lösenord, mật khẩu, mot de passe, mot_de_passe, motdepasse, palavra-passe, parola, parolă, passord, passwort,
   salasana, senha, wachtwoord, şifre, κωδικός, парола, пароль, סיסמה, كلمة المرور, पासवर्ड, รหัสผ่าน, パスワード, 口令, 密码, 密碼,
-  비밀번호]
+  비밀번호, 비번]
 
 # Last words that promise a token.
 tokens: [
@@ -30,12 +30,12 @@ keys: [
 # As little is promised by a name that ends in one of these services, or in a word for access to one.
 services: [
   access, airtable, algolia, api, cloudflare, cohere, datadog, deepl, etherscan, hmac, infura, mailchimp, mailgun,
-  newrelic, okta, openai, openweather, pagerduty, sendgrid, serpapi, shodan, twilio, virustotal, zendesk]
+  newrelic, okta, openai, openweather, pagerduty, sendgrid, seed, serpapi, shodan, totp, twilio, virustotal, zendesk]
 
 # Before `key`, these promise as much as `token` does.
 secret_keys: [
   access, account, admin, aes, api, app, application, auth, client, consumer, crypto, decryption, deploy,
-  encrypt, encryption, fernet, hmac, integration, jwt, licence, license, master, preshared, priv, private,
+  encrypt, encryption, fernet, hmac, integration, jwt, licence, license, master, nonce, preshared, priv, private,
   root, secret, security, service, shared, sign, signing, subscription, unseal, webhook, write]
 
 # Before `token` or `key`, these mean something that is handed out in order to be sent back.
@@ -68,6 +68,9 @@ other_passes: [
   lounge, monthly, mountain, museum, park, parking, rail, render, scgi, season, second, ski, transit,
   travel, uwsgi, visitor, weekend, weekly]
 
+# `acmekey` is two words, and these are one.
+not_keys: [donkey, hockey, hotkey, jockey, lackey, lowkey, mickey, monkey, subkey, turkey, turnkey, whiskey]
+
 # `dbpass` is two words, and `bypass` is one.
 joined_to_pass: [
   admin, db, ftp, key, ldap, mail, mysql, pg, redis, root, smtp, sql, ssh, store, user]
@@ -78,7 +81,7 @@ never: [
 
 # Nor do these whole names.
 plain_names: [
-  ClientToken, OLDPWD, PWD, client-token, clientToken]
+  Auth0, ClientToken, OLDPWD, PWD, auth0, client-token, clientToken]
 
 # Last words that are passed over, as in `API_KEY_PROD`.
 neutral_endings: [
@@ -96,7 +99,9 @@ plain_settings: [
   revision, sha, sha1, sha256, sha512, sheet, sid, sock, socket, sum, tag, tenant, thumbprint, timeout,
   tmpdir, ttl, type, uid, uri, url, user, username, uuid, version, zone]
 
-# In `the token for the project: ...` these only say whose it is.
+# In a sentence, these lead from a name on to its value, as in `the token for the project: ...`.
+links: [again, at, below, for, from, here, i, in, is, of, 'on', that, to, was, we, which, you]
+# And these only say whose it is.
 asides: [account, agent, client, domain, email, host, org, project, provider, region, site, tenant, user]
 
 # Maps whose members are secret under any key.

@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 import subprocess
+import textwrap
 
 import pytest
 
@@ -139,6 +140,21 @@ def test_a_picture_spells_no_token(found):
     token = make_secret("facebook-token")
     assert not found(json.dumps({"image/png": f"{picture[:2000]}+{token}/{picture[2000:]}"}))
     assert token in found(f"https://graph.example/{token}/me\n{picture}")
+
+
+@pytest.mark.parametrize("width", [64, 76])
+@pytest.mark.parametrize("as_list", [False, True])
+def test_nor_does_one_whose_lines_are_wrapped(found, width, as_list):
+    lines = textwrap.wrap(base64.b64encode(RNG.randbytes(3000)).decode(), width)
+    lines[20] = (make_secret("square-token") + "+" * width)[:width]
+    lines[30] = lines[30][:-4] + "+Psk"
+    picture = [f"{line}\n" for line in lines]
+    assert not found(json.dumps({"image/png": picture}, indent=1) if as_list else "".join(picture))
+
+
+def test_a_list_of_tokens_is_no_picture(found):
+    tokens = [make_secret("square-token", seed) for seed in range(6)]
+    assert list(found("\n".join(tokens) + "\n")) == tokens
 
 
 def test_passwords_full_of_marks_are_no_encoded_data(found):

@@ -71,7 +71,7 @@ _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME
 _DECLARATION = regex(GUTTER + rb"[ \t]*+(?:[A-Za-z]{3,9} ){0,4}(?:\$|self\.|this\.)?")
 _COMMON_IN_CODE = frozenset({"key", "keys", "api", "API", "access"})
 _SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
-_LONG_WORD_AHEAD = regex(rb"[^\n]{0,60}?\n?(?<![\w+/-])(?=[A-Za-z+/_-]*+\d)[\w+/-]{16}")
+_LONG_WORD_AHEAD = regex(rb"[^\n]{0,60}?\s{0,24}+(?<![\w+/-])(?=[A-Za-z+/_-]*+\d)[\w+/-]{16}")
 _LONG_TOKEN = regex(rb"b?[\"']?([\w+/-]{16,}+)(?!\.\w)")
 _MIN_KEY_IN_A_RECORD = 30
 """A shorter one is as likely the record's id."""
@@ -132,9 +132,9 @@ def read_name(text: Text, start: int, end: int) -> None:
     if joined and joint:
         _read_value(text, name, end, joined)
     if joint in (None, "space", "prose") and len(text.finds) == known and _LONG_WORD_AHEAD.match(data, end):
-        role = text.words.role_of(_qualified(name, text.lead(start)))
-        if name.lower() == "key" or role:
-            read_further_on(text, name, end, role)
+        called = _qualified(name, text.lead(start))
+        if text.words.role_of(called, name.lower() == "key"):
+            read_further_on(text, name, end, text.words.role_of(called))
 
 
 @lru_cache(maxsize=4096)
@@ -210,22 +210,25 @@ def _role_at(text: Text, name: str, name_end: int, lead: bytes, sign: bytes, con
     role = text.words.role_of(_qualified(name, lead), context is Context.SETTING)
     if role <= Role.UNKNOWN and (weak := _role_of_weak_name(text, name, name_end, lead, sign)):
         return weak
-    is_ticket = name == "pass" and context is not Context.SETTING and not _is_beside_a_user(data, name_end)
-    return min(role, Role.KEY) if is_ticket else role
+    if name == "pass" and context is not Context.SETTING and not _is_beside_a_user(data, name_end):
+        return min(role, Role.TOKEN if b"=" in sign else Role.KEY)  # It may be a ticket.
+    return role
 
 
 def _role_of_weak_name(text: Text, name: str, name_end: int, lead: bytes, sign: bytes) -> Role:
     """`key`, `acme_key` and a service's name promise a key where they are set, and little in a record."""
-    if name.lower() == "key" and text.words.role_of(_qualified(name, lead), True):
+    called = _qualified(name, lead)
+    if not text.words.role_of(called) and name.lower() == "key" and text.words.role_of(called, True):
         if not (long := _LONG_TOKEN.match(text.data, name_end + len(sign))):
             return Role.NONE
-        if b"=" not in sign:
+        if b"=" not in sign and not lead.endswith(b"--"):
             return Role.UNKNOWN if len(long[1]) >= _MIN_KEY_IN_A_RECORD else Role.NONE
         return Role.KEY if long[1].isalnum() else Role.UNKNOWN
-    if not text.words.role_of(name):
+    if not text.words.role_of(called):
         return Role.NONE
     is_hex = _LONG_HEX.match(text.data, name_end + len(sign)) is not None
-    return Role.KEY if is_hex or (name.lower().endswith("key") and _is_assigned(sign, lead)) else Role.UNKNOWN
+    is_set = name.lower().endswith("key") and (_is_assigned(sign, lead) or name.startswith(("X-", "x-")))
+    return Role.KEY if is_hex or is_set else Role.UNKNOWN
 
 
 def _is_beside_the_point(value: bytes, name: str, joint: str) -> bool:
@@ -349,7 +352,7 @@ def _is_beside_a_user(data: bytes, position: int) -> bool:
 
 # No value is too long. A quoted one ends where the next could start, and a bare one is read only once.
 _QUOTED = regex(
-    rb"(?:[bru$@]|SecretStr\()?(?:\"\"\"([^\n]*?)\"\"\"|'{3}([^\n]+?)'{3}"
+    rb"(?:[bfruLN$@]|SecretStr\()?(?:\"\"\"([^\n]*?)\"\"\"|'{3}([^\n]+?)'{3}"
     rb"|\"(?!\"\")((?:[^\"\\\n]++|\\.)*+)\"|'(?!'')((?:[^'\\\n]++|\\.|'')*+)'"
     rb"|`([^`\n]*+)`|\xe2\x80[\x98\x9c]([^\s\xe2]*+)\xe2\x80[\x99\x9d])"
 )

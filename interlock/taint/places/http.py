@@ -68,9 +68,10 @@ _URL = regex(rb"https?://(?:[^\s\"'<>`\\)\]]|\\u0026){1,%d}" % MAX_URL)
 _URL_RUN = regex(rb"(?:[^\s\"'<>`\\)\]]|\\u0026)*+")
 _PATH_STEP = regex(rb"(?<=[^/]/)[\w=-]{20,}+(?![^/?#])")
 _WEBHOOK = regex(rb"\w{0,40}+[\"']? ?[:=] ?[\"']?(https://[\w./@=-]{1,512}+)(?!\?)")
-_KEY = regex(rb"[\w-]{20,512}+(?!\.\w)")
+_KEY = regex(rb"(?!(?:[0-9a-f]{24}|[0-9A-F]{40})\b)[\w-]{20,512}+(?!\.\w)")
+"""Not a database's object id, nor a PGP key's fingerprint."""
 _BEFORE_A_KEY = (
-    *("apikey", "api_key", "key", "token", "secret", "hook", "hooks", "webhook", "IncomingWebhook"),
+    *("api", "apikey", "api_key", "key", "token", "secret", "hook", "hooks", "webhook", "IncomingWebhook"),
     *("v1", "v2", "v3", "v4", "v5", "v6"),
 )
 _ADDRESS_BEFORE = regex(rb"(?:http|ws)s?://([\w.-]++)(?::\d++)?(?:[/?][^\s\"'<>]*+)?\Z")

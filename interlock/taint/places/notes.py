@@ -6,7 +6,7 @@ Such a place promises little, so the value has to be random, or plainly a passwo
 import re
 
 from interlock.taint.text import GUTTER, KeywordReader, Text, regex
-from interlock.taint.values import Context, is_expression, is_hash_or_uuid, take
+from interlock.taint.values import PGP_KEY_ID, Context, is_expression, is_hash_or_uuid, take
 from interlock.taint.vocabulary import Role
 
 _QUOTE = rb"(?:[\"'`(<]|\*\*|\xe2\x80\x9c)?"
@@ -23,6 +23,7 @@ _FURTHER_ON = regex(
 )
 _LETTERS = regex(rb"[A-Za-z]+")
 _SHORT_LEAD = regex(GUTTER + rb"[\s#/*-]*+(?:[A-Za-z][\w.-]*+(?<!ed)(?<!ing) ){0,2}")
+_MAX_HEADING = 32
 _NEVER_AN_ID = ("key", "password", "passphrase", "pw")
 """A log names a token or a secret by its id, and never a password or an API key."""
 
@@ -34,10 +35,16 @@ def read_further_on(text: Text, name: str, name_end: int, role: Role) -> None:
     ):
         return
     between, value = found["between"].lower(), found[3]
-    if not text.words.other_things.isdisjoint(map(bytes.decode, _LETTERS.findall(between))):
+    words = list(map(bytes.decode, _LETTERS.findall(between)))
+    # In `password reset link: VALUE` the name only describes another thing.
+    goes_on = not words or not between[1:2].isalpha() or words[0] in text.words.links
+    if not goes_on or not text.words.other_things.isdisjoint(words) or PGP_KEY_ID.fullmatch(value):
         return
-    is_label = found["last"] is not None and _SHORT_LEAD.fullmatch(text.lead(name_end - len(name)))
-    if found["below"] and (found["last"] is None or role < Role.TOKEN or text.is_gathered):
+    lead = text.lead(name_end - len(name))
+    is_label = found["last"] is not None and _SHORT_LEAD.fullmatch(lead)
+    # A line of base64 may end in a name by chance.
+    is_heading = role >= Role.TOKEN and (b" " in lead or (is_label and len(name) <= _MAX_HEADING))
+    if found["below"] and (found["last"] is None or not is_heading or text.is_gathered):
         return
     is_a_kind_of_key = role >= Role.TOKEN and name.lower().endswith(_NEVER_AN_ID)
     is_named = is_label and role >= Role.KEY and not between
@@ -50,9 +57,12 @@ def read_further_on(text: Text, name: str, name_end: int, role: Role) -> None:
 _USER = rb"[A-Za-z][\w.@\\+-]{1,63}+"
 _PASSWORD = rb"[\"'`]?([^\s\"'`/:][^\s\"'`]{6,62}[^\s\"'`.,;)])[\"'`.,;)]{0,2}(?!\S)"
 _LOGIN = regex(
-    rb"(?: (?:for|to) [\w.-]{1,40}+)?(?: ?[:=-]| is| with| as)? " + _USER + rb"(?: ?/ ?|:)" + _PASSWORD
+    rb"(?: (?:for|to) [\w.-]{1,40}+)?(?: ?[:=-]| is| with| as)?(?: |(?<=[:=]))"
+    + _USER
+    + rb"(?: ?/ ?|:)"
+    + _PASSWORD
 )
-_TOKEN_LOGIN = regex(rb"[ =]((?:[a-z]{1,3}\.)?[A-Za-z0-9]{24,128}+)(?!\S)")
+_TOKEN_LOGIN = regex(rb"(?:=| (?=\w*+[.]|\w*[g-z]))((?:[a-z]{1,3}\.)?[A-Za-z0-9]{24,128}+)(?!\S)")
 _SHORT_LABELS = regex(
     rb" ?" + _USER + rb"[ ,/]{1,3}(?i:p|pw|pwd|pass|passwd|password)(?:[:=] ?| )" + _PASSWORD
 )
@@ -62,11 +72,12 @@ _ADDRESS_AND_PASSWORD = regex(rb"(?m)^" + GUTTER + rb"[\w.+-]{1,64}+@[\w.-]{3,64
 def _read_login(text: Text, start: int, end: int) -> None:
     """`login: bob / VALUE`, `creds bob:VALUE` and `u: bob p: VALUE`."""
     data = text.data
-    if data[start - 1 : start].isalnum():
+    is_a_word = end - start > 2
+    if data[start - 1 : start].strip(b" \t\n\"'(*.," if is_a_word else b" \t\n"):
         return
     if login := _SHORT_LABELS.match(data, end):
         _take_chosen(text, login, Role.PASSWORD)
-    elif login := _LOGIN.match(data, end):
+    elif is_a_word and (login := _LOGIN.match(data, end)):
         _take_chosen(text, login, Role.PASSWORD if b" / " in login[0] else Role.TOKEN)
     elif data.endswith(b"login", 0, end) and (token := _TOKEN_LOGIN.match(data, end)):
         take(text, token.span(1), Role.KEY, Context.CODE, "config-value")
@@ -90,8 +101,22 @@ def _read_prefixed(text: Text, start: int, end: int) -> None:
     """A vendor that is not listed may still call its tokens `acme_sk_...` or `acme_live_...`."""
     body = _OWN_BODY.match(text.data, end)
     prefix = body and _OWN_PREFIX.search(text.data, max(0, start - 26), start)
-    if body and prefix and text.words.role_of(f"{prefix[0].decode()}_key", True):
+    if not (body and prefix) or text.words.stock_word.fullmatch(prefix[0]):
+        return
+    if text.words.role_of(f"{prefix[0].decode()}_key"):
         take(text, (prefix.start(), body.end()), Role.UNKNOWN, Context.CODE, "config-value")
+
+
+_BEHIND_AN_ID = regex(
+    rb"[A-Za-z0-9]{12,22}+[\"']?[\s:,;|/]{1,4}[\"']?([A-Za-z0-9+/]{40}|[A-Za-z0-9]{30})(?![\w+/=])"
+)
+
+
+def _read_second_half(text: Text, start: int, end: int) -> None:
+    """A cloud's secret key has no prefix, and is often noted behind its id, which has one."""
+    if start in text.tokens and (key := _BEHIND_AN_ID.match(text.data, end)):
+        hosts = text.tokens[start].hosts
+        take(text, key.span(1), Role.UNKNOWN, Context.CODE, "config-value", hosts=hosts)
 
 
 def _spellings(*words: str) -> list[bytes]:
@@ -102,6 +127,7 @@ def _spellings(*words: str) -> list[bytes]:
 
 READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys(_spellings("login", "log in", "creds", "credentials", "id/pw", "user/pass"), _read_login),
+    **dict.fromkeys((b"AKIA", b"ASIA", b"LTAI"), _read_second_half),
     **dict.fromkeys((b"u:", b"U:", b"user ", b"username "), _read_login),
     **dict.fromkeys((b".com:", b".org:", b".net:", b".io:", b".de:"), _read_address_and_password),
     **dict.fromkeys(

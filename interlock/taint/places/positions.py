@@ -26,6 +26,8 @@ _SHELL_WORD = regex(
 )
 _PASSWORD_OPTIONS = {
     (b"curl ",): rb"(?:-u|--user) ?[\"']?[^\s:\"']{0,128}:([^\s\"'\\]{8,})",
+    # Some APIs take their key as the user's name.
+    (b"curl",): rb"(?:-u|--user) ?[\"']?((?=[\w-]*\d)[\w-]{20,}+):[\w]?(?![^\s\"'])",
     (b"mysql ", b"mysqldump ", b"mariadb "): rb"-p" + _ARGUMENT,
     (b"sshpass ", b"docker login ", b"podman login ", b"az login ", b"oc login "): rb"-p ?" + _ARGUMENT,
     (b"mongosh ", b"mongo ", b"mongodump ", b"mongorestore ", b"cqlsh "): rb"-p " + _ARGUMENT,
@@ -50,6 +52,15 @@ _IN_COMMANDS = {
 _IN_FILES = {
     (b"machine ", b"default login ", b"machine\t"): _NETRC + _ARGUMENT,
     (b"BUNDLE_", b"npmAuthIdent"): rb"\w{0,100}+[:=] ?[\"']?[\w.@%-]{1,128}+:([^\s\"']{8,})",
+    (
+        b"<D>",
+        b"<P>",
+        b"<Q>",
+        b"<DP>",
+        b"<DQ>",
+        b"<InverseQ>",
+    ): rb"([A-Za-z0-9+/]{80,}+={0,2})</",  # .NET's RSA key
+    (b"BEGIN OpenVPN Static key V1-----",): rb"\s{1,2}((?:[0-9a-f]{32}\s{1,2})+[0-9a-f]{32})",
     (b"jdbc:oracle:thin:",): rb"\w{1,128}+/([^\s@]{8,1024}+)@",
 }
 _LINES_OF = {
@@ -128,7 +139,7 @@ def _option_reader(option: bytes) -> KeywordReader:
     return read
 
 
-_CALLED = regex(rb"\w{0,24}+ ?=?\((?=[^\n()]{0,400}?[\"'][^\s\"']{8})")
+_CALLED = regex(rb"(?!or[s(])\w{0,24}+ ?=?\((?=[^\n()]{0,400}?[\"'][^\s\"']{8})")
 _CALL_ARGUMENT = regex(
     rb"\s{0,80}+(?:(?:(?:key ?[=:] ?)?[bu@]?([\"'])([^\n\"']{0,1024}+)\1(?:\.\w{1,12}\(\))?"
     rb"|(?:[^\n,()]|\([^\n()]{0,80}+\)){1,200}+)\s{0,80}+)([,)])"
@@ -165,7 +176,11 @@ def _call_reader(*, logs_in: bool) -> KeywordReader:
         for index, span in reversed(strings):
             value = data[slice(*span)]
             if logs_in and index:
-                role = Role.TOKEN if b"-" in value or b"." in value else Role.PASSWORD
+                # Second in a call that connects, it is as likely the database.
+                may_be_a_name = (
+                    b"-" in value or b"." in value or (index == 1 and data.endswith(b"onnect", 0, end))
+                )
+                role = Role.TOKEN if may_be_a_name else Role.PASSWORD
             else:
                 role = Role.UNKNOWN if b"-" in value else Role.KEY
             if not (b"-" in value and is_hash_or_uuid(value)) and take(

@@ -161,7 +161,7 @@ def _read_insert(text: Text, insert: re.Match[bytes]) -> bool:
 
 
 def _telling(text: Text, names: list[bytes]) -> list[tuple[int, str, Role]]:
-    labels = enumerate(name[-MAX_NAME:].decode(errors="replace") for name in names)
+    labels = enumerate(name[-MAX_NAME:].partition(b" (")[0].decode(errors="replace") for name in names)
     return [(index, label, role) for index, label in labels if (role := text.words.role_of(label))]
 
 

@@ -23,7 +23,7 @@ slack-webhook:
     - "https://hooks.slack.com/workflows/<upper:8,11,13>/<upper:8,11,13>/<digit:10,18,20>/{alnum:20,24,48}"
   hosts: [hooks.slack.com]
 discord-webhook:
-  shape: "https://(discord|discordapp).com/api/webhooks/<digit:17,19,20>/{url:60,68,90}"
+  shape: "https://(discord|discordapp|canary.discord|ptb.discord).com/api/webhooks/<digit:17,19,20>/{url:60,68,90}"
   hosts: [discord.com, discordapp.com]
 discord-token:
   shape: "<alnum:24,26,28>.G<url:5>.{url:27,38,48}"
@@ -61,7 +61,9 @@ postmark-token:
   hosts: [api.postmarkapp.com]
   variables: [POSTMARK_SERVER_TOKEN, X_POSTMARK_SERVER_TOKEN]
 twilio-key:
-  shape: "SK{hex:32}"
+  shape:
+    - "SK{hex:32}"
+    - "AC<hex:32>:{hex:32}"
   hosts: ["*.twilio.com", "*.*.{us1,ie1,au1}.twilio.com"]
   variables: [TWILIO_AUTH_TOKEN, TWILIO_API_SECRET]
 facebook-token:
@@ -71,6 +73,9 @@ twitter-token:
   shape: "AAAAAAAAAAAAAAAAAAAAA<percent:14>{percent:60,76,110}"
   hosts: [api.twitter.com, api.x.com]
   variables: [TWITTER_BEARER_TOKEN]
+intercom-token:
+  shape: "dG9rO{base64:50,54,56}"
+  hosts: [api.intercom.io, "api.{eu,au}.intercom.io"]
 matrix-token:
   shape: "syt_<alnum:2,8,64>_{letter:20}_<alnum:6>"
   hosts: [matrix.org, matrix-client.matrix.org]

@@ -3,6 +3,8 @@
 jwt:
   shape: "eyJ<url:10,33,65536>.<url:2,60,262144>.{url:20,43,16384}"
   examples: [SflKxwRJ, KMUFsIDT, dBjftJeZ, TJVA95Or]
+secret-key:
+  shape: "sk_{alnum:32,40,128}"  # many vendors'
 age-key:
   shape: "AGE-SECRET-KEY-1{upper:58}"
 age-recipient:

@@ -15,8 +15,14 @@ airtable-token:
   hosts: [api.airtable.com]
   variables: [AIRTABLE_API_KEY]
 asana-token:
+  shape:
+    - "1/<digit:13,16,18>:{hex:32}"
+    - "2/<digit:13,16,18>/<digit:13,16,18>:{hex:32}"
   hosts: [app.asana.com]
   variables: [ASANA_ACCESS_TOKEN]
+clickup-token:
+  shape: "pk_<digit:6,8,10>_{upper:32}"
+  hosts: [api.clickup.com]
 trello-token:
   shape: "ATTA{alnum:64,72,80}"
   hosts: [api.trello.com]
