@@ -74,8 +74,8 @@ new-relic-key:
   shape:
     - "NR(AK|AA|II|IQ|RA)-{url:25,27,48}"
     - "{alnum:36}NRAL"
-  hosts: ["*.newrelic.com", "*.eu.newrelic.com", "{otlp,otlp.eu01,insights-collector.eu01}.nr-data.net",
-    "{otlp,otlp.eu01}.nr-data.net:4317", "{otlp,otlp.eu01}.nr-data.net:4318"]
+  hosts: ["*.newrelic.com", "*.eu.newrelic.com", otlp.nr-data.net, "{otlp,insights-collector}.eu01.nr-data.net",
+    "otlp.nr-data.net:4317", "otlp.nr-data.net:4318", "otlp.eu01.nr-data.net:4317", "otlp.eu01.nr-data.net:4318"]
   variables: [NEW_RELIC_LICENSE_KEY, NEW_RELIC_API_KEY]
 new-relic-browser-key:
   shape: "NR(JS|BR)-<hex:16,19,24>"
