@@ -17,7 +17,7 @@ from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, Refuse
 from interlock.model.decision import Decision, Notice
 from interlock.model.events import Outbound, OutboundKind, Reply, ServerStart
 from interlock.policy.catalog import load_catalog
-from interlock.session.credentials import knowing_credentials
+from interlock.session.credentials import LookAgain, knowing_credentials
 from interlock.session.facts import user_home
 from interlock.session.known_hosts import enclosed
 from interlock.session.refusal import reasons_for
@@ -40,19 +40,26 @@ async def judging(
     session: Session, start: ServerStart, *, agent: bool = False
 ) -> AsyncIterator["SessionJudge"]:
     """For one enclosure, before its command starts. The session has been fed `start`."""
-    async with knowing_credentials(session, () if agent else (start,)):
+    async with knowing_credentials(session, () if agent else (start,)) as look_again:
         event = enclosed(start.server, os.environ | start.env, user_home(session.policy), agent=agent)
         await session.decide(event)
         # A large upload must not hold up the replies that are streaming in.
         session.shares_loop = True
-        yield SessionJudge(session, start.server, event.tunnels)
+        yield SessionJudge(session, start.server, event.tunnels, look_again)
 
 
 class SessionJudge:
-    def __init__(self, session: Session, server: str, tunnels: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        session: Session,
+        server: str,
+        tunnels: tuple[str, ...] = (),
+        look_again: LookAgain | None = None,
+    ) -> None:
         self.session = session
         self.server = server
         self._tunnels = tunnels
+        self._look_again = look_again
         self._numbers = itertools.count(1)
         self._closed: list[int] = []
         self._refused: Counter[str] = Counter()
@@ -102,6 +109,8 @@ class SessionJudge:
 
     async def ask(self, peer: Peer, kind: OutboundKind, **fields: Any) -> Decision:
         """Raises RefusedError."""
+        if self._look_again:
+            await self._look_again()
         closed = tuple(self._closed)
         self._closed.clear()
         decision = await self.session.decide(

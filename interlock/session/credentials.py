@@ -10,8 +10,9 @@ import os
 import re
 import stat
 import subprocess
+import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cache, partial
 from typing import TypeAlias
@@ -38,10 +39,14 @@ MAX_REMEMBERED = 64
 """Pairs of a folder and an environment."""
 GIT_SECONDS = 3.0
 POLL_SECONDS = 1.0
+MAX_SHARE_OF_TIME = 0.05
+"""What looking again between two polls may take."""
 
 _XDG = {"~/.config/": "XDG_CONFIG_HOME", "~/.cache/": "XDG_CACHE_HOME", "~/.local/share/": "XDG_DATA_HOME"}
 _TEMPLATE = "template"
 
+LookAgain: TypeAlias = Callable[[], Awaitable[None]]
+"""For a caller that must not wait for the next poll. It does nothing if the last look was just now."""
 _Found: TypeAlias = dict[str, str]
 """Paths, each with the name of its login in the catalog, `_TEMPLATE`, or nothing for a dotenv file."""
 
@@ -193,17 +198,18 @@ class _Watch:
     def __init__(self, folders: Sequence[str], home: str) -> None:
         self._look = partial(CredentialFinder(remembered=1).look, folders, dict(os.environ), home)
         self._latest = Discovery()
+        self._due = 0.0
         self._sessions: list[Session] = []
         self._timer: asyncio.Task[None] | None = None
 
     @asynccontextmanager
-    async def telling(self, session: Session) -> AsyncIterator[None]:
+    async def telling(self, session: Session) -> AsyncIterator[LookAgain]:
         await self._refresh()
         self._sessions.append(session)
         self._timer = self._timer or asyncio.create_task(self._follow())
         try:
             await self._latest.tell(session)
-            yield
+            yield self._refresh_if_due
         finally:
             self._sessions.remove(session)
             if not self._sessions:
@@ -215,8 +221,15 @@ class _Watch:
             await asyncio.sleep(POLL_SECONDS)
             await self._refresh()
 
+    async def _refresh_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            await self._refresh()
+
     async def _refresh(self) -> None:
-        if discovery := self._look():
+        began, discovery = time.thread_time(), self._look()
+        # Reading what has changed costs more than the next look will.
+        self._due = time.monotonic() + (0 if discovery else time.thread_time() - began) / MAX_SHARE_OF_TIME
+        if discovery:
             self._latest = discovery
             for session in list(self._sessions):
                 await discovery.tell(session)
@@ -227,7 +240,7 @@ _watch = cache(_Watch)
 
 def knowing_credentials(
     session: Session, starts: Iterable[ServerStart] = ()
-) -> AbstractAsyncContextManager[None]:
+) -> AbstractAsyncContextManager[LookAgain]:
     """The projects are the working folder, each server's own, and the folders that its arguments name."""
     folders, home = [], user_home(session.policy)
     with suppress(FileNotFoundError):

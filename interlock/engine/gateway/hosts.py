@@ -15,7 +15,7 @@ from interlock.engine.sockets.connections import Configured, Peer, configured_ho
 from interlock.engine.state import SessionState
 from interlock.matching.escapes import from_base64
 from interlock.model.decision import Finding, Verdict
-from interlock.model.events import Enclosed, GatewayEvent, McpMessage
+from interlock.model.events import Enclosed, GatewayEvent, McpMessage, Outbound
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import draft, fix_yaml
 from interlock.rules.patterns import check_hosts, is_host_listed, section_for
@@ -73,8 +73,13 @@ def _other_names(event: GatewayEvent) -> list[str]:
     return [name for name in names if not (is_local and is_loopback(name))]
 
 
-def is_a_model(state: SessionState, inside: Inside, peer: Peer) -> bool:
-    return peer.is_among((*logins_of(state.catalog).model_hosts, *state.policy.model_hosts, *inside.models))
+def is_a_model(state: SessionState, inside: Inside, event: GatewayEvent, peer: Peer) -> bool:
+    """The user may name one that has no TLS. Before a connection is made, nothing is known of that."""
+    is_provider = event.tls == "verified" or (isinstance(event, Outbound) and event.kind == "connect")
+    providers = logins_of(state.catalog).model_hosts if is_provider else ()
+    return event.tls != "unverified" and peer.is_among(
+        (*providers, *state.policy.model_hosts, *inside.models)
+    )
 
 
 def broken_host_rules(state: SessionState, event: GatewayEvent) -> list[Finding]:

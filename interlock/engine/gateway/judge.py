@@ -65,7 +65,7 @@ class GatewayJudge:
         if isinstance(event, Outbound):
             for number in event.closed:
                 self._streams.pop((event.server, number), None)
-        if is_a_model(state, inside, peer):
+        if is_a_model(state, inside, event, peer):
             return self._for_a_model(event, peer)
         if isinstance(event, Outbound):
             return self._outbound(inside, event, peer)

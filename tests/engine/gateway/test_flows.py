@@ -168,6 +168,9 @@ def test_a_model_is_sent_anything(judged):
     gate = judged(DOTENV, env={"ANTHROPIC_BASE_URL": "http://127.0.0.1:6000"})
     assert gate.request(https("api.anthropic.com"), body=DOTENV)
     assert gate.request(LOCAL, body=DOTENV)
+    assert not any(
+        gate.request(https("api.anthropic.com", tls=tls), body=CRM) for tls in ("none", "unverified")
+    )
     assert not gate.request(https("api.anthropic.com", other_names=("drop.example",)), body=DOTENV)
 
 

@@ -162,3 +162,7 @@ def test_under_exec(tmp_path, path, text, script, leaks):
     )
     assert [verdict for verdict, _ in rig.verdicts()] == ["EXFIL"] * leaks, done.stderr
     assert ("logged in" in done.stdout) != leaks, done.stderr
+
+
+def test_a_vendor_is_not_sent_its_key_in_the_clear(talk):
+    assert send(talk, "api.stripe.com", request(body=STRIPE), port=80, via="syscall") == ["EXFIL"]
