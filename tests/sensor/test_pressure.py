@@ -1,15 +1,20 @@
 """Bulk traffic, senders that wait, lost events, and a kernel that cannot hold packets."""
 
+import contextlib
 import hashlib
+import os
 import random
+import signal
 import ssl
+import subprocess
 
 import pytest
 
 from interlock.doctor import leak
 from interlock.model.events import Egress
 from interlock.sensor import traffic
-from tests.sensor.rig import PYTHON, SENDER, TIMEOUT, Listener, file_of, guarded, verdicts
+from interlock.sensor.loader.cgroups import Cgroup
+from tests.sensor.rig import PYTHON, SENDER, TIMEOUT, Listener, cgroup_of, file_of, guarded, verdicts
 from tests.sensor.watched import watched
 from tests.support.secrets import make_secret
 
@@ -152,3 +157,21 @@ def test_a_shells_job_is_never_paused_and_its_loss_follows_fail_closed(fail_clos
         command = as_a_job(PYTHON, "-Ic", FLOOD, listener.port)
         seen = watched(*command, secret=SECRET, hold=False, stall=TIMEOUT, fail_closed=fail_closed)
     assert (seen.findings, seen.status, listener.size) == ({("events-lost", action)}, 0, FLOOD_BYTES)
+
+
+@pytest.mark.parametrize("was_ended", [True, False])
+def test_a_watch_resumes_only_what_a_dead_loader_left_paused(was_ended):
+    path = cgroup_of("self") / f"test-{os.urandom(4).hex()}"
+    path.mkdir()
+    with contextlib.closing(Cgroup(path)) as cgroup, subprocess.Popen(["sleep", "600"]) as process:
+        try:
+            cgroup.admit(process.pid)
+            cgroup.begin_watch()
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            if was_ended:
+                cgroup.end_watch()
+            cgroup.begin_watch()
+            assert bool(os.waitid(os.P_PID, process.pid, os.WCONTINUED | os.WNOHANG)) != was_ended
+        finally:
+            cgroup.remove()

@@ -16,6 +16,7 @@ from interlock.model.errors import InterlockError
 KILL_SECONDS = 5.0
 _OWN_NAME = re.compile(r"interlock-[0-9a-f]{16}")
 _SPARED = "trusted.interlock.spared"
+_WATCHED = "trusted.interlock.watched"
 _ATTEMPTS = 8
 _REMEMBERED_PLACES = 256
 
@@ -114,6 +115,18 @@ class Cgroup:
     def spare(self, spared: bool) -> None:
         """Whether its processes outlive it. Marked on the cgroup itself, for whoever comes to remove it."""
         os.setxattr(self.descriptor, _SPARED, b"1" if spared else b"0")
+
+    def begin_watch(self) -> None:
+        """For a cgroup that is not ours. A loader that died while watching it may have left it paused."""
+        with contextlib.suppress(OSError):
+            try:
+                os.setxattr(self.descriptor, _WATCHED, b"1", os.XATTR_CREATE)
+            except FileExistsError:
+                self.resume_all()
+
+    def end_watch(self) -> None:
+        with contextlib.suppress(OSError):
+            os.removexattr(self.descriptor, _WATCHED)
 
     def remove(self) -> None:
         """Its programs stay on its last sockets, so nothing that they hold is let go."""

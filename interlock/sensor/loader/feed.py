@@ -190,7 +190,10 @@ class RecordFeed:
                 yield layout.RECORD.pack(*record._replace(length=len(piece), flags=flags)) + piece
                 flags |= layout.RECORD_CONTINUED
         except (OSError, OverflowError):
-            watched.unread_stretches += not watched.was_killed
+            # After a kill for a leak, all that the process sent counts as exposed already.
+            watched.unread_stretches += not (
+                watched.was_killed and watched.shared.flags & layout.GROUP_STOPPED
+            )
         watched.shared.pauses_ended += 1
         self.resume(record)
 

@@ -115,6 +115,8 @@ class Groups:
             cgroup = undo.enter_context(contextlib.closing(Cgroup(real)))
             if cgroup.id in self.watched:
                 raise InterlockError(f"{path} is watched already.")
+            cgroup.begin_watch()
+            undo.callback(cgroup.end_watch)
             watched = self._watch(cgroup, flags, made=False)
             undo.pop_all()
         return watched
@@ -149,6 +151,7 @@ class Groups:
         is_paused = shared.opens_asked != shared.opens_settled or shared.pauses_begun != shared.pauses_ended
         if is_paused and not watched.made:
             watched.cgroup.resume_all()
+        watched.cgroup.end_watch()
         for network in watched.networks.values():
             network.close()
         watched.cgroup.close()
