@@ -94,7 +94,7 @@ class ProgramRun:
         for word in self._arguments:
             found += map(user_info, _URL.findall(word)[:1] if " " not in word else ())
             pairs = _IN_CONNECTION_STRING.findall(word)
-            found += [value for name, value in pairs if name[0] in "pP" and len(pairs) > 1]
+            found += [value for name, value in pairs if name[0] in "pP" and word.count("=") > 1]
         return list(filter(None, found))
 
     def hosts(self, settings: Mapping[str, str]) -> Iterator[str]:

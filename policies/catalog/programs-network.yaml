@@ -226,13 +226,18 @@ npm pnpm yarn:
   options: {url: --registry}
   subcommands:
     install i ci add update upgrade view info audit outdated search dlx login whoami: *installs
-    publish: {reach: network, flags: --dry-run, options: {url: --registry, text: --access --tag --otp}}
+    publish:
+      reach: network
+      registry: registry.npmjs.org
+      credentials: NODE_AUTH_TOKEN NPM_TOKEN
+      flags: --dry-run --provenance --no-git-checks
+      options: {url: --registry, text: --access --tag --otp}
 uv poetry pipenv bundle:
   subcommands:
     add sync lock install update pip: *installs
     publish:
       reach: network
-      host: upload.pypi.org
+      registry: upload.pypi.org
       credentials: UV_PUBLISH_TOKEN UV_PUBLISH_PASSWORD
       operands: upload*
       flags: --build --dry-run --skip-existing
@@ -245,7 +250,7 @@ docker podman:
   options: {host: -H --host}
   subcommands:
     pull push search: {reach: network, flags: -aq}
-    login: {reach: network, operands: api_host, options: {credential: -p --password, piped_login: --password-stdin, text: -u --username}}
+    login: {reach: network, registry: docker.io, operands: api_host, options: {credential: -p --password, piped_login: --password-stdin, text: -u --username}}
 kubectl helm oc:
   operands: guess*
   exact: true
@@ -263,7 +268,7 @@ kubectl helm oc:
     text: -n --namespace -c --container -l --selector -o --output --context --request-timeout --tail
   variables: {text: KUBE_NAMESPACE}
 twine:
-  host: upload.pypi.org
+  registry: upload.pypi.org
   credentials: TWINE_PASSWORD
   operands: text upload*
   flags: --non-interactive --skip-existing --verbose
@@ -318,7 +323,7 @@ glab:
   fields: true
   operands: text repository*
   flags: -aAbcdfFilmMnpPqstvwXy
-  options: {api_host: -h --hostname --api-host, project: -R --repo, header: -H --header, setting: --api-protocol}
+  options: {credential: --token, api_host: -h --hostname --api-host, project: -R --repo, header: -H --header, setting: --api-protocol}
   values: {text: 'api|auth|ci|issue|label|mr|release|repo|snippet|user|variable|version', repository: '(?!-).*'}
   variables: {api_host: GITLAB_HOST GITLAB_URI GL_HOST GITLAB_API_HOST}
   settings: "*/glab-cli/* */.git/* */.gitconfig"

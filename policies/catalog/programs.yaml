@@ -22,6 +22,7 @@
 #   recursive         it takes a folder whole without being asked
 #   escape            a regex for inline code that can start another program
 #   host              the vendor's API, which it contacts unless told otherwise
+#   registry          where its login goes if the command names no other place
 #   credentials       the variables that it logs in with
 #   modules           those that only pass text along when it runs them with -m
 #   own_file          one that it reads unasked, so that naming it in the role own_file changes nothing

@@ -19,7 +19,7 @@ clients:
   etcdctl: {login: --user, here: true}
   ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami: {login: -w, here: true}
   mosquitto_sub mosquitto_rr: {login: -P --pw, here: true}
-  arangosh nats consul nomad meilisearch typesense-server jupyter flyway liquibase: {here: true}
+  arangosh nats consul nomad meilisearch typesense-server jupyter flyway liquibase goose migrate dbmate atlas sqlx diesel: {here: true}
   keytool jarsigner: {login: -storepass -keypass -srcstorepass -deststorepass, offline: true}
   openssl: {login: -passin -passout -hmac, offline: true}
   unzip: {login: -P, offline: true}
@@ -73,6 +73,11 @@ stores:
   'composer config (?:-g |--global )?[a-z-]+\.(?P<host>\S+)': -g --global --auth
   'helm registry login (?P<host>[^-\s]\S*)': -u -p --username --password --password-stdin
   'git filter-repo': --replace-text --force
+  'mc alias set \S+ (?P<host>\S+)': --api
+  '(?:redis|valkey)-cli (?i:auth)': ''
+  'rabbitmqctl (?:authenticate_user|add_user|change_password)': ''
+  'gpg2?(?=.* --passphrase-fd)': --batch --yes --passphrase-fd --pinentry-mode --sign --detach-sign --armor -a -d --decrypt
+  'jwt decode': --json
   htpasswd: -b -c -n -B -bc -cb -nb -bn -nbB -Bbn -bB -Bb
 # What may stand in the same command, to feed one.
 feeders: [echo, printf, cat, grep, cut, tr, base64, head, tail]

@@ -59,7 +59,7 @@ stored_headers: '(?i)-meta-'
 # Programs that call a host without a scheme over plain http.
 plain_http_clients: [curl, wget, http, xh]
 # How the arguments of an interpreter start when it runs a module or a file. Any other may be given code to run.
-script_arguments: '(?:(?:-[uBOIsSbv]+|-[WX] ?\S+|--(?!eval|print)[\w=./-]+) )*(?:-m ?\w|--test\b|(?!/dev/|/proc/|eval\b)[\w./~])'
+script_arguments: '(?:(?:-[uBOIsSbv]+|-[WX] ?\S+|--(?!eval|print)[\w=./-]+) )*(?:-m ?\w|--test\b|(?!/dev/|/proc/|eval(?: |\Z))[\w./~])'
 
 # How a protocol logs in, at the start of one send on a socket. The group is the credential.
 socket_logins:

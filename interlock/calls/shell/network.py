@@ -77,6 +77,9 @@ class Transfer:
         self._asks_for_tls = False
         self._urls = tuple(word for role, word in arguments if role in ("url", "api_host"))
         self._bodies = tuple(word for role, word in arguments if role in ("data", "body", "item"))
+        if len(self._urls) == 1 and any(word.text in ("-G", "--get") for word in effects.run.words):
+            address = self._urls[0].text.partition("?")[0]
+            self._urls += tuple(word.part(f"{address}?{word.text}") for word in self._bodies)
         roles = {role for role, _ in arguments}
         # An option that is not known may undo a dry run, or take its name for a value.
         self._outward = ("dry_run" not in roles or "unknown" in roles) and any(
@@ -113,6 +116,9 @@ class Transfer:
 
     def finish(self) -> None:
         effects, (destinations, credentials) = self._effects, self._earlier
+        logs_in = effects.credentials[credentials:] or self._login_variables
+        if self._program.registry and logs_in and not effects.destinations[destinations:]:
+            self.api_host(Word(self._program.registry))
         effects.destinations[destinations:] = self._completed(effects.destinations[destinations:])
         endpoints = tuple(destination.endpoint for destination in effects.destinations[destinations:])
         effects.logins.append(

@@ -24,7 +24,18 @@ _SWITCH_ROLES = frozenset(
 )
 """Options with these roles take no value."""
 _ESCAPING_ROLES = frozenset({"escape", "indirect", "setting", "git_setting", "shell", "variable"})
-_AS_WRITTEN = ("recursive", "builtin", "ordered", "exact", "fields", "opaque", "host", "port", "own_file")
+_AS_WRITTEN = (
+    "recursive",
+    "builtin",
+    "ordered",
+    "exact",
+    "fields",
+    "opaque",
+    "host",
+    "registry",
+    "port",
+    "own_file",
+)
 """The keys of an entry that need no compiling."""
 _VERSION = re.compile(r"(?<=[a-z])[-.0-9]*(?:\.exe)?$")
 
@@ -56,6 +67,7 @@ class Program(Struct, frozen=True):
     opaque: bool = False
     escape: re.Pattern[str] | None = None
     host: str = ""
+    registry: str = ""
     port: int = 0
     credential_variables: re.Pattern[str] | None = None
     variables: tuple[tuple[str, re.Pattern[str]], ...] = ()
@@ -214,6 +226,7 @@ def _globs(globs: str, flags: int = 0) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, globs.split())), flags)
 
 
+_METHOD = re.compile(r"[A-Z]+|get|head|post|put|patch|delete")
 _FLAG = Option("flag", "none")
 _UNKNOWN = Option("unknown", "none")
 _WITHOUT_OPTIONS = ("plain", "echo", "eval")
@@ -260,8 +273,9 @@ class Reading:
             if len(operands) == stop_at:
                 pending.append(word)
                 break
-            is_method = program.syntax == "httpie" and not operands and word.text.isupper()
-            if not (is_method and word.text.isalpha()):
+            if program.syntax == "httpie" and not operands and re.match(r":\d*(?:/|\Z)", word.text):
+                word = word.part("localhost" + word.text)
+            if not (program.syntax == "httpie" and not operands and _METHOD.fullmatch(word.text)):
                 operands.append(word)
                 ended = ended or program.ordered
         # After `--`, a network client's words are still destinations.
