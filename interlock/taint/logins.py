@@ -73,7 +73,9 @@ class Logins(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
 
     def settings_at(self, path: str) -> Login | None:
         """The same, or else a project's file of settings."""
-        layouts = (layout for layout, names in self.settings_files.items() if re.fullmatch(names, path))
+        layouts = (
+            layout for layout, names in self.settings_files.items() if re.fullmatch(names, path[-256:])
+        )
         return self.login_at(path) or next((Login((path,), layout=layout) for layout in layouts), None)
 
 
