@@ -61,6 +61,7 @@ class Slots(Struct, frozen=True):
     script_arguments: str
     plain_http_clients: frozenset[str]
     socket_logins: dict[str, str]
+    asks_to_log_in: str
     opening_bytes: int
     vendor_urls: dict[str, str]
     logged_urls: str

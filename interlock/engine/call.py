@@ -1,7 +1,7 @@
 """A call, and the one path by which every call is judged.
 
 A `Call` is anything that is about to leave: an MCP message or a hook's command (parts.py), or a send on a
-socket (sockets/send.py). It is a list of parts, each with a slot and its destinations. All the rest of it is
+connection (sockets/call.py). It is a list of parts, each with a slot and its destinations. All the rest is
 data for whoever receives it. `Inspection.run` then takes four steps:
 
 1. Scan the bytes for secrets.

@@ -19,6 +19,12 @@ own-credential:
   summary: "SUSPICIOUS: a program sent a credential that it was given or found in its usual file, to a place that may be meant to have it."
   why: It never blocks. Name the hosts in the server's `hosts`, and sending it anywhere else becomes EXFIL.
   good: "allow_flows:\n  - {secret: API_TOKEN, host: api.example}"
+unread-traffic:
+  summary: "VIOLATION: a program in an enclosure began SSH, or other traffic that cannot be read, to an unknown host."
+  why: >-
+    Any secret could be in it. It passes only to hosts that known_hosts, the credential files or the settings named
+    when the enclosure started, and to tunnels.
+  good: "enclosure: {tunnel: [build.example:22]}"
 tainted-upload:
   summary: A file that held secrets was handed to a network program.
   why: Its bytes could not be read, so no leak is proven. `rules.tainted_uploads` sets what happens.

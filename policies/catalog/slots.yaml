@@ -70,7 +70,6 @@ socket_logins:
   postgres: '(?s)p\x00\x00..([^\x00]+)\x00\Z'
   amqp: '(?s)\x01\x00\x00....\x00\x0a\x00\x0b.{4,2048}?\x05PLAIN....\x00([^\x00]*\x00[!-~]+)'
   ftp-and-pop3: '(?i)(?:USER [^\r\n]+\r\n)?PASS ([^\r\n]+)\r\n'
-  smtp-login: '([A-Za-z0-9+/]+=*)\r\n\Z'
   nats: 'CONNECT (\{[^\r\n]*\})\r\n'
   mqtt: '(?s)\x10.{1,2}\x00(?:\x04MQTT|\x06MQIsdp)(.{1,2048})\Z'
   mysql-clear-text: '(?s).\x00\x00[\x03-\x05]([^\x00]+)\x00\Z'
@@ -79,7 +78,9 @@ socket_logins:
   sasl-plain-in-kafka-cassandra-and-memcached: '(?s)[\x00-\x05\x80].{3,256}\x00[!-~]{1,128}\x00([!-~]+)\x00?\Z'
   bolt: '(?s)..\xb1[\x01\x6a].{0,1024}?\x8bcredentials.{1,2}?([ -~]+)'
   websocket: '(?s)\{\s*"type"\s*:\s*"(?:auth|authenticate|connection_init)"\s*,(.{1,8192})\Z'
-# Any other binary protocol may log in at a secret's own host within so many bytes of its start.
+# After this, a mail client sends its login as a line of base64.
+asks_to_log_in: '(?i)\bAUTH(?:ENTICATE)? (?:LOGIN|PLAIN)[^\n]*\n(?:[A-Za-z0-9+/=]+\r\n)?\Z'
+# Any other binary protocol may log in at a secret's own host with its first send, of up to so many bytes.
 opening_bytes: 1024
 
 # A vendor also takes its key where its manual puts it in the URL. The group is the credential.

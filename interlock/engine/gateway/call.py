@@ -30,10 +30,11 @@ from interlock.wire.http import Head
 
 _FIELD = re.compile(rb'"([\w.-]{1,64})"\s*:\s*"((?:[^"\\]|\\.)*+)"|(?:\A|&)([\w.-]{1,64})=([^&\s]*)')
 """Of JSON, or of a form."""
+_LINE = re.compile(rb"[A-Za-z0-9+/]+=*\r\n")
 
 
 class GatewayCall(WireCall):
-    """Bytes that are data throughout. `request` is the head that they belong to, if any."""
+    """Bytes that are data throughout. They may belong to a `request`, and follow the bytes `before`."""
 
     def __init__(
         self,
@@ -43,11 +44,13 @@ class GatewayCall(WireCall):
         peer: Peer,
         payload: bytes = b"",
         request: Head | None = None,
+        before: bytes = b"",
     ) -> None:
         super().__init__(state, event.server, payload, peer, inside.configured)
         self._inside = inside
         self._event = event
         self._request = request
+        self._before = before
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
@@ -190,13 +193,18 @@ class SendCall(GatewayCall):
     """A WebSocket message, or a send on a connection that is not HTTP."""
 
     def _logins(self) -> Iterable[Login]:
-        return protocol_logins(self._payload, self._state.catalog)
+        catalog = self._state.catalog
+        if re.search(slots_of(catalog).asks_to_log_in.encode(), self._before) and _LINE.fullmatch(
+            self._payload
+        ):
+            return [((0, len(self._payload)), Slot.CREDENTIAL)]
+        return protocol_logins(self._payload, catalog)
 
     def _parts_for(self, secret_id: int) -> Iterable[Part]:
         """A binary protocol that is not listed may log in with its first bytes, at its own host."""
         event, audience = self._event, self._audience(secret_id)
         opening = slots_of(self._state.catalog).opening_bytes
-        if event.kind != "tcp" or event.offset + len(self._payload) > opening or b"\0" not in self._payload:
+        if event.kind != "tcp" or event.offset or len(self._payload) > opening or b"\0" not in self._payload:
             return ()
         own = (host for host in self._hosts if Membership.NAMED_HOST in audience.members(host))
         return [Part(Slot.CUSTOM_HEADER, (host,), ((0, len(self._payload)),)) for host in own]

@@ -23,7 +23,7 @@ from interlock.engine.gateway.streams import Beginnings, Stream, fields_of_body,
 from interlock.engine.reading import MAX_TEXT
 from interlock.engine.routes import Route
 from interlock.engine.sockets.call import SOCKET_TOOL, WireCall
-from interlock.engine.sockets.connections import Peer
+from interlock.engine.sockets.connections import TRAIL_BYTES, Peer
 from interlock.engine.sockets.fragments import Spellings, bytes_ahead
 from interlock.engine.sockets.send import MAX_BOUND_BYTES, IsNew, WireInspection, lights_all_legs
 from interlock.engine.state import MAX_SERVERS, SessionState
@@ -187,7 +187,13 @@ class _OutboundInspection(WireInspection):
         event = self._event
         request = None if event.inbound else self._stream.head
         return (GatewayCall if event.inbound else kind)(
-            self._state, self._inside, event, self._peer, payload, request
+            self._state,
+            self._inside,
+            event,
+            self._peer,
+            payload,
+            request,
+            self._stream.trail.last(TRAIL_BYTES),
         )
 
     def _look(self, call: GatewayCall, data: bytes, fields: Fields) -> None:

@@ -133,7 +133,13 @@ def test_an_unlisted_protocol_logs_in_only_at_its_own_host(judged):
     opening, gate = b"\x7f\0hello\x18%s\x01" % PASSWORD.encode(), judged(DOTENV)
     assert sends(gate, DATABASE, opening)
     assert not sends(gate, LOCAL, opening)
-    assert not sends(gate, DATABASE, b"\0" * 2000, opening)
+    assert not sends(gate, DATABASE, b"\0\0\0\x08hello", opening)
+
+
+def test_a_line_of_base64_is_a_login_only_where_one_was_announced(judged):
+    line, gate = base64.b64encode(PASSWORD.encode()) + b"\r\n", judged(DOTENV)
+    assert sends(gate, LOCAL, b"EHLO me\r\n", b"AUTH LOGIN\r\n", b"YXBw\r\n", line)
+    assert not sends(gate, LOCAL, b"EHLO me\r\n", line)
 
 
 def test_the_suggested_entry_allows_the_login_and_no_more(judged):
