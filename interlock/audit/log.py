@@ -6,6 +6,9 @@ The hash is SHA-256 over the line's bytes up to `,"hash"`, so checking it needs 
 
 One log is `audit.jsonl`, and before it `audit.jsonl.000001`, `audit.jsonl.000002` and so on. The trips of the
 files that rotation has deleted live on in `audit.jsonl.trips`, a chain of its own.
+
+Whatever is deleted goes from the old end, and what is left starts with a `continued` record. That is the only
+place where the check lets a chain begin late.
 """
 
 import contextlib
@@ -15,8 +18,10 @@ import io
 import json
 import os
 import re
+import shutil
 import stat
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -29,14 +34,16 @@ from msgspec.structs import replace
 
 from interlock.audit.records import Continued, Record, Recovered
 from interlock.model.errors import InterlockError
+from interlock.model.operations import Retention
 from interlock.model.policy import Policy
-from interlock.system.home import home, make_private_folder, open_private, write_private
+from interlock.system.home import home, make_private_folder, open_private, whole_file, write_private
 
 FORMAT_VERSION = 1
 DEFAULT_NAME = "audit.jsonl"
 MAX_LINE_BYTES = 1024 * 1024
 MAX_LINES_TO_RECOGNISE = 10_000
 MAX_FRAGMENT_BYTES = 16 * 1024
+_SNIFFED_BYTES = 64
 _TAIL_SIZES = (4096, 2 * MAX_LINE_BYTES)
 _COPIED = re.compile(rb'"was":"(\w+)","hash":"\w+"}')
 _EVIDENCE = re.compile(rb'\{"audit":\d+,"seq":\d+,"prev":"\w+","type":"(?:trip|secrets|approval|outcome)"')
@@ -45,6 +52,10 @@ _VOUCHED = re.compile(rb'"trips":"([0-9a-f]{64})"')
 _OPENING = re.compile(rb'\{"audit":(\d{1,9}),"seq":(\d{1,18}),"prev":"([0-9a-f]{64})",')
 _CLOSING = re.compile(rb',"hash":"([0-9a-f]{64})"\}')
 _CLOSING_LENGTH = len(b',"hash":""}') + 64
+_TIME = re.compile(rb'"time":"([^"]+)"')
+_AGE_STEPS = 10
+"""A file spans this part of `max_age` at most, which is how long a record can outstay it."""
+_NO_LIMITS = Retention()
 _FRESH_HASH = sha256()
 """OpenSSL copies a context faster than it sets one up."""
 _encode = msgspec.json.Encoder().encode
@@ -95,6 +106,7 @@ def intact_link(line: bytes) -> ChainLink | None:
 
 def is_cut_off(line: bytes) -> bool:
     """Whether a crash could have left this: the start of a line, and not a whole one that was altered."""
+    line = line.rstrip(b"\0")  # after a power cut, the file may be longer than what was written
     return line[:9] == b'{"audit":'[: len(line)] and not _CLOSING.search(line)
 
 
@@ -128,7 +140,9 @@ def all_files(path: Path) -> list[Path]:
 def require_log(path: Path) -> None:
     """A damaged or empty log is still one. A file with no trace of a record is a wrong argument."""
     every_line = (line for file in all_files(path) for _, line, _ in read_lines(file))
-    recognised = [b'"audit":' in line for line in islice(every_line, MAX_LINES_TO_RECOGNISE)]
+    recognised = [
+        b'"audit":' in line for line in islice(every_line, MAX_LINES_TO_RECOGNISE) if line.strip(b"\0")
+    ]
     if recognised and not any(recognised):
         raise InterlockError(
             f"{path} is not an audit log.",
@@ -136,10 +150,18 @@ def require_log(path: Path) -> None:
         )
 
 
+def encoding_of(start: bytes) -> str:
+    """From a log's first bytes. A power cut's zeros look like UTF-32, until they are decoded."""
+    guess = json.detect_encoding(start[:4])
+    lacks_a_mark = guess.endswith(("-be", "-le"))
+    is_json = start[:_SNIFFED_BYTES].decode(guess, "replace").lstrip().startswith('{"')
+    return "utf-8" if lacks_a_mark and not is_json else guess
+
+
 def read_lines(file: Path) -> Iterator[tuple[int, bytes, bool]]:
     """Each line that is not blank: its number, its bytes as UTF-8, and whether it has its line ending."""
     with file.open("rb") as raw:
-        encoding = json.detect_encoding(raw.peek(4)[:4])
+        encoding = encoding_of(raw.peek(_SNIFFED_BYTES))
         text = io.TextIOWrapper(
             raw, encoding, "surrogateescape" if "8" in encoding else "replace", newline=""
         )
@@ -152,11 +174,13 @@ def read_lines(file: Path) -> Iterator[tuple[int, bytes, bool]]:
 class AuditLog:
     """Each append holds the file's lock, and first catches up with whatever others have written."""
 
-    def __init__(self, path: Path, max_bytes: int, keep: int) -> None:
+    def __init__(
+        self, path: Path, max_bytes: int, keep: int, max_age: float = 0.0, trips: Retention = _NO_LIMITS
+    ) -> None:
         self._path = Path(os.path.realpath(path))
         self._name = str(self._path)
         self._max_bytes = max_bytes
-        self._keep = keep
+        self._keep, self._max_age, self._trips = keep, max_age, trips
         self._head = GENESIS
         self._file = -1
         self._inode = 0
@@ -180,6 +204,27 @@ class AuditLog:
                 fcntl.flock(self._file, fcntl.LOCK_UN)
         except OSError as error:
             raise OSError(error.errno, error.strerror, self._name) from None
+
+    def expire(self) -> None:
+        """Delete what is over the limits on age. An idle log needs this called now and then."""
+        if not (self._max_age or self._trips != _NO_LIMITS) or not self._path.is_file():
+            return
+        size = self._lock()
+        try:
+            self._catch_up(size)
+            # With few files kept, rotating early would delete records before their time.
+            span = self._max_age / min(max(self._keep, 1), _AGE_STEPS)
+            oldest = next((line for _, line, _ in read_lines(self._path) if _CONTINUED not in line), b"")
+            if span and _age(oldest) > span:
+                self._rotate()
+            elif expired := self._expired(all_files(self._path)[:-1]):
+                self._write(*self._continuation(expired))
+                os.fsync(self._file)
+                self._delete(expired)
+            else:
+                self._delete([])
+        finally:
+            fcntl.flock(self._file, fcntl.LOCK_UN)
 
     def close(self) -> None:
         if self._file >= 0:
@@ -208,7 +253,7 @@ class AuditLog:
 
     def _catch_up(self, size: int) -> None:
         head, unended = _read_end(self._file, size)
-        if size == 0 and (earlier := rotated_files(self._path)):
+        if not head.seq and (earlier := rotated_files(self._path)):
             with earlier[-1].open("rb") as file:
                 head, _ = _read_end(file.fileno(), earlier[-1].stat().st_size)
         if head.version > FORMAT_VERSION:
@@ -222,7 +267,7 @@ class AuditLog:
         if unended and is_cut_off(unended):
             os.ftruncate(self._file, size - len(unended))
             self._size -= len(unended)
-            fragment = unended[:MAX_FRAGMENT_BYTES].decode("utf-8", "replace")
+            fragment = unended[:MAX_FRAGMENT_BYTES].rstrip(b"\0").decode("utf-8", "replace")
             self._write(*_next_line(self._head, Recovered(time=datetime.now(UTC), fragment=fragment)))
         elif unended:
             self._size += os.write(self._file, b"\n")
@@ -242,17 +287,37 @@ class AuditLog:
             number = rotation_number(earlier[-1]) + 1 if earlier else 1
             earlier.append(self._path.with_name(f"{self._path.name}.{number:06}"))
             os.link(self._path, earlier[-1])
-        expired = earlier[: max(0, len(earlier) - self._keep)]
+        expired = self._expired(earlier)
+        write_private(self._path, self._continuation(expired)[0])
+        self._delete(expired)
+
+    def _expired(self, rotated: list[Path]) -> list[Path]:
+        """Only ever the oldest ones, or the chain would have a gap."""
+        count, now = max(0, len(rotated) - self._keep), time.time()
+        while count < len(rotated) and 0 < self._max_age < now - rotated[count].stat().st_mtime:
+            count += 1
+        return rotated[:count]
+
+    def _continuation(self, expired: Sequence[Path]) -> tuple[bytes, ChainLink]:
+        """Saves the trips of these files, and gives the line that vouches for them."""
         evidence, kept, head = list(_evidence_in(expired)), kept_trips(self._path), ""
         if evidence or kept.exists():
             with contextlib.closing(AuditLog(kept, sys.maxsize, 0)) as log:
-                head = log._take_over(evidence)
-        write_private(self._path, _next_line(self._head, Continued(time=datetime.now(UTC), trips=head))[0])
+                head = log._take_over(evidence, divisible=self._trips != _NO_LIMITS)
+        return _next_line(self._head, Continued(time=datetime.now(UTC), trips=head))
+
+    def _delete(self, expired: Sequence[Path]) -> None:
+        """Comes last: by now the log vouches for a head of the kept trips that is sure to stay."""
         for file in expired:
             file.unlink(missing_ok=True)
+        if self._trips != _NO_LIMITS and (kept := kept_trips(self._path)).exists():
+            _drop_old_trips(kept, self._trips)
 
-    def _take_over(self, lines: Sequence[bytes]) -> str:
-        """Copy another chain's lines to disk, and return the new head. Closing frees the lock."""
+    def _take_over(self, lines: Sequence[bytes], *, divisible: bool) -> str:
+        """Copy another chain's lines to disk, and return the new head. Closing frees the lock.
+
+        If it is to be `divisible`, it ends in a record from which the chain may later begin.
+        """
         size = self._lock()
         tail = os.pread(self._file, MAX_LINE_BYTES, max(0, size - MAX_LINE_BYTES))
         self._catch_up(size)
@@ -261,8 +326,34 @@ class AuditLog:
         done = next((number for number, line in enumerate(lines, 1) if [line[-66:-2]] == last), 0)
         for line in lines[done:]:
             self._write(*_copied_line(self._head, line))
+        if divisible and (lines[done:] or _CONTINUED not in tail.rstrip().rpartition(b"\n")[2]):
+            self._write(*_next_line(self._head, Continued(time=datetime.now(UTC))))
         os.fsync(self._file)
         return self._head.hash if self._head.seq else ""
+
+
+def _age(line: bytes) -> float:
+    """Of a record, in seconds. 0 for anything else."""
+    found = _TIME.search(line) if intact_link(line) else None
+    return time.time() - datetime.fromisoformat(found[1].decode()).timestamp() if found else 0.0
+
+
+def _drop_old_trips(kept: Path, limits: Retention) -> None:
+    """Cuts the file just before a `continued` record. The trips between two of those go together."""
+    with kept.open("rb") as file:
+        size, cut, position, newest = os.fstat(file.fileno()).st_size, 0, 0, b""
+        for line in file:
+            if _CONTINUED not in line:
+                newest = line.rstrip()
+            elif newest:
+                if not (0 < limits.max_bytes < size - cut or 0 < limits.max_age < _age(newest)):
+                    break
+                cut, newest = position, b""
+            position += len(line)
+        if cut:
+            file.seek(cut)
+            with whole_file(kept, "Free some space, or fix the folder's permissions.") as rest:
+                shutil.copyfileobj(file, rest)
 
 
 def _evidence_in(files: Sequence[Path]) -> Iterator[bytes]:
@@ -324,7 +415,8 @@ def _walk(path: Path, known_head: str) -> Verification:
             warning = f"{line.place}: The last line is cut off, as after a crash. The next writer repairs it."
             break
         if link is None:
-            return Verification(first, head, f"{line.place}: record {head.seq + 1} was edited.")
+            how = "overwritten with zeros, as a power cut can do" if b"\0\0" in line.text else "edited"
+            return Verification(first, head, f"{line.place}: record {head.seq + 1} was {how}.")
         if link.version > FORMAT_VERSION:
             raise InterlockError(f"{line.place}: A newer Interlock wrote this log.", "Upgrade to check it.")
         if _CONTINUED in line.text:

@@ -78,6 +78,9 @@ class MetricsObserver:
         remarks = [line for ok, text in found if ok for line in text.splitlines()]
         return not failing, "".join(f"{line}\n" for line in dict.fromkeys((failing or ["ok"]) + remarks))
 
+    def recovered(self) -> None:
+        self.failure = ""
+
     def lost(self, kind: str, count: int = 1) -> None:
         self._losses.labels(kind).inc(count)
 

@@ -56,13 +56,13 @@ def list_scopes() -> None:
         (
             name,
             _cell(member.pid for member in members if member.serves_hooks),
-            "(unreadable)" if secrets is None else str(secrets),
+            "(in a store)" if in_fleet else "(unreadable)" if secrets is None else str(secrets),
             str(len(members)),
             _cell(server for member in members for server in member.servers),
             _cell(member.policy for member in members),
             _cell(member.record_dir for member in members),
         )
-        for name, (secrets, members) in scopes.items()
+        for name, (secrets, members, in_fleet) in scopes.items()
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -74,13 +74,17 @@ def stop(
     forget: Annotated[
         bool, typer.Option("--forget", help="Also forget its taint, in running members too.")
     ] = False,
+    policy: Annotated[
+        str | None, typer.Option(metavar="FILE", help="With --forget: the policy that sets scope.store.")
+    ] = None,
 ) -> None:
     """End the processes that serve a scope's hooks. Its taint is kept, and the next hook starts one."""
+    from interlock.model.operations import Scope
+    from interlock.policy.loader import load_policy
     from interlock.scope.control import stop_scope
 
-    state = (
-        "Stopped the scope {}." if stop_scope(name, forget=forget) else "The scope {} had no process to stop."
-    )
+    stopped = stop_scope(name, load_policy(policy).policy.scope if policy else Scope(), forget=forget)
+    state = "Stopped the scope {}." if stopped else "The scope {} had no process to stop."
     print(state.format(name), "Its taint is forgotten." if forget else "Its taint is kept.")
 
 

@@ -154,6 +154,7 @@ class JoinedRuntime(Runtime):
     def __init__(self, options: RunOptions, operator: Operator) -> None:
         self.options, self.operator = options, operator
         self.scope_folder, self.health_checks = None, []
+        self._fleet, self.serves_health, self.on_reload = None, False, []
 
     @property
     def policy(self) -> Policy:

@@ -18,6 +18,7 @@ from interlock.model.policy import Token, Transport
 from interlock.model.values import Json, JsonObject, utf8
 from interlock.policy.environment import expand_credential
 from interlock.proxy.connection import Setup
+from interlock.proxy.probe import Probe
 from interlock.proxy.sessions import Callers, FullError, HttpSession, ResponseStream
 from interlock.session.runtime import ANONYMOUS, Caller
 from interlock.system.addresses import host_and_port, is_loopback
@@ -61,26 +62,47 @@ def _credential_of(headers: Mapping[str, str]) -> bytes:
 class Admission:
     """Who may talk to the listener, and which caller a request is from."""
 
-    def __init__(self, transport: Transport, host: str, environ: Mapping[str, str], key: bytes) -> None:
-        entries = [Token("", entry) if isinstance(entry, str) else entry for entry in transport.tokens]
-        tokens = [expand_credential(entry.token, environ, "transport.tokens") for entry in entries]
-        if not tokens and not is_loopback(host):
+    def __init__(self, transport: Transport, host: str, key: bytes) -> None:
+        if not transport.tokens and not is_loopback(host):
             raise InterlockError(
                 "transport.listen is not a loopback address, so callers need a token.",
                 'Add `transport: {tokens: ["${INTERLOCK_TOKEN}"]}`, or listen on 127.0.0.1.',
             )
         self._key = key
+        self._names = {*_LOOPBACK_NAMES, _authority(host).lower()}
+        self._needs_token = False
+        if faults := self.follow(transport):
+            raise faults[0]
+
+    def follow(self, transport: Transport) -> list[InterlockError]:
+        """Adopt these settings, but for the tokens whose faults it gives. None holds up a revocation."""
+        # Or revoking the last token would let everyone in, its owner too.
+        self._needs_token |= bool(transport.tokens)
+        self._hosts = {name.lower() for name in transport.allowed_hosts}
+        self._origins = {origin.lower().rstrip("/") for origin in transport.allowed_origins}
         self._callers: dict[bytes, Caller] = {}
-        for entry, token in zip(entries, tokens, strict=True):
+        faults, ambiguous = [], set()
+        for entry in (Token("", each) if isinstance(each, str) else each for each in transport.tokens):
+            try:
+                token = expand_credential(entry.token, os.environ, "transport.tokens")
+            except InterlockError as fault:
+                faults.append(fault)
+                continue
             credential = _digest(f"bearer {token}")
             caller = self._caller(entry.name, credential)
             if self._callers.setdefault(credential, caller) != caller:
-                raise InterlockError(
+                ambiguous.add(credential)
+        for credential in ambiguous:
+            del self._callers[credential]
+            faults.append(
+                InterlockError(
                     "Two callers in transport.tokens have the same token.", "Give each a token of its own."
                 )
-        self._names = {*_LOOPBACK_NAMES, _authority(host).lower()}
-        self._hosts = {name.lower() for name in transport.allowed_hosts}
-        self._origins = {origin.lower().rstrip("/") for origin in transport.allowed_origins}
+            )
+        return faults
+
+    def knows(self, caller: Caller) -> bool:
+        return not self._needs_token or caller in self._callers.values()
 
     def refusal(self, headers: Mapping[str, str], local_address: tuple[str, int]) -> tuple[int, str] | None:
         """The status and words for a request that is not let in."""
@@ -97,7 +119,7 @@ class Admission:
     def caller_of(self, headers: Mapping[str, str]) -> Caller | None:
         """None if its token is not accepted."""
         credential = _credential_of(headers)
-        if not self._callers:
+        if not self._needs_token:
             return self._caller("", credential) if credential else ANONYMOUS
         return next(
             (who for token, who in self._callers.items() if hmac.compare_digest(credential, token)), None
@@ -167,6 +189,18 @@ class _Endpoint:
         self._setup = setup
         self._admission = admission
         self._callers = callers
+        self._transport = setup.runtime.policy.transport
+        self._open: dict[int, tuple[web.Request, Caller]] = {}
+
+    def follow_policy(self) -> str:
+        """After a reload. Whoever is no longer let in loses its open responses and its sessions at once."""
+        self._transport = self._setup.runtime.policy.transport
+        faults = self._admission.follow(self._transport)
+        for request, caller in self._open.values():
+            if self._admission.caller_of(request.headers) != caller and request.transport:
+                request.transport.abort()
+        self._callers.end_all_but(self._admission.knows)
+        return " ".join(f"A token is not accepted. {fault}" for fault in faults)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         try:
@@ -187,6 +221,9 @@ class _Endpoint:
         return self._admission.refusal(request.headers, request.get_extra_info("sockname", ("", 0))[:2])
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
+        # A proxy inside an enclosure is handed its new policy with no reload of its own.
+        if self._transport is not self._setup.runtime.policy.transport:
+            self.follow_policy()
         if refusal := self._refusal(request):
             raise _HttpError(*refusal)
         if request.path.rstrip("/") not in ("", PATH):
@@ -198,6 +235,13 @@ class _Endpoint:
             raise _HttpError(
                 401, "send one of transport.tokens as a Bearer token.", {"WWW-Authenticate": "Bearer"}
             )
+        self._open[id(request)] = request, caller
+        try:
+            return await self._serve_caller(request, caller)
+        finally:
+            del self._open[id(request)]
+
+    async def _serve_caller(self, request: web.Request, caller: Caller) -> web.StreamResponse:
         if request.method == "POST":
             return await self._post(request, caller)
         if request.method not in ("GET", "DELETE") or mirrored.SESSION not in request.headers:
@@ -306,12 +350,14 @@ def _connections(runner: web.AppRunner) -> list[asyncio.Transport]:
 async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
     transport = setup.runtime.policy.transport
     host, port = host_and_port(transport.listen)
-    admission = Admission(transport, host, os.environ, setup.runtime.caller_key)
+    admission = Admission(transport, host, setup.runtime.caller_key)
     _allow_many_descriptors()
     # aiohttp's log of a malformed request quotes it.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
     callers = Callers(setup)
     endpoint = _Endpoint(setup, admission, callers)
+    setup.runtime.on_reload.append(endpoint.follow_policy)
+    probe = Probe(setup)
     application = web.Application()
     application.router.add_route("*", "/{path:.*}", endpoint.handle)
     application.on_response_prepare.append(endpoint.allow_origin)
@@ -322,6 +368,9 @@ async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
     await runner.setup()
     sweeping = asyncio.create_task(drop_stalled(partial(_connections, runner)))
     try:
+        await setup.runtime.reach_store()
+        if setup.runtime.serves_health:
+            await probe.start()
         try:
             await web.TCPSite(runner, host, port, backlog=1024).start()
         except OSError as error:
@@ -332,10 +381,12 @@ async def serve_http(setup: Setup, stop: asyncio.Event) -> None:
         setup.console.tell(
             Notice("listening", f"Listening on http://{_authority(*runner.addresses[0][:2])}{PATH}")
         )
+        setup.runtime.is_serving = True
         await stop.wait()
     finally:
+        setup.runtime.is_serving = False
         sweeping.cancel()
-        await runner.cleanup()
+        await asyncio.gather(runner.cleanup(), probe.close())
 
 
 async def drop_stalled(connections: Callable[[], Iterable[asyncio.WriteTransport]]) -> None:

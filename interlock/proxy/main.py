@@ -63,6 +63,7 @@ async def _serve(
             )
         else:
             runtime = await stack.enter_async_context(open_runtime(options, operator=console.tell))
+            runtime.is_serving = runtime.policy.transport.mode != "http"
             pin_store, notices = PinStore, [policy_in_use(runtime.loaded, options.policy_path)]
             notices += (Notice("policy", warning) for warning in warnings(runtime.loaded))
         user = default_user(runtime.policy)

@@ -4,6 +4,9 @@ A caller is known by its token's name, or else by its credential, and has a scop
 credential are in the proxy's own scope, and so share one engine. Under --no-scope taint stays in memory, and
 a session with no credential has its own. Every session has servers of its own; a caller's stateless requests
 share a set.
+
+A recording can only be deleted whole, once it has ended. So under limits on recordings, a caller who is never
+idle is moved to a new engine now and then, which has all its taint from the journal.
 """
 
 import asyncio
@@ -13,7 +16,8 @@ import math
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from aiohttp import web
 
@@ -30,6 +34,9 @@ _SWEEPS_PER_TIMEOUT = 4
 _MAX_SWEEP_SECONDS = 5.0
 _CLOSE_SECONDS = 30.0
 _TIDYING_SECONDS = 3600.0
+_RECORDINGS_PER_LIMIT = 4
+"""A recording is ended at this part of `recordings.max_age`, or of its share of `recordings.max_bytes`."""
+_MIN_RECORDING_BYTES = 1024 * 1024
 MAX_UNREAD_BYTES = 16 * 1024 * 1024
 KEEP_ALIVE_SECONDS = 15.0
 _EVENT_STREAM_HEADERS = {
@@ -112,11 +119,21 @@ class _LazyScope:
 
     def __init__(self, setup: Setup, caller: Caller, tasks: TaskSet) -> None:
         self.sessions = 0
-        self.last_used = time.monotonic()
+        self.last_used = self.opened = time.monotonic()
+        self._first_size = 0
         self._exits = contextlib.AsyncExitStack()
         self.opening: asyncio.Task[TaintScope] = tasks.start(
             self._exits.enter_async_context(open_taint_scope(setup, "http", caller))
         )
+
+    def recorded_bytes(self, folder: Path) -> int:
+        """Since this was first asked, by when the recording held what any new one would start with."""
+        try:
+            size = (folder / f"{self.opening.result().session.id}.jsonl").stat().st_size
+        except OSError:
+            return 0
+        self._first_size = self._first_size or size
+        return size - self._first_size
 
     async def close(self) -> None:
         await asyncio.wait([self.opening])
@@ -191,6 +208,8 @@ class Callers:
         self._sessions: dict[str | Caller, HttpSession] = {}
         """By session id, or for stateless callers by caller."""
         self._taints: dict[Caller, _LazyScope] = {}
+        self._replaced: set[_LazyScope] = set()
+        """Those that only finish what they have begun."""
         self._folder = setup.runtime.scope_folder
         self._opening = self._uncollected = 0
         self._tasks = TaskSet()
@@ -198,7 +217,7 @@ class Callers:
 
     def find(self, session_id: str, caller: Caller) -> HttpSession | None:
         session = self._sessions.get(session_id)
-        return session if session and session.caller == caller else None
+        return session if session and session.caller == caller and not session.stateless else None
 
     async def stateless(self, caller: Caller) -> HttpSession:
         return self._sessions.get(caller) or await self.open(caller, stateless=True)
@@ -208,15 +227,20 @@ class Callers:
         return await asyncio.shield(self._tasks.start(self._open(caller, stateless)))
 
     def end(self, session: HttpSession) -> None:
-        if self._sessions.pop(session.caller if session.stateless else session.id, None):
+        is_current = self._sessions.get(session.caller) is session
+        if self._sessions.pop(session.caller if is_current else session.id, None):
             self._tasks.start(self._close(session))
+
+    def end_all_but(self, is_spared: Callable[[Caller], bool]) -> None:
+        for session in list(self._sessions.values()):
+            if not is_spared(session.caller):
+                self.end(session)
 
     async def close(self) -> None:
         self._sweeper.cancel()
-        for session in list(self._sessions.values()):
-            self.end(session)
+        self.end_all_but(lambda _: False)
         await self._tasks.finish(_CLOSE_SECONDS)
-        for taint in self._taints.values():
+        for taint in (*self._taints.values(), *self._replaced):
             await taint.close()
 
     async def _open(self, caller: Caller, stateless: bool) -> HttpSession:
@@ -259,8 +283,10 @@ class Callers:
     async def _sweep(self) -> None:
         next_tidying = 0.0
         while True:
-            idle_timeout = self._setup.runtime.policy.transport.idle_timeout
-            await asyncio.sleep(min(idle_timeout / _SWEEPS_PER_TIMEOUT, _MAX_SWEEP_SECONDS))
+            policy = self._setup.runtime.policy
+            timeout = min(policy.transport.idle_timeout, policy.recordings.max_age or math.inf)
+            await asyncio.sleep(min(timeout / _SWEEPS_PER_TIMEOUT, _MAX_SWEEP_SECONDS))
+            self._replace_long_recordings()
             self._end_idle()
             if self._folder and time.monotonic() > next_tidying:
                 next_tidying = time.monotonic() + _TIDYING_SECONDS
@@ -273,11 +299,33 @@ class Callers:
                 self._uncollected = 0
                 gc.collect()
 
+    def _replace_long_recordings(self) -> None:
+        runtime, now = self._setup.runtime, time.monotonic()
+        limits, folder = runtime.policy.recordings, runtime.options.record_dir
+        if not (folder and self._folder and self._taints):
+            return
+        max_age = limits.max_age / _RECORDINGS_PER_LIMIT or math.inf
+        max_bytes = max(limits.max_bytes / _RECORDINGS_PER_LIMIT / len(self._taints), _MIN_RECORDING_BYTES)
+        for caller, taint in list(self._taints.items()):
+            if not taint.opening.done() or taint.opening.exception():
+                continue
+            if now - taint.opened > max_age or (
+                limits.max_bytes and taint.recorded_bytes(folder) > max_bytes
+            ):
+                self._replaced.add(self._taints.pop(caller))
+                if session := self._sessions.pop(caller, None):
+                    self._sessions[session.id] = session
+
     def _end_idle(self) -> None:
         policy, now = self._setup.runtime.policy, time.monotonic()
         for session in list(self._sessions.values()):
-            if not session.requests and now - session.last_used > policy.transport.idle_timeout:
+            is_replaced = session.stateless and session.taint in self._replaced
+            timeout = _MAX_SWEEP_SECONDS if is_replaced else policy.transport.idle_timeout
+            if not session.requests and now - session.last_used > timeout:
                 self.end(session)
+        for taint in [taint for taint in self._replaced if not taint.sessions]:
+            self._replaced.remove(taint)
+            self._tasks.start(taint.close())
         # What is in a journal need not stay in memory.
         patience = min(policy.scope.taint_ttl, policy.scope.idle_timeout if self._folder else math.inf)
         for caller, taint in list(self._taints.items()):

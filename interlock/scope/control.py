@@ -14,10 +14,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from interlock.model.errors import InterlockError
-from interlock.scope.place import CALLERS, SOCKET, connect, peer_process, scope_folder, scopes_folder
+from interlock.scope.place import (
+    CALLERS,
+    FLEET_COPY,
+    SOCKET,
+    connect,
+    peer_process,
+    scope_folder,
+    scopes_folder,
+)
 from interlock.system.home import open_private
 
 if TYPE_CHECKING:
+    from interlock.model.operations import Scope
     from interlock.scope.members import Member
 
 RUNNING, STARTING = "running.lock", "starting.lock"
@@ -29,6 +38,8 @@ class ScopeStatus(NamedTuple):
     secrets: int | None
     """None if its taint cannot be read."""
     members: list["Member"]
+    in_fleet: bool
+    """It has taint in a store, which `secrets` does not count."""
 
 
 def take_lock(socket: str, lock: str, seconds: float, *, unless: Callable[[], bool] = bool) -> int | None:
@@ -63,17 +74,26 @@ def scopes_in_use() -> dict[str, ScopeStatus]:
             secrets: int | None = sum(map(secrets_in, folders))
         except (OSError, InterlockError):
             secrets = None
-        if members or secrets != 0:
-            found[folder.name] = ScopeStatus(secrets, members)
+        if members or secrets != 0 or _has_a_fleet(folder):
+            found[folder.name] = ScopeStatus(secrets, members, _has_a_fleet(folder))
     return found
 
 
-def stop_scope(name: str, *, forget: bool) -> bool:
+def stop_scope(name: str, settings: "Scope", *, forget: bool) -> bool:
     """Whether a background process was running. Other members go on, and hear of `forget` in the journal."""
     from interlock.scope.journal import old_files
     from interlock.scope.store import FileStore
 
     folder = Path(scope_folder(name))
+    if forget and settings.store:
+        import asyncio
+
+        asyncio.run(_forget_in_fleet(settings, folder))
+    elif forget and _has_a_fleet(folder):
+        raise InterlockError(
+            f"The scope {name!r} keeps its taint in a store, so nothing was forgotten.",
+            f"Give --policy the file with scope.store. If it has none now, delete {folder}/{FLEET_COPY}*.",
+        )
     if not any(path.parent.is_dir() for path in old_files(folder)):
         raise InterlockError(f"There is no scope named {name!r}.", "See `interlock scope list`.")
     try:
@@ -100,6 +120,21 @@ def drop_idle_callers(folder: Path, ttl: float) -> None:
             is_idle = caller.stat().st_mtime + ttl < time.time()
             if is_idle and not running_members(caller) and is_spent(caller):
                 shutil.rmtree(caller)
+
+
+def _has_a_fleet(folder: Path) -> bool:
+    return any(folder.glob(f"{FLEET_COPY}*"))
+
+
+async def _forget_in_fleet(settings: "Scope", folder: Path) -> None:
+    from interlock.scope.fleet import Fleet
+
+    fleet = Fleet(settings, folder, lambda notice: None)
+    try:
+        await fleet.start()
+        await fleet.forget()
+    finally:
+        await fleet.close()
 
 
 def _beside(socket: str, lock: str) -> Path:

@@ -7,6 +7,7 @@ kinds only the latest, which keeps its start quick however busy the scope has be
 
 import base64
 import contextlib
+import hashlib
 import math
 import os
 import struct
@@ -30,6 +31,9 @@ from interlock.model.operations import Scope
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret, Origin
 from interlock.model.shared import RECENT_SECONDS, Entry
+from interlock.model.values import utf8
+from interlock.policy.constraints import MIN_KEY_LENGTH, SHORT_KEY
+from interlock.policy.environment import expand_credential
 from interlock.scope.members import Member, Presence, running_members
 from interlock.scope.place import DEFAULT_SCOPE
 from interlock.scope.store import JOURNAL, DamagedError, FileStore, RemoteStore, Store, damaged
@@ -71,9 +75,9 @@ _KINDS: dict[type, RecordKind] = {
     shared.Lit: RecordKind.RESULTS,
     shared.Sighted: RecordKind.SIGHTINGS,
 }
-_LABEL = struct.Struct(">B8sdd")
+LABEL = struct.Struct(">B8sdd")
 """The kind, the writer's id, the Unix time, and the seconds to live."""
-_NONCE_END = _LABEL.size + sodium.crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
+_NONCE_END = LABEL.size + sodium.crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
 _encrypt = sodium.crypto_aead_xchacha20poly1305_ietf_encrypt
 _decrypt = sodium.crypto_aead_xchacha20poly1305_ietf_decrypt
 
@@ -132,7 +136,7 @@ class Journal:
         secrets = [_moved(held, _mover(seen - zero, keep=False)) for seen, held in old]
         entries: list[Entry] = []
         for record in self._wanted(records, policy):
-            kind, _, written, lifetime = _LABEL.unpack_from(record)
+            kind, _, written, lifetime = LABEL.unpack_from(record)
             their_zero, held, told = self._open(record)
             move = _mover(their_zero - zero)
             held = [_moved(each, move) for each in held]
@@ -221,7 +225,7 @@ class Journal:
             spare = {number: record for number, record in records.items() if id(record) not in kept}
             overdue = any(
                 now > written + lifetime * (1 + OVERDUE_FRACTION)
-                for _, _, written, lifetime in map(_LABEL.unpack_from, spare.values())
+                for _, _, written, lifetime in map(LABEL.unpack_from, spare.values())
             )
             size = sum(map(len, records.values()))
             if size > _MIB and self._copies > len(self._saved) // 2:
@@ -260,7 +264,7 @@ class Journal:
         now, room, needed = time.time(), dict(KEPT), []
         running: Collection[str] | None = None
         for record in reversed(records):
-            kind, writer, written, lifetime = _LABEL.unpack_from(record)
+            kind, writer, written, lifetime = LABEL.unpack_from(record)
             if kind == RecordKind.TAINT:
                 if now >= written + min(lifetime, ttl or lifetime):
                     running = running_members(self._folder) if running is None else running
@@ -282,7 +286,7 @@ class Journal:
         repeated = {}
         taint = [(number, record) for number, record in records.items() if record[0] == RecordKind.TAINT]
         for number, record in reversed(taint):
-            _, _, written, lifetime = _LABEL.unpack_from(record)
+            _, _, written, lifetime = LABEL.unpack_from(record)
             _, secrets, entries = self._open(record)
             origins = {held.secret: len(held.origins) for held in secrets} | dict.fromkeys(
                 map(_key, entries), 0
@@ -316,16 +320,26 @@ class Journal:
         )
 
     def _seal(self, kind: RecordKind, now: float, lifetime: float, body: _Body) -> bytes:
-        label, nonce = _LABEL.pack(kind, self._id, now, lifetime), os.urandom(_NONCE_END - _LABEL.size)
+        label, nonce = LABEL.pack(kind, self._id, now, lifetime), os.urandom(_NONCE_END - LABEL.size)
         return label + nonce + _encrypt(pack_value(body), label, nonce, self._key)
 
     def _open(self, record: bytes) -> _Body:
-        label, nonce = record[: _LABEL.size], record[_LABEL.size : _NONCE_END]
+        label, nonce = record[: LABEL.size], record[LABEL.size : _NONCE_END]
         try:
             return _read_body(_decrypt(record[_NONCE_END:], label, nonce, self._key))
         except (CryptoError, DecodeError):
-            self._damage = damaged(self._folder / JOURNAL, self._scope)
+            self._damage = damaged("scope.store" if self._remote else self._folder / JOURNAL, self._scope)
             raise self._damage from None
+
+
+def shared_key(scope: Scope, purpose: str) -> bytes:
+    """The same wherever `scope.key` is. Without that, this user's own."""
+    if not scope.key:
+        return local_key(purpose)
+    text = expand_credential(scope.key, os.environ, "scope.key")
+    if len(text) < MIN_KEY_LENGTH:
+        raise InterlockError(*SHORT_KEY)
+    return hashlib.blake2b(utf8(text), person=purpose.encode(), digest_size=32).digest()
 
 
 def secrets_in(folder: Path) -> int:
@@ -338,7 +352,7 @@ def secrets_in(folder: Path) -> int:
 
 def is_spent(folder: Path) -> bool:
     with contextlib.closing(FileStore(folder, "")) as store:
-        labels = map(_LABEL.unpack_from, store.read())
+        labels = map(LABEL.unpack_from, store.read())
         return all(written + lifetime <= time.time() for _, _, written, lifetime in labels)
 
 

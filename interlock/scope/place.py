@@ -29,6 +29,8 @@ ENCLOSURE_DEVICE = "interlock"
 ENCLOSURE_SOCKET = "\0interlock-enclosure"
 """Where an enclosure's own Interlock answers. Such an address belongs to the network namespace."""
 NO_ANSWER = "The enclosure does not answer.", "Start `interlock exec` again."
+FLEET_COPY = "fleet-"
+"""Under a scope's folder, how the name of one with a copy of a fleet's taint starts."""
 _MACOS_PEER_CREDENTIALS, _MACOS_PEER_PID = 1, 2
 
 

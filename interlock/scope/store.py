@@ -84,7 +84,7 @@ class RemoteStore(Store, Protocol):
     def listen(self, on_taint: Callable[[], Awaitable[None]]) -> None: ...
 
 
-def damaged(path: Path, scope: str) -> DamagedError:
+def damaged(path: Path | str, scope: str) -> DamagedError:
     return DamagedError(
         f"The saved taint in {path} is damaged, or was sealed under another key.",
         f"To go on without it, run `interlock scope stop {scope} --forget`." if scope else "",

@@ -4,39 +4,60 @@
 """
 
 import asyncio
+import math
 import os
 import signal
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock import native
 from interlock.audit.log import AuditLog, log_path
+from interlock.audit.records import Noticed
 from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import PolicyReload, SessionStart
-from interlock.model.operations import AlertTarget
+from interlock.model.operations import AlertTarget, Retention, Scope
 from interlock.model.policy import Policy, policy_digest
 from interlock.policy.catalog import load_catalog
 from interlock.policy.environment import expand, expand_headers
 from interlock.policy.loader import LoadedPolicy, find_policy, load_policy
-from interlock.scope.journal import Journal
+from interlock.scope.journal import Journal, shared_key
 from interlock.scope.members import Member
 from interlock.scope.place import CALLERS, scope_folder
 from interlock.scope.store import DamagedError
 from interlock.session import facts
 from interlock.session.session import Observer, Operator, Session
-from interlock.system.home import local_key, user_policy_path
+from interlock.system.home import user_policy_path
 from interlock.system.stamp import stamp
 
-NEEDS_RESTART = ("servers", "transport", "audit", "metrics", "alerts", "sensor", "scope")
+if TYPE_CHECKING:
+    from interlock.audit.metrics import MetricsObserver
+    from interlock.scope.fleet import Fleet
+
+MAX_RETENTION_SECONDS = 15.0
+"""Between two looks for what to delete."""
+NEEDS_RESTART = (
+    "servers",
+    "transport.mode",
+    "transport.listen",
+    "audit",
+    "recordings",
+    "metrics",
+    "alerts",
+    "sensor",
+    "scope",
+)
 
 
 class RunOptions(Struct, frozen=True):
@@ -64,17 +85,31 @@ class Runtime:
         self.options = options
         self.operator = operator
         self.loaded: LoadedPolicy = load_policy(options.policy_path)
-        self._fingerprint_key = local_key("fingerprint")
-        self.health_checks: list[Callable[[], tuple[bool, str]]] = []
+        self._fingerprint_key = shared_key(self.policy.scope, "fingerprint")
+        self.is_serving, self.serves_health = True, False
+        self.on_reload: list[Callable[[], str]] = []
+        """Each is called once a new policy is in force, and gives what the operator should hear of it."""
+        self.health_checks: list[Callable[[], tuple[bool, str]]] = [self._health]
         """For /healthz, whose thread calls them: whether calls can be served, and what there is to say."""
         self._sessions: set[Session] = set()
+        self._probes: set[Session] = set()
         self._observers: list[Observer] = []
+        self._metrics: MetricsObserver | None = None
         self._services = ExitStack()
         audit = self.policy.audit
         self._audit_log = (
-            AuditLog(log_path(self.policy), audit.max_bytes, audit.keep) if audit.enabled else None
+            AuditLog(log_path(self.policy), audit.max_bytes, audit.keep, audit.max_age, audit.trips)
+            if audit.enabled
+            else None
         )
         self.scope_folder = None if options.scope is None else Path(scope_folder(options.scope))
+        self._fleet: Fleet | None = None
+        if self.policy.scope.store and self.scope_folder:
+            from interlock.scope import fleet
+
+            self._fleet = fleet.Fleet(self.policy.scope, self.scope_folder, self._announce)
+            self.health_checks.append(self._fleet.health)
+        self._shared_scope = self.policy.scope if self._fleet else Scope()
         self._stamps = self._policy_stamps()
         self._reloads: set[asyncio.Task[None]] = set()
 
@@ -84,13 +119,15 @@ class Runtime:
 
     @property
     def caller_key(self) -> bytes:
-        return local_key("caller")
+        return shared_key(self._shared_scope, "caller")
 
     def start(self) -> None:
         """Start the metrics and alerts that the policy asks for. Each is imported only if it is wanted."""
         if not native.IS_COMPILED:
             self.operator(Notice("speed", native.FALLBACK_NOTICE))
         policy, metrics = self.policy, None
+        if policy.scope.store and not self._fleet:
+            self.operator(Notice("scope", "This process is in no scope, so it does not use scope.store."))
 
         def on_loss(kind: str, message: str) -> None:
             if metrics:
@@ -98,13 +135,22 @@ class Runtime:
             if message:
                 self.operator(Notice(kind, message))
 
+        limits = (Retention(policy.audit.max_age), policy.audit.trips, policy.recordings)
+        if any(each != Retention() for each in limits):
+            period = min(MAX_RETENTION_SECONDS, *(each.max_age / 20 or math.inf for each in limits))
+            self._services.callback(asyncio.ensure_future(self._retain(max(period, 0.1))).cancel)
         if listen := policy.metrics.listen:
             from interlock.audit.metrics import MetricsObserver, MetricsServer
 
-            metrics = MetricsObserver(lambda: len(self._sessions), self._taint_size, self.health_checks)
+            self._metrics = metrics = MetricsObserver(
+                lambda: len(self._sessions - self._probes), self._taint_size, self.health_checks
+            )
             self._observers.append(metrics)
+            if self._fleet:
+                self._fleet.on_recovery = metrics.recovered
             try:
                 self._services.callback(MetricsServer(listen, metrics).close)
+                self.serves_health = True
             except OSError as error:
                 # Clients start one process per server, and only the first can have the port.
                 advice = "Give each process its own metrics.listen."
@@ -117,8 +163,17 @@ class Runtime:
             self._observers.append(alerter)
             self._services.callback(alerter.close)
 
+    async def reach_store(self) -> None:
+        """Waits for a fleet's first answer. A store that is merely down is told of, and tried again."""
+        if not self._fleet or not (trouble := await self._fleet.start()):
+            return
+        if trouble.fix and self.policy.fails_closed:
+            raise trouble
+        self._announce(Notice("store", f"{trouble} Until that changes, every message is UNCHECKED."))
+
     async def open_session(self, label: str = "", caller: Caller = ANONYMOUS) -> Session:
         """A member of this process's scope, or of the one that an HTTP caller has to itself."""
+        await self.reach_store()
         options = self.options
         scope = "/".join(filter(None, (options.scope, caller.id))) if options.scope else ""
         session = await self._start_session(label, caller.name, scope)
@@ -129,7 +184,8 @@ class Runtime:
         member = Member(os.getpid(), self.loaded.name, (), record_dir, options.serves_hooks)
         journal = None
         try:
-            journal = Journal(folder, self.scope_folder.name, member)
+            remote = self._fleet.open(caller.id) if self._fleet else None
+            journal = Journal(folder, self.scope_folder.name, member, remote=remote)
             session.join(journal, partial(self._follow_edit, session))
         except (OSError, InterlockError) as error:
             if journal:
@@ -145,20 +201,25 @@ class Runtime:
         """One that is in no scope."""
         return await self._start_session(label, caller, "")
 
-    async def _start_session(self, label: str, caller: str, scope: str) -> Session:
+    async def open_probe(self) -> Session:
+        """For Interlock's own checks on servers. It is in no scope, recording or metric."""
+        return await self._start_session("probe", "", "", is_probe=True)
+
+    async def _start_session(self, label: str, caller: str, scope: str, *, is_probe: bool = False) -> Session:
         now = time.time()
         started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
         session_id = "-".join(filter(None, (started, label, os.urandom(4).hex())))
         engine = Engine(self.policy, load_catalog(), as_recorded=True, fingerprint_key=self._fingerprint_key)
         trace = None
-        if self.options.record_dir is not None:
+        if self.options.record_dir is not None and not is_probe:
             from interlock.trace.recorder import Recorder
 
             trace = Recorder(self.options.record_dir, session_id)
         audit = AuditTrail(self._audit_log, session_id, engine, scope) if self._audit_log else None
-        session = Session(
-            session_id, engine, self.operator, trace, audit, self._observers, self._sessions.discard
-        )
+        observers = [each for each in self._observers if not (is_probe and each is self._metrics)]
+        session = Session(session_id, engine, self.operator, trace, audit, observers, self._sessions.discard)
+        if is_probe:
+            self._probes.add(session)
         session.caller = caller
         self._sessions.add(session)
         if len(self._sessions) > 1 or self.policy.transport.mode == "http":
@@ -190,12 +251,54 @@ class Runtime:
     async def close(self) -> None:
         for session in list(self._sessions):
             await session.close()
+        if self._fleet:
+            await self._fleet.close()
         if self._audit_log:
             self._audit_log.close()
         self._services.close()
 
+    async def _retain(self, period: float) -> None:
+        from interlock.trace.retention import delete_old_recordings
+
+        folder, limits, said = self.options.record_dir, self.policy.recordings, ""
+        while True:
+            trouble = ""
+            try:
+                if self._audit_log:
+                    self._audit_log.expire()
+                is_limited = limits != Retention()
+                if (
+                    is_limited
+                    and folder
+                    and folder.is_dir()
+                    and not await asyncio.to_thread(delete_old_recordings, folder, limits)
+                ):
+                    trouble = "The recordings that are still being written are over recordings.max_bytes."
+            except OSError as error:
+                trouble = f"Old records cannot be deleted: {error.strerror}."
+            except InterlockError as error:
+                trouble = f"Old records cannot be deleted. {error}"
+            if trouble and trouble != said:
+                self._announce(Notice("retention", trouble))
+            said = trouble
+            await asyncio.sleep(period)
+
+    def _health(self) -> tuple[bool, str]:
+        return self.is_serving, "" if self.is_serving else "the listener is not open"
+
+    def _announce(self, notice: Notice) -> None:
+        """For what concerns no one session, and quotes nothing that a session has seen."""
+        if self._audit_log:
+            with suppress(OSError, InterlockError):
+                self._audit_log.append(
+                    Noticed(time=datetime.now(UTC), kind=notice.kind, message=notice.message)
+                )
+        for observer in self._observers:
+            observer.noticed(notice)
+        self.operator(notice)
+
     def _taint_size(self) -> tuple[int, int]:
-        sizes = [session.engine.taint_size for session in list(self._sessions)]
+        sizes = [session.engine.taint_size for session in self._sessions - self._probes]
         return sum(count for count, _ in sizes), sum(size for _, size in sizes)
 
     def _policy_stamps(self) -> list[tuple[int, ...]]:
@@ -214,10 +317,10 @@ class Runtime:
         if self.policy.enforcement == "monitor":
             message += " It is in monitor mode: nothing is blocked."
         if deferred := [
-            key for key in NEEDS_RESTART if getattr(self.policy, key) != getattr(before.policy, key)
+            key for key in NEEDS_RESTART if attrgetter(key)(self.policy) != attrgetter(key)(before.policy)
         ]:
             message += f" What {', '.join(deferred)} would start or open changes only on a restart."
-        return Notice("reload", message)
+        return Notice("reload", " ".join(filter(None, [message, *(each() for each in self.on_reload)])))
 
     def _reload_for(self, session: Session) -> PolicyReload | None:
         if session.policy is self.policy:
@@ -236,8 +339,10 @@ class Runtime:
                 await session.decide(reload)
         if first := next(iter(self._sessions), None):
             await first.notify(outcome)
+        elif outcome.kind == "reload":
+            self._announce(outcome)
         else:
-            self.operator(outcome)
+            self.operator(outcome)  # it may quote the file, and there is no engine to scrub it
 
     def _soon(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.ensure_future(work)

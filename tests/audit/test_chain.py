@@ -9,7 +9,7 @@ from hashlib import sha256
 
 import pytest
 
-from interlock.audit.log import AuditLog, kept_trips, rotated_files, verify
+from interlock.audit.log import AuditLog, kept_trips, read_lines, rotated_files, verify
 from interlock.audit.records import Answered, Noticed, Trip
 from interlock.model.decision import Action, Finding, Verdict
 from tests.support.command import interlock
@@ -110,6 +110,24 @@ def test_a_torn_last_line_is_no_tampering_and_is_repaired(path, cut):
     assert verify(path).broken == ""
     write(path, 1)
     assert (verify(path).broken, verify(path).warning, verify(path).head.seq) == ("", "", 4)
+
+
+@pytest.mark.parametrize("zeros", [1, 2, 3, 4, 100])
+def test_zeros_at_the_start_are_not_taken_for_another_encoding(path, zeros):
+    lines = write(path, 3)
+    path.write_bytes(bytes(zeros) + b"".join(lines)[zeros:])
+    assert [line + b"\n" for _, line, _ in read_lines(path)][1:] == lines[1:]
+    ran = interlock("audit", "verify", path)
+    assert (ran.returncode, "audit.jsonl:1:1: record 1 was" in ran.stdout + ran.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("kept", [0, 5, 100])
+def test_zeros_that_a_power_cut_left_at_the_end_are_repaired(path, kept):
+    write(path, 20, max_bytes=1500)
+    path.write_bytes(path.read_bytes()[:kept] + bytes(4096))
+    assert (verify(path).broken, "cut off" in verify(path).warning) == ("", True)
+    write(path, 1)
+    assert (verify(path).broken, verify(path).warning) == ("", "")
 
 
 def test_the_chain_runs_through_rotation_and_pruning(path):
