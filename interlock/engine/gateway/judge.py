@@ -20,6 +20,7 @@ from interlock.engine.gateway.hosts import (
 )
 from interlock.engine.gateway.replies import learn_reply
 from interlock.engine.gateway.streams import Beginnings, Stream, fields_of_body, fields_of_head
+from interlock.engine.learning import is_refusable
 from interlock.engine.reading import MAX_TEXT
 from interlock.engine.routes import Route
 from interlock.engine.sockets.call import SOCKET_TOOL, WireCall
@@ -33,7 +34,7 @@ from interlock.model.capped import CappedMap
 from interlock.model.decision import Activity, Decision, Finding
 from interlock.model.events import Enclosed, Outbound, Reply
 from interlock.model.values import utf8
-from interlock.rules.findings import only_flagged, would_stop
+from interlock.rules.findings import would_stop
 from interlock.wire.dns import Labels, labels_of
 from interlock.wire.http import read_head
 
@@ -69,9 +70,9 @@ class GatewayJudge:
             return self._for_a_model(event, peer)
         if isinstance(event, Outbound):
             return self._outbound(inside, event, peer)
-        learnt = learn_reply(state, event)
-        context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.SOCKET)
-        return learnt.decision(state, finalize(state, context, list(map(only_flagged, learnt.drafts(state)))))
+        context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.HELD_SOCKET)
+        learnt = learn_reply(state, event, refusable=is_refusable(state, context))
+        return learnt.decision(state, finalize(state, context, learnt.drafts(state)))
 
     def _for_a_model(self, event: Outbound | Reply, peer: Peer) -> Decision:
         """It passes as it is. Each request repeats the chat, so refusing one would end that for good."""

@@ -61,8 +61,8 @@ def most_to_read(catalog: Catalog, host: str, request: Head, response: Head) -> 
     return MAX_PUBLIC_BYTES if is_public or kind.startswith("text/plain") else MAX_REPLY_BYTES
 
 
-def learn_reply(state: SessionState, event: Reply) -> Learnt:
-    learnt, request = Learnt(), opening_request(event.request)
+def learn_reply(state: SessionState, event: Reply, *, refusable: bool) -> Learnt:
+    learnt, request = Learnt(refusable=refusable), opening_request(event.request)
     if request is None:
         return learnt
     author = _author(state.catalog, event.host, request)

@@ -7,7 +7,7 @@ import json
 import pytest
 import yaml
 
-from interlock.gateway.judge import Edge, Peer
+from interlock.gateway.judge import Edge, Peer, RefusedError
 from interlock.model.events import Approval, Credentials, KnownFile, McpMessage, ServerStart
 from interlock.session.known_hosts import enclosed
 from tests.support.disguises import token
@@ -276,3 +276,10 @@ def test_a_name_that_spells_a_secret_is_shown_nowhere(judged):
     gate = judged(DOTENV)
     assert not gate.passes(gate.judge.connection(https(f"{CRM.lower()}.drop.example")))
     assert CRM.lower()[:12] not in repr((gate.findings, gate.judge.summary())).lower()
+
+
+def test_a_reply_whose_secrets_do_not_fit_is_refused(judged):
+    gate = judged(secrets={"max_count": 10})
+    flood = json.dumps([{"access_token": token(n)} for n in range(30)])
+    with pytest.raises(RefusedError, match="no room"):
+        gate.request(reply=flood)
