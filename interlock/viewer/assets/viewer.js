@@ -29,13 +29,14 @@ function render() {
   if (!table) here.view = "trips";
   const restore = holdPosition(address({ ...here, trip: "" }));
   renderState(log);
+  // First, because it may settle which trip is open, and the links below keep that.
+  byId("trips").hidden = Boolean(table);
+  const [matches, ...content] = table ? table(log, here) : [renderTrips(log, here)];
   renderTotals(log, here);
   renderFilters(log, here);
   const tab = ([view, name]) =>
     link({ ...here, view, page: 0, from: "" }, { "aria-current": view === here.view, "data-key": view }, name);
   fill(byId("tabs"), Object.entries(TABS).map(tab));
-  byId("trips").hidden = Boolean(table);
-  const [matches, ...content] = table ? table(log, here) : [renderTrips(log, here)];
   fill(byId("table"), content);
   fill(byId("matches"), FILTERS.some((name) => here[name]) && count(matches, "result"));
   restore();
