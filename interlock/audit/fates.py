@@ -207,7 +207,7 @@ class Case:
         done = self.enforced
         outcome = Outcome(event=done.about, killed=done.killed, bytes_left=done.bytes_left) if done else None
         settled = fates(
-            [trip.finding for trip, _ in self.trips], self.answer and self.answer.granted, outcome
+            [trip.finding for trip, _ in self.trips], self.answer.granted if self.answer else None, outcome
         )
         for (_, standing), fate in zip(self.trips, settled, strict=True):
             standing.fate = fate

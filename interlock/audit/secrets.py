@@ -247,7 +247,9 @@ class Ledger:
         grouped: dict[tuple[str, SecretFate, str], dict[tuple[str, int], Standing]] = {}
         for send in (*secret.sends, *(self._unread_sends(secret) if self._unread else ())):
             if outcome := send.outcome():
-                grouped.setdefault((send.destination, *outcome), {})[send.session, send.event] = send.standing
+                grouped.setdefault((send.destination, outcome[0], outcome[1]), {})[
+                    send.session, send.event
+                ] = send.standing
         sends = [_sending(*key, list(calls.values())) for key, calls in grouped.items()]
         sends.sort(key=lambda one: (_RANK[one.fate], -one.last, one.destination))
         sources = [Source(*key, time) for key, time in secret.sources.items()]
