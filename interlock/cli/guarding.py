@@ -3,6 +3,7 @@
 `hook` is here for its help and its usage errors. `entry` takes a well-formed call past this file.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -170,6 +171,8 @@ def execute(
     ] = 5.0,
 ) -> None:
     """Run a command, and stop any secret that it or its children try to send."""
+    # Start-up makes little garbage, and looking for it takes a tenth of the time.
+    gc.disable()
     from interlock.enclosure.execute import Job, run_job
     from interlock.policy.loader import find_policy
     from interlock.report.operator import tell_operator

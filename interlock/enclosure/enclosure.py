@@ -7,6 +7,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from functools import cache
+from typing import Literal, TypeAlias
 
 from interlock.enclosure import sockets
 from interlock.enclosure.files import Covers
@@ -24,12 +25,19 @@ from interlock.session.session import Session
 from interlock.system.accounts import account_of
 from interlock.system.reaper import Entrance
 
+Confine: TypeAlias = Literal["auto", "enclosure", "none"]
+SensorMode: TypeAlias = Literal["auto", "required", "disabled"]
+
 PORTS_SECONDS = 0.05
 FILES_SECONDS = 0.5
 """How often we look for new servers inside, and for new sockets and files to cover."""
 
 run_authority = cache(Authority)
 """One for all the enclosures of this process."""
+
+
+def wants_enclosure(confine: Confine, sensor: SensorMode) -> bool:
+    return confine == "enclosure" or (confine == "auto" and sensor != "required")
 
 
 @contextmanager
@@ -41,10 +49,10 @@ def _step(what: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_namespaces() -> Iterator[tuple[Namespaces, Network]]:
+def open_namespaces(begun: Namespaces | None = None) -> Iterator[tuple[Namespaces, Network]]:
     """The part that a machine may forbid, which raises UnavailableError. Leaving kills all that is inside."""
     check_platform()
-    with closing(Namespaces()) as namespaces:
+    with closing(begun or Namespaces()) as namespaces:
         with _step("make its namespaces"):
             namespaces.create()
         with _step("set up its network"):

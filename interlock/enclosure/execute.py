@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import socket
+import sys
 import tempfile
 import time
 from collections import deque
@@ -16,9 +18,15 @@ from signal import SIGKILL
 from msgspec import Struct
 
 from interlock.enclosure.command import Command, Terminal, become, die_of
-from interlock.enclosure.enclosure import Enclosure, open_namespaces, run_authority
-from interlock.enclosure.launcher import Confine, SensorMode, wants_enclosure
-from interlock.enclosure.namespaces import UnavailableError
+from interlock.enclosure.enclosure import (
+    Confine,
+    Enclosure,
+    SensorMode,
+    open_namespaces,
+    run_authority,
+    wants_enclosure,
+)
+from interlock.enclosure.namespaces import Namespaces, UnavailableError
 from interlock.enclosure.trust import trust_by_variables
 from interlock.gateway.judging import SessionJudge, judging
 from interlock.gateway.server import Gateway
@@ -114,6 +122,7 @@ class _News:
 class _Guard:
     _runtime: Runtime
     _session: Session
+    _begun: Namespaces | None = None
 
     def __init__(self, job: Job, command: Command, news: _News) -> None:
         self._job, self._command, self._news = job, command, news
@@ -132,6 +141,9 @@ class _Guard:
 
     async def run(self, options: RunOptions) -> int:
         async with self._stack as stack:
+            if sys.platform == "linux" and wants_enclosure(self._job.confine, self._job.sensor):
+                # Its keeper starts while the engine does.
+                self._begun = stack.enter_context(contextlib.closing(Namespaces()))
             self._runtime = runtime = await stack.enter_async_context(open_runtime(options, self._news.tell))
             runtime.operator(policy_in_use(runtime.loaded, options.policy_path))
             self._user = default_user(runtime.policy)
@@ -141,6 +153,9 @@ class _Guard:
             await self._confine()
             self._news.command_starts()
             self._command.start(self._user, self._variables, self._entrance)
+            # What exists by now stays for good, so spare the collector from walking it.
+            gc.freeze()
+            gc.enable()
             status = await self._command.wait()
             self._news.command_ended()
             if left := await self._outlast():
@@ -174,7 +189,7 @@ class _Guard:
         return self._judge
 
     async def _enclose(self) -> None:
-        namespaces, network = self._stack.enter_context(open_namespaces())
+        namespaces, network = self._stack.enter_context(open_namespaces(self._begun))
         enclosure = Enclosure(self._runtime, self._session, self._server, await self._open_judge())
         await self._stack.enter_async_context(enclosure.running(namespaces, network, os.environ, self._user))
         self._variables, self._entrance = enclosure.variables, enclosure.entrance

@@ -6,9 +6,16 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from typing import Literal, TypeAlias
 
-from interlock.enclosure.enclosure import Enclosure, open_namespaces, way_out, why_unavailable
+from interlock.enclosure.enclosure import (
+    Confine,
+    Enclosure,
+    SensorMode,
+    open_namespaces,
+    wants_enclosure,
+    way_out,
+    why_unavailable,
+)
 from interlock.enclosure.files import catalog
 from interlock.enclosure.sockets import is_harmless, sockets_named
 from interlock.gateway.judging import SessionJudge, judging
@@ -23,13 +30,6 @@ from interlock.session.servers import process_environment, start_event
 from interlock.session.session import Session
 from interlock.system.launch import Launcher, PlainLauncher, Process, ServerDownError
 from interlock.system.reaper import Entrance
-
-Confine: TypeAlias = Literal["auto", "enclosure", "none"]
-SensorMode: TypeAlias = Literal["auto", "required", "disabled"]
-
-
-def wants_enclosure(confine: Confine, sensor: SensorMode) -> bool:
-    return confine == "enclosure" or (confine == "auto" and sensor != "required")
 
 
 @asynccontextmanager

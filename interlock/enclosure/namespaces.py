@@ -105,6 +105,7 @@ class Namespaces:
         if self._inner >= 0:
             self.kill_all()
             os.close(self._inner)
+            self._inner = -1
         self._keeper.kill()
         self._keeper.wait()
         self._lifeline.close()
