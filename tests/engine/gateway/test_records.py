@@ -4,9 +4,10 @@ import random
 
 import pytest
 
+from interlock.engine.engine import Engine
 from interlock.gateway.judge import Peer
 from interlock.matching.disguises import CONTAINERS
-from interlock.replay.judging import judge
+from interlock.policy.catalog import load_catalog
 from interlock.trace.recorder import Recorder
 from tests.support.command import interlock
 from tests.support.disguises import prose, random_stack, token
@@ -56,7 +57,8 @@ def recorded(judged, folder, seed):
 def test_a_replay_gives_exactly_the_live_decisions(judged, tmp_path, seed):
     session = load(recorded(judged, tmp_path, seed))
     assert {finding.verdict for one in session.live for finding in one.findings} == {"EXFIL", "VIOLATION"}
-    assert list(judge(session, resolved(), as_recorded=True).decisions) == list(session.live)
+    engine = Engine(resolved(), load_catalog(), as_recorded=True)
+    assert list(map(engine.feed, session.events)) == list(session.live)
 
 
 def test_an_export_replays_alike_and_a_timeline_shows_no_secret(judged, tmp_path):
