@@ -72,7 +72,11 @@ class MetricsObserver:
 
     def health(self) -> tuple[bool, str]:
         found = [check() for check in self._checks]
-        if (failure := self.failure) and time.monotonic() < self._failed_at + FAULT_SECONDS:
+        if (
+            (failure := self.failure)
+            and time.monotonic() < self._failed_at + FAULT_SECONDS
+            and not any(failure in text for _, text in found)
+        ):
             found.append((False, failure))
         failing = [f"failing: {line}" for ok, text in found if not ok for line in text.splitlines()]
         remarks = [line for ok, text in found if ok for line in text.splitlines()]

@@ -145,7 +145,10 @@ _REFUSALS = {
         "holds a fleet that has another scope.key",
         "Give every replica the same key. To change the key, give them a new --scope as well.",
     ),
-    "NOPERM": ("does not let this user run its commands", "Allow it @read, @write, @scripting and TIME."),
+    "NOPERM": (
+        "does not let this user run its commands",
+        "Give it `~interlock:* +@read +@write +@scripting +@connection +select +time +info`.",
+    ),
     "MOVED": ("is a cluster", "Use a single server, or the primary of a replicated one."),
 }
 
@@ -327,9 +330,10 @@ def _explained(error: Exception) -> StoreError:
         )
     if isinstance(cause, FileNotFoundError):
         return StoreError("names a TLS file that is missing", "Correct the path.")
-    if isinstance(error, exceptions.OutOfMemoryError):
+    # Before version 7, a command's error comes out of a script only as text.
+    if isinstance(error, exceptions.OutOfMemoryError) or "-OOM" in str(error):
         return StoreError("is out of memory")
-    if isinstance(error, exceptions.ReadOnlyError):
+    if isinstance(error, exceptions.ReadOnlyError) or "-READONLY" in str(error):
         return StoreError("is a read-only replica")
     if isinstance(error, exceptions.BusyLoadingError):
         return StoreError("is still loading its data")

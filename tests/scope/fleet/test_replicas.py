@@ -1,6 +1,9 @@
 """Replicas that share taint through a real store, which fails in each way that it can."""
 
 import itertools
+import json
+import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,9 +15,11 @@ from interlock.engine.engine import Engine
 from interlock.policy.catalog import load_catalog
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
+from tests.hooks.hooking import read_output, upload
 from tests.support.client import is_blocked, proxied, text_of, wait_until
 from tests.support.command import interlock
 from tests.support.fleet import FLEET_KEY, PASSWORD, SERVER, Fleet, is_open
+from tests.support.needs import ROOT
 from tests.support.servers import fixture, write_policy
 from tests.support.web import free_port
 
@@ -294,7 +299,7 @@ def test_members_on_stdio_share_over_tls_as_a_user_with_few_rights(tmp_path, mon
         "no",
     ]
     with Fleet(tmp_path, *tls) as fleet:
-        rights = ["~interlock:*", "+@read", "+@write", "+@scripting", "+@connection", "+time", "+info"]
+        rights = re.search("`(~interlock:.*)`", (ROOT / "docs" / "operations.md").read_text())[1].split()
         fleet.store.client.execute_command("ACL", "SETUSER", "interlock", "on", f">{PASSWORD}", *rights)
         wait_until(lambda: is_open(port))
         policy = write_policy(tmp_path, scope={"store": "${STORE_URL}", "key": FLEET_KEY})
@@ -311,3 +316,34 @@ def test_members_on_stdio_share_over_tls_as_a_user_with_few_rights(tmp_path, mon
 
         assert secret in text_of(once("first", "read_file", path=path))
         assert "EXFIL" in text_of(once("second", "send_message", body=secret))
+
+
+def test_hooks_on_two_machines_share_and_no_output_shows_a_key_written_in_the_policy(fleet, tmp_path):
+    policy = write_policy(tmp_path, scope={"store": fleet.store.url, "key": FLEET_KEY})
+    (path, secret), traces, shown = fleet.secret_file(0), tmp_path / "traces", []
+
+    def run(machine, *arguments, **options):
+        ran = interlock(*arguments, env=os.environ | {"INTERLOCK_HOME": str(tmp_path / machine)}, **options)
+        shown.append(ran.stdout + ran.stderr)
+        return ran
+
+    def hook(machine, phase, **event):
+        event |= {"hook_event_name": phase, "session_id": f"chat-{machine}", "tool_use_id": "1", "cwd": "/"}
+        options = ["--policy", policy, "--record", traces / machine]
+        return run(machine, "hook", "claude-code", *options, input=json.dumps(event)).stdout
+
+    try:
+        output = read_output(path, f"GITHUB_TOKEN={secret}")
+        hook("a", "PostToolUse", tool_name="Read", tool_input={"file_path": path}, tool_response=output)
+        assert "EXFIL" in hook("b", "PreToolUse", tool_name="Bash", tool_input={"command": upload(secret)})
+        assert "(in a store)" in run("b", "scope", "list").stdout
+    finally:
+        for machine in "ab":
+            run(machine, "scope", "stop", "default")
+    log, [trace] = (tmp_path / "b" / "audit.jsonl").read_text(), (traces / "b").iterdir()
+    [trip] = [record for record in map(json.loads, log.splitlines()) if record["type"] == "trip"]
+    assert trip["conversation"] == "chat-b"
+    assert run("b", "trace", "show", trace).returncode == 0
+    assert "EXFIL" in run("b", "replay", trace, "--policy", policy, "--format", "json").stdout
+    assert "literal-secret" in run("b", "lint", policy).stdout
+    assert not any(text in output for text in (FLEET_KEY, PASSWORD) for output in (log, *shown))
