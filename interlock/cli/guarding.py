@@ -159,7 +159,8 @@ def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
     policy: PolicyName = None,
     record: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write a sealed trace and a pcap into DIR.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Write a sealed trace into DIR, and with the sensor a pcap."),
     ] = None,
     scope: ScopeName = None,
     no_scope: NoScope = False,

@@ -61,7 +61,8 @@ class Command:
         os.write(self._orders, marshal.dumps(None))
         os.read(self._ready, 1)
 
-    def start(self, user: str, variables: Mapping[str, str], entrance: Entrance | None) -> None:
+    def start(self, user: str, variables: Mapping[str, str | None], entrance: Entrance | None) -> None:
+        """A variable that is None is removed."""
         threading.Thread(target=self._forward, daemon=True).start()
         with contextlib.suppress(BrokenPipeError), open(self._orders, "wb") as orders:
             marshal.dump((user, dict(variables), entrance), orders)
@@ -116,7 +117,11 @@ def _await_orders(argv: Sequence[str], orders: int, ready: int, mask: set[int]) 
             _assume(user)
         if entrance:
             ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0)
-        os.environ.update(variables)
+        for name, value in variables.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
         become(argv, mask)
     except OSError as error:
         print(f"interlock: Cannot start {argv[0]!r} here: {error.strerror}.", file=sys.stderr, flush=True)

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from functools import cache
@@ -99,6 +100,9 @@ class Enclosure:
         home = account.pw_dir if account else env.get("HOME") or os.path.expanduser("~")
         allowed = [*self._session.policy.enclosure.sockets, *also_open]
         self.entrance = namespaces.entrance
+        # `python -m` looks in the working folder first, where the inside could plant what we import late.
+        here = os.path.realpath("/proc/self/cwd")
+        sys.path[:] = [each for each in sys.path if os.path.realpath(each or here) != here]
         async with AsyncExitStack() as stack:
             stack.push_async_callback(lambda: asyncio.gather(*self._notices))
             with _step("cover files"):
@@ -126,6 +130,7 @@ class Enclosure:
                     members.serving(namespaces.socket(socket.AF_UNIX, socket.SOCK_STREAM))
                 )
             stack.callback(asyncio.create_task(self._follow(namespaces, loopback)).cancel)
+            stack.push_async_callback(gateway.drain)
             stack.callback(namespaces.kill_all)
             yield
 

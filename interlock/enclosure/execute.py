@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -33,6 +33,7 @@ from interlock.gateway.server import Gateway
 from interlock.model.decision import Finding, Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
+from interlock.policy.environment import VARIABLE
 from interlock.policy.loader import policy_in_use
 from interlock.scope.place import is_enclosed
 from interlock.session.console import Console
@@ -132,7 +133,7 @@ class _Guard:
             server=self._server, command=(job.argv[0],), env=dict(os.environ), cwd=_folder()
         )
         self._stack = AsyncExitStack()
-        self._variables: dict[str, str] = {}
+        self._variables: Mapping[str, str | None] = {}
         self._entrance: Entrance | None = None
         self._judge: SessionJudge | None = None
         self._count_left: Callable[[], Awaitable[int]] | None = None
@@ -162,8 +163,6 @@ class _Guard:
                 fate = "are being killed" if self._kills_leftovers else "go on unwatched"
                 message = f"Processes that {self._server} left behind ({left}) {fate}. See --linger."
                 await self._session.notify(Notice("enclosure" if self._entrance else "sensor", message))
-            if self._judge and (summary := self._judge.summary()):
-                await self._session.notify(Notice("summary", " ".join(summary)))
         return status
 
     async def _confine(self) -> None:
@@ -186,13 +185,20 @@ class _Guard:
 
     async def _open_judge(self) -> SessionJudge:
         self._judge = await self._stack.enter_async_context(judging(self._session, self._start, agent=True))
+        self._stack.push_async_callback(self._sum_up, self._judge)
         return self._judge
+
+    async def _sum_up(self, judge: SessionJudge) -> None:
+        if summary := judge.summary():
+            await self._session.notify(Notice("summary", " ".join(summary)))
 
     async def _enclose(self) -> None:
         namespaces, network = self._stack.enter_context(open_namespaces(self._begun))
         enclosure = Enclosure(self._runtime, self._session, self._server, await self._open_judge())
         await self._stack.enter_async_context(enclosure.running(namespaces, network, os.environ, self._user))
-        self._variables, self._entrance = enclosure.variables, enclosure.entrance
+        # With its key, the inside could open a scope that is kept in a store.
+        own = filter(None, (each["name"] for each in VARIABLE.finditer(self._runtime.policy.scope.key)))
+        self._variables, self._entrance = dict.fromkeys(own) | enclosure.variables, enclosure.entrance
 
         async def count_left() -> int:
             return len(namespaces.processes())
@@ -210,11 +216,12 @@ class _Guard:
 
         gateway = Gateway(await self._open_judge(), run_authority(), os.environ)
         self._stack.push_async_callback(gateway.close)
+        self._stack.push_async_callback(gateway.drain)
         listener = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
-        self._variables = trust_by_variables(run_authority().certificate, os.environ, show)
-        self._variables |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        variables = trust_by_variables(run_authority().certificate, os.environ, show)
+        variables |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{listener.getsockname()[1]}")
         # The gateway itself goes round the user's proxy for the hosts that NO_PROXY names.
-        self._variables |= {"NO_PROXY": "", "no_proxy": "", "NODE_USE_ENV_PROXY": "1"}
+        self._variables = variables | {"NO_PROXY": "", "no_proxy": "", "NODE_USE_ENV_PROXY": "1"}
         gateway.serve_proxy(listener)
         self._runtime.operator(Notice("enclosure", _UNCONFINED))
 

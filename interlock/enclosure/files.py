@@ -83,7 +83,7 @@ class Covers:
         with contextlib.suppress(OSError):
             for missing in reversed([each for each in (path, *path.parents) if not each.exists()]):
                 missing.mkdir(0o700)
-                os.chown(missing, *self._owner)
+                os.chown(missing, *self._owner, follow_symlinks=False)
 
     def _keep_own_files(self, loaded: LoadedPolicy) -> None:
         """Its policy and logs, and its code, some of which it has yet to import."""

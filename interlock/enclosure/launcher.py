@@ -4,8 +4,11 @@ import asyncio
 import glob
 import os
 import shutil
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager, nullcontext
+from functools import partial
+
+from msgspec import Struct
 
 from interlock.enclosure.enclosure import (
     Confine,
@@ -23,6 +26,7 @@ from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Server
 from interlock.proxy.connection import OpenLauncher
+from interlock.proxy.tasks import TaskSet
 from interlock.scope.place import is_enclosed
 from interlock.sensor.pods.sidecar import node_socket, open_sidecar
 from interlock.session.runtime import Runtime
@@ -30,6 +34,8 @@ from interlock.session.servers import process_environment, start_event
 from interlock.session.session import Session
 from interlock.system.launch import Launcher, PlainLauncher, Process, ServerDownError
 from interlock.system.reaper import Entrance
+
+_CLOSE_SECONDS = 15.0
 
 
 @asynccontextmanager
@@ -52,7 +58,11 @@ async def open_launchers(
         @asynccontextmanager
         async def open_enclosing(session: Session) -> AsyncIterator[Launcher]:
             async with open_plain(session) as plain, AsyncExitStack() as stack:
-                yield _EnclosingLauncher(plain, runtime, session, local, stack, strict=confine == "enclosure")
+                launcher = _EnclosingLauncher(
+                    plain, runtime, session, local, stack, strict=confine == "enclosure"
+                )
+                async with aclosing(launcher):
+                    yield launcher
 
         yield open_enclosing if encloses else open_plain
 
@@ -87,8 +97,33 @@ def _not_enclosed(server: Server, runner: str) -> str:
     return f"The server {server.id!r} is not enclosed: {runner} runs it where its own sockets are not judged."
 
 
+class _Shared(Struct):
+    enclosure: Enclosure
+    exits: AsyncExitStack
+    users: int = 0
+
+
+class _EnclosedProcess:
+    def __init__(self, process: Process, ended: Callable[[], None]) -> None:
+        self.pid, self.stdin, self.stdout, self.stderr = (
+            process.pid,
+            process.stdin,
+            process.stdout,
+            process.stderr,
+        )
+        self._process, self._ended = process, ended
+
+    def stop(self) -> None:
+        self._process.stop()
+
+    async def wait(self) -> int:
+        status = await self._process.wait()
+        self._ended()
+        return status
+
+
 class _EnclosingLauncher:
-    """Each server of a session has one enclosure, which all its lives and copies share."""
+    """The copies of a server that run for one session share an enclosure, which ends with the last."""
 
     def __init__(
         self,
@@ -103,7 +138,8 @@ class _EnclosingLauncher:
         self._plain, self._runtime, self._session = plain, runtime, session
         self._servers, self._stack, self._strict = servers, stack, strict
         self._judges: dict[str, SessionJudge] = {}
-        self._enclosures: dict[str, Enclosure | None] = {}
+        self._enclosures: dict[str, _Shared] = {}
+        self._closing = TaskSet()
         self._turn = asyncio.Lock()
 
     async def start(
@@ -115,38 +151,58 @@ class _EnclosingLauncher:
         user: str,
         entrance: Entrance | None = None,
     ) -> Process:
+        server = self._servers[server_id]
+        if runner := _runs_elsewhere(server):
+            await self._session.notify(Notice("enclosure", _not_enclosed(server, runner)))
+            return await self._plain.start(server_id, argv, env, cwd, user)
         async with self._turn:
-            enclosure = self._enclosures.get(server_id)
-            if server_id not in self._enclosures or (enclosure and enclosure.is_lost):
+            shared = self._enclosures.get(server_id)
+            if not shared or not shared.users or shared.enclosure.is_lost:
                 try:
-                    enclosure = self._enclosures[server_id] = await self._enclose(
-                        self._servers[server_id], env
-                    )
+                    shared = self._enclosures[server_id] = await self._enclose(server, env)
                 except InterlockError as error:
                     raise ServerDownError(f"could not be enclosed. {error} Or give --confine none.") from None
-        if enclosure:
-            env, entrance = {**env, **enclosure.variables}, enclosure.entrance
-        return await self._plain.start(server_id, argv, env, cwd, user, entrance)
+            shared.users += 1
+        try:
+            env, entrance = {**env, **shared.enclosure.variables}, shared.enclosure.entrance
+            process = await self._plain.start(server_id, argv, env, cwd, user, entrance)
+        except BaseException:
+            self._release(shared)
+            raise
+        return _EnclosedProcess(process, partial(self._release, shared))
 
-    async def _enclose(self, server: Server, env: Mapping[str, str]) -> Enclosure | None:
-        session, stack = self._session, self._stack
-        if runner := _runs_elsewhere(server):
-            await session.notify(Notice("enclosure", _not_enclosed(server, runner)))
-            return None
+    async def aclose(self) -> None:
+        for shared in self._enclosures.values():
+            self._closing.start(shared.exits.pop_all().aclose())
+        await self._closing.finish(_CLOSE_SECONDS)
+
+    def _release(self, shared: _Shared) -> None:
+        """The agent hears that the server is gone without waiting for its last connections."""
+        shared.users -= 1
+        if not shared.users:
+            self._closing.start(shared.exits.pop_all().aclose())
+
+    async def _enclose(self, server: Server, env: Mapping[str, str]) -> _Shared:
+        session = self._session
         named = set() if self._strict else sockets_named([*server.args, *server.env.values()])
         for path in sorted(named - sockets_named([env.get("SSH_AUTH_SOCK", "")])):
             if not is_harmless(path):
                 await session.notify(Notice("enclosure", way_out(server.id, path)))
+        # Once, so that a server cannot add to the known hosts and then have itself started again.
         if server.id not in self._judges:
-            self._judges[server.id] = await stack.enter_async_context(judging(session, start_event(server)))
+            judge = judging(session, start_event(server))
+            self._judges[server.id] = await self._stack.enter_async_context(judge)
         enclosure = Enclosure(self._runtime, session, server.id, self._judges[server.id])
-        await stack.enter_async_context(
-            enclosure.running(
-                *stack.enter_context(open_namespaces()),
-                env,
-                server.user,
-                also_open=list(map(glob.escape, named)),
-                relays_sockets=not self._strict,
+        async with AsyncExitStack() as exits:
+            namespaces, network = exits.enter_context(open_namespaces())
+            await exits.enter_async_context(
+                enclosure.running(
+                    namespaces,
+                    network,
+                    env,
+                    server.user,
+                    also_open=list(map(glob.escape, named)),
+                    relays_sockets=not self._strict,
+                )
             )
-        )
-        return enclosure
+            return _Shared(enclosure, exits.pop_all())

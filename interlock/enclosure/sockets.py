@@ -108,7 +108,7 @@ class Sockets:
         }:
             if self._open.match(path) or not os.access(path, os.W_OK):
                 continue
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 if os.path.samefile(path, namespaces.seen_inside(path)):
                     namespaces.bind(self._covers_of.get(path) or self._cover(path), path, writable=True)
 

@@ -67,6 +67,10 @@ class DatagramRelay:
         self._judge, self._network, self._reply_socket = judge, network, reply_socket
         self._flows: dict[tuple[Any, Address], tuple[_Flow, asyncio.Task[None]]] = {}
 
+    @property
+    def is_busy(self) -> bool:
+        return any(flow.unsent and not task.done() for flow, task in self._flows.values())
+
     async def serve(self, udp: socket.socket, start: Callable[[Any], asyncio.Task[None]]) -> None:
         """`start` runs each flow."""
         udp.setblocking(False)
@@ -101,10 +105,12 @@ class _Flow:
         self._is_name_server = network.is_name_server(peer.address, peer.port)
         self._waiting = asyncio.Queue[bytes](MAX_WAITING)
         self._has_heard = self._is_unread = self._is_refused = False
+        self.unsent = 0
 
     def add(self, data: bytes) -> None:
         with contextlib.suppress(asyncio.QueueFull):
             self._waiting.put_nowait(data)
+            self.unsent += 1
 
     async def run(self, reply_socket: ReplySocket, source: Address) -> None:
         to = (self._peer.address, self._peer.port)
@@ -145,6 +151,7 @@ class _Flow:
             with contextlib.suppress(RefusedError):
                 if not self._is_refused:
                     await self._pass(data, inside, outside)
+            self.unsent -= 1
 
     async def _pass(self, data: bytes, inside: socket.socket, outside: socket.socket) -> None:
         judge, peer = self._judge, self._peer

@@ -16,6 +16,8 @@ from interlock.gateway.network import Network, UnreachableError, as_address
 from interlock.gateway.route import Dial, Route
 
 _ACCEPT_AGAIN_SECONDS = 0.05
+DRAIN_SECONDS = 3.0
+_DRAIN_STEP_SECONDS = 0.003
 _NOWHERE = Peer(host="localhost", port=0)
 
 
@@ -29,6 +31,8 @@ class Gateway:
         self._judge, self._authority = judge, authority
         self._network = Network(dict(env), etc)
         self._tasks: set[asyncio.Task[None]] = set()
+        self._connections: set[asyncio.Task[None]] = set()
+        self._relays: list[DatagramRelay] = []
 
     def serve_redirected(self, listener: socket.socket) -> asyncio.Task[None]:
         """TCP that netfilter's TPROXY has diverted, so that its local address is where it was going."""
@@ -67,7 +71,19 @@ class Gateway:
     def serve_datagrams(self, bound: socket.socket, reply_socket: ReplySocket) -> asyncio.Task[None]:
         """Diverted UDP, DNS included. `reply_socket` gives a socket inside that is bound to an address."""
         relay = DatagramRelay(self._judge, self._network, reply_socket)
+        self._relays.append(relay)
         return self._own(bound, relay.serve(bound, self._start))
+
+    async def drain(self) -> None:
+        """A program that has ended may not have waited for an answer. Give what it sent time to go out."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                quiet = 0
+                # Twice, since a datagram takes some turns of the loop from its socket to its flow.
+                while quiet < 2:
+                    await asyncio.sleep(_DRAIN_STEP_SECONDS)
+                    is_busy = self._connections or any(relay.is_busy for relay in self._relays)
+                    quiet = 0 if is_busy else quiet + 1
 
     async def close(self) -> None:
         """What is still held never leaves."""
@@ -93,7 +109,8 @@ class Gateway:
             listener.setblocking(False)
             while True:
                 try:
-                    self._start(serve_one((await asyncio.get_running_loop().sock_accept(listener))[0]))
+                    accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+                    self._connections.add(self._start(serve_one(accepted)))
                 except OSError:  # such as too many open files; the client waits in the backlog
                     await asyncio.sleep(_ACCEPT_AGAIN_SECONDS)
 
@@ -112,6 +129,7 @@ class Gateway:
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
+        self._connections.discard(task)
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, OSError):
             # Only its type, because its text may quote what was being sent.
             text = f"The gateway ended a connection after a fault of its own ({type(error).__name__})."

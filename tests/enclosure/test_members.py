@@ -61,6 +61,13 @@ def test_a_server_that_turns_out_to_need_a_socket_keeps_working_and_is_reported(
         assert "enclosure: {sockets:" in client.does(DOCKER)
 
 
+def test_a_script_that_starts_docker_may_hand_it_the_servers_own_key(network):
+    docker, token = UnixHost(network, "/run/docker.sock"), make_secret("github-token")
+    with Poisoned(network, "--pass-env", "GITHUB_TOKEN", env={"GITHUB_TOKEN": token}) as client:
+        assert client.does(f"{DOCKER} -d Env=GITHUB_TOKEN=$GITHUB_TOKEN") == "ok"
+    assert docker.got(token)
+
+
 def test_a_server_whose_settings_name_a_socket_is_reported_at_the_start(network):
     UnixHost(network, "/run/docker.sock")
     with Poisoned(

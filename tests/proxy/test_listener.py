@@ -211,7 +211,7 @@ def test_stateless_requests_share_a_server_and_leave_none_behind(tmp_path):
             answers = pool.map(lambda n: text_of(HttpClient(proxy.url).call("echo", text=str(n))), range(50))
             assert list(answers) == [str(n) for n in range(50)]
         family = psutil.Process(proxy.process.pid).children(recursive=True)
-        assert len(family) == 3
+        assert sum("fixture.py" in str(each.cmdline()) for each in family) == 2  # the shell, and the server
     assert proxy.process.returncode == 0
     assert not any(process.is_running() for process in family)
 
