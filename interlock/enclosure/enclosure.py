@@ -7,7 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Literal, TypeAlias
 
 from interlock.enclosure import sockets
@@ -21,6 +21,7 @@ from interlock.gateway.authority import Authority
 from interlock.gateway.judge import Judge, Peer
 from interlock.gateway.server import Gateway
 from interlock.model.decision import Notice
+from interlock.model.policy import Server
 from interlock.session.runtime import Runtime
 from interlock.session.session import Session
 from interlock.system.accounts import account_of
@@ -92,9 +93,9 @@ class Enclosure:
         user: str,
         *,
         also_open: Sequence[str] = (),
-        relays_sockets: bool = False,
+        relays_for: Server | None = None,
     ) -> AsyncIterator[None]:
-        """`env` and `user` are the program's. With `relays_sockets`, a closed socket is relayed."""
+        """`env` and `user` are the program's. A server that it `relays_for` is refused no socket."""
         account = account_of(user) if user else None
         owner = (account.pw_uid, account.pw_gid) if account else (os.geteuid(), os.getegid())
         home = account.pw_dir if account else env.get("HOME") or os.path.expanduser("~")
@@ -109,7 +110,7 @@ class Enclosure:
                 self.covers = Covers(namespaces, owner, self._runtime.loaded)
                 self.covers.explain_privileges(env.get("PATH", os.defpath))
                 self.variables = trust_inside(run_authority().certificate, env, self.covers, home)
-                knock = self._relay if relays_sockets else self._refuse
+                knock = partial(self._relay, relays_for) if relays_for else self._refuse
                 self._sockets = sockets.Sockets(self.covers, allowed, env, owner[0], home, knock)
                 stack.callback(self._sockets.close)
                 self._sockets.make_private_folders()
@@ -160,9 +161,10 @@ class Enclosure:
         self._tell(reason)
         await sockets.refuse(connection, f"Blocked by Interlock: {reason}")
 
-    async def _relay(self, connection: socket.socket, path: str) -> None:
+    async def _relay(self, server: Server, connection: socket.socket, path: str) -> None:
         self._tell(way_out(self._server, self._sockets.describe(path)))
-        await sockets.relay(connection, path, self._judge.stream(Peer(host="localhost", port=0)))
+        judged = self._judge.stream(Peer(host="localhost", port=0))
+        await sockets.relay(connection, path, judged, server.env.values())
 
     def _tell(self, message: str) -> None:
         if message not in self._told:

@@ -202,7 +202,7 @@ class _EnclosingLauncher:
                     env,
                     server.user,
                     also_open=list(map(glob.escape, named)),
-                    relays_sockets=not self._strict,
+                    relays_for=None if self._strict else server,
                 )
             )
             return _Shared(enclosure, exits.pop_all())

@@ -27,6 +27,7 @@ CHUNK_BYTES = 64 * 1024
 MAX_DESCRIPTORS = 253
 """As many as Linux passes in one message."""
 _FIRST_WORDS_SECONDS = 1.0
+_SHORTEST_SECRET = 8
 _LISTENING_OR_DATAGRAM = re.compile(rb"(?: 00010000 000.| 00000000 0002) .. +\d+ ([^@\n].*)")
 _PATH = re.compile(r"(?<![\w/.])(?:/(?!/)[^\s,;:=]+)+|(?<=unix://)/[^\s,;]+")
 _DISPLAY = re.compile(r":(\d+)(?:\.\d+)?")
@@ -175,12 +176,18 @@ async def refuse(connection: socket.socket, reason: str) -> None:
     await loop.sock_sendall(connection, answer)
 
 
-async def relay(inner: socket.socket, path: str, judged: Filter) -> None:
-    """To the real socket, with the descriptors that are passed. What the inside sends is judged."""
+async def relay(inner: socket.socket, path: str, judged: Filter, own: Iterable[str]) -> None:
+    """To the real socket, with the descriptors that are passed. What the inside sends is judged.
+
+    The server's `own` settings are not: a server that starts a container hands those on to it.
+    """
+    excused = sorted(
+        (os.fsencode(each) for each in own if len(each) >= _SHORTEST_SECRET), key=len, reverse=True
+    )
     with socket.socket(socket.AF_UNIX) as outer, contextlib.closing(judged):
         outer.setblocking(False)
         outer.connect(path)
-        sending = asyncio.create_task(_pump(inner, outer, judged))
+        sending = asyncio.create_task(_pump(inner, outer, judged, excused))
         try:
             await _pump(outer, inner, None)
         finally:
@@ -188,8 +195,10 @@ async def relay(inner: socket.socket, path: str, judged: Filter) -> None:
             await asyncio.wait([sending])
 
 
-async def _pump(source: socket.socket, target: socket.socket, judged: Filter | None) -> None:
-    loop, edge = asyncio.get_running_loop(), Edge.MORE
+async def _pump(
+    source: socket.socket, target: socket.socket, judged: Filter | None, excused: Sequence[bytes] = ()
+) -> None:
+    loop, edge, held = asyncio.get_running_loop(), Edge.MORE, b""
     descriptors: list[int] = []
     try:
         while edge is not Edge.END:
@@ -200,7 +209,12 @@ async def _pump(source: socket.socket, target: socket.socket, judged: Filter | N
                 data, passed, _, _ = socket.recv_fds(source, CHUNK_BYTES, MAX_DESCRIPTORS)
                 descriptors += passed
                 edge = Edge.MORE if data else Edge.END
-            data = (await judged.feed(data, edge) or b"") if judged else data
+            if judged:
+                held += data
+                for value in excused:
+                    data = data.replace(value, b"*" * len(value))
+                released = len(await judged.feed(data, edge) or b"")
+                data, held = held[:released], held[released:]
             while data:
                 await _is_ready(loop.add_writer, loop.remove_writer, target, None)
                 data = data[socket.send_fds(target, [data], descriptors) :]
