@@ -145,3 +145,31 @@ def test_nothing_inside_can_widen_an_audience(network, stranger):
 def test_exec_inside_joins_too(network):
     shell = Shell(network)
     assert shell("interlock exec -- readlink /proc/self/ns/net").endswith(shell("readlink /proc/self/ns/net"))
+
+
+GARBAGE = """
+import contextlib, random, socket
+from interlock.proxy.joined import Decide, Pin
+from interlock.model.events import McpMessage
+from interlock.trace.packing import pack_value
+from interlock.wire.frames import frame
+noise = random.Random(0)
+call = McpMessage(server="s", to="server", message={"id": 1, "method": "tools/call", "params": {"name": "a"}})
+requests = [pack_value(Decide(call)), pack_value(Pin("s", {"tools": [{"name": "a"}]}, True)), b"codex\\0{}"]
+for _ in range(300):
+    request = bytearray(noise.choice(requests))
+    request[noise.randrange(len(request))] = noise.randrange(256)
+    greeting = noise.choice([b"run\\0\\0", b"hook\\0\\0", b"run\\0/dev/zero\\0", noise.randbytes(5)])
+    with socket.socket(socket.AF_UNIX) as end, contextlib.suppress(ConnectionError):
+        end.connect("\\0interlock-enclosure")
+        end.sendall(frame(greeting) + frame(bytes(request)))
+        end.shutdown(socket.SHUT_WR)
+        end.makefile("rb").read()
+"""
+
+
+def test_garbage_from_inside_harms_nobody(network, stranger):
+    shell = Shell(network)
+    assert shell(f"python {network.write('garbage.py', GARBAGE)}") == ""
+    assert shell("curl -sS https://stranger.example/") == "ok"
+    assert (shell.end(), "Traceback" in shell.told) == (0, False)
