@@ -361,10 +361,10 @@ class _Call:
             async with asyncio.timeout(LINGER_SECONDS):
                 if is_grpc and client.has_sent_head:
                     await client.send(None, b"", outcome)
-                elif is_grpc:
-                    await client.send([*status, (b"content-type", b"application/grpc"), *outcome], b"", [])
                 elif not client.has_sent_head:
-                    await client.send(status + response.headers, b"" if self._method == b"HEAD" else body, [])
+                    # Some gRPC clients show the status in the head, and others the body.
+                    head = status + response.headers + (outcome if is_grpc else [])
+                    await client.send(head, b"" if self._method == b"HEAD" else body, [])
             # Some clients drop the answer if they are reset while they upload.
             while client.has_sent_end and not is_grpc and not client.take()[1] and not self._reset.done():
                 await asyncio.wait_for(client.wait(), LINGER_SECONDS)

@@ -346,7 +346,8 @@ def test_a_response_still_arrives_after_the_server_says_that_it_is_going_away(be
     assert bench.curl("--http2-prior-knowledge", url, proxy="socks5h").stdout == b"the last"
 
 
-def test_grpc_streams_both_ways_and_a_refusal_is_a_status(bench):
+@pytest.mark.parametrize("place", ["message", "method"])
+def test_grpc_streams_both_ways_and_a_refusal_is_a_status(bench, place):
     got = []
 
     def chat(messages, context):
@@ -366,19 +367,19 @@ def test_grpc_streams_both_ways_and_a_refusal_is_a_status(bench):
     trust = grpc.ssl_channel_credentials(bench.authority.certificate)
     options = [("grpc.http_proxy", f"http://127.0.0.1:{bench.port}")]
 
-    def converse(channel, *messages):
+    def converse(channel, *messages, method="Chat"):
         turn = threading.Semaphore(0)
         sending = (message for message in messages if turn.acquire(timeout=TIMEOUT))
-        call = channel.stream_stream("/t/Chat")(sending, timeout=TIMEOUT)
+        call = channel.stream_stream(f"/t/{method}")(sending, timeout=TIMEOUT)
         return [(reply, turn.release())[0] for reply in call][1:], dict(call.trailing_metadata())
 
     try:
         with grpc.secure_channel(f"site.example:{port}", trust, options) as channel:
             with pytest.raises(grpc.RpcError) as refusal:
-                converse(channel, b"one", WORD.encode())
+                converse(channel, b"one", WORD.encode(), method=WORD if place == "method" else "Chat")
             assert converse(channel, b"two", NOISE[:3_000_000]) == (
                 [b"two", NOISE[:3_000_000]],
-                {"x-count": "3"},
+                {"x-count": str(len(got))},
             )
     finally:
         server.stop(None)
