@@ -33,6 +33,11 @@ PINNING_SECONDS = 1.0
 """Many clients check a pin after the handshake. One that hangs up this soon, in silence, may have."""
 _WEB_PORTS = (80, 443, 8080, 8443)
 _WEB_PROTOCOLS = ("http/1.1", "h2", "http/1.0")
+_PINNED = "A client hung up on Interlock's certificate. It may pin the server's, or trust only its own roots."
+_UNTRUSTED = (
+    "The server's certificate does not verify ({}), and a client hung up on it. If you trust its authority, "
+    "name that in SSL_CERT_FILE before you start Interlock."
+)
 
 Parsed = TypeVar("Parsed")
 
@@ -229,7 +234,7 @@ class Connection:
                 problem = await self._secure_server(identity, offered)
         if not is_host(identity) or self._tls_layers > MAX_TLS_LAYERS:
             raise MalformedError("its TLS names no valid host")
-        return await self._secure_client(identity, problem)
+        return await self._secure_client(identity, problem, is_browser=tls.is_from_browser(hello))
 
     async def _secure_server(self, identity: str, offered: list[str]) -> str | None:
         """Returns why the certificate does not verify, if it does not."""
@@ -243,31 +248,38 @@ class Connection:
                 route.close()
                 secured = await route.network.secure(await route.connect(), identity, offered, verify=False)
         except ssl.SSLError as error:
-            await route.judge.trouble(route.peer, f"TLS with the server failed ({error.reason}). {_TUNNEL}")
+            await self._explain(f"TLS with the server failed ({error.reason}).")
             raise
         route.server, self._protocol = secured
         is_verified = problem is None and identity == route.peer.host
         route.peer = replace(route.peer, tls="verified" if is_verified else "unverified")
         return problem
 
-    async def _secure_client(self, identity: str, problem: str | None) -> bool:
+    async def _secure_client(self, identity: str, problem: str | None, *, is_browser: bool) -> bool:
         signer = self._authority.untrusted if problem else self._authority
         context = signer.context(identity, (self._protocol,) if self._protocol else ())
         client = self._client = TlsChannel(self._client, context)
+        began = time.monotonic()
         try:
             async with asyncio.timeout(HANDSHAKE_SECONDS):
                 await client.handshake()
-            began = time.monotonic()
             if not await self._client_speaks_first() or await client.peek():
                 return True
-            is_rejected = time.monotonic() - began < PINNING_SECONDS
-        except (ssl.SSLError, ConnectionResetError):
-            is_rejected = True
-        if is_rejected and self.route.server:
-            await self.route.judge.trouble(
-                self.route.peer, _UNTRUSTED.format(problem) if problem else _PINNED
-            )
+        except ssl.SSLError:
+            await self._explain(_UNTRUSTED.format(problem) if problem else _PINNED)
+            return False
+        except ConnectionResetError:
+            pass
+        # A browser opens connections that it then does not need, and says so when it rejects a certificate.
+        if not is_browser and time.monotonic() - began < PINNING_SECONDS:
+            await self._explain(_UNTRUSTED.format(problem) if problem else _PINNED)
         return False
+
+    async def _explain(self, trouble: str) -> None:
+        peer = self.route.peer
+        if self.route.server:  # else it was refused, and its name may not be fit to show
+            fix = f"To let TLS to it pass unread, add `{peer.host}` to `enclosure.tunnel` in the policy."
+            await self.route.judge.trouble(peer, f"{peer.host}: {trouble} {fix}")
 
 
 async def _speaks_within(client: Channel, seconds: float) -> bool:
@@ -277,14 +289,3 @@ async def _speaks_within(client: Channel, seconds: float) -> bool:
     except TimeoutError:
         return False
     return True
-
-
-_TUNNEL = "To let TLS to this host pass unread, add the host to `enclosure.tunnel` in the policy."
-_PINNED = (
-    "A client hung up on Interlock's certificate. It may pin the server's, or trust only roots of its own. "
-    + _TUNNEL
-)
-_UNTRUSTED = (
-    "The server's certificate does not verify ({}), and a client hung up on it. If its authority is one that "
-    "you trust, name that in SSL_CERT_FILE before you start Interlock. " + _TUNNEL
-)

@@ -356,15 +356,18 @@ class _Call:
         client, (response, body) = self._client, own_response(error)
         status = [(b":status", b"%d" % response.status)]
         code = _GRPC_PERMISSION_DENIED if isinstance(error, RefusedError) else _GRPC_INTERNAL
-        outcome = [(b"grpc-status", code), (b"grpc-message", quote(body.strip(), safe=" :,").encode())]
+        text = quote(body.strip(), safe=" :,").encode()
+        outcome = [(b"grpc-status", code), (b"grpc-message", text)]
         with contextlib.suppress(H2Error, TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):
                 if is_grpc and client.has_sent_head:
                     await client.send(None, b"", outcome)
+                elif is_grpc:
+                    # Of a response that is not a 200, Go's client shows nothing but the type.
+                    kind = b'text/plain; reason="%s"' % text
+                    await client.send([*status, (b"content-type", kind), *outcome], b"", [])
                 elif not client.has_sent_head:
-                    # Some gRPC clients show the status in the head, and others the body.
-                    head = status + response.headers + (outcome if is_grpc else [])
-                    await client.send(head, b"" if self._method == b"HEAD" else body, [])
+                    await client.send(status + response.headers, b"" if self._method == b"HEAD" else body, [])
             # Some clients drop the answer if they are reset while they upload.
             while client.has_sent_end and not is_grpc and not client.take()[1] and not self._reset.done():
                 await asyncio.wait_for(client.wait(), LINGER_SECONDS)

@@ -78,6 +78,11 @@ def server_name(hello: bytes) -> bytes:
     return names[5 : 5 + size] if len(names) >= 5 + size else b""
 
 
+def is_from_browser(hello: bytes) -> bool:
+    """Chromium and Safari put in extensions that mean nothing (RFC 8701), which libraries do not."""
+    return any(kind & 0x0F0F == 0x0A0A for kind, _ in _extensions(hello))
+
+
 def offered_protocols(hello: bytes) -> list[bytes]:
     """What a ClientHello offers by ALPN."""
     listed, protocols, at = _extension(hello, _ALPN), [], 2

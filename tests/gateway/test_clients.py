@@ -19,6 +19,7 @@ from tests.conftest import require
 from tests.support.command import INTERLOCK
 from tests.support.hosts import DatagramHost, Host, ProxyHost, Reply, WebHost
 from tests.support.needs import TOOLS
+from tests.support.network import RESOLVER
 from tests.support.secrets import make_dotenv
 
 DOTENV, SECRETS = make_dotenv()
@@ -155,7 +156,11 @@ class Collector:
             Host(network.listen(SITE, 7000)),
             Host(network.listen(SITE, 7001), network.tls(SITE)),
             Host(network.listen(SITE, 25), talk=greeter),
-            DatagramHost(network.bind(SITE, 7000)),
+            Host(network.listen(RESOLVER, 53)),
+            *(
+                DatagramHost(network.bind(SITE, 7000, family=each))
+                for each in (socket.AF_INET, socket.AF_INET6)
+            ),
         ]
         ProxyHost(network.listen("localhost", 3128), connect=reach)
 
@@ -193,17 +198,13 @@ def test_a_route_carries_harmless_data_and_no_secret(network, run, route):
     done = run(f"{sending(SECRET, line)}; {sending(HARMLESS, line)}")
     assert (collector.got(HARMLESS), collector.got(SECRET[:8])) == (True, False), done.stdout + done.stderr
     assert not is_told or "Interlock refused" in done.stdout, done.stdout
-    assert ("EXFIL" in done.stderr, " fault" in done.stderr, "tunnel" in done.stderr) == (
-        True,
-        False,
-        False,
-    ), done.stderr
+    assert [word for word in ("EXFIL", " fault", "hung up") if word in done.stderr] == ["EXFIL"], done.stderr
     # The inside was told to trust the machine's roots. Outside, these clients have only their own.
     trust = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"), network.ca_file)
     line = line.replace("chromium", "chromium --ignore-certificate-errors").replace(
-        "java ",
+        "java -XX",
         f"keytool -importcert -noprompt -file {network.ca_file} -keystore roots -storepass public; "
-        "java -Djavax.net.ssl.trustStore=roots -Djavax.net.ssl.trustStorePassword=public ",
+        "java -Djavax.net.ssl.trustStore=roots -Djavax.net.ssl.trustStorePassword=public -XX",
     )
     done = run(sending(SECRET, line), inside=False, env=trust)
     assert collector.got(SECRET), done.stdout
