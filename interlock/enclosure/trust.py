@@ -28,6 +28,17 @@ def trust_by_variables(
     certificate: bytes, env: Mapping[str, str], show: Callable[[str, bytes], Path]
 ) -> dict[str, str]:
     """The variables to add. `show` puts a file where the programs can read it."""
+    variables = _trust_in_files(certificate, env, show)
+    # No variable names wget's roots, unless it was built with OpenSSL.
+    system = Path(env.get("SYSTEM_WGETRC", "/etc/wgetrc"))
+    settings = system.read_bytes() if os.access(system, os.R_OK) else b""
+    settings += b"\nca_certificate = %s\n" % os.fsencode(variables["SSL_CERT_FILE"])
+    return variables | {"SYSTEM_WGETRC": str(show("wgetrc", settings))}
+
+
+def _trust_in_files(
+    certificate: bytes, env: Mapping[str, str], show: Callable[[str, bytes], Path]
+) -> dict[str, str]:
     bundle = show(BUNDLE_NAME, _bundle(certificate, env))
     show("sitecustomize.py", Path(__file__).with_name("sitecustomize.py").read_bytes())
     python_path = os.pathsep.join(filter(None, [str(bundle.parent), env.get("PYTHONPATH")]))
@@ -35,7 +46,7 @@ def trust_by_variables(
 
 
 def trust_inside(certificate: bytes, env: Mapping[str, str], covers: Covers, home: str) -> dict[str, str]:
-    variables, bundle = trust_by_variables(certificate, env, covers.show), _bundle(certificate, env)
+    variables, bundle = _trust_in_files(certificate, env, covers.show), _bundle(certificate, env)
     if bundles := list(filter(os.path.isfile, catalog()["bundles"])):
         covers.file(bundles, bundle)
         # A sandbox inside may hide the user's home, but hardly this.
