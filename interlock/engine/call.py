@@ -145,6 +145,12 @@ class Inspection(Generic[_Call]):
     @abstractmethod
     def _suspicion(self) -> list[Finding]: ...
 
+    def _without_wanted(self, text: bytes) -> bytes:
+        """A login repeats the file that held it, which is no cause for suspicion."""
+        for secret_id in self._wanted:
+            text = text.replace(self._state.store.get(secret_id).secret.value, b"\0")
+        return text
+
     def _broken_rules(self) -> list[Finding]:
         """The rules speak of tools and their arguments, which not every call has."""
         return []

@@ -614,6 +614,12 @@ def test_a_socket_is_judged_by_the_same_table(payload, host, port, stopped):
     assert is_stopped(after_reading(), payload, host, port) is stopped
 
 
+def test_a_login_on_a_socket_is_not_suspicious_for_repeating_its_file():
+    payload = filled("*2\r\n$4\r\nAUTH\r\n$40\r\n@PASS\r\n").encode()
+    send = Egress(server="app", socket=1, protocol="tcp", address="127.0.0.1", port=6379, payload=payload)
+    assert not after_reading().feed(send).findings
+
+
 def test_a_socket_gives_a_vendor_no_login_in_the_clear():
     assert is_stopped(after_reading(), http("Authorization: @TOKEN"), "api.github.com", 443, via="packet")
 

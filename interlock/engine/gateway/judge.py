@@ -263,7 +263,7 @@ class _OutboundInspection(WireInspection):
         if not lights_all_legs(state, event.server, event.t, (*self._peer.endpoints, event.host)):
             return []
         stream.bound_bytes += len(text)
-        self.bound_length, drafts = content_bind(state, text, self._peer.shown)
+        self.bound_length, drafts = content_bind(state, self._without_wanted(text), self._peer.shown)
         return [finding for finding in drafts if self._is_new(None, (finding.rule, self._peer.shown))]
 
     def _broken_rules(self) -> list[Finding]:

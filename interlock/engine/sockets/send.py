@@ -163,7 +163,7 @@ class SendInspection(WireInspection):
             return []
         text = "\0".join(names).encode() or event.payload
         flow.bound_bytes += len(text)
-        self.bound_length, drafts = content_bind(self._state, text, socket.peer.shown)
+        self.bound_length, drafts = content_bind(self._state, self._without_wanted(text), socket.peer.shown)
         return [finding for finding in drafts if socket.is_new(event.socket, finding.rule)]
 
     def _unread(self, caps: Sequence[str]) -> list[Finding]:
