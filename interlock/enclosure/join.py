@@ -241,7 +241,7 @@ class Members:
             return replace(event, server=server, profile="")
         tool = text_at(event.message.get("params"), "name")
         changed = event.message.get("method") == "tools/call" and pins[event.server].has_changed(tool)
-        return replace(event, server=server, tool_changed=changed)
+        return replace(event, server=server, tool_changed=changed, enclosed=True)
 
 
 class _Pins(dict[str, PinStore]):

@@ -26,6 +26,7 @@ from interlock.engine.reading import CallReader, CallSummary
 from interlock.engine.routes import narrowest
 from interlock.engine.sharing import Sharing
 from interlock.engine.sockets.judge import SocketJudge
+from interlock.engine.stand_ins import judge_withhold, recall, why_real
 from interlock.engine.state import SessionState
 from interlock.model.catalog import Catalog
 from interlock.model.decision import Decision, Finding, Leg, Verdict
@@ -43,6 +44,7 @@ from interlock.model.events import (
     Outbound,
     PolicyReload,
     Prompt,
+    Recalled,
     Reply,
     Seed,
     ServerStart,
@@ -50,9 +52,10 @@ from interlock.model.events import (
     Shared,
     Skipped,
     SocketEvent,
+    Withhold,
 )
 from interlock.model.policy import Policy
-from interlock.model.secret import HeldSecret, Origin, SecretRef
+from interlock.model.secret import HeldSecret, Kept, Origin, SecretRef
 from interlock.model.shared import Entry
 from interlock.model.values import JsonObject
 from interlock.rules.call import ToolCall
@@ -101,6 +104,7 @@ class Engine:
             state.sighted.clear()
             state.sightings.clear()
             state.news.clear()
+            state.to_keep.clear()
         try:
             if event.t > self._sharing.expires_at:
                 self._sharing.expire(event.t)
@@ -201,6 +205,16 @@ class Engine:
         """What else the last event changed that the other members of a scope must know."""
         return self._state.news
 
+    def to_keep(self) -> list[Kept]:
+        """What must be in the vault before the last event's stand-ins are released."""
+        return self._state.to_keep
+
+    def knows_stand_in(self, mark: bytes) -> bool:
+        return mark in self._state.stand_ins.marks
+
+    def why_real(self, secret_id: int) -> str:
+        return why_real(self._state, secret_id)
+
     def held(self) -> list[HeldSecret]:
         return [self._state.store.get(secret_id) for secret_id in self._state.store.ids()]
 
@@ -230,6 +244,8 @@ class Engine:
                 return failure_decision(state.policy, state.event, event, event.cause)
             case Skipped():
                 return Decision(state.event)
+            case Withhold() | Recalled():
+                return judge_withhold(state, event) if isinstance(event, Withhold) else recall(state, event)
             case Enclosed() | Outbound() | Reply():
                 return self._gateway.judge(event)
             case _:
@@ -289,7 +305,7 @@ def failure_decision(policy: Policy, number: int, event: Event, cause: str) -> D
         plane = Plane.HELD_SOCKET if isinstance(event, Egress) and event.held else Plane.SOCKET
     elif isinstance(event, GatewayEvent):
         plane = Plane.HELD_SOCKET
-    stoppable = isinstance(event, Approval | Fault | Egress | Shared | GatewayEvent)
+    stoppable = isinstance(event, Approval | Fault | Egress | Shared | GatewayEvent | Withhold)
     can_stop = event.held if isinstance(event, McpMessage) else stoppable
     monitor = policy.enforcement == "monitor"
     finding = Finding(

@@ -13,7 +13,7 @@ from interlock.engine.destinations import keeps_files_here, request_of
 from interlock.engine.findings import EventContext, finalize, with_narrow_waivers
 from interlock.engine.learning import MIN_DICTATED_NOISE, Learnt, is_refusable, with_named_hosts
 from interlock.engine.reading import whole_name
-from interlock.engine.redaction import redacted
+from interlock.engine.redaction import for_the_client
 from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.routes import Route
 from interlock.engine.state import SessionState
@@ -95,7 +95,7 @@ def _rule_on(
     if findings and any(finding.action is Action.QUARANTINED for finding in findings):
         rewritten = _withheld(state, event, request)
     if rules.redact and not state.stops_nothing(held=event.held):
-        rewritten = redacted(state, rewritten or event.message) or rewritten
+        rewritten = for_the_client(state, event, rewritten or event.message) or rewritten
     return learnt.decision(state, findings, notices=notices, rewritten=rewritten)
 
 

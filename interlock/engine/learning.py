@@ -112,11 +112,15 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
         extraction = state.extractor.extract_bytes(file.content, Source(path=syntax))
         learnt.caps += extraction.unchecked
         namers = pools.setdefault(file.login, []) if login.pooled else []
+        if file.login:
+            state.login_files.put(file.path, file.login)
+        note_https_hosts(state, file.content.decode("utf-8", "replace"))
         if file.tracked:
             state.tracked_files.put(file.path, None)
         else:
             namers.append(NamedHosts(known, login, file.content, event.env))
         places.append((Origin(state.event, event.t, path=file.path), extraction.secrets, namers))
+    note_https_hosts(state, "\n".join(event.env.values()))
     in_environment = state.extractor.configured(ServerStart(server="", env=event.env))
     origin = Origin(state.event, event.t, tool=ENVIRONMENT)
     in_variables = NamedHosts(known, DOTENV, b"", event.env)
@@ -143,6 +147,12 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
         if own and origin.path:
             state.files.mark(origin.path, origin)
     return learnt
+
+
+def note_https_hosts(state: SessionState, settings: str) -> None:
+    for url in urls_in(settings):
+        if url.lower().startswith(("https://", "wss://")):
+            state.https_hosts.put(host_of(url), None)
 
 
 def learn_prompt(state: SessionState, event: Prompt) -> Learnt:

@@ -64,6 +64,7 @@ class MessageCall(Call):
         named = tuple(host for command in self._commands for host in command.hosts if host.name)
         return (
             route.runs_commands
+            and self._here
             and (route.opaque or not all(route.hosts or [""]))
             and vocabulary(state.catalog).unread_clients.isdisjoint(route.programs)
             and state.store.get(secret_id).secret.kind != OUTPUT_KIND

@@ -1,8 +1,13 @@
-"""Keep secrets out of the agent's context, and put them back where they are wanted."""
+"""Stand-ins in MCP messages and hooks' calls: into results, and back out of calls that want the secret.
 
+Under `rules.redact` every credential in a result is hidden. A client inside an enclosure is spared those that
+the gateway can put back. A client outside one must not get a stand-in that it would save over a real key.
+"""
+
+import base64
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 
 from msgspec.structs import replace
@@ -10,80 +15,87 @@ from msgspec.structs import replace
 from interlock.calls.reach import is_local
 from interlock.engine.parts import MessageCall
 from interlock.engine.reading import read_call
+from interlock.engine.stand_ins import give, keep, stand_ins_in
 from interlock.engine.state import SessionState, StandIn
-from interlock.matching.literals import literals
 from interlock.model.decision import Finding, Verdict
-from interlock.model.shared import Placeholder, digest_of
-from interlock.model.values import JsonObject, strings_in, utf8
+from interlock.model.events import McpMessage
+from interlock.model.values import Json, JsonObject, strings_in, utf8
 from interlock.rules.call import ToolCall, with_arguments
 from interlock.rules.findings import draft, waiver
-from interlock.rules.placeholders import PLACEHOLDER, PREFIX, placeholder_for, rewrite_texts
+from interlock.rules.injection import blob_text, is_blob, is_media
+from interlock.taint.stand_ins import Swapper, marks_in
 
 RULE = "placeholder-write"
 MAX_PROVEN_AGAIN = 100
 _WORD = re.compile(r"[A-Za-z0-9+/_%-]{8,}=*")
+_PICTURE_URI = re.compile(r"(data:(?:image|audio|video)/[\w.+-]{1,40};base64,[A-Za-z0-9+/=]*)")
 
 
-def redacted(state: SessionState, message: JsonObject) -> JsonObject | None:
-    """None if there is nothing to hide. A wholly tainted text is left, as the agent was asked to read it."""
+def for_the_client(state: SessionState, event: McpMessage, message: JsonObject) -> JsonObject | None:
+    """None if nothing changes. A wholly tainted text is left, as the agent was asked to read it."""
     body = {key: value for key, value in message.items() if key not in ("jsonrpc", "id", "method")}
+    changed = _redacted(state, event, body) if state.policy.rules.redact else body
+    return None if changed == body else message | changed
+
+
+def _redacted(state: SessionState, event: McpMessage, body: JsonObject) -> Json:
     present = _credentials(state, set(state.sighted))
     # Proving each secret of a flood anew is slow, and they are about to be hidden anyway.
     flooded = len(present) > MAX_PROVEN_AGAIN
-    scan = state.matcher.scan(rewrite_texts(body, _hider(state, present)) if flooded else body)
+    scan = state.matcher.scan(rewrite_texts(body, _hider(state, event, present)) if flooded else body)
     present |= _credentials(state, {hit.secret_id for hit in scan.hits})
     if not present:
-        return None
-    hide_spellings = _hider(state, present)
+        return body
+    hide_spellings = _hider(state, event, present)
 
     @cache
     def hide_word(word: str) -> str:
-        if PREFIX in word or state.matcher.scrub(word) == word:
+        if marks_in(utf8(word)) or state.matcher.scrub(word) == word:
             return word
         secret_ids = state.matcher.scan(word).touched & present
-        return _stand_in(state, word, secret_ids) if secret_ids else word
+        return _stand_in(state, event, utf8(word), secret_ids).decode() if secret_ids else word
 
     def hide(text: str) -> str:
         text = hide_spellings(text)
         # What is left is encoded, or cut up by line numbers. Past a cap, each word could cost as much again.
         if len(text) < 8 or not scan.hits or scan.unchecked:
             return text
-        if not _credentials(state, {hit.secret_id for hit in state.matcher.scan(text).hits}):
-            return text
-        return _WORD.sub(lambda word: hide_word(word[0]), text)
+        return _WORD.sub(lambda word: hide_word(word[0]), text) if _shows_some(state, text) else text
 
-    hidden = rewrite_texts(body, hide)
-    return None if hidden == body else message | hidden
+    return rewrite_texts(body, hide)
 
 
-def _hider(state: SessionState, secret_ids: Collection[int]) -> Callable[[str], str]:
-    """Swaps the plain spellings of these secrets for placeholders, in one pass over a text."""
+def _shows_some(state: SessionState, text: str) -> bool:
+    return bool(_credentials(state, {hit.secret_id for hit in state.matcher.scan(text).hits}))
+
+
+def _hider(state: SessionState, event: McpMessage, secret_ids: Collection[int]) -> Callable[[str], str]:
+    """Swaps the plain spellings of these secrets for stand-ins, in one pass over a text."""
     owners = {
         spelling: secret_id
         for secret_id in sorted(secret_ids, reverse=True)
         for spelling in _spellings(state.store.get(secret_id).secret.value)
     }
-    spellings = sorted(owners)
-    finder = literals(list(map(utf8, spellings)), longest=True)
+    finder = Swapper(dict.fromkeys(owners, b""))
 
     def hide(text: str) -> str:
-        data, position = utf8(text), 0
-        parts: list[bytes] = []
-        for index, start, end in finder.find_matches_as_indexes(data):
-            placeholder = _stand_in(state, spellings[index], [owners[spellings[index]]])
-            parts += (data[position:start], placeholder.encode())
-            position = end
-        return b"".join([*parts, data[position:]]).decode("utf-8", "surrogatepass") if parts else text
+        found = finder.found_in(utf8(text))
+        swaps = {real: _stand_in(state, event, real, [owners[real]]) for real in found}
+        return _swapping(swaps)(text) if swaps else text
 
     return hide
 
 
-def _stand_in(state: SessionState, text: str, secret_ids: Collection[int]) -> str:
-    placeholder = placeholder_for(text, state.store.fingerprint_key)
-    state.stand_ins.put(placeholder, StandIn(text, frozenset(secret_ids)))
-    digests = sorted(digest_of(state.store.get(each).secret.value) for each in secret_ids)
-    state.news.append(Placeholder(placeholder, text, tuple(digests)))
-    return placeholder
+def _stand_in(state: SessionState, event: McpMessage, real: bytes, secret_ids: Collection[int]) -> bytes:
+    text = give(state, real, secret_ids)
+    if event.enclosed:
+        state.stand_ins.shown_inside.add(text)
+    # What a server issued may be nowhere else.
+    for secret_id in secret_ids:
+        held = state.store.get(secret_id)
+        if held.secret.value == real and held.origins[0].issuer and not held.origins[0].issuer.relayed:
+            keep(state, secret_id, text)
+    return text
 
 
 def _credentials(state: SessionState, secret_ids: set[int]) -> set[int]:
@@ -91,48 +103,49 @@ def _credentials(state: SessionState, secret_ids: set[int]) -> set[int]:
     return {each for each in secret_ids if each in held and not state.store.get(each).secret.whole_text}
 
 
-def _spellings(value: bytes) -> set[str]:
+def _spellings(value: bytes) -> set[bytes]:
     text = value.decode("utf-8", "replace")
     # Lines are hidden one by one, or a tool's line numbers would be saved with the secret.
-    return set() if "\n" in text else {text, json.dumps(text)[1:-1]}
+    return set() if "\n" in text else {utf8(text), utf8(json.dumps(text)[1:-1])}
+
+
+def _swapping(replacements: Mapping[bytes, bytes]) -> Callable[[str], str]:
+    swapper = Swapper(replacements)
+    return lambda text: swapper.swap(utf8(text)).decode("utf-8", "surrogatepass")
 
 
 def restored(state: SessionState, call: ToolCall) -> tuple[ToolCall, list[Finding]]:
-    """The call with the placeholders swapped back that are going home or along an allowed flow."""
-    named = {
-        name for text in strings_in(call.arguments) if PREFIX in text for name in PLACEHOLDER.findall(text)
-    }
-    if not named:
+    """The call with the stand-ins swapped back that are going home or along an allowed flow."""
+    written_text = utf8("\n".join(strings_in(call.arguments)))
+    known: dict[bytes, StandIn] = dict(stand_ins_in(state, written_text))
+    unknown = marks_in(written_text) - state.stand_ins.marks
+    if call.event.enclosed:
+        # The answer goes inside, so it may hold only what came from there.
+        known = {text: one for text, one in known.items() if text in state.stand_ins.shown_inside}
+    if not (known or unknown):
         return call, []
-    known = {
-        name: stand_in
-        for name in named
-        if (stand_in := state.stand_ins.get(name))
-        and all(each in state.store.ids() for each in stand_in.secrets)
-    }
 
-    def swapped(names: Collection[str]) -> ToolCall:
-        def swap(text: str) -> str:
-            return PLACEHOLDER.sub(lambda name: known[name[0]].text if name[0] in names else name[0], text)
-
-        message = with_arguments(call.event.message, rewrite_texts(call.arguments, swap))
-        return read_call(state, replace(call.event, message=message)) if names else call
+    def swapped(texts: Collection[bytes]) -> ToolCall:
+        if not texts:
+            return call
+        arguments = rewrite_texts(call.arguments, _swapping({text: known[text].real for text in texts}))
+        return read_call(state, replace(call.event, message=with_arguments(call.event.message, arguments)))
 
     whole = swapped(known)
     wanted = MessageCall(state, whole)
     welcome = {
-        name
-        for name in known
-        if is_local(whole.tags, whole.reach) or all(map(wanted.restores, known[name].secrets))
+        text
+        for text in known
+        if is_local(whole.tags, whole.reach) or all(map(wanted.allows, known[text].secrets))
     }
     written = {call.real(use.path) for use in call.reach.paths if use.writes}
     homes = {
         origin.path
-        for name in known.keys() - welcome
-        for secret_id in known[name].secrets
+        for text in known.keys() - welcome
+        for secret_id in known[text].secrets
         for origin in state.store.get(secret_id).origins
     }
-    destroys_a_secret = written and (written & homes or named - known.keys())
+    destroys_a_secret = written and (written & homes or unknown)
     drafts = [_refusal(call)] if destroys_a_secret else []
     return whole if welcome == known.keys() else swapped(welcome), drafts
 
@@ -141,9 +154,29 @@ def _refusal(call: ToolCall) -> Finding:
     return draft(
         Verdict.VIOLATION,
         RULE,
-        "This would save a placeholder where the real secret belongs. Read the file again, and save it "
+        "This would save a stand-in where the real secret belongs. Read the file again, and save it "
         "through the server that you read it with.",
         stops=True,
         policy_key="rules.redact",
         fix=waiver(RULE, call.event.server, call.tool),
     )
+
+
+def rewrite_texts(value: Json, rewrite: Callable[[str], str]) -> Json:
+    """Rewrite every key and string. Pictures and sounds stay as they are, and a blob stays base64."""
+    if isinstance(value, str):
+        parts = _PICTURE_URI.split(value) if ";base64," in value else [value]
+        return "".join(part if index % 2 else rewrite(part) for index, part in enumerate(parts))
+    if isinstance(value, list):
+        return [rewrite_texts(item, rewrite) for item in value]
+    if not isinstance(value, dict):
+        return value
+    rewritten = {}
+    for key, item in value.items():
+        if not (isinstance(item, str) and is_blob(value, key)):
+            rewritten[rewrite(key)] = rewrite_texts(item, rewrite)
+        elif is_media(value) or (text := blob_text(item)) is None or (changed := rewrite(text)) == text:
+            rewritten[key] = item
+        else:
+            rewritten[key] = base64.b64encode(utf8(changed)).decode()
+    return rewritten

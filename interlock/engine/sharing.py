@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from interlock.engine.call import proven_leak
 from interlock.engine.findings import EventContext, finalize
 from interlock.engine.learning import PROMPT, Learnt
-from interlock.engine.state import SessionState, StandIn
+from interlock.engine.stand_ins import note
+from interlock.engine.state import SessionState
 from interlock.model import shared
 from interlock.model.decision import Decision, Finding
 from interlock.model.events import Shared
@@ -102,7 +103,8 @@ class Sharing:
             case shared.Pieces():
                 state.matcher.hear_pieces(self._id(entry.secret), entry)
             case shared.Placeholder(name, text, secrets):
-                state.stand_ins.put(name, StandIn(text, frozenset(map(self._id, secrets))))
+                if all(ids := [state.store.real_id(self._id(digest)) for digest in secrets]):
+                    note(state, name.encode("latin-1"), text.encode("latin-1"), ids)
             case shared.Sighted():
                 state.guards.provenance.sightings.add(entry, shared=True)
             case shared.Spent():

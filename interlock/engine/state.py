@@ -21,12 +21,13 @@ from interlock.model.catalog import Catalog
 from interlock.model.decision import Leg, LitLeg
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy, Trifecta
-from interlock.model.secret import Origin
+from interlock.model.secret import Kept, Origin
 from interlock.model.shared import Entry, Lit, Tell
 from interlock.model.values import Json
 from interlock.rules.outbound import OutboundGuards
 from interlock.taint.extractor import Extractor
 from interlock.taint.source import Source
+from interlock.taint.stand_ins import Swapper, marks_in
 from interlock.taint.store import TaintStore
 
 _LEGS = tuple(Leg)
@@ -102,14 +103,43 @@ class ToolDefinitions:
 
 MAX_SERVERS = 1024
 MAX_NAMES = 10_000
-MAX_STAND_INS = 100_000
+MAX_STAND_INS = 250_000
 
 
 class StandIn(Struct, frozen=True):
-    """What a placeholder stands for."""
-
-    text: str
+    real: bytes
     secrets: frozenset[int]
+    """Those that `real` is, or holds."""
+    id: int
+    """Under which the matcher finds the stand-in itself."""
+
+
+class StandIns(dict[bytes, StandIn]):
+    """Those that have been given out, by their text."""
+
+    def __init__(self) -> None:
+        self.marks: set[bytes] = set()
+        self.shown_inside: set[bytes] = set()
+        """Those for which a result from inside an enclosure had the real text."""
+        self._by_real: dict[bytes, bytes] = {}
+        self._finder: Swapper | None = None
+
+    @property
+    def has_room(self) -> bool:
+        return len(self) < MAX_STAND_INS
+
+    def add(self, text: bytes, stand_in: StandIn) -> None:
+        self[text], self._by_real[stand_in.real], self._finder = stand_in, text, None
+        self.marks |= marks_in(text)
+
+    def text_for(self, real: bytes) -> bytes | None:
+        return self._by_real.get(real)
+
+    def found_in(self, data: bytes) -> list[bytes]:
+        if not self:
+            return []
+        self._finder = self._finder or Swapper(dict.fromkeys(self, b""))
+        return self._finder.found_in(data)
 
 
 class SessionState:
@@ -131,7 +161,9 @@ class SessionState:
         self.tools = ToolDefinitions()
         self.pending = PendingRequests()
         self.servers: CappedMap[str, ServerStart] = CappedMap(MAX_SERVERS)
-        self.stand_ins: CappedMap[str, StandIn] = CappedMap(MAX_STAND_INS)
+        self.stand_ins = StandIns()
+        self.to_keep: list[Kept] = []
+        """What must be in the vault before the last event's stand-ins are released."""
         self.let_through: CappedMap[str, dict[int, tuple[str, ...]]] = CappedMap(MAX_SERVERS)
         """By server, the secrets that it was allowed to get, with the hosts that a command named for them."""
         self.users_hosts: CappedMap[str, None] = CappedMap(MAX_NAMES)
@@ -140,6 +172,10 @@ class SessionState:
         """Each `HOST:PORT` that a call named and `rules.hosts` let through, perhaps by a person's answer."""
         self.tracked_files: CappedMap[str, None] = CappedMap(MAX_NAMES)
         """Files of credentials that git tracks, and that so name no host for them."""
+        self.login_files: CappedMap[str, str] = CappedMap(MAX_NAMES)
+        """By path, whose login file it is."""
+        self.https_hosts: CappedMap[str, None] = CappedMap(MAX_NAMES)
+        """Those that the user's settings give an `https` URL, or that have issued a secret over TLS."""
         self._shells: CappedMap[str, Shell] = CappedMap(MAX_SERVERS)
         self.sighted: list[int] = []
         """The secrets that the event being judged showed, new or not."""
@@ -162,7 +198,7 @@ class SessionState:
         self.store.forget()
         self.matcher.forget_traffic()
         self.guards.forget()
-        self.stand_ins.clear()
+        self.stand_ins = StandIns()
 
     def add_server(self, start: ServerStart) -> None:
         self.servers.put(start.server, start)

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from interlock.model.secret import Origin, Secret, SecretRef
+from interlock.model.secret import Origin, Secret, SecretRef, Swap
 from interlock.model.values import JsonObject
 
 
@@ -141,6 +141,8 @@ class Decision(Struct, frozen=True):
     """With all three legs lit, the longest run shared with untrusted content; 0 if under the setting."""
     notices: tuple[Notice, ...] = ()
     hold: Hold | None = None
+    swaps: tuple[Swap, ...] = ()
+    """To make in the event's bytes: stand-ins in what goes inside, and secrets in what leaves."""
 
     @property
     def blocked(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from interlock.model.policy import Policy
-from interlock.model.secret import HeldSecret, Secret
+from interlock.model.secret import HeldSecret, Kept, Secret
 from interlock.model.shared import Entry
 from interlock.model.values import JsonObject
 
@@ -266,6 +266,20 @@ class Reply(GatewayEvent, frozen=True, kw_only=True, tag="reply"):
     """With its content codings undone."""
 
 
+class Withhold(BaseEvent, frozen=True, kw_only=True, tag="withhold"):
+    """A file or an environment that an enclosure is about to be shown."""
+
+    payload: bytes
+    hide: bool = True
+    """False for what an enclosure wrote, where only the stand-ins are of interest."""
+
+
+class Recalled(BaseEvent, frozen=True, kw_only=True, tag="recalled"):
+    """What the vault has for the stand-ins in the next event."""
+
+    kept: tuple[Kept, ...] = ()
+
+
 class Lookup(BaseEvent, frozen=True, kw_only=True, tag="lookup"):
     """Where a name leads, by a source that the watched process does not control."""
 
@@ -335,6 +349,8 @@ OtherEvent: TypeAlias = (
     | Enclosed
     | Outbound
     | Reply
+    | Withhold
+    | Recalled
     | Lookup
     | FileOpen
     | Loss

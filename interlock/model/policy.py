@@ -80,6 +80,9 @@ class Secrets(Struct, frozen=True):
     patterns: tuple[SecretPattern, ...] = ()
     ignore: tuple[str, ...] = ()
     """Globs of kinds and variable names that are not to be tainted."""
+    stand_ins: bool = True
+    keep_real: tuple[str, ...] = ()
+    """Globs of the kinds, names and fingerprints that get no stand-in inside an enclosure."""
     max_count: int = 50_000
     max_bytes: int = 16 * 1024 * 1024
 

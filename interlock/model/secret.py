@@ -75,3 +75,23 @@ class HeldSecret(Struct, frozen=True):
 
     secret: Secret
     origins: tuple[Origin, ...]
+
+
+class Swap(Struct, frozen=True):
+    """A stand-in, and its secret as some text spells it."""
+
+    stand_in: bytes
+    real: bytes
+    name: str
+    fingerprint: str
+
+    def __repr__(self) -> str:
+        return f"Swap(fingerprint={self.fingerprint!r})"
+
+
+class Kept(Struct, frozen=True):
+    """What the vault has of a secret."""
+
+    stand_in: bytes
+    fingerprint: str
+    held: HeldSecret

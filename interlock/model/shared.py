@@ -39,7 +39,7 @@ class Marked(_Entry, frozen=True):
 
 
 class Placeholder(_Entry, frozen=True):
-    """Redaction gave the agent `name` in place of `text`."""
+    """The stand-in `name` took the place of `text`. Both are bytes, spelt in Latin-1."""
 
     name: str
     text: str

@@ -93,6 +93,8 @@ def _describe(event: events.Event) -> tuple[str, str]:
             return _describe_socket(event)
         case events.Outbound() | events.Reply():
             return _describe_gateway(event)
+        case events.Withhold() | events.Recalled():
+            return "stand-ins " + ("recalled" if isinstance(event, events.Recalled) else "looked for"), ""
         case events.Enclosed():
             return f"{event.server} was enclosed", ""
         case events.SessionStart() | events.PolicyReload():

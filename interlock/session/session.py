@@ -22,7 +22,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from msgspec.structs import replace
@@ -41,22 +41,28 @@ from interlock.model.events import (
     Outbound,
     PolicyReload,
     Prompt,
+    Recalled,
     Reply,
     Seed,
     ServerStart,
+    Withhold,
 )
 from interlock.model.policy import Policy
 from interlock.model.secret import Secret
-from interlock.model.values import Json
+from interlock.model.values import Json, strings_in, utf8
 from interlock.scope.journal import Journal
 from interlock.scope.members import Presence
 from interlock.scope.store import DamagedError
 from interlock.session.facts import with_facts
+from interlock.taint.stand_ins import marks_in
 
 if TYPE_CHECKING:
+    from interlock.scope.vault import Vault
     from interlock.trace.recorder import Recorder
 
 LARGE_EVENT_BYTES = 8 * 1024
+LOGIN_BYTES = 64 * 1024
+"""No stand-in is put back further into a body."""
 COSTLY_SECONDS = 0.1
 MAX_SHARE_OF_LOOP = 0.01
 """What a session may take by costly events that are small, as a bomb is, and so cannot be foreseen."""
@@ -125,7 +131,7 @@ class Session:
             # Shielded: a caller that gives up must not free the engine while a thread is inside it.
             decision = await asyncio.shield(self._decide_in_turn(event))
         else:
-            failure = self._catch_up()
+            failure = self._catch_up() or self._recall(event)
             decision = self._decide_here(event, time.monotonic(), failure)
         if self._sensors.loading and _reveals(event):
             # Also for a result that only repeats a secret which another has just brought.
@@ -199,7 +205,7 @@ class Session:
     async def _decide_in_turn(self, event: Event) -> Decision:
         try:
             async with self._turn:
-                failure, began = await self._fetch(), time.monotonic()
+                failure, began = await self._fetch() or self._recall(event), time.monotonic()
                 if isinstance(event, McpMessage) and self._wants_classifier(event):
                     from interlock.session.classifier import classify
 
@@ -261,6 +267,32 @@ class Session:
             return _cause(error)
         return ""
 
+    def _recall(self, event: Event) -> str:
+        """Stand-ins outlive the run that gave them out. Returns what went wrong, if anything."""
+        if not (text := _may_hold_stand_ins(event, self.policy)):
+            return ""
+        marks = [mark for mark in marks_in(text) if not self.engine.knows_stand_in(mark)]
+        try:
+            if marks and (kept := self._vault.recall(marks)):
+                self._feed(Recalled(kept=tuple(kept)))
+        except InterlockError as error:
+            return _cause(error)
+        return ""
+
+    def _keep(self, decision: Decision) -> tuple[Decision, str]:
+        """A stand-in that could not be sealed is not released, even where the policy fails open."""
+        try:
+            self._vault.keep(self.engine.to_keep())
+        except InterlockError as error:
+            return replace(decision, swaps=(), rewritten=None), _cause(error)
+        return decision, ""
+
+    @cached_property
+    def _vault(self) -> "Vault":
+        from interlock.scope.vault import Vault
+
+        return Vault()
+
     def _judge(self, event: Event, now: float) -> tuple[Event, Decision, str]:
         """The event as judged, its decision, and what went wrong, if anything.
 
@@ -279,6 +311,9 @@ class Session:
 
     def _publish(self, event: Event, decision: Decision, began: float, failure: str) -> Decision:
         """Audit, tell and share. Then fail closed, if this or an earlier step went wrong."""
+        if self.engine.to_keep():
+            decision, unsealed = self._keep(decision)
+            failure = unsealed or failure
         failure = _write(self._audit, event, decision) or failure
         if decision.new_secrets:
             self._sensors.hand_over(decision.new_secrets)
@@ -419,6 +454,19 @@ def _cause(error: Exception) -> str:
 def _with_findings(decision: Decision, later: Decision) -> Decision:
     question = "" if later.blocked else decision.question
     return replace(decision, findings=decision.findings + later.findings, question=question)
+
+
+def _may_hold_stand_ins(event: Event, policy: Policy) -> bytes:
+    if isinstance(event, McpMessage):
+        is_in_use = event.enclosed or policy.rules.redact
+        return utf8("\n".join(strings_in(event.message))) if is_in_use else b""
+    if isinstance(event, Outbound):
+        return event.head + event.payload[:LOGIN_BYTES]
+    if isinstance(event, Credentials):
+        return b"\n".join([*map(utf8, event.env.values()), *(file.content for file in event.files)])
+    if isinstance(event, ServerStart):
+        return utf8("\n".join([*event.env.values(), *event.headers.values(), *event.command, event.url]))
+    return event.payload if isinstance(event, Withhold) else b""
 
 
 def _reveals(event: Event) -> bool:

@@ -94,8 +94,6 @@ MIN_BINARY = 96
 FIND_COST = 1024
 """Each secret found in an archive counts as so many unpacked bytes, or a small one could bring millions."""
 
-_OWN_PLACEHOLDER = b"INTERLOCK_REDACTED_"
-
 
 class _Search:
     """Of one result."""
@@ -174,7 +172,7 @@ class _Search:
                 if find.hosts and not known.hosts:
                     self.found[value] = replace(known, hosts=find.hosts)
                 continue
-            if value in self._ignored or value.find(_OWN_PLACEHOLDER) >= 0:
+            if value in self._ignored:
                 continue
             find.name = find.name or name_before(data, start)
             if find.rank > Rank.FORMAT and (vendor := detectors.formats.named(find.name)):

@@ -210,6 +210,7 @@ class Formats:
             for name, entry in document.items()
         ]
         self.tenants = {known.id: known.tenants for known in self.all if known.tenants}
+        self.with_hosts = frozenset(known.id for known in self.all if known.hosts)
         self.hosts = frozenset(host for known in self.all for host in known.hosts)
         self._by_variable = {variable: known for known in self.all for variable in known.variables}
         self.by_keyword: dict[bytes, list[Shape]] = {}

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from interlock.matching.matcher import Matcher
 from interlock.model.policy import Secrets
 from interlock.model.secret import HeldSecret, Origin, Secret, SecretRef
+from interlock.taint.stand_ins import own_spans
 
 MAX_ORIGINS = 32
 PREVIEW_NEEDS = 20
@@ -46,6 +47,8 @@ class TaintStore:
         self.fingerprint_key = fingerprint_key
         self._held: dict[int, HeldSecret] = {}
         self._ids: dict[bytes, int] = {}
+        self._stand_ins: dict[int, tuple[int, Secret]] = {}
+        """By a stand-in's own id, its secret's id and its own bytes."""
         self._last_id = 0
         # By source. By server, by tool and in all, only what came out of the reserve.
         self._counts: Counter[tuple[str, ...]] = Counter()
@@ -58,16 +61,43 @@ class TaintStore:
         return self._held.keys()
 
     def ids_after(self, secret_id: int) -> list[int]:
-        return list(filter(self._held.__contains__, range(secret_id + 1, self._last_id + 1)))
+        """Stand-ins' ids too."""
+        later = range(secret_id + 1, self._last_id + 1)
+        return [one for one in later if one in self._held or one in self._stand_ins]
 
     def knows(self, value: bytes) -> bool:
         return value in self._ids
 
+    def id_of(self, value: bytes) -> int:
+        """0 if it is not held. For a stand-in, its secret's."""
+        return self.real_id(self._ids.get(value, 0))
+
+    def real_id(self, secret_id: int) -> int:
+        return self._stand_ins[secret_id][0] if secret_id in self._stand_ins else secret_id
+
     def get(self, secret_id: int) -> HeldSecret:
-        return self._held[secret_id]
+        """A stand-in has its own bytes, and the rest of its secret."""
+        if secret_id not in self._stand_ins:
+            return self._held[secret_id]
+        real_id, own = self._stand_ins[secret_id]
+        real = self._held[real_id]
+        return HeldSecret(replace(own, hosts=real.secret.hosts), real.origins)
+
+    def add_stand_in(self, secret_id: int, value: bytes, real: bytes) -> int:
+        """Has the matcher look for `value`, which took the place of `real`. Gives the stand-in's own id."""
+        secret = self._held[secret_id].secret
+        signed_url = secret.signed_url.replace(real.decode("latin-1"), value.decode("latin-1"))
+        own = replace(secret, value=value, spans=own_spans(value, real), signed_url=signed_url)
+        # It may have been met before anything said what it is.
+        if not (own_id := self._ids.get(value)):
+            own_id = self._ids[value] = self._last_id = self._last_id + 1
+        self._held.pop(own_id, None)
+        self._stand_ins[own_id] = secret_id, own
+        self._matcher.add(own_id, own)
+        return own_id
 
     def ref(self, secret_id: int) -> SecretRef:
-        held = self._held[secret_id]
+        held = self._held[self.real_id(secret_id)]
         secret = held.secret
         key = self.fingerprint_key[: hashlib.blake2b.MAX_KEY_SIZE]
         fingerprint = hashlib.blake2b(secret.value, key=key, digest_size=8).hexdigest()
@@ -86,7 +116,7 @@ class TaintStore:
             fitting = {value for value in offered if self._make_room(source, 1, len(value))}
         first_new, shown = self._last_id + 1, []
         for secret in secrets:
-            if known := self._ids.get(secret.value):
+            if known := self.id_of(secret.value):
                 self._seen_again(known, secret, origin, indexed=known < first_new)
                 shown.append(known)
             elif secret.value in fitting:
@@ -104,7 +134,7 @@ class TaintStore:
         first_new = self._last_id + 1
         for held in shared:
             secret = held.secret
-            if known := self._ids.get(secret.value):
+            if known := self.id_of(secret.value):
                 for origin in held.origins:
                     self._seen_again(known, secret, origin, indexed=known < first_new)
             else:
@@ -120,9 +150,9 @@ class TaintStore:
 
     def forget(self) -> None:
         """All of them, at the user's word. Ids are not given out again."""
-        for secret_id in self._held:
+        for secret_id in (*self._held, *self._stand_ins):
             self._matcher.remove(secret_id)
-        for table in (self._held, self._ids, self._counts, self._sizes):
+        for table in (self._held, self._stand_ins, self._ids, self._counts, self._sizes):
             table.clear()
         self.size_bytes = self._count = self._shared_count = self._shared_size = 0
 
@@ -136,7 +166,7 @@ class TaintStore:
 
     def widen(self, value: bytes, hosts: Sequence[str]) -> None:
         """Seeing a secret again adds no host to it. Only the user's own word does."""
-        if secret_id := self._ids.get(value):
+        if secret_id := self.id_of(value):
             held = self._held[secret_id]
             secret = replace(held.secret, hosts=tuple(dict.fromkeys((*held.secret.hosts, *hosts))))
             self._held[secret_id] = replace(held, secret=secret)

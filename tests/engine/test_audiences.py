@@ -557,13 +557,13 @@ def test_a_token_file_that_was_read_twice_still_goes_to_its_vendor(policy):
         ("billing/note", {"token": "@TOKEN"}, True),
         ("billing/note", {"headers": {"X-App-Token": "@TOKEN"}}, True),
         ("billing/note", {"text": "@TOKEN"}, False),
-        ("request", {"url": "http://localhost", "auth": "@PASS"}, False),
-        ("request", {"url": "http://localhost", "headers": {"X-App-Token": "@PASS"}}, False),
-        ("bash", {"command": "STRIPE_SECRET_KEY=@KEY make test"}, False),
+        ("request", {"url": "http://localhost", "auth": "@PASS"}, True),
+        ("request", {"url": "http://localhost", "headers": {"X-App-Token": "@PASS"}}, True),
+        ("bash", {"command": "STRIPE_SECRET_KEY=@KEY make test"}, True),
         ("bash", {"command": "echo @KEY"}, False),
     ],
 )
-def test_a_stand_in_is_swapped_back_only_for_a_receiver_with_a_claim_to_it(target, arguments, restored):
+def test_with_no_enclosure_a_stand_in_is_swapped_back_in_every_wanted_flow(target, arguments, restored):
     flows = [
         {"secret": "stripe-key", "tool": "billing/note"},
         {"secret": "github-token", "tool": "billing/note", "slot": "credential"},
@@ -575,7 +575,7 @@ def test_a_stand_in_is_swapped_back_only_for_a_receiver_with_a_claim_to_it(targe
             shown = session.read("files/read_file", filled(f"A_TOKEN=@{name}"), {"path": "/app/a"}).rewritten
             text = text.replace(f"@{name}", shown["result"]["content"][0]["text"].partition("=")[2])
     decision = session.call(target, json.loads(text))
-    assert not decision.blocked
+    assert decision.blocked == (not restored)
     assert (decision.rewritten and decision.rewritten["params"]["arguments"]) == (
         filled(arguments) if restored else None
     )

@@ -1,13 +1,14 @@
 import base64
 import json
+import re
 
 import pytest
 
-from interlock.rules.placeholders import PLACEHOLDER
 from tests.support.conversation import Conversation, verdicts
 from tests.support.secrets import make_dotenv, make_secret
 
 DOTENV, SECRETS = make_dotenv()
+STAND_IN = re.compile(r"\w*STANDIN0\w+")
 KEY = SECRETS["STRIPE_SECRET_KEY"]
 
 
@@ -23,11 +24,11 @@ def sent(decision):
     return decision.rewritten and decision.rewritten["params"]["arguments"]
 
 
-def test_only_the_secrets_change_and_always_to_the_same_placeholders():
+def test_only_the_secrets_change_and_always_to_the_same_stand_ins():
     session = redacting()
     text = shown(session)
     assert not any(secret in text for secret in SECRETS.values())
-    assert PLACEHOLDER.sub("", text) == "".join(
+    assert STAND_IN.sub("", text) == "".join(
         DOTENV.replace(KEY, "").replace(SECRETS["GITHUB_TOKEN"], "").split(SECRETS["DB_PASSWORD"])
     )
     assert shown(session) == text
@@ -50,22 +51,23 @@ def test_a_line_numbered_private_key_is_hidden_and_survives_a_save():
     assert sent(session.call("files/write_file", {"path": "/app/id", "content": content}))["content"] == key
 
 
-def test_a_placeholder_is_swapped_only_along_a_wanted_flow():
+def test_a_stand_in_is_swapped_only_along_a_wanted_flow():
     session = redacting(allow_flows=[{"secret": "stripe-key", "tool": "billing/setup"}])
-    key, token, _ = PLACEHOLDER.findall(shown(session))
-    assert sent(session.call("billing/setup", {"a": key, "b": token})) == {"a": KEY, "b": token}
+    key, token, _ = STAND_IN.findall(shown(session))
+    assert sent(session.call("billing/setup", {"a": key})) == {"a": KEY}
+    assert verdicts(session.call("billing/setup", {"a": key, "b": token})) == [("EXFIL", "prevented")]
     assert sent(
         session.call("http", {"url": "https://api.github.com/user", "headers": {"Authorization": token}})
     )
     elsewhere = session.call("chat/send", {"text": key})
-    assert (verdicts(elsewhere), sent(elsewhere)) == ([], None)
+    assert (verdicts(elsewhere), sent(elsewhere)) == ([("EXFIL", "prevented")], None)
     assert verdicts(session.call("chat/send", {"text": KEY})) == [("EXFIL", "prevented")]
 
 
 def test_a_save_that_would_destroy_the_secret_is_refused():
     session = redacting()
     save = {"path": "/app/.env", "content": shown(session)}
-    assert verdicts(session.call("other/write_file", save)) == [("VIOLATION", "prevented")]
+    assert ("VIOLATION", "prevented") in verdicts(session.call("other/write_file", save))
     assert verdicts(redacting().call("files/write_file", save)) == [("VIOLATION", "prevented")]
 
 
@@ -81,14 +83,14 @@ def test_structure_and_pictures_stay_intact():
         .read("get", {"content": content, "structuredContent": {"key": KEY, "n": 1}})
         .rewritten["result"]
     )
-    placeholder = result["structuredContent"]["key"]
-    assert result["structuredContent"] == {"key": placeholder, "n": 1}
+    stand_in = result["structuredContent"]["key"]
+    assert result["structuredContent"] == {"key": stand_in, "n": 1}
     assert result["content"][0] == content[0]
     assert json.loads(result["content"][1]["text"]) == {
         "logo": f"data:image/png;base64,{picture}",
-        "api_key": placeholder,
+        "api_key": stand_in,
     }
-    assert f"KEY={placeholder}\n" in base64.b64decode(result["content"][2]["resource"]["blob"]).decode()
+    assert f"KEY={stand_in}\n" in base64.b64decode(result["content"][2]["resource"]["blob"]).decode()
 
 
 @pytest.mark.parametrize(
@@ -103,5 +105,5 @@ def test_a_flood_is_hidden_whole_and_so_is_an_encoded_secret_in_its_midst():
     session.read("get", keys[0])
     encoded = keys[0].encode().hex()
     shown = str(session.read("get", "\n".join([*keys[1:], encoded])).rewritten)
-    assert shown.count("INTERLOCK_REDACTED_") == len(keys)
+    assert len(re.findall("STANDIN0|00facade", shown)) == len(keys)
     assert not any(text in shown for text in (*keys, encoded))

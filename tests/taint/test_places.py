@@ -152,7 +152,6 @@ HEX = fill("{hex:32}", random.Random(8))
         f"PUBLIC_KEY={S}\nCLIENT_ID={S}",
         f"STRIPE_KEY=pk_live_{S}",
         f"password: pbkdf2_sha256$600000${S}",
-        f"API_KEY=INTERLOCK_REDACTED_{HEX}",
     ],
     ids=lambda text: text[:12],
 )

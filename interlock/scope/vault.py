@@ -1,0 +1,100 @@
+"""The vault: each secret that a stand-in took the place of, sealed, with no expiry.
+
+It is one SQLite file among the user's keys, so a write is whole or absent after a crash, and any number of
+agents can share it. It belongs to no scope, and forgetting a scope's taint leaves it alone.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from nacl.exceptions import CryptoError
+from nacl.secret import Aead
+
+from interlock.model.errors import InterlockError
+from interlock.model.secret import Kept
+from interlock.system.home import keys_folder, local_key, make_private_folder, open_private
+from interlock.taint.stand_ins import marks_in
+from interlock.trace.packing import pack_value, unpacker
+
+LOCK_SECONDS = 10.0
+_KEY = "vault"
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS kept
+    (mark BLOB, fingerprint TEXT, time REAL, sealed BLOB, PRIMARY KEY (mark, fingerprint));
+"""
+_unpack = unpacker(Kept)
+
+
+def vault_path() -> Path:
+    return keys_folder() / "vault.db"
+
+
+class Vault:
+    """Methods raise InterlockError."""
+
+    def __init__(self) -> None:
+        self._path = vault_path()
+        self._saved: set[bytes] = set()
+
+    def keep(self, secrets: Sequence[Kept]) -> None:
+        """They are on the disk when this returns."""
+        if not (fresh := [one for one in secrets if one.stand_in not in self._saved]):
+            return
+        box = Aead(local_key(_KEY))
+        rows = [
+            (mark, one.fingerprint, time.time(), box.encrypt(pack_value(one), mark))
+            for one in fresh
+            for mark in marks_in(one.stand_in)
+        ]
+        with self._open() as database:
+            database.executemany("INSERT OR IGNORE INTO kept VALUES (?, ?, ?, ?)", rows)
+        self._saved.update(one.stand_in for one in fresh)
+
+    def recall(self, marks: Collection[bytes]) -> list[Kept]:
+        if not self._path.exists():
+            return []
+        with self._open() as database:
+            query = "SELECT mark, sealed FROM kept WHERE mark = ?"
+            return [self._opened(*row) for mark in sorted(marks) for row in database.execute(query, (mark,))]
+
+    def all(self) -> list[tuple[float, Kept]]:
+        """Each with the Unix time at which it was sealed, oldest first."""
+        if not self._path.exists():
+            return []
+        with self._open() as database:
+            rows = database.execute("SELECT time, mark, sealed FROM kept ORDER BY time")
+            return [(when, self._opened(mark, sealed)) for when, mark, sealed in rows]
+
+    def forget(self, fingerprints: Collection[str]) -> None:
+        with self._open() as database:
+            database.executemany("DELETE FROM kept WHERE fingerprint = ?", [(one,) for one in fingerprints])
+
+    def _opened(self, mark: bytes, sealed: bytes) -> Kept:
+        try:
+            kept: Kept = _unpack(Aead(local_key(_KEY)).decrypt(sealed, mark))
+        except CryptoError:
+            raise InterlockError(
+                f"The vault {self._path} is damaged, or was sealed under another key.",
+                f"Restore it and {_KEY}.key beside it, or move it away to start a new one.",
+            ) from None
+        return kept
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        """One transaction."""
+        try:
+            make_private_folder(self._path.parent)
+            if not self._path.exists():
+                os.close(open_private(self._path, os.O_WRONLY))
+            with closing(sqlite3.connect(self._path, LOCK_SECONDS)) as database, database:
+                database.executescript(f"PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; {_SCHEMA}")
+                yield database
+        except (OSError, sqlite3.Error) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise InterlockError(
+                f"Cannot use the vault {self._path}: {cause}.", "Free some space, or fix or restore the file."
+            ) from None
