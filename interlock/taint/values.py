@@ -117,7 +117,7 @@ def _could_be_unnamed_key(value: bytes, words: SecretWords) -> bool:
 
 
 def _is_technical_name(value: bytes, words: SecretWords) -> bool:
-    """Words and terms, such as `Uint8Array` or `oauth2-proxy-v7`."""
+    """Words and terms, such as `Uint8Array` or `oauth2-server-v7`."""
     rest, terms = words.term.subn(b"_", value)
     return bool(terms) and rest.translate(None, b"_-.").isalpha() and noise(rest)[0] <= 3
 

@@ -156,7 +156,7 @@ object_ids:
   - '(?:cs|pk|pub|key)_(?:live|test)_\w+'
   - '(?:app|tbl|viw)[A-Za-z0-9]{14}'
 
-# Digits that belong to a word, as in `Uint8Array` or `oauth2-proxy-v7`.
+# Digits that belong to a word, as in `Uint8Array` or `oauth2-server-v7`.
 terms:
   - '(?i:sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?(?:8|16)|u?int(?:8|16|32|64)|oauth2|auth0|[2m]fa)'
   - '(?i:pbkdf2|hmac|x509|aes-?(?:128|256)|[rhe]s256|ed25519|argon2|ipv[46])'
