@@ -86,7 +86,7 @@ class _Scanner:
 
 
 def _alike_together(row: tuple[Cue, KeywordReader]) -> tuple[int, bytes]:
-    return min(len(row[0].keyword), 4), row[0].keyword
+    return min(len(row[0].keyword), 5), row[0].keyword
 
 
 @cache

@@ -69,7 +69,7 @@ _LINE_NUMBER = regex(rb":\d+[:-]")
 _GLUED_GUTTER = regex(rb".*-\d+-|\d+-|[-.]*")
 _NAME_BEFORE = regex(rb"[\"'`]? {0,9}[:=] {0,9}[\"'`]?([\w.-]{1,%d})" % MAX_NAME)
 _DECLARATION = regex(GUTTER + rb"[ \t]*+(?:[A-Za-z]{3,9} ){0,4}(?:\$|self\.|this\.)?")
-_COMMON_IN_CODE = frozenset({"key", "keys", "api", "API", "access"})
+_COMMON_IN_CODE = frozenset({"key", "keys", "access"})
 _SPACED_KEYS = (b"API key", b"pi key", b"ecret key", b"ccess key", b"icense key", b"ivate key", b"ing key")
 _LONG_WORD_AHEAD = regex(rb"[^\n]{0,60}?\s{0,24}+(?<![\w+/-])(?=[A-Za-z+/_-]*+\d)[\w+/-]{16}")
 _LONG_TOKEN = regex(rb"b?[\"']?([\w+/-]{16,}+)(?!\.\w)")
@@ -86,8 +86,13 @@ def name_cues(words: SecretWords) -> tuple[Cue, ...]:
     return (
         *(
             Cue(spelling.encode(), _ENDS_WORD, 1, True)
-            for stem in sorted(words.stems | words.services)
+            for stem in sorted(words.stems)
             for spelling in (stem, stem.title(), stem.upper())
+        ),
+        # In capitals a name is a variable's, and a short word is a service only at the end of a longer name.
+        *(
+            Cue(f"{'_' * (len(name) < 4)}{name}".encode(), _ENDS_WORD, 1, True)
+            for name in sorted(words.services)
         ),
         *(
             Cue(f"{name}{sign}".encode(), in_name=True)

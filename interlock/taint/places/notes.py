@@ -72,7 +72,7 @@ _ADDRESS_AND_PASSWORD = regex(rb"(?m)^" + GUTTER + rb"[\w.+-]{1,64}+@[\w.-]{3,64
 def _read_login(text: Text, start: int, end: int) -> None:
     """`login: bob / VALUE`, `creds bob:VALUE` and `u: bob p: VALUE`."""
     data = text.data
-    is_a_word = end - start > 2
+    is_a_word = end - start > 3
     if data[start - 1 : start].strip(b" \t\n\"'(*.," if is_a_word else b" \t\n"):
         return
     if login := _SHORT_LABELS.match(data, end):
@@ -128,7 +128,7 @@ def _spellings(*words: str) -> list[bytes]:
 READERS: dict[bytes, KeywordReader] = {
     **dict.fromkeys(_spellings("login", "log in", "creds", "credentials", "id/pw", "user/pass"), _read_login),
     **dict.fromkeys((b"AKIA", b"ASIA", b"LTAI"), _read_second_half),
-    **dict.fromkeys((b"u:", b"U:", b"user ", b"username "), _read_login),
+    **dict.fromkeys((b"u: ", b"U: ", b"user ", b"username "), _read_login),
     **dict.fromkeys((b".com:", b".org:", b".net:", b".io:", b".de:"), _read_address_and_password),
     **dict.fromkeys(
         (b"_sk_", b"_live_", b"_secret_", b"_pat_", b"_api_", b"_key_", b"_token_"), _read_prefixed
