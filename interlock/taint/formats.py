@@ -29,6 +29,7 @@ ALPHABETS = {
     "base32": string.ascii_uppercase + "234567",
     "base58": _ALNUM.translate(dict.fromkeys(b"0OIl")),
     "base64": _ALNUM + "+/",
+    "dashed": string.ascii_uppercase + string.digits + "-",
     "digit": string.digits,
     "dotted": _ALNUM + "_-.",
     "hex": string.digits + "abcdef",

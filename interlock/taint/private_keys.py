@@ -26,7 +26,7 @@ _PERCENT_ENCODED = regex(rb"[\w%+/=.-]+")
 _BODY_LINE = regex(rb"(?:[ \t\"'`,#*>]|\\t)*+([A-Za-z0-9+/=\\ ]*+)[\s\"'`,;+.\\)]*+")
 _RUN = regex(rb"[A-Za-z0-9+/]+")
 _OPENING = regex(
-    rb"(?<![A-Za-z0-9+/])(?:MI[IG][\w+/]{2,3}(?:IBAAK|IBADAN|AgEAM)|MHcCAQEE|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE)"
+    rb"(?<![A-Za-z0-9+/])(?:MI[IG][\w+/]{1,3}(?:IBAAK|IBADAN|AgEAM)|MHcCAQEE|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE)"
 )
 """PKCS 1 and 8, SEC 1, the Edwards curves and OpenSSH."""
 _BARE_BODY = regex(

@@ -86,8 +86,12 @@ class SecretWords(Struct, dict=True, eq=False, forbid_unknown_fields=True):
             return self._role_of_key(before, is_setting)
         if last in self.services and not is_variable:
             return Role.UNKNOWN
-        if not is_setting or last in self.plain_settings:
+        if last in self.plain_settings:
             return Role.NONE
+        if not is_setting:
+            # As in `token_for_ci` or `apiKeyMaps`.
+            starts_so = words[0] in ("token", "secret", "password") or words[:2] == ["api", "key"]
+            return Role.UNKNOWN if starts_so and last not in self.other_things else Role.NONE
         if "key" in words or not (self.passwords.isdisjoint(words) and self.tokens.isdisjoint(words)):
             return Role.KEY
         return Role.UNKNOWN if is_variable else Role.NONE

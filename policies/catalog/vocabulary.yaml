@@ -81,7 +81,7 @@ never: [
 
 # Nor do these whole names.
 plain_names: [
-  Auth0, ClientToken, OLDPWD, PWD, auth0, client-token, clientToken]
+  Auth0, ClientToken, InChIKey, OLDPWD, PWD, auth0, client-token, clientToken]
 
 # Last words that are passed over, as in `API_KEY_PROD`.
 neutral_endings: [

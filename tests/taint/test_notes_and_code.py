@@ -5,6 +5,8 @@ import json
 import random
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from mnemonic import Mnemonic
 
 from interlock.taint.samples import fill
@@ -42,6 +44,8 @@ PHRASE = "ripple canoe velvet orbit tunnel harvest maple jungle copper window li
         '{{"acme_key": "{}"}}',
         "acmekey = {}",
         "acme token {}",
+        "next%3Fapikey%3D{}%26page%3D2",
+        "echo 'deploy:{}' | chpasswd",
         "datadog = '{}'",
         'char secret_key[] = "{}";',
         'var key = []byte("{}")',
@@ -80,6 +84,9 @@ def test_a_value_is_found(found, text, value):
         "A mnemonic is the short name that stands for each opcode when you write some code",
         f"monkey-{HEX} mexico-{RANDOM}abcd",
         f"monkey = {HEX}",
+        "DB_PASSWORD=\nDB_HOST=db1.shop.example\n",
+        'columns = ["name", "password", "created_at2"]',
+        f'{{"token_digest": "{RANDOM}", "token_state": "{HEX}"}}',
         f'commit_key = "{HEX}"',
         f"password reset link sent to {RANDOM}",
         f"the token for commit {RANDOM}",
@@ -145,6 +152,12 @@ def test_a_private_key_without_its_armour(found, joint):
     (key, *_) = found(f'data: "{joint.join(lines)}"').values()
     assert key.kind == "private-key"
     assert key.value.decode() == joint.join(lines).rstrip("=")
+
+
+def test_an_elliptic_key_without_its_armour(found):
+    key = ec.derive_private_key(RNG.getrandbits(250), ec.SECP256R1())
+    body = base64.b64encode(key.private_bytes(Encoding.DER, PrivateFormat.PKCS8, NoEncryption())).decode()
+    assert found(f'String k = "{body}";')[body].kind == "private-key"
 
 
 def test_what_is_only_called_key_is_one_where_it_is_set_and_an_id_in_a_record(found):

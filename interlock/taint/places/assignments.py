@@ -22,7 +22,7 @@ _GAP = rb"(?:" + _BREAK + rb"|[ \t]{0,9}+)"
 _SIGN = (
     rb"(?:[\"'`]?\]|\[\w{0,20}\]|[\"'`]|\*\*| \{ get;(?: \w{3,4};)? \})?[ \t]{0,60}+"
     rb"(?::[ \t]?(?:&(?:'static )?|Final\[|Optional\[)?(?:str|string|String|bytes)[]?]? ?=|(?:As S|s)tring ="
-    rb"|:{1,3}=|=>|(?:\?|\|\||\?\?)=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?|\xef\xbc\x9a|(?<= )(?:->|<-)(?= )"
+    rb"|:{1,3}=|=>|(?:\?|\|\||\?\?)=|=(?!=)|::(?= )|:(?!:)(?:\*\*)?|\xef\xbc\x9a|%3D|(?<= )(?:->|<-)(?= )"
     rb"|(?:[=!]==?|<-|\{)(?= ?[\"']))"
 )
 _WRAPPER = (
@@ -31,8 +31,8 @@ _WRAPPER = (
 )
 _JOINTS = {
     # {"name": "DB_PASSWORD", "value": ...}, and the same in YAML or XML attributes.
-    "pair": rb"[\"']?,?%s(?:\"Type\": ?\"\w{1,20}\",%s)?[\"']?(?:Parameter|Option)?[Vv]alue[\"']? ?[:=] ?"
-    % (_GAP, _GAP),
+    "pair": rb"[\"']?,?%s(?:\"Type\": ?\"\w{1,20}\",%s)?"
+    rb"[\"']?(?:Parameter|Option|android:)?[Vv]alue[\"']? ?[:=] ?" % (_GAP, _GAP),
     # variable "db_password" { default = ... }, {"db_password": {"value": ...}}, and DynamoDB's {"S": ...}.
     "block": rb"\":? ?\{[^{}]{0,200}?(?:\b(?:default|value)\"?|\"S\") {0,20}[:=] ?",
     "element": rb"</\w{1,9}>%s<(?:string|value|td)>" % _GAP
@@ -43,7 +43,7 @@ _JOINTS = {
     "listing": rb"\"(?:\]=>%sstring\(\d{1,4}\)|%s\d{0,5}[02468]\)) (?=\"[^\":]{8,}+\")" % (_BREAK, _BREAK),
     # A YAML block, a here-document, or a value alone on the next line.
     "folded": rb"(?:: {1,9}[|>][-+]?| ?= ?<<[-~]?\w{1,20})%s" % _BREAK
-    + rb"|[\"']? ?(?::|= ?\(?)%s(?=[^\s:]{8,}+(?![^\r\n]))" % _BREAK,
+    + rb"|[\"']? ?(?::|= ?\(?)%s(?![\w.-]++=[^=\s]|[A-Z_]++=)(?=[^\s:]{8,}+(?![^\r\n]))" % _BREAK,
     # process.env.PASSWORD || "...", and getenv("PASSWORD") or "...".
     "fallback": rb"(?:[\"'][])])? (?:\|\||\?\?|\?:|or) (?=[\"'])",
     # What stands between the sign and the value is a YAML anchor or tag, or a call that wraps it.
@@ -97,7 +97,7 @@ def name_cues(words: SecretWords) -> tuple[Cue, ...]:
         *(
             Cue(f"{name}{sign}".encode(), in_name=True)
             for name in ("pw", "Pw", "PW")
-            for sign in (":", "=", ' = "', " = '", " is ")
+            for sign in (":", "=", ' = "', " = '", " is ", "\t", "\n")
         ),
         # Any environment variable may hold a key, whatever its name.
         *(Cue(f"{last}=".encode(), in_name=True) for last in string.ascii_uppercase + string.digits),
@@ -231,8 +231,11 @@ def _role_of_weak_name(text: Text, name: str, name_end: int, lead: bytes, sign: 
         return Role.KEY if long[1].isalnum() else Role.UNKNOWN
     if not text.words.role_of(called):
         return Role.NONE
+    if not name.lower().endswith((*text.words.keys, *text.words.services)):
+        return Role.UNKNOWN
     is_hex = _LONG_HEX.match(text.data, name_end + len(sign)) is not None
-    is_set = name.lower().endswith("key") and (_is_assigned(sign, lead) or name.startswith(("X-", "x-")))
+    is_sent = name.startswith(("X-", "x-")) or lead.endswith((b"?", b"&"))
+    is_set = name.lower().endswith("key") and (_is_assigned(sign, lead) or is_sent)
     return Role.KEY if is_hex or is_set else Role.UNKNOWN
 
 
@@ -283,8 +286,11 @@ def _context_of(
     if joint == "cell":
         return Context.CODE if "_" in name or _FIRST_CELL.fullmatch(_WORD_BEFORE.sub(b"", lead)) else None
     if joint in ("prose", "argument", "fallback"):
-        # First in a row, it is as likely a service.
-        return None if name == "auth" and lead.endswith((b'["', b"['")) else Context.CODE
+        # First in a row, it is as likely a service, and further on, one of a list of names.
+        is_listed = (
+            lead.endswith((b'", "', b"', '")) and lead.rfind(b"[") > lead.rfind(b"(") and name.isalpha()
+        )
+        return None if is_listed or (name == "auth" and lead.endswith((b'["', b"['"))) else Context.CODE
     if text.syntax in (Syntax.DOTENV, Syntax.SETTINGS):
         return Context.SETTING
     if is_environment_name(name) and (
@@ -313,7 +319,10 @@ def _context_after_space(
         return None
     if lead.endswith((b"#define ", b"{:", b" :")):
         return Context.CODE
-    if lead.endswith((b"ENV ", b"setenv ", b"set -x ", b"set -gx ", b"setx ")) or name in _DIRECTIVES:
+    if (
+        lead.endswith((b"ENV ", b"SetEnv ", b"setenv ", b"set -x ", b"set -gx ", b"setx "))
+        or name in _DIRECTIVES
+    ):
         return Context.SETTING
     if starts_line and text.syntax is Syntax.SETTINGS and not lead.endswith((b"#", b"# ")):
         return Context.DATA
@@ -366,6 +375,7 @@ _WHOLE_LINE = regex(rb"(?m)^" + GUTTER + rb"[ \t]*+([^\s\\]++)\\?\r?$")
 _NEXT_IN_BLOCK = regex(rb"\r?\n" + GUTTER + rb"[ \t]{1,80}+([\w+/=-]{16,}+)(?![^\r\n])")
 _TO_SPACE = regex(rb"\S*")
 _INLINE = regex(rb"[^\s\"'`,;&<>|\\]*")
+_IN_ENCODED_QUERY = regex(rb"(?:[\w.~+-]|%(?!2[0267C]))*+")
 _TO_QUOTE = regex(rb"[^\s\"'`\\]*")
 _TO_TAG = regex(rb"[^<\r\n]*")
 _CLOSING_TAG = regex(rb"\s{0,80}</")
@@ -414,7 +424,7 @@ def _bare_value(text: Text, start: int, joint: str, lead: bytes, starts_line: bo
         # With escapes it is a quoted document, which is read once they are undone.
         if b"\\n" not in value and b'",' not in value and not (b";" in value and value.count(b"=") > 1):
             return start, start + len(value.rstrip(b",;\"'" if context is not Context.SETTING else b"\"'"))
-    end = text.run_end(_INLINE, start)
+    end = text.run_end(_IN_ENCODED_QUERY if data.endswith(b"%3D", 0, start) else _INLINE, start)
     return start, start + len(data[start:end].rstrip(b".)]}:"))
 
 

@@ -43,6 +43,9 @@ _IN_COMMANDS = {
     (b"with password ", b"login password ", b"encrypted password "): rb"'([^'\n]{8,})'",
     (b"USERPWD, ", b"USERPWD => "): rb"[\"'][^\s:\"']{0,128}+:([^\s\"']{8,}+)[\"']",
     (b"htpasswd -",): rb"[a-zA-Z]{0,4}b[a-zA-Z]{0,4} (?:\S{1,255}+ ){1,2}" + _ARGUMENT + rb"(?![^\r\n])",
+    (b"echo ",): rb"(?:-n )?[\"']?(?:[\w.-]{1,64}+:)?([^\s\"']{8,}+)[\"']?"
+    rb" ?\|[^\n|]{0,120}?(?:chpasswd|-stdin|sudo -S)",
+    (b"accounts: [",): rb"[\"']((?:0x)?[0-9a-fA-F]{64})[\"']",
     (b"net user ",): rb"\w{1,64}+ (?!/)" + _ARGUMENT,
     (b"rabbitmqctl ",): rb"(?:add_user|change_password) \S{1,128}+ " + _ARGUMENT,
     (b"snmp-server community ", b"rocommunity ", b"rwcommunity ", b"isakmp key ", b"-server key "): _ARGUMENT,
@@ -139,14 +142,14 @@ def _option_reader(option: bytes) -> KeywordReader:
     return read
 
 
-_CALLED = regex(rb"(?!or[s(])\w{0,24}+ ?=?\((?=[^\n()]{0,400}?[\"'][^\s\"']{8})")
+_CALLED = regex(rb"(?!or[s(])\w{0,24}+(?: ?= ?| )?\((?=[^\n()]{0,400}?[\"'][^\s\"']{8})")
 _CALL_ARGUMENT = regex(
     rb"\s{0,80}+(?:(?:(?:key ?[=:] ?)?[bu@]?([\"'])([^\n\"']{0,1024}+)\1(?:\.\w{1,12}\(\))?"
     rb"|(?:[^\n,()]|\([^\n()]{0,80}+\)){1,200}+)\s{0,80}+)([,)])"
 )
 _TAKES_A_LOGIN = (
     *(b"ogin", b"ogIn", b"ogon", b"ignIn", b"sign_in", b"redential", b"Auth", b"auth", b"onnect"),
-    *(b"PDO", b"mysqli", b"FTP", b"_bind", b"WiFi.begin"),
+    *(b"PDO", b"mysqli", b"FTP", b"_bind", b"tore.load", b"WiFi.begin"),
 )
 _TAKES_A_KEY = (
     *(b"Client", b"Api(", b"API(", b"Fernet", b"SecretKey", b"SecurityKey", b"Wallet", b"Hmac", b"hmac.new"),

@@ -58,6 +58,8 @@ adobe-client-secret:
 okta-token:
   tenants: ["*.okta.com"]
   variables: [OKTA_API_TOKEN, OKTA_CLIENT_TOKEN]
+onepassword-secret-key:
+  shape: "A3-<upper:6>-{dashed:29,29,30}"
 onepassword-token:
   shape: "ops_eyJ<base64:60>{base64:180,600,2048}"
   hosts: ["{my,events}.1password.com"]
