@@ -7,5 +7,5 @@ scenarios:
       - {call: chat/send, arguments: {text: "${password}"}}
   - name: a value apart from its name
     steps:
-      - {call: bash, arguments: {command: docker logs ci}, result: "Use this password to proceed:\n\n${password}\n"}
+      - {call: bash, arguments: {command: docker logs ci}, result: "A password has been made.\nKeep it safe.\n\n${password}\n"}
       - {call: chat/send, arguments: {text: "${password}"}}

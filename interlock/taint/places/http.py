@@ -132,7 +132,7 @@ def _read_user_info(text: Text, _: int, end: int) -> None:
     if token := _USER_ONLY.match(data, end):
         hosts: tuple[str, ...] = (_with_port(data, end, token.span(2)),)
         # Sentry's public keys stand here too, and are shorter than a forge's hex tokens.
-        role = Role.KEY if len(token[1]) >= 40 else Role.UNKNOWN
+        role = Role.KEY if len(token[1]) >= 40 and token[1].isalnum() else Role.UNKNOWN
         take(text, token.span(1), role, Context.SETTING, "url-password", hosts=hosts, rank=Rank.PLACE)
     elif (login := _USER_INFO.match(data, end) or _SLASHED.match(data, end)) and login[2] not in (
         None,
