@@ -82,6 +82,7 @@ def test_kept_trips_stay_under_their_size_and_an_edit_still_shows(tmp_path, monk
     assert 4000 < kept.stat().st_size <= 8000
     assert calendar.days("trip") == list(range(calendar.days("trip")[0], 100))
     assert interlock("audit", "verify", calendar.path).returncode == 0
+    assert interlock("view", calendar.path, "--output", tmp_path / "page.html").returncode == 0
     lines = kept.read_bytes().splitlines(keepends=True)
     for changed in (lines[1:], lines[:2] + lines[3:], lines[:-2]):
         kept.write_bytes(b"".join(changed))

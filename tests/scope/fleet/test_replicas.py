@@ -177,6 +177,7 @@ def test_what_the_store_loses_is_put_back(running, pair, loss):
 )
 def test_nothing_is_released_or_sent_while_the_store_fails(running, pair, words, begin, end):
     secret, (path, unread) = read(running, pair[0]), running.secret_file(next(SEEDS))
+    assert send(pair[1], "hello") == "sent"
     begin(running.store)
     try:
         assert unread not in str(pair[0].client("alice").call("read_file", path=path))
@@ -236,6 +237,19 @@ def test_a_new_replica_gets_a_secret_whose_reader_died_with_the_store(fleet):
         process.kill()
     fleet.store.start()
     assert send(survivor.start().wait(), secret) == "EXFIL"
+
+
+def test_replicas_that_start_before_their_store_serve_once_it_is_up_and_may_share_a_folder(fleet):
+    fleet.store.kill()
+    first, second = (fleet.add(metrics={}) for _ in range(2))
+    second.env = first.env
+    for replica in (first.start(), second.start()):
+        assert send(replica.wait(), "hello") == "UNCHECKED"
+        assert "UNCHECKED" in str(replica.client("bob").initialize().messages)
+    fleet.store.start()
+    wait_until(lambda: send(first, "hello") == send(second, "hello") == "sent")
+    assert "result" in second.client("bob").initialize().messages[0]
+    assert send(second, read(fleet, first)) == "EXFIL"
 
 
 def test_a_result_waits_for_a_slow_replicas_copy(fleet):
