@@ -283,6 +283,9 @@ class Supervisor:
             raise ServerDownError(self._loss or text.partition(f"{self.id!r} ")[2])
         if "result" in response:
             self.trouble, self._opened = "", True
+        elif self._startup_check:
+            # The server never heard it, as when a fleet's store is down. Other clients must not wait on that.
+            self._startup_check.leave(self)
         return response
 
     async def _shake_hands(self, step: Callable[[RpcCall], None], hello: JsonObject) -> JsonObject:
