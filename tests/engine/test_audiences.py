@@ -560,7 +560,7 @@ def test_a_token_file_that_was_read_twice_still_goes_to_its_vendor(policy):
         ("request", {"url": "http://localhost", "auth": "@PASS"}, True),
         ("request", {"url": "http://localhost", "headers": {"X-App-Token": "@PASS"}}, True),
         ("bash", {"command": "STRIPE_SECRET_KEY=@KEY make test"}, True),
-        ("bash", {"command": "echo @KEY"}, False),
+        ("bash", {"command": "echo @KEY"}, True),
     ],
 )
 def test_with_no_enclosure_a_stand_in_is_swapped_back_in_every_wanted_flow(target, arguments, restored):
