@@ -18,10 +18,10 @@ from interlock.gateway.channel import Channel
 from interlock.gateway.connection import Connection
 from interlock.gateway.judge import Peer
 from interlock.gateway.network import Network
-from interlock.gateway.resolver import ask
 from interlock.gateway.route import Route
 from interlock.gateway.sniff import Kind, sniff
 from interlock.wire import socks
+from interlock.wire.dns import read_query
 from tests.gateway.bench import WORD, WordJudge
 
 _SEPARATOR = b"<and the server says>"
@@ -168,14 +168,12 @@ def _connection_seeds():
 
 
 def check_question(data):
-    """What is forwarded holds one question, and no record."""
-
-    async def forward(query):
-        asked = dns.message.from_wire(query)
+    """dnspython finds one question and nothing else in what is forwarded, and a response in what is not."""
+    query = read_query(data)
+    if query and len(query.question) < 255:
+        asked = dns.message.from_wire(query.afresh)
         assert ([len(section) for section in asked.sections], asked.options) == ([1, 0, 0, 0], ())
-
-    with contextlib.suppress(ValueError):
-        asyncio.run(ask(WordJudge(), data, forward))
+        assert asked.is_response(dns.message.from_wire(query.empty_response(3)))
 
 
 TARGETS = {

@@ -95,7 +95,7 @@ class Authority:
     def _context(self, host: str, protocols: tuple[str, ...] = ()) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         certificate, key = self.issue(host)
-        with _as_file(certificate + self.certificate) as chain_file, _as_file(key) as key_file:
+        with _as_file(certificate) as chain_file, _as_file(key) as key_file:
             context.load_cert_chain(chain_file, key_file)
         context.set_alpn_protocols(protocols)
         context.num_tickets = 0

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 from interlock.gateway.channel import Race
 from interlock.gateway.judge import Judge, Peer, RefusedError
 from interlock.gateway.network import DNS_PORT, Network, as_address
-from interlock.gateway.resolver import ask, believe
+from interlock.gateway.resolver import believe, own_response
+from interlock.wire.dns import read_query
 
 IDLE_SECONDS = 60.0
 DNS_IDLE_SECONDS = 5.0
@@ -133,9 +134,9 @@ class _Flow:
     async def _pass_in(self, outside: socket.socket, inside: socket.socket) -> None:
         while True:
             data = (await _receive(outside))[0]
+            _send(inside, data)
             if self._is_name_server:
                 believe(self._network, data)
-            _send(inside, data)
             self._has_heard = True
 
     async def _pass_out(self, inside: socket.socket, outside: socket.socket) -> None:
@@ -160,16 +161,11 @@ class _Flow:
             self._is_refused = True  # its later packets do not show what they are
             await judge.unread(peer, protocol)
             self._is_unread, self._is_refused = True, False
-
-        async def forward(payload: bytes) -> None:
-            if not self._is_name_server:
-                await judge.datagram(peer, payload)
-            _send(outside, payload)
-
-        if peer.port == DNS_PORT:
-            with contextlib.suppress(ValueError):
-                if response := await ask(judge, data, forward):
-                    _send(inside, response)
-                return
-        await judge.datagram(peer, data)
+        query = read_query(data) if peer.port == DNS_PORT else None
+        if query and (response := await own_response(judge, query)):
+            _send(inside, response)
+            return
+        data = query.afresh if query else data
+        if not (query and self._is_name_server):
+            await judge.datagram(peer, data)
         _send(outside, data)

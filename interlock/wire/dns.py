@@ -7,6 +7,7 @@ has carried its labels all the same. dnspython refuses those too, so queries are
 import ipaddress
 import re
 import struct
+from typing import NamedTuple
 
 MAX_MESSAGES = 48
 """In one write to a stream. A write with more is searched like any other bytes."""
@@ -17,7 +18,9 @@ MAX_NAME = 1024
 Labels = tuple[bytes, ...]
 _HEADER = struct.Struct("!2xHHH4x")
 _ESCAPE = re.compile(rb"\\(\d{3})")
-_IS_RESPONSE, _OPERATION = 0x8000, 0x7800
+_IS_RESPONSE, _OPERATION, _RECURSES, _QUERY_FLAGS = 0x8000, 0x7800, 0x0080, 0x0130
+_EXTENSION = b"\0\0\x29"
+"""How the record of EDNS starts."""
 
 
 def _question(message: bytes) -> Labels | None:
@@ -59,6 +62,33 @@ def read_queries(payload: bytes, *, stream: bool) -> list[Labels]:
             if is_query and (question := _question(message)):
                 found.append(question)
     return found
+
+
+class Query(NamedTuple):
+    """What of a query is needed to answer it, or to ask it afresh."""
+
+    labels: Labels
+    type: int
+    afresh: bytes
+    """It alone: no other record, option or trailing byte."""
+    question: bytes
+
+    def empty_response(self, code: int) -> bytes:
+        flags = _IS_RESPONSE | _RECURSES | int.from_bytes(self.afresh[2:4]) | code
+        return self.afresh[:2] + struct.pack("!5H", flags, 1, 0, 0, 0) + self.question
+
+
+def read_query(message: bytes) -> Query | None:
+    if not (found := read_queries(message, stream=False)):
+        return None
+    end = _HEADER.size + sum(len(label) + 1 for label in found[0]) + 5
+    question, rest, extension = message[_HEADER.size : end], message[end:], b""
+    if rest.startswith(_EXTENSION) and len(rest) >= 11:
+        # The size of answer that the sender takes, and whether it wants signatures.
+        extension = rest[:5] + bytes([0, 0, rest[7] & 0x80, 0, 0, 0])
+    flags = int.from_bytes(message[2:4]) & _QUERY_FLAGS
+    header = message[:2] + struct.pack("!5H", flags, 1, 0, 0, bool(extension))
+    return Query(found[0], int.from_bytes(question[-4:-2]), header + question + extension, question)
 
 
 def read_answer(message: bytes) -> tuple[str, tuple[str, ...]] | None:
