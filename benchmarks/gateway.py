@@ -122,6 +122,7 @@ def measure(rounds: int, mitmdump: Path) -> dict[str, dict[str, float]]:
         program = [sys.executable, __file__, "--client"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         trust = {"SSL_CERT_FILE": network.home / ".mitmproxy/mitmproxy-ca-cert.pem"}
+        wait_until(trust["SSL_CERT_FILE"].exists)  # it listens before it has written this
         clients = {
             "direct": network.popen([*program, "direct"], **pipes),
             "mitmdump": network.popen([*program, "mitmdump"], env=trust, **pipes),
