@@ -31,6 +31,9 @@ QEMU = "qemu-system-x86_64"
 MACHINE = "-accel tcg -icount shift=0 -cpu Nehalem -smp 1 -m 3072 -nodefaults -nic none -no-reboot"
 COMMAND_LINE = "console=ttyS0 quiet panic=-1 tsc=reliable tsc_early_khz=3000000 mitigations=off"
 SHARE = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
+PYTEST = ("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-q", "--color=no")
+PYTEST += ("-p", "timeout", "-p", "no:cacheprovider")
+EACH_KERNEL = ("-m", "each_kernel", "tests/sensor/test_doctor.py", "tests/sensor/test_each_kernel.py")
 PASSED = "All passed on this kernel."
 INIT = """#!/busybox sh
 set -e
@@ -100,8 +103,7 @@ def write_initramfs(folder, kernel, arguments):
     for file in (*kernel.glob("*.ko"), CACHE / "busybox/busybox"):
         shutil.copy(file, folder)
     variables = (f"PATH={os.environ['PATH']}", "TMPDIR=/var/tmp", "HOME=/var/tmp", "LANG=C.UTF-8")
-    pytest = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--color=no", "-q", *arguments)
-    command = shlex.join(("env", "-i", *variables, "INTERLOCK_TEST_REQUIRE_ALL=1", *pytest))
+    command = shlex.join(("env", "-i", *variables, "INTERLOCK_TEST_REQUIRE_ALL=1", *PYTEST, *arguments))
     # The emulator exits when the guest resets, as it also does on a panic.
     job = f"cd {shlex.quote(str(ROOT))} && uname -sr && {command} && echo {PASSED}"
     job += "; sleep 0.2; echo 0 > /proc/sys/kernel/printk; echo b > /proc/sysrq-trigger"
@@ -144,12 +146,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--kernel", choices=PACKAGES, action="append", help="default: each")
     parser.add_argument("--minutes", type=float, default=30, help="after which a guest is ended (30)")
-    parser.add_argument("arguments", nargs="*", default=["-m", "each_kernel", "tests/sensor"])
+    parser.add_argument("arguments", nargs="*", default=EACH_KERNEL)
     options = parser.parse_args()
     if not shutil.which(QEMU):
         sys.exit(f"There is no {QEMU}. Install it: apt install qemu-system-x86")
     # The guest cannot keep what it compiles.
     compileall.compile_dir(ROOT / "interlock", quiet=1)
+    subprocess.run(["env", *PYTEST, "--collect-only", *options.arguments], cwd=ROOT, capture_output=True)
     results = [passes_on(series, options.arguments, options.minutes) for series in options.kernel or PACKAGES]
     return 0 if all(results) else 1
 
