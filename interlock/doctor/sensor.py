@@ -67,7 +67,7 @@ def _check_hooks(link: LoaderConnection) -> Check:
     if link.hooks_syscall_entry:
         detail = (
             "It lacks the tcp_sendmsg_locked tracepoint, so the sensor hooks the entry to syscalls instead. "
-            "The same is seen and held, and each syscall on the machine costs a little more."
+            "The same is seen and held, and each syscall on the machine passes one more hook."
         )
         return Check(subject, "ok", detail)
     return Check(subject, "ok", "It has every hook that the sensor uses.")
