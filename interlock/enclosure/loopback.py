@@ -18,7 +18,7 @@ from typing import TypeAlias
 
 from interlock.enclosure import filters
 from interlock.enclosure.namespaces import Namespaces
-from interlock.enclosure.network import TO_GATEWAY, TO_KERNEL, Listeners, Network
+from interlock.enclosure.network import GATEWAY_PORT, TO_GATEWAY, TO_KERNEL, Listeners, Network
 
 _ETHER_TYPES = {socket.AF_INET: 0x0800, socket.AF_INET6: 0x86DD}
 _ATTACH_FILTER = 26
@@ -54,7 +54,8 @@ class Loopback:
 
     def publish(self) -> None:
         """Follow the servers that have started or stopped inside."""
-        wanted = {(_LOOPBACK_OF.get(host, host), port) for host, port in self._inside.on_loopback()}
+        servers = self._inside.on_loopback()
+        wanted = {(_LOOPBACK_OF.get(host, host), port) for host, port in servers if port != GATEWAY_PORT}
         for address in self._published.keys() - wanted:
             self._published.pop(address).cancel()
         self._taken &= wanted

@@ -20,7 +20,7 @@ from interlock.scope.place import ENCLOSURE_DEVICE
 
 TO_GATEWAY, TO_KERNEL = 1, 2
 """Marks on packets for a loopback address that we send ourselves."""
-_GATEWAY_PORT = 1
+GATEWAY_PORT = 1
 """A privileged one, so that no program inside can want it."""
 _BACKLOG = 4096
 _DATAGRAM_BUFFER_BYTES = 4 * 1024 * 1024
@@ -101,7 +101,7 @@ class Network:
 
     def gateway_socket(self, family: socket.AddressFamily, kind: socket.SocketKind) -> socket.socket:
         made = self._transparent(family, kind)
-        made.bind((self._gateway_address(family), _GATEWAY_PORT))
+        made.bind((self._gateway_address(family), GATEWAY_PORT))
         if kind == socket.SOCK_STREAM:
             made.listen(_BACKLOG)
         else:
@@ -223,7 +223,7 @@ def _has_socket_inside() -> list[bytes]:
 def _tproxy(family: socket.AddressFamily, address: str) -> list[bytes]:
     return [
         _expression("immediate", 1, _data(socket.inet_pton(family, address))),
-        _expression("immediate", 2, _data(_GATEWAY_PORT.to_bytes(2))),
+        _expression("immediate", 2, _data(GATEWAY_PORT.to_bytes(2))),
         _expression("tproxy", family, 1, 2),
     ]
 

@@ -109,6 +109,7 @@ def test_where_the_host_has_no_ipv6_a_program_learns_so_at_once(network, strange
     shell = Shell(network)
     assert "unreachable" in shell("( exec 3<>/dev/tcp/2001:db8:1::100/443 )")
     assert shell("curl -sS https://stranger.example/") == "ok"
+    assert (shell.end(), shell.told.splitlines()[1:]) == (0, [])
 
 
 def test_not_even_a_nested_root_can_change_the_network(network):

@@ -37,7 +37,9 @@ def proxy(folder, leaky=(), **policy):
         entry("leaky", [PYTHON, "-Ic", SERVER, ""], **dict(leaky)),
     ]
     policy["tool_tags"] = {"files_read": ["sensitive_source"]}
-    client = RawClient([INTERLOCK, "run", "--policy", write_policy(folder, servers=servers, **policy)])
+    client = RawClient(
+        [INTERLOCK, "run", "--confine", "none", "--policy", write_policy(folder, servers=servers, **policy)]
+    )
     client.initialize()
     client.tool_names()
     return client
