@@ -29,7 +29,7 @@ def commands(folder: Path, peers: Path | None) -> dict[str, list[str]]:
         "direct": SERVER,
         "relay": [sys.executable, str(HERE / "relay.py"), *SERVER],
         "interlock": interlock(),
-        "no sensor": interlock("--sensor", "disabled"),
+        "no sensor": interlock("--confine", "none", "--sensor", "disabled"),
         "recording": interlock("--record", str(folder / "traces")),
         "strict": interlock(policy="strict.yaml"),
         "no scope": interlock("--no-scope"),
