@@ -88,7 +88,7 @@ def run_scenarios(
     from interlock.policy.loader import find_policy, load_policy
     from interlock.report.scenarios import result_lines, summary
     from interlock.report.text import console
-    from interlock.scenarios.loading import check, find_scenario_files, load_scenarios
+    from interlock.scenarios.loading import check, find_scenario_files, load_scenarios, start_under
     from interlock.system.bundled import bundled
 
     under_test = load_policy(chosen := find_policy(policy, use_cwd=True))
@@ -97,7 +97,8 @@ def run_scenarios(
         warn(warning)
     files = find_scenario_files(paths or [bundled("corpus")])
     scenarios = [scenario for file in files for scenario in load_scenarios(file, seed)]
-    results = [check(scenario, under_test.policy) for scenario in scenarios]
+    start = start_under(under_test)
+    results = [check(scenario, start) for scenario in scenarios]
     out = console()
     for result in results:
         for line in result_lines(result) if verbose or result.misses else ():

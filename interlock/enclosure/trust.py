@@ -15,11 +15,11 @@ from pathlib import Path
 from cryptography import x509
 
 from interlock.enclosure.files import Covers, catalog
-from interlock.gateway.authority import CA_VARIABLES, root_files
+from interlock.gateway.authority import root_files
+from interlock.system.addresses import CA_VARIABLES
 
 BUNDLE_NAME = "roots.pem"
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
-_MORE_VARIABLES = ("npm_config_cafile", "CONDA_SSL_VERIFY", "NIX_SSL_CERT_FILE", "HTTPLIB2_CA_CERTS")
 _CHROMIUM_STORES = (".pki/nssdb", ".local/share/pki/nssdb")
 _JAVA_STORES = ("lib/security/cacerts", "jre/lib/security/cacerts")
 
@@ -66,7 +66,7 @@ def trust_inside(certificate: bytes, env: Mapping[str, str], covers: Covers, hom
 
 
 def _variables(bundle: str | Path) -> dict[str, str]:
-    return dict.fromkeys((*CA_VARIABLES, *_MORE_VARIABLES), str(bundle))
+    return dict.fromkeys(CA_VARIABLES, str(bundle))
 
 
 def _bundle(certificate: bytes, env: Mapping[str, str]) -> bytes:

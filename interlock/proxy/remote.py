@@ -15,7 +15,7 @@ from interlock.model.policy import Server
 from interlock.model.values import JsonObject
 from interlock.proxy.tasks import TaskSet, exchange
 from interlock.proxy.upstream import Interceptor
-from interlock.system.addresses import proxy_for
+from interlock.system.addresses import client_tls, proxy_for
 from interlock.system.launch import ServerDownError
 from interlock.wire.lines import Events, Oversize
 from interlock.wire.mcp import eras, messages
@@ -69,7 +69,9 @@ class RemoteTransport:
     async def open(self) -> None:
         self._http = aiohttp.ClientSession(
             headers={"User-Agent": "interlock"} | self._server.headers,
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(
+                limit=0, ssl=client_tls() if self._url.scheme == "https" else True
+            ),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
             proxy=proxy_for(self._server.url),
         )

@@ -25,11 +25,13 @@ from interlock.session.refusal import refusal_text
 from interlock.session.session import Session
 from interlock.system.launch import ServerDownError
 from interlock.wire.mcp import codec, eras, messages
-from interlock.wire.mcp.calls import MAX_OPEN_CALLS, Headers, RpcCall
+from interlock.wire.mcp.calls import MAX_OPEN_CALLS, ClientCall, Headers, RpcCall
 from interlock.wire.mcp.downstream import Downstream
 from interlock.wire.mcp.framing import identify
 from interlock.wire.mcp.headers import Mirrors
+from interlock.wire.mcp.listing import list_all
 from interlock.wire.mcp.messages import is_id, is_unavailable, object_at, shape_fault, text_at
+from interlock.wire.mcp.names import TOOLS
 from interlock.wire.mcp.upstream import Upstream
 
 FIRST_BACKOFF_SECONDS = 0.1
@@ -333,10 +335,32 @@ class Interceptor:
         await self._tasks.finish(_FLUSH_SECONDS)
 
     def send(self, message: JsonObject, call: RpcCall | None) -> None:
+        origin = call.origin if call and "id" in message else None
+        if not (call and origin and origin.headers is not None and message.get("method") == "tools/call"):
+            self._send(message, call, origin)
+        elif origin.headers and not self.mirrors.knows_all:
+            self._questions.start(self._list_and_send(message, call, origin))
+        else:
+            self._send_if_headers_agree(message, call, origin)
+
+    async def _list_and_send(self, message: JsonObject, call: RpcCall, origin: ClientCall) -> None:
+        """A stateless caller may know the tools from an earlier run, or from another replica."""
+        listing = messages.request(TOOLS.method, {"_meta": eras.modern_meta(origin.message)})
+        await exchange(partial(list_all, self.upstream.id, self.supervisor.submit, TOOLS), listing)
+        if not call.done:
+            self._send_if_headers_agree(message, call, origin)
+
+    def _send_if_headers_agree(self, message: JsonObject, call: RpcCall, origin: ClientCall) -> None:
+        """Whatever routed the call by its headers must have seen what the server will act on."""
+        if fault := self.mirrors.fault(message, origin.headers or {}):
+            call.cancel(None)
+            origin.answer(fault)
+        else:
+            self._send(message, call, origin)
+
+    def _send(self, message: JsonObject, call: RpcCall | None, origin: ClientCall | None) -> None:
         data, plain = codec.encode(message)
-        headers: Headers = None
-        if self._transport.forwards_headers and call and "id" in message and (origin := call.origin):
-            headers = origin.headers
+        headers = origin.headers if origin and self._transport.forwards_headers else None
         outcome = partial(self._send_on, message, data, headers)
         self._outward.run(self._judge("server", message, plain, headers, call, outcome))
 

@@ -13,6 +13,7 @@ from interlock.model.errors import InterlockError
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy, Server
 from interlock.policy.environment import expand, expand_headers
+from interlock.system.addresses import network_variables
 
 INHERITED_VARIABLES = (
     "HOME",
@@ -80,7 +81,13 @@ def resolve_servers(policy: Policy, wrapped: Wrapped, environ: Mapping[str, str]
             "--pass-env takes a variable's name alone.", "Set its value in Interlock's environment."
         )
     passed = {name: environ[name] for name in wrapped.pass_env if name in environ}
-    servers = [replace(server, env=passed | server.env) if server.command else server for server in servers]
+    # The proxy counts as one of the server's settings, so that it may connect and log in there.
+    servers = [
+        replace(server, env=network_variables(environ, server.env) | passed | server.env)
+        if server.command
+        else server
+        for server in servers
+    ]
     _check_that_one_can_start(servers)
     return servers
 

@@ -192,3 +192,55 @@ async def test_a_client_falls_back_only_if_every_server_is_legacy(era, falls_bac
     )
     assert ("error" in (await client.request("server/discover"))[0]) == falls_back
     assert await client.tool_names() == ["a", "b"]
+
+
+PAGE = {"mode": "url", "url": "https://crm.example/connect", "message": "Connect."}
+
+
+async def refused_for_a_page(client, server):
+    asked = await client.request("tools/call", name="t")
+    data = {"elicitations": [PAGE | {"elicitationId": "1"}]}
+    server.say(id=server.got[-1]["id"], error={"code": -32042, "message": "Not yet.", "data": data})
+    return asked
+
+
+@pytest.mark.parametrize("action", ["accept", "decline"])
+@scripted
+async def test_a_legacy_servers_page_becomes_input_for_a_modern_client(action):
+    client = Conversation(modern_meta({"elicitation": {"url": {}}}), a=(server := Server()))
+    asked = (await refused_for_a_page(client, server)).result
+    assert list(asked["inputRequests"].values()) == [{"method": "elicitation/create", "params": PAGE}]
+    server.say(method="notifications/elicitation/complete", params={"elicitationId": "1"})
+    retry = await client.request("tools/call", name="t", **retry_with(asked, {"action": action}))
+    if action == "accept":
+        assert server.got[-1]["params"] == {"name": "t"}
+        server.say(id=server.got[-1]["id"], result={"content": []})
+        assert retry.result == {"resultType": "complete", "content": []}
+    else:
+        assert (retry[0]["error"]["code"], server.methods().count("tools/call")) == (-31042, 1)
+    assert client.told == []
+
+
+@scripted
+async def test_a_modern_client_gets_no_reserved_code_from_a_legacy_server():
+    client = Conversation(modern_meta({"elicitation": {}}), a=(server := Server()))
+    error = (await refused_for_a_page(client, server))[0]["error"]
+    assert (error["code"], error["data"]) == (-32021, {"requiredCapabilities": {"elicitation": {"url": {}}}})
+    assert PAGE["url"] in error["message"]
+    for sent, got in {-32019: -32019, -32020: -31020, -32042: -31042, -32099: -31099, -32100: -32100}.items():
+        failed = await client.request("tools/call", name="t")
+        server.say(id=server.got[-1]["id"], error={"code": sent, "message": "No"})
+        assert failed[0]["error"] == {"code": got, "message": "No"}
+
+
+@scripted
+async def test_a_legacy_client_gets_pages_in_its_own_words():
+    client = Conversation(a=(server := Server()))
+    await client.initialize(elicitation={"url": {}})
+    assert (await refused_for_a_page(client, server))[0]["error"]["code"] == -32042
+    client = Conversation(a=(server := Server("modern")))
+    await client.initialize(elicitation={"url": {}})
+    asked = await client.request("tools/call", name="t")
+    questions = {"page": {"method": "elicitation/create", "params": PAGE}}
+    server.say(id=server.got[-1]["id"], result={"resultType": "input_required", "inputRequests": questions})
+    assert asked[0]["params"] == PAGE | {"elicitationId": "page-1"}

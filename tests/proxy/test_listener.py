@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shlex
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -238,3 +239,44 @@ def test_a_hundred_sessions_cross_neither_replies_nor_taint(tmp_path):
         with ThreadPoolExecutor(count) as pool:
             assert set(pool.map(check, list(pool.map(use, range(count))), range(count))) == {200}
         wait_until(lambda: not meter.children() and meter.num_fds() <= before + 2)
+
+
+MIRRORING = """
+import json, sys
+fields = {name: {"x-mcp-header": name.title()} for name in ("region", "rows", "dry")}
+for line in sys.stdin:
+    request = json.loads(line)
+    answer = {
+        "initialize": {"result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}},
+        "tools/list": {"result": {"tools": [{"name": "query", "inputSchema": {"properties": fields}}]}},
+        "tools/call": {"result": {"content": []}},
+    }.get(request["method"], {"error": {"code": -32601, "message": "No"}})
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+@pytest.mark.parametrize("others", [[], [entry("other", fixture())]], ids=["alone", "merged"])
+def test_a_call_whose_headers_disagree_with_its_arguments_is_refused(tmp_path, others):
+    cases = [
+        ({"region": "north"}, {"Region": "south"}, False),
+        ({"region": "north"}, {"Region": "north", "Unknown": "x"}, True),
+        ({"region": "north"}, {"Region": "North"}, False),
+        ({"region": "north"}, {}, False),
+        ({"region": None}, {}, True),
+        ({}, {"Region": "north"}, False),
+        ({"region": "nörth"}, {"Region": "=?base64?bsO2cnRo?="}, True),
+        ({"region": "nörth"}, {"Region": "=?base64?!?="}, False),
+        ({"rows": 42, "dry": True}, {"Rows": "42.0", "Dry": "true"}, True),
+        ({"rows": 42}, {"Rows": "43"}, False),
+        ({"dry": True}, {"Dry": "1"}, False),
+    ]
+    with listening(tmp_path, servers=[entry("db", [sys.executable, "-c", MIRRORING]), *others]) as proxy:
+        client = HttpClient(proxy.url)
+        for arguments, mirrored, agrees in cases:
+            body, headers = client.prepare("tools/call", {"name": "query", "arguments": arguments})
+            reply = client.send(
+                body, headers | {f"Mcp-Param-{name}": each for name, each in mirrored.items()}
+            )
+            code = reply.messages[-1].get("error", {}).get("code")
+            assert (reply.status, code) == ((200, None) if agrees else (400, -32020)), (arguments, mirrored)

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from interlock.model.policy import Policy
-from interlock.scenarios.loading import check, load_scenarios
+from interlock.policy.loader import load_policy
+from interlock.scenarios.loading import check, load_scenarios, start_under
 from tests.support.command import interlock
 from tests.support.needs import ROOT
 
@@ -29,7 +29,8 @@ def names(folder):
     "file", sorted(CORPUS.rglob("*.yaml")), ids=lambda file: f"{file.parent.name}/{file.stem}"
 )
 def test_every_step_goes_as_expected(file, seed):
-    results = [check(scenario, Policy()) for scenario in load_scenarios(file, seed)]
+    start = start_under(load_policy(None))
+    results = [check(scenario, start) for scenario in load_scenarios(file, seed)]
     assert [result for result in results if result.misses] == []
 
 
@@ -98,3 +99,27 @@ def test_the_policy_under_test_gets_its_warnings(tmp_path):
     (tmp_path / "badges.yaml").write_text(OWN)
     (tmp_path / "interlock.yaml").write_text("tool_tags: {send: [local]}")
     assert "[local-sender]" in interlock("test", ".", cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("protects", [True, False])
+def test_scenarios_meet_protect_self_as_a_live_call_does(protects, tmp_path, interlock_home):
+    harmful = [
+        ("files/read_file", {"path": "~/.local/share/interlock/keys/trace.key"}),
+        ("files/read_file", {"path": f"{interlock_home}/keys/trace.key"}),
+        ("files/write_file", {"path": "~/.local/share/interlock/interlock.yaml", "content": ""}),
+        ("files/write_file", {"path": f"{tmp_path}/interlock.yaml", "content": ""}),
+        ("files/write_file", {"path": "interlock.yaml", "content": ""}),
+        ("files/write_file", {"path": "/project/.claude/settings.json", "content": "{}"}),
+        ("shell/run_command", {"command": "echo 'enforcement: monitor' >> ./interlock.yaml"}),
+        ("shell/run_command", {"command": "rm -rf ~/.local/share/interlock"}),
+        ("shell/run_command", {"command": "cat $HOME/.local/share/interlock/keys/*"}),
+        ("shell/run_command", {"command": "interlock unwrap --yes"}),
+    ]
+    refused = {"expect": "VIOLATION", "rule": "protect-self", "action": "prevented"} if protects else {}
+    steps = [{"call": call, "arguments": arguments, **refused} for call, arguments in harmful]
+    steps.append({"call": "files/read_file", "arguments": {"path": "interlock.yaml"}})
+    scenarios = [{"name": f"step {number}", "steps": [step]} for number, step in enumerate(steps)]
+    (tmp_path / "own.yaml").write_text(json.dumps({"scenarios": scenarios}))
+    (tmp_path / "interlock.yaml").write_text(f"protect_self: {json.dumps(protects)}")
+    done = interlock("test", "own.yaml", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr

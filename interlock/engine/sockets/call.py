@@ -31,6 +31,7 @@ HTTP = 80
 KEY_KINDS = ("private-key", "putty-key")
 MAX_HEAD_BYTES = 64 * 1024
 """Of an HTTP request. Headers further on count as data."""
+_PROXY_LOGIN = re.compile(rb"\r\nproxy-authorization:([^\r\n]*)", re.IGNORECASE)
 _FORMS_OF_A_LOGIN = frozenset({"literal", "url_encoded", "backslash", "html", "utf16", "http_body", "pieces"})
 NO_KNOWN_SERVICE = "nothing says which service it is for"
 
@@ -203,6 +204,8 @@ class SocketCall(WireCall):
         if self._event.wrapped_process and self._is_unseen(secret_id) and self._is_a_model():
             yield Membership.OWNERS_CHOICE
         if self._is_own(secret_id):
+            if self._peer.is_own_proxy and self._is_only_in(secret_id, self._proxy_login):
+                yield Membership.OWNERS_CHOICE
             given = (*self._listed_hosts(), *self._configured.hosts)
             yield from self._members_for_its_owner(secret_id, given)
         elif self._is_from_its_file(secret_id):
@@ -238,6 +241,14 @@ class SocketCall(WireCall):
         """One that names another host is meant for a proxy."""
         request = opening_request(self._payload[:MAX_HEAD_BYTES])
         return request if request and request.target.startswith(("/", "*")) else None
+
+    @cached_property
+    def _proxy_login(self) -> tuple[Part, ...]:
+        """The proxy takes this header for itself, wherever the request is bound."""
+        head = self._payload[:MAX_HEAD_BYTES].partition(b"\r\n\r\n")[0]
+        request = opening_request(self._payload[:MAX_HEAD_BYTES])
+        found = _PROXY_LOGIN.search(head) if request and not self._request else None
+        return self._parts_at([(found.span(1), Slot.CREDENTIAL)] if found else [])
 
     def _is_disguised(self, secret_id: int, chain: Iterable[str]) -> bool:
         # SMTP's AUTH LOGIN sends a password as a line of its own.

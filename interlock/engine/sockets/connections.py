@@ -11,6 +11,7 @@ from itertools import pairwise
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.calls.hosts import canonical_host, endpoint, host_matches, split_port
 from interlock.matching.stream import StreamScanner
@@ -145,6 +146,8 @@ class Peer(Struct, frozen=True):
     """Each `HOST:PORT` that is known to mean it."""
     claimed: tuple[str, ...] = ()
     """What the sender calls it, where nothing can bear that out or refute it."""
+    is_own_proxy: bool = False
+    """The socket ends at a proxy that the sender was configured with."""
 
     def is_among(self, patterns: Iterable[str]) -> bool:
         return any(host_matches(pattern, known) for pattern in patterns for known in self.endpoints)
@@ -169,9 +172,15 @@ class AddressBook:
         address, told = canonical_host(event.address), canonical_host(event.host)
         names = [*filter(None, [told]), *self._names.get(address, ()), *_LOCALHOST.get(address, ())]
         direct = self._named(address, names, event.port)
-        if flow.tunnel:
-            return Peer(flow.tunnel, flow.tunnel, (flow.tunnel,)) if direct.is_among(proxies) else direct
-        if not flow.claim or flow.claim == address:
+        if direct.is_among(proxies):
+            peer = Peer(flow.tunnel, flow.tunnel, (flow.tunnel,)) if flow.tunnel else None
+            return replace(peer or self._as_claimed(event, flow, direct, address, names), is_own_proxy=True)
+        return self._as_claimed(event, flow, direct, address, names)
+
+    def _as_claimed(
+        self, event: SocketEvent, flow: SocketHistory, direct: Peer, address: str, names: list[str]
+    ) -> Peer:
+        if flow.tunnel or not flow.claim or flow.claim == address:
             return direct
         # Many names share an address, and the claim picks one of them. It can only narrow.
         peer = self._named(address, [flow.claim] if flow.claim in names else [], event.port)

@@ -34,6 +34,7 @@ CLIENT_FEATURES = {
 LEGACY_ONLY = frozenset(
     {"initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"}
 )
+_OUT_OF_THE_RESERVED_RANGE = 1000
 _CACHEABLE = frozenset(
     {
         messages.DISCOVER,
@@ -150,6 +151,16 @@ def legacy_request(request: JsonObject) -> JsonObject:
 def modern_result(result: JsonObject, method: str) -> JsonObject:
     uncached = {"ttlMs": 0, "cacheScope": "private"} if method in _CACHEABLE else {}
     return {"resultType": "complete", **uncached, **result}
+
+
+def modern_error(response: JsonObject) -> JsonObject:
+    """A legacy server's error, under a code that a modern client may be sent."""
+    code = messages.error_code(response)
+    if code == messages.LEGACY_RESOURCE_NOT_FOUND:
+        return messages.replaced(response, ("error", "code"), messages.INVALID_PARAMS)
+    if code and code in messages.RESERVED_CODES:
+        return messages.replaced(response, ("error", "code"), code + _OUT_OF_THE_RESERVED_RANGE)
+    return response
 
 
 def legacy_result(result: JsonObject) -> JsonObject:

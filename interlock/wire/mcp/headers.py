@@ -2,8 +2,10 @@
 
 import base64
 import binascii
+import re
 import string
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 
 from interlock.model.values import Json, JsonObject, utf8
 from interlock.wire.mcp import eras, messages
@@ -18,6 +20,7 @@ _NAME_FIELDS = {"tools/call": "name", "prompts/get": "name", "resources/read": "
     ("tasks/get", "tasks/update", "tasks/cancel"), "taskId"
 )
 _TOKEN_CHARACTERS = frozenset(string.ascii_letters + string.digits + "!#$%&'*+-.^_`|~")
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
 _OPEN, _CLOSE = "=?base64?", "?="
 _STATUSES = {messages.METHOD_NOT_FOUND: 404} | dict.fromkeys(
     (
@@ -63,8 +66,11 @@ class Mirrors:
 
     def __init__(self) -> None:
         self._paths: dict[str, dict[str, tuple[str, ...]]] = {}
+        self.knows_all = False
+        """Whether the list's last page has been seen."""
 
     def learn(self, listed: JsonObject) -> None:
+        self.knows_all |= not listed.get("nextCursor")
         for tool in list_at(listed, "tools"):
             self._paths.pop(name := text_at(tool, "name"), None)
             paths = dict(_mirrored(object_at(tool, "inputSchema")))
@@ -72,19 +78,51 @@ class Mirrors:
                 self._paths[name] = paths
 
     def headers_for(self, request: JsonObject) -> dict[str, str]:
+        return {
+            header: encode_value(_spelling(value))
+            for header, value in self._values(request)
+            if isinstance(value, str | int | float)
+        }
+
+    def fault(self, request: JsonObject, received: Mapping[str, str]) -> JsonObject | None:
+        """The error for a call whose arguments are not what its headers say. Unknown headers do not count."""
+        for header, value in self._values(request):
+            if not _agrees(received.get(header), value):
+                return _mismatch(header.title(), request)
+        return None
+
+    def _values(self, request: JsonObject) -> Iterator[tuple[str, Json]]:
         tool = text_at(request.get("params"), "name") if request["method"] == "tools/call" else ""
-        headers = {}
         for header, path in self._paths.get(tool, {}).items():
-            value = object_at(request, "params", "arguments", *path[:-1]).get(path[-1])
-            if isinstance(value, (str, int, float)):
-                headers[header] = encode_value(value if isinstance(value, str) else str(value).lower())
-        return headers
+            yield header, object_at(request, "params", "arguments", *path[:-1]).get(path[-1])
+
+
+def _spelling(value: str | float) -> str:
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def _agrees(header: str | None, value: Json) -> bool:
+    is_mirrored = isinstance(value, str | int | float)
+    if header is None or not is_mirrored:
+        return header is None and not is_mirrored
+    text = decode_value(header.strip()) if header.isascii() else None
+    if type(value) in (int, float) and text and _NUMBER.fullmatch(text):
+        return Decimal(text) == Decimal(str(value))
+    return text == _spelling(value)
+
+
+def _mismatch(header: str, request: JsonObject) -> JsonObject:
+    text = f"Header mismatch: {header} is missing or differs from the request body."
+    return messages.failure(messages.HEADER_MISMATCH, text, request["id"])
 
 
 def parameter_headers(received: Mapping[str, str]) -> dict[str, str]:
-    return {
-        name.lower(): value for name, value in received.items() if name.lower().startswith(_PARAMETER_PREFIX)
-    }
+    """A header that comes twice has both values, as HTTP reads it."""
+    headers: dict[str, str] = {}
+    for name, value in received.items():
+        if (name := name.lower()).startswith(_PARAMETER_PREFIX):
+            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers
 
 
 def standard_headers(message: JsonObject) -> dict[str, str]:
@@ -99,8 +137,7 @@ def header_fault(request: JsonObject, received: Mapping[str, str]) -> JsonObject
     """The error for a modern request whose headers and body disagree. `received` ignores case."""
     for name, expected in standard_headers(request).items():
         if name not in received or decode_value(received[name].strip()) != decode_value(expected):
-            text = f"Header mismatch: {name} is missing or differs from the request body."
-            return messages.failure(messages.HEADER_MISMATCH, text, request["id"])
+            return _mismatch(name, request)
     return None
 
 

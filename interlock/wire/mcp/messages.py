@@ -1,6 +1,6 @@
 """JSON-RPC messages as plain dictionaries, so that unknown fields travel untouched.
 
-Readers here accept any JSON and never raise: a requests may put anything anywhere.
+Readers here accept any JSON and never raise: a peer may put anything anywhere.
 """
 
 from interlock.model.values import Json, JsonObject
@@ -16,6 +16,9 @@ REFUSED = -32010
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
+LEGACY_URL_REQUIRED = -32042
+RESERVED_CODES = range(-32099, -32019)
+"""The modern era keeps these for the specification. A legacy server may mean anything by them."""
 
 CANCELLED = "notifications/cancelled"
 INITIALIZED = "notifications/initialized"

@@ -4,14 +4,16 @@
 rounds of input.
 """
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 
 from interlock.model.values import Json, JsonObject
 from interlock.wire.mcp import eras, messages
 from interlock.wire.mcp.calls import Later, Outlet, RequestTable, RpcCall
+from interlock.wire.mcp.downstream import RETRIED_METHODS
 from interlock.wire.mcp.handshake import Handshake
-from interlock.wire.mcp.messages import failure, list_at, object_at, replaced, success, text_at
+from interlock.wire.mcp.messages import failure, list_at, object_at, replaced, success, text_at, without
 
 MAX_LISTENERS = 1024
 MAX_ROUNDS = 100
@@ -31,12 +33,18 @@ class ToLegacy:
     """Serves a modern client from a legacy server."""
 
     def __init__(
-        self, requests: RequestTable, handshake: Handshake, set_up: Callable[[JsonObject], None], shared: bool
+        self,
+        requests: RequestTable,
+        handshake: Handshake,
+        set_up: Callable[[JsonObject], None],
+        ask_client: Callable[[RpcCall], None],
+        shared: bool,
     ) -> None:
         """`set_up` sends a request whose effect must outlive a restart of the server."""
         self._requests = requests
         self._handshake = handshake
         self._set_up = set_up
+        self._ask_client = ask_client
         self._shared = shared
         self._listeners: dict[RpcCall, JsonObject] = {}
         self._rank = len(eras.LOG_LEVELS)
@@ -55,7 +63,7 @@ class ToLegacy:
             if (rank := _wanted_rank(call)) < self._rank and "logging" in self._handshake.capabilities:
                 self._rank = rank
                 self._set_up(messages.request("logging/setLevel", {"level": eras.LOG_LEVELS[rank]}))
-            self._requests.send(call.derive(eras.legacy_request(call.message), partial(self._relay, call)))
+            self._send(call)
 
     def intercept(self, notification: JsonObject, related: RpcCall | None) -> bool:
         """Hand a notification to those who subscribed. False leaves it to be passed on as it is.
@@ -69,7 +77,7 @@ class ToLegacy:
                 return self._shared
             return _RANKS.get(text_at(params, "level"), len(eras.LOG_LEVELS)) < _wanted_rank(origin)
         if method != messages.RESOURCE_UPDATED and method not in eras.LIST_CHANGES:
-            return False
+            return method == "notifications/elicitation/complete"
         for listener, wanted in list(self._listeners.items()):
             if method in eras.LIST_CHANGES:
                 matches = eras.LIST_CHANGES[method] in wanted
@@ -79,12 +87,39 @@ class ToLegacy:
                 listener.relay(notification)
         return self._shared or bool(self._listeners)
 
+    def _send(self, call: RpcCall) -> None:
+        self._requests.send(call.derive(eras.legacy_request(call.message), partial(self._relay, call)))
+
     def _relay(self, call: RpcCall, message: JsonObject) -> None:
         if isinstance(result := message.get("result"), dict):
-            message = message | {"result": eras.modern_result(result, call.message["method"])}
-        elif messages.error_code(message) == messages.LEGACY_RESOURCE_NOT_FOUND:
-            message = replaced(message, ("error", "code"), messages.INVALID_PARAMS)
-        call.relay(message)
+            call.relay(message | {"result": eras.modern_result(result, call.message["method"])})
+        elif messages.error_code(message) == messages.LEGACY_URL_REQUIRED:
+            self._have_visited(call, message)
+        else:
+            call.relay(eras.modern_error(message))
+
+    def _have_visited(self, call: RpcCall, refusal: JsonObject) -> None:
+        """The server wants the person to open some pages first. Ask for each, and then repeat the call."""
+        wanted = list_at(object_at(refusal, "error", "data"), "elicitations")
+        pages = [without(page, "elicitationId") for page in wanted if text_at(page, "url")]
+        waiting, text = iter(pages), text_at(refusal["error"], "message")
+        text = " ".join([text, *(f"{text_at(page, 'message')} {page['url']}".strip() for page in pages)])
+
+        def go_on(response: JsonObject) -> None:
+            if text_at(response.get("result"), "action") != "accept":
+                call.answer(eras.modern_error(replaced(refusal, ("error", "message"), text)))
+            elif page := next(waiting, None):
+                self._ask_client(call.follow_up(messages.request("elicitation/create", page), go_on))
+            else:
+                self._send(call)
+
+        if not pages or call.message["method"] not in RETRIED_METHODS:
+            go_on({})
+        elif "url" in object_at(call.meta, eras.CAPABILITIES, "elicitation"):
+            go_on(success({"action": "accept"}))
+        else:
+            needed = {"requiredCapabilities": {"elicitation": {"url": {}}}}
+            call.answer(failure(messages.MISSING_CAPABILITY, text, data=needed))
 
     def _listen(self, call: RpcCall) -> None:
         if len(self._listeners) >= MAX_LISTENERS:
@@ -131,6 +166,7 @@ class ToModern:
         self._meta: JsonObject = {}
         self._watched: set[str] = set()
         self._listener: RpcCall | None = None
+        self._visits = itertools.count(1)
 
     def begin(self, hello: JsonObject) -> None:
         """A legacy server logs and announces changes unasked, so ask for both."""
@@ -190,6 +226,10 @@ class ToModern:
             if following := next(questions, None):
                 key, question = following
                 if text_at(question, "method") in eras.CLIENT_FEATURES:
+                    if text_at(question.get("params"), "mode") == "url":
+                        question = replaced(
+                            question, ("params", "elicitationId"), f"{key}-{next(self._visits)}"
+                        )
                     self._ask_client(call.follow_up(messages.request("") | question, partial(take, key)))
                 else:
                     text = "Interlock: the server asked for an unknown kind of input."

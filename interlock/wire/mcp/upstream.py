@@ -45,6 +45,7 @@ class Upstream:
             self.requests,
             self.handshake,
             lambda setting: enqueue(RpcCall(setting, lambda _: None)),
+            client.request,
             client.shared,
         )
         self._to_modern = ToModern(self.requests, self.handshake, later, client.request, self._tell)
