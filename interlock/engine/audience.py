@@ -32,6 +32,8 @@ class Membership(Enum):
     """One with `slot: credential` does."""
     OWNERS_CHOICE = auto()
     """A server's own socket, for what that server was configured with, or was given in a wanted flow."""
+    OWNERS_SERVICE = auto()
+    """The same, at a host that the server's own credential is for."""
     VENDOR = auto()
     NAMED_HOST = auto()
     """The host of its own URL, or one that the user's files, environment or policy name for it."""
@@ -65,8 +67,8 @@ class Ruling(IntEnum):
 #   field for one of them. The user's own services have no such tenants, and take a login as they like.
 # - Only the user can allow data: in the policy, or by giving a server a credential of its own. A signed URL
 #   is the exception, being both the address and the login.
-# - A stand-in is swapped back only for a receiver that has a claim to this very secret. Anything can listen
-#   on loopback or run as a program, the agent's own code included, and would tell the agent the real value.
+# - The gateway swaps a stand-in back only for a receiver that has a claim to this very secret. Anything can
+#   listen on loopback or run as a program, the agent's own code included, and would tell the agent the value.
 #
 # A part with several destinations gets the worst of their rulings. A destination that is in the audience in
 # several ways gets the best.
@@ -78,6 +80,7 @@ TABLE = {
     Membership.POLICY:            (_SWAP,      _SWAP,     _SWAP,    _SWAP,     _SWAP),
     Membership.POLICY_FOR_LOGINS: (_SWAP,      _SWAP,     _NO,      _NO,       _NO),
     Membership.OWNERS_CHOICE:     (_YES,       _YES,      _YES,     _NO,       _YES),
+    Membership.OWNERS_SERVICE:    (_SWAP,      _SWAP,     _SWAP,    _NO,       _YES),
     Membership.VENDOR:            (_SWAP,      _NO,       _NO,      _NO,       _NO),
     Membership.NAMED_HOST:        (_SWAP,      _SWAP,     _SWAP,    _NO,       _NO),
     Membership.ISSUER:            (_SWAP,      _SWAP,     _SWAP,    _NO,       _NO),

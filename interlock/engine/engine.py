@@ -55,7 +55,7 @@ from interlock.model.events import (
     Withhold,
 )
 from interlock.model.policy import Policy
-from interlock.model.secret import HeldSecret, Kept, Origin, SecretRef
+from interlock.model.secret import HeldSecret, Kept, Origin, SecretRef, Swap
 from interlock.model.shared import Entry
 from interlock.model.values import JsonObject
 from interlock.rules.call import ToolCall
@@ -208,6 +208,14 @@ class Engine:
     def to_keep(self) -> list[Kept]:
         """What must be in the vault before the last event's stand-ins are released."""
         return self._state.to_keep
+
+    def withheld(self) -> Collection[Swap]:
+        """The secrets that an enclosure has only stand-ins for. Copy it in one step: it may be growing."""
+        return self._state.stand_ins.withheld.values()
+
+    @property
+    def has_stand_ins(self) -> bool:
+        return bool(self._state.stand_ins)
 
     def knows_stand_in(self, mark: bytes) -> bool:
         return mark in self._state.stand_ins.marks

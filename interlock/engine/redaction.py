@@ -118,7 +118,7 @@ def restored(state: SessionState, call: ToolCall) -> tuple[ToolCall, list[Findin
     """The call with the stand-ins swapped back that are going home or along an allowed flow."""
     written_text = utf8("\n".join(strings_in(call.arguments)))
     known: dict[bytes, StandIn] = dict(stand_ins_in(state, written_text))
-    unknown = marks_in(written_text) - state.stand_ins.marks
+    unknown = marks_in(written_text) - state.stand_ins.marks.keys()
     if call.event.enclosed:
         # The answer goes inside, so it may hold only what came from there.
         known = {text: one for text, one in known.items() if text in state.stand_ins.shown_inside}

@@ -143,6 +143,7 @@ def withhold(state: SessionState, secret_id: int) -> bytes:
     value = state.store.get(secret_id).secret.value
     text = give(state, value, [secret_id])
     keep(state, secret_id, text)
+    state.stand_ins.withheld[text] = swap_of(state, text)
     if (login := wrapped_login(value)) and (inner := state.store.id_of(login[1])):
         withhold(state, inner)
     return text
@@ -167,15 +168,15 @@ def withheld_from(state: SessionState, data: bytes, secret_ids: Iterable[int]) -
     owners = {spelling: one for one in longest_first for spelling in spellings_of(values[one])}
     found = Swapper(dict.fromkeys(owners, b"")).found_in(data) if owners else []
     return [
-        _swap(state, owners[spelling], withhold(state, owners[spelling]), spelling)
+        replace(swap_of(state, withhold(state, owners[spelling])), real=spelling)
         for spelling in found
         if not why_real(state, owners[spelling])
     ]
 
 
-def _swap(state: SessionState, secret_id: int, text: bytes, real: bytes) -> Swap:
-    ref = state.store.ref(secret_id)
-    return Swap(text, real, ref.name, ref.fingerprint)
+def swap_of(state: SessionState, text: bytes) -> Swap:
+    ref = state.store.ref(state.stand_ins[text].id)
+    return Swap(text, state.stand_ins[text].real, ref.name, ref.fingerprint)
 
 
 def stand_ins_in(state: SessionState, data: bytes) -> Iterator[tuple[bytes, StandIn]]:
@@ -191,7 +192,7 @@ def secrets_in(state: SessionState, data: bytes) -> set[int]:
 
 def judge_withhold(state: SessionState, event: Withhold) -> Decision:
     data = event.payload
-    present = [_swap(state, min(one.secrets), text, one.real) for text, one in stand_ins_in(state, data)]
+    present = [swap_of(state, text) for text in state.stand_ins.found_in(data)]
     hidden = withheld_from(state, data, secrets_in(state, data)) if event.hide else []
     return Decision(state.event, swaps=(*hidden, *present))
 
@@ -203,4 +204,5 @@ def recall(state: SessionState, event: Recalled) -> Decision:
         new += state.store.adopt([replace(kept.held, origins=origins)])
         value = kept.held.secret.value
         note(state, kept.stand_in, value, [state.store.id_of(value)])
+        state.stand_ins.withheld[kept.stand_in] = swap_of(state, kept.stand_in)
     return Decision(state.event, new_secrets=tuple(state.store.get(one).secret for one in new))

@@ -6,7 +6,7 @@ Of its three legs, each is dark until something lights it, and lighting it again
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -21,7 +21,7 @@ from interlock.model.catalog import Catalog
 from interlock.model.decision import Leg, LitLeg
 from interlock.model.events import ServerStart
 from interlock.model.policy import Policy, Trifecta
-from interlock.model.secret import Kept, Origin
+from interlock.model.secret import Kept, Origin, Swap
 from interlock.model.shared import Entry, Lit, Tell
 from interlock.model.values import Json
 from interlock.rules.outbound import OutboundGuards
@@ -118,7 +118,10 @@ class StandIns(dict[bytes, StandIn]):
     """Those that have been given out, by their text."""
 
     def __init__(self) -> None:
-        self.marks: set[bytes] = set()
+        self.marks: dict[bytes, list[bytes]] = {}
+        """By mark, a stand-in and those that hold it in base64."""
+        self.withheld: dict[bytes, Swap] = {}
+        """Those that an enclosure has in place of their secrets."""
         self.shown_inside: set[bytes] = set()
         """Those for which a result from inside an enclosure had the real text."""
         self._by_real: dict[bytes, bytes] = {}
@@ -130,7 +133,11 @@ class StandIns(dict[bytes, StandIn]):
 
     def add(self, text: bytes, stand_in: StandIn) -> None:
         self[text], self._by_real[stand_in.real], self._finder = stand_in, text, None
-        self.marks |= marks_in(text)
+        for mark in marks_in(text):
+            self.marks.setdefault(mark, []).append(text)
+
+    def with_marks(self, marks: Iterable[bytes]) -> list[bytes]:
+        return [text for mark in sorted(marks) for text in self.marks.get(mark, ())]
 
     def text_for(self, real: bytes) -> bytes | None:
         return self._by_real.get(real)

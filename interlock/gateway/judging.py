@@ -7,22 +7,27 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from interlock.engine.gateway.hosts import is_tunnel
 from interlock.engine.gateway.replies import MAX_REQUEST_BYTES, most_to_read
+from interlock.gateway.arriving import Arriving, Echoes, Masking
 from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, RefusedError, Request, Response
+from interlock.gateway.putting_back import PuttingBack
+from interlock.model.capped import CappedMap
 from interlock.model.decision import Decision, Notice
 from interlock.model.events import Outbound, OutboundKind, Reply, ServerStart
+from interlock.model.secret import Swap
 from interlock.policy.catalog import load_catalog
 from interlock.session.credentials import LookAgain, knowing_credentials
 from interlock.session.facts import user_home
 from interlock.session.known_hosts import enclosed
 from interlock.session.refusal import reasons_for
 from interlock.session.session import Session
-from interlock.wire.codings import BodyDecoder, UndecodableError
 from interlock.wire.http import read_head
 
 BATCH_BYTES = 1024 * 1024
@@ -33,16 +38,18 @@ BODY_SECONDS = 0.02
 FLOW_SECONDS = 0.002
 """How long to wait for the rest of a batch: in an HTTP body, and where the sender may want an answer."""
 MAX_NAMED_HOSTS = 5
+MAX_LOGINS = 256
+"""The latest values of headers that a secret was put back in, whose echoes are swapped whole."""
 
 
 @asynccontextmanager
 async def judging(
-    session: Session, start: ServerStart, *, agent: bool = False
+    session: Session, start: ServerStart, *, agent: bool = False, confined: bool = True
 ) -> AsyncIterator["SessionJudge"]:
     """For one enclosure, before its command starts. The session has been fed `start`."""
     async with knowing_credentials(session, () if agent else (start,)) as look_again:
         event = enclosed(start.server, os.environ | start.env, user_home(session.policy), agent=agent)
-        await session.decide(event)
+        await session.decide(replace(event, stand_ins=confined))
         # A large upload must not hold up the replies that are streaming in.
         session.shares_loop = True
         yield SessionJudge(session, start.server, event.tunnels, look_again)
@@ -64,6 +71,11 @@ class SessionJudge:
         self._closed: list[int] = []
         self._refused: Counter[str] = Counter()
         self._unread: Counter[str] = Counter()
+        self.keyholders: set[str] = set()
+        """The hosts that a secret was put back for, and that could so hand it to the inside."""
+        self._restored: dict[bytes, Swap] = {}
+        self._logins: CappedMap[bytes, bytes] = CappedMap(MAX_LOGINS)
+        self._echoes: tuple[int, Echoes] | None = None
 
     async def name(self, name: str) -> None:
         await self.ask(Peer(host=name, port=0), "lookup")
@@ -101,11 +113,26 @@ class SessionJudge:
             if hosts
         ]
 
-    def leaving(self, peer: Peer, kind: OutboundKind, head: bytes = b"") -> "_Leaving":
-        number = next(self._numbers)
-        return _Leaving(
-            partial(self.ask, peer), kind, head, number, self._closed.append, inbound=peer.inbound
-        )
+    def leaving(
+        self, peer: Peer, kind: OutboundKind, head: bytes = b"", putting_back: PuttingBack | None = None
+    ) -> "_Leaving":
+        async def ask(kind: OutboundKind, **fields: Any) -> Decision:
+            decision = await self.ask(peer, kind, **fields)
+            if decision.put_back and putting_back:
+                putting_back.note(decision.put_back)
+                for login in putting_back.echoes.keys() - self._logins.keys():
+                    self._logins.put(login, putting_back.echoes[login])
+                    self._echoes = None
+            return decision
+
+        return _Leaving(ask, kind, head, next(self._numbers), self._closed.append, inbound=peer.inbound)
+
+    def echoes(self) -> Echoes:
+        withheld = self.session.engine.withheld()
+        if self._echoes is None or self._echoes[0] != len(withheld):
+            swaps = list(withheld)
+            self._echoes = len(swaps), Echoes([*swaps, *self._restored.values()], self._logins)
+        return self._echoes[1]
 
     async def ask(self, peer: Peer, kind: OutboundKind, **fields: Any) -> Decision:
         """Raises RefusedError."""
@@ -119,6 +146,10 @@ class SessionJudge:
         if decision.blocked:
             self._refused.update(decision.activity.hosts if decision.activity else ["an unknown host"])
             raise RefusedError(reasons_for(decision.findings))
+        if put_back := decision.put_back:
+            self.keyholders.add(peer.host)
+            if fresh := {one.real: one for one in put_back.swaps if one.real not in self._restored}:
+                self._restored, self._echoes = self._restored | fresh, None
         return decision
 
     def fields_of(self, peer: Peer) -> dict[str, Any]:
@@ -134,13 +165,19 @@ class _Exchange:
     def __init__(self, judge: SessionJudge, peer: Peer, request: Request) -> None:
         self._judge = judge
         self._peer = peer
+        self._request = request
         self._head = _head(b"%s %s HTTP/1.1" % (request.method, request.target), request.headers)
         self._body: _Leaving | None = None
 
     def request(self) -> Filter | None:
-        if not self._peer.inbound:
-            self._body = self._judge.leaving(self._peer, "http", self._head)
-        return self._body
+        if self._peer.inbound:
+            return None
+        putting_back = PuttingBack(self._request) if self._peer.tls == "verified" else None
+        self._body = self._judge.leaving(self._peer, "http", self._head, putting_back)
+        if putting_back is None:
+            return self._body
+        putting_back.inner = self._body
+        return putting_back
 
     def response(self, response: Response) -> Filter | None:
         head = _head(b"HTTP/1.1 %d %s" % (response.status, response.reason), response.headers)
@@ -148,18 +185,27 @@ class _Exchange:
             return self._judge.leaving(self._peer, "http", head)
         asked, answer = read_head(self._head), read_head(head)
         most = most_to_read(load_catalog(), self._peer.host, asked, answer) if asked and answer else 0
-        if not (answer and most) or answer.content_length == 0 or (answer.content_length or 0) > most:
+        if not answer or answer.content_length == 0 or (answer.content_length or 0) > most:
+            most = 0
+        echoes = self._judge.echoes if self._peer.host in self._judge.keyholders else None
+        if not (answer and (most or echoes)):
             return None
-        return _Arriving(partial(self._learn, head), answer.codings(), most)
+        learn = partial(self._learn, head) if most else None
+        return Arriving(response, self._request.headers, answer.codings(), learn, most, echoes)
 
     def messages(self, *, from_client: bool) -> Filter | None:
-        return None if from_client == self._peer.inbound else self._judge.leaving(self._peer, "websocket")
+        if from_client != self._peer.inbound:
+            return self._judge.leaving(self._peer, "websocket")
+        # A login may come in a later message.
+        may_get_a_key = self._peer.tls == "verified" and self._judge.session.engine.has_stand_ins
+        return Masking(self._judge.echoes) if may_get_a_key else None
 
-    async def _learn(self, head: bytes, content: bytes) -> None:
+    async def _learn(self, head: bytes, content: bytes) -> tuple[Swap, ...]:
         request = self._head + (self._body.opening if self._body else b"")
         reply = Reply(request=request, head=head, payload=content, **self._judge.fields_of(self._peer))
         if (decision := await self._judge.session.decide(reply)).blocked:
             raise RefusedError(reasons_for(decision.findings))
+        return decision.swaps
 
 
 def _head(start_line: bytes, headers: Fields) -> bytes:
@@ -205,7 +251,10 @@ class _Leaving:
         self.patience, kept = None, 0
         # The end of a stream can complete what an archive holds.
         is_due = fresh or self._head or self._asks_again or (self._held and edge is not Edge.IDLE)
-        hold = (await self._judge(edge)).hold if is_due else None
+        decision = await self._judge(edge) if is_due else Decision(0)
+        if decision.put_back and decision.put_back.payload is not None:
+            self._waiting[:] = decision.put_back.payload
+        hold = decision.hold
         self._asks_again = bool(hold and hold.ask_again)
         if hold:
             self.patience, kept = hold.seconds, hold.size
@@ -236,40 +285,3 @@ class _Leaving:
             held_before=self._held,
             follows={Edge.END: "nothing", Edge.MESSAGE: "message"}.get(edge, "more"),
         )
-
-
-class _Arriving:
-    """A reply waits until its secrets are known. One that turns out to be a stream, or large, flows on."""
-
-    edits = False
-
-    def __init__(self, learn: Callable[[bytes], Awaitable[None]], codings: list[str], most: int) -> None:
-        self.patience: float | None = None
-        self._learn, self._codings, self._most = learn, codings, most
-        self._body: bytearray | None = bytearray()
-        self._released = 0
-        self._flows = False
-
-    async def feed(self, data: bytes, edge: Edge) -> bytes | None:
-        if (body := self._body) is None:
-            return data
-        body += data
-        self.patience = None
-        if len(body) > self._most:
-            self._body = None
-        elif edge is Edge.MORE and not self._flows:
-            self.patience = BODY_SECONDS if body else None
-            return b""
-        elif edge is not Edge.MORE and body:
-            self._flows = True
-            with suppress(UndecodableError):
-                if len(content := BodyDecoder(self._codings).feed(bytes(body))) <= self._most:
-                    await self._learn(content)
-        released, self._released = bytes(body[self._released :]), len(body)
-        return released
-
-    async def aside(self, data: bytes) -> None:
-        """Trailers issue nothing."""
-
-    def close(self) -> None:
-        self._body = None

@@ -95,6 +95,15 @@ def without(fields: Fields, *names: bytes) -> Fields:
     return [field for field in fields if field[0].lower() not in names]
 
 
+def with_value(fields: Fields, name: bytes, value: bytes) -> Fields:
+    """Only if the header is there. `name` is in lower case."""
+    return [(key, value if key.lower() == name else old) for key, old in fields]
+
+
+def with_length(fields: Fields, length: int) -> Fields:
+    return with_value(fields, b"content-length", b"%d" % length)
+
+
 def split_authority(authority: bytes) -> tuple[str, int]:
     """The host as it is spelt, and the port or 0."""
     if not (found := _AUTHORITY.fullmatch(authority)):

@@ -106,6 +106,8 @@ class Activity(Struct, frozen=True, omit_defaults=True):
     unclassified: tuple[str, ...] = ()
     unlisted: int = 0
     """How many more names there were than a record has room for."""
+    logins: tuple[str, ...] = ()
+    """At the gateway, the fingerprints of the secrets that it carried to where they are wanted."""
 
 
 class Notice(Struct, frozen=True):
@@ -125,6 +127,19 @@ class Hold(Struct, frozen=True):
     """Then it needs another decision first, on an event with no new bytes."""
 
 
+class PutBack(Struct, frozen=True):
+    """What the gateway sends in place of an event's head and payload. None leaves one as it is."""
+
+    head: bytes | None = None
+    payload: bytes | None = None
+    swaps: tuple[Swap, ...] = ()
+    signers: tuple[Swap, ...] = ()
+    """The keys with which the request may be signed afresh."""
+
+    def __repr__(self) -> str:
+        return "PutBack(...)"
+
+
 class Decision(Struct, frozen=True):
     event: int
     """The event's number, from 1."""
@@ -142,7 +157,8 @@ class Decision(Struct, frozen=True):
     notices: tuple[Notice, ...] = ()
     hold: Hold | None = None
     swaps: tuple[Swap, ...] = ()
-    """To make in the event's bytes: stand-ins in what goes inside, and secrets in what leaves."""
+    """The secrets in a file, an environment or a reply that an enclosure gets stand-ins for."""
+    put_back: PutBack | None = None
 
     @property
     def blocked(self) -> bool:

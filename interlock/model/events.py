@@ -214,6 +214,8 @@ class Enclosed(BaseEvent, frozen=True, kw_only=True, tag="enclosed"):
     """The names in SSH's known_hosts, as they are spelt or hashed there."""
     tunnels: tuple[str, ...] = ()
     """The kubeconfig's servers."""
+    stand_ins: bool = False
+    """It is a true enclosure, so a token that a reply issues can be withheld from it."""
 
 
 class GatewayEvent(BaseEvent, frozen=True, kw_only=True):

@@ -9,6 +9,9 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import takewhile
+from operator import eq
 
 from interlock.matching.escapes import from_base64
 from interlock.matching.literals import literals
@@ -22,13 +25,10 @@ MARK_LENGTH = 16
 """A marker and the bytes after it tell one stand-in from another. A shorter secret gets a longer stand-in."""
 
 _MARK = re.compile(b"(?:%s)[A-Za-z0-9-]{%d}" % (b"|".join(MARKERS), MARK_LENGTH - len(MARKERS[0])))
-_BASE64 = re.compile(rb"[A-Za-z0-9+/]{20,}={0,2}")
-_ENCODED_MARKERS = re.compile(
-    b"|".join(re.escape(form.text) for marker in MARKERS for form in encoded_forms(marker))
-)
+_BASE64 = re.compile(rb"[A-Za-z0-9+/]{12,}={0,2}")
 _HEX = re.compile(rb"[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PREFIX = re.compile(rb"(?:[a-z]{2,8}[_-]){1,2}(?=[A-Za-z0-9]{24})")
-_LOGIN = re.compile(rb"([ -9;-~]{0,128}:)([ -~]{8,})")
+_LOGIN = re.compile(rb"((?:[ -9;-~]{0,128}:)?)([ -~]{8,})")
 
 
 def stand_in_for(value: bytes, key: bytes, catalog: Catalog) -> bytes:
@@ -48,7 +48,7 @@ def stand_in_for(value: bytes, key: bytes, catalog: Catalog) -> bytes:
 
 
 def wrapped_login(value: bytes) -> tuple[bytes, bytes] | None:
-    """The `USER:` and the password in Docker's or npm's base64, which clients take apart."""
+    """Any `USER:` and the password in Docker's or npm's base64, which clients take apart."""
     if _BASE64.fullmatch(value) and (login := _LOGIN.fullmatch(plain := from_base64(value))):
         return (login[1], login[2]) if base64.b64encode(plain) == value else None
     return None
@@ -85,22 +85,40 @@ def _filled(real: bytes, alphabet: str, random: Iterator[int], *, marked: bool) 
 
 def own_spans(stand_in: bytes, real: bytes) -> tuple[tuple[int, int], ...]:
     """Where it differs from `real`, and from every other stand-in."""
-    start, end = _shared(stand_in, real), len(stand_in) - _shared(stand_in[::-1], real[::-1])
-    if mark := _MARK.search(stand_in):
-        start, end = mark.start() + len(MARKERS[0]), max(end, mark.end())
-    return ((start, end),)
+    start, after = _alike(stand_in, real)
+    mark = _MARK.search(stand_in)
+    return ((mark.start() + len(MARKERS[0]) if mark else start, len(stand_in) - after),)
+
+
+def differing(stand_in: bytes, real: bytes) -> tuple[bytes, bytes]:
+    """The two, without the start and the end that they share."""
+    start, after = _alike(stand_in, real)
+    return stand_in[start : len(stand_in) - after], real[start : len(real) - after]
+
+
+def _alike(stand_in: bytes, real: bytes) -> tuple[int, int]:
+    """How many bytes they share before the mark, and after it."""
+    first, last = mark.span() if (mark := _MARK.search(stand_in)) else (len(stand_in), 0)
+    start = _shared(stand_in[:first], real)
+    return start, _shared(stand_in[max(start, last) :][::-1], real[start:][::-1])
 
 
 def _shared(one: bytes, other: bytes) -> int:
-    return next((at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), 0)
+    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
 
 
 def marks_in(data: bytes) -> set[bytes]:
     """Of the stand-ins in `data`, also inside base64. Each is the name under which one is kept."""
-    marks = set(_MARK.findall(data))
-    if _ENCODED_MARKERS.search(data):
-        marks.update(mark for run in _BASE64.findall(data) for mark in _MARK.findall(from_base64(run)))
-    return marks
+    if not (found := set(_markers().found_in(data))):
+        return set()
+    runs = _BASE64.findall(data) if found.difference(MARKERS) else ()
+    return {mark for text in (data, *map(from_base64, runs)) for mark in _MARK.findall(text)}
+
+
+@cache
+def _markers() -> "Swapper":
+    encoded = (form.text for marker in MARKERS for form in encoded_forms(marker))
+    return Swapper(dict.fromkeys((*MARKERS, *encoded), b""))
 
 
 class Swapper:

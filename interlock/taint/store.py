@@ -65,6 +65,9 @@ class TaintStore:
         later = range(secret_id + 1, self._last_id + 1)
         return [one for one in later if one in self._held or one in self._stand_ins]
 
+    def ids_of_kind(self, kind: str) -> list[int]:
+        return [secret_id for secret_id, held in self._held.items() if held.secret.kind == kind]
+
     def knows(self, value: bytes) -> bool:
         return value in self._ids
 

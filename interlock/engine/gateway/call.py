@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from typing import cast
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from interlock.calls.credentials import logins_in_target, names_a_credential, slots_of
 from interlock.calls.hosts import url_destination
 from interlock.calls.parts import Host, Link, Part, Slot
-from interlock.engine.audience import Membership, Ruling
+from interlock.engine.audience import Membership, Ruling, ruling_for
 from interlock.engine.gateway.hosts import Inside, hosts_of, proxies_of
 from interlock.engine.learning import is_issued, is_on_the_machine
 from interlock.engine.sockets.call import (
@@ -30,6 +31,7 @@ from interlock.wire.http import Head
 
 _FIELD = re.compile(rb'"([\w.-]{1,64})"\s*:\s*"((?:[^"\\]|\\.)*+)"|(?:\A|&)([\w.-]{1,64})=([^&\s]*)')
 """Of JSON, or of a form."""
+_PRESIGNED = re.compile(rb"[?&]X-Amz-(?:Credential|Security-Token)=([^&]*)")
 _LINE = re.compile(rb"[A-Za-z0-9+/]+=*\r\n")
 
 
@@ -65,6 +67,19 @@ class GatewayCall(WireCall):
         origins = self._state.store.get(secret_id).origins
         is_a_servers = all(origin.configured and origin.server != self._server for origin in origins)
         return NO_KNOWN_SERVICE if is_a_servers and self.is_only_a_login(secret_id) else ""
+
+    def places_to_restore(self, secret_id: int) -> list[Span]:
+        """Where in the payload this stand-in is swapped back."""
+        whole = self._memberships(secret_id)
+        if any(ruling_for(member, Slot.DATA) is Ruling.RESTORED for member in whole):
+            return [(0, len(self._payload))]
+        parts = list(self._wanted_parts(secret_id, whole, Ruling.RESTORED))
+        spans = cast(list[Span], [part.at[0] for part in parts])
+        return [*spans, *self._owners_logins()] if Membership.OWNERS_SERVICE in whole else spans
+
+    def _owners_logins(self) -> Iterable[Span]:
+        """Where else a server's own code may log in, as each vendor has its way."""
+        return ()
 
     def _logins(self) -> Iterable[Login]:
         return ()
@@ -102,8 +117,7 @@ class GatewayCall(WireCall):
         # A login file's `*` takes in tenants, who never see an auth header. Nor does a bucket's owner.
         vendors = formats_of(state.catalog).hosts
         from_a_file = [host for host in held.secret.hosts if host.startswith("*") and host not in vendors]
-        is_signed = self._request and self._request.headers.get("authorization", "").startswith("AWS4-")
-        tenants = self._tenants(secret_id) if is_signed else ()
+        tenants = self._tenants(secret_id) if self.is_signed else ()
         if event.tls == "verified" and self._is_a_tenant([*from_a_file, *tenants]):
             yield Membership.VENDOR
 
@@ -114,11 +128,31 @@ class GatewayCall(WireCall):
         return Flow(flow.secret, flow.slot, host=flow.host)
 
     @cached_property
+    def is_signed(self) -> bool:
+        """By AWS's SigV4, in a header or in the URL."""
+        head = self._request
+        return head is not None and (
+            head.headers.get("authorization", "").startswith("AWS4-") or "X-Amz-Signature=" in head.target
+        )
+
+    @cached_property
     def _path(self) -> str:
         return self._request.target.partition("?")[0] if self._request else ""
 
 
 class HeadCall(GatewayCall):
+    def may_sign(self, secret_id: int) -> bool:
+        """A signature gives the host as much as a login does."""
+        audience = self._audience(secret_id)
+        members = {
+            *self._memberships(secret_id),
+            *(one for at in self._hosts for one in audience.members(at)),
+        }
+        return any(ruling_for(member, Slot.CREDENTIAL) is Ruling.RESTORED for member in members)
+
+    def _owners_logins(self) -> Iterable[Span]:
+        return [self._target]
+
     def _logins(self) -> Iterator[Login]:
         if not self._request:
             return
@@ -130,6 +164,8 @@ class HeadCall(GatewayCall):
             target, self._hosts[0].name if self._hosts else "", catalog
         ):
             yield (start + first, start + last), slot
+        for field in _PRESIGNED.finditer(self._payload, *self._target) if self.is_signed else ():
+            yield field.span(1), Slot.CREDENTIAL
 
     def _parts_for(self, secret_id: int) -> Iterator[Part]:
         if not self._request:
@@ -182,6 +218,13 @@ class BodyCall(GatewayCall):
         return self._parts_at(
             self._fields(lambda words: words == own or names_a_credential(words, catalog), Slot.CUSTOM_HEADER)
         )
+
+    def _owners_logins(self) -> Iterable[Span]:
+        catalog = self._state.catalog
+        fields = self._fields(
+            lambda words: words == ["key"] or names_a_credential(words, catalog), Slot.FIELD
+        )
+        return [span for span, _ in fields]
 
     def _fields(self, is_wanted: Callable[[list[str]], bool], slot: Slot) -> Iterator[Login]:
         for field in _FIELD.finditer(self._payload[:MAX_HEAD_BYTES]):

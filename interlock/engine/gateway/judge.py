@@ -1,14 +1,16 @@
 """Route each of the gateway's events, and take what is outbound through the four steps of a call."""
 
+import re
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
+from interlock.calls.credentials import slots_of
 from interlock.calls.hosts import is_loopback
 from interlock.engine.call import content_bind
-from interlock.engine.findings import EventContext, Plane, finalize, is_waived
+from interlock.engine.findings import EventContext, Plane, finalize, is_waived, kind_and_name
 from interlock.engine.gateway.call import BodyCall, GatewayCall, HeadCall, SendCall
 from interlock.engine.gateway.hosts import (
     Inside,
@@ -18,7 +20,8 @@ from interlock.engine.gateway.hosts import (
     peer_of,
     refusal_of_unread,
 )
-from interlock.engine.gateway.replies import learn_reply
+from interlock.engine.gateway.putting_back import put_back
+from interlock.engine.gateway.replies import learn_reply, withheld_from_reply
 from interlock.engine.gateway.streams import Beginnings, Stream, fields_of_body, fields_of_head
 from interlock.engine.learning import is_refusable
 from interlock.engine.reading import MAX_TEXT
@@ -27,20 +30,25 @@ from interlock.engine.sockets.call import SOCKET_TOOL, WireCall
 from interlock.engine.sockets.connections import TRAIL_BYTES, Peer
 from interlock.engine.sockets.fragments import Spellings, bytes_ahead
 from interlock.engine.sockets.send import MAX_BOUND_BYTES, IsNew, WireInspection, lights_all_legs
+from interlock.engine.stand_ins import withholds
 from interlock.engine.state import MAX_SERVERS, SessionState
 from interlock.matching.result import Hit, Scan
 from interlock.matching.stream import Fields, StreamScanner, added_up, joined
 from interlock.model.capped import CappedMap
-from interlock.model.decision import Activity, Decision, Finding
+from interlock.model.decision import Activity, Decision, Finding, Notice
 from interlock.model.events import Enclosed, Outbound, Reply
 from interlock.model.values import utf8
 from interlock.rules.findings import would_stop
 from interlock.wire.dns import Labels, labels_of
-from interlock.wire.http import read_head
+from interlock.wire.http import Head, opening_request, read_head
 
 MAX_STREAMS = 16_384
 MAX_REPORTED = 16_384
 _LOST = f"more than {MAX_STREAMS:,} streams are open at once"
+_NOT_PUT_BACK = (
+    "The stand-in for {} went to {} as it is. A secret is put back only in a login, over verified TLS, and "
+    "never for this machine. If that service needs the real one, list it under secrets.keep_real."
+)
 _OPENINGS = ("lookup", "connect")
 _ACTIVITIES = {"http": "request", "websocket": "websocket", "tcp": "connect"}
 
@@ -66,13 +74,19 @@ class GatewayJudge:
         if isinstance(event, Outbound):
             for number in event.closed:
                 self._streams.pop((event.server, number), None)
-        if is_a_model(state, inside, event, peer):
-            return self._for_a_model(event, peer)
+        if is_a_model(state, inside, event, peer) and not _is_for_a_token(state, event):
+            decision = self._for_a_model(event, peer)
+            if isinstance(event, Outbound) and event.head:
+                # Only in the head: a model must see no secret.
+                return self._put_back(inside, replace(event, payload=b""), peer, read_head(event.head), decision)
+            return decision
         if isinstance(event, Outbound):
             return self._outbound(inside, event, peer)
         context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.HELD_SOCKET)
         learnt = learn_reply(state, event, refusable=is_refusable(state, context))
-        return learnt.decision(state, finalize(state, context, learnt.drafts(state)))
+        decision = learnt.decision(state, finalize(state, context, learnt.drafts(state)))
+        is_withheld = inside.start.stand_ins and withholds(state)
+        return replace(decision, swaps=withheld_from_reply(state, event, learnt)) if is_withheld else decision
 
     def _for_a_model(self, event: Outbound | Reply, peer: Peer) -> Decision:
         """It passes as it is. Each request repeats the chat, so refusing one would end that for good."""
@@ -108,7 +122,41 @@ class GatewayJudge:
         if event.stream and event.follows != "nothing":
             self._streams.put(key, stream)
         hold = stream.hold(event, self._beginnings) if len(state.store) else None
-        return replace(decision, activity=activity, hold=None if state.stops_nothing() else hold)
+        decision = replace(decision, activity=activity, hold=None if state.stops_nothing() else hold)
+        return self._put_back(inside, event, peer, stream.head, decision, inspection.logins)
+
+    def _put_back(
+        self,
+        inside: Inside,
+        event: Outbound,
+        peer: Peer,
+        request: Head | None,
+        decision: Decision,
+        logins: Collection[int] = (),
+    ) -> Decision:
+        """For what passes. `logins` are the secrets and stand-ins that it was seen to carry."""
+        state, store = self._state, self._state.store
+        is_whole = not event.offset and event.follows == "nothing" if event.kind == "http" else True
+        body = is_whole and not (event.held_before or decision.hold)
+        done = put_back(state, inside, event, peer, request, body=body)
+        if not (done or logins):
+            return decision
+        restored = {swap.fingerprint for swap in (done.swaps if done else ())}
+        notices = tuple(
+            Notice(
+                "stand-in", _NOT_PUT_BACK.format(kind_and_name(state, ref), state.matcher.scrub(peer.shown))
+            )
+            for one in sorted(logins)
+            if one not in store.ids()
+            and (ref := store.ref(one)).fingerprint not in restored
+            and self._is_new(event.server, None, (ref.fingerprint, peer.shown))
+        )
+        carried = tuple(
+            sorted(restored.union(store.ref(one).fingerprint for one in logins if one in store.ids()))
+        )
+        activity = decision.activity or (self._activity(event, peer, always=True) if carried else None)
+        activity = activity and replace(activity, logins=carried)
+        return replace(decision, put_back=done, notices=decision.notices + notices, activity=activity)
 
     def _activity(self, event: Outbound, peer: Peer, *, always: bool = False) -> Activity | None:
         """One for each request and connection, and for the first lookup or datagram of a kind."""
@@ -127,6 +175,12 @@ class GatewayJudge:
         is_new = (server, stream, subject) not in self._reported
         self._reported.put((server, stream, subject), None)
         return is_new
+
+
+def _is_for_a_token(state: SessionState, event: Outbound | Reply) -> bool:
+    """A model's provider may also be where its client refreshes a login, which is no request to a model."""
+    request = opening_request(event.request if isinstance(event, Reply) else event.head)
+    return bool(request and re.search(slots_of(state.catalog).token_paths, request.target.partition("?")[0]))
 
 
 class _OutboundInspection(WireInspection):
@@ -154,9 +208,12 @@ class _OutboundInspection(WireInspection):
         self._scans: list[tuple[GatewayCall, Scan]] = []
         self._scanners: list[StreamScanner] = []
         self._names: list[Labels] = []
+        self.logins: frozenset[int] = frozenset()
+        """The secrets that are wanted here, and new to the stream."""
 
     def settle(self, *, passes: bool) -> None:
         event, stream = self._event, self._stream
+        self.logins = self._wanted - stream.wanted
         stream.wanted |= self._wanted
         doubted = {one for call, scan in self._scans for one in scan.touched if call.doubt(one)}
         for scanner in self._scanners:

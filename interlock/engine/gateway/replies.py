@@ -14,15 +14,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.credentials import slot_of_header
-from interlock.calls.hosts import endpoint, split_port
+from interlock.calls.hosts import canonical_host, endpoint, is_loopback, split_port
 from interlock.calls.parts import Slot
 from interlock.calls.printing import bare_value, name_in_address
 from interlock.engine.destinations import is_own_host
 from interlock.engine.learning import REPLY, Learnt
+from interlock.engine.stand_ins import secrets_in, withheld_from
 from interlock.engine.state import SessionState
 from interlock.model.catalog import Catalog
 from interlock.model.events import Reply
-from interlock.model.secret import Issuer, Origin, Secret
+from interlock.model.secret import Issuer, Origin, Secret, Swap
 from interlock.model.values import Json
 from interlock.taint.logins import logins_of
 from interlock.taint.source import Author, Source
@@ -82,6 +83,17 @@ def learn_reply(state: SessionState, event: Reply, *, refusable: bool) -> Learnt
         origin = Origin(state.event, event.t, event.server, REPLY, issuer=issuer)
         learnt.add(state, [_also_for(secret, hosts) for secret in secrets], origin)
     return learnt
+
+
+def withheld_from_reply(state: SessionState, event: Reply, learnt: Learnt) -> tuple[Swap, ...]:
+    """What it issues over verified TLS, and what it shows of secrets that were known before."""
+    known = secrets_in(state, event.payload).difference(learnt.new)
+    if event.tls == "verified":
+        state.https_hosts.put(endpoint(event.host, event.port), None)
+        known.update(learnt.new)
+    # What listens on this machine may be a program inside, which serves the keys that it holds for real.
+    is_local = is_loopback(canonical_host(event.address or event.host))
+    return () if is_local else tuple(withheld_from(state, event.payload, known))
 
 
 def _author(catalog: Catalog, host: str, request: Head) -> Author:

@@ -112,7 +112,7 @@ class WireCall(Call):
         audience = self._audience(secret_id)
         services = {member for host in self._hosts for member in audience.members(self._at_best(host))}
         if self._peer.is_among(given) or not services.isdisjoint({Membership.VENDOR, Membership.NAMED_HOST}):
-            yield Membership.OWNERS_CHOICE
+            yield Membership.OWNERS_SERVICE
         # A client of S3 or Pinecone works out its tenant's host, unless it was configured with one.
         tenants = self._tenants(secret_id)
         is_given_one = any(host_matches(one, host) for one in tenants for host in self._configured.hosts)
