@@ -9,8 +9,9 @@ import zlib
 from functools import cache
 from textwrap import wrap
 
-from interlock.matching.disguises import FORMS
 from interlock.rules.placeholders import PREFIX
+
+from interlock.matching.disguises import FORMS
 from tests.support.disguises import prose, token
 from tests.support.secrets import make_secret
 

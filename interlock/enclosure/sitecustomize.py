@@ -1,18 +1,21 @@
-"""Put on PYTHONPATH inside an enclosure, for any Python 3: `certifi` gives the roots beside this file.
+"""Put on PYTHONPATH inside an enclosure, for any Python 3: libraries use the roots beside this file.
 
-Programs that pass `certifi.where()` to `ssl` read no variable. Covering each copy of its roots would miss
-those that are installed later, and would keep a virtual environment from being removed.
+Stripe's SDK, and programs that pass `certifi.where()` to `ssl`, read no variable. Covering each copy of
+their roots would miss those that are installed later, and would keep a virtual environment from being
+removed.
 """
 
 import os
 import sys
 
 _HERE = os.path.dirname(__file__)
+_ROOTS = os.path.join(_HERE, "roots.pem")
+_SETTINGS = {"certifi.core": ("where", lambda: _ROOTS), "stripe": ("ca_bundle_path", _ROOTS)}
 
 
 class _Finder:
     def find_spec(self, name, path, target=None):  # type: ignore[no-untyped-def]
-        if name != "certifi.core":
+        if name not in _SETTINGS:
             return None
         from importlib.machinery import PathFinder
 
@@ -22,7 +25,7 @@ class _Finder:
 
             def execute_and_redirect(module):  # type: ignore[no-untyped-def]
                 execute(module)
-                module.where = lambda: os.path.join(_HERE, "roots.pem")
+                setattr(module, *_SETTINGS[name])
 
             spec.loader.exec_module = execute_and_redirect  # type: ignore[method-assign]
         return spec

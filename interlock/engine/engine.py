@@ -1,6 +1,6 @@
 """`Engine.feed`: the one way in, for live traffic, replay and tests."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -105,6 +105,7 @@ class Engine:
             state.sightings.clear()
             state.news.clear()
             state.to_keep.clear()
+            state.to_settle.clear()
         try:
             if event.t > self._sharing.expires_at:
                 self._sharing.expire(event.t)
@@ -208,6 +209,9 @@ class Engine:
     def to_keep(self) -> list[Kept]:
         """What must be in the vault before the last event's stand-ins are released."""
         return self._state.to_keep
+
+    def to_settle(self) -> Mapping[str, Sequence[str]]:
+        return self._state.to_settle
 
     def withheld(self) -> Collection[Swap]:
         """The secrets that an enclosure has only stand-ins for. Copy it in one step: it may be growing."""

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interlock.calls.hosts import host_matches, split_port
+from interlock.calls.hosts import host_matches, is_loopback, split_port
 from interlock.engine.findings import EventContext, cap_reached, is_waived
 from interlock.engine.state import SessionState
 from interlock.model.decision import Decision, Finding, Leg, Notice, Verdict
@@ -80,6 +80,8 @@ PROMPT = "prompt"
 REPLY = "reply"
 SEED = "seed"
 """These stand for the tool in an `Origin`. What a replay is seeded with counts as a result."""
+NAMED_IN_A_RUN = "named in a run"
+"""Among the settled hosts, in place of a fingerprint: those first named while an enclosure ran."""
 MIN_DICTATED_NOISE = 12
 """A value this random in a file of settings is a credential, even if the agent wrote it there."""
 _MAX_NOISE_OF_A_STOCK_VALUE = 14
@@ -128,6 +130,7 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
 
     # Only a secret's first sighting settles its hosts, so all that these places say of it goes into that.
     named: dict[bytes, list[str]] = {}
+    named_before = set(state.users_hosts)
     for host in in_variables.in_file():
         state.users_hosts.put(host, None)
     in_files = [host for _, _, namers in places for namer in namers for host in namer.in_file()]
@@ -136,9 +139,18 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
         for secret in secrets:
             hosts = named.setdefault(secret.value, [])
             hosts += (host for namer in namers for host in _named_by(state, namer, secret))
+    named = {value: _as_settled(state, value, hosts, planted) for value, hosts in named.items()}
+    for secret in in_environment if state.is_starting else ():
+        # No agent wrote the environment, unless a file was loaded into it.
+        own_word = [host for host in in_variables.of(secret) if host not in in_files]
+        is_news = (known_id := state.store.id_of(secret.value)) and all(
+            origin.configured for origin in state.store.get(known_id).origins
+        )
+        named[secret.value] += own_word
+        state.store.widen(secret.value, named[secret.value] if is_news else own_word)
     for origin, secrets, _ in places:
         own = [
-            _with_hosts(secret, named[secret.value], planted)
+            _with_hosts(secret, named[secret.value])
             for secret in secrets
             if (looks_random(secret.value, MIN_DICTATED_NOISE) or not _is_the_agents(state, secret))
             and not _is_stock(secret, event.templates)
@@ -146,7 +158,30 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
         learnt.add(state, own, origin)
         if own and origin.path:
             state.files.mark(origin.path, origin)
+    _settle(state, named, [host for host in state.users_hosts if host not in named_before])
     return learnt
+
+
+def _as_settled(
+    state: SessionState, value: bytes, named: Iterable[str], planted: Container[str]
+) -> list[str]:
+    """A credential that an enclosure has known keeps its hosts, whatever its file has come to say."""
+    settled = (state.settled or {}).get(state.store.fingerprint(value))
+    if settled is None:
+        return [host for host in named if host not in planted]
+    state.store.widen(value, settled)
+    return [*settled, *(host for host in named if is_loopback(split_port(host)[0].strip("[]")))]
+
+
+def _settle(state: SessionState, values: Iterable[bytes], new_hosts: Sequence[str]) -> None:
+    if state.settled is None:
+        return
+    for secret_id in filter(None, map(state.store.id_of, values)):
+        if (fingerprint := state.store.ref(secret_id).fingerprint) not in state.settled:
+            state.to_settle[fingerprint] = state.store.get(secret_id).secret.hosts
+    if new_hosts and not state.is_starting:
+        state.to_settle[NAMED_IN_A_RUN] = (*state.settled.get(NAMED_IN_A_RUN, ()), *new_hosts)
+    state.settled |= state.to_settle
 
 
 def note_https_hosts(state: SessionState, settings: str) -> None:

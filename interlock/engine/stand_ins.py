@@ -199,6 +199,8 @@ def judge_withhold(state: SessionState, event: Withhold) -> Decision:
 
 def recall(state: SessionState, event: Recalled) -> Decision:
     new: list[int] = []
+    if event.settled is not None:
+        state.settled, state.is_starting = dict(event.settled), True
     for kept in event.kept:
         origins = tuple(replace(origin, event=0, t=0.0) for origin in kept.held.origins)
         new += state.store.adopt([replace(kept.held, origins=origins)])

@@ -171,6 +171,12 @@ class SessionState:
         self.stand_ins = StandIns()
         self.to_keep: list[Kept] = []
         """What must be in the vault before the last event's stand-ins are released."""
+        self.settled: dict[str, tuple[str, ...]] | None = None
+        """With an enclosure, the hosts that each credential was first found with, by fingerprint."""
+        self.to_settle: dict[str, tuple[str, ...]] = {}
+        """What the last event added to that."""
+        self.is_starting = False
+        """An enclosure is about to start, so the environment is the user's."""
         self.let_through: CappedMap[str, dict[int, tuple[str, ...]]] = CappedMap(MAX_SERVERS)
         """By server, the secrets that it was allowed to get, with the hosts that a command named for them."""
         self.users_hosts: CappedMap[str, None] = CappedMap(MAX_NAMES)

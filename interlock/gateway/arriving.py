@@ -21,7 +21,9 @@ from interlock.wire.codings import BodyDecoder, UndecodableError
 WHOLE_REPLY_BYTES = 256 * 1024
 PAUSE_SECONDS = 0.02
 """A reply of no stated length is taken for a stream once it has been silent for so long, after a line."""
+CHANCE_SECONDS = 0.25
 _HEAD = 4
+"""Fewer bytes than this look like a secret's start by chance, and wait only that long for the rest."""
 _DIGESTS = re.compile(rb"(?i)content-md5|(?:content-|repr-)?digest|x-amz-(?:checksum-.*|crc32)|x-goog-hash")
 
 Learn: TypeAlias = Callable[[bytes], Awaitable[Sequence[Swap]]]
@@ -78,12 +80,11 @@ class Masking:
         masked = echoes.swap(text := self._tail + data)
         self.has_swapped |= masked != text
         started = echoes.started(masked) if edge in (Edge.MORE, Edge.IDLE) else 0
-        # A few bytes look like a start by chance, and the sender may be waiting for them.
         held = 0 if edge is Edge.IDLE else started
         released = masked[self._gone : len(masked) - held]
         self._gone = max(0, self._gone + len(released) - (len(masked) - started))
         self._tail = masked[len(masked) - started :]
-        self.patience = PAUSE_SECONDS if self._gone < started < 2 * _HEAD else None
+        self.patience = CHANCE_SECONDS if self._gone < started < _HEAD else None
         return released
 
     async def aside(self, data: bytes) -> None:

@@ -20,9 +20,10 @@ from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, Refuse
 from interlock.gateway.putting_back import PuttingBack
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Decision, Notice
-from interlock.model.events import Outbound, OutboundKind, Reply, ServerStart
+from interlock.model.events import Outbound, OutboundKind, Recalled, Reply, ServerStart
 from interlock.model.secret import Swap
 from interlock.policy.catalog import load_catalog
+from interlock.scope.vault import Vault
 from interlock.session.credentials import LookAgain, knowing_credentials
 from interlock.session.facts import user_home
 from interlock.session.known_hosts import enclosed
@@ -47,12 +48,15 @@ async def judging(
     session: Session, start: ServerStart, *, agent: bool = False, confined: bool = True
 ) -> AsyncIterator["SessionJudge"]:
     """For one enclosure, before its command starts. The session has been fed `start`."""
+    await session.decide(Recalled(settled=Vault().settled()))
     async with knowing_credentials(session, () if agent else (start,)) as look_again:
         event = enclosed(start.server, os.environ | start.env, user_home(session.policy), agent=agent)
         await session.decide(replace(event, stand_ins=confined))
         # A large upload must not hold up the replies that are streaming in.
         session.shares_loop = True
         yield SessionJudge(session, start.server, event.tunnels, look_again)
+        # The last things that were written inside are settled in this run, and not taken for the user's.
+        await look_again(now=True)
 
 
 class SessionJudge:

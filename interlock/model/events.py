@@ -277,9 +277,11 @@ class Withhold(BaseEvent, frozen=True, kw_only=True, tag="withhold"):
 
 
 class Recalled(BaseEvent, frozen=True, kw_only=True, tag="recalled"):
-    """What the vault has for the stand-ins in the next event."""
+    """What the vault has: for the stand-ins in the next event, or before an enclosure starts."""
 
     kept: tuple[Kept, ...] = ()
+    settled: dict[str, tuple[str, ...]] | None = None
+    """By fingerprint, the hosts of each credential that an enclosure has known."""
 
 
 class Lookup(BaseEvent, frozen=True, kw_only=True, tag="lookup"):

@@ -1,5 +1,7 @@
 """The vault: each secret that a stand-in took the place of, sealed, with no expiry.
 
+It also has the hosts that each credential was first found with, so that no edit widens them for a later run.
+
 It is one SQLite file among the user's keys, so a write is whole or absent after a crash, and any number of
 agents can share it. It belongs to no scope, and forgetting a scope's taint leaves it alone.
 """
@@ -7,7 +9,7 @@ agents can share it. It belongs to no scope, and forgetting a scope's taint leav
 import os
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -25,6 +27,7 @@ _KEY = "vault"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS kept
     (mark BLOB, fingerprint TEXT, time REAL, sealed BLOB, PRIMARY KEY (mark, fingerprint));
+CREATE TABLE IF NOT EXISTS settled (fingerprint TEXT, host TEXT, PRIMARY KEY (fingerprint, host));
 """
 _unpack = unpacker(Kept)
 
@@ -54,6 +57,20 @@ class Vault:
             database.executemany("INSERT OR IGNORE INTO kept VALUES (?, ?, ?, ?)", rows)
         self._saved.update(one.stand_in for one in fresh)
 
+    def settle(self, hosts: Mapping[str, Sequence[str]]) -> None:
+        """By fingerprint. That a credential has no host is kept too."""
+        if rows := [(fingerprint, host) for fingerprint, each in hosts.items() for host in each or [""]]:
+            with self._open() as database:
+                database.executemany("INSERT OR IGNORE INTO settled VALUES (?, ?)", rows)
+
+    def settled(self) -> dict[str, tuple[str, ...]]:
+        hosts: dict[str, list[str]] = {}
+        if self._path.exists():
+            with self._open() as database:
+                for fingerprint, host in database.execute("SELECT * FROM settled ORDER BY rowid"):
+                    hosts.setdefault(fingerprint, []).extend(filter(None, [host]))
+        return {fingerprint: tuple(each) for fingerprint, each in hosts.items()}
+
     def recall(self, marks: Collection[bytes]) -> list[Kept]:
         if not self._path.exists():
             return []
@@ -71,7 +88,8 @@ class Vault:
 
     def forget(self, fingerprints: Collection[str]) -> None:
         with self._open() as database:
-            database.executemany("DELETE FROM kept WHERE fingerprint = ?", [(one,) for one in fingerprints])
+            for statement in ("DELETE FROM kept", "DELETE FROM settled"):
+                database.executemany(f"{statement} WHERE fingerprint = ?", [(one,) for one in fingerprints])
 
     def _opened(self, mark: bytes, sealed: bytes) -> Kept:
         try:

@@ -46,8 +46,8 @@ MAX_SHARE_OF_TIME = 0.05
 _XDG = {"~/.config/": "XDG_CONFIG_HOME", "~/.cache/": "XDG_CACHE_HOME", "~/.local/share/": "XDG_DATA_HOME"}
 _TEMPLATE = "template"
 
-LookAgain: TypeAlias = Callable[[], Awaitable[None]]
-"""For a caller that must not wait for the next poll. It does nothing if the last look was just now."""
+LookAgain: TypeAlias = Callable[..., Awaitable[None]]
+"""For a caller that must not wait for the next poll. Without `now`, it does nothing right after a look."""
 _Found: TypeAlias = dict[str, str]
 """Paths, each with the name of its login in the catalog, `_TEMPLATE`, or nothing for a dotenv file."""
 _GIT = shutil.which("git") or "/usr/bin/git"
@@ -224,8 +224,8 @@ class _Watch:
             await asyncio.sleep(POLL_SECONDS)
             await self._refresh()
 
-    async def _refresh_if_due(self) -> None:
-        if time.monotonic() >= self._due:
+    async def _refresh_if_due(self, *, now: bool = False) -> None:
+        if now or time.monotonic() >= self._due:
             await self._refresh()
 
     async def _refresh(self) -> None:

@@ -99,11 +99,14 @@ class TaintStore:
         self._matcher.add(own_id, own)
         return own_id
 
+    def fingerprint(self, value: bytes) -> str:
+        key = self.fingerprint_key[: hashlib.blake2b.MAX_KEY_SIZE]
+        return hashlib.blake2b(value, key=key, digest_size=8).hexdigest()
+
     def ref(self, secret_id: int) -> SecretRef:
         held = self._held[self.real_id(secret_id)]
         secret = held.secret
-        key = self.fingerprint_key[: hashlib.blake2b.MAX_KEY_SIZE]
-        fingerprint = hashlib.blake2b(secret.value, key=key, digest_size=8).hexdigest()
+        fingerprint = self.fingerprint(secret.value)
         # Where the agent read it says more than where Interlock first came upon it.
         origin = next((one for one in held.origins if one.server and not one.configured), held.origins[0])
         return SecretRef(secret.kind, fingerprint, len(secret.value), origin, _preview(secret), secret.name)

@@ -42,7 +42,9 @@ def test_a_key_is_put_back_in_each_kind_of_login(network, host):
     shell('curl -s -H "X-Crm-Token: $CRM_API_KEY" "$CRM_URL/a?api_key=$CRM_API_KEY"')
     assert own.requests[0].headers["x-crm-token"] == crm
     assert parse_qs(own.requests[0].target.partition("?")[2]) == {"api_key": [crm]}
-    connect = "c.connect('wss://api.github.com', additional_headers={'Authorization': '$GITHUB_TOKEN'}).close()"
+    connect = (
+        "c.connect('wss://api.github.com', additional_headers={'Authorization': '$GITHUB_TOKEN'}).close()"
+    )
     shell(f'python -c "import websockets.sync.client as c; {connect}"')
     assert github.requests.pop().headers["authorization"] == GITHUB
 
@@ -110,7 +112,9 @@ def test_a_host_that_echoes_the_key_shows_only_the_stand_in(network, host):
         for path in ("error", "header", "slowly", "packed", "large", "large-packed"):
             shown = shell(f"curl -si {version} --compressed {BEARER} https://api.github.com/{path}")
             assert (shell.status, stand_in in shown, GITHUB in shown) == (0, True, False), (version, path)
-    assert shell("curl -s -u me:$GITHUB_TOKEN https://api.github.com/error") == f"Basic {basic('me', stand_in)}"
+    assert (
+        shell("curl -s -u me:$GITHUB_TOKEN https://api.github.com/error") == f"Basic {basic('me', stand_in)}"
+    )
     assert shell(f"curl -s {BEARER} https://api.github.com/packed") == f"Bearer {stand_in}"
     assert shell("curl -s https://api.github.com/error") == stand_in
 
@@ -122,12 +126,19 @@ def test_an_issued_token_stays_outside_and_works_in_the_next_run(network, host, 
     def issue(asked):
         reply = as_json({"access_token": access, "refresh_token": refresh, "expires_in": 60})
         if packed:
-            return Reply(in_pieces(gzip.compress(reply.body), 40), 200, reply.headers | {"content-encoding": "gzip"})
+            return Reply(
+                in_pieces(gzip.compress(reply.body), 40), 200, reply.headers | {"content-encoding": "gzip"}
+            )
         return reply
 
-    issuer, env = host("auth.example", issue), {"SSO_CLIENT_SECRET": secret, "SSO_URL": "https://auth.example"}
+    issuer, env = (
+        host("auth.example", issue),
+        {"SSO_CLIENT_SECRET": secret, "SSO_URL": "https://auth.example"},
+    )
     shell = Shell(network, "--no-scope", env=env)
-    issued = json.loads(shell("curl -s --compressed -d client_secret=$SSO_CLIENT_SECRET $SSO_URL/oauth/token"))
+    issued = json.loads(
+        shell("curl -s --compressed -d client_secret=$SSO_CLIENT_SECRET $SSO_URL/oauth/token")
+    )
     assert parse_qs(issuer.requests[0].body.decode()) == {"client_secret": [secret]}
     assert all("STANDIN0" in issued[name] for name in ("access_token", "refresh_token"))
     shell.process.kill()
@@ -136,5 +147,7 @@ def test_an_issued_token_stays_outside_and_works_in_the_next_run(network, host, 
     shell(f"curl -s -H 'Authorization: Bearer {issued['access_token']}' https://auth.example/me")
     assert issuer.requests[1].headers["authorization"] == f"Bearer {access}"
     body = json.dumps({"grant_type": "refresh_token", "refresh_token": issued["refresh_token"]})
-    assert json.loads(shell(f"curl -s --compressed --json '{body}' https://auth.example/oauth/token")) == issued
+    assert (
+        json.loads(shell(f"curl -s --compressed --json '{body}' https://auth.example/oauth/token")) == issued
+    )
     assert json.loads(issuer.requests[2].body)["refresh_token"] == refresh

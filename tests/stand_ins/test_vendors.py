@@ -1,9 +1,9 @@
 """The vendors' own clients, against mocks that take only the real key."""
 
 import re
-from urllib.parse import parse_qsl, unquote, urlencode
+from functools import partial
+from urllib.parse import parse_qsl
 
-import pytest
 from botocore.auth import S3SigV4Auth, S3SigV4QueryAuth, SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
@@ -31,15 +31,12 @@ def inside(network, script, env):
 def test_the_stripe_openai_and_anthropic_sdks(network, host):
     keys = {kind: make_secret(f"{kind}-key") for kind in ("stripe", "openai", "anthropic")}
 
-    def vendor(name, header, value):
-        def answer(asked):
-            return as_json({"id": name}, 200 if asked.headers[header] == value else 401)
+    def answer(name, asked):
+        login = asked.headers.get("x-api-key") or asked.headers["authorization"].removeprefix("Bearer ")
+        return as_json({"id": name}, 200 if login == keys[name] else 401)
 
-        return host(f"api.{name}.com", answer)
-
-    vendor("stripe", "authorization", f"Bearer {keys['stripe']}")
-    vendor("openai", "authorization", f"Bearer {keys['openai']}")
-    vendor("anthropic", "x-api-key", keys["anthropic"])
+    for name in keys:
+        host(f"api.{name}.com", partial(answer, name))
     script = """if True:
         import os, ssl, anthropic, openai, stripe
         assert sum("STANDIN0" in value for value in os.environ.values()) == 3
@@ -58,7 +55,9 @@ def signer_of(asked):
     path, _, query = asked.target.partition("?")
     fields = dict(parse_qsl(query))
     if "X-Amz-Signature" in fields:
-        login, names, signature = (fields[f"X-Amz-{one}"] for one in ("Credential", "SignedHeaders", "Signature"))
+        login, names, signature = (
+            fields[f"X-Amz-{one}"] for one in ("Credential", "SignedHeaders", "Signature")
+        )
         query = query.replace(f"&X-Amz-Signature={signature}", "")
     else:
         login, names, signature = re.findall(r"=([^,]+)", headers["authorization"])
@@ -82,7 +81,9 @@ def test_boto3_is_signed_afresh_and_so_is_a_role_that_it_assumes(network, host):
         f"<SessionToken>{ROLE.token}</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration>"
     )
     role = f"<R><AssumeRoleResult><Credentials>{issued}</Credentials></AssumeRoleResult></R>"
-    sts = host("sts.eu-west-1.amazonaws.com", lambda _: Reply(role.encode(), 200, {"content-type": "text/xml"}))
+    sts = host(
+        "sts.eu-west-1.amazonaws.com", lambda _: Reply(role.encode(), 200, {"content-type": "text/xml"})
+    )
     functions = host("lambda.eu-west-1.amazonaws.com", lambda _: as_json({}))
     bucket = host("files.s3.eu-west-1.amazonaws.com", lambda _: Reply(b""))
     script = """if True:
@@ -96,7 +97,8 @@ def test_boto3_is_signed_afresh_and_so_is_a_role_that_it_assumes(network, host):
             name = "arn:aws:lambda:eu-west-1:123456789012:function:f"
             session.client("lambda").invoke(FunctionName=name, Payload=b"[" + b"1," * 1_500_000 + b"1]")
         work(boto3.Session())
-        role = boto3.client("sts").assume_role(RoleArn="arn:aws:iam::123456789012:role/r", RoleSessionName="me")
+        arn = "arn:aws:iam::123456789012:role/r"
+        role = boto3.client("sts").assume_role(RoleArn=arn, RoleSessionName="me")
         keys = [role["Credentials"][name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken")]
         work(boto3.Session(*keys))
         print(*keys, os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"])

@@ -11,7 +11,7 @@ from interlock.calls.hosts import url_destination
 from interlock.calls.parts import Host, Link, Part, Slot
 from interlock.engine.audience import Membership, Ruling, ruling_for
 from interlock.engine.gateway.hosts import Inside, hosts_of, proxies_of
-from interlock.engine.learning import is_issued, is_on_the_machine
+from interlock.engine.learning import NAMED_IN_A_RUN, is_issued, is_on_the_machine
 from interlock.engine.sockets.call import (
     MAX_HEAD_BYTES,
     NO_KNOWN_SERVICE,
@@ -112,7 +112,7 @@ class GatewayCall(WireCall):
             )
         elif self._peer.is_among(self._listed_hosts()) and any(map(is_on_the_machine, held.origins)):
             yield Membership.NAMED_HOST
-        if is_issued(held.origins[0]) and self._peer.is_among(self._inside.named) and event.tls == "verified":
+        if is_issued(held.origins[0]) and self._is_the_users_service() and event.tls == "verified":
             yield Membership.NAMED_HOST  # an identity provider's token is for another of the user's services
         # A login file's `*` takes in tenants, who never see an auth header. Nor does a bucket's owner.
         vendors = formats_of(state.catalog).hosts
@@ -120,6 +120,10 @@ class GatewayCall(WireCall):
         tenants = self._tenants(secret_id) if self.is_signed else ()
         if event.tls == "verified" and self._is_a_tenant([*from_a_file, *tenants]):
             yield Membership.VENDOR
+
+    def _is_the_users_service(self) -> bool:
+        named_in_a_run = (self._state.settled or {}).get(NAMED_IN_A_RUN, ())
+        return self._peer.is_among(host for host in self._inside.named if host not in named_in_a_run)
 
     def _on_the_wire(self, flow: Flow) -> Flow:
         """What the user lets an agent's tool send to a host, it may send through the gateway too."""

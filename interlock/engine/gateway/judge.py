@@ -67,6 +67,7 @@ class GatewayJudge:
     def judge(self, event: Enclosed | Outbound | Reply) -> Decision:
         state = self._state
         if isinstance(event, Enclosed):
+            state.is_starting = False
             self._insides.put(event.server, inside_of(state, event))
             return Decision(state.event)
         inside = self._insides.get(event.server) or Inside(Enclosed(server=event.server))
@@ -78,7 +79,9 @@ class GatewayJudge:
             decision = self._for_a_model(event, peer)
             if isinstance(event, Outbound) and event.head:
                 # Only in the head: a model must see no secret.
-                return self._put_back(inside, replace(event, payload=b""), peer, read_head(event.head), decision)
+                return self._put_back(
+                    inside, replace(event, payload=b""), peer, read_head(event.head), decision
+                )
             return decision
         if isinstance(event, Outbound):
             return self._outbound(inside, event, peer)
