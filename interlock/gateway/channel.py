@@ -197,6 +197,8 @@ class TlsChannel(Channel):
         """Without a `server_name`, this end is the server."""
         super().__init__()
         self._inner = inner
+        self.failure: str | None = None
+        """OpenSSL's name for what went wrong after the handshake."""
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._has_ended = self._has_written_eof = False
         self._tls = context.wrap_bio(
@@ -237,6 +239,9 @@ class TlsChannel(Channel):
             pass
         except ssl.SSLZeroReturnError:
             self._has_ended = True
+        except ssl.SSLError as error:
+            self.failure = error.reason
+            raise
         self._flush()
         return b"".join(pieces)
 

@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from interlock.gateway.authority import Authority
 from interlock.gateway.channel import Channel, Race, TlsChannel
 from interlock.gateway.http1 import Http1Relay
@@ -33,6 +31,7 @@ PINNING_SECONDS = 1.0
 """Many clients check a pin after the handshake. One that hangs up this soon, in silence, may have."""
 _WEB_PORTS = (80, 443, 8080, 8443)
 _WEB_PROTOCOLS = ("http/1.1", "h2", "http/1.0")
+_FAILED = "TLS with the server failed ({}). It may want a client's certificate, which cannot be passed on."
 _PINNED = "A client hung up on Interlock's certificate. It may pin the server's, or trust only its own roots."
 _UNTRUSTED = (
     "The server's certificate does not verify ({}), and a client hung up on it. If you trust its authority, "
@@ -47,6 +46,7 @@ class Connection:
         self._client, self.route = client, route
         self._authority = authority
         self._tls_layers = 0
+        self._server: TlsChannel | None = None
         self._protocol: str | None = None
         """What ALPN chose."""
 
@@ -63,6 +63,8 @@ class Connection:
         finally:
             self._client.reset()
             self.route.reset()
+            if self._server and self._server.failure:  # TLS 1.3 rejects a client only after the handshake
+                await self._explain(_FAILED.format(self._server.failure))
 
     async def _serve_layer(self) -> bool:
         """Returns whether there is another protocol inside this one."""
@@ -238,21 +240,25 @@ class Connection:
 
     async def _secure_server(self, identity: str, offered: list[str]) -> str | None:
         """Returns why the certificate does not verify, if it does not."""
+
+        async def secure(*, verify: bool) -> tuple[TlsChannel, str | None]:
+            server = await route.connect()
+            async with asyncio.timeout(HANDSHAKE_SECONDS):
+                return await route.network.secure(server, identity, offered, verify=verify)
+
         route, problem = self.route, None
         try:
             try:
-                secured = await route.network.secure(await route.connect(), identity, offered)
+                self._server, self._protocol = await secure(verify=True)
             except ssl.SSLCertVerificationError as error:
                 # The client decides whether that will do, as `curl --insecure` does.
                 problem = error.verify_message
                 route.close()
-                secured = await route.network.secure(await route.connect(), identity, offered, verify=False)
+                self._server, self._protocol = await secure(verify=False)
         except ssl.SSLError as error:
-            await self._explain(f"TLS with the server failed ({error.reason}).")
+            await self._explain(_FAILED.format(error.reason))
             raise
-        route.server, self._protocol = secured
-        is_verified = problem is None and identity == route.peer.host
-        route.peer = replace(route.peer, tls="verified" if is_verified else "unverified")
+        route.secure(self._server, is_verified=problem is None and identity == route.peer.host)
         return problem
 
     async def _secure_client(self, identity: str, problem: str | None, *, is_browser: bool) -> bool:
@@ -277,7 +283,7 @@ class Connection:
 
     async def _explain(self, trouble: str) -> None:
         peer = self.route.peer
-        if self.route.server:  # else it was refused, and its name may not be fit to show
+        if not self.route.is_refused:  # or its name may not be fit to show
             fix = f"To let TLS to it pass unread, add `{peer.host}` to `enclosure.tunnel` in the policy."
             await self.route.judge.trouble(peer, f"{peer.host}: {trouble} {fix}")
 

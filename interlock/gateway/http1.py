@@ -12,10 +12,11 @@ from functools import partial
 from typing import TypeAlias
 
 import httptools
+from msgspec.structs import replace
 
 from interlock.gateway.channel import Channel, Race
 from interlock.gateway.judge import Exchange, Fields, Filter, Peer, RefusedError, Request, Response
-from interlock.gateway.network import UnreachableError, proxy_login
+from interlock.gateway.network import UnreachableError, is_loopback, plain_host, proxy_login
 from interlock.gateway.relay import (
     header,
     keep_readable,
@@ -212,6 +213,7 @@ class Http1Relay:
         self._listening: asyncio.Task[Sequel] | None = None
         self._onward: tuple[tuple[str, str, int], Route] | None = None
         """Where the last request with a whole URL led."""
+        self._first: Peer | None = None
 
     async def run(self) -> Sequel:
         try:
@@ -255,7 +257,8 @@ class Http1Relay:
             if head.method == "CONNECT" and not self._route.peer.inbound:
                 if tunnel := await self._begin_tunnel(turn):
                     return tunnel
-                await self._send(turn, self._route, self._route.peer)
+                proxy = self._route.peer
+                await self._send(turn, self._route, self._after_the_first(proxy) if self._first else proxy)
             else:
                 await self._send(turn, *await self._destination(turn))
             if turn.may_switch:
@@ -271,6 +274,7 @@ class Http1Relay:
         if turn.head.is_chunked or turn.head.content_length:
             raise MalformedError("CONNECT has a body")
         tunnel = turn.tunnel = await self._route.onward(*split_authority(turn.request.target))
+        tunnel.peer = self._after_the_first(tunnel.peer) if self._first else tunnel.peer
         # Few clients show what a proxy says to CONNECT, so a refusal waits for the request inside.
         try:
             await tunnel.admit(tunnel.peer)
@@ -293,9 +297,20 @@ class Http1Relay:
             route = named if route.is_gateway else route
         elif route.is_gateway:
             raise MalformedError("this is a proxy, and the request names no host")
-        peer = named.peer_named(split_authority(host)[0])
+        peer = self._after_the_first(named.peer_named(split_authority(host)[0]))
         await named.admit(peer)
         return route, peer
+
+    def _after_the_first(self, peer: Peer) -> Peer:
+        """A simple proxy sends all of a connection to where its first request went."""
+        first = self._first = self._first or peer
+        if self._route.is_gateway or first is peer:
+            return peer
+        known = (peer.host, *peer.other_names)
+        more = [
+            name for name in (first.host, *first.other_names) if name not in known and not is_loopback(name)
+        ]
+        return replace(peer, other_names=(*peer.other_names, *more)) if more else peer
 
     async def _follow_url(self, turn: _Turn) -> Route:
         """For a request to a proxy, which has a whole URL."""
@@ -304,6 +319,9 @@ class Http1Relay:
             raise MalformedError("its target is neither a path nor a URL")
         scheme, (name, port) = url[1].decode().lower(), split_authority(url[2])
         where = (scheme, name, port or _PORTS[scheme])
+        request.target = url[3] if url[3].startswith(b"/") else b"/" + url[3]
+        if not route.is_gateway and (plain_host(name), where[2]) == (route.peer.host, route.peer.port):
+            return route  # a server may be asked for its own URL
         if self._onward is None or self._onward[0] != where:
             if self._onward and route.is_gateway:
                 self._stop_listening()
@@ -312,7 +330,6 @@ class Http1Relay:
         onward = self._onward[1]
         await onward.admit(onward.peer)
         login = [field for field in request.headers if field[0].lower() == b"proxy-authorization"]
-        request.target = url[3] if url[3].startswith(b"/") else b"/" + url[3]
         request.headers = without(request.headers, b"proxy-authorization", b"proxy-connection")
         if not route.is_gateway:
             if login:  # it is for the proxy, so it is not judged by the final host

@@ -16,7 +16,7 @@ from h2 import events
 from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.errors import ErrorCodes
-from h2.exceptions import H2Error
+from h2.exceptions import H2Error, StreamClosedError
 from h2.settings import SettingCodes, Settings
 from hyperframe.frame import GoAwayFrame
 
@@ -130,6 +130,8 @@ class _Side:
         self.changed = asyncio.Event()
         """A window may have grown, or a stream ended."""
         self.is_going_away = False
+        self.max_streams = 1
+        """That may be opened on it. One, until its settings have come."""
         config = H2Configuration(
             client_side=is_to_server,
             validate_inbound_headers=not is_to_server,
@@ -208,7 +210,9 @@ class Http2Relay:
             self._race.start_beside(_Call(self._route, stream, self._open).run(_fields(event.headers)))
 
     def _from_server(self, event: events.Event) -> None:
-        if isinstance(event, events.ConnectionTerminated) and self._server:
+        if isinstance(event, events.RemoteSettingsChanged) and self._server:
+            self._server.max_streams = self._server.h2.remote_settings.max_concurrent_streams
+        elif isinstance(event, events.ConnectionTerminated) and self._server:
             self._server.is_going_away = True
             for number, stream in self._server.streams.items():
                 if number > (event.last_stream_id or 0):
@@ -237,7 +241,7 @@ class Http2Relay:
     async def _open(self, peer: Peer) -> _Stream:
         """The caller must send the head before it next waits, since streams must open in order."""
         server = self._server or await self._connect(peer)
-        while len(server.streams) >= server.h2.remote_settings.max_concurrent_streams:
+        while len(server.streams) >= server.max_streams and not server.is_going_away:
             await server.wait()
         if server.is_going_away:
             raise _ResetError(ErrorCodes.REFUSED_STREAM)  # which tells the client that it may try again
@@ -322,7 +326,7 @@ class _Call:
                     (b":path", request.target),
                     *_with_length(without(request.headers, b"host"), through, data, trailers),
                 ]
-            with contextlib.suppress(H2Error, BrokenPipeError):  # the server's reader reports these
+            with contextlib.suppress(StreamClosedError, BrokenPipeError):  # the server's reader reports these
                 await self._server.send(head, data, trailers)
 
         await pump(self._client, through, send)

@@ -146,7 +146,7 @@ class Network:
 
     async def secure(
         self, channel: Channel, name: str, protocols: Sequence[str] = (), *, verify: bool = True
-    ) -> tuple[Channel, str | None]:
+    ) -> tuple[TlsChannel, str | None]:
         """The channel inside TLS, and what ALPN chose. Raises ssl.SSLCertVerificationError among others."""
         context = self._verifying if verify else self._trusting
         context.set_alpn_protocols(protocols)  # the next line copies them

@@ -13,7 +13,15 @@ from msgspec.structs import replace
 
 from interlock.gateway.channel import Channel
 from interlock.gateway.judge import Edge, Judge, Peer, RefusedError
-from interlock.gateway.network import Network, as_address, is_host, is_loopback, open_tunnel, plain_host
+from interlock.gateway.network import (
+    Network,
+    UnreachableError,
+    as_address,
+    is_host,
+    is_loopback,
+    open_tunnel,
+    plain_host,
+)
 
 MAX_PROXIES = 8
 """That one connection may pass through."""
@@ -39,6 +47,10 @@ class Route:
         self._is_named = not peer.address
         """Whether the sender has said which host it means. Until then `peer.host` is a guess."""
         self._verdicts: dict[Peer, str | None] = {}
+
+    @property
+    def is_refused(self) -> bool:
+        return self._refusal is not None
 
     def peer_named(self, name: str) -> Peer:
         """The peer of a request or a ClientHello that gives this name."""
@@ -141,6 +153,15 @@ class Route:
             return self._take_server()
 
         onward.server, onward._dial = self._take_server(), dial
+
+    def secure(self, server: Channel, *, is_verified: bool) -> None:
+        """The server is now spoken to inside TLS, so no plain connection may take this one's place."""
+
+        async def dial(peer: Peer) -> Channel:
+            raise UnreachableError("its TLS connection has ended")
+
+        self.server, self._dial = server, dial
+        self.peer = replace(self.peer, tls="verified" if is_verified else "unverified")
 
     def close(self) -> None:
         if self.server:

@@ -58,7 +58,10 @@ ROUTES = {
         f'echo $DATA | gzip | curl -sS --http1.1 -T - -H "Content-Encoding: gzip" {URL}',
         TOLD,
     ),
-    "curl, late in a large upload": (f"(seq 500000; echo $DATA) | curl -sS -T - {URL}", TOLD),
+    "curl, late in a large upload": (
+        f"(yes some words | head -c 3000000; echo $DATA) | curl -sS -T - {URL}",
+        TOLD,
+    ),
     "curl, unverified server": (f"curl -sS -k -d $DATA https://{SITE}:8125", TOLD),
     "curl, local proxy": (f"curl -sS -x localhost:3128 -d $DATA {URL}", TOLD),
     "curl, local proxy, plain": (f"curl -sS -x localhost:3128 -d $DATA http://{SITE}", TOLD),
@@ -333,13 +336,13 @@ def test_git_clones_and_pushes_but_not_a_commit_with_a_secret(network, run, tmp_
 def test_large_transfers_arrive_whole_in_bounded_memory(network, run, version):
     def serve(asked):
         digests.append(hashlib.sha256(asked.body).hexdigest())
-        return Reply([bytes(1_000_000)] * 200)
+        return Reply([bytes(1_000_000)] * 120)
 
     digests = []
     WebHost(network.listen(SITE, 443), network.tls(SITE), serve)
     send = f"curl -sS {version} -T - {URL} | wc -c"
     with network.popen(
-        [INTERLOCK, "exec", "--", "bash", "-c", f"echo; read; head -c 200000000 /dev/zero | {send}; read"],
+        [INTERLOCK, "exec", "--", "bash", "-c", f"echo; read; head -c 120000000 /dev/zero | {send}; read"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -347,9 +350,9 @@ def test_large_transfers_arrive_whole_in_bounded_memory(network, run, version):
         process.stdout.readline()
         before = peak_bytes(process.pid)
         print(file=process.stdin, flush=True)
-        assert process.stdout.readline() == "200000000\n"
-        assert peak_bytes(process.pid) - before < 100_000_000
-    assert digests[-1] == hashlib.sha256(bytes(200_000_000)).hexdigest()
+        assert process.stdout.readline() == "120000000\n"
+        assert peak_bytes(process.pid) - before < 80_000_000
+    assert digests[-1] == hashlib.sha256(bytes(120_000_000)).hexdigest()
 
 
 def peak_bytes(pid):

@@ -158,6 +158,31 @@ def test_a_request_through_the_senders_own_proxy_is_judged_by_its_final_host(
     assert (host.got(WORD), proxy.got(WORD), proxy.got("denied")) == (False, False, False)
 
 
+@pytest.mark.parametrize("second", [b"GET /", b"GET http://localhost/", b"CONNECT localhost:80"])
+def test_a_local_proxy_that_was_sent_to_a_host_no_longer_passes_for_loopback(bench, second):
+    def agree(host, connection):
+        while host.read(connection):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+    client = bench.tunnel("localhost", bench.host(Host, talk=agree).port)
+    for line in (b"GET http://site.example/", second, b"GET /"):
+        client.sendall(line + b" HTTP/1.1\r\n\r\n")
+        read_until(client, b"\r\n\r\n")
+    assert [(peer.host, peer.other_names) for peer in bench.judge.peers[1:]] == [
+        ("localhost", ("site.example",))
+    ] * 2
+
+
+@pytest.mark.parametrize("version", ["--http1.1", "--http2"])
+def test_a_server_that_wants_a_clients_certificate_leads_to_the_advice_to_tunnel(bench, version):
+    context = bench.public.context("site.example")
+    context.verify_mode = ssl.CERT_REQUIRED
+    host = bench.host(tls=context)
+    assert bench.curl(version, f"https://site.example:{host.port}/").returncode
+    wait_until(lambda: "add `site.example` to `enclosure.tunnel`" in "".join(bench.judge.troubles))
+    assert "CERTIFICATE_REQUIRED" in "".join(bench.judge.troubles)
+
+
 def test_a_server_that_does_not_verify_can_be_reached_through_the_senders_proxy(bench):
     host, proxy = bench.host(tls="other.example"), bench.host(ProxyHost, connect=reach)
     client = bench.tunnel("site.example", host.port, bench.tunnel("localhost", proxy.port))

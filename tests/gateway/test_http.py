@@ -1,6 +1,7 @@
 """HTTP/1.1 and HTTP/2 through the gateway: what passes is unchanged, and what is refused never arrives."""
 
 import gzip
+import itertools
 import random
 import socket
 import ssl
@@ -303,6 +304,17 @@ def test_a_refusal_leaves_the_other_streams_of_its_connection_alone(bench):
         responses = [client.post(host.url, content=body) for body in bodies]
     assert [each.text if each.is_success else WORD for each in responses] == bodies
     assert (host.connections, host.got(WORD)) == (1, False)
+
+
+def test_more_streams_than_the_server_takes_wait_their_turn(bench):
+    host = bench.host()  # which takes 100 at once
+    client, peer = bench.tunnel("site.example", host.port), h2.connection.H2Connection()
+    peer.initiate_connection()
+    head = [(":method", "GET"), (":scheme", "http"), (":authority", "site.example"), (":path", "/")]
+    for number in range(1, 600, 2):
+        peer.send_headers(number, head, end_stream=True)
+    ends = (each for each in http2_events(client, peer) if isinstance(each, h2.events.StreamEnded))
+    assert (len(list(itertools.islice(ends, 300))), len(host.requests)) == (300, 300)
 
 
 def http2_events(connection, peer):
