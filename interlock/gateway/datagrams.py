@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from interlock.gateway.channel import Race
 from interlock.gateway.judge import Judge, Peer, RefusedError
 from interlock.gateway.network import DNS_PORT, Network, as_address
-from interlock.gateway.resolver import believe, own_response
+from interlock.gateway.resolver import Questions, believe
 from interlock.wire.dns import read_query
 
 IDLE_SECONDS = 60.0
@@ -104,6 +104,7 @@ class _Flow:
     def __init__(self, judge: Judge, network: Network, peer: Peer) -> None:
         self._judge, self._network, self._peer = judge, network, peer
         self._is_name_server = network.is_name_server(peer.address, peer.port)
+        self._questions = Questions(judge)
         self._waiting = asyncio.Queue[bytes](MAX_WAITING)
         self._has_heard = self._is_unread = self._is_refused = False
         self.unsent = 0
@@ -162,7 +163,7 @@ class _Flow:
             await judge.unread(peer, protocol)
             self._is_unread, self._is_refused = True, False
         query = read_query(data) if peer.port == DNS_PORT else None
-        if query and (response := await own_response(judge, query)):
+        if query and (response := await self._questions.own_response(query)):
             _send(inside, response)
             return
         data = query.afresh if query else data

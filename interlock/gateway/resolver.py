@@ -1,5 +1,6 @@
 """DNS for the inside. A question is judged, and then asked afresh, so that only its name and type leave."""
 
+import contextlib
 import re
 from functools import lru_cache
 
@@ -7,7 +8,7 @@ from interlock.gateway.channel import Channel
 from interlock.gateway.judge import Judge, RefusedError
 from interlock.gateway.network import Network
 from interlock.gateway.route import Route
-from interlock.wire.dns import Query, read_answer, read_query
+from interlock.wire.dns import Labels, Query, read_answer, read_query
 
 _SERVICE_BINDINGS = (64, 65)
 """SVCB and HTTPS records. They lead clients to QUIC and to encrypted SNI, and clients do without them."""
@@ -16,14 +17,25 @@ _UNPRINTABLE = re.compile(rb"[^ -~]")
 _read_answer = lru_cache(256)(read_answer)
 
 
-async def own_response(judge: Judge, query: Query) -> bytes | None:
-    """None if `query.afresh` may be asked."""
-    name = _UNPRINTABLE.sub(lambda found: b"\\%03d" % found[0][0], b".".join(query.labels))
-    try:
-        await judge.name(name.decode())
-    except RefusedError:
-        return query.empty_response(_NO_SUCH_NAME)  # at REFUSED, resolvers ask again and again
-    return query.empty_response(_NO_ERROR) if query.type in _SERVICE_BINDINGS else None
+class Questions:
+    """Those of one socket. A resolver asks for each name twice, for IPv4 and IPv6, and gets one verdict."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._last: Labels = ()
+        self._is_refused = False
+
+    async def own_response(self, query: Query) -> bytes | None:
+        """None if `query.afresh` may be asked."""
+        if query.labels != self._last:
+            name = _UNPRINTABLE.sub(lambda found: b"\\%03d" % found[0][0], b".".join(query.labels))
+            self._last, self._is_refused = query.labels, True
+            with contextlib.suppress(RefusedError):
+                await self._judge.name(name.decode())
+                self._is_refused = False
+        if self._is_refused:
+            return query.empty_response(_NO_SUCH_NAME)  # at REFUSED, resolvers ask again and again
+        return query.empty_response(_NO_ERROR) if query.type in _SERVICE_BINDINGS else None
 
 
 def believe(network: Network, response: bytes) -> None:
@@ -33,12 +45,12 @@ def believe(network: Network, response: bytes) -> None:
 
 async def relay_dns(client: Channel, route: Route) -> None:
     """DNS over TCP or TLS."""
-    peer = route.peer
+    peer, questions = route.peer, Questions(route.judge)
     is_believed = not peer.proxies and route.network.is_name_server(peer.address, peer.port)
     while await client.peek():
         message = await _read(client)
         query = read_query(message)
-        if not query or not (response := await own_response(route.judge, query)):
+        if not query or not (response := await questions.own_response(query)):
             server = await (route.connect_admitted() if is_believed else route.connect())
             if not query:
                 await route.vet(message)
