@@ -12,7 +12,8 @@ from interlock.calls.shell.analysis import analyse
 from interlock.engine.engine import Engine
 from interlock.engine.reading import CallReader, read_call, summarize
 from interlock.engine.state import SessionState
-from interlock.hooks.dialects import DIALECTS, read_event
+from interlock.hooks.dialects import decode
+from interlock.hooks.editors import DIALECTS
 from interlock.model.events import McpMessage
 from interlock.policy.catalog import load_catalog
 from interlock.wire.lines import Events, Lines
@@ -60,7 +61,7 @@ def _framing_seeds():
 def check_hook(data):
     for dialect in DIALECTS.values():
         with contextlib.suppress(codec.UnreadableError):
-            if event := read_event(data, dialect.phases):
+            if event := dialect.read(decode(data)):
                 for read in (dialect.mcp_tool, dialect.arguments, dialect.cwd):
                     read(event)
                 dialect.rewrite_output(event, dialect.result(event))

@@ -180,9 +180,19 @@ def seconds_of(record: records.Record) -> float:
 
 def id_of(trip: records.Trip) -> str:
     """Unlike its line or its place in the chain, this stays the same when the log is rotated."""
-    return sha256(
-        ascii((trip.session, trip.event, trip.finding.event, trip.finding.verdict.value)).encode()
-    ).hexdigest()[:12]
+    return trip_id(trip.session, trip.event, trip.finding)
+
+
+def trip_id(session: str, event: int, finding: Finding) -> str:
+    return _short_id(session, event, finding.event, finding.verdict.value)
+
+
+def notice_id(session: str, fix: str) -> str:
+    return _short_id(session, fix)
+
+
+def _short_id(*parts: str | int) -> str:
+    return sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
 class Standing(Struct):

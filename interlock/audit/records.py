@@ -92,6 +92,8 @@ class Trip(BaseRecord, frozen=True, kw_only=True, tag="trip"):
     confidence: float | None = None
     activity: Activity | None = None
     syscall: Syscall | None = None
+    policy_file: str = ""
+    """Where a fix belongs: a path or a preset's name. Empty stands for the user's own policy."""
 
 
 class MoreSecrets(BaseRecord, frozen=True, kw_only=True, tag="secrets"):
@@ -124,6 +126,9 @@ class Enforced(BaseRecord, frozen=True, kw_only=True, tag="outcome"):
 class Noticed(BaseRecord, frozen=True, kw_only=True, tag="notice"):
     kind: str
     message: str
+    fix: str = ""
+    """The policy YAML that would end the trouble, which belongs in `policy_file`."""
+    policy_file: str = ""
 
 
 class Continued(BaseRecord, frozen=True, kw_only=True, tag="continued"):

@@ -64,8 +64,11 @@ class Taint(Protocol):
 
 
 class AuditTrail:
-    def __init__(self, log: AuditLog, session: str, taint: Taint, scope: str = "") -> None:
+    def __init__(
+        self, log: AuditLog, session: str, taint: Taint, scope: str = "", policy_file: str = ""
+    ) -> None:
         self._log = log
+        self._policy_file = policy_file
         self._session = session
         self._taint = taint
         self._scope = scope
@@ -100,8 +103,9 @@ class AuditTrail:
                     records.Allowed(**self._stamp(decision.event), activity=activity, rewritten=rewritten)
                 )
 
-    def note(self, notice: Notice) -> None:
-        self._try(records.Noticed(**self._stamp(), kind=notice.kind, message=notice.message))
+    def note(self, notice: Notice, fix: str = "") -> None:
+        record = records.Noticed(**self._stamp(), kind=notice.kind, message=notice.message)
+        self._try(replace(record, fix=fix, policy_file=self._where(fix)))
 
     def close(self) -> None:
         self._try(records.Ended(**self._stamp()))
@@ -114,6 +118,9 @@ class AuditTrail:
             "caller": self._caller,
             "conversation": self._conversation[1] if event else "",
         }
+
+    def _where(self, fix: str) -> str:
+        return fix and self._policy_file and self._taint.scrub(self._policy_file)
 
     def _try(self, record: records.Record) -> None:
         # No message waits on these, and the next decision reports a log that cannot be written.
@@ -191,6 +198,7 @@ class AuditTrail:
             confidence=finding.confidence,
             activity=decision.activity,
             syscall=syscall,
+            policy_file=self._where(finding.fix),
         )
 
 

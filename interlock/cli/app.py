@@ -14,6 +14,7 @@ from interlock.report.text import printable
 COULD_NOT_RUN = 2
 # Each command's module in this package, and its function or its group of subcommands there.
 _COMMANDS = {
+    "allow": ("allow", "allow"),
     "audit": ("logs", "audit_app"),
     "demo": ("setup", "demo"),
     "doctor": ("setup", "doctor"),

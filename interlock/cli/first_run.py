@@ -5,8 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-import typer
-
+from interlock.cli.options import confirm, say
 from interlock.clients import proposal
 from interlock.clients.change import Change, apply, back_up, backups_folder, masked_words
 from interlock.clients.document import write_file
@@ -30,11 +29,6 @@ from interlock.taint.source import Source
 from interlock.wire.mcp.messages import list_at, object_at, text_at
 
 
-def say(*lines: str) -> None:
-    for line in lines:
-        print(printable(line))
-
-
 def _say_list(title: str, items: Iterable[str]) -> None:
     if lines := [f"  {item}".rstrip() for item in items]:
         say(title, *lines, "")
@@ -43,18 +37,6 @@ def _say_list(title: str, items: Iterable[str]) -> None:
 def warn(problems: Iterable[str]) -> None:
     for problem in problems:
         print(f"interlock: {printable(problem)}", file=sys.stderr)
-
-
-def confirm(question: str) -> None:
-    """Returns only on a yes."""
-    print(f"{question} [y/N] ", end="", flush=True)
-    answer = sys.stdin.readline()
-    if not answer:
-        print()
-        raise InterlockError("Nothing was changed, as nobody answered.", "Pass --yes to go ahead unasked.")
-    if answer.strip().lower() not in ("y", "yes"):
-        say("Nothing was changed.")
-        raise typer.Exit(1)
 
 
 def _target(policy: str | None, scope: str) -> WrapTarget:

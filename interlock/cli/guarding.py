@@ -185,7 +185,8 @@ def execute(
 
 def hook(
     client: Annotated[
-        Literal["claude-code", "codex", "gemini"], typer.Argument(help="The client whose event is on stdin.")
+        Literal["claude-code", "codex", "gemini", "cursor", "copilot"],
+        typer.Argument(help="The client whose event is on stdin."),
     ],
     policy: PolicyName = None,
     scope: ScopeName = None,

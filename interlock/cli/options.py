@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from interlock.model.errors import InterlockError
 from interlock.report.text import printable
 
 if TYPE_CHECKING:
@@ -70,6 +71,23 @@ Port = Annotated[
         min=0, max=65535, help="The page's port on 127.0.0.1. Default: a free one.", show_default=False
     ),
 ]
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def confirm(question: str) -> None:
+    """Returns only on a yes."""
+    print(f"{question} [y/N] ", end="", flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        print()
+        raise InterlockError("Nothing was changed, as nobody answered.", "Pass --yes to go ahead unasked.")
+    if answer.strip().lower() not in ("y", "yes"):
+        say("Nothing was changed.")
+        raise typer.Exit(1)
 
 
 def warn(text: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from interlock.cli.options import PolicyName, Port, announce
+from interlock.cli.options import PolicyName, Port, announce, confirm, say
 from interlock.model.errors import InterlockError
 from interlock.report.text import console, printable
 
@@ -39,7 +39,7 @@ def unwrap(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")] = False,
 ) -> None:
     """Take Interlock out of your clients' files. Edits made since `init` are kept, and so is the policy."""
-    from interlock.cli.first_run import confirm, say, warn
+    from interlock.cli.first_run import warn
     from interlock.clients.change import apply, discard_backups
     from interlock.clients.wrapping import files_to_restore, restoration
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -19,6 +20,12 @@ class HookSettings(Struct, frozen=True):
     events: tuple[str, ...]
     timeout: int
     """A minute, in the client's unit."""
+    name: str = ""
+    """What `interlock hook` calls the client, if not by its id."""
+    in_groups: bool = True
+    """An event has groups of handlers, with matchers. Otherwise it lists handlers, and the file a version."""
+    signs: tuple[Path, ...] = ()
+    """Folders that show the client to be in use, beside the one that holds `path`."""
 
 
 class Client(Struct, frozen=True):
@@ -32,6 +39,14 @@ class Client(Struct, frozen=True):
     """The `type` that it writes for a Streamable HTTP server, if any."""
     url_key: str = "url"
     headers_key: str = "headers"
+    agent_variables: tuple[str, ...] = ()
+    """It sets one for the commands that its agent runs, and not in the person's own terminal."""
+    program: str = ""
+    """The command that starts it, if it runs in a terminal."""
+
+    @property
+    def hook_name(self) -> str:
+        return (self.hooks and self.hooks.name) or self.id
 
 
 def _folder(variable: str, usual: Path) -> Path:
@@ -47,6 +62,15 @@ def known_clients() -> dict[str, Client]:
     gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini" / "settings.json"
     claude_events = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure")
     editors = [settings / name / "User" for name in ("Code", "Code - Insiders", "VSCodium")]
+    cursor_events = (
+        "beforeSubmitPrompt",
+        "preToolUse",
+        "beforeReadFile",
+        "beforeMCPExecution",
+        "postToolUse",
+        "postToolUseFailure",
+    )
+    copilot = _folder("COPILOT_HOME", home / ".copilot")
     clients = (
         Client("claude-desktop", "Claude Desktop", (settings / "Claude" / "claude_desktop_config.json",)),
         Client(
@@ -58,15 +82,34 @@ def known_clients() -> dict[str, Client]:
                 _folder("CLAUDE_CONFIG_DIR", home / ".claude") / "settings.json", claude_events, 60
             ),
             remote_type="http",
+            # Its extension for editors sets CLAUDECODE in the person's terminals too.
+            agent_variables=("CLAUDE_CODE_CHILD_SESSION",),
+            program="claude",
         ),
-        Client("cursor", "Cursor", (home / ".cursor" / "mcp.json",), ".cursor/mcp.json"),
+        Client(
+            "cursor",
+            "Cursor",
+            (home / ".cursor" / "mcp.json",),
+            ".cursor/mcp.json",
+            hooks=HookSettings(home / ".cursor" / "hooks.json", cursor_events, 60, in_groups=False),
+            agent_variables=("CURSOR_AGENT",),
+        ),
         Client(
             "vscode",
             "VS Code",
             tuple(editor / "mcp.json" for editor in editors),
             ".vscode/mcp.json",
             key="servers",
+            hooks=HookSettings(
+                copilot / "hooks" / "interlock.json",
+                claude_events,
+                60,
+                name="copilot",
+                in_groups=False,
+                signs=(*editors, copilot),
+            ),
             remote_type="http",
+            agent_variables=("COPILOT_AGENT", "COPILOT_CLI"),
         ),
         Client(
             "codex",
@@ -76,6 +119,8 @@ def known_clients() -> dict[str, Client]:
             key="mcp_servers",
             hooks=HookSettings(codex / "hooks.json", ("UserPromptSubmit", "PreToolUse", "PostToolUse"), 60),
             headers_key="http_headers",
+            agent_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX"),
+            program="codex",
         ),
         Client(
             "gemini",
@@ -84,12 +129,16 @@ def known_clients() -> dict[str, Client]:
             ".gemini/settings.json",
             hooks=HookSettings(gemini, ("BeforeAgent", "BeforeTool", "AfterTool"), 60_000),
             url_key="httpUrl",
+            agent_variables=("GEMINI_CLI",),
+            program="gemini",
         ),
     )
     return {client.id: client for client in clients}
 
 
 MAX_CACHED_FILES = 32
+START_SCRIPT = "interlock-start.sh"
+"""It lies beside the launchers, and so marks their folder."""
 
 
 class ClientFile(Struct, frozen=True):
@@ -110,11 +159,22 @@ def client_files(project: Path) -> list[ClientFile]:
         if client.project_file:
             found.append(ClientFile(client, project / client.project_file, in_project=True))
         found = [file for file in found if os.path.exists(file.path)]
-        if hooks and (found or os.path.isdir(hooks.parent)):
-            found.append(ClientFile(client, hooks, has_servers=False, has_hooks=True))
+        if client.hooks and (found or _is_installed(client, client.hooks)):
+            found.append(ClientFile(client, client.hooks.path, has_servers=False, has_hooks=True))
         for file in found:
             files.setdefault(os.path.realpath(file.path), file)
     return list(files.values())
+
+
+def _is_installed(client: Client, hooks: HookSettings) -> bool:
+    """A client that has never been started has no files yet."""
+    return any(map(os.path.isdir, (hooks.path.parent, *hooks.signs))) or bool(installed_program(client))
+
+
+def installed_program(client: Client) -> str:
+    """Where its command leads, past any launcher of ours. Empty if it is not on PATH."""
+    folders = [each for each in os.get_exec_path() if not os.path.exists(os.path.join(each, START_SCRIPT))]
+    return (client.program and shutil.which(client.program, path=os.pathsep.join(folders))) or ""
 
 
 def server_tables(
@@ -129,23 +189,30 @@ def server_tables(
             yield project, table
 
 
-def entries_of(client_id: str, cwd: Path | None) -> Iterator[tuple[str, JsonObject]]:
+def entries_of(hook_name: str, cwd: Path | None) -> Iterator[tuple[str, JsonObject]]:
     """Every entry that this client may use when it works in `cwd`."""
-    client = known_clients()[client_id]
+    client = next(each for each in known_clients().values() if each.hook_name == hook_name)
     folders = (cwd, *cwd.parents) if cwd else ()
     for path in (*client.user_files, *(folder / client.project_file for folder in folders)):
-        with contextlib.suppress(OSError, ValueError, InterlockError):
-            status = path.stat()
-            value = _value_of(path, (status.st_mtime_ns, status.st_size, status.st_ino))
-            for _, table in server_tables(client, value, map(str, folders)):
-                yield from ((name, entry) for name, entry in table.items() if isinstance(entry, dict))
+        for _, table in server_tables(client, cached_value(path), map(str, folders)):
+            yield from ((name, entry) for name, entry in table.items() if isinstance(entry, dict))
+
+
+def cached_value(path: Path) -> JsonObject:
+    """Empty for a file that is missing or cannot be read."""
+    with contextlib.suppress(OSError, ValueError, InterlockError):
+        status = path.stat()
+        return _value_of(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+    return {}
 
 
 @lru_cache(MAX_CACHED_FILES)
 def _value_of(path: Path, version: tuple[int, ...]) -> JsonObject:
-    """Only the parts that hold entries are kept: Claude Code's file can be large."""
+    """Only the parts that hold entries and hooks are kept: Claude Code's file can be large."""
     value = ConfigFile(path, read_file(path)).value
-    kept: JsonObject = {key: value[key] for key in ("mcpServers", "mcp_servers") if key in value}
+    kept: JsonObject = {
+        key: value[key] for key in ("mcpServers", "mcp_servers", "servers", "hooks") if key in value
+    }
     if isinstance(projects := value.get("projects"), dict):
         kept["projects"] = {
             name: {"mcpServers": project.get("mcpServers")}

@@ -13,15 +13,8 @@ from msgspec import Struct
 from interlock.clients import entries
 from interlock.clients.change import Change, all_backups, rewind
 from interlock.clients.document import ConfigFile, read_file
-from interlock.clients.entries import (
-    UnwrappableError,
-    WrapTarget,
-    env_file,
-    fill,
-    hooks_are_off,
-    install_hooks,
-    remove_hooks,
-)
+from interlock.clients.entries import UnwrappableError, WrapTarget, env_file, fill
+from interlock.clients.hook_settings import hooks_are_off, install_hooks, remove_hooks
 from interlock.clients.known import Client, ClientFile, client_files, known_clients, server_tables
 from interlock.clients.proposal import profile_for
 from interlock.model.catalog import Catalog
@@ -74,9 +67,6 @@ class InitPlan:
         for file, content, document in opened:
             with self._reporting():
                 self._plan(file, content, document)
-        without_hooks = dict.fromkeys(file.client.title for file in self.files if not file.client.hooks)
-        without_hooks.pop("Claude Desktop", None)
-        self.unguarded += [f"{title}: its built-in tools have no Interlock hook." for title in without_hooks]
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -154,7 +144,7 @@ class InitPlan:
     def _choose_id(self, name: str, profile: str) -> str:
         """Tags go by id, so a server must not get another's exemptions by having its name."""
         base = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-_.")[:MAX_ID_LENGTH] or "server"
-        base += "-mcp" * (base in known_clients())
+        base += "-mcp" * any(base == client.hook_name for client in known_clients().values())
         candidates = (base if number == 1 else f"{base}-{number}" for number in count(1))
         return next(each for each in candidates if self._profiles.get(each, profile) == profile)
 

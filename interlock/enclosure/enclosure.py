@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from functools import cache, partial
 from typing import Literal, TypeAlias
 
+from interlock.calls.globs import glob_escape
 from interlock.enclosure import sockets
 from interlock.enclosure.files import Covers
 from interlock.enclosure.join import Members
@@ -22,6 +23,7 @@ from interlock.gateway.judge import Judge, Peer
 from interlock.gateway.server import Gateway
 from interlock.model.decision import Notice
 from interlock.model.policy import Server
+from interlock.rules.findings import fix_yaml
 from interlock.session.runtime import Runtime
 from interlock.session.session import Session
 from interlock.system.accounts import account_of
@@ -158,7 +160,7 @@ class Enclosure:
             f"{self._sockets.describe(path)} is closed inside the enclosure, because what it runs is not "
             f"judged. To open it, add `enclosure: {{sockets: [{path}]}}` to the policy and start again."
         )
-        self._tell(reason)
+        self._tell(reason, fix_yaml({"enclosure": {"sockets": [glob_escape(path)]}}))
         await sockets.refuse(connection, f"Blocked by Interlock: {reason}")
 
     async def _relay(self, server: Server, connection: socket.socket, path: str) -> None:
@@ -166,10 +168,11 @@ class Enclosure:
         judged = self._judge.stream(Peer(host="localhost", port=0))
         await sockets.relay(connection, path, judged, server.env.values())
 
-    def _tell(self, message: str) -> None:
+    def _tell(self, message: str, fix: str = "") -> None:
         if message not in self._told:
             self._told.add(message)
-            self._notices.add(task := asyncio.create_task(self._session.notify(Notice("enclosure", message))))
+            task = asyncio.create_task(self._session.suggest(Notice("enclosure", message), fix))
+            self._notices.add(task)
             task.add_done_callback(self._notices.discard)
 
 

@@ -169,7 +169,7 @@ class Members:
             member = await self._member(policy, record)
             scope = self._runtime.options.scope or ""
             member.hooks = member.hooks or HookHandler(
-                member.session, scope, self._guarded_servers, enclosed=True
+                member.session, scope, self._guarded_servers, self._runtime.unseen, enclosed=True
             )
             async with member.turn:
                 if member.runtime.is_edited():

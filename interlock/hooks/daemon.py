@@ -73,7 +73,7 @@ class _Daemon:
             session = await self._runtime.open_session("hooks")
             # Hooks take a daemon that stops ticking for dead, and a large event can take longer than that.
             session.shares_loop = True
-            self._handler = HookHandler(session, self._scope, self._guarded_servers)
+            self._handler = HookHandler(session, self._scope, self._guarded_servers, self._runtime.unseen)
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
             self._path.unlink(missing_ok=True)

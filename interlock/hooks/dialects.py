@@ -1,6 +1,6 @@
 """What each client sends to a hook, and what it can be told.
 
-`read_event` puts any client's input in common terms, and its `Dialect` words the answer. An answer that a
+A `Dialect` puts its client's input in common terms, and words the answer. An answer that a
 client does not know makes it run the tool, so each method gives None where the client has none.
 """
 
@@ -41,10 +41,20 @@ MAX_ENUM_LENGTH = 24
 class Phase(Enum):
     PROMPT = auto()
     BEFORE = auto()
+    READING = auto()
+    """Both at once: a file has been read, and the model has not seen it yet."""
     AFTER = auto()
     FAILED = auto()
     DENIED = auto()
     TURN_OVER = auto()
+
+
+_NEEDED = {
+    Phase.BEFORE: "tool_input",
+    Phase.READING: "tool_response",
+    Phase.AFTER: "tool_response",
+    Phase.FAILED: "error",
+}
 
 
 class HookEvent(Struct, frozen=True):
@@ -62,6 +72,10 @@ class HookEvent(Struct, frozen=True):
     mcp: JsonObject
     """What the client says of the MCP server whose tool this is."""
     prompt: str
+    attached: tuple[str, ...]
+    """The paths of files that go with the prompt."""
+    name: str
+    """As the client calls the event."""
 
     def __repr__(self) -> str:
         return f"HookEvent({self.phase.name})"
@@ -71,9 +85,7 @@ def digest(value: Json) -> str:
     return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=12).hexdigest()
 
 
-def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
-    """None for an event of no interest. Raises UnreadableError, whose text quotes none of `data`."""
-    payload = _decode(data)
+def _read_event(payload: JsonObject, phases: Mapping[str, Phase]) -> HookEvent | None:
     name, tool = text_at(payload, "hook_event_name"), text_at(payload, "tool_name")
     phase = phases.get(name)
     if not name:
@@ -82,7 +94,7 @@ def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
         if tool and name != "PermissionRequest":
             raise codec.UnreadableError("this client has no tool event of that name")
         return None
-    needed = {Phase.BEFORE: "tool_input", Phase.AFTER: "tool_response", Phase.FAILED: "error"}.get(phase)
+    needed = _NEEDED.get(phase)
     if needed and not (tool and needed in payload):
         raise codec.UnreadableError(f"it needs tool_name and {needed}")
     if phase is Phase.PROMPT and not isinstance(payload.get("prompt"), str):
@@ -103,10 +115,14 @@ def read_event(data: bytes, phases: Mapping[str, Phase]) -> HookEvent | None:
         permission_mode=text_at(payload, "permission_mode"),
         mcp=object_at(payload, "mcp_context") or object_at(payload, "mcp_server"),
         prompt=text_at(payload, "prompt"),
+        attached=tuple(
+            filter(None, (text_at(each, "file_path") for each in list_at(payload, "attachments")))
+        ),
+        name=name,
     )
 
 
-def _decode(data: bytes) -> JsonObject:
+def decode(data: bytes) -> JsonObject:
     if (encoding := json.detect_encoding(data[:4])) != "utf-8":
         data = data.decode(encoding, "replace").encode()
     payload, plain = codec.decode(data, errors="replace")
@@ -120,6 +136,11 @@ class Dialect(ABC):
     """The id of the server that its built-in tools belong to, and of their tag profile."""
     phases: ClassVar[Mapping[str, Phase]]
     mcp_separator: ClassVar[str] = "__"
+    runs_claude_codes_hooks: ClassVar[bool] = False
+
+    def read(self, payload: JsonObject) -> HookEvent | None:
+        """None for an event of no interest. Raises UnreadableError, whose text quotes none of `payload`."""
+        return _read_event(payload, self.phases)
 
     def mcp_tool(self, event: HookEvent) -> tuple[str, str] | None:
         """The server and tool of an MCP call."""
@@ -145,6 +166,20 @@ class Dialect(ABC):
     def result(self, event: HookEvent) -> JsonObject:
         return _as_result(event.response)
 
+    def can_replace(self, event: HookEvent) -> bool:
+        """Whether the model can still be kept from this output."""
+        return event.phase is not Phase.FAILED
+
+    def no_objection(self, event: HookEvent | None) -> JsonObject | None:
+        return None
+
+    def tell_person(self, answer: JsonObject | None, text: str) -> JsonObject | None:
+        """`answer` with a message that the client shows, and does not give to the model."""
+        return {
+            **(answer or {}),
+            "systemMessage": "\n".join(filter(None, (text_at(answer, "systemMessage"), text))),
+        }
+
     @abstractmethod
     def deny(self, reason: str) -> JsonObject: ...
 
@@ -161,7 +196,7 @@ class Dialect(ABC):
         return self.withhold_output(event, _REDACTED + as_text(result))
 
 
-def _permission(decision: str, reason: str, arguments: JsonObject | None = None) -> JsonObject:
+def permission(decision: str, reason: str, arguments: JsonObject | None = None) -> JsonObject:
     answer = {
         "hookEventName": "PreToolUse",
         "permissionDecision": decision,
@@ -188,27 +223,27 @@ class ClaudeCode(Dialect):
         return super().mcp_tool(event)
 
     def deny(self, reason: str) -> JsonObject:
-        return _permission("deny", reason)
+        return permission("deny", reason)
 
     def ask(self, event: HookEvent, question: str, arguments: JsonObject | None) -> JsonObject | None:
         unattended = event.permission_mode in ("bypassPermissions", "dontAsk")
-        return None if unattended else _permission("ask", question, arguments)
+        return None if unattended else permission("ask", question, arguments)
 
     def rewrite_input(self, event: HookEvent, arguments: JsonObject) -> JsonObject | None:
         # New input needs a decision beside it, and `allow` would skip the user's own prompt.
         decision = "allow" if event.permission_mode == "bypassPermissions" else "ask"
-        return _permission(decision, "Interlock put secrets back in place of their placeholders.", arguments)
+        return permission(decision, "Interlock put secrets back in place of their placeholders.", arguments)
 
     def withhold_output(self, event: HookEvent, note: str) -> JsonObject:
         if event.tool != "Read" or not object_at(event.response, "file"):
             return self._replace(_emptied(event.response, note))
-        # An _emptied picture or PDF would be a damaged one.
+        # An emptied picture or PDF would be a damaged one.
         path = text_at(event.arguments, "file_path")
         file = {"filePath": path, "content": note, "numLines": 1, "startLine": 1, "totalLines": 1}
         return self._replace({"type": "text", "file": file})
 
     def rewrite_output(self, event: HookEvent, result: JsonObject) -> JsonObject:
-        return self._replace(_in_shape_of(event.response, result))
+        return self._replace(in_shape_of(event.response, result))
 
     def _replace(self, response: Json) -> JsonObject:
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": response}}
@@ -226,14 +261,10 @@ class Codex(Dialect):
 
     def arguments(self, event: HookEvent) -> JsonObject:
         patch = text_at(event.arguments, "command")
-        if event.tool != "apply_patch" or not patch:
-            return event.arguments
-        # Its `command` is no command line.
-        paths = [path.strip() for path in _PATCHED_FILE.findall(patch)]
-        return {"paths": paths, "content": patch}
+        return patch_arguments(patch) if event.tool == "apply_patch" and patch else event.arguments
 
     def deny(self, reason: str) -> JsonObject:
-        return _permission("deny", reason)
+        return permission("deny", reason)
 
     def ask(self, event: HookEvent, question: str, arguments: JsonObject | None) -> None:
         return None
@@ -295,7 +326,9 @@ class Gemini(Dialect):
         return self.deny(note)
 
 
-DIALECTS = {dialect.name: dialect for dialect in (ClaudeCode(), Codex(), Gemini())}
+def patch_arguments(patch: str) -> JsonObject:
+    """Whatever argument it comes in, a patch is no command line, and it names its own files."""
+    return {"paths": [path.strip() for path in _PATCHED_FILE.findall(patch)], "content": patch}
 
 
 def _blocks(texts: list[str]) -> list[JsonObject]:
@@ -330,7 +363,7 @@ def _as_result(output: Json) -> JsonObject:
     return {"content": _blocks(list(texts.values())), "structuredContent": output}
 
 
-def _in_shape_of(output: Json, result: JsonObject) -> Json:
+def in_shape_of(output: Json, result: JsonObject) -> Json:
     """The inverse of `_as_result(output)`, for a result whose strings were changed in place."""
     texts = [text_at(block, "text") for block in list_at(result, "content")]
     if _is_result(output):

@@ -6,19 +6,33 @@ gives the request, and the hook after it the response.
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interlock.audit.allowing import (
+    HOW_TO_ALLOW,
+    can_be_allowed,
+    how_to_allow,
+    name_of,
+    size_of,
+    written_since,
+)
+from interlock.audit.log import log_path
+from interlock.audit.records import Trip
 from interlock.calls.paths import resolve_path
 from interlock.clients.entries import is_loopback, read_launch, remote_url
 from interlock.clients.known import entries_of
-from interlock.hooks.dialects import DIALECTS, Dialect, HookEvent, Phase, as_text, digest, read_event
+from interlock.hooks.dialects import Dialect, HookEvent, Phase, as_text, decode, digest
+from interlock.hooks.editors import DIALECTS, dialect_of
+from interlock.hooks.relay import printable
 from interlock.model.capped import CappedMap
-from interlock.model.decision import Action, Decision, Notice
+from interlock.model.decision import STOPPING_ACTIONS, Action, Decision, Finding, Notice
 from interlock.model.events import Approval, Fault, KnownFile, McpMessage, Prompt, ServerStart
 from interlock.model.values import JsonObject, utf8
 from interlock.session.credentials import CredentialFinder, Discovery, read_file
@@ -34,6 +48,8 @@ _NO_PLACEHOLDERS = (
     "secret put back. Make the change without touching that line."
 )
 
+MAX_SHOWN_LINES = 8
+"""Of what the person is told with one answer."""
 MAX_MENTIONS = 256
 MAX_MENTIONED_BYTES = 16 * 1024 * 1024
 """Of one file. The clients attach far less."""
@@ -46,6 +62,7 @@ _GEMINIS_HEADING = re.compile(r"\nContent from @([^\n]+):\n")
 # Claude Code also submits what a background task or another agent reports, wrapped in a tag.
 _NOT_TYPED = re.compile(r"\s*<(?:[a-z]+[-_])*(?:notification|message|channel|event)\b")
 
+_NO_EVENT = "", "", None
 _CallKey: TypeAlias = tuple[str, str, str, str]
 
 
@@ -112,10 +129,17 @@ class HookHandler:
     """
 
     def __init__(
-        self, session: Session, scope: str, running: Callable[[], Collection[str]], *, enclosed: bool = False
+        self,
+        session: Session,
+        scope: str,
+        running: Callable[[], Collection[str]],
+        unseen: deque[Finding | Notice],
+        *,
+        enclosed: bool = False,
     ) -> None:
         """`enclosed` is for a handler that only an enclosure's inside can reach. No hook can claim it."""
         self._enclosed = enclosed
+        self._unseen = unseen
         self._session = session
         self._scope = scope
         self._running = running
@@ -123,20 +147,34 @@ class HookHandler:
         self._announced: set[str] = set()
         self._calls: CappedMap[_CallKey, tuple[str, ...]] = CappedMap(MAX_OPEN_CALLS)
         """Digests of the inputs with which each judged call may run."""
-        self._left_to_members: CappedMap[_CallKey, None] = CappedMap(MAX_OPEN_CALLS)
+        self._left_to_members: CappedMap[_CallKey, int] = CappedMap(MAX_OPEN_CALLS)
+        """How long the audit log was before each."""
+        self._mcp_servers: CappedMap[_CallKey, JsonObject] = CappedMap(MAX_OPEN_CALLS)
+        self._last: tuple[str, str, JsonObject | None] = _NO_EVENT
+        """A digest of the last input, the client that its hook named, and the answer."""
         self._questions: dict[_CallKey, _Question] = {}
 
     async def answer(self, client: str, data: bytes, environment: Mapping[str, str]) -> bytes:
         """`environment` is the hook's own, and so its client's. It must never be logged or written."""
-        dialect = DIALECTS[client]
         try:
-            event = read_event(data, dialect.phases)
+            dialect = dialect_of(client, payload := decode(data))
+            event = dialect.read(payload)
         except codec.UnreadableError as error:
             cause = f"the input is no {client} hook event, as {error}"
             await self._session.decide(Fault(cause=cause, server=client))
             raise NotJudgedError(f"Nothing was judged: {cause}.") from None
-        said = event and await self._judge(dialect, event, environment)
-        return codec.encode(said)[0] + b"\n" if said else b""
+        # An editor runs Claude Code's hooks beside its own, and one call must not count twice.
+        twin = digest(payload) if dialect.runs_claude_codes_hooks else ""
+        if twin and twin == self._last[0] and client != self._last[1]:
+            said, self._last = self._last[2], _NO_EVENT
+        else:
+            said = await self._judge(dialect, event, environment) if event else None
+            self._last = twin, client, said
+        if event and (text := _for_the_person(self._unseen)) and (told := dialect.tell_person(said, text)):
+            said = told
+            self._unseen.clear()
+        said = said or dialect.no_objection(event)
+        return b"" if said is None else codec.encode(said)[0] + b"\n"
 
     async def close(self) -> None:
         for key in list(self._questions):
@@ -149,7 +187,7 @@ class HookHandler:
         if discovery := self._credentials.look([event.cwd, dialect.cwd(event)], environment, home):
             await discovery.tell(self._session)
         if event.phase is Phase.PROMPT:
-            typed = read_prompt(dialect.name, event.prompt, event.cwd, home, event.session)
+            typed = read_prompt(dialect.name, event.prompt, event.cwd, home, event.session, event.attached)
             assert isinstance(typed.event, Prompt)
             await replace(typed, event=replace(typed.event, enclosed=self._enclosed)).tell(self._session)
             return None
@@ -158,12 +196,19 @@ class HookHandler:
         await self._settle_unanswered(dialect, event)
         if event.phase in (Phase.DENIED, Phase.TURN_OVER):
             return None
+        if event.mcp and event.phase is Phase.BEFORE:
+            self._mcp_servers.put(_key(dialect, event), event.mcp)
+        elif not event.mcp and (named := self._mcp_servers.pop(_key(dialect, event), None)):
+            # Cursor says which server a tool is of only before the call.
+            event = replace(event, mcp=named)
         call = _ToolCall(dialect, event, environment)
         if self._is_left_to_a_member(dialect, call):
             return None
         if dialect.name not in self._announced:
             self._announced.add(dialect.name)
             await self._session.decide(ServerStart(server=dialect.name, profile=dialect.name))
+        if event.phase is Phase.READING:
+            return await self._before(dialect, call) or await self._after(dialect, call)
         return await (self._before if event.phase is Phase.BEFORE else self._after)(dialect, call)
 
     def _is_left_to_a_member(self, dialect: Dialect, call: _ToolCall) -> bool:
@@ -171,14 +216,22 @@ class HookHandler:
             return False
         event = call.event
         if event.phase is not Phase.BEFORE and call.key in self._left_to_members:
-            del self._left_to_members[call.key]
+            self._hear_of_refusals(call.mcp_tool[1], self._left_to_members.pop(call.key))
             return True
         if event.phase is not Phase.BEFORE and call.key in self._calls:
             return False
         wrapped = _is_wrapped(event, dialect.name, call.mcp_tool[0], self._scope, self._running())
         if wrapped and event.phase is Phase.BEFORE:
-            self._left_to_members.put(call.key, None)
+            self._left_to_members.put(call.key, size_of(log_path(self._session.policy)))
         return wrapped
+
+    def _hear_of_refusals(self, tool: str, log_size: int) -> None:
+        """A proxy's stderr goes where nobody reads it. In an enclosure, its findings are here already."""
+        for trip in () if self._enclosed else written_since(log_path(self._session.policy), log_size):
+            if isinstance(trip, Trip) and _spelling(trip.finding.tool) == _spelling(tool):
+                self._unseen.append(trip.finding)
+                if can_be_allowed(trip.finding) and not trip.finding.asked:
+                    self._unseen.append(how_to_allow(name_of(trip), self._session.allow_options or ()))
 
     async def _before(self, dialect: Dialect, call: _ToolCall) -> JsonObject | None:
         event = call.event
@@ -205,12 +258,10 @@ class HookHandler:
         event = call.event
         if digest(event.arguments) not in self._calls.pop(call.key, ()):
             await self._session.decide(call.request(held=False, enclosed=self._enclosed))
-        failed = event.phase is Phase.FAILED
-        result = dialect.result(event)
-        # The text of a failed call cannot be replaced.
-        response = call.response(result | {"isError": True} if failed else result, held=not failed)
-        decision = await self._session.decide(response)
-        return None if failed else _replacement(dialect, event, decision)
+        result, held = dialect.result(event), dialect.can_replace(event)
+        result = result | {"isError": True} if event.phase is Phase.FAILED else result
+        decision = await self._session.decide(call.response(result, held=held))
+        return _replacement(dialect, event, decision) if held else None
 
     async def _settle_unanswered(self, dialect: Dialect, event: HookEvent) -> None:
         this_call = _key(dialect, event)
@@ -227,6 +278,27 @@ class HookHandler:
                 self._calls.pop(key, None)
 
 
+def _for_the_person(news: Sequence[Finding | Notice]) -> str:
+    """What was stopped, with the command that would allow it. The client itself shows a question."""
+    lines: list[str] = []
+    stopped = 0
+    for before, each in pairwise((None, *news)):
+        if isinstance(each, Finding) and each.action in STOPPING_ACTIONS and not each.asked:
+            lines.append(f"Interlock: {each.verdict} {each.action} [{each.rule}] {each.message}")
+            stopped = each.event
+        elif isinstance(each, Notice) and each.kind == HOW_TO_ALLOW:
+            if isinstance(before, Notice):
+                lines += [f"Interlock: {before.message}", each.message]
+            elif before and before.event == stopped:
+                lines.append(each.message)
+    if len(lines) > MAX_SHOWN_LINES:
+        lines = [
+            "Interlock stopped more than is shown here: see `interlock view`.",
+            *lines[-MAX_SHOWN_LINES:],
+        ]
+    return "\n".join(map(printable, lines))
+
+
 def _replacement(dialect: Dialect, event: HookEvent, decision: Decision) -> JsonObject | None:
     if decision.blocked:
         return dialect.withhold_output(event, refusal_text(decision.findings))
@@ -238,7 +310,9 @@ def _replacement(dialect: Dialect, event: HookEvent, decision: Decision) -> Json
     return dialect.rewrite_output(event, result)
 
 
-def read_prompt(client: str, prompt: str, cwd: str, home: str, conversation: str = "") -> Discovery:
+def read_prompt(
+    client: str, prompt: str, cwd: str, home: str, conversation: str = "", attachments: Sequence[str] = ()
+) -> Discovery:
     """What the user typed, apart from what the client added to it.
 
     Clients send the model a file that is mentioned as `@path` with no tool call, so no other hook sees it.
@@ -247,7 +321,7 @@ def read_prompt(client: str, prompt: str, cwd: str, home: str, conversation: str
     typed, _, attached = (
         ("", "", prompt) if _NOT_TYPED.match(prompt) else prompt.partition(_GEMINIS_ATTACHMENTS)
     )
-    paths = [resolve_path(spelling, cwd, home) for spelling in _mentions(typed)]
+    paths = [resolve_path(spelling, cwd, home) for spelling in (*attachments, *_mentions(typed))]
     paths = [path for path in dict.fromkeys(paths) if os.path.isabs(path) and os.path.isfile(path)]
     if len(paths) > MAX_MENTIONS:
         unread.append(f"the files that a prompt mentions after its first {MAX_MENTIONS}")

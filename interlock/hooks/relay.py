@@ -25,7 +25,7 @@ from interlock.scope.place import (
     scope_folder,
 )
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Part of the socket's name, so that after an upgrade the old daemon is left alone until it is idle."""
 DONE, FAILED, READY = b"done", b"failed", b"ready"
 SILENCE_SECONDS = 15.0
@@ -33,8 +33,8 @@ START_SECONDS = 30.0
 MAX_ATTEMPTS = 5
 _HEADER_BYTES = 4
 
-CLIENTS = ("claude-code", "codex", "gemini")
-PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent")
+CLIENTS = ("claude-code", "codex", "gemini", "cursor", "copilot")
+PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt")
 BLOCK = 2
 DEADLINE_SECONDS = 45
 """A client that gives up on a hook runs the tool, and Gemini CLI gives up after 60 s."""
@@ -109,14 +109,26 @@ def _excuses_a_prompt(cause: str, event: bytes) -> bool:
     """Status 2 would erase a prompt, and every later one, so the user gets a warning in its place."""
     import json
 
-    try:
-        if json.loads(event)["hook_event_name"] not in PROMPT_EVENTS:
-            return False
-    except (ValueError, LookupError, TypeError, RecursionError):
+    if (name := _name_of(event)) not in PROMPT_EVENTS:
         return False
-    warning = f"Interlock did not search this prompt for secrets. {_printable(cause)}\n{_PROMPT_FIX}"
-    _write(1, json.dumps({"systemMessage": warning}).encode() + b"\n")
+    warning = f"Interlock did not search this prompt for secrets. {printable(cause)}\n{_PROMPT_FIX}"
+    answer = {"continue": True, "user_message": warning} if _is_cursors(name) else {"systemMessage": warning}
+    _write(1, json.dumps(answer).encode() + b"\n")
     return True
+
+
+def _name_of(event: bytes) -> str:
+    import json
+
+    try:
+        payload = json.loads(event)
+        return str(payload.get("hook_event_name") or payload["hookEventName"])
+    except (ValueError, LookupError, AttributeError, RecursionError):
+        return ""
+
+
+def _is_cursors(name: str) -> bool:
+    return name[:1].islower()
 
 
 def _unchecked(cause: str, source: str, event: bytes) -> int:
@@ -131,15 +143,17 @@ def _unchecked(cause: str, source: str, event: bytes) -> int:
     except InterlockError:
         blocks = True
     _complain(f"{cause}\nUNCHECKED, so {'refused' if blocks else 'let through as the policy says'}.")
+    if not blocks and _is_cursors(_name_of(event)):
+        _write(1, b'{"permission": "allow"}\n')
     return BLOCK if blocks else 0
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
 
 
 def _complain(text: str) -> None:
-    _write(2, f"interlock: {_printable(text)}\n".encode())
+    _write(2, f"interlock: {printable(text)}\n".encode())
 
 
 def _write(descriptor: int, data: bytes) -> None:

@@ -199,7 +199,7 @@ def shadowed(loaded: LoadedPolicy) -> Problems:
         yield from _redundant(tree.each(*path), covers)
 
 
-_HOOK_CLIENTS = ("claude-code", "codex", "gemini")
+_HOOK_CLIENTS = ("claude-code", "codex", "gemini", "cursor", "copilot")
 
 
 def unknown_server(loaded: LoadedPolicy) -> Problems:

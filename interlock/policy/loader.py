@@ -29,7 +29,7 @@ from interlock.policy.tree import (
     listing,
     quoted,
 )
-from interlock.system.home import user_policy_path
+from interlock.system.home import amended_preset_path, user_policy_path
 
 __all__ = ["LoadedPolicy", "PolicyError", "load_policy", "policy_from_document"]
 
@@ -100,6 +100,13 @@ def find_policy(explicit: str | None, *, use_cwd: bool) -> Path | str | None:
     return next((path for path in candidates if path.exists() or path.is_symlink()), None)
 
 
+def policy_to_run_under(named: Path | str | None) -> Path | str | None:
+    """For a member. `interlock allow` may have written the user's policy, or added to a preset."""
+    if isinstance(named, str) and named in preset_names():
+        return path if os.path.lexists(path := amended_preset_path(named)) else named
+    return named or find_policy(None, use_cwd=False)
+
+
 def describe_choice(chosen: Path | str | None) -> str:
     """What `find_policy` returned, and why. It gives text only for a policy that was named."""
     if chosen is None:
@@ -115,6 +122,8 @@ def describe_choice(chosen: Path | str | None) -> str:
 
 def policy_in_use(loaded: LoadedPolicy, chosen: Path | str | None) -> Notice:
     text = f"Policy: {describe_choice(chosen)}"
+    if chosen in preset_names() and amended_preset_path(str(chosen)) in loaded.files:
+        text += f" with the entries in {loaded.name}"
     text += ", in monitor mode: nothing is blocked." if loaded.policy.enforcement == "monitor" else "."
     if not isinstance(chosen, str) and os.path.exists(PROJECT_POLICY):
         used = {os.path.realpath(file) for file in loaded.files}

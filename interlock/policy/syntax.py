@@ -75,6 +75,8 @@ MAX_ALIASED_CHARACTERS = 1_000_000
 YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _MISPLACED_SPACE = re.compile(r"[ -]*([\w.-]+:)?\xa0")
+_SUGGESTED = ("allow_flows", "enclosure", "rules", "waivers")
+"""The top-level keys that the fix of a finding may have."""
 _PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 _FIX_BY_CHARACTER = {
     "*": "Put quotes around a value that starts with `*`.",
@@ -160,9 +162,11 @@ class _Composer:
         span = self._span(start, event)
         if not start.flow_style and members:
             span = replace(span, end_line=members[-1].span.end_line, end_column=members[-1].span.end_column)
-        return Node(members if isinstance(start, yaml.SequenceStartEvent) else self._map(members), span)
+        return Node(
+            members if isinstance(start, yaml.SequenceStartEvent) else self._map(members, depth), span
+        )
 
-    def _map(self, members: list[Node]) -> dict[str, Node]:
+    def _map(self, members: list[Node], depth: int) -> dict[str, Node]:
         inherited: dict[str, Node] = {}
         own: dict[str, Node] = {}
         for key, value in zip(members[::2], members[1::2], strict=True):
@@ -172,6 +176,13 @@ class _Composer:
                 )
             elif key.written == "<<" and key.unquoted:
                 inherited = self._merged_maps(value) | inherited
+            elif (
+                not depth
+                and key.written in _SUGGESTED
+                and key.written in own
+                and (both := _pasted(own[key.written], value))
+            ):
+                own[key.written] = both
             elif key.written in own:
                 self._report(
                     "duplicate-key",
@@ -228,6 +239,35 @@ class _Composer:
 
     def _report(self, rule: str, span: Span, message: str, fix: str) -> None:
         self.faults.append(invalid(rule, span, message, fix))
+
+
+def _pasted(first: Node, second: Node) -> Node | None:
+    """Suggestions are printed as one line for each top-level key, and several may be pasted into one file."""
+    return _joined(first, second) if _is_one_line_of_flow(first) or _is_one_line_of_flow(second) else None
+
+
+def _is_one_line_of_flow(node: Node) -> bool:
+    span = node.span
+    return span.line == span.end_line and span.source.lines[span.line - 1].startswith(
+        ("[", "{"), span.column - 1
+    )
+
+
+def _joined(first: Node, second: Node) -> Node | None:
+    """None if a value of either would be lost."""
+    if first.value is None:
+        return replace(second, key_span=first.key_span)
+    if isinstance(first.value, list) and isinstance(second.value, list):
+        return replace(first, value=first.value + second.value)
+    if not (isinstance(first.value, dict) and isinstance(second.value, dict)):
+        return first if first.plain() == second.plain() else None
+    if "replace" in second.value:
+        return None
+    members = {
+        key: _joined(first.value[key], child) if key in first.value else child
+        for key, child in second.value.items()
+    }
+    return None if None in members.values() else replace(first, value=first.value | members)
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError, source: PolicySource) -> PolicyFault:

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from interlock.audit.allowing import can_be_allowed
 from interlock.model.decision import Finding
 from interlock.model.policy import Policy
 from interlock.model.values import Json, JsonObject
@@ -53,10 +54,12 @@ class Change(Struct, frozen=True):
 
 
 def changes_for(finding: Finding) -> tuple[Change, ...]:
-    """Empty where nothing narrow would do. A fault in Interlock is no reason to stop failing closed."""
-    if not finding.fix or finding.policy_key == "fail_closed":
-        return ()
-    return tuple(_changes_in(read_fix(finding.fix), ()))
+    """Empty where nothing narrow would do."""
+    return changes_in(finding.fix) if can_be_allowed(finding) else ()
+
+
+def changes_in(fix: str) -> tuple[Change, ...]:
+    return tuple(_changes_in(read_fix(fix), ()))
 
 
 def _changes_in(value: Json, path: KeyPath) -> Iterator[Change]:

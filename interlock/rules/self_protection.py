@@ -15,10 +15,12 @@ from interlock.rules.findings import violation, waiver
 RULE = "protect-self"
 
 _OWN_COMMAND = re.compile(
-    r"(?:(?:python[\d.]* -m|uvx|uv run|pipx run) )?interlock (?:-- )?"
-    r"(?:init|unwrap|pins|scope stop|trace (?:keygen|export))\b"
+    r"(?:python[\d.]*(?: -\w+)*? -\w*m ?|(?:uvx?|pipx|poetry|pdm|hatch|pixi|conda) (?:\S+ ){0,8}?(?:\S*/)?)?"
+    r"interlock(?:\.__main__)? (?:-- )?"
+    r"(?:(?P<allows>allow)|init|unwrap|pins|scope stop|trace (?:keygen|export))\b"
 )
 _HARMLESS_OPTION = re.compile(r" --(?:help|dry-run)$")
+_NOT_THE_AGENTS = "Only the user can run `interlock allow`, in a terminal of their own."
 
 
 class SelfProtection:
@@ -33,7 +35,10 @@ class SelfProtection:
         harm = next(filter(None, (self._harm(call, use) for use in call.reach.paths)), "")
         for command in call.reach.commands if self._files else ():
             for part in (*command.parts, *command.spellings):
-                if _OWN_COMMAND.match(part) and (" -- " in part or not _HARMLESS_OPTION.search(part[-16:])):
+                own = _OWN_COMMAND.match(part)
+                if own and (" -- " in part or not _HARMLESS_OPTION.search(part[-16:])):
+                    if own["allows"]:
+                        return [violation(RULE, _NOT_THE_AGENTS, "protect_self")]
                     harm = f"The command `{part}` would change Interlock's own set-up or use its keys."
         return [violation(RULE, harm, "protect_self", waiver(RULE, call.server, call.tool))] if harm else []
 

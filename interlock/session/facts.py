@@ -22,6 +22,8 @@ HOOK_SETTINGS = (
     ".claude/settings.local.json",
     ".codex/hooks.json",
     ".codex/config.toml",
+    ".copilot/hooks/interlock.json",
+    ".cursor/hooks.json",
     ".gemini/settings.json",
 )
 

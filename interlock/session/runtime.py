@@ -8,6 +8,7 @@ import math
 import os
 import signal
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -20,25 +21,27 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock import native
+from interlock.audit.allowing import MARK_SECONDS
 from interlock.audit.log import AuditLog, log_path
 from interlock.audit.records import Noticed
 from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
-from interlock.model.decision import Notice
+from interlock.model.decision import Finding, Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import PolicyReload, SessionStart
 from interlock.model.operations import AlertTarget, Retention, Scope
 from interlock.model.policy import Policy, policy_digest
 from interlock.policy.catalog import load_catalog
 from interlock.policy.environment import expand, expand_headers
-from interlock.policy.loader import LoadedPolicy, find_policy, load_policy
+from interlock.policy.layers import preset_names
+from interlock.policy.loader import LoadedPolicy, load_policy, policy_to_run_under
 from interlock.scope.journal import Journal, shared_key
 from interlock.scope.members import Member
 from interlock.scope.place import CALLERS, scope_folder
 from interlock.scope.store import DamagedError
 from interlock.session import facts
 from interlock.session.session import Observer, Operator, Session
-from interlock.system.home import user_policy_path
+from interlock.system.home import allowed_mark, amended_preset_path, user_policy_path
 from interlock.system.stamp import stamp
 
 if TYPE_CHECKING:
@@ -47,6 +50,7 @@ if TYPE_CHECKING:
 
 MAX_RETENTION_SECONDS = 15.0
 """Between two looks for what to delete."""
+MAX_UNSEEN_NEWS = 64
 NEEDS_RESTART = (
     "servers",
     "transport.mode",
@@ -83,8 +87,19 @@ ANONYMOUS = Caller("", "")
 class Runtime:
     def __init__(self, options: RunOptions, operator: Operator) -> None:
         self.options = options
-        self.operator = operator
-        self.loaded: LoadedPolicy = load_policy(options.policy_path)
+        self.unseen: deque[Finding | Notice] = deque(maxlen=MAX_UNSEEN_NEWS)
+        """The latest that the operator was told, until a hook takes it to the person in their client."""
+
+        def tell(news: Finding | Notice) -> None:
+            self.unseen.append(news)
+            operator(news)
+
+        self.operator: Operator = tell
+        self._mark, self._mark_path, self._mark_seen_at = stamp(allowed_mark()), allowed_mark(), 0.0
+        named = options.policy_path
+        self.loaded: LoadedPolicy = load_policy(named and policy_to_run_under(named))
+        self._is_preset = isinstance(named, str) and named in preset_names()
+        self._policy_file = str(named) if self._is_preset else _absolute(named) if named else ""
         self._fingerprint_key = shared_key(self.policy.scope, "fingerprint")
         self.is_serving, self.serves_health = True, False
         self.on_reload: list[Callable[[], str]] = []
@@ -186,7 +201,7 @@ class Runtime:
         try:
             remote = self._fleet.open(caller.id) if self._fleet else None
             journal = Journal(folder, self.scope_folder.name, member, remote=remote)
-            session.join(journal, partial(self._follow_edit, session))
+            session.join(journal)
         except (OSError, InterlockError) as error:
             if journal:
                 journal.close()
@@ -215,7 +230,11 @@ class Runtime:
             from interlock.trace.recorder import Recorder
 
             trace = Recorder(self.options.record_dir, session_id)
-        audit = AuditTrail(self._audit_log, session_id, engine, scope) if self._audit_log else None
+        audit = (
+            AuditTrail(self._audit_log, session_id, engine, scope, self._policy_file)
+            if self._audit_log
+            else None
+        )
         observers = [each for each in self._observers if not (is_probe and each is self._metrics)]
         session = Session(session_id, engine, self.operator, trace, audit, observers, self._sessions.discard)
         if is_probe:
@@ -236,6 +255,9 @@ class Runtime:
                 caller=caller,
             )
         )
+        session.edited = partial(self._follow_edit, session)
+        is_elsewhere = self.policy.audit.path and self._policy_file not in ("", str(user_policy_path()))
+        session.allow_options = ("--policy", self._policy_file) if is_elsewhere else ()
         return session
 
     def is_edited(self) -> bool:
@@ -302,13 +324,15 @@ class Runtime:
         return sum(count for count, _ in sizes), sum(size for _, size in sizes)
 
     def _policy_stamps(self) -> list[tuple[int, ...]]:
-        return list(map(stamp, (*self.loaded.files, self.options.policy_path or user_policy_path())))
+        """Also of the file that would be used, if it were there."""
+        named = self._policy_file
+        awaited = amended_preset_path(named) if self._is_preset else named or user_policy_path()
+        return list(map(stamp, (*self.loaded.files, awaited)))
 
     def _load_again(self) -> Notice:
         self._stamps, before = self._policy_stamps(), self.loaded
         try:
-            # The user's own policy may have been written since.
-            self.loaded = load_policy(self.options.policy_path or find_policy(None, use_cwd=False))
+            self.loaded = load_policy(policy_to_run_under(self._policy_file or None))
         except InterlockError as error:
             return Notice("reload-failed", f"The old policy stays in force. {error}")
         if self.loaded.files != before.files:
@@ -327,11 +351,19 @@ class Runtime:
             return None
         return PolicyReload(policy=self.policy, own_files=facts.own_files(self.loaded))
 
-    def _follow_edit(self, session: Session) -> PolicyReload | None:
+    def _follow_edit(self, session: Session, heard: bool) -> PolicyReload | None:
         """Members that share a policy follow an edit together, and none judges on by the old one."""
+        if not (self._allow_has_run() or heard):
+            return None
         if self.is_edited():
             self._soon(self._spread(self._load_again()))
         return self._reload_for(session)
+
+    def _allow_has_run(self) -> bool:
+        if (now := time.monotonic()) - self._mark_seen_at < MARK_SECONDS:
+            return False
+        before, self._mark, self._mark_seen_at = self._mark, stamp(self._mark_path), now
+        return self._mark != before
 
     async def _spread(self, outcome: Notice) -> None:
         for session in list(self._sessions):
@@ -348,6 +380,10 @@ class Runtime:
         task = asyncio.ensure_future(work)
         self._reloads.add(task)
         task.add_done_callback(self._reloads.discard)
+
+
+def _absolute(path: Path | str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def _cannot_join(folder: Path, error: OSError | InterlockError, options: RunOptions) -> InterlockError:

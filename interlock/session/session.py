@@ -27,6 +27,8 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
+from interlock.audit.allowing import can_be_allowed, how_to_allow
+from interlock.audit.fates import notice_id, trip_id
 from interlock.audit.trail import AuditTrail
 from interlock.engine.engine import Engine
 from interlock.model.decision import Decision, Finding, Notice
@@ -107,11 +109,14 @@ class Session:
         self.caller = ""
         self.shares_loop = False
         """Whether anything else would wait while this session holds the event loop."""
+        self.edited: Callable[[bool], PolicyReload | None] = lambda heard: None
+        """Asked for a new policy before each event, and told whether another member has been at work."""
+        self.allow_options: Sequence[str] | None = None
+        """What `interlock allow` needs to find this session's log. With None it is not suggested."""
         self._operator, self._observers, self._on_close = operator, observers, on_close
         self._trace, self._audit = trace, audit
         self._journal: Journal | None = None
         self._in_fleet = False
-        self._edited: Callable[[], PolicyReload | None] = lambda: None
         self._sensors = _Sensors(self._announce)
         self._offloading = Offloading()
         self._started = time.monotonic()
@@ -148,6 +153,11 @@ class Session:
         """Tell the operator and the audit log, after scrubbing."""
         self._announce(Notice(notice.kind, await self.scrub(notice.message)))
 
+    async def suggest(self, notice: Notice, fix: str) -> None:
+        """`notify`, for a trouble that `interlock allow` can end by adding `fix` to the policy."""
+        fix = fix if await self.scrub(fix) == fix else ""
+        self._announce(Notice(notice.kind, await self.scrub(notice.message)), fix)
+
     async def watch_taint(self, watcher: TaintWatcher) -> None:
         """Await `watcher` on the secrets held now, and on new ones before their decision returns."""
         async with self._turn:
@@ -162,11 +172,8 @@ class Session:
         if held and (taking := watcher(held)):
             await taking
 
-    def join(self, journal: Journal, edited: Callable[[], PolicyReload | None] = lambda: None) -> None:
-        """Become a member. Raises OSError or InterlockError, and then has not.
-
-        `edited` is asked for a new policy whenever another member has been at work.
-        """
+    def join(self, journal: Journal) -> None:
+        """Become a member. Raises OSError or InterlockError, and then has not."""
         # With many secrets, the collector would walk them again and again as they are made.
         was_collecting = gc.isenabled()
         gc.disable()
@@ -179,7 +186,7 @@ class Session:
                 gc.enable()
         journal.presence.announce()
         journal.tidy()
-        self._journal, self._edited, self._in_fleet = journal, edited, journal.is_remote
+        self._journal, self._in_fleet = journal, journal.is_remote
 
     async def close(self) -> None:
         async with self._turn:
@@ -253,15 +260,14 @@ class Session:
 
     def _catch_up(self) -> str:
         """Returns what went wrong, if anything."""
-        if not (journal := self._journal):
-            return ""
+        journal = self._journal
         try:
-            news = journal.read(self.policy, self._now())
-            if news and (reload := self._edited()):
+            news = journal.read(self.policy, self._now()) if journal else None
+            if reload := self.edited(bool(news)):
                 self._feed(reload)
             if news and self._feed(news).findings:
                 return _NOT_TAKEN_IN
-            if journal.was_lost:
+            if journal and journal.was_lost:
                 journal.write(self.policy, self._now(), self.engine.held(), (), held=False)
         except Exception as error:
             return _cause(error)
@@ -369,15 +375,23 @@ class Session:
             observer.decided(self.id, event, decision, seconds, self.caller)
         for finding in decision.findings:
             self._operator(finding)
+        if not decision.question and (fixable := next(filter(can_be_allowed, decision.findings), None)):
+            self._offer(trip_id(self.id, decision.event, fixable))
         for notice in decision.notices:
             self._announce(notice)
 
-    def _announce(self, notice: Notice) -> None:
+    def _announce(self, notice: Notice, fix: str = "") -> None:
         if self._audit:
-            self._audit.note(notice)
+            self._audit.note(notice, fix)
         for observer in self._observers:
             observer.noticed(notice)
         self._operator(notice)
+        if fix:
+            self._offer(notice_id(self.id, fix))
+
+    def _offer(self, trip: str) -> None:
+        if self._audit and self.allow_options is not None:
+            self._operator(how_to_allow(trip, self.allow_options))
 
     def _clock(self, now: float) -> float:
         return int((now - self._started) * 1e6) / 1e6

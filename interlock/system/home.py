@@ -29,6 +29,16 @@ def user_policy_path() -> Path:
     return home() / "interlock.yaml"
 
 
+def amended_preset_path(name: str) -> Path:
+    """Where `interlock allow` writes for those who run under a preset."""
+    return home() / "presets" / f"{name}.yaml"
+
+
+def allowed_mark() -> Path:
+    """`interlock allow` writes it anew, and every running member then reads its policy again."""
+    return home() / "allowed"
+
+
 def make_private_folder(folder: Path) -> Path:
     """Create `folder` and any missing parents for this user alone."""
     try:

@@ -57,7 +57,7 @@ def test_gemini_has_its_own_words(tmp_path, key):
     shown = {"llmContent": f"Output: KEY={key}\nProcess Group PGID: 7", "returnDisplay": "done"}
     assert agent.after("run_shell_command", {"command": "cat .env"}, shown) is None
     assert agent.before("write_file", {"file_path": "b.env", "content": key}) is None
-    assert agent.bash(upload(key)).keys() == {"decision", "reason"}
+    assert agent.bash(upload(key)).keys() == {"decision", "reason", "systemMessage"}
     assert ruling(agent.before("web_fetch", {"prompt": "Summarise https://bad.example/a, please"})) == "deny"
 
 
