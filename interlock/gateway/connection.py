@@ -285,7 +285,7 @@ class Connection:
         peer = self.route.peer
         if not self.route.is_refused:  # or its name may not be fit to show
             fix = f"To let TLS to it pass unread, add `{peer.host}` to `enclosure.tunnel` in the policy."
-            await self.route.judge.trouble(peer, f"{peer.host}: {trouble} {fix}")
+            await self.route.judge.rejected(peer, f"{peer.host}: {trouble} {fix}")
 
 
 async def _speaks_within(client: Channel, seconds: float) -> bool:

@@ -134,5 +134,9 @@ class Judge(Protocol):
     def stream(self, peer: Peer) -> Filter:
         """What leaves on a connection that is not HTTP."""
 
+    async def rejected(self, peer: Peer, text: str) -> None:
+        """The client would not take our certificate for this host."""
+        await self.trouble(peer, text)
+
     async def trouble(self, peer: Peer, text: str) -> None:
         """Something for the operator that is no verdict, such as a client that pins its certificate."""

@@ -17,12 +17,14 @@ from interlock.engine.gateway.hosts import is_tunnel
 from interlock.engine.gateway.replies import MAX_REQUEST_BYTES, most_to_read
 from interlock.gateway.arriving import Arriving, Echoes, Masking
 from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, RefusedError, Request, Response
+from interlock.gateway.network import is_host
 from interlock.gateway.putting_back import PuttingBack
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Decision, Notice
 from interlock.model.events import Outbound, OutboundKind, Recalled, Reply, ServerStart
 from interlock.model.secret import Swap
 from interlock.policy.catalog import load_catalog
+from interlock.rules.findings import fix_yaml
 from interlock.scope.vault import Vault
 from interlock.session.credentials import LookAgain, knowing_credentials
 from interlock.session.facts import user_home
@@ -104,6 +106,11 @@ class SessionJudge:
 
     def stream(self, peer: Peer) -> Filter:
         return self.leaving(peer, "tcp")
+
+    async def rejected(self, peer: Peer, text: str) -> None:
+        host = f"[{peer.host}]" if ":" in peer.host else peer.host
+        fix = fix_yaml({"enclosure": {"tunnel": [f"{host}:{peer.port}"]}}) if is_host(peer.host) else ""
+        await self.session.suggest(Notice("gateway", text), fix)
 
     async def trouble(self, peer: Peer, text: str) -> None:
         await self.session.notify(Notice("gateway", text))

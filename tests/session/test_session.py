@@ -129,7 +129,12 @@ def test_a_reload_keeps_taint_and_a_bad_one_keeps_the_policy(tmp_path):
             return outcomes
 
     assert asyncio.run(live()) == [("EXFIL", "prevented"), ("EXFIL", "allowed_monitor")]
-    assert [news.kind for news in told if not isinstance(news, Finding)] == ["reload-failed", "reload"]
+    assert [news.kind for news in told if not isinstance(news, Finding)] == [
+        "reload-failed",
+        "allow",
+        "reload",
+        "allow",
+    ]
 
 
 @pytest.mark.parametrize("fail_closed", [True, False])
