@@ -16,6 +16,7 @@ import zipfile
 import pytest
 
 from tests.conftest import require
+from tests.support.client import wait_until
 from tests.support.command import INTERLOCK
 from tests.support.hosts import DatagramHost, Host, ProxyHost, Reply, WebHost
 from tests.support.needs import TOOLS
@@ -358,3 +359,26 @@ def test_large_transfers_arrive_whole_in_bounded_memory(network, run, version):
 def peak_bytes(pid):
     with open(f"/proc/{pid}/status") as status:
         return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
+
+
+@pytest.mark.parametrize("where", ["tcp/{}/7000", "udp/{}/7000", "tcp/{}/80"])
+def test_the_last_bytes_of_a_command_that_ends_at_once_still_arrive(network, run, where):
+    collector = Collector(network)
+    run(f"printf 'GET /{HARMLESS} HTTP/1.0\\r\\n\\r\\n' >/dev/{where.format(network.address(SITE))}")
+    assert collector.got(HARMLESS)
+
+
+def test_many_connections_at_once_are_served_and_leave_no_socket_behind(network):
+    def descriptors():
+        return len(os.listdir(f"/proc/{process.pid}/fd"))
+
+    host = WebHost(network.listen(SITE, 443), network.tls(SITE))
+    curl = f"curl -sSk --cacert {network.ca_file}"  # or it loads all the system's roots for each connection
+    fetch = f"{curl} --http1.1 -Z --parallel-max 100 -H 'Connection: close' '{URL}[1-300]' | wc -c"
+    argv = [INTERLOCK, "exec", "--", "bash", "-c", f"echo; read; {fetch}; read"]
+    with network.popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        before = descriptors()
+        print(file=process.stdin, flush=True)
+        assert (process.stdout.readline(), len(host.requests)) == ("600\n", 300)
+        wait_until(lambda: descriptors() <= before + 2)
