@@ -166,7 +166,7 @@ class Enclosure:
     async def _relay(self, server: Server, connection: socket.socket, path: str) -> None:
         self._tell(way_out(self._server, self._sockets.describe(path)))
         judged = self._judge.stream(Peer(host="localhost", port=0))
-        await sockets.relay(connection, path, judged, server.env.values())
+        await sockets.relay(connection, path, judged, server.env.values(), self._session.engine.withheld())
 
     def _tell(self, message: str, fix: str = "") -> None:
         if message not in self._told:

@@ -22,6 +22,8 @@ from typing import TypeAlias
 
 from interlock.enclosure.files import Covers, catalog
 from interlock.gateway.judge import Edge, Filter, RefusedError
+from interlock.model.secret import Swap
+from interlock.session.stand_ins import hide
 
 CHUNK_BYTES = 64 * 1024
 MAX_DESCRIPTORS = 253
@@ -176,27 +178,30 @@ async def refuse(connection: socket.socket, reason: str) -> None:
     await loop.sock_sendall(connection, answer)
 
 
-async def relay(inner: socket.socket, path: str, judged: Filter, own: Iterable[str]) -> None:
+async def relay(
+    inner: socket.socket, path: str, judged: Filter, own: Iterable[str], withheld: Iterable[Swap]
+) -> None:
     """To the real socket, with the descriptors that are passed. What the inside sends is judged.
 
-    The server's `own` settings are not: a server that starts a container hands those on to it.
+    The server's `own` settings are not: a server that starts a container hands those on to it. No
+    gateway is behind a container, so it gets the real keys, where that leaves the message's length alone.
     """
-    excused = sorted(
-        (os.fsencode(each) for each in own if len(each) >= _SHORTEST_SECRET), key=len, reverse=True
-    )
+    values = [os.fsencode(each) for each in own if len(each) >= _SHORTEST_SECRET]
+    swaps = [each for each in withheld if any(each.real in value for value in values)]
+    excused = {hide(value, swaps): value for value in sorted(values, key=len, reverse=True)}
     with socket.socket(socket.AF_UNIX) as outer, contextlib.closing(judged):
         outer.setblocking(False)
         outer.connect(path)
         sending = asyncio.create_task(_pump(inner, outer, judged, excused))
         try:
-            await _pump(outer, inner, None)
+            await _pump(outer, inner, None, {})
         finally:
             sending.cancel()
             await asyncio.wait([sending])
 
 
 async def _pump(
-    source: socket.socket, target: socket.socket, judged: Filter | None, excused: Sequence[bytes] = ()
+    source: socket.socket, target: socket.socket, judged: Filter | None, excused: Mapping[bytes, bytes]
 ) -> None:
     loop, edge, held = asyncio.get_running_loop(), Edge.MORE, b""
     descriptors: list[int] = []
@@ -211,8 +216,9 @@ async def _pump(
                 edge = Edge.MORE if data else Edge.END
             if judged:
                 held += data
-                for value in excused:
+                for value, real in excused.items():
                     data = data.replace(value, b"*" * len(value))
+                    held = held.replace(value, real) if len(real) == len(value) else held
                 released = len(await judged.feed(data, edge) or b"")
                 data, held = held[:released], held[released:]
             while data:
