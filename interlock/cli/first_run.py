@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from interlock.cli.options import confirm, say
-from interlock.clients import proposal
+from interlock.clients import launchers, proposal
 from interlock.clients.change import Change, apply, back_up, backups_folder, masked_words
 from interlock.clients.document import write_file
 from interlock.clients.entries import WrapTarget, command_of, remote_url
@@ -55,6 +56,15 @@ def _target(policy: str | None, scope: str) -> WrapTarget:
     )
 
 
+def _why_no_enclosure() -> str:
+    """A launcher would then keep its client from starting at all."""
+    from interlock.enclosure.enclosure import why_unavailable
+
+    if os.pathsep in str(launchers.launchers_folder()):
+        return f"PATH cannot hold a folder with a `{os.pathsep}` in it. Set INTERLOCK_HOME to another."
+    return str(why_unavailable() or "")
+
+
 def _shown(server: NewServer) -> str:
     words = command_of(server.original) if "command" in server.original else [remote_url(server.original)]
     origin = "  (from this project: check that you trust it)" if server.file.in_project else ""
@@ -62,9 +72,10 @@ def _shown(server: NewServer) -> str:
 
 
 class FirstRun:
-    def __init__(self, policy: str | None, scope: str, *, start: bool) -> None:
+    def __init__(self, policy: str | None, scope: str, *, start: bool, enclose: bool) -> None:
         self._target = _target(policy and os.path.expanduser(policy), scope)
         self._start = start
+        self._why_not_enclose = cache(_why_no_enclosure) if enclose else lambda: "--no-enclose was given."
         self._path = Path(self._target.policy)
         self._is_new = self._path.is_absolute() and not os.path.lexists(self._path)
         self._policy = Policy() if self._is_new else load_policy(self._target.policy).policy
@@ -75,26 +86,33 @@ class FirstRun:
             say("No client's configuration was found, for this user or in this folder.")
             return 0
         problems: list[str] = []
-        if plan.changes or self._is_new:
+        if plan.all_changes or self._is_new:
             to_start = [server for server in plan.servers if self._start and server.is_enabled]
             self._preview(plan, to_start)
             if not dry_run:
                 if ask:
                     confirm(f"Make these changes{', and start these servers once' * bool(to_start)}?")
                 plan, problems = self._carry_out(to_start)
-        else:
+        elif not plan.left_to_do:
             say("There is nothing to change.", "")
         _say_list("Left unguarded:", [*plan.unguarded, *plan.unreadable, *problems])
+        _say_list("Not guarded until you do this yourself:", plan.left_to_do)
         warn([*plan.unreadable, *problems])
         return 1 if plan.unreadable or problems else 0
 
     def _plan(self, leave: Collection[str] = ()) -> InitPlan:
-        return InitPlan(Path.cwd(), self._target, load_catalog(), self._policy.profiles, leave)
+        plan = InitPlan(Path.cwd(), self._target, load_catalog(), self._policy.profiles, leave)
+        plan.enclose(self._why_not_enclose)
+        return plan
 
     def _preview(self, plan: InitPlan, to_start: list[NewServer]) -> None:
-        for _, change in plan.changes:
+        for change in plan.all_changes:
             say(*change.diff(), "")
-        if plan.changes:
+        if plan.launchers or plan.startup_files:
+            names = ", ".join(f"`{client.program}`" for client in plan.enclosed)
+            say(f"In a terminal, {names} will start inside the enclosure, where all that is sent is judged.")
+            say("Docker and sudo do not work in there. To go without it, give --no-enclose.", "")
+        if plan.changes or plan.startup_files:
             folder = backups_folder()
             say(f"Each file will be copied to {folder} first, sealed if a credential is found in it.", "")
         if self._is_new:
@@ -138,35 +156,43 @@ class FirstRun:
 
     def _write_files(self, plan: InitPlan) -> list[str]:
         problems, changed = [], []
-        for file, change in plan.changes:
+        clients = {file.path: file.client for file, _ in plan.changes}
+        for change in plan.all_changes:
             try:
-                sealed = _holds_credential(change, file.client, self._policy.secrets)
-                back_up(change, file.client.id, sealed=sealed)
+                if change not in plan.launchers:
+                    client = clients.get(change.path)
+                    sealed = _holds_credential(change, client, self._policy.secrets)
+                    back_up(change, client.id if client else launchers.SHELL, sealed=sealed)
                 apply(change)
             except InterlockError as error:
-                problems.append(str(error))
+                by_hand = (
+                    f" Add this line yourself: {change.lines[-1][1:]}" if change in plan.startup_files else ""
+                )
+                problems.append(f"{error}{by_hand}")
             else:
-                changed.append(file)
+                changed.append(change.path)
         if not changed:
             return problems
-        _say_list(f"Changed, with backups in {backups_folder()}:", (str(file.path) for file in changed))
+        _say_list(f"Changed, with backups in {backups_folder()}:", map(str, changed))
+        first = "Open a new terminal, and restart" if plan.launchers or plan.startup_files else "Restart"
         steps = [
-            "Restart your clients. `interlock unwrap` undoes all this.",
-            "A wrapped server gets only the variables that its entry names. Add others with --pass-env.",
+            f"{first} your clients. `interlock doctor` checks them, and `interlock unwrap` undoes all this."
         ]
-        if any(file.client.id == "codex" and file.has_hooks for file in changed):
-            steps.append("Codex skips new hooks until you trust them: run /hooks there.")
-        if any(file.in_project for file in changed):
+        if plan.servers:
+            steps.append(
+                "A wrapped server gets only the variables that its entry names. Add others with --pass-env."
+            )
+        if any(file.in_project and file.path in changed for file, _ in plan.changes):
             steps.append("The project's files now name paths on this machine, so do not commit them.")
         _say_list("Next:", steps)
         return problems
 
 
-def _holds_credential(change: Change, client: Client, secrets: Secrets) -> bool:
+def _holds_credential(change: Change, client: Client | None, secrets: Secrets) -> bool:
     """A file that could not be searched whole counts as holding one."""
     extractor = Extractor(load_catalog(), secrets)
     found = extractor.extract_bytes(change.before or b"", Source(path=change.path.name))
-    in_entries = map(extractor.configured, _servers(client, change.old))
+    in_entries = map(extractor.configured, _servers(client, change.old) if client else ())
     return bool(found.secrets or found.unchecked) or any(in_entries)
 
 

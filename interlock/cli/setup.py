@@ -1,5 +1,6 @@
 """The commands for getting started: `init`, `unwrap`, `doctor` and `demo`."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,20 +28,24 @@ def init(
         bool, typer.Option("--dry-run", help="Show the changes; write and start nothing.")
     ] = False,
     start: Annotated[bool, typer.Option(help="Start each new server once, to propose tags.")] = True,
+    enclose: Annotated[
+        bool, typer.Option(help="Have Claude Code, Codex and Gemini CLI start inside the enclosure.")
+    ] = True,
 ) -> None:
-    """Wrap your clients' MCP servers, install their hooks, and write a first policy."""
+    """Guard your clients: wrap their MCP servers, install hooks, start them enclosed, and write a policy."""
     from interlock.cli.first_run import FirstRun
 
-    raise typer.Exit(FirstRun(policy, scope, start=start).run(ask=not yes, dry_run=dry_run))
+    raise typer.Exit(FirstRun(policy, scope, start=start, enclose=enclose).run(ask=not yes, dry_run=dry_run))
 
 
 def unwrap(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")] = False,
 ) -> None:
-    """Take Interlock out of your clients' files. Edits made since `init` are kept, and so is the policy."""
+    """Take Interlock out of your clients' and shells' files. Later edits are kept, and so is the policy."""
     from interlock.cli.first_run import warn
-    from interlock.clients.change import apply, discard_backups
+    from interlock.clients.change import apply, discard_backups, made_folders
+    from interlock.clients.launchers import launcher_removals
     from interlock.clients.wrapping import files_to_restore, restoration
 
     changes, problems = [], []
@@ -51,11 +56,15 @@ def unwrap(
                 say(*change.diff(), "")
         except InterlockError as error:
             problems.append(str(error))
+    for change in launcher_removals():
+        changes.append(change)
+        say(*change.diff(), "")
     if not changes:
         say("There is nothing to unwrap.")
     elif not dry_run:
         if not yes:
             confirm("Make these changes?")
+        folders = made_folders(changes)
         for change in changes:
             try:
                 apply(change)
@@ -64,6 +73,9 @@ def unwrap(
             else:
                 discard_backups(change.path)
                 say(f"{'Removed' if change.after is None else 'Restored'} {change.path}")
+        for folder in folders:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
         say("Restart your clients.")
     warn(problems)
     raise typer.Exit(1 if problems else 0)
@@ -75,7 +87,7 @@ _SUBJECT_WIDTH = 21
 def doctor(
     policy: PolicyName = None,
 ) -> None:
-    """Try the policy, the keys, each server and the sensor, and say how to fix what fails."""
+    """Try the policy, keys, servers, enclosure and sensor, and say how each client is guarded."""
     from interlock.doctor.main import examine
 
     if not examine(policy, _show):

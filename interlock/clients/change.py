@@ -10,7 +10,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -40,13 +40,18 @@ class Change(Struct, frozen=True):
     before: bytes | None
     after: bytes | None
     """None stands for no file."""
-    old: JsonObject
-    new: JsonObject
+    old: JsonObject = {}
+    new: JsonObject = {}
+    lines: tuple[str, ...] = ()
+    """For a script, in place of those two: Interlock's own lines, each with its sign."""
+    mode: int = 0
+    made_folders: int = 0
+    """How many of the folders above it go with it, if that leaves them empty."""
 
     def diff(self) -> list[str]:
         """By key and not by line: a line of one of these files may hold any number of credentials."""
         names = ["/dev/null" if content is None else self.path for content in (self.before, self.after)]
-        return [f"--- {names[0]}", f"+++ {names[1]}", *_hunks((), self.old, self.new)]
+        return [f"--- {names[0]}", f"+++ {names[1]}", *_hunks((), self.old, self.new), *self.lines]
 
 
 def _hunks(path: tuple[str, ...], old: JsonObject, new: JsonObject) -> Iterator[str]:
@@ -121,6 +126,8 @@ class Backup(Struct, frozen=True):
     first: bool
     """The file was then as it had been before any `init`."""
     sealed: bool = False
+    made_folders: int = 0
+    """How many of the folders above it did not exist."""
 
     @property
     def file_name(self) -> str:
@@ -166,7 +173,8 @@ def back_up(change: Change, client: str, *, sealed: bool) -> None:
     folder = _folder_of(change.path) / _digest(change.after or b"")
     if (folder / _ABOUT).exists():
         return
-    backup = Backup(str(change.path), client, existed=change.before is not None, first=first, sealed=sealed)
+    missing = sum(not os.path.lexists(each) for each in change.path.parents)
+    backup = Backup(str(change.path), client, change.before is not None, first, sealed, missing)
     if change.before is not None:
         write_private(folder / backup.file_name, _box().encrypt(change.before) if sealed else change.before)
     write_private(folder / _ABOUT, msgspec.json.encode(backup))
@@ -199,3 +207,17 @@ def apply(change: Change) -> None:
         os.unlink(os.path.realpath(change.path))
     else:
         write_file(change.path, change.after)
+        if change.mode:
+            change.path.chmod(change.mode)
+
+
+def made_folders(changes: Iterable[Change]) -> list[Path]:
+    """Those that `init` made for the files that these changes remove, deepest first."""
+    counts = {Path(each.path): each.made_folders for each in all_backups() if each.made_folders}
+    made = {
+        folder
+        for change in changes
+        if change.after is None
+        for folder in change.path.parents[: counts.get(change.path, change.made_folders)]
+    }
+    return sorted(made, reverse=True)

@@ -24,6 +24,8 @@ class HookSettings(Struct, frozen=True):
     """What `interlock hook` calls the client, if not by its id."""
     in_groups: bool = True
     """An event has groups of handlers, with matchers. Otherwise it lists handlers, and the file a version."""
+    other_files: tuple[Path, ...] = ()
+    """They too may hold hooks, or turn them off. A relative one is the project's."""
     signs: tuple[Path, ...] = ()
     """Folders that show the client to be in use, beside the one that holds `path`."""
 
@@ -49,17 +51,17 @@ class Client(Struct, frozen=True):
         return (self.hooks and self.hooks.name) or self.id
 
 
-def _folder(variable: str, usual: Path) -> Path:
+def folder_in(variable: str, usual: Path) -> Path:
     return Path(os.environ.get(variable) or usual).expanduser().absolute()
 
 
 def known_clients() -> dict[str, Client]:
     home = Path.home()
-    settings = _folder("XDG_CONFIG_HOME", home / ".config")
+    settings = folder_in("XDG_CONFIG_HOME", home / ".config")
     if sys.platform == "darwin":
         settings = home / "Library" / "Application Support"
-    codex = _folder("CODEX_HOME", home / ".codex")
-    gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini" / "settings.json"
+    codex = folder_in("CODEX_HOME", home / ".codex")
+    gemini = folder_in("GEMINI_CLI_HOME", home) / ".gemini" / "settings.json"
     claude_events = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure")
     editors = [settings / name / "User" for name in ("Code", "Code - Insiders", "VSCodium")]
     cursor_events = (
@@ -70,16 +72,19 @@ def known_clients() -> dict[str, Client]:
         "postToolUse",
         "postToolUseFailure",
     )
-    copilot = _folder("COPILOT_HOME", home / ".copilot")
+    copilot = folder_in("COPILOT_HOME", home / ".copilot")
     clients = (
         Client("claude-desktop", "Claude Desktop", (settings / "Claude" / "claude_desktop_config.json",)),
         Client(
             "claude-code",
             "Claude Code",
-            (_folder("CLAUDE_CONFIG_DIR", home) / ".claude.json",),
+            (folder_in("CLAUDE_CONFIG_DIR", home) / ".claude.json",),
             ".mcp.json",
             hooks=HookSettings(
-                _folder("CLAUDE_CONFIG_DIR", home / ".claude") / "settings.json", claude_events, 60
+                folder_in("CLAUDE_CONFIG_DIR", home / ".claude") / "settings.json",
+                claude_events,
+                60,
+                other_files=(Path(".claude/settings.json"), Path(".claude/settings.local.json")),
             ),
             remote_type="http",
             # Its extension for editors sets CLAUDECODE in the person's terminals too.
@@ -91,7 +96,13 @@ def known_clients() -> dict[str, Client]:
             "Cursor",
             (home / ".cursor" / "mcp.json",),
             ".cursor/mcp.json",
-            hooks=HookSettings(home / ".cursor" / "hooks.json", cursor_events, 60, in_groups=False),
+            hooks=HookSettings(
+                home / ".cursor" / "hooks.json",
+                cursor_events,
+                60,
+                in_groups=False,
+                other_files=(Path(".cursor/hooks.json"),),
+            ),
             agent_variables=("CURSOR_AGENT",),
         ),
         Client(
@@ -117,7 +128,12 @@ def known_clients() -> dict[str, Client]:
             (codex / "config.toml",),
             ".codex/config.toml",
             key="mcp_servers",
-            hooks=HookSettings(codex / "hooks.json", ("UserPromptSubmit", "PreToolUse", "PostToolUse"), 60),
+            hooks=HookSettings(
+                codex / "hooks.json",
+                ("UserPromptSubmit", "PreToolUse", "PostToolUse"),
+                60,
+                other_files=(codex / "config.toml", Path(".codex/config.toml"), Path(".codex/hooks.json")),
+            ),
             headers_key="http_headers",
             agent_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX"),
             program="codex",
@@ -127,7 +143,12 @@ def known_clients() -> dict[str, Client]:
             "Gemini CLI",
             (gemini,),
             ".gemini/settings.json",
-            hooks=HookSettings(gemini, ("BeforeAgent", "BeforeTool", "AfterTool"), 60_000),
+            hooks=HookSettings(
+                gemini,
+                ("BeforeAgent", "BeforeTool", "AfterTool"),
+                60_000,
+                other_files=(Path(".gemini/settings.json"),),
+            ),
             url_key="httpUrl",
             agent_variables=("GEMINI_CLI",),
             program="gemini",

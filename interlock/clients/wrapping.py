@@ -4,18 +4,26 @@ import contextlib
 import copy
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
 from msgspec import Struct
 
-from interlock.clients import entries
+from interlock.clients import entries, launchers
 from interlock.clients.change import Change, all_backups, rewind
+from interlock.clients.coverage import Gap, way_round_launcher, why_hooks_do_not_run
 from interlock.clients.document import ConfigFile, read_file
 from interlock.clients.entries import UnwrappableError, WrapTarget, env_file, fill
-from interlock.clients.hook_settings import hooks_are_off, install_hooks, remove_hooks
-from interlock.clients.known import Client, ClientFile, client_files, known_clients, server_tables
+from interlock.clients.hook_settings import install_hooks, remove_hooks
+from interlock.clients.known import (
+    Client,
+    ClientFile,
+    client_files,
+    installed_program,
+    known_clients,
+    server_tables,
+)
 from interlock.clients.proposal import profile_for
 from interlock.model.catalog import Catalog
 from interlock.model.errors import InterlockError
@@ -54,7 +62,12 @@ class InitPlan:
         self.changes: list[tuple[ClientFile, Change]] = []
         self.servers: list[NewServer] = []
         self.unguarded: list[str] = []
+        self.left_to_do: list[str] = []
+        """What only the user can do."""
         self.unreadable: list[str] = []
+        self.enclosed: list[Client] = []
+        self.launchers: list[Change] = []
+        self.startup_files: list[Change] = []
         self.files = client_files(project)
         self._project, self._target, self._catalog, self._leave = project, target, catalog, leave
         self._profiles = dict(profiles)
@@ -67,13 +80,48 @@ class InitPlan:
         for file, content, document in opened:
             with self._reporting():
                 self._plan(file, content, document)
+        planned = {file.path: change.new for file, change in self.changes}
+        for client in dict.fromkeys(file.client for file in self.files if file.client.hooks):
+            with self._reporting():
+                self._leave_to_do(client, why_hooks_do_not_run(client, project, planned))
+
+    @property
+    def all_changes(self) -> list[Change]:
+        return [*(change for _, change in self.changes), *self.launchers, *self.startup_files]
+
+    def enclose(self, why_not: Callable[[], str]) -> None:
+        """Also have the command-line clients start inside the enclosure, unless there is a reason."""
+        clients = [client for client in known_clients().values() if client.program]
+        # One that has a launcher keeps it, though the PATH of this terminal may not lead to it.
+        clients = [client for client in clients if installed_program(client) or launchers.launched_by(client)]
+        if clients and (reason := why_not()):
+            titles = ", ".join(client.title for client in clients if not launchers.launched_by(client))
+            self.unguarded += [f"{titles}: not started inside the enclosure. {reason}"] * bool(titles)
+            clients = [client for client in clients if launchers.launched_by(client)]
+        if not clients:
+            return
+        self.enclosed = clients
+        with self._reporting():
+            self.launchers = list(launchers.launcher_changes(clients, self._target))
+            for client in clients:
+                self._leave_to_do(client, way_round_launcher(client))
+        real: dict[str, tuple[str, Path]] = {}
+        for shell, paths in launchers.startup_files().items():
+            real |= {os.path.realpath(path): (shell, path) for path in paths}
+        for shell, path in real.values():
+            with self._reporting():
+                self.startup_files += filter(None, [launchers.startup_change(shell, path)])
+
+    def _leave_to_do(self, client: Client, gap: Gap | None) -> None:
+        if gap:
+            self.left_to_do.append(f"{client.title}: {gap.cause} {gap.fix}")
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
         except InterlockError as error:
-            self.unreadable.append(str(error))
+            self.unreadable += [str(error)] * (str(error) not in self.unreadable)
 
     def _reserve_ids(self, file: ClientFile, value: JsonObject) -> None:
         for _, table in server_tables(file.client, value):
@@ -100,8 +148,6 @@ class InitPlan:
                 install_hooks(new, file.client, self._target)
             except UnwrappableError as error:
                 self.unguarded.append(f"{file.client.title}'s built-in tools: in {file.path}, {error}.")
-        if file.client.hooks and hooks_are_off(new):
-            self.unguarded.append(f"{file.client.title}'s built-in tools: {file.path} turns hooks off.")
         if new != old:
             document.become(new)
             self.changes.append((file, Change(file.path, content, document.content, old, new)))
@@ -149,16 +195,19 @@ class InitPlan:
         return next(each for each in candidates if self._profiles.get(each, profile) == profile)
 
 
-def files_to_restore(project: Path) -> list[tuple[Path, Client]]:
-    """Those that `init` would look at here, and all that it has changed anywhere."""
-    clients = known_clients()
-    found = [(file.path, file.client) for file in client_files(project)]
+def files_to_restore(project: Path) -> list[tuple[Path, Client | None]]:
+    """Those that `init` would look at here, and all that it has changed anywhere. A shell's has no client."""
+    clients: dict[str, Client | None] = {**known_clients(), launchers.SHELL: None}
+    found: list[tuple[Path, Client | None]] = [(file.path, file.client) for file in client_files(project)]
+    found += [(path, None) for paths in launchers.startup_files().values() for path in paths]
     found += [(Path(each.path), clients[each.client]) for each in all_backups() if each.client in clients]
     return list({os.path.realpath(path): (path, client) for path, client in reversed(found)}.values())[::-1]
 
 
-def restoration(path: Path, client: Client) -> Change | None:
+def restoration(path: Path, client: Client | None) -> Change | None:
     """Byte for byte from the backup if nothing else has changed. Otherwise only our own parts are undone."""
+    if client is None:
+        return launchers.startup_restoration(path)
     current = read_file(path)
     content, pristine = rewind(path, current)
     document = ConfigFile(path, content)

@@ -126,7 +126,9 @@ def test_every_client_is_wrapped_once_and_restored_exactly(own_user, project, in
     assert {backup.read_bytes() for backup in backups} == set(before.values())
     assert {stat.S_IMODE(backup.stat().st_mode) for backup in backups} == {0o600}
 
-    assert "nothing to change" in init().stdout
+    again = init().stdout
+    assert "+++" not in again
+    assert "not trusted" in again
     assert snapshot(own_user, project) == after
     init("--yes", "--no-start", "--scope", "moved")
     assert snapshot(own_user, project)[own_user / ".codex/hooks.json"].count(b"--scope moved") == 3
