@@ -243,14 +243,15 @@ class _Composer:
 
 def _pasted(first: Node, second: Node) -> Node | None:
     """Suggestions are printed as one line for each top-level key, and several may be pasted into one file."""
-    return _joined(first, second) if _is_one_line_of_flow(first) or _is_one_line_of_flow(second) else None
+    return _joined(first, second) if _is_as_printed(first) or _is_as_printed(second) else None
 
 
-def _is_one_line_of_flow(node: Node) -> bool:
-    span = node.span
-    return span.line == span.end_line and span.source.lines[span.line - 1].startswith(
-        ("[", "{"), span.column - 1
-    )
+def _is_as_printed(node: Node) -> bool:
+    """On one line, in brackets, and with entries or sections in it."""
+    span, members = node.span, node.each()
+    opening = span.source.lines[span.line - 1][span.column - 1 : span.column]
+    is_nested = all(isinstance(member.value, dict | list) for member in members)
+    return span.line == span.end_line and opening in ("[", "{") and bool(members) and is_nested
 
 
 def _joined(first: Node, second: Node) -> Node | None:
