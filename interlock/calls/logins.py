@@ -41,7 +41,8 @@ _EXPANSION = re.compile(r"\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|\$(?!\?)|[`!]|[<
 _ASSIGNMENT = re.compile(r"\w+=")
 _FUNCTION = re.compile(r"\bfunction\s|\(\s*\)\s*(?:[{(\[]|(?:if|for|while|until|case)\b)")
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
-_SQL_FILE = re.compile(r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\bcat [\w./~-]+\.sql \|)(?=\s|\Z)")
+_SQL_FILE = re.compile(r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\b(?:z?cat|gunzip -c|gzip -dc) [\w./~-]+\.sql(?:\.gz)? \|)(?=\s|\Z)")
+_LOG = re.compile(r".*\.(?:log|out|txt)")
 _UNNAMED = Host("", 0, tls=True, unverified=True)
 """It equals no host that a command names."""
 _STORES = ("s3", "gs")
@@ -115,6 +116,9 @@ class CommandParts:
     def _hosts_of(self, endpoints: Iterable[str]) -> tuple[Host, ...]:
         """With a second host, one of them may be a proxy, or take the place of a vendor's API."""
         effects, endpoints = self._effects, set(endpoints)
+        # A mail client logs in at its server, if it is given one, and not at the recipient's.
+        servers = {one.endpoint for one in effects.destinations if one.kind != "address"}
+        endpoints = endpoints & servers or endpoints
         is_plain = not slots_of(self._catalog).plain_http_clients.isdisjoint(effects.programs)
         return tuple(
             dict.fromkeys(
@@ -212,7 +216,9 @@ class CommandParts:
         variables = self._effects.variables
         names = {found[1] or found[2] or "" for found in _EXPANSION.finditer(self._line)}
         return all(
-            name in variables and not variables[name].computed and not name.startswith("BASH")
+            not variables[name].computed and not name.startswith("BASH")
+            if name in variables
+            else name in ("HOME", "PWD")
             for name in names
         )
 
@@ -261,6 +267,9 @@ class CommandParts:
     def _runs_what_it_writes(self) -> bool:
         paths = self._effects.paths
         written = {use.path for use in paths if use.writes}
+        # Looking at a log runs nothing.
+        runs = " ".join(part for part in self._effects.parts if part.split(" ")[0] not in self._known.filters)
+        written -= {path for path in written if _LOG.fullmatch(path) and path.rpartition("/")[2] not in runs}
         return any(use.reads and not use.writes and use.path in written for use in paths)
 
     def _other_programs_run_apart(self) -> bool:
@@ -287,20 +296,32 @@ class CommandParts:
 
     def stored(self) -> Iterator[Part]:
         """All of a command that only fills a store of secrets, perhaps from the project's settings."""
-        effects, feeders = self._effects, conventions(self._catalog).feeders
-        stores = [run.store() for run in self._runs if run.spelling not in (*feeders, "source", ".")]
-        statements = [text for _, text in self._statements if not text.startswith(("source ", ". "))]
+        effects, known = self._effects, conventions(self._catalog)
+        runs = [
+            run
+            for run, words in zip(self._runs, effects.runs, strict=False)
+            if run.spelling not in (*known.feeders, "source", ".")
+            and not re.fullmatch(known.checks, " ".join(word.text for word in words))
+        ]
+        stores = [run.store() for run in runs]
+        statements = [
+            text
+            for _, text in self._statements
+            if not text.startswith(("source ", ". ")) and not re.fullmatch(known.checks, text)
+        ]
         logins = {one for login in effects.logins for one in login.endpoints}
         # A variable or an earlier statement could choose another store.
         if (
             self._here
-            and len(stores) == len(statements) == 1
-            and stores[0] is not None
+            and len(stores) == len(statements)
+            and len({run.command for run in runs}) == 1
+            and None not in stores
             and len(effects.runs) <= MAX_PARTS
             and not (effects.variables or self._steers_the_shell or effects.cwd)
             and all(one.endpoint in logins for one in effects.destinations)
         ):
-            yield Part(Slot.CREDENTIAL, (Machine.STORE, *self._named(stores[0], direct=True)))
+            hosts = [host for store in stores for host in store or ()]
+            yield Part(Slot.CREDENTIAL, (Machine.STORE, *self._named(hosts, direct=True)))
 
     def _for_a_run(self) -> Iterator[Part]:
         """A program may take what it is handed to any host that the command names."""
@@ -325,7 +346,15 @@ class CommandParts:
             )
             if value.text and not value.computed and not is_used:
                 login = user_info(value.text)
-                yield Part(Slot.CREDENTIAL if login else Slot.DATA, to, self._at, login or value.text, name)
+                # As OPENAI_BASE_URL does for OPENAI_API_KEY.
+                is_routed = any(
+                    effects.facts.routing_variables.match(other)
+                    and other.partition("_")[0] == name.partition("_")[0]
+                    and one.text.startswith("https://")
+                    for other, one in variables.items()
+                )
+                is_login = login or (is_routed and names_a_credential(words_of(name), self._catalog))
+                yield Part(Slot.CREDENTIAL if is_login else Slot.DATA, to, self._at, login or value.text, name)
         saves = rf"(?:echo|printf) [^<>|]*>>? ?{conventions(self._catalog).settings_files}"
         may_send = effects.outgoing or effects.sends or effects.destinations or not self._is_plain
         for _, text in () if may_send else self._statements:
@@ -352,8 +381,9 @@ class CommandParts:
             return
         hosts = (*self._receivers, *self._named(list(run.hosts(settings)), direct=True))
         receiver = Machine.PROGRAM if hosts or run.stays_here else NamedProgram(run.name)
-        for text in run.logins():
-            yield Part(Slot.CREDENTIAL, (receiver, *dict.fromkeys(hosts)), self._at, text)
+        fields = [one for url in run.urls() for one in logins_in_url(url, self._catalog)]
+        for text, slot in (*((text, Slot.CREDENTIAL) for text in run.logins()), *fields):
+            yield Part(slot, (receiver, *dict.fromkeys(hosts)), self._at, text)
 
     @staticmethod
     def _named(texts: Sequence[str], *, direct: bool) -> list[Host]:
@@ -396,7 +426,8 @@ class CommandParts:
         ]
         # A client's own destinations are among the receivers already.
         clients = self._known.page_clients
-        runs = (part.split() for part in effects.parts if not _ASSIGNMENT.match(part))
+        user = re.compile(rf" {conventions(self._catalog).user_options}[ =][\w.+-]+@[\w.-]+(?= |\Z)")
+        runs = (user.sub("", part).split() for part in effects.parts if not _ASSIGNMENT.match(part))
         given = [word for run in runs if clients.isdisjoint(run[:1]) for word in run[1:]]
         words = (word.rpartition("=")[2] for word in given if not _ASSIGNMENT.match(word))
         arguments = [text for word in words for text in _URL.findall(word) or [word] * looks_like_host(word)]

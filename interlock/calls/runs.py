@@ -22,6 +22,7 @@ from interlock.text.words import words_of
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
 _SETTING = re.compile(r"([A-Za-z_][\w.-]*)=(.+)", re.DOTALL)
 _IN_CONNECTION_STRING = re.compile(r"(?i)(?:\A|[; ])(server|data source|host|password|pwd)=([^; ]+)")
+_IS_KEY = re.compile(r"\w[\w-]{19,}")
 _IS_HOST = re.compile(r"localhost|[A-Za-z][\w-]*:\d{2,5}")
 
 
@@ -38,12 +39,15 @@ class Conventions(Struct, frozen=True, forbid_unknown_fields=True):
     clients: dict[str, _Client]
     host_options: str
     file_endings: frozenset[str]
+    user_options: str
+    login_commands: frozenset[str]
     starts_programs: str
     properties: str
     setting_options: frozenset[str]
     assigning: str
     shows_settings: str
     stores: dict[str, str]
+    checks: str
     feeders: frozenset[str]
     settings_files: str
 
@@ -69,9 +73,19 @@ class ProgramRun:
         )
 
     @property
+    def command(self) -> tuple[str, ...]:
+        """Such as `gh secret set`."""
+        return self.spelling, *self._arguments[:2]
+
+    @property
     def stays_here(self) -> bool:
         """Unless its command names a host."""
         return self._client.here or self._client.offline
+
+    @property
+    def _is_literal(self) -> bool:
+        starts = self._known.starts_programs
+        return not (self._computed or any(re.fullmatch(starts, one) for one in self._arguments))
 
     def _options(self) -> Iterator[tuple[str, str]]:
         """Each option with what may be its value."""
@@ -84,18 +98,33 @@ class ProgramRun:
 
     def logins(self) -> list[str]:
         """The texts that it is given to log in with."""
-        if self._computed or any(re.fullmatch(self._known.starts_programs, one) for one in self._arguments):
+        if not self._is_literal:
             return []
         found = [
             value
             for name, value in self._options()
             if name in self._client.login.split() or names_a_credential(words_of(name), self._catalog)
         ]
-        for word in self._arguments:
+        for before, word in pairwise(["", *self._arguments]):
+            if before in self._known.login_commands and _IS_KEY.fullmatch(word):
+                found.append(word)
             found += map(user_info, _URL.findall(word)[:1] if " " not in word else ())
             pairs = _IN_CONNECTION_STRING.findall(word)
             found += [value for name, value in pairs if name[0] in "pP" and word.count("=") > 1]
         return list(filter(None, found))
+
+    def without_users(self) -> list[str]:
+        """Its arguments, but for the mail addresses that say who logs in."""
+        user = re.compile(rf"{self._known.user_options}[ =][\w.+-]+@[\w.-]+")
+        return [
+            word
+            for before, word in pairwise(["", *self._arguments])
+            if not (user.fullmatch(word) or user.fullmatch(f"{before} {word}"))
+        ]
+
+    def urls(self) -> list[str]:
+        """Those whose query it may be given a login in."""
+        return [word for word in self._arguments if _URL.fullmatch(word)] if self._is_literal else []
 
     def hosts(self, settings: Mapping[str, str]) -> Iterator[str]:
         """All that could name one, in its words or among the values of its variables."""
@@ -107,9 +136,11 @@ class ProgramRun:
                 yield from (
                     one for one in value.removeprefix("tcp:").split(",") if not one.isdigit() or one[5:]
                 )
-        for word in (*self._arguments, *settings.values()):
+        for word in (*self.without_users(), *settings.values()):
             yield from _URL.findall(word)
-            yield from (value for name, value in _IN_CONNECTION_STRING.findall(word) if name[0] not in "pP")
+            for name, value in _IN_CONNECTION_STRING.findall(word):
+                if name[0] not in "pP":
+                    yield re.sub(r",(?=\d+\Z)", ":", value.removeprefix("tcp:"))
             if " " in word or _URL.search(word) or word in logins or word.partition("=")[2] in logins:
                 continue
             for piece in re.sub(r"\A(?:[^=]*=|-\w(?=.*\.))", "", word).split(","):

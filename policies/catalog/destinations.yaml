@@ -40,7 +40,8 @@ registries:
 filters:
   [cat, cd, cut, echo, grep, head, jq, printf, sed, sleep, sort, tail, tee, tr, uniq, wc, "true", "false", json.tool, awk, tar,
    base64, column, fold, nl, paste, gunzip, zcat, sha256sum, shasum, date, seq, ls, mkdir, pwd, test, "[", exit,
-   export, readonly, unset, set, time, timeout, env, nice, nohup, command, stdbuf, gzip, bzip2, xz, zstd, rev, tac, md5sum]
+   export, readonly, unset, set, time, timeout, env, nice, nohup, command, stdbuf, gzip, bzip2, xz, zstd, rev, tac, md5sum,
+   sudo, xargs]
 # The same holds for these, when each use is of this form: a project's settings, a script in view, a plain login.
 harmless_uses:
   source .: '\S+ (?:\S*/)?(?:[\w.-]*\.env(?:\.[\w.-]+)?|activate)'

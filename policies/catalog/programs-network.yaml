@@ -80,7 +80,7 @@ pastebinit gist wgetpaste: {operands: upload*, options: {upload: -i, url: -b}}
 croc wormhole ffsend: {operands: text upload*}
 mosquitto_pub: {options: {host: -h --host, port: -p --port, url: -L --url, body: -m --message, upload: -f --file, credential: -P --pw, text: -t -u -q -i}}
 kcat kafkacat: {operands: upload*, flags: -CLPelq, options: {host: -b, text: -t -p -k -K -o -c -f}}
-swaks: {options: {address: -t --to, host: -s --server, credential: --auth-password -ap, text: --auth-user -au --from -f, flag: --tls, upload: --attach --attach-body, data: --body -d --data}}
+swaks: {options: {address: -t --to, host: -s --server, credential: --auth-password -ap, text: --auth-user -au --from -f -q --quit-after --header --h-Subject, port: -p --port, flag: --tls -tls --tls-on-connect --auth?, upload: --attach --attach-body, data: --body -d --data}}
 nc ncat netcat telnet:
   operands: host port
   flags: -46nNuvz

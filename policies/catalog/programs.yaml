@@ -76,15 +76,22 @@ credential_headers: >-
   authorization proxy-authorization cookie *api-key *api_key *apikey *-token *-auth-key *-secret *-secret-key
   *-subscription-key *-application-key *-access-key token
 
-# What runs a database client in one of the user's own containers, up to that command. Any other option could
-# name somebody else's cluster, and leaves the whole command opaque.
+# What runs a client in one of the user's own containers, or in a database's official image, up to that command.
+# Any other option could name somebody else's cluster, and leaves the whole command opaque.
 entering_containers: >-
   (?x) (?: (?:kubectl|oc) (?=.*?[ ]exec[ ]) (?: [ ] (?: -[itq]+ | --(?:stdin|tty|quiet) | [a-z0-9][\w./-]*
   | (?:-n|-c|--namespace|--container|--context) [ =] [\w.:/@-]+ ) )+ [ ]--
   | (?:docker|podman) (?:[-\ ]compose)? [ ]exec (?: [ ] (?: -[itT]+ | --(?:interactive|tty)
-  | (?:-u|-w|--user|--workdir) [ =] \S+ | (?:-e|--env) [ ] \w+=\S* ) )* [ ] \w[\w.-]* )
+  | (?:-u|-w|--user|--workdir) [ =] \S+ | (?:-e|--env) [ ] \w+=\S* ) )* [ ] \w[\w.-]*
+  | (?:docker|podman) [ ]run (?: [ ] (?: -[it]+ | --(?:rm|interactive|tty) | --net(?:work)? [ =] [\w.-]+
+  | (?:-e|--env) [ ] \w+=\S* ) )* [ ] (?:postgres|mysql|mariadb|redis|mongo) (?: :[\w.-]+ )? )
   (?= [ ] (?:.*[\s\x00])? (?:(?:redis|valkey|keydb)-cli|psql|pg_\w+|mysql\w*|mariadb[\w-]*|mongo\w*
-  |(?:\S*/)?sqlcmd|clickhouse[\w-]*|cqlsh|cypher-shell|influx|etcdctl|rabbitmqadmin) (?:[\s\x00]|\Z) )
+  |(?:\S*/)?sqlcmd|clickhouse[\w-]*|cqlsh|cypher-shell|influx|etcdctl|rabbitmqadmin|curl|wget) (?:[\s\x00]|\Z) )
+
+# A statement that sets the password of a database's user. The group is a login for that database.
+setting_a_password: >-
+  (?ix) \s* (?:alter|create) \s+ (?:user|role) \s+ (?:if\s+not\s+exists\s+)? [\w"'`@%.-]+ \s+ (?:[a-z_0-9]+\s+){0,6}?
+  (?:password|by) \s+ '([^'\\]+)'
 
 # What inline code has to mention for its URLs to count as contacted, and its file names as written.
 network_code: 'urlopen\(|urlretrieve\(|\b(?:requests|httpx|axios)\.(?:get|post|put|patch|request)\(|\bfetch\(|\bhttps?\.(?:get|request)\(|Net::HTTP|LWP::|curl_init|Invoke-(?:WebRequest|RestMethod)'

@@ -33,7 +33,11 @@ host_options: '(?i)-[hs]|--?[\w.-]*(?:host(?:name)?s?|servers?|url|uri|addr(?:es
 file_endings:
   [sql, cql, cypher, csv, tsv, json, jsonl, yaml, yml, toml, ini, conf, cfg, env, xml, txt, log, dump, bin, db, gz, tgz, tar,
    bz2, xz, jar, war, apk, aab, jks, keystore, p12, pfx, pem, crt, cer, key, gpg, asc, enc, ldif, js, ts, mjs, html, pdf, png,
-   exe]
+   exe, tsx, jsx, cjs, rb, php, go, csproj, sln, tf, tfvars, tfplan, ipynb, lock, sqlite, main, worker, celery, wsgi, asgi, settings]
+# The value of one of these says who logs in, even if it looks like a mail address.
+user_options: '--?(?:[\w-]*-)?(?:email|user|username)'
+# A word that follows one of these is a login too, if it cannot be a host.
+login_commands: [login, add-authtoken, authtoken, set-token]
 # In an argument: it may make the client start another program.
 starts_programs: '(?is).*(?:(?:\A|[\s;])(?:\\?!|\.?(?:shell|system)\b)|\b(?:curl|wget|nc|ncat|socat|bash)\b|\$\(|`).*'
 
@@ -79,6 +83,10 @@ stores:
   'gpg2?(?=.* --passphrase-fd)': --batch --yes --passphrase-fd --pinentry-mode --sign --detach-sign --armor -a -d --decrypt
   'jwt decode': --json
   htpasswd: -b -c -n -B -bc -cb -nb -bn -nbB -Bbn -bB -Bb
+# What may follow, to see that it has worked.
+checks: >-
+  (?:npm|pnpm|yarn) whoami|(?:gh|glab|fly|flyctl|vercel|(?:npx )?wrangler|supabase|docker|dotnet) (?:secrets?|user-secrets|variable|env) (?:list|ls)|aws
+  (?:sts get-caller-identity|configure list)|mc ls [\w-]{1,15}/?|echo ["']?[A-Za-z .]{1,15}["']?
 # What may stand in the same command, to feed one.
 feeders: [echo, printf, cat, grep, cut, tr, base64, head, tail]
 

@@ -24,6 +24,7 @@ _USE = re.compile(rb"\$\{?([A-Za-z]\w*)")
 _QUOTED_WHOLE = re.compile(
     r'[^"$`]*+"(?:[^"\\$`]|\\.|\$\((?:[^()]++|\([^()]*+\))*+\)|\$(?!\())*+"[^"$`]*+', re.DOTALL
 )
+_COMMIT_IDS = re.compile(r"\$\(git rev-list (?:--all|HEAD)(?: \| head(?: -n ?| -)\d+)?\)")
 _BLOCKS = ("program", "do_group", "compound_statement", "subshell")
 _WILDCARDS = ("*", "?", "[")
 _KEPT_BY_SHELL = re.compile(r"BASH\w*|REPLY|OLDPWD|OPTARG|MAPFILE")
@@ -73,6 +74,8 @@ class Certainty:
         written = word.written
         if not written:
             return "", True
+        if _COMMIT_IDS.fullmatch(written):
+            return "0", False  # however many they are, none is an option
         self._effects.spend(1 + len(written) // 64)
         start, quote, doubted, splits = "", "", False, False
         for token in _TOKEN.finditer(written):

@@ -251,6 +251,11 @@ class Transfer:
     def posts(self, word: Word) -> None:
         self._effects.sends = True
 
+    def query(self, word: Word) -> None:
+        self._effects.sends = True
+        if not word.computed and (found := self._effects.facts.setting_a_password.match(word.text)):
+            self.credential(Word(found[1]))
+
     def data(self, word: Word) -> Sources:
         """A body, or `@FILE`, `name@FILE`, `name=@FILE` and `name=<FILE`."""
         self._effects.sends = True
@@ -294,6 +299,5 @@ _ROLES: dict[str, Callable[[Transfer, Word], Sources | None]] = {
         if name not in ("take", "environment", "finish")
     },
     "authority": Transfer.insecure,
-    "query": Transfer.posts,
     "body": Transfer.posts,
 }

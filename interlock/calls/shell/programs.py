@@ -100,6 +100,7 @@ class Programs:
         self.routing_variables = _globs(general["routing_variables"], re.IGNORECASE)
         self.credential_headers = _globs(general["credential_headers"], re.IGNORECASE)
         self.entering_containers = re.compile(general["entering_containers"])
+        self.setting_a_password = re.compile(general["setting_a_password"])
         self.network_code = re.compile(general["network_code"])
         self.writing_code = re.compile(general["writing_code"])
         self.unknown = _program(general["unknown"], "unknown")

@@ -20,7 +20,8 @@ aws-bedrock-key:
     - "ABSKQmVkcm9ja0FQSUtleS<base64:28>{base64:50,80,220}"
     - "ABSK<base64:46>{base64:60,80,230}"
     - "bedrock-api-key-YmVkcm9jay5hbWF6b25hd3MuY29t<base64:40>{base64:60,1200,8192}"
-  hosts: ["bedrock*.{us,eu,ap,sa,ca,me,af,il,mx}-*.amazonaws.com", "bedrock-mantle.*.api.aws"]
+  hosts: ["{bedrock,bedrock-fips,bedrock-runtime,bedrock-runtime-fips}.{us,eu,ap,sa,ca,me,af,il,mx}-*.amazonaws.com",
+    "bedrock-mantle.*.api.aws"]
   tenants: ["*.amazonaws.com"]
   variables: [AWS_BEARER_TOKEN_BEDROCK]
 google-api-key:
@@ -88,6 +89,7 @@ yandex-oauth-token:
 digitalocean-token:
   shape: "do(p|o|r)_v1_{hex:56,64,80}"
   hosts: [api.digitalocean.com]
+  variables: [DIGITALOCEAN_ACCESS_TOKEN, DIGITALOCEAN_TOKEN, DO_TOKEN]
 cloudflare-token:
   shape: "cf(ut|at|k)_{alnum:40,48,64}"
   hosts: [api.cloudflare.com]

@@ -47,7 +47,7 @@ sourcegraph-token:
   tenants: ["*.sourcegraph.com"]
 npm-token:
   shape: "npm_{alnum:32,36,48}"
-  variables: [NPM_TOKEN]
+  variables: [NPM_TOKEN, NODE_AUTH_TOKEN]
 pypi-token:
   shape: "pypi-AgE(IcHlwaS5vcmc|NdGVzdC5weXBpLm9yZw){url:50,150,1024}"
 rubygems-key:
