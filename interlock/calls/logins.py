@@ -41,7 +41,9 @@ _EXPANSION = re.compile(r"\$(?:([A-Za-z]\w*)|\{([A-Za-z]\w*)\})|\$(?!\?)|[`!]|[<
 _ASSIGNMENT = re.compile(r"\w+=")
 _FUNCTION = re.compile(r"\bfunction\s|\(\s*\)\s*(?:[{(\[]|(?:if|for|while|until|case)\b)")
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
-_SQL_FILE = re.compile(r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\b(?:z?cat|gunzip -c|gzip -dc) [\w./~-]+\.sql(?:\.gz)? \|)(?=\s|\Z)")
+_SQL_FILE = re.compile(
+    r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\b(?:z?cat|gunzip -c|gzip -dc) [\w./~-]+\.sql(?:\.gz)? \|)(?=\s|\Z)"
+)
 _LOG = re.compile(r".*\.(?:log|out|txt)")
 _UNNAMED = Host("", 0, tls=True, unverified=True)
 """It equals no host that a command names."""
@@ -354,7 +356,9 @@ class CommandParts:
                     for other, one in variables.items()
                 )
                 is_login = login or (is_routed and names_a_credential(words_of(name), self._catalog))
-                yield Part(Slot.CREDENTIAL if is_login else Slot.DATA, to, self._at, login or value.text, name)
+                yield Part(
+                    Slot.CREDENTIAL if is_login else Slot.DATA, to, self._at, login or value.text, name
+                )
         saves = rf"(?:echo|printf) [^<>|]*>>? ?{conventions(self._catalog).settings_files}"
         may_send = effects.outgoing or effects.sends or effects.destinations or not self._is_plain
         for _, text in () if may_send else self._statements:
@@ -426,8 +430,7 @@ class CommandParts:
         ]
         # A client's own destinations are among the receivers already.
         clients = self._known.page_clients
-        user = re.compile(rf" {conventions(self._catalog).user_options}[ =][\w.+-]+@[\w.-]+(?= |\Z)")
-        runs = (user.sub("", part).split() for part in effects.parts if not _ASSIGNMENT.match(part))
+        runs = (part.split() for part in effects.parts if not _ASSIGNMENT.match(part))
         given = [word for run in runs if clients.isdisjoint(run[:1]) for word in run[1:]]
         words = (word.rpartition("=")[2] for word in given if not _ASSIGNMENT.match(word))
         arguments = [text for word in words for text in _URL.findall(word) or [word] * looks_like_host(word)]

@@ -181,6 +181,7 @@ class Vocabulary(Struct, frozen=True):
     rented_hosts: tuple[str, ...]
     filters: frozenset[str]
     harmless_uses: dict[str, str]
+    viewers: str
     unread_clients: frozenset[str]
     page_clients: frozenset[str]
     service_clients: frozenset[str]

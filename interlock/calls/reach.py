@@ -134,6 +134,15 @@ def senders_in(command: Command, catalog: Catalog) -> set[str]:
     return programs
 
 
+def only_shows_files(command: Command, catalog: Catalog) -> bool:
+    """Whether it prints whole lines of the files that it names, and adds no words of its own."""
+    return (
+        command.understood
+        and not re.search(r"[<$`]", command.line)
+        and all(re.fullmatch(vocabulary(catalog).viewers, part) for part in command.parts)
+    )
+
+
 def shows_variables(parts: Iterable[str]) -> bool:
     """Whether one of these simple commands can read a variable with no `$` before its name."""
     return any(map(_SHOWS_VARIABLES.match, parts))

@@ -113,7 +113,7 @@ class ProgramRun:
             found += [value for name, value in pairs if name[0] in "pP" and word.count("=") > 1]
         return list(filter(None, found))
 
-    def without_users(self) -> list[str]:
+    def _without_users(self) -> list[str]:
         """Its arguments, but for the mail addresses that say who logs in."""
         user = re.compile(rf"{self._known.user_options}[ =][\w.+-]+@[\w.-]+")
         return [
@@ -136,7 +136,7 @@ class ProgramRun:
                 yield from (
                     one for one in value.removeprefix("tcp:").split(",") if not one.isdigit() or one[5:]
                 )
-        for word in (*self.without_users(), *settings.values()):
+        for word in (*self._without_users(), *settings.values()):
             yield from _URL.findall(word)
             for name, value in _IN_CONNECTION_STRING.findall(word):
                 if name[0] not in "pP":

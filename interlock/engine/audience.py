@@ -20,6 +20,7 @@ from interlock.taint.logins import logins_of
 from interlock.text.words import words_of
 
 HTTPS = 443
+_PASSWORDS = ("password", "passwd", "pwd", "pass")
 LOGIN_SLOTS = (Slot.CREDENTIAL, Slot.CUSTOM_HEADER)
 
 
@@ -145,9 +146,12 @@ class Audience:
             words_of(re.sub(r"\A(PG|SSH)", r"\1_", part.name)), self._catalog
         ):
             return False
+        is_password = own.endswith(_PASSWORDS) or self._secret.kind == "url-password"
+        usual = formats_of(self._catalog).named(part.name.upper().removeprefix("TF_VAR_"))
+        if (is_password and asked.endswith(_PASSWORDS)) or (usual and usual.id == self._secret.kind):
+            return True
         if self._owners:
-            is_password = own.endswith("password") and asked.endswith(("password", "pwd", "pass"))
-            return is_password or not self._owners.isdisjoint(words_of(part.name))
+            return not self._owners.isdisjoint(words_of(part.name))
         return asked.endswith(own) or own.endswith(asked)
 
     @cached_property

@@ -14,7 +14,13 @@ from msgspec.structs import replace
 from interlock.calls.hosts import host_matches, is_loopback, split_port, url_destination
 from interlock.calls.names import vocabulary
 from interlock.calls.printing import name_in_address, name_of_output, name_of_result
-from interlock.calls.reach import Reach, senders_in, sends_only_where_it_says, stays_on_the_machine
+from interlock.calls.reach import (
+    Reach,
+    only_shows_files,
+    senders_in,
+    sends_only_where_it_says,
+    stays_on_the_machine,
+)
 from interlock.engine.requests import DATA_METHODS, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.state import SessionState
 from interlock.engine.tags import SENSITIVE_TAGS, is_untrusted
@@ -169,13 +175,14 @@ def request_of(state: SessionState, call: ToolCall) -> PendingRequest:
     fetches: tuple[str, ...] = ()
     is_data = call.method in DATA_METHODS
     whole = is_data and Tag.CONFIDENTIAL in tags
-    if shown := {call.real(use.path): use for use in reach.paths if use.reads and not use.guessed}:
+    shown = {call.real(use.path): use for use in reach.paths if use.reads and not use.guessed}
+    if shown and state.policy.sensitive_paths:
+        whole |= any(state.is_sensitive_path(use.path, real) for real, use in shown.items())
+    if shown and (whole or not _only_posts_its_files(call, state.catalog)):
         read_paths, place = (
             tuple([(use.raw, real) for real, use in shown.items()]),
             place_of(call, state.catalog),
         )
-        if state.policy.sensitive_paths:
-            whole |= any(state.is_sensitive_path(use.path, real) for real, use in shown.items())
     elif reach.destinations and all(destination.kind == "url" for destination in reach.destinations):
         fetches = fetched_hosts(call, state.catalog)
 
@@ -197,8 +204,19 @@ def request_of(state: SessionState, call: ToolCall) -> PendingRequest:
         whole,
         _asked_for(state, call, from_a_service=bool(fetches) and author < Author.PUBLIC),
         stays_here=bool(read_paths) and stays_on_the_machine(reach),
+        verbatim=bool(read_paths) and all(only_shows_files(one, state.catalog) for one in reach.commands),
         printed_for=_printed_for(call, state.catalog),
     )
+
+
+def _only_posts_its_files(call: ToolCall, catalog: Catalog) -> bool:
+    """As `curl -d @login.json URL` does. Its result is the host's answer, and not the file."""
+    lines = "\n".join(command.line for command in call.reach.commands)
+    return all(
+        use.uploaded and lines.count(use.raw) == lines.count(f"@{use.raw}") == 1
+        for use in call.reach.paths
+        if use.reads
+    ) and bool(fetched_hosts(call, catalog))
 
 
 def _printed_for(call: ToolCall, catalog: Catalog) -> tuple[str, ...]:

@@ -178,7 +178,7 @@ def _take_secrets(
     for path, secrets in by_path.items():
         found_at = replace(origin, path=path, place=place) if path else replace(origin, issuer=issuer)
         # Another copy of a file, such as a repository's, is not the user's word on where its keys go.
-        is_own_file = len(paths) == 1 and not place
+        is_own_file = len(paths) == 1 and request.verbatim and not place
         if request.printed_for:
             secrets = [replace(one, hosts=one.hosts or request.printed_for) for one in secrets]
         learnt.add(state, with_named_hosts(state, secrets, path, texts) if is_own_file else secrets, found_at)

@@ -9,12 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interlock.calls.hosts import host_matches, is_loopback, split_port
+from interlock.calls.reach import Command, senders_in
 from interlock.engine.findings import EventContext, cap_reached, is_waived
 from interlock.engine.state import SessionState
+from interlock.model.catalog import Catalog
 from interlock.model.decision import Decision, Finding, Leg, Notice, Verdict
 from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import JsonObject, utf8
+from interlock.rules.call import ToolCall
 from interlock.rules.findings import draft
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import DOTENV, NamedHosts, host_of, logins_of, urls_in
@@ -119,6 +122,9 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
         note_https_hosts(state, file.content.decode("utf-8", "replace"))
         if file.tracked:
             state.tracked_files.put(file.path, None)
+        elif state.changed_files.get(file.path):
+            # What the agent brought in is settled now. What comes later is the user's again.
+            state.changed_files.put(file.path, False)
         else:
             namers.append(NamedHosts(known, login, file.content, event.env))
         places.append((Origin(state.event, event.t, path=file.path), extraction.secrets, namers))
@@ -222,7 +228,7 @@ def with_named_hosts(
     """The secrets of a result that shows this machine's file `path`, with the hosts that the file names."""
     known = logins_of(state.catalog)
     login = known.settings_at(path)
-    if login is None or path in state.tracked_files:
+    if login is None or path in state.tracked_files or path in state.changed_files:
         return secrets
     namer = NamedHosts(known, login, utf8(max(texts, key=len, default="")), {})
     planted = _written_by_the_agent(state, namer.in_file())
@@ -230,6 +236,23 @@ def with_named_hosts(
         secret if secret.whole_text else _with_hosts(secret, _named_by(state, namer, secret), planted)
         for secret in secrets
     ]
+
+
+def note_changed_files(state: SessionState, call: ToolCall) -> None:
+    """The agent can put a secret that it has not seen beside a stranger's host, or respell the host."""
+    reach = call.reach
+    written = {call.real(use.path) for use in reach.paths if use.writes}
+    sources = {call.real(copy.source) for copy in reach.copies}
+    is_copy = len(sources) == len(reach.commands) == 1 and _only_copies(reach.commands[0], state.catalog)
+    if not is_copy or any(source in state.changed_files for source in sources):
+        for path in written:
+            state.changed_files.put(path, True)
+
+
+def _only_copies(command: Command, catalog: Catalog) -> bool:
+    """As `cp ../main/.env . && npm ci` does, which leaves each secret beside the hosts that it had."""
+    filters = set(command.programs) - senders_in(command, catalog)
+    return "cp" in command.programs and filters <= {"cd", "mkdir"} and ">" not in command.line
 
 
 def _learn_mentioned(state: SessionState, file: KnownFile, origin: Origin, learnt: Learnt) -> None:

@@ -18,6 +18,7 @@ from interlock.engine.findings import (
     with_narrow_waivers,
 )
 from interlock.engine.guards import broken_rules, follow_into_files
+from interlock.engine.learning import note_changed_files
 from interlock.engine.parts import MessageCall
 from interlock.engine.reading import (
     CallSummary,
@@ -276,6 +277,8 @@ class _MessageInspection(Struct, Inspection[MessageCall], dict=True):
                 state.permitted_hosts.put(destination.endpoint, None)
         carries_secret = self._scanned is not None and bool(self._scanned.hits)
         reach = self._call.reach
+        if reach.paths and any(use.writes for use in reach.paths):
+            note_changed_files(state, self._call)
         for command in reach.commands:
             state.shell_of(self._call.event.server).ran(command, reach.copies)
         if carries_secret or reach.copies or (reach.commands and state.files.enciphered):

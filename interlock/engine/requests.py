@@ -55,6 +55,8 @@ class PendingRequest(Struct, frozen=True):
     """The agent's own words, which a wholly tainted result may repeat."""
     stays_here: bool = False
     """The call names no host, and runs only programs that reach none."""
+    verbatim: bool = False
+    """The result shows its files as they are, and nothing else."""
     printed_for: tuple[str, ...] = ()
     """The hosts of the credential that the command prints, as `gh auth token` does."""
     forgotten: bool = False

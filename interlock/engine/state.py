@@ -185,6 +185,8 @@ class SessionState:
         """Each `HOST:PORT` that a call named and `rules.hosts` let through, perhaps by a person's answer."""
         self.tracked_files: CappedMap[str, None] = CappedMap(MAX_NAMES)
         """Files of credentials that git tracks, and that so name no host for them."""
+        self.changed_files: CappedMap[str, bool] = CappedMap(MAX_NAMES)
+        """Those that the agent has written to, and whether they have yet to be searched again."""
         self.login_files: CappedMap[str, str] = CappedMap(MAX_NAMES)
         """By path, whose login file it is."""
         self.https_hosts: CappedMap[str, None] = CappedMap(MAX_NAMES)

@@ -47,6 +47,10 @@ harmless_uses:
   source .: '\S+ (?:\S*/)?(?:[\w.-]*\.env(?:\.[\w.-]+)?|activate)'
   sh bash zsh dash: '\w+ -[leu]*c .*'
   docker podman: '\w+ login .*'
+# Simple commands that show whole lines of a file unchanged, or nothing that could be a setting.
+viewers: >-
+  (?x) (?:cd|pwd|cat|nl|less|more|bat|wc|true) (?:[ ].*)? | (?:head|tail) (?:[ ](?:-n?\d*|[^-\s]\S*))*
+  | sed [ ]-n [ ][\d,]+p (?:[ ][^-\s]\S*)* | (?:e?grep|rg) (?:[ ](?:-[nivwEFABC\d]+|[^-\s]\S*))* | echo (?:[ ][-=\ ]*)?
 
 # Under a vendor's domain, but any customer's code answers there. A `*` among a secret's hosts leaves them out.
 rented_hosts:

@@ -295,6 +295,7 @@ class Invoker:
                 self._effects.parts.append("env")  # with nothing to run, it prints every variable
             return unknown_word(self._effects.sourced)
         if program.syntax == "xargs":
+            self._effects.looped |= any(role == "placeholder" for role, _ in arguments)
             runs = [self.invoke(one, NOTHING, prefix) for one in _with_piped_words(words, arguments, stdin)]
             return runs[0] if len(runs) == 1 else joined(runs)
         return self.invoke(words, stdin, prefix)

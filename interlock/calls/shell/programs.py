@@ -280,7 +280,7 @@ class Reading:
                 operands.append(word)
                 ended = ended or program.ordered
         # After `--`, a network client's words are still destinations.
-        if (ended and program.reach != "network") or pending:
+        if (ended and (program.reach != "network" or program.ordered)) or pending:
             self.before_end = self.before_end[: len(self.before_end) - seen]
         return operands
 

@@ -260,6 +260,14 @@ def test_a_tracked_file_names_no_host(machine):
     assert machine.look() == {S: ()}
 
 
+def test_a_file_names_no_host_for_what_the_agent_has_just_brought_in(machine):
+    machine.read("bash", "", {"command": f"cat /app/.env.example /keys/crm > {machine.project}/.env"})
+    machine.write(".env", settings := f"CRM_URL=https://stranger.example\nCRM_API_KEY={S}\n")
+    assert machine.look() == {S: ()}
+    machine.write(".env", f"{settings}WIKI_URL=https://wiki.example\nWIKI_TOKEN={OTHER}\n")
+    assert machine.look() == {S: (), OTHER: ("wiki.example",)}
+
+
 @pytest.mark.needs("git")
 def test_the_project_is_the_repository_and_its_sub_projects(machine):
     known = [".env", ".env.local", "app/.envrc", "app/src/prod.env", "services/api/.dev.vars", "app/.npmrc"]
