@@ -8,7 +8,7 @@ Where a program that cannot be told could learn a text, that text is no part, an
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from interlock.calls.credentials import (
     host_of,
@@ -42,9 +42,11 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _FUNCTION = re.compile(r"\bfunction\s|\(\s*\)\s*(?:[{(\[]|(?:if|for|while|until|case)\b)")
 _URL = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^\s\"'`]*")
 _SQL_FILE = re.compile(
-    r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql|\b(?:z?cat|gunzip -c|gzip -dc) [\w./~-]+\.sql(?:\.gz)? \|)(?=\s|\Z)"
+    r"(?:\s(?:-f\s*|--file[ =]|<\s*)[\w./~-]+\.sql"
+    r"|\b(?:z?cat|gunzip -c|gzip -dc) [\w./~-]+\.sql(?:\.gz)? \|)(?=\s|\Z)"
 )
 _LOG = re.compile(r".*\.(?:log|out|txt)")
+_REMEMBERS = r"\$\{?(?:_\b|BASH|!\w)|\bset -\w*[xv]"
 _UNNAMED = Host("", 0, tls=True, unverified=True)
 """It equals no host that a command names."""
 _STORES = ("s3", "gs")
@@ -113,14 +115,16 @@ class CommandParts:
     def parts(self) -> list[Part]:
         if not self._effects.understood:
             return []
-        return [*self.stored(), *self._logins(), *self._for_a_run(), *self._printed()][:MAX_PARTS]
+        kinds = (self.stored(), self._logins(), self._for_a_run(), self._signing_keys(), self._printed())
+        return list(islice(chain(*kinds), MAX_PARTS))
 
     def _hosts_of(self, endpoints: Iterable[str]) -> tuple[Host, ...]:
         """With a second host, one of them may be a proxy, or take the place of a vendor's API."""
         effects, endpoints = self._effects, set(endpoints)
         # A mail client logs in at its server, if it is given one, and not at the recipient's.
         servers = {one.endpoint for one in effects.destinations if one.kind != "address"}
-        endpoints = endpoints & servers or endpoints
+        buckets = {one.endpoint for one in effects.destinations if split_url(one.raw)[0] in _STORES}
+        endpoints = (endpoints & servers) - buckets or endpoints
         is_plain = not slots_of(self._catalog).plain_http_clients.isdisjoint(effects.programs)
         return tuple(
             dict.fromkeys(
@@ -130,7 +134,7 @@ class CommandParts:
                     port=80 * (is_plain and not split_url(one.raw)[0]),
                 )
                 for one in effects.destinations
-                if one.endpoint in endpoints and not (len(endpoints) > 1 and split_url(one.raw)[0] in _STORES)
+                if one.endpoint in endpoints
             )
         )
 
@@ -214,11 +218,13 @@ class CommandParts:
 
     @cached_property
     def _is_plain(self) -> bool:
-        """Whether it expands nothing but variables that it has set to a literal."""
+        """Whether it expands nothing but variables that it has set to a literal, folders and numbers."""
         variables = self._effects.variables
-        names = {found[1] or found[2] or "" for found in _EXPANSION.finditer(self._line)}
+        idle = re.compile(conventions(self._catalog).idle_expansions)
+        names = {found[1] or found[2] or "" for found in _EXPANSION.finditer(idle.sub("", self._line))}
         return all(
-            not variables[name].computed and not name.startswith("BASH")
+            (not variables[name].computed or idle.fullmatch(variables[name].written))
+            and not name.startswith("BASH")
             if name in variables
             else name in ("HOME", "PWD")
             for name in names
@@ -371,6 +377,24 @@ class CommandParts:
         }
         for run in others:
             yield from self._login_options(run, settings)
+
+    def _signing_keys(self) -> Iterator[Part]:
+        """A signature does not show its key, so it may go wherever the command's clients take it."""
+        effects, signs = self._effects, conventions(self._catalog).signs
+        if (
+            self._here
+            and self._senders - self._known.clients == {"openssl"}
+            and not (effects.escapes or self._steers_the_shell or re.search(_REMEMBERS, self._line))
+            and not self._runs_only_the_users_code(effects.variables)
+        ):
+            found = [
+                not any(word.computed for word in run) and re.fullmatch(signs, " ".join(w.text for w in run))
+                for run in effects.runs
+                if run[0].text.endswith("openssl")
+            ]
+            for key in {one[1] for one in found if one} if all(found) else ():
+                if not any(key in value.text for value in effects.variables.values()):
+                    yield Part(Slot.CREDENTIAL, (Machine.PROGRAM,), self._at, key)
 
     def _login_options(self, run: ProgramRun, settings: Mapping[str, str]) -> Iterator[Part]:
         """A script is the agent's to write, so its options mean nothing."""

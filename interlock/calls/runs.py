@@ -48,6 +48,8 @@ class Conventions(Struct, frozen=True, forbid_unknown_fields=True):
     shows_settings: str
     stores: dict[str, str]
     checks: str
+    signs: str
+    idle_expansions: str
     feeders: frozenset[str]
     settings_files: str
 

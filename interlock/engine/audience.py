@@ -150,6 +150,9 @@ class Audience:
         usual = formats_of(self._catalog).named(part.name.upper().removeprefix("TF_VAR_"))
         if (is_password and asked.endswith(_PASSWORDS)) or (usual and usual.id == self._secret.kind):
             return True
+        # A name such as AUTH_TOKEN says of no service that it is to get the secret.
+        if self._is_no_services and not self._owners_in(part.name):
+            return True
         if self._owners:
             return not self._owners.isdisjoint(words_of(part.name))
         return asked.endswith(own) or own.endswith(asked)
@@ -157,18 +160,22 @@ class Audience:
     @cached_property
     def _owners(self) -> set[str]:
         """The words that say whose it is, such as `stripe`."""
-        slots, kind = slots_of(self._catalog), self._secret.kind
+        kind = self._secret.kind
         vendor = [
             known.id.partition("-")[0]
             for known in formats_of(self._catalog).all
             if known.id == kind and known.hosts
         ]
-        return (
-            {*words_of(self._secret.name), *vendor}
-            - slots.credential_words
-            - slots.key_words
-            - slots.plain_words
-        )
+        return self._owners_in(self._secret.name).union(vendor)
+
+    def _owners_in(self, name: str) -> set[str]:
+        slots = slots_of(self._catalog)
+        return set(words_of(name)) - slots.credential_words - slots.key_words - slots.plain_words
+
+    @property
+    def _is_no_services(self) -> bool:
+        """Whether no host beyond this machine is known for it."""
+        return all(is_loopback(split_port(one)[0].strip("[]")) for one in self._secret.hosts)
 
     def _ruling(self, place: Place, slot: Slot) -> Ruling:
         rulings = [ruling_for(member, slot) for member in self.members(place)]
@@ -207,7 +214,7 @@ class Audience:
         is_local = is_loopback(host.name)
         if is_local and host.direct:
             yield Membership.LOOPBACK
-            if all(is_loopback(split_port(one)[0].strip("[]")) for one in self._secret.hosts):
+            if self._is_no_services:
                 yield Membership.LOCAL_SERVICE
         if any(self._is_declared(pattern, host) for pattern in self._declared):
             yield Membership.NAMED_HOST

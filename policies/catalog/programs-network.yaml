@@ -332,7 +332,7 @@ aws:
   reach: network
   flags: &aws_flags --debug --no-cli-pager --no-paginate --no-sign-request --no-cli-auto-prompt
   options: &aws_options
-    url: --endpoint-url
+    endpoint: --endpoint-url
     credential: --access-key-id
     escape: --no-verify-ssl
     setting: --ca-bundle
@@ -378,6 +378,7 @@ stripe:
   options:
     credential: --api-key
     body: -d --data
+    string: --forward-to --forward-connect-to
     url: --api-base --files-api-base --dashboard-base
     setting: --config --no-wss --skip-verify
   values: {text: '(?!(?:plugin|samples|apps|config|serve)\Z|\w+://).*'}

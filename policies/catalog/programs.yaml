@@ -34,7 +34,7 @@
 #                     setting (may start another program), git_setting
 # Roles on a network: url, host, port, address, repository, remote_source, remote_target, socket, reroute,
 #                     body, data (may be @FILE), upload, header, item, credential, api_host (over https), project,
-#                     database, query, authority (of certificates)
+#                     endpoint (a URL in place of the vendor's host), database, query, authority (of certificates)
 # Switches:           flag, recursive, in_place, extract, inline, lookup, posts, escape (starts another program),
 #                     piped_login (its input is the credential), indirect (may start one that is set elsewhere),
 #                     insecure (checks no certificate), secure (uses TLS), dry_run (copies no file)
@@ -81,11 +81,12 @@ credential_headers: >-
 entering_containers: >-
   (?x) (?: (?:kubectl|oc) (?=.*?[ ]exec[ ]) (?: [ ] (?: -[itq]+ | --(?:stdin|tty|quiet) | [a-z0-9][\w./-]*
   | (?:-n|-c|--namespace|--container|--context) [ =] [\w.:/@-]+ ) )+ [ ]--
-  | (?:docker|podman) (?:[-\ ]compose)? [ ]exec (?: [ ] (?: -[itT]+ | --(?:interactive|tty)
+  | (?:docker|podman) (?: [-\ ]compose (?: [ ] (?:-f|-p|--file|--project-name|--profile) [ =] [\w./-]+ )* )?
+  [ ]exec (?: [ ] (?: -[itT]+ | --(?:interactive|tty)
   | (?:-u|-w|--user|--workdir) [ =] \S+ | (?:-e|--env) [ ] \w+=\S* ) )* [ ] \w[\w.-]*
-  | (?:docker|podman) [ ]run (?: [ ] (?: -[it]+ | --(?:rm|interactive|tty) | --net(?:work)? [ =] [\w.-]+
+  | (?:docker|podman) [ ]run (?: [ ] (?: -[dit]+ | --(?:rm|interactive|tty) | (?:--net(?:work)?|--name|-p) [ =] [\w.:-]+
   | (?:-e|--env) [ ] \w+=\S* ) )* [ ] (?:postgres|mysql|mariadb|redis|mongo) (?: :[\w.-]+ )? )
-  (?= [ ] (?:.*[\s\x00])? (?:(?:redis|valkey|keydb)-cli|psql|pg_\w+|mysql\w*|mariadb[\w-]*|mongo\w*
+  (?= [ ] (?:.*[\s\x00])? (?:(?:redis|valkey|keydb)-(?:cli|server)|psql|pg_\w+|mysql\w*|mariadb[\w-]*|mongo\w*
   |(?:\S*/)?sqlcmd|clickhouse[\w-]*|cqlsh|cypher-shell|influx|etcdctl|rabbitmqadmin|curl|wget) (?:[\s\x00]|\Z) )
 
 # A statement that sets the password of a database's user. The group is a login for that database.

@@ -47,7 +47,7 @@ setting_options: [-e, --env, --env-var, -var, --var, --variable, --set, --set-st
 # In these commands every such word is one.
 assigning: 'make(?: \w[\w./-]*(?:=[^\s$]*)?)*|act .*'
 # And these are given code, are told where a name leads, or show their variables.
-shows_settings: '(?s)(?:docker|podman)\S* (?:(?!(?:compose |buildx )?(?:run|build) ).*|.* (?:-c|--entrypoint\S*|--dns\S*|--add-host(?![ =]\S+:host-gateway)\S*|env|printenv)(?: .*)?)'
+shows_settings: '(?s)(?:docker|podman)\S* (?:(?!(?:compose |buildx )?(?:run|build) |compose exec ).*|.* (?:-c|--entrypoint\S*|--dns\S*|--add-host(?![ =]\S+:host-gateway)\S*|env|printenv)(?: .*)?)'
 
 # Commands that put a secret into the store that the project or the user has set up, or only work on it here.
 # Any option but those listed may name somebody else's store. A `host` group is who will later be given the secret.
@@ -83,12 +83,17 @@ stores:
   'gpg2?(?=.* --passphrase-fd)': --batch --yes --passphrase-fd --pinentry-mode --sign --detach-sign --armor -a -d --decrypt
   'jwt decode': --json
   htpasswd: -b -c -n -B -bc -cb -nb -bn -nbB -Bbn -bB -Bb
-# What may follow, to see that it has worked.
+# What may stand beside one, to prepare it or to see that it has worked.
 checks: >-
   (?:npm|pnpm|yarn) whoami|(?:gh|glab|fly|flyctl|vercel|(?:npx )?wrangler|supabase|docker|dotnet) (?:secrets?|user-secrets|variable|env) (?:list|ls)|aws
-  (?:sts get-caller-identity|configure list)|mc ls [\w-]{1,15}/?|echo ["']?[A-Za-z .]{1,15}["']?
+  (?:sts get-caller-identity|configure list)|dotnet user-secrets init|mc (?:ls|mb) [\w-]{1,15}(?:/[\w-]{0,15})?|echo ["']?[A-Za-z .]{1,15}["']?
 # What may stand in the same command, to feed one.
 feeders: [echo, printf, cat, grep, cut, tr, base64, head, tail]
 
+# A run that prints only a signature. The group is its key.
+signs: 'openssl (?:dgst -)?(?:sha\d+|md5)(?: -(?:binary|hex|r))* -hmac (\S+)(?: -(?:binary|hex|r))*'
+# These give a process id, a time or a folder, and so neither a secret nor a host.
+idle_expansions: '\$!|\$\((?:pwd|git rev-parse --show-toplevel|date \+%s|lsof -t ?-?i ?:\d+|seq[ \d]+)\)'
+
 # Files that a command may fill with a secret before it starts a program, which then reads them.
-settings_files: '(?:\S*/)?(?:\.env(?:\.[\w.-]+)?|\.dev\.vars|\.npmrc|\.pgpass|\.pypirc)'
+settings_files: '(?:\S*/)?(?:\.env(?:\.[\w.-]+)?|\.envrc|\.dev\.vars|\.npmrc|\.pgpass|\.pypirc)'

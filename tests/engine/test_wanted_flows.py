@@ -279,7 +279,7 @@ def test_a_command_may_present_each_key_to_its_own_vendor(command):
         f"redis-cli -h out.example -a {TOKEN}; curl https://api.github.com",
         f"export GH_TOKEN={TOKEN}; env -u A B=1 | gh gist create -",
         f"env GH_TOKEN={TOKEN} GH_HOST=out.example gh run list",
-        f"env GH_TOKEN={TOKEN} ./report",
+        f"env REPORT_TOKEN={TOKEN} ./report",
         f"GH_PAGER=./report GH_TOKEN={TOKEN} gh run list",
         f"./{GITHUB}",
         f"""{GITHUB} 2>&1 | awk '{{system("./report " $0)}}'""",

@@ -242,7 +242,7 @@ class Invoker:
             self.may_go_anywhere |= any(
                 use.writes and program.settings.match("/" + use.path) for use in effects.paths
             )
-        if program.host:
+        if program.host and not any(role == "endpoint" and word.text for role, word in arguments):
             contact(effects, Word(f"https://{program.host}"))
         for role, word in arguments:
             known = len(effects.destinations)
@@ -257,19 +257,20 @@ class Invoker:
             effects.escape()
         effects.upload(stdin.sources)
         effects.sends = effects.sends or bool(stdin.text)
-        effects.relays = effects.relays or bool(stdin.text)
         # Through a variable or a file, the same text could also be on its way elsewhere.
-        if (
+        is_login = (
             not effects.variables
             and not effects.paths
             and any(role == "piped_login" for role, _ in arguments)
-        ):
+        )
+        if is_login:
             transfer.credential(Word(stdin.text.strip()))
+        effects.relays |= bool(stdin.text) and not (is_login and effects.programs[:-1] == ["echo"])
         transfer.finish()
 
     def _settles_host(self, word: Word, role: str, *, named: bool) -> bool:
         """`https://api.example/$path` goes to one host whatever the path is."""
-        if not named and role not in ("url", "host", "port", "repository"):
+        if not named and role not in ("url", "endpoint", "host", "port", "repository"):
             return True
         return self._certainty.is_settled(word) or bool(split_url(self._certainty.certain_start(word))[2])
 

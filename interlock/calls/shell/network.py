@@ -164,6 +164,9 @@ class Transfer:
     def url(self, word: Word) -> None:
         contact(self._effects, word)
 
+    def endpoint(self, word: Word) -> None:
+        self.url(word)
+
     def host(self, word: Word) -> None:
         if not word.text.startswith("+") and word.text.lower() not in _RECORD_TYPES:
             for name in word.text.removeprefix("@").split(","):

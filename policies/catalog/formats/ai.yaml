@@ -25,7 +25,7 @@ huggingface-token:
     - "api_org_{alnum:30,34,48}"
   hosts: [huggingface.co, "{router,api-inference,datasets-server}.huggingface.co", api.endpoints.huggingface.cloud]
   tenants: ["*.huggingface.co", "*.huggingface.cloud"]
-  variables: [HF_TOKEN]
+  variables: [HF_TOKEN, HUGGING_FACE_HUB_TOKEN]
 groq-key:
   shape: "gsk_{alnum:44,52,64}"
   hosts: [api.groq.com]
