@@ -38,8 +38,8 @@ check: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Real clients and servers for the tests that need Node or the 1.x Python SDK.
-tools: .tools/node_modules .tools/mcp1
+# Real clients and servers for the tests that need Node or the 1.x Python SDK, and real agent frameworks.
+tools: .tools/frameworks .tools/node_modules .tools/mcp1
 
 .tools/node_modules: tests/package.json
 	mkdir -p .tools
@@ -50,6 +50,11 @@ tools: .tools/node_modules .tools/mcp1
 .tools/mcp1:
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet --disable-pip-version-check 'mcp>=1.30,<2'
+
+.tools/frameworks:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet --disable-pip-version-check \
+		langchain==1.7.1 langgraph==1.3.6 openai-agents==0.30.0 pydantic-ai-slim==2.85.0
 
 bench: install .tools/fastmcp .tools/mcp-gateway
 	$(BIN)/python benchmarks/latency --peers .tools

@@ -43,7 +43,8 @@ _PLAIN_RESULT = _ENVELOPE | {"result"}
 
 
 def ingest(state: SessionState, event: McpMessage) -> Decision:
-    request = state.pending.answered_by(event) or _unrequested(state, event)
+    asked = state.pending.peek(event) if event.partial else state.pending.answered_by(event)
+    request = asked or _unrequested(state, event)
     origin = Origin(state.event, event.t, event.server, request.tool)
     body = _body(event.message)
     describes_itself = request.method in SELF_DESCRIPTIONS

@@ -153,6 +153,8 @@ class McpMessage(BaseEvent, frozen=True, kw_only=True, tag="mcp"):
     opinion: Opinion | None = None
     held: bool = True
     """False when a client only reports it afterwards, so that it can be neither stopped nor changed."""
+    partial: bool = False
+    """It is one piece of a result, as a generator yields them, and the call stays open."""
     tool_changed: bool = False
     """The called tool's definition differs from its stored pin, and the user has not accepted that."""
     enclosed: bool = False

@@ -6,7 +6,6 @@ These are its requests, and the remote ends of its runtime and sessions. `enclos
 import asyncio
 import contextlib
 import os
-import signal
 import socket
 from collections import deque
 from collections.abc import AsyncIterator
@@ -153,7 +152,7 @@ class JoinedRuntime(Runtime):
 
     def __init__(self, options: RunOptions, operator: Operator) -> None:
         self.options, self.operator = options, operator
-        self.scope_folder, self.health_checks = None, []
+        self.scope_folder, self.health_checks, self._reloads = None, [], set()
         self._fleet, self.serves_health, self.on_reload = None, False, []
 
     @property
@@ -167,12 +166,18 @@ class JoinedRuntime(Runtime):
     @contextlib.asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
         self._first = await self._connect()
-        # The outside follows an edit of the policy whenever it is asked to open.
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._first.ask, Open("", ANONYMOUS))
         try:
             yield
         finally:
             await self._first.close()
+
+    def is_edited(self) -> bool:
+        """Only the outside can tell."""
+        return True
+
+    async def reload(self) -> None:
+        # The outside follows an edit of the policy whenever it is asked to open.
+        await self._first.ask(Open("", ANONYMOUS))
 
     def pins(self, server_id: str) -> PinStore:
         return _JoinedPins(server_id, self._first)

@@ -57,6 +57,7 @@ async def _serve(
 
             runtime = joined = JoinedRuntime(options, console.tell)
             await stack.enter_async_context(joined.joined())
+            loop.add_signal_handler(signal.SIGHUP, joined.reload_soon)
             pin_store, notices = (
                 joined.pins,
                 [Notice("enclosure", "Joined the enclosure that it was started in.")],

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
 SDK1_PYTHON = TOOLS / "mcp1" / "bin" / "python"
+FRAMEWORKS = TOOLS / "frameworks"
 
 
 def _has_bcc():
@@ -38,6 +39,7 @@ CHECKS = {
     "enclosure": (_can_enclose, "user namespaces and nftables; see `interlock doctor`"),
     "compiled": (lambda: native.IS_COMPILED, "the C loops, which `make install` builds with gcc or clang"),
     "node": (lambda: bool(shutil.which("node")) and NODE_MODULES.is_dir(), "Node and `make tools`"),
+    "frameworks": (FRAMEWORKS.exists, "the agent frameworks from `make tools`"),
     "mcp1": (SDK1_PYTHON.exists, "the 1.x Python SDK from `make tools`"),
 }
 

@@ -77,7 +77,7 @@ class ToLegacy:
                 return self._shared
             return _RANKS.get(text_at(params, "level"), len(eras.LOG_LEVELS)) < _wanted_rank(origin)
         if method != messages.RESOURCE_UPDATED and method not in eras.LIST_CHANGES:
-            return method == "notifications/elicitation/complete"
+            return bool(method == "notifications/elicitation/complete")
         for listener, wanted in list(self._listeners.items()):
             if method in eras.LIST_CHANGES:
                 matches = eras.LIST_CHANGES[method] in wanted
@@ -118,7 +118,7 @@ class ToLegacy:
         elif "url" in object_at(call.meta, eras.CAPABILITIES, "elicitation"):
             go_on(success({"action": "accept"}))
         else:
-            needed = {"requiredCapabilities": {"elicitation": {"url": {}}}}
+            needed: JsonObject = {"requiredCapabilities": {"elicitation": {"url": {}}}}
             call.answer(failure(messages.MISSING_CAPABILITY, text, data=needed))
 
     def _listen(self, call: RpcCall) -> None:
