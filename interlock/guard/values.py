@@ -170,7 +170,7 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
         return dict(zip(kind._fields, value, strict=True))
     if hasattr(kind, "model_fields") or hasattr(kind, "__fields__"):
         computed = {name: getattr(value, name) for name in getattr(kind, "model_computed_fields", ())}
-        return vars(value) | (getattr(value, "__pydantic_extra__", None) or {}) | computed
+        return {**vars(value), **(getattr(value, "__pydantic_extra__", None) or {}), **computed}
     return _attributes(value) if any(hasattr(kind, mark) for mark in _RECORD_MARKS) else None
 
 
