@@ -10,7 +10,7 @@ import threading
 import uvloop
 
 from interlock.gateway.authority import Authority
-from interlock.gateway.judge import Edge, RefusedError
+from interlock.gateway.judge import Edge, Judge, RefusedError
 from interlock.gateway.server import Gateway
 from tests.support.hosts import WebHost
 
@@ -66,7 +66,7 @@ class WordExchange:
         return WordFilter(self.judge) if from_client != self.peer.inbound else None
 
 
-class WordJudge:
+class WordJudge(Judge):
     """Also refuses `denied.example`, and what is unread unless it goes to the tunnel `pinned.example`."""
 
     def __init__(self):
