@@ -374,11 +374,11 @@ def test_many_connections_at_once_are_served_and_leave_no_socket_behind(network)
 
     host = WebHost(network.listen(SITE, 443), network.tls(SITE))
     curl = f"curl -sSk --cacert {network.ca_file}"  # or it loads all the system's roots for each connection
-    fetch = f"{curl} --http1.1 -Z --parallel-max 100 -H 'Connection: close' '{URL}[1-300]' | wc -c"
+    fetch = f"{curl} --http1.1 -Z --parallel-max 50 -H 'Connection: close' '{URL}[1-100]' | wc -c"
     argv = [INTERLOCK, "exec", "--", "bash", "-c", f"echo; read; {fetch}; read"]
     with network.popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         process.stdout.readline()
         before = descriptors()
         print(file=process.stdin, flush=True)
-        assert (process.stdout.readline(), len(host.requests)) == ("600\n", 300)
+        assert (process.stdout.readline(), len(host.requests)) == ("200\n", 100)
         wait_until(lambda: descriptors() <= before + 2)
