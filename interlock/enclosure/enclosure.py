@@ -15,6 +15,7 @@ from interlock.enclosure import sockets
 from interlock.enclosure.files import Covers
 from interlock.enclosure.join import Members
 from interlock.enclosure.loopback import Loopback
+from interlock.enclosure.masks.masks import Masks
 from interlock.enclosure.namespaces import Namespaces, UnavailableError, check_platform, unavailable
 from interlock.enclosure.network import Network
 from interlock.enclosure.trust import trust_inside
@@ -22,10 +23,13 @@ from interlock.gateway.authority import Authority
 from interlock.gateway.judge import Judge, Peer
 from interlock.gateway.server import Gateway
 from interlock.model.decision import Notice
+from interlock.model.events import ServerStart
 from interlock.model.policy import Server
 from interlock.rules.findings import fix_yaml
+from interlock.session.credentials import watch_for
 from interlock.session.runtime import Runtime
 from interlock.session.session import Session
+from interlock.session.stand_ins import withhold_variables
 from interlock.system.accounts import account_of
 from interlock.system.reaper import Entrance
 
@@ -94,6 +98,7 @@ class Enclosure:
         env: Mapping[str, str],
         user: str,
         *,
+        starts: Sequence[ServerStart] = (),
         also_open: Sequence[str] = (),
         relays_for: Server | None = None,
     ) -> AsyncIterator[None]:
@@ -135,7 +140,24 @@ class Enclosure:
             stack.callback(asyncio.create_task(self._follow(namespaces, loopback)).cancel)
             stack.push_async_callback(gateway.drain)
             stack.callback(namespaces.kill_all)
+            if self._gives_stand_ins():
+                withheld = await withhold_variables(self._session, {**env, **self.variables})
+                self.variables |= withheld
+                masks = Masks(self._session, self.covers, watch_for(self._session, starts), home, self._tell)
+                with _step("mask files"):
+                    supervision = await stack.enter_async_context(masks.running(withheld))
+                self.entrance = (*self.entrance[:-1], supervision)
             yield
+
+    def _gives_stand_ins(self) -> bool:
+        policy = self._session.policy
+        if not policy.secrets.stand_ins or policy.enforcement == "monitor":
+            return False
+        if runtime := self._sockets.open_runtime():
+            self._tell(
+                f"{self._server} has the real keys, because {runtime} is open and containers need them."
+            )
+        return not runtime
 
     async def _follow(self, namespaces: Namespaces, loopback: Loopback) -> None:
         cause = "its keeper was killed"

@@ -41,7 +41,6 @@ from interlock.session.credentials import knowing_credentials
 from interlock.session.runtime import RunOptions, Runtime, open_runtime
 from interlock.session.servers import default_id
 from interlock.session.session import Operator, Session
-from interlock.session.stand_ins import withhold_variables
 from interlock.system.accounts import STAYS_ROOT, default_user, stays_root
 from interlock.system.reaper import Entrance
 
@@ -200,9 +199,7 @@ class _Guard:
         await self._stack.enter_async_context(enclosure.running(namespaces, network, os.environ, self._user))
         # With its key, the inside could open a scope that is kept in a store.
         own = filter(None, (each["name"] for each in VARIABLE.finditer(self._runtime.policy.scope.key)))
-        withheld = await withhold_variables(self._session, os.environ | enclosure.variables)
-        self._variables = enclosure.variables | withheld | dict.fromkeys(own)
-        self._entrance = enclosure.entrance
+        self._variables, self._entrance = enclosure.variables | dict.fromkeys(own), enclosure.entrance
 
         async def count_left() -> int:
             return len(namespaces.processes())

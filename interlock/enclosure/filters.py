@@ -61,6 +61,36 @@ def system_calls() -> bytes:
     return _program(cases, _ALLOW)
 
 
+class _Renames(NamedTuple):
+    """The numbers of the calls, for 64-bit programs. A machine that lacks one has -1."""
+
+    seccomp: int
+    renameat2: int
+    unlinkat: int
+    renameat: int = -1
+    rename: int = -1
+    unlink: int = -1
+
+
+RENAMES = {
+    "x86_64": _Renames(317, 316, 263, 264, 82, 87),
+    "aarch64": _Renames(277, 276, 35, 38),
+    "riscv64": _Renames(277, 276, 35),
+}
+_THIRD_ARGUMENT, _REMOVE_FOLDER, _ASK_THE_LISTENER = 32, 0x200, 0x7FC00000
+
+
+def renames() -> bytes:
+    """Stops each call that renames or deletes a file, until the listener has answered."""
+    calls, machine = (
+        RENAMES[platform.machine()],
+        _Is(_ARCHITECTURE, MACHINES[platform.machine()][0].architecture),
+    )
+    removes_a_folder = _Is(_NUMBER, calls.unlinkat), _Is(_THIRD_ARGUMENT, _REMOVE_FOLDER)
+    asked = [((machine, _Is(_NUMBER, call)), _ASK_THE_LISTENER) for call in calls[1:] if call >= 0]
+    return _program([((machine, *removes_a_folder), _ALLOW), *asked], _ALLOW)
+
+
 _MARK = 0xFFFFF000 + 20
 _SYN, _ACK = 0x02, 0x10
 

@@ -22,6 +22,7 @@ INNER_USERS, FIRST_FOLDER = 0, 1
 _NEW_MOUNTS, _NEW_USERS, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 _GET_PARENT = 0xB702
 _KILL = 9
+_DETACH, _NO_FOLLOW = 2, 8
 _SWEEP_SECONDS = 5.0
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -116,6 +117,9 @@ class _Keeper:
     def mount(self, source: str, target: str, kind: str, flags: int, options: str) -> None:
         names = map(os.fsencode, (source, target, kind))
         _check(_libc.mount(*names, ctypes.c_ulong(flags), options.encode()))
+
+    def unmount(self, target: str) -> None:
+        _check(_libc.umount2(os.fsencode(target), _DETACH | _NO_FOLLOW))
 
 
 def main(lifeline: _socket.socket) -> None:

@@ -32,7 +32,6 @@ from interlock.sensor.pods.sidecar import node_socket, open_sidecar
 from interlock.session.runtime import Runtime
 from interlock.session.servers import process_environment, start_event
 from interlock.session.session import Session
-from interlock.session.stand_ins import withhold_variables
 from interlock.system.launch import Launcher, PlainLauncher, Process, ServerDownError
 from interlock.system.reaper import Entrance
 
@@ -194,7 +193,6 @@ class _EnclosingLauncher:
             judge = judging(session, start_event(server))
             self._judges[server.id] = await self._stack.enter_async_context(judge)
         enclosure = Enclosure(self._runtime, session, server.id, self._judges[server.id])
-        withheld = await withhold_variables(session, env)
         async with AsyncExitStack() as exits:
             namespaces, network = exits.enter_context(open_namespaces())
             await exits.enter_async_context(
@@ -203,9 +201,9 @@ class _EnclosingLauncher:
                     network,
                     env,
                     server.user,
+                    starts=[start_event(server)],
                     also_open=list(map(glob.escape, named)),
                     relays_for=None if self._strict else server,
                 )
             )
-            enclosure.variables = withheld | enclosure.variables
             return _Shared(enclosure, exits.pop_all())

@@ -23,6 +23,7 @@ from interlock.system.reaper import Entrance
 KEEPER_SECONDS = 10.0
 _OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1, 1 << 5, 1 << 12, 1 << 14, 1 << 17, 1 << 18
+_SHARED = 1 << 20
 _KEPT_FLAGS = 2 | 4 | 8
 """nosuid, nodev and noexec, which a remount may not drop. `statvfs` gives them the same values."""
 
@@ -63,7 +64,7 @@ class Namespaces:
         """What a process of ours needs to step inside."""
         names = ("ns/user", "ns/mnt", "ns/net", f"fd/{keeper.INNER_USERS}", f"fd/{keeper.FIRST_FOLDER}")
         *namespaces, folder = (f"/proc/{self.pid}/{name}" for name in names)
-        return namespaces, folder, filters.system_calls(), _OPEN_FILES
+        return namespaces, folder, filters.system_calls(), _OPEN_FILES, None
 
     @property
     def is_kept(self) -> bool:
@@ -94,6 +95,14 @@ class Namespaces:
     def set_bindable(self, target: Path, bindable: bool) -> None:
         """A mount that is not is left out of a copy of the tree above it."""
         self._ask("mount", "", str(target), "", _PRIVATE if bindable else _UNBINDABLE, "")
+
+    def unmount(self, target: str) -> None:
+        self._ask("unmount", target)
+
+    def share_mounts(self) -> None:
+        """From now on a new cover also reaches the sandboxes inside, unless one declines it."""
+        self._ask("mount", "", "/", "", _SHARED | _RECURSIVE, "")
+        self._ask("mount", "", ".", "", _PRIVATE | _RECURSIVE, "")
 
     def processes(self) -> list[int]:
         return keeper.processes_in(self._inner)

@@ -115,6 +115,12 @@ class Sockets:
                 if os.path.samefile(path, namespaces.seen_inside(path)):
                     namespaces.bind(self._covers_of.get(path) or self._cover(path), path, writable=True)
 
+    def open_runtime(self) -> str:
+        """What starts containers for the inside, if the socket of any is open."""
+        runtimes = (each for each, what in self._known.items() if what in catalog()["runtimes"])
+        paths = sockets_named(path for pattern in runtimes for path in glob.glob(pattern))
+        return next((self.describe(path) for path in sorted(paths) if self._open.match(path)), "")
+
     def describe(self, path: str) -> str:
         what = next((what for each, what in self._known.items() if fnmatch.fnmatchcase(path, each)), "")
         return f"{path} ({what})" if what else path

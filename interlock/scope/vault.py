@@ -10,7 +10,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from nacl.exceptions import CryptoError
@@ -101,18 +101,22 @@ class Vault:
             ) from None
         return kept
 
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        """One transaction."""
-        try:
-            make_private_folder(self._path.parent)
-            if not self._path.exists():
-                os.close(open_private(self._path, os.O_WRONLY))
-            with closing(sqlite3.connect(self._path, LOCK_SECONDS)) as database, database:
-                database.executescript(f"PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; {_SCHEMA}")
-                yield database
-        except (OSError, sqlite3.Error) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise InterlockError(
-                f"Cannot use the vault {self._path}: {cause}.", "Free some space, or fix or restore the file."
-            ) from None
+    def _open(self) -> AbstractContextManager[sqlite3.Connection]:
+        return transaction(self._path, _SCHEMA)
+
+
+@contextmanager
+def transaction(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
+    """With one of the vault's files. Raises InterlockError."""
+    try:
+        make_private_folder(path.parent)
+        if not path.exists():
+            os.close(open_private(path, os.O_WRONLY))
+        with closing(sqlite3.connect(path, LOCK_SECONDS)) as database, database:
+            database.executescript(f"PRAGMA secure_delete = ON; PRAGMA synchronous = EXTRA; {schema}")
+            yield database
+    except (OSError, sqlite3.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InterlockError(
+            f"Cannot use the vault {path}: {cause}.", "Free some space, or fix or restore the file."
+        ) from None

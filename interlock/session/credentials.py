@@ -19,6 +19,7 @@ from functools import cache, partial
 from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interlock.calls.paths import is_within, resolve_path
 from interlock.model.capped import CappedMap
@@ -46,7 +47,7 @@ MAX_SHARE_OF_TIME = 0.05
 _XDG = {"~/.config/": "XDG_CONFIG_HOME", "~/.cache/": "XDG_CACHE_HOME", "~/.local/share/": "XDG_DATA_HOME"}
 _TEMPLATE = "template"
 
-LookAgain: TypeAlias = Callable[..., Awaitable[None]]
+LookAgain: TypeAlias = Callable[..., Awaitable[bool]]
 """For a caller that must not wait for the next poll. Without `now`, it does nothing right after a look."""
 _Found: TypeAlias = dict[str, str]
 """Paths, each with the name of its login in the catalog, `_TEMPLATE`, or nothing for a dotenv file."""
@@ -59,6 +60,7 @@ class _Listing(Struct, frozen=True):
     files: _Found
     folders: list[str]
     is_repository: bool = False
+    path: str = ""
 
 
 def read_file(path: str, unread: list[str], limit: int = MAX_FILE_BYTES) -> bytes:
@@ -98,6 +100,10 @@ class CredentialFinder:
         self._listings: CappedMap[str, _Listing] = CappedMap(4 * MAX_FOLDERS)
         self._told: CappedMap[int, None] = CappedMap(remembered)
         self._unread: set[str] = set()
+        self.found: _Found = {}
+        self.searched: list[str] = []
+        self.login_places: list[str] = []
+        """Of the last look: the files but for templates, the projects' folders, and where logins may be."""
 
     def look(self, folders: Sequence[str], environment: Mapping[str, str], home: str) -> Discovery | None:
         """None if all is as it was at an earlier look."""
@@ -106,12 +112,16 @@ class CredentialFinder:
         folders = [os.path.normpath(each) for each in folders if os.path.isabs(each) and os.path.isdir(each)]
         unread: list[str] = []
         projects: dict[str, _Found] = {}
+        self.searched, self.login_places = [], []
         for folder in dict.fromkeys(folders):
             for repository, listing in self._walk(folder, home, unread):
                 projects.setdefault(repository, {}).update(listing.files)
+                self.searched.append(listing.path)
         logins = dict(self._logins(environment, folders[0] if folders else "/", home))
         paths = [*logins, *(path for found in projects.values() for path in found)]
         stamps = {path: stamped for path in paths if (stamped := stamp(path))}
+        kinds = {path: kind for found in projects.values() for path, kind in found.items()} | logins
+        self.found = {path: kinds[path] for path in stamps if kinds[path] != _TEMPLATE}
         state = hash((tuple(variables.items()), tuple(stamps.items())))
         if state in self._told:
             return None
@@ -137,6 +147,7 @@ class CredentialFinder:
         for name, login in self._known.logins.items():
             for spelling in login.paths:
                 for folder, rest in _places(spelling, environment, cwd, home):
+                    self.login_places.append(folder + rest)
                     if "*" in rest:
                         yield from ((path, name) for path in sorted(glob.glob(glob.escape(folder) + rest)))
                     else:
@@ -172,7 +183,7 @@ class CredentialFinder:
     def _listing(self, folder: str) -> _Listing:
         now, listing = stamp(folder), self._listings.get(folder)
         if listing is None or listing.stamp != now:
-            self._listings.put(folder, listing := self._list(folder, now))
+            self._listings.put(folder, listing := replace(self._list(folder, now), path=folder))
         return listing
 
     def _list(self, folder: str, now: tuple[int, ...]) -> _Listing:
@@ -195,15 +206,20 @@ class CredentialFinder:
         return _Listing(now, dict(sorted(files.items())), sorted(folders), os.path.lexists(f"{folder}/.git"))
 
 
-class _Watch:
+class Watch:
     """For `run` and `exec`, whose calls must not wait for the disk: one timer for all their engines."""
 
     def __init__(self, folders: Sequence[str], home: str) -> None:
-        self._look = partial(CredentialFinder(remembered=1).look, folders, dict(os.environ), home)
+        self.folders, self.finder = folders, CredentialFinder(remembered=1)
+        self._look = partial(self.finder.look, folders, dict(os.environ), home)
         self._latest = Discovery()
         self._due = 0.0
         self._sessions: list[Session] = []
         self._timer: asyncio.Task[None] | None = None
+
+    @property
+    def latest(self) -> Credentials | Prompt | None:
+        return self._latest.event
 
     @asynccontextmanager
     async def telling(self, session: Session) -> AsyncIterator[LookAgain]:
@@ -212,7 +228,7 @@ class _Watch:
         self._timer = self._timer or asyncio.create_task(self._follow())
         try:
             await self._latest.tell(session)
-            yield self._refresh_if_due
+            yield self.look_again
         finally:
             self._sessions.remove(session)
             if not self._sessions:
@@ -224,9 +240,11 @@ class _Watch:
             await asyncio.sleep(POLL_SECONDS)
             await self._refresh()
 
-    async def _refresh_if_due(self, *, now: bool = False) -> None:
-        if now or time.monotonic() >= self._due:
+    async def look_again(self, *, now: bool = False) -> bool:
+        """Returns whether it did."""
+        if is_due := now or time.monotonic() >= self._due:
             await self._refresh()
+        return is_due
 
     async def _refresh(self) -> None:
         began, discovery = time.thread_time(), self._look()
@@ -238,12 +256,16 @@ class _Watch:
                 await discovery.tell(session)
 
 
-_watch = cache(_Watch)
+_watch = cache(Watch)
 
 
 def knowing_credentials(
     session: Session, starts: Iterable[ServerStart] = ()
 ) -> AbstractAsyncContextManager[LookAgain]:
+    return watch_for(session, starts).telling(session)
+
+
+def watch_for(session: Session, starts: Iterable[ServerStart] = ()) -> Watch:
     """The projects are the working folder, each server's own, and the folders that its arguments name."""
     folders, home = [], user_home(session.policy)
     with suppress(FileNotFoundError):
@@ -252,7 +274,7 @@ def knowing_credentials(
         named = (word.partition("=")[2] if word.startswith("-") else word for word in start.command[1:])
         paths = (resolve_path(word, start.cwd, home) for word in named if word)
         folders += filter(os.path.isdir, (start.cwd, *paths))
-    return _watch(tuple(folders), home).telling(session)
+    return _watch(tuple(folders), home)
 
 
 def _places(spelling: str, environment: Mapping[str, str], cwd: str, home: str) -> list[tuple[str, str]]:
@@ -275,18 +297,20 @@ def _ask_git(repository: str, found: _Found) -> tuple[set[str], list[KnownFile]]
     if not repository:
         return set(), []
     names = {os.path.relpath(path, repository): path for path in found}
-    listed = os.fsdecode(_git(repository, "ls-files", "-z", "--", *names)).split("\0")
+    listed = os.fsdecode(run_git(repository, "ls-files", "-z", "--", *names)).split("\0")
     tracked = {names[name] for name in listed if name in names}
     names = {name: path for name, path in names.items() if path in tracked and found[path] == _TEMPLATE}
     if not names:
         return tracked, []
     newest = ("--count=4", "--sort=-committerdate", "--format=%(objectname)", "refs/remotes")
-    pushed = _git(repository, "for-each-ref", *newest).decode().split()
-    has_remote = bool(pushed or _git(repository, "remote"))
+    pushed = run_git(repository, "for-each-ref", *newest).decode().split()
+    has_remote = bool(pushed or run_git(repository, "remote"))
     wanted = [
         (commit, name) for commit in dict.fromkeys((*pushed, "HEAD")) for name in names if "\n" not in name
     ]
-    answers = _git(repository, "cat-file", "--batch", lines=[f"{commit}:{name}" for commit, name in wanted])
+    answers = run_git(
+        repository, "cat-file", "--batch", lines=[f"{commit}:{name}" for commit, name in wanted]
+    )
     templates = []
     for commit, name in wanted:
         header, _, answers = answers.partition(b"\n")
@@ -299,7 +323,7 @@ def _ask_git(repository: str, found: _Found) -> tuple[set[str], list[KnownFile]]
     return tracked, templates
 
 
-def _git(repository: str, *arguments: str, lines: Sequence[str] = ()) -> bytes:
+def run_git(repository: str, *arguments: str, lines: Sequence[str] = ()) -> bytes:
     """Empty if it fails. A repository's own settings must not make it run a program or fetch."""
     try:
         owner = os.stat(repository)

@@ -15,10 +15,13 @@ import time
 TERMINATE_SECONDS = 1.0
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVILEGES = 1, 36, 38
 _SET_SECCOMP, _SECCOMP_FILTER = 22, 2
+_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
 
-Entrance = tuple[list[str], str, bytes, tuple[int, int]]
-"""The way into an enclosure: its namespaces in order, the folder that it was made in, a seccomp filter, and
-the limit on open files as it was before the gateway raised its own."""
+Supervision = tuple[int, bytes, str]
+"""The number of the seccomp call, a filter that asks a listener, and the socket that gets the listener."""
+Entrance = tuple[list[str], str, bytes, tuple[int, int], Supervision | None]
+"""The way into an enclosure: its namespaces in order, the folder that it was made in, a seccomp filter, the
+limit on open files as it was before the gateway raised its own, and the supervision that masks need."""
 
 
 def _prctl(option: int, value: int) -> None:
@@ -34,7 +37,7 @@ def enter(entrance: Entrance) -> None:
     import resource
     import struct
 
-    paths, first_folder, program, open_files = entrance
+    paths, first_folder, program, open_files, supervision = entrance
     libc, folder = ctypes.CDLL(None, use_errno=True), os.readlink("/proc/self/cwd")
     fallback = os.open(first_folder, os.O_PATH)
     code = ctypes.create_string_buffer(program, len(program))
@@ -51,7 +54,29 @@ def enter(entrance: Entrance) -> None:
         if not isinstance(error, PermissionError) and os.fstat(fallback).st_nlink:
             raise
         os.fchdir(fallback)
+    if supervision:
+        _submit(*supervision)
     resource.setrlimit(resource.RLIMIT_NOFILE, open_files)
+
+
+def _submit(call: int, program: bytes, address: str) -> None:
+    """A process can have one listener. Where it has another's already, the message comes without one."""
+    import _socket
+    import ctypes
+    import struct
+
+    code = ctypes.create_string_buffer(program, len(program))
+    described = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+    # Before Linux 5.19, a signal can interrupt a call that is already being answered.
+    for flags in (_NEW_LISTENER | _WAIT_KILLABLE, _NEW_LISTENER):
+        if (listener := ctypes.CDLL(None).syscall(call, _SET_MODE_FILTER, flags, described)) >= 0:
+            break
+    rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))] if listener >= 0 else []
+    sender = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
+    sender.sendmsg([b"\0"], rights, 0, address)
+    sender.close()
+    if rights:
+        os.close(listener)
 
 
 def _become_server(

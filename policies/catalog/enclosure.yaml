@@ -52,6 +52,9 @@ known:
   /run/systemd/private: systemd
   /tmp/.X11-unix/X*: the X display
 
+# Their containers are not behind the gateway, so nothing would put a key back for them.
+runtimes: [Docker, Podman, containerd]
+
 # Variables that hold a socket's path.
 variables: [CONTAINER_HOST, DBUS_SESSION_BUS_ADDRESS, DOCKER_HOST, I3SOCK, KITTY_LISTEN_ON, NVIM, SWAYSOCK, TMUX]
 
@@ -83,3 +86,18 @@ bundles:
 java_homes:
   [/usr/lib/jvm/*, /opt/java/*, ~/.sdkman/candidates/java/*, ~/.jdks/*, ~/.gradle/jdks/*, ~/.asdf/installs/java/*,
    ~/.local/share/mise/installs/java/*]
+
+# Not searched for secrets, but masked if they hold a key that gets a stand-in: a key in the environment often comes from one.
+# A path without `~/` is in the project.
+also_masked:
+  [~/.bashrc, ~/.bash_profile, ~/.bash_login, ~/.profile, ~/.zshrc, ~/.zshenv, ~/.zprofile, ~/.config/fish/config.fish,
+   ~/.config/fish/fish_variables, ~/.env, ~/.secrets, ~/.gitconfig, ~/.claude/settings.json, ~/.codex/config.toml,
+   ~/.gemini/settings.json, ~/.cursor/mcp.json, .git/config, .mcp.json, .claude/settings.local.json, .cursor/mcp.json,
+   .vscode/mcp.json]
+
+# Names, without a leading dot, of files in which a program that logins.yaml does not list saves a token that it was issued.
+token_files:
+  ["*token", "*tokens", "*token*.json", "*token*.y*ml", "*token*.toml", "*token*.txt", "*credential", "*credentials",
+   "*cred*.json", "*cred*.y*ml", "*cred*.toml", "*cred*.ini", creds, auth, "*auth*.json", "*auth*.y*ml", "*auth*.toml",
+   session.json, login.json, secrets.json, secrets.y*ml, secrets.toml, hosts.y*ml, hosts.json, config, config.json, config.y*ml,
+   config.toml, config.ini]
