@@ -39,7 +39,8 @@ EDITORS = {
     ],
     "node": [
         "node -e \"fs.writeFileSync('.env.tmp.7', fs.readFileSync('.env', 'utf8').replace('8080', '9090'), "
-        "{flush: true}); fs.chmodSync('.env.tmp.7', fs.statSync('.env').mode); fs.renameSync('.env.tmp.7', '.env')\""
+        "{flush: true}); fs.chmodSync('.env.tmp.7', fs.statSync('.env').mode); "
+        "fs.renameSync('.env.tmp.7', '.env')\""
     ],
     "bwrap": [f"bwrap --ro-bind / / --bind . $PWD --dev /dev {NEXT_PORT} -i .env"],
 }
@@ -122,7 +123,7 @@ def test_a_file_that_is_moved_takes_its_keys_along_and_stays_masked_in_the_next_
 def test_git_stashes_stand_ins_and_the_keys_come_back(network, shell, dotenv):
     shell(f"{GIT}; git commit -q --allow-empty -m Start; git stash -qu")
     assert not dotenv.exists()
-    assert STRIPE not in shell("git show stash^3")
+    assert "STANDIN0" in shell("git show stash^3:.env")
     shell("git stash apply -q")
     comes_to_hold(dotenv, DOTENV)
     assert is_masked(shell, ".env")
