@@ -97,7 +97,8 @@ class Keys:
         text = as_utf8(view)
         stand_ins = await self._stand_ins_in(text)
         own = {entry[:2]: entry.spelling for entry in self.entries_of(place.path)}
-        parts, position, entries = [], 0, []
+        parts: list[bytes] = []
+        position, entries = 0, []
         for named in named_in(text, stand_ins):
             spellings = self._spellings(named.stand_in)
             spelling = own.get((named.stand_in, named.name))

@@ -64,8 +64,8 @@ class Ledger:
     def save(self) -> None:
         if self._unsaved:
             rows = [
-                each._replace(path=os.fsencode(each.path), project=os.fsencode(each.project))
-                for each in self._unsaved
+                (stand_in, name, os.fsencode(path), spelling, login, os.fsencode(project), mode)
+                for stand_in, name, path, spelling, login, project, mode in self._unsaved
             ]
             with transaction(self._path, _SCHEMA) as database:
                 database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", rows)

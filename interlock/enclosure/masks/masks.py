@@ -59,7 +59,7 @@ class Masks:
         loop, changes = asyncio.get_running_loop(), self._finder.changes
         async with AsyncExitStack() as stack:
             stack.callback(changes.close)
-            stack.callback(lambda: [file.close() for file in self._files])
+            stack.callback(self._close_files)
             mailbox = self._namespaces.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
             self._renames = Renames(mailbox, self._answer, self._tell)
             stack.push_async_callback(self._renames.close)
@@ -75,6 +75,10 @@ class Masks:
                 stack.callback(loop.remove_reader, changes.descriptor)
             stack.push_async_callback(self._finish, asyncio.create_task(self._follow()))
             yield self._renames.supervision
+
+    def _close_files(self) -> None:
+        while self._files:
+            self._files.pop().close()
 
     # Following the files.
 
