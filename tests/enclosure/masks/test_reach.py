@@ -38,9 +38,8 @@ def test_the_usual_files_are_masked_and_survive_an_edit(network):
     shell = Shell(network, env={"GH_TOKEN": keys[6]})
     for name in files:
         assert is_masked(shell, f"{name} | tr -d '\\0' | cat", *keys), name
-        shell(
-            f"(head -c 2 {name}; tail -c +3 {name}; printf '\\n\\0' | head -c {1 + ('win' in name)}) > d; mv d {name}"
-        )
+        end = "\\n\\0" if "windows" in name else "\\n"
+        shell(f"(cat {name}; printf '{end}') > draft; mv draft {name}")
         assert paths[name].read_bytes().rstrip(b"\n\0") == before[name].rstrip(b"\n\0")
         assert paths[name].stat().st_size > len(before[name])
 
