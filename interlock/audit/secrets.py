@@ -71,6 +71,15 @@ class Sending(Struct, frozen=True):
     """The id of the latest."""
 
 
+class Use(Struct, frozen=True):
+    """The logins with a secret at one host, that the gateway let through."""
+
+    host: str
+    count: int
+    first: float
+    last: float
+
+
 class SecretReport(Struct, frozen=True):
     name: str
     kind: str
@@ -84,6 +93,7 @@ class SecretReport(Struct, frozen=True):
     sources: list[Source]
     sends: list[Sending]
     callers: list[str]
+    uses: list[Use]
 
 
 class _Send(Struct, frozen=True):
@@ -135,6 +145,8 @@ class Ledger:
         self._secrets: dict[tuple[str, ...], _Secret] = {}
         self._unread: dict[str, list[tuple[_Send, str]]] = {}
         """By session, what left unread, each with the file that it was, if known."""
+        self._uses: dict[str, dict[str, dict[tuple[str, int], float]]] = {}
+        """By fingerprint and host, the time of each use, by session and event."""
         self._callers: dict[str, str] = {}
         self._named: dict[tuple[str, int, str], set[str]] = {}
         """By session, event and kind, the fingerprints that trips give to secrets that were only counted."""
@@ -152,7 +164,11 @@ class Ledger:
                 self._lone_calls.put(
                     record.session, record if is_lone else replace(record, activity=_NO_CALL)
                 )
-                return
+                if not record.activity.logins:
+                    return
+                for fingerprint in record.activity.logins:
+                    uses = self._uses.setdefault(fingerprint, {}).setdefault(", ".join(record.activity.hosts), {})
+                    uses[record.session, record.event] = seconds_of(record)
             case records.Learnt():
                 self._learnt(record)
             case records.Trip() if case:
@@ -267,6 +283,10 @@ class Ledger:
             sources,
             sends,
             sorted({self._callers[one] for one in secret.sessions if one in self._callers}),
+            [
+                Use(host, len(times), min(times.values()), max(times.values()))
+                for host, times in sorted(self._uses.get(secret.fingerprint, {}).items())
+            ],
         )
 
 

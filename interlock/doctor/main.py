@@ -14,6 +14,7 @@ from interlock.doctor.checks import (
 )
 from interlock.doctor.enclosure import check_enclosure
 from interlock.doctor.sensor import check_sensor
+from interlock.doctor.stand_ins import check_stand_ins
 from interlock.lint.warnings import policy_warnings
 from interlock.model.errors import InterlockError
 from interlock.model.policy import Policy
@@ -49,6 +50,7 @@ async def _checks(named: str | None) -> AsyncIterator[Check]:
     for server in policy.servers:
         yield await check_server(policy, server, source, start=source == find_policy(named, use_cwd=False))
     yield await check_enclosure()
+    yield check_stand_ins(policy)
     async for check in check_sensor(policy):
         yield check
 

@@ -15,7 +15,9 @@ from msgspec.structs import replace
 from interlock.calls.reach import is_local
 from interlock.engine.parts import MessageCall
 from interlock.engine.reading import read_call
-from interlock.engine.stand_ins import give, keep, stand_ins_in
+from interlock.engine.stand_ins import give, keep, secrets_in, stand_ins_in, why_real, withheld_from, withholds
+from interlock.engine.destinations import runs_here
+from interlock.engine.requests import PendingRequest
 from interlock.engine.state import SessionState, StandIn
 from interlock.model.decision import Finding, Verdict
 from interlock.model.events import McpMessage
@@ -31,11 +33,58 @@ _WORD = re.compile(r"[A-Za-z0-9+/_%-]{8,}=*")
 _PICTURE_URI = re.compile(r"(data:(?:image|audio|video)/[\w.+-]{1,40};base64,[A-Za-z0-9+/=]*)")
 
 
-def for_the_client(state: SessionState, event: McpMessage, message: JsonObject) -> JsonObject | None:
+def for_the_client(state: SessionState, event: McpMessage, request: PendingRequest, message: JsonObject) -> JsonObject | None:
     """None if nothing changes. A wholly tainted text is left, as the agent was asked to read it."""
     body = {key: value for key, value in message.items() if key not in ("jsonrpc", "id", "method")}
-    changed = _redacted(state, event, body) if state.policy.rules.redact else body
+    if state.policy.rules.redact:
+        changed = _redacted(state, event, body)
+    elif event.enclosed:
+        changed = body if request.read_paths or request.runs_commands else _withheld(state, event, body)
+    else:
+        changed = _without_stand_ins(state, body)
     return None if changed == body else message | changed
+
+
+def changes_results(state: SessionState, event: McpMessage) -> bool:
+    if state.stops_nothing(held=event.held):
+        return False
+    if state.policy.rules.redact or not (event.enclosed or state.stand_ins):
+        return state.policy.rules.redact
+    # A hook is only told what the client has already.
+    if (start := state.servers.get(event.server)) is None or start.profile:
+        return False
+    return withholds(state) if event.enclosed else runs_here(state, event.server)
+
+
+def _withheld(state: SessionState, event: McpMessage, body: JsonObject) -> Json:
+    """Not for a file's text: if the inside can read the real key there, it must be able to save it again."""
+    text = utf8("\n".join(strings_in(body)))
+    swaps = withheld_from(state, text, _credentials(state, set(state.sighted)) | secrets_in(state, text))
+    if runs_here(state, event.server):
+        state.stand_ins.shown_inside.update(swap.stand_in for swap in swaps)
+    return rewrite_texts(body, _swapping({swap.real: swap.stand_in for swap in swaps})) if swaps else body
+
+
+def _without_stand_ins(state: SessionState, body: JsonObject) -> Json:
+    """What is only in a server's environment stays hidden, since there is no file to save it over."""
+    swaps = {
+        text: one.real
+        for text, one in stand_ins_in(state, utf8("\n".join(_texts_of(body))))
+        if any(origin.path or origin.issuer for origin in state.store.get(one.id).origins)
+    }
+    return rewrite_texts(body, _swapping(swaps)) if swaps else body
+
+
+def _texts_of(value: Json) -> list[str]:
+    """Those that `rewrite_texts` would change, blobs included."""
+    texts: list[str] = []
+
+    def note(text: str) -> str:
+        texts.append(text)
+        return text
+
+    rewrite_texts(value, note)
+    return texts
 
 
 def _redacted(state: SessionState, event: McpMessage, body: JsonObject) -> Json:
@@ -88,7 +137,7 @@ def _hider(state: SessionState, event: McpMessage, secret_ids: Collection[int]) 
 
 def _stand_in(state: SessionState, event: McpMessage, real: bytes, secret_ids: Collection[int]) -> bytes:
     text = give(state, real, secret_ids)
-    if event.enclosed:
+    if event.enclosed and (runs_here(state, event.server) or any(why_real(state, one) for one in secret_ids)):
         state.stand_ins.shown_inside.add(text)
     # What a server issued may be nowhere else.
     for secret_id in secret_ids:
@@ -118,7 +167,7 @@ def restored(state: SessionState, call: ToolCall) -> tuple[ToolCall, list[Findin
     """The call with the stand-ins swapped back that are going home or along an allowed flow."""
     written_text = utf8("\n".join(strings_in(call.arguments)))
     known: dict[bytes, StandIn] = dict(stand_ins_in(state, written_text))
-    unknown = marks_in(written_text) - state.stand_ins.marks.keys()
+    unknown = state.policy.rules.redact and marks_in(written_text) - state.stand_ins.marks.keys()
     if call.event.enclosed:
         # The answer goes inside, so it may hold only what came from there.
         known = {text: one for text, one in known.items() if text in state.stand_ins.shown_inside}

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from interlock.audit.secrets import SecretFate, SecretReport, Sending, Source
+from interlock.audit.secrets import SecretFate, SecretReport, Sending, Source, Use
 from interlock.model.values import JsonObject
 from interlock.report.text import counted, printable
 
@@ -32,16 +32,19 @@ def _source(source: Source) -> tuple[str, str]:
 
 
 def _sending(send: Sending) -> tuple[str, str]:
-    when = _time(send.last)
-    if send.count > 1:
-        when = f"{send.count:,} times from {_time(send.first)} to {when}"
-    return _SENDS[send.fate], ", ".join(filter(None, (send.destination, send.how, when)))
+    return _SENDS[send.fate], ", ".join(filter(None, (send.destination, send.how, _when(send))))
+
+
+def _when(calls: Sending | Use) -> str:
+    last = _time(calls.last)
+    return f"{calls.count:,} times from {_time(calls.first)} to {last}" if calls.count > 1 else last
 
 
 def _described(secret: SecretReport) -> Iterator[str]:
     name = secret.name or ("(no name)" if secret.fingerprint else f"({secret.count:,} not named)")
     yield "  " + "  ".join(filter(None, (name, secret.kind, secret.preview, secret.fingerprint, secret.fate)))
     rows = [*map(_source, secret.sources), *map(_sending, secret.sends)]
+    rows += [("used at", f"{use.host}, {_when(use)}") for use in secret.uses]
     rows += [("callers", ", ".join(secret.callers))] if secret.callers else []
     yield from (f"    {label + ':':<12}{text}" for label, text in rows)
 
@@ -61,7 +64,7 @@ def as_text(secrets: Sequence[SecretReport]) -> Iterator[str]:
 
 def _as_json(secret: SecretReport) -> JsonObject:
     fields: JsonObject = msgspec.to_builtins(secret)
-    for entry in (*fields["sources"], *fields["sends"]):
+    for entry in (*fields["sources"], *fields["sends"], *fields["uses"]):
         entry.pop("trip", None)
         for key in entry.keys() & {"time", "first", "last"}:
             entry[key] = _time(entry[key]) if entry[key] else None

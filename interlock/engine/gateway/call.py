@@ -3,13 +3,17 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
-from typing import cast
+from typing import Literal, cast
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import msgspec
+from msgspec import Struct
+
+from interlock.engine.routes import Route, flow_covers
 from interlock.calls.credentials import logins_in_target, names_a_credential, slots_of
 from interlock.calls.hosts import url_destination
 from interlock.calls.parts import Host, Link, Part, Slot
-from interlock.engine.audience import Membership, Ruling, ruling_for
+from interlock.engine.audience import BY_POLICY, Membership, Ruling, ruling_for
 from interlock.engine.gateway.hosts import Inside, hosts_of, proxies_of
 from interlock.engine.learning import NAMED_IN_A_RUN, is_issued, is_on_the_machine
 from interlock.engine.sockets.call import (
@@ -33,6 +37,21 @@ _FIELD = re.compile(rb'"([\w.-]{1,64})"\s*:\s*"((?:[^"\\]|\\.)*+)"|(?:\A|&)([\w.
 """Of JSON, or of a form."""
 _PRESIGNED = re.compile(rb"[?&]X-Amz-(?:Credential|Security-Token)=([^&]*)")
 _LINE = re.compile(rb"[A-Za-z0-9+/]+=*\r\n")
+
+
+class _ToolCall(Struct):
+    name: str
+    arguments: dict[str, msgspec.Raw] = {}
+
+
+class _Message(Struct, forbid_unknown_fields=True):
+    jsonrpc: str
+    id: int | str
+    method: Literal["tools/call"]
+    params: _ToolCall
+
+
+_read_tool_call = msgspec.json.Decoder(_Message).decode
 
 
 class GatewayCall(WireCall):
@@ -216,12 +235,37 @@ class BodyCall(GatewayCall):
 
     def _parts_for(self, secret_id: int) -> Iterable[Part]:
         held, catalog = self._state.store.get(secret_id), self._state.catalog
-        if not is_issued(held.origins[0]):
-            return ()
         own = words_of(held.secret.name)
-        return self._parts_at(
-            self._fields(lambda words: words == own or names_a_credential(words, catalog), Slot.CUSTOM_HEADER)
-        )
+        fields = self._fields(lambda words: words == own or names_a_credential(words, catalog), Slot.CUSTOM_HEADER)
+        if self._tool_call:
+            return self._parts_at((span, Slot.CREDENTIAL) for span, _ in fields if self._is_an_argument(span))
+        return self._parts_at(fields) if is_issued(held.origins[0]) else ()
+
+    def _members(self, secret_id: int) -> Iterator[Membership]:
+        yield from super()._members(secret_id)
+        state = self._state
+        if not (state.policy.allow_flows and self._tool_call and self._event.tls == "verified"):
+            return
+        # Only the policy vouches for a server's address: any program inside can claim its name.
+        for server in state.policy.servers:
+            if (place := url_destination(server.url, "")) and place.endpoint in self._peer.endpoints:
+                route = Route(server.id, self._tool_call.name, implied_hosts=(place.endpoint,))
+                ref, flows = state.store.ref(secret_id), state.policy.allow_flows
+                yield from (BY_POLICY[flow.slot] for flow in flows if flow_covers(flow, ref, route))
+
+    @cached_property
+    def _tool_call(self) -> "_ToolCall | None":
+        """If the body is that and nothing else, on its way to a remote MCP server."""
+        try:
+            return _read_tool_call(self._payload).params
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return None
+
+    def _is_an_argument(self, span: Span) -> bool:
+        """And not a field inside one, which is data."""
+        spelt = self._payload[span[0] - 1 : span[1] + 1]
+        assert self._tool_call
+        return self._payload.count(spelt) == 1 and spelt in map(bytes, self._tool_call.arguments.values())
 
     def _owners_logins(self) -> Iterable[Span]:
         catalog = self._state.catalog

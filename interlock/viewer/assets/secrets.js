@@ -53,8 +53,12 @@ function sending({ destination, fate, how, count: times, last, trip }) {
   );
 }
 
-function textOf({ name, kind, fingerprint, preview, destinations, sources, callers }) {
-  const places = sources.flatMap(({ place, through }) => [place, through]);
+function use({ host, count: times, last }) {
+  return el("li", el("code", host), el("p.quiet", times > 1 && `${number(times)} times, last `, time(last)));
+}
+
+function textOf({ name, kind, fingerprint, preview, destinations, sources, callers, uses }) {
+  const places = [...sources.flatMap(({ place, through }) => [place, through]), ...uses.map(({ host }) => host)];
   return [name, kind, fingerprint, preview, ...destinations, ...places, ...callers].join("\n").toLowerCase();
 }
 
@@ -75,6 +79,7 @@ export function secrets(log, here) {
     identity(secret),
     badge(secret.fate),
     secret.sources.length ? folded(`sources-${secret.fingerprint}`, secret.sources.map(source)) : "Not in the log",
+    secret.uses.length ? folded(`uses-${secret.fingerprint}`, secret.uses.map(use)) : el("span.quiet", "None"),
     secret.sends.length ? folded(`sends-${secret.fingerprint}`, secret.sends.map(sending)) : el("span.quiet", "None"),
   ];
   const advice = FATES.get(chosen)?.[2] ?? "The worst first. Rotate those that left, and look into the unknown.";
@@ -83,7 +88,7 @@ export function secrets(log, here) {
     el("div.heading", el("h2", "Which keys do I rotate?"), el("div.choices", choices)),
     el("p.quiet", advice),
     all
-      ? table("Secrets", ["Secret", "Fate", "Read from", "Bound for"], having(chosen), cells)
+      ? table("Secrets", ["Secret", "Fate", "Read from", "Used at", "Bound for"], having(chosen), cells)
       : el("div.card", empty("Reading the log", "The secrets are listed once it has been read.")),
   ];
 }
