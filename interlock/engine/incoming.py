@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from interlock.calls.hosts import url_destination
 from interlock.calls.printing import bare_value
 from interlock.calls.reach import Reach
 from interlock.engine.audience import issuer_of
@@ -13,13 +14,13 @@ from interlock.engine.destinations import keeps_files_here, request_of
 from interlock.engine.findings import EventContext, finalize, with_narrow_waivers
 from interlock.engine.learning import MIN_DICTATED_NOISE, Learnt, is_refusable, with_named_hosts
 from interlock.engine.reading import whole_name
-from interlock.engine.redaction import for_the_client
+from interlock.engine.redaction import changes_results, for_the_client
 from interlock.engine.requests import DATA_METHODS, FORGOTTEN, SELF_DESCRIPTIONS, PendingRequest
 from interlock.engine.routes import Route
 from interlock.engine.state import SessionState
 from interlock.model.decision import Action, Decision, Finding, Leg, Notice, Verdict
 from interlock.model.events import McpMessage
-from interlock.model.secret import Origin, Secret
+from interlock.model.secret import Issuer, Origin, Secret
 from interlock.model.values import Json, JsonObject, strings_in, utf8
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import draft, waiver
@@ -71,7 +72,7 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
         if state.guards.reads_or_remembers:
             state.guards.saw_result(body, origin, untrusted=request.untrusted)
     rules = state.policy.rules
-    if learnt or describes_itself or event.opinion or rules.redact or rules.injection != "ignore":
+    if learnt or describes_itself or event.opinion or rules.injection != "ignore" or changes_results(state, event):
         return _rule_on(state, event, request, body, learnt or Learnt())
     return Decision(state.event)
 
@@ -95,8 +96,8 @@ def _rule_on(
     rewritten = None
     if findings and any(finding.action is Action.QUARANTINED for finding in findings):
         rewritten = _withheld(state, event, request)
-    if rules.redact and not state.stops_nothing(held=event.held):
-        rewritten = for_the_client(state, event, rewritten or event.message) or rewritten
+    if changes_results(state, event):
+        rewritten = for_the_client(state, event, request, rewritten or event.message) or rewritten
     return learnt.decision(state, findings, notices=notices, rewritten=rewritten)
 
 
@@ -172,6 +173,10 @@ def _take_secrets(
                 path = paths[0][1] if paths else ""
             by_path[path].append(secret)
     issuer = issuer_of(request, state.catalog)
+    if issuer and not (issuer.host or issuer.relayed) and (start := state.servers.get(origin.server)):
+        # The gateway knows a remote server only by its address.
+        remote = url_destination(start.url, "") if start.url else None
+        issuer = Issuer(remote.endpoint) if remote and remote.host else issuer
     # A remote server's files are another copy, even where no argument says so.
     place = tuple(request.place.items()) or (
         () if keeps_files_here(state, origin.server, origin.tool) else (("", origin.server),)
