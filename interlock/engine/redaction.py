@@ -13,6 +13,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from interlock.calls.reach import is_local
+from interlock.engine.learning import is_on_the_machine
 from interlock.engine.parts import MessageCall
 from interlock.engine.reading import read_call
 from interlock.engine.stand_ins import give, keep, secrets_in, stand_ins_in, why_real, withheld_from, withholds
@@ -30,6 +31,8 @@ from interlock.taint.stand_ins import Swapper, marks_in
 RULE = "placeholder-write"
 MAX_PROVEN_AGAIN = 100
 _WORD = re.compile(r"[A-Za-z0-9+/_%-]{8,}=*")
+_SOUGHT = re.compile(r"(?i)old|search|find")
+"""How the name of an argument starts that says what an edit is to replace."""
 _PICTURE_URI = re.compile(r"(data:(?:image|audio|video)/[\w.+-]{1,40};base64,[A-Za-z0-9+/=]*)")
 
 
@@ -48,12 +51,11 @@ def for_the_client(state: SessionState, event: McpMessage, request: PendingReque
 def changes_results(state: SessionState, event: McpMessage) -> bool:
     if state.stops_nothing(held=event.held):
         return False
-    if state.policy.rules.redact or not (event.enclosed or state.stand_ins):
-        return state.policy.rules.redact
+    if state.policy.rules.redact or not event.enclosed:
+        return state.policy.rules.redact or (bool(state.stand_ins) and event.server in state.enclosed)
     # A hook is only told what the client has already.
-    if (start := state.servers.get(event.server)) is None or start.profile:
-        return False
-    return withholds(state) if event.enclosed else runs_here(state, event.server)
+    start = state.servers.get(event.server)
+    return withholds(state) and start is not None and not start.profile
 
 
 def _withheld(state: SessionState, event: McpMessage, body: JsonObject) -> Json:
@@ -66,13 +68,18 @@ def _withheld(state: SessionState, event: McpMessage, body: JsonObject) -> Json:
 
 
 def _without_stand_ins(state: SessionState, body: JsonObject) -> Json:
-    """What is only in a server's environment stays hidden, since there is no file to save it over."""
     swaps = {
         text: one.real
         for text, one in stand_ins_in(state, utf8("\n".join(_texts_of(body))))
-        if any(origin.path or origin.issuer for origin in state.store.get(one.id).origins)
+        if not _stays_hidden(state, text)
     }
     return rewrite_texts(body, _swapping(swaps)) if swaps else body
+
+
+def _stays_hidden(state: SessionState, text: bytes) -> bool:
+    """What is only in a server's environment has no file that it could be saved over."""
+    origins = state.store.get(state.stand_ins[text].id).origins
+    return text in state.stand_ins.withheld and not any(origin.path for origin in origins) and not origins[0].issuer
 
 
 def _texts_of(value: Json) -> list[str]:
@@ -165,20 +172,56 @@ def _swapping(replacements: Mapping[bytes, bytes]) -> Callable[[str], str]:
 
 def restored(state: SessionState, call: ToolCall) -> tuple[ToolCall, list[Finding]]:
     """The call with the stand-ins swapped back that are going home or along an allowed flow."""
+    call, drafts = _restored(state, call)
+    is_enclosed = call.event.server in state.enclosed and not call.event.enclosed
+    return _as_its_files_are_shown(state, call) if is_enclosed else call, drafts
+
+
+def _as_its_files_are_shown(state: SessionState, call: ToolCall) -> ToolCall:
+    """An enclosed server finds the text that an edit replaces only with its stand-ins.
+
+    What is to be saved stays real, so that no key is lost if the file turns out not to be masked.
+    """
+    written = {call.real(use.path) for use in call.reach.paths if use.writes} - state.tracked_files.keys()
+    swaps = {
+        swap.real: text
+        for text, swap in (state.stand_ins.withheld.items() if written else ())
+        for origin in state.store.get(state.stand_ins[text].id).origins
+        if origin.path in written and is_on_the_machine(origin)
+    }
+
+    def as_shown(value: Json, name: str = "") -> Json:
+        if isinstance(value, dict):
+            return {key: as_shown(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [as_shown(item, name) for item in value]
+        return _swapping(swaps)(value) if isinstance(value, str) and _SOUGHT.match(name) else value
+
+    return _with(state, call, as_shown(call.arguments)) if swaps else call
+
+
+def _with(state: SessionState, call: ToolCall, arguments: Json) -> ToolCall:
+    if arguments == call.arguments:
+        return call
+    return read_call(state, replace(call.event, message=with_arguments(call.event.message, arguments)))
+
+
+def _restored(state: SessionState, call: ToolCall) -> tuple[ToolCall, list[Finding]]:
     written_text = utf8("\n".join(strings_in(call.arguments)))
     known: dict[bytes, StandIn] = dict(stand_ins_in(state, written_text))
     unknown = state.policy.rules.redact and marks_in(written_text) - state.stand_ins.marks.keys()
     if call.event.enclosed:
         # The answer goes inside, so it may hold only what came from there.
         known = {text: one for text, one in known.items() if text in state.stand_ins.shown_inside}
+    elif call.event.server in state.enclosed:
+        # Nor does an enclosed server get the real one for a stand-in that it was given itself.
+        known = {text: one for text, one in known.items() if not _stays_hidden(state, text)}
     if not (known or unknown):
         return call, []
 
     def swapped(texts: Collection[bytes]) -> ToolCall:
-        if not texts:
-            return call
-        arguments = rewrite_texts(call.arguments, _swapping({text: known[text].real for text in texts}))
-        return read_call(state, replace(call.event, message=with_arguments(call.event.message, arguments)))
+        swap = _swapping({text: known[text].real for text in texts})
+        return _with(state, call, rewrite_texts(call.arguments, swap))
 
     whole = swapped(known)
     wanted = MessageCall(state, whole)

@@ -175,6 +175,8 @@ class SessionState:
         """With an enclosure, the hosts that each credential was first found with, by fingerprint."""
         self.to_settle: dict[str, tuple[str, ...]] = {}
         """What the last event added to that."""
+        self.enclosed: set[str] = set()
+        """The servers and commands that have stand-ins."""
         self.is_starting = False
         """An enclosure is about to start, so the environment is the user's."""
         self.let_through: CappedMap[str, dict[int, tuple[str, ...]]] = CappedMap(MAX_SERVERS)

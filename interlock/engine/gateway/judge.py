@@ -68,6 +68,7 @@ class GatewayJudge:
         state = self._state
         if isinstance(event, Enclosed):
             state.is_starting = False
+            state.enclosed.update([event.server] if event.stand_ins else ())
             self._insides.put(event.server, inside_of(state, event))
             return Decision(state.event)
         inside = self._insides.get(event.server) or Inside(Enclosed(server=event.server))
