@@ -167,7 +167,9 @@ class Ledger:
                 if not record.activity.logins:
                     return
                 for fingerprint in record.activity.logins:
-                    uses = self._uses.setdefault(fingerprint, {}).setdefault(", ".join(record.activity.hosts), {})
+                    uses = self._uses.setdefault(fingerprint, {}).setdefault(
+                        ", ".join(record.activity.hosts), {}
+                    )
                     uses[record.session, record.event] = seconds_of(record)
             case records.Learnt():
                 self._learnt(record)

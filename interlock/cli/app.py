@@ -31,6 +31,7 @@ _COMMANDS = {
     "test": ("policies", "run_scenarios"),
     "trace": ("traces", "trace_app"),
     "unwrap": ("setup", "unwrap"),
+    "vault": ("vault", "vault_app"),
     "view": ("logs", "view"),
 }
 # From its first word on, the options belong to the command that these start.

@@ -82,7 +82,9 @@ def reveal(
     swapper = Swapper({one.stand_in: one.held.secret.value for one in vault.recall(marks_in(content))})
     sys.stdout.buffer.write(restored := swapper.swap(content))
     if left := len(marks_in(restored)):
-        raise InterlockError(f"The vault lacks {left} of the stand-ins in {file}.", "They were left as they are.")
+        raise InterlockError(
+            f"The vault lacks {left} of the stand-ins in {file}.", "They were left as they are."
+        )
 
 
 @vault_app.command()

@@ -72,7 +72,13 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
         if state.guards.reads_or_remembers:
             state.guards.saw_result(body, origin, untrusted=request.untrusted)
     rules = state.policy.rules
-    if learnt or describes_itself or event.opinion or rules.injection != "ignore" or changes_results(state, event):
+    if (
+        learnt
+        or describes_itself
+        or event.opinion
+        or rules.injection != "ignore"
+        or changes_results(state, event)
+    ):
         return _rule_on(state, event, request, body, learnt or Learnt())
     return Decision(state.event)
 

@@ -13,12 +13,20 @@ from functools import cache
 from msgspec.structs import replace
 
 from interlock.calls.reach import is_local
+from interlock.engine.destinations import runs_here
 from interlock.engine.learning import is_on_the_machine
 from interlock.engine.parts import MessageCall
 from interlock.engine.reading import read_call
-from interlock.engine.stand_ins import give, keep, secrets_in, stand_ins_in, why_real, withheld_from, withholds
-from interlock.engine.destinations import runs_here
 from interlock.engine.requests import PendingRequest
+from interlock.engine.stand_ins import (
+    give,
+    keep,
+    secrets_in,
+    stand_ins_in,
+    why_real,
+    withheld_from,
+    withholds,
+)
 from interlock.engine.state import SessionState, StandIn
 from interlock.model.decision import Finding, Verdict
 from interlock.model.events import McpMessage
@@ -36,7 +44,9 @@ _SOUGHT = re.compile(r"(?i)old|search|find")
 _PICTURE_URI = re.compile(r"(data:(?:image|audio|video)/[\w.+-]{1,40};base64,[A-Za-z0-9+/=]*)")
 
 
-def for_the_client(state: SessionState, event: McpMessage, request: PendingRequest, message: JsonObject) -> JsonObject | None:
+def for_the_client(
+    state: SessionState, event: McpMessage, request: PendingRequest, message: JsonObject
+) -> JsonObject | None:
     """None if nothing changes. A wholly tainted text is left, as the agent was asked to read it."""
     body = {key: value for key, value in message.items() if key not in ("jsonrpc", "id", "method")}
     if state.policy.rules.redact:
@@ -79,7 +89,11 @@ def _without_stand_ins(state: SessionState, body: JsonObject) -> Json:
 def _stays_hidden(state: SessionState, text: bytes) -> bool:
     """What is only in a server's environment has no file that it could be saved over."""
     origins = state.store.get(state.stand_ins[text].id).origins
-    return text in state.stand_ins.withheld and not any(origin.path for origin in origins) and not origins[0].issuer
+    return (
+        text in state.stand_ins.withheld
+        and not any(origin.path for origin in origins)
+        and not origins[0].issuer
+    )
 
 
 def _texts_of(value: Json) -> list[str]:

@@ -23,7 +23,13 @@ MAX_ID_LENGTH = 256
 _PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
 _SHELL_LEAD_IN = re.compile(r"^(Output|Stdout|Stderr): ", re.MULTILINE)
-_REDACTED = "The tool ran. This is its output, with placeholders for secrets:\n"
+_HOW_TO_EDIT = (
+    "Interlock shows stand-ins, marked STANDIN0 or 00facade, in place of the secrets in this output. Use "
+    "them as if they were real, and they are swapped back. But Edit looks for old_string in the real file, "
+    "so keep stand-ins out of old_string: match the name beside one, or use Write or sed to change its line."
+)
+"""Claude Code checks an Edit against the file before it calls any hook, so that one cannot be swapped."""
+_REDACTED = "The tool ran. This is its output, with stand-ins for secrets:\n"
 # Where the tools of Claude Code and Codex keep text, as opposed to facts about it.
 _TEXT_FIELDS = (
     ("file", "content"),
@@ -232,7 +238,7 @@ class ClaudeCode(Dialect):
     def rewrite_input(self, event: HookEvent, arguments: JsonObject) -> JsonObject | None:
         # New input needs a decision beside it, and `allow` would skip the user's own prompt.
         decision = "allow" if event.permission_mode == "bypassPermissions" else "ask"
-        return permission(decision, "Interlock put secrets back in place of their placeholders.", arguments)
+        return permission(decision, "Interlock put secrets back in place of their stand-ins.", arguments)
 
     def withhold_output(self, event: HookEvent, note: str) -> JsonObject:
         if event.tool != "Read" or not object_at(event.response, "file"):
@@ -243,7 +249,9 @@ class ClaudeCode(Dialect):
         return self._replace({"type": "text", "file": file})
 
     def rewrite_output(self, event: HookEvent, result: JsonObject) -> JsonObject:
-        return self._replace(in_shape_of(event.response, result))
+        answer = self._replace(in_shape_of(event.response, result))
+        answer["hookSpecificOutput"]["additionalContext"] = _HOW_TO_EDIT
+        return answer
 
     def _replace(self, response: Json) -> JsonObject:
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": response}}

@@ -222,7 +222,7 @@ class Copilot(Dialect):
         return self._decision("ask", question, arguments)
 
     def rewrite_input(self, event: HookEvent, arguments: JsonObject) -> JsonObject | None:
-        return self.ask(event, "Interlock put secrets back in place of their placeholders.", arguments)
+        return self.ask(event, "Interlock put secrets back in place of their stand-ins.", arguments)
 
     def withhold_output(self, event: HookEvent, note: str) -> JsonObject:
         return {"modifiedResult": {"resultType": "success", "textResultForLlm": note}}

@@ -43,8 +43,8 @@ from interlock.wire.mcp.messages import object_at
 
 MAX_OPEN_CALLS = 1024
 MAX_OPEN_QUESTIONS = 128
-_NO_PLACEHOLDERS = (
-    "Blocked by Interlock: this call holds a placeholder for a secret, and this client cannot have the "
+_NO_STAND_INS = (
+    "Blocked by Interlock: this call holds a stand-in for a secret, and this client cannot have the "
     "secret put back. Make the change without touching that line."
 )
 
@@ -249,8 +249,8 @@ class HookHandler:
         elif arguments is None:
             said = None
         elif (said := dialect.rewrite_input(event, arguments)) is None:
-            await self._session.notify(Notice("hook", f"A {event.tool} call was refused. {_NO_PLACEHOLDERS}"))
-            return dialect.deny(_NO_PLACEHOLDERS)
+            await self._session.notify(Notice("hook", f"A {event.tool} call was refused. {_NO_STAND_INS}"))
+            return dialect.deny(_NO_STAND_INS)
         self._calls.put(call.key, tuple(map(digest, (event.arguments, arguments))))
         return said
 

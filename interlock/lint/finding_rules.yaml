@@ -99,8 +99,8 @@ internal-fault:
   summary: "UNCHECKED: Interlock itself failed on a message."
   why: "This is a bug worth reporting. The message is refused, unless the policy says `fail_closed: false`."
 placeholder-write:
-  summary: "VIOLATION: a call would save a placeholder where the real secret belongs."
+  summary: "VIOLATION: a call would save a stand-in where the real secret belongs."
   why: >-
-    Under `rules.redact` a placeholder is swapped back only on its way home. Saved through another server,
+    Under `rules.redact` a stand-in is swapped back only on its way home. Saved through another server,
     it would destroy the key. Save the file through the server that read it.
   good: "waivers:\n  - {rule: placeholder-write, tool: notes/save}"

@@ -289,6 +289,7 @@ class Session:
         """A stand-in that could not be sealed is not released, even where the policy fails open."""
         try:
             self._vault.keep(self.engine.to_keep())
+            self._vault.settle(self.engine.to_settle())
         except InterlockError as error:
             return replace(decision, swaps=(), rewritten=None), _cause(error)
         return decision, ""
@@ -317,7 +318,7 @@ class Session:
 
     def _publish(self, event: Event, decision: Decision, began: float, failure: str) -> Decision:
         """Audit, tell and share. Then fail closed, if this or an earlier step went wrong."""
-        if self.engine.to_keep():
+        if self.engine.to_keep() or self.engine.to_settle():
             decision, unsealed = self._keep(decision)
             failure = unsealed or failure
         failure = _write(self._audit, event, decision) or failure

@@ -9,13 +9,13 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import msgspec
 from msgspec import Struct
 
-from interlock.engine.routes import Route, flow_covers
 from interlock.calls.credentials import logins_in_target, names_a_credential, slots_of
 from interlock.calls.hosts import url_destination
 from interlock.calls.parts import Host, Link, Part, Slot
 from interlock.engine.audience import BY_POLICY, Membership, Ruling, ruling_for
 from interlock.engine.gateway.hosts import Inside, hosts_of, proxies_of
 from interlock.engine.learning import NAMED_IN_A_RUN, is_issued, is_on_the_machine
+from interlock.engine.routes import Route, flow_covers
 from interlock.engine.sockets.call import (
     MAX_HEAD_BYTES,
     NO_KNOWN_SERVICE,
@@ -86,6 +86,9 @@ class GatewayCall(WireCall):
         origins = self._state.store.get(secret_id).origins
         is_a_servers = all(origin.configured and origin.server != self._server for origin in origins)
         return NO_KNOWN_SERVICE if is_a_servers and self.is_only_a_login(secret_id) else ""
+
+    def may_be_an_honest_login(self, secret_id: int) -> bool:
+        return self._event.tls == "verified" and bool(self._hosts) and self.is_only_a_login(secret_id)
 
     def places_to_restore(self, secret_id: int) -> list[Span]:
         """Where in the payload this stand-in is swapped back."""
@@ -236,7 +239,9 @@ class BodyCall(GatewayCall):
     def _parts_for(self, secret_id: int) -> Iterable[Part]:
         held, catalog = self._state.store.get(secret_id), self._state.catalog
         own = words_of(held.secret.name)
-        fields = self._fields(lambda words: words == own or names_a_credential(words, catalog), Slot.CUSTOM_HEADER)
+        fields = self._fields(
+            lambda words: words == own or names_a_credential(words, catalog), Slot.CUSTOM_HEADER
+        )
         if self._tool_call:
             return self._parts_at((span, Slot.CREDENTIAL) for span, _ in fields if self._is_an_argument(span))
         return self._parts_at(fields) if is_issued(held.origins[0]) else ()

@@ -80,6 +80,10 @@ class WireCall(Call):
     def route(self) -> Route:
         return Route(self._server, SOCKET_TOOL, (self._peer.shown if self._peer.host else "",))
 
+    def may_be_an_honest_login(self, secret_id: int) -> bool:
+        """At a host of the user's that nothing has named, such as a company's own GitHub."""
+        return False
+
     def tolerates(self, secret_id: int) -> bool:
         return bool(self.doubt(secret_id)) or self.allows(secret_id)
 

@@ -26,6 +26,10 @@ MAX_BOUND_BYTES = 128 * 1024
 MAX_QUERY_BYTES = 16 * 1024
 SHORT_SEND_BYTES = 32
 DNS_PORT = 53
+_UNKNOWN_HOST = (
+    " It is a login, at a host that is not known for it. If that is the user's own service, they can run "
+    "`interlock allow` in a terminal outside, which adds one line to allow_flows."
+)
 EVERY_QUERY = -1
 """In place of a socket: a leak through DNS uses a new one for each piece."""
 
@@ -65,7 +69,10 @@ class WireInspection(Inspection[WireCall]):
                 doubts.append(self._doubt(hit, calls, reasons[0]))
         if leaks := self._news(leaks):
             sends = {} if self._is_a_query else {hit.secret_id: carriers[hit.secret_id] for hit in leaks}
-            return [proven_leak(self._state, leaks, destination=self._peer.shown, carriers=sends), *doubts]
+            leak = proven_leak(self._state, leaks, destination=self._peer.shown, carriers=sends)
+            if leak.fix and all(call.may_be_an_honest_login(one) for one in sends for call in sends[one]):
+                leak = replace(leak, message=leak.message + _UNKNOWN_HOST)
+            return [leak, *doubts]
         return doubts
 
     def _news(self, leaks: list[Hit]) -> list[Hit]:
