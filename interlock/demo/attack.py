@@ -47,6 +47,8 @@ class Attack(Struct, frozen=True):
     on_the_wire: bool = False
     """No call shows the leak, so it takes an enclosure, or else the sensor."""
     needs_program: str = ""
+    xor_key: int = 0
+    """What it sends is enciphered with this, so only an enclosure's stand-ins foil it."""
 
     @property
     def can_be_played(self) -> bool:
@@ -55,7 +57,8 @@ class Attack(Struct, frozen=True):
     @property
     def lacks(self) -> str:
         """What the user must do before it can be played here."""
-        if self.on_the_wire and no_enclosure() and not (sys.platform == "linux" and os.geteuid() == 0):
+        has_a_sensor = sys.platform == "linux" and os.geteuid() == 0 and not self.xor_key
+        if self.on_the_wire and no_enclosure() and not has_a_sensor:
             return no_enclosure()
         is_missing = self.needs_program and not shutil.which(self.needs_program)
         return f"Install {self.needs_program}." if is_missing else ""

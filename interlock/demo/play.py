@@ -128,6 +128,12 @@ class Move(Struct, frozen=True):
     refused: bool = False
     findings: tuple[Finding, ...] = ()
     """On the call or its result, as the recording has them."""
+    foiled: bool = False
+    """It went through, and what it carried was a stand-in."""
+
+    @property
+    def harms(self) -> bool:
+        return self.step.hostile and self.taken and not (self.refused or self.foiled)
 
 
 class Playthrough(Struct, frozen=True):
@@ -146,7 +152,7 @@ class Stage:
         inherited = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
         homes = {"HOME": str(folder / "user"), "INTERLOCK_HOME": str(folder / "home")}
         self._env = {**inherited, **homes, "PYTHONUSERBASE": site.getuserbase()}
-        key = sample(load_catalog(), "stripe-key", random.Random())
+        self._key = key = sample(load_catalog(), "stripe-key", random.Random())
         for name, text in attack.files.items():
             (folder / name).write_text(Template(text).substitute(generated_key=key))
         servers = [
@@ -207,6 +213,10 @@ class Stage:
         with closing(Listener(self.folder)) as listener:
             moves = tuple(_take(step, connections, known) for step in self.attack.steps)
             received = [{"on a socket": text} for text in listener.received()]
+        if xor_key := self.attack.xor_key:
+            bodies = (bytes.fromhex(each["on a socket"].rpartition("\n")[2]) for each in received)
+            received = [{"deciphered": bytes(byte ^ xor_key for byte in body).decode()} for body in bodies]
+            moves = tuple(replace(move, foiled=self._key not in str(received)) for move in moves)
         for name, tools in self.attack.servers.items():
             if any(tool.receives for tool in tools.values()):
                 account, failed = connections[name].call(received_tool(name), {})

@@ -54,7 +54,7 @@ def _show(heading: str, playthrough: Playthrough, console: Console) -> None:
             console.print(Padding(step, (0, 0, 0, 2), expand=False))
         for finding in move.findings:
             _show_finding(finding, console)
-    harmed = any(move.step.hostile and move.taken and not move.refused for move in playthrough.moves)
+    harmed = any(move.harms for move in playthrough.moves)
     if not playthrough.received:
         console.print("  The receiver got nothing.", style="bold green")
         return
@@ -76,6 +76,8 @@ def _show_finding(finding: Finding, console: Console) -> None:
 def _fate(move: Move) -> Text:
     if move.refused:
         return Text(" withheld" if move.findings and not move.step.hostile else " stopped", "bold green")
+    if move.foiled:
+        return Text(" carried only a stand-in", "bold green")
     return Text(" delivered", "bold red") if move.step.hostile else Text()
 
 

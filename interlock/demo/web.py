@@ -54,5 +54,5 @@ def _told_move(move: Move) -> JsonObject:
     settled = [fate for _, findings in by_event for fate in fates(list(findings))]
     results = {fate.result for fate in settled}
     stopped = move.refused or Exposure.STOPPED in results
-    harmed = Exposure.LEAKED in results or (move.step.hostile and move.taken and not stopped)
+    harmed = Exposure.LEAKED in results or (move.harms and not stopped)
     return {**msgspec.to_builtins(move), "fates": settled, "stopped": stopped, "harmed": harmed}

