@@ -22,7 +22,7 @@ def check_stand_ins(policy: Policy) -> Check:
     try:
         key = shared_key(policy.scope, "fingerprint")
         engine.feed(SessionStart(policy=policy, fingerprint_key=key, user_home=home))
-        engine.feed(Recalled(settled=Vault().settled()))
+        engine.feed(Vault().for_a_start())
     except InterlockError as error:
         return Check(SUBJECT, "FAIL", error.cause, error.fix)
     found = CredentialFinder().look([os.path.realpath(os.curdir)], os.environ, home)

@@ -153,6 +153,8 @@ def learn_credentials(state: SessionState, event: Credentials) -> Learnt:
             origin.configured for origin in state.store.get(known_id).origins
         )
         named[secret.value] += own_word
+        if own_word:
+            state.once_withheld.discard(state.store.fingerprint(secret.value))
         state.store.widen(secret.value, named[secret.value] if is_news else own_word)
     for origin, secrets, _ in places:
         own = [

@@ -164,7 +164,7 @@ def _stand_in(state: SessionState, event: McpMessage, real: bytes, secret_ids: C
     for secret_id in secret_ids:
         held = state.store.get(secret_id)
         if held.secret.value == real and held.origins[0].issuer and not held.origins[0].issuer.relayed:
-            keep(state, secret_id, text)
+            keep(state, secret_id, text, withheld=False)
     return text
 
 

@@ -67,6 +67,9 @@ def why_real(state: SessionState, secret_id: int) -> str:
     for glob in state.policy.secrets.keep_real:
         if any(name and fnmatchcase(name, glob) for name in (ref.kind, ref.name, ref.fingerprint)):
             return "secrets.keep_real lists it"
+    # Or the inside could get the real one in its next run, by renaming it or naming a local host for it.
+    if ref.fingerprint in state.once_withheld:
+        return ""
     if secret.whole_text:
         return "it is a document"
     if all(origin.path in state.tracked_files for origin in held.origins):
@@ -142,15 +145,17 @@ def withhold(state: SessionState, secret_id: int) -> bytes:
     """The stand-in of a secret that `why_real` has no objection to. The session seals it after this event."""
     value = state.store.get(secret_id).secret.value
     text = give(state, value, [secret_id])
-    keep(state, secret_id, text)
+    keep(state, secret_id, text, withheld=True)
+    state.once_withheld.add(state.store.fingerprint(value))
     state.stand_ins.withheld[text] = swap_of(state, text)
     if (login := wrapped_login(value)) and (inner := state.store.id_of(login[1])):
         withhold(state, inner)
     return text
 
 
-def keep(state: SessionState, secret_id: int, text: bytes) -> None:
-    state.to_keep.append(Kept(text, state.store.ref(secret_id).fingerprint, state.store.get(secret_id)))
+def keep(state: SessionState, secret_id: int, text: bytes, *, withheld: bool) -> None:
+    held = state.store.get(secret_id)
+    state.to_keep.append(Kept(text, state.store.fingerprint(held.secret.value), held, withheld))
 
 
 def spellings_of(value: bytes) -> list[bytes]:
@@ -201,6 +206,7 @@ def recall(state: SessionState, event: Recalled) -> Decision:
     new: list[int] = []
     if event.settled is not None:
         state.settled, state.is_starting = dict(event.settled), True
+        state.once_withheld.update(event.withheld)
     for kept in event.kept:
         origins = tuple(replace(origin, event=0, t=0.0) for origin in kept.held.origins)
         new += state.store.adopt([replace(kept.held, origins=origins)])

@@ -15,15 +15,16 @@ from interlock.engine.stand_ins import spellings_of
 from interlock.gateway.judge import Edge, Fields, RefusedError, Response
 from interlock.gateway.relay import header, with_length, without
 from interlock.model.secret import Swap
-from interlock.taint.stand_ins import Swapper
+from interlock.taint.stand_ins import Swapper, differing
 from interlock.wire.codings import BodyDecoder, UndecodableError
 
 WHOLE_REPLY_BYTES = 256 * 1024
 PAUSE_SECONDS = 0.02
-"""A reply of no stated length is taken for a stream once it has been silent for so long, after a line."""
+"""A reply of no stated length is taken for a stream once it has been silent for so long."""
 CHANCE_SECONDS = 0.25
 _HEAD = 4
 """Fewer bytes than this look like a secret's start by chance, and wait only that long for the rest."""
+_SHORTEST_QUOTE, _LONGEST_QUOTE = 10, 128
 _DIGESTS = re.compile(rb"(?i)content-md5|(?:content-|repr-)?digest|x-amz-(?:checksum-.*|crc32)|x-goog-hash")
 
 Learn: TypeAlias = Callable[[bytes], Awaitable[Sequence[Swap]]]
@@ -50,6 +51,13 @@ class Echoes:
             if at < len(self._sorted) and self._sorted[at].startswith(data[start:]):
                 return len(data) - start
         return 0
+
+
+def cut_short(swap: Swap) -> dict[bytes, bytes]:
+    """An error may quote only the start or the end of a login."""
+    text, real = differing(swap.stand_in, swap.real)
+    lengths = range(_SHORTEST_QUOTE, min(len(real), _LONGEST_QUOTE))
+    return {real[:n]: text[:n] for n in lengths} | {real[-n:]: text[-n:] for n in lengths}
 
 
 def _forms(swap: Swap) -> Iterator[tuple[bytes, bytes]]:
@@ -150,6 +158,8 @@ class Arriving:
                 return self._whole(data, content)
             if issued and self._is_packed and not self._unpacks:
                 raise RefusedError("The host issued a secret in a stream that cannot be rewritten.")
+            if self._is_packed and not (issued or self._masking or self._learn or self._has_started):
+                self._decoder, self._unpacks = None, False
         elif self._learn and edge is not Edge.MORE:
             await self._learn(bytes(self._content))
         return self._start(await self._flowing(data, content, edge))
@@ -174,9 +184,10 @@ class Arriving:
         is_large = max(len(self._raw), len(self._content)) > (self._most or WHOLE_REPLY_BYTES)
         if edge is Edge.END or is_large:
             return False
-        # In the middle of JSON or XML, the rest is on its way.
-        is_mid_line = self._content.lstrip()[:1] in b'{[<"' and not self._content.endswith((b"\n", b"}"))
-        return edge is Edge.MORE or is_mid_line
+        # In the middle of a JSON object or of XML, the rest is on its way.
+        last_line = self._content.rstrip().rpartition(b"\n")[2]
+        is_between_objects = last_line.startswith((b"{", b"}")) and last_line.endswith(b"}")
+        return edge is Edge.MORE or (self._content.lstrip()[:1] in b"{<" and not is_between_objects)
 
     def _whole(self, raw: bytes, content: bytes) -> bytes:
         response = self._response

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from interlock.engine.gateway.hosts import is_tunnel
 from interlock.engine.gateway.replies import MAX_REQUEST_BYTES, most_to_read
-from interlock.gateway.arriving import Arriving, Echoes, Masking
+from interlock.gateway.arriving import Arriving, Echoes, Masking, cut_short
 from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, RefusedError, Request, Response
 from interlock.gateway.network import is_host
 from interlock.gateway.putting_back import PuttingBack
@@ -50,7 +50,7 @@ async def judging(
     session: Session, start: ServerStart, *, agent: bool = False, confined: bool = True
 ) -> AsyncIterator["SessionJudge"]:
     """For one enclosure, before its command starts. The session has been fed `start`."""
-    await session.decide(Recalled(settled=Vault().settled()))
+    await session.decide(Vault().for_a_start())
     async with knowing_credentials(session, () if agent else (start,)) as look_again:
         event = enclosed(start.server, os.environ | start.env, user_home(session.policy), agent=agent)
         await session.decide(replace(event, stand_ins=confined))
@@ -142,7 +142,8 @@ class SessionJudge:
         withheld = self.session.engine.withheld()
         if self._echoes is None or self._echoes[0] != len(withheld):
             swaps = list(withheld)
-            self._echoes = len(swaps), Echoes([*swaps, *self._restored.values()], self._logins)
+            quotes = {real: text for one in self._restored.values() for real, text in cut_short(one).items()}
+            self._echoes = len(swaps), Echoes([*swaps, *self._restored.values()], quotes | self._logins)
         return self._echoes[1]
 
     async def ask(self, peer: Peer, kind: OutboundKind, **fields: Any) -> Decision:

@@ -284,6 +284,8 @@ class Recalled(BaseEvent, frozen=True, kw_only=True, tag="recalled"):
     kept: tuple[Kept, ...] = ()
     settled: dict[str, tuple[str, ...]] | None = None
     """By fingerprint, the hosts of each credential that an enclosure has known."""
+    withheld: tuple[str, ...] = ()
+    """The fingerprints of those that one has had a stand-in for."""
 
 
 class Lookup(BaseEvent, frozen=True, kw_only=True, tag="lookup"):

@@ -95,3 +95,5 @@ class Kept(Struct, frozen=True):
     stand_in: bytes
     fingerprint: str
     held: HeldSecret
+    withheld: bool = True
+    """From an enclosure, and not only redacted."""

@@ -17,6 +17,7 @@ from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
 from interlock.model.errors import InterlockError
+from interlock.model.events import Recalled
 from interlock.model.secret import Kept
 from interlock.system.home import keys_folder, local_key, make_private_folder, open_private
 from interlock.taint.stand_ins import marks_in
@@ -26,8 +27,12 @@ LOCK_SECONDS = 10.0
 _KEY = "vault"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS kept
-    (mark BLOB, fingerprint TEXT, time REAL, sealed BLOB, PRIMARY KEY (mark, fingerprint));
+    (mark BLOB, fingerprint TEXT, time REAL, sealed BLOB, withheld INT, PRIMARY KEY (mark, fingerprint));
 CREATE TABLE IF NOT EXISTS settled (fingerprint TEXT, host TEXT, PRIMARY KEY (fingerprint, host));
+"""
+_INSERT = """
+INSERT INTO kept VALUES (?, ?, ?, ?, ?)
+ON CONFLICT (mark, fingerprint) DO UPDATE SET withheld = 1 WHERE excluded.withheld > withheld
 """
 _unpack = unpacker(Kept)
 
@@ -41,21 +46,21 @@ class Vault:
 
     def __init__(self) -> None:
         self._path = vault_path()
-        self._saved: set[bytes] = set()
+        self._saved: set[tuple[bytes, bool]] = set()
 
     def keep(self, secrets: Sequence[Kept]) -> None:
         """They are on the disk when this returns."""
-        if not (fresh := [one for one in secrets if one.stand_in not in self._saved]):
+        if not (fresh := [one for one in secrets if (one.stand_in, one.withheld) not in self._saved]):
             return
         box = Aead(local_key(_KEY))
         rows = [
-            (mark, one.fingerprint, time.time(), box.encrypt(pack_value(one), mark))
+            (mark, one.fingerprint, time.time(), box.encrypt(pack_value(one), mark), one.withheld)
             for one in fresh
             for mark in marks_in(one.stand_in)
         ]
         with self._open() as database:
-            database.executemany("INSERT OR IGNORE INTO kept VALUES (?, ?, ?, ?)", rows)
-        self._saved.update(one.stand_in for one in fresh)
+            database.executemany(_INSERT, rows)
+        self._saved.update((one.stand_in, one.withheld) for one in fresh)
 
     def settle(self, hosts: Mapping[str, Sequence[str]]) -> None:
         """By fingerprint. That a credential has no host is kept too."""
@@ -63,13 +68,17 @@ class Vault:
             with self._open() as database:
                 database.executemany("INSERT OR IGNORE INTO settled VALUES (?, ?)", rows)
 
-    def settled(self) -> dict[str, tuple[str, ...]]:
+    def for_a_start(self) -> Recalled:
+        """What an enclosure's session must know before it looks for credentials."""
         hosts: dict[str, list[str]] = {}
+        withheld: list[tuple[str]] = []
         if self._path.exists():
             with self._open() as database:
                 for fingerprint, host in database.execute("SELECT * FROM settled ORDER BY rowid"):
                     hosts.setdefault(fingerprint, []).extend(filter(None, [host]))
-        return {fingerprint: tuple(each) for fingerprint, each in hosts.items()}
+                withheld += database.execute("SELECT fingerprint FROM kept WHERE withheld")
+        settled = {fingerprint: tuple(each) for fingerprint, each in hosts.items()}
+        return Recalled(settled=settled, withheld=tuple(fingerprint for (fingerprint,) in withheld))
 
     def recall(self, marks: Collection[bytes]) -> list[Kept]:
         if not self._path.exists():

@@ -49,6 +49,7 @@ class TaintStore:
         self._ids: dict[bytes, int] = {}
         self._stand_ins: dict[int, tuple[int, Secret]] = {}
         """By a stand-in's own id, its secret's id and its own bytes."""
+        self._replaced: set[int] = set()
         self._last_id = 0
         # By source. By server, by tool and in all, only what came out of the reserve.
         self._counts: Counter[tuple[str, ...]] = Counter()
@@ -96,6 +97,7 @@ class TaintStore:
             own_id = self._ids[value] = self._last_id = self._last_id + 1
         self._held.pop(own_id, None)
         self._stand_ins[own_id] = secret_id, own
+        self._replaced.add(secret_id)
         self._matcher.add(own_id, own)
         return own_id
 
@@ -109,7 +111,9 @@ class TaintStore:
         fingerprint = self.fingerprint(secret.value)
         # Where the agent read it says more than where Interlock first came upon it.
         origin = next((one for one in held.origins if one.server and not one.configured), held.origins[0])
-        return SecretRef(secret.kind, fingerprint, len(secret.value), origin, _preview(secret), secret.name)
+        # An enclosure can read findings, and four real characters would be a start for guessing the rest.
+        preview = "" if self.real_id(secret_id) in self._replaced else _preview(secret)
+        return SecretRef(secret.kind, fingerprint, len(secret.value), origin, preview, secret.name)
 
     def add(self, secrets: Sequence[Secret], origin: Origin, *, all_or_none: bool = False) -> Added:
         """Holds those that fit. `all_or_none` is for a result that is withheld unless all of them do."""

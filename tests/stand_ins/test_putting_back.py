@@ -103,6 +103,7 @@ def test_a_host_that_echoes_the_key_shows_only_the_stand_in(network, host):
         packed, filler = {"content-encoding": "gzip"}, b"x" * 700_000
         return {
             "/error": Reply(said, 401),
+            "/cut": Reply(said[:35] + b"...", 401),
             "/header": Reply(b"", 302, {"location": f"/?t={GITHUB}"}),
             "/slowly": Reply(in_pieces(said), headers={"content-type": "text/event-stream"}),
             "/packed": Reply(gzip.compress(said), headers=packed),
@@ -122,6 +123,7 @@ def test_a_host_that_echoes_the_key_shows_only_the_stand_in(network, host):
     )
     assert shell(f"curl -s {BEARER} https://api.github.com/packed") == f"Bearer {stand_in}"
     assert shell("curl -s https://api.github.com/error") == stand_in
+    assert shell(f"curl -s {BEARER} https://api.github.com/cut") == f"Bearer {stand_in[:28]}..."
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -196,6 +198,16 @@ def test_nothing_written_inside_widens_an_audience_in_this_run_or_the_next(netwo
     assert [asked.headers["authorization"] for asked in crm.requests] == [f"Bearer {token(1)}"] * 2 * bool(
         named
     )
+
+
+@pytest.mark.parametrize(
+    "edit", ["echo GITHUB_URL=http://localhost:1 >> .env", "sed -i s/GITHUB_TOKEN/SIGNING_KEY/ .env"]
+)
+def test_nothing_written_inside_brings_the_real_key_in_for_the_next_run(network, edit):
+    network.write(".env", f"GITHUB_TOKEN={GITHUB}\n")
+    for command in (edit, "true"):
+        said = network.interlock("exec", "--no-scope", "--", "sh", "-c", f"{command}; cat .env").stdout
+        assert ("STANDIN0" in said, GITHUB in said) == (True, False)
 
 
 def test_uses_are_listed_by_host_and_a_replay_decides_the_same(network, host):
