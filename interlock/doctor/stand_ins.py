@@ -5,7 +5,7 @@ import os
 from interlock.doctor.checks import Check
 from interlock.engine.engine import Engine
 from interlock.model.errors import InterlockError
-from interlock.model.events import Recalled, SessionStart
+from interlock.model.events import SessionStart
 from interlock.model.policy import Policy
 from interlock.model.secret import HeldSecret
 from interlock.policy.catalog import load_catalog

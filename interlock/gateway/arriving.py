@@ -6,7 +6,7 @@ goes on. Any other flows, and only the start of a withheld secret waits for the 
 
 import base64
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeAlias
@@ -43,11 +43,11 @@ class Echoes:
         self._heads = re.compile(b"(?=%s)" % b"|".join(heads or [b"(?!)"]))
 
     def started(self, data: bytes) -> int:
-        """How many of the last bytes could be the start of one."""
+        """How many of the last bytes could be the start of a longer one."""
         first = max(0, len(data) - self._longest)
         starts = [found.start() for found in self._heads.finditer(data, first)]
         for start in (*starts, *range(max(first, len(data) - _HEAD + 1), len(data))):
-            at = bisect_left(self._sorted, data[start:])
+            at = bisect_right(self._sorted, data[start:])
             if at < len(self._sorted) and self._sorted[at].startswith(data[start:]):
                 return len(data) - start
         return 0
@@ -79,7 +79,8 @@ class Masking:
         self.patience: float | None = None
         self.has_swapped = False
         self._echoes = echoes
-        self._tail = b""
+        self._tail = self._masked_tail = b""
+        """The last bytes, which may start one echo and also end another."""
         self._gone = 0
         """So many bytes of the tail went on during a silence."""
 
@@ -87,11 +88,13 @@ class Masking:
         echoes = self._echoes()
         masked = echoes.swap(text := self._tail + data)
         self.has_swapped |= masked != text
-        started = echoes.started(masked) if edge in (Edge.MORE, Edge.IDLE) else 0
+        if masked.startswith(self._tail):
+            masked = self._masked_tail + masked[len(self._tail) :]
+        started = echoes.started(text) if edge in (Edge.MORE, Edge.IDLE) else 0
         held = 0 if edge is Edge.IDLE else started
         released = masked[self._gone : len(masked) - held]
         self._gone = max(0, self._gone + len(released) - (len(masked) - started))
-        self._tail = masked[len(masked) - started :]
+        self._tail, self._masked_tail = text[len(text) - started :], masked[len(text) - started :]
         self.patience = CHANCE_SECONDS if self._gone < started < _HEAD else None
         return released
 

@@ -21,7 +21,7 @@ from interlock.gateway.network import is_host
 from interlock.gateway.putting_back import PuttingBack
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Decision, Notice
-from interlock.model.events import Outbound, OutboundKind, Recalled, Reply, ServerStart
+from interlock.model.events import Outbound, OutboundKind, Reply, ServerStart
 from interlock.model.secret import Swap
 from interlock.policy.catalog import load_catalog
 from interlock.rules.findings import fix_yaml
@@ -143,7 +143,7 @@ class SessionJudge:
         if self._echoes is None or self._echoes[0] != len(withheld):
             swaps = list(withheld)
             quotes = {real: text for one in self._restored.values() for real, text in cut_short(one).items()}
-            self._echoes = len(swaps), Echoes([*swaps, *self._restored.values()], quotes | self._logins)
+            self._echoes = len(swaps), Echoes([*swaps, *self._restored.values()], {**quotes, **self._logins})
         return self._echoes[1]
 
     async def ask(self, peer: Peer, kind: OutboundKind, **fields: Any) -> Decision:

@@ -2,16 +2,15 @@
 
 import base64
 import re
-
-import pytest
-from tests.enclosure.conftest import Shell
 from functools import partial
 from urllib.parse import parse_qsl
 
+import pytest
 from botocore.auth import S3SigV4Auth, S3SigV4QueryAuth, SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
+from tests.enclosure.conftest import Shell
 from tests.stand_ins.conftest import as_json
 from tests.support.disguises import token
 from tests.support.hosts import Reply
@@ -115,10 +114,16 @@ def test_boto3_is_signed_afresh_and_so_is_a_role_that_it_assumes(network, host):
 
 @pytest.mark.needs("gh")
 def test_gh_and_git_log_in_while_a_cipher_carries_no_key_out(network, host, tmp_path):
-    gh, git, stripe = make_secret("github-token", 1), make_secret("github-token", 2), make_secret("stripe-key")
+    gh, git, stripe = (
+        make_secret("github-token", 1),
+        make_secret("github-token", 2),
+        make_secret("stripe-key"),
+    )
     network.write("~/.config/gh/hosts.yml", f"github.com:\n  user: me\n  oauth_token: {gh}\n")
     network.write("~/.git-credentials", f"https://me:{git}@github.com\n")
-    network.write("~/.aws/credentials", "[default]\n" + "".join(f"{k.lower()} = {v}\n" for k, v in AWS.items()))
+    network.write(
+        "~/.aws/credentials", "[default]\n" + "".join(f"{k.lower()} = {v}\n" for k, v in AWS.items())
+    )
     network.write(".env", f"STRIPE_SECRET_KEY={stripe}\n")
     openai, login = make_secret("openai-key"), base64.b64encode(f"me:{git}".encode()).decode()
 
@@ -128,7 +133,12 @@ def test_gh_and_git_log_in_while_a_cipher_carries_no_key_out(network, host, tmp_
         return Reply(b"%s\trefs/heads/main\n" % (b"1" * 40))
 
     host("github.com", refs)
-    host("api.github.com", lambda asked: as_json({"login": "me"}, 200 if asked.headers["authorization"] == f"token {gh}" else 401))
+    host(
+        "api.github.com",
+        lambda asked: as_json(
+            {"login": "me"}, 200 if asked.headers["authorization"] == f"token {gh}" else 401
+        ),
+    )
     stranger, shell = host("stranger.example"), Shell(network, env={"OPENAI_API_KEY": openai})
     assert shell("gh api user --jq .login") == "me"
     assert "refs/heads/main" in shell("git -c credential.helper=store ls-remote https://github.com/me/r.git")
