@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
+from msgspec.structs import replace
+
 from interlock.calls.credentials import (
     host_of,
     logins_in_body,
@@ -118,18 +120,19 @@ class CommandParts:
         kinds = (self.stored(), self._logins(), self._for_a_run(), self._signing_keys(), self._printed())
         return list(islice(chain(*kinds), MAX_PARTS))
 
-    def _hosts_of(self, endpoints: Iterable[str]) -> tuple[Host, ...]:
+    def _hosts_of(self, endpoints: Iterable[str], *, as_audience: bool = False) -> tuple[Host, ...]:
         """With a second host, one of them may be a proxy, or take the place of a vendor's API."""
         effects, endpoints = self._effects, set(endpoints)
         # A mail client logs in at its server, if it is given one, and not at the recipient's.
         servers = {one.endpoint for one in effects.destinations if one.kind != "address"}
         buckets = {one.endpoint for one in effects.destinations if split_url(one.raw)[0] in _STORES}
         endpoints = (endpoints & servers) - buckets or endpoints
+        neighbours = effects.neighbours if as_audience else ()
         is_plain = not slots_of(self._catalog).plain_http_clients.isdisjoint(effects.programs)
         return tuple(
             dict.fromkeys(
                 host_of(
-                    one,
+                    replace(one, host="localhost") if one.host in neighbours else one,
                     direct=self._here and len(endpoints) == 1,
                     port=80 * (is_plain and not split_url(one.raw)[0]),
                 )
@@ -150,7 +153,8 @@ class CommandParts:
         held: dict[str, list[Part]] = {}
         seen: set[str] = set()
         for login in effects.logins:
-            hosts = self._hosts_of(login.endpoints) if apart or not login.endpoints else self._receivers
+            is_alone = apart or not login.endpoints or self._receivers == self._hosts_of(login.endpoints)
+            hosts = self._hosts_of(login.endpoints, as_audience=True) if is_alone else self._receivers
             to = (*hosts, *also) if hosts else ()
             for name in login.variables:
                 held.setdefault(name, []).append(Part(Slot.CREDENTIAL, to))

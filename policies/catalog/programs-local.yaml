@@ -206,6 +206,7 @@ split:
 tee: {operands: write*, flags: -aip --append --ignore-interrupts --output-error?}
 dd: {options: {read: if=, write: of=}}
 dos2unix unix2dos: {operands: edit*, flags: -fknoqv --force --keepdate --newfile --quiet}
+yq: {operands: text read*, flags: -ePry, options: {in_place: -i --inplace, text: -o --output-format}}
 grep egrep fgrep:
   operands: text read*
   instead_of_first: -e -f --regexp --file

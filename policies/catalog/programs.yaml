@@ -130,7 +130,6 @@ programs:
     fakeroot eatmydata prlimit setpriv numactl systemd-run xcrun valgrind noglob nocorrect"
   : {operands: command}
   parallel: {syntax: xargs, operands: command, options: {text: -j, placeholder: -I}}
-  yq: {operands: text read*, options: {in_place: -i --inplace}}
   gpg age: {operands: read*, options: {write: -o --output, text: -r --recipient}}
   7z 7za rar: {operands: text write read*, recursive: true}
   openssl:

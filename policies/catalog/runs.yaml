@@ -45,9 +45,9 @@ starts_programs: '(?is).*(?:(?:\A|[\s;])(?:\\?!|\.?(?:shell|system)\b)|\b(?:curl
 properties: '-[DP]'
 setting_options: [-e, --env, --env-var, -var, --var, --variable, --set, --set-string, --build-arg, --secret]
 # In these commands every such word is one.
-assigning: 'make(?: \w[\w./-]*(?:=[^\s$]*)?)*|act .*'
+assigning: 'make(?: \w[\w./-]*(?:=[^\s$]*)?)*|act .*|cross-env(?: \w+=\S*)+ [^=]*'
 # And these are given code, are told where a name leads, or show their variables.
-shows_settings: '(?s)(?:docker|podman)\S* (?:(?!(?:compose |buildx )?(?:run|build) |compose exec ).*|.* (?:-c|--entrypoint\S*|--dns\S*|--add-host(?![ =]\S+:host-gateway)\S*|env|printenv)(?: .*)?)'
+shows_settings: '(?s)cross-env .* (?:-\w*c|env|printenv)(?: .*)?|(?:docker|podman)\S* (?:(?!(?:compose |buildx )?(?:run|build) |compose exec ).*|.* (?:-c|--entrypoint\S*|--dns\S*|--add-host(?![ =]\S+:host-gateway)\S*|env|printenv)(?: .*)?)'
 
 # Commands that put a secret into the store that the project or the user has set up, or only work on it here.
 # Any option but those listed may name somebody else's store. A `host` group is who will later be given the secret.

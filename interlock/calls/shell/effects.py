@@ -252,6 +252,8 @@ class Effects:
         self.understood = True
         self.sends = False
         self.looped = False
+        self.neighbours: set[str] = set()
+        """Names without a dot that a container calls. They are other services of the user's project."""
         self.escapes = False
         self.relays = False
         """A network program may be fed what another one printed."""

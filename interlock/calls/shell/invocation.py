@@ -32,6 +32,7 @@ _COMPARISONS = frozenset(
     ["]", "=", "==", "!=", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"]
 )
 _FILE_OPERANDS = frozenset({"remove*", "change*", "name*", "move*", "target"})
+_SERVICE = re.compile(r"[a-z][\w-]{2,}")
 _QUOTED_TILDES = ("'~", '"~', "\\~")
 _PROJECT_FOLDERS = ("node_modules/.bin", "venv/bin")
 _LOCAL_COPY_ROLES = {"remote_source": "link", "remote_target": "target"}
@@ -199,7 +200,12 @@ class Invoker:
         effects.local, effects.network = False, True
         effects.filters.append(name)
         given = [word for before, word in pairwise(words[:count]) if before.text in ("-e", "--env")]
-        return self._wrapped(Program(), [], [*given, *words[count:]], stdin, {})
+        known = len(effects.destinations)
+        output = self._wrapped(Program(), [], [*given, *words[count:]], stdin, {})
+        effects.neighbours.update(
+            filter(_SERVICE.fullmatch, (one.host for one in effects.destinations[known:]))
+        )
+        return output
 
     def _apply_settings(self, program: Program, arguments: list[Argument]) -> None:
         effects = self._effects

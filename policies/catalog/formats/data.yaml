@@ -118,3 +118,6 @@ mapbox-public-token:
 ankr-endpoint:
   shape: "https://rpc.ankr.com/<word:2,3,32>/{hex:64}"
   hosts: [rpc.ankr.com]
+openweather-key:
+  hosts: [api.openweathermap.org]
+  variables: [OPENWEATHER_API_KEY, OPENWEATHERMAP_API_KEY]
