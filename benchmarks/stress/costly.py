@@ -9,9 +9,8 @@ import zlib
 from functools import cache
 from textwrap import wrap
 
-from interlock.rules.placeholders import PREFIX
-
 from interlock.matching.disguises import FORMS
+from interlock.taint.stand_ins import MARKERS
 from tests.support.disguises import prose, token
 from tests.support.secrets import make_secret
 
@@ -281,7 +280,7 @@ GUARDS = {
     "links": numbered("https://h#.example/ "),
     "cards": repeated("4111 1111 1111 1111 "),
     "accounts": repeated("DE89 3704 "),
-    "placeholders": numbered(f"{PREFIX}# "),
+    "stand-ins": numbered(f"{MARKERS[0].decode()}abcdefgh# "),
     "one phrase": repeated("quartz heron vault mango "),
     "few words": lambda size: prose(random.Random(size), size // 6),
     "two letters": lambda size: token(size, size, "ab"),
