@@ -11,7 +11,7 @@ from interlock.enclosure.files import Covers
 from interlock.enclosure.masks.finding import Finder
 from interlock.enclosure.masks.keys import Keys, Place
 from interlock.enclosure.masks.merge import added, merge
-from interlock.enclosure.masks.rewrite import BusyError, path_of, read, rewrite
+from interlock.enclosure.masks.rewrite import BusyError, is_open_elsewhere, path_of, read, rewrite
 from interlock.enclosure.masks.search import is_seen_uncovered, other_paths
 from interlock.system.stamp import stamp
 
@@ -177,10 +177,14 @@ class MaskedFile:
             raise BusyError
         if current != self._on_disk:
             await self._finder.learn({self.place: current})
-            swaps = [*await self._keys.swaps_for({self.path: current}), *self._keys.swaps_of(self.path)]
+            swaps = await self._keys.swaps_for({self.path: current})
             self._on_disk, self._on_disk_view = current, self._keys.hide(current, swaps, self.place)
         merged, displaced = merge(self._base_of(written), written, self._on_disk_view)
-        self._is_late = self._is_late and is_seen_uncovered(self.real, self._covers.namespaces)
+        if self._is_late and not is_seen_uncovered(self.real, self._covers.namespaces):
+            # It may be open in another enclosure.
+            self._is_late = is_open_elsewhere(self.real)
+            if self._is_late and not insist:
+                raise BusyError
         wanted = await self._keys.restore(merged, self.place, only_from=current if self._is_late else None)
         if wanted != current:
             if not self._is_at(self.path):

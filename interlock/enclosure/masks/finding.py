@@ -1,10 +1,12 @@
 """The files that may need a mask, and word of it when one appears or changes."""
 
 import os
+import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from interlock.calls.paths import is_within, path_matcher
 from interlock.enclosure.files import catalog
@@ -55,13 +57,7 @@ class Finder:
         if self.is_stale or thoroughly:
             self.is_stale = not await self._watch.look_again(now=thoroughly)
         self._sweep(now=thoroughly)
-        remembered = {
-            entry.path: entry.login
-            for entry in self._keys.ledger.all()
-            if entry.path != ENVIRONMENT
-            and (entry.project in ("", *self._projects) or self._project_of(entry.path))
-        }
-        logins = dict.fromkeys(self._others, NO_LOGIN) | remembered | self._watch.finder.found
+        logins = dict.fromkeys(self._others, NO_LOGIN) | self._remembered() | self._watch.finder.found
         if self._watched != (now := (logins, self._watch.finder.searched)) or thoroughly:
             self._watched = now
             self._watch_folders(logins)
@@ -88,6 +84,22 @@ class Finder:
             await self._session.decide(
                 Credentials(env=told.env, files=tuple(files), templates=told.templates)
             )
+
+    def unlock_folders(self, tell: Callable[[str], None]) -> None:
+        """A program could lock a folder in one run, and open it in the next to find the file bare."""
+        for folder in sorted({each for path in self._remembered() for each in Path(path).parents}):
+            with suppress(OSError):
+                if not (mode := folder.stat().st_mode) & stat.S_IXUSR:
+                    folder.chmod(stat.S_IMODE(mode) | stat.S_IXUSR)
+                    tell(f"{folder} can be entered by its owner again, so that the keys in it are masked.")
+
+    def _remembered(self) -> dict[str, str]:
+        return {
+            entry.path: entry.login
+            for entry in self._keys.ledger.all()
+            if entry.path != ENVIRONMENT
+            and (entry.project in ("", *self._projects) or self._project_of(entry.path))
+        }
 
     def _project_of(self, path: str) -> str:
         return next((each for each in self._projects if is_within(path, each)), "")

@@ -9,7 +9,7 @@ import base64
 import codecs
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from interlock.model.secret import Swap
 from interlock.session.credentials import read_file
 from interlock.session.session import Session
 from interlock.session.stand_ins import hide, stand_ins_in, withhold
-from interlock.taint.stand_ins import marks_in, wrapped_login
+from interlock.taint.stand_ins import Swapper, marks_in, wrapped_login
 
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{20,}={0,2}")
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -70,7 +70,10 @@ class Keys:
     async def swaps_for(self, contents: Mapping[str, bytes]) -> Sequence[Swap]:
         """For the files at these paths. Naming what they had before has the vault recall it."""
         had = [entry.stand_in for entry in self.ledger.all() if entry.path in contents]
-        swaps = await withhold(self._session, b"\n".join([*map(as_utf8, contents.values()), *had]))
+        text = b"\n".join(map(as_utf8, contents.values()))
+        await self._stand_ins_in(b"\n".join([text, *had]))
+        # A stand-in in the text would be answered too, even for a key that the policy now keeps real.
+        swaps = await withhold(self._session, Swapper(dict.fromkeys(self._reals, b"\n")).swap(text))
         withheld = {swap.stand_in: swap.real for swap in self._session.engine.withheld()}
         self._reals |= {swap.stand_in: withheld.get(swap.stand_in, swap.real) for swap in swaps}
         # What we put into a file must never be read back out of it.
@@ -144,7 +147,7 @@ class Keys:
         if not (marks := marks_in(text)):
             return ()
         # Without the engine where we can, so that edits are still saved while it fails closed.
-        if not all(any(mark in each for each in self._reals) for mark in marks):
+        if not marks <= marks_in(b"\n".join(self._reals)) or _wraps_a_new_one(text, self._reals):
             logins = {run: login for run in _BASE64.findall(text) if (login := wrapped_login(run))}
             swaps = await stand_ins_in(self._session, b"\n".join([text, *(b for _, b in logins.values())]))
             self._reals = {swap.stand_in: swap.real for swap in swaps} | self._reals
@@ -167,6 +170,10 @@ class Keys:
 
     def _spellings(self, stand_in: bytes) -> list[bytes]:
         return spellings_of(self._reals[stand_in]) if stand_in in self._reals else []
+
+
+def _wraps_a_new_one(text: bytes, known: Container[bytes]) -> bool:
+    return any(run not in known and wrapped_login(run) and marks_in(run) for run in _BASE64.findall(text))
 
 
 def _entry(named: Named, spelling: int, place: Place) -> Entry:

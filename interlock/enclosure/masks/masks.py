@@ -65,6 +65,7 @@ class Masks:
             stack.push_async_callback(self._renames.close)
             self._keys.ledger.catch_up()
             self._keys.note_variables(variables)
+            self._finder.unlock_folders(self._tell)
             await self._persist(self._look)
             await self._sync_all()
             self._keys.start()
@@ -252,7 +253,7 @@ class Masks:
     def _read_new(self, handle: int, path: str) -> bytes:
         """Empty for what is no plain file, or is hidden inside."""
         status = os.fstat(handle)
-        if not (stat.S_ISREG(status.st_mode) and status.st_mode & 0o444):
+        if not stat.S_ISREG(status.st_mode):
             return b""
         if not os.path.samestat(self._namespaces.seen_inside(path).lstat(), status):
             return b""

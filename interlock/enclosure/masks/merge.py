@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from interlock.model.values import Json
+
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-_JSON_PIECE = re.compile(rb'(?s)"(?:[^"\\]|\\.)*"|[^\s"{}\[\],:]+|\s+|.')
+_ABSENT = object()
 
 
 class _Change(NamedTuple):
     start: int
     end: int
-    pieces: list[bytes]
+    lines: list[bytes]
     is_ours: bool
 
 
@@ -28,14 +30,21 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bytes]:
         return _joined([theirs, ours[len(base) :]]) if base.endswith(b"\n") else theirs + ours[
             len(base) :
         ], b""
-    if _is_json(base):
-        merged, displaced = _merged(_JSON_PIECE, base, ours, theirs, comments=False)
-        if not _is_json(text := b"".join(merged)):
+    documents = [_json_object(each) for each in (base, ours, theirs)]
+    if documents[0] is not None:
+        if None in documents:
             return theirs, added(base, ours)
-        return text, displaced
+        displaced: dict[str, Json] = {}
+        indent = re.search(rb"\n([ \t]+)", theirs)
+        text = json.dumps(
+            _merged_fields(documents[0], documents[1], documents[2], displaced),
+            indent=indent and indent[1].decode(),
+        )
+        return text.encode() + theirs[len(theirs.rstrip()) :], json.dumps(
+            displaced
+        ).encode() if displaced else b""
     has_comments = bool(re.search(rb"[=:]|\w \w", base)) and not base.lstrip().startswith(b"<")
-    merged, displaced = _merged(_LINE, base, ours, theirs, comments=has_comments)
-    return _joined(merged), displaced
+    return _merged_lines(base, ours, theirs, comments=has_comments)
 
 
 def added(base: bytes, text: bytes) -> bytes:
@@ -44,29 +53,41 @@ def added(base: bytes, text: bytes) -> bytes:
     return b"\n".join(line for line in text.splitlines() if line not in had)
 
 
-def _merged(
-    piece: re.Pattern[bytes], base: bytes, ours: bytes, theirs: bytes, *, comments: bool
-) -> tuple[list[bytes], bytes]:
-    old = piece.findall(base)
-    their_changes = list(_changes(old, piece.findall(theirs), is_ours=False))
+def _merged_fields(base: Json, ours: Json, theirs: Json, displaced: dict[str, Json]) -> dict[str, Json]:
+    merged = {}
+    for name in {**theirs, **ours}:
+        old, our, their = (each.get(name, _ABSENT) for each in (base, ours, theirs))
+        if isinstance(our, dict) and isinstance(their, dict):
+            merged[name] = _merged_fields(old if isinstance(old, dict) else {}, our, their, displaced)
+        elif their == old or (their is _ABSENT and our != old):
+            merged[name] = our
+        else:
+            merged[name] = their
+            displaced.update({} if our in (old, their, _ABSENT) else {name: our})
+    return {name: value for name, value in merged.items() if value is not _ABSENT}
+
+
+def _merged_lines(base: bytes, ours: bytes, theirs: bytes, *, comments: bool) -> tuple[bytes, bytes]:
+    old = _LINE.findall(base)
+    their_changes = list(_changes(old, _LINE.findall(theirs), is_ours=False))
     changes, displaced = list(their_changes), b""
-    for change in _changes(old, piece.findall(ours), is_ours=True):
+    for change in _changes(old, _LINE.findall(ours), is_ours=True):
         rivals = [other for other in their_changes if _overlap(change, other)]
         if not rivals:
             changes.append(change)
             continue
         # What only they deleted, and we changed, comes back.
-        settled = [each for other in rivals for each in other.pieces]
-        pieces = [each for each in change.pieces if each not in settled]
+        settled = [each for other in rivals for each in other.lines]
+        lines = [each for each in change.lines if each not in settled]
         if settled and change.start < change.end:
-            displaced += b"".join(pieces)
-            pieces = [b"# " + each for each in pieces] if comments else []
-        changes.append(change._replace(pieces=pieces))
+            displaced += b"".join(lines)
+            lines = [b"# " + each for each in lines] if comments else []
+        changes.append(change._replace(lines=lines))
     merged, position = [], 0
     for change in sorted(changes, key=lambda each: (each.start, each.end > each.start, each.is_ours)):
-        merged += [*old[position : change.start], *change.pieces]
+        merged += [*old[position : change.start], *change.lines]
         position = max(position, change.end)
-    return [*merged, *old[position:]], displaced
+    return _joined([*merged, *old[position:]]), displaced
 
 
 def _changes(old: Sequence[bytes], new: Sequence[bytes], *, is_ours: bool) -> Iterator[_Change]:
@@ -90,8 +111,9 @@ def _joined(lines: Sequence[bytes]) -> bytes:
     return b"".join(line if line.endswith(b"\n") else line + b"\n" for line in whole) + last
 
 
-def _is_json(text: bytes) -> bool:
+def _json_object(text: bytes) -> dict[str, Json] | None:
     try:
-        return isinstance(json.loads(text), dict | list)
+        document = json.loads(text)
     except (ValueError, RecursionError):
-        return False
+        return None
+    return document if isinstance(document, dict) else None

@@ -50,6 +50,11 @@ def read(handle: int) -> tuple[bytes, bool]:
         return _content(file), not is_alone
 
 
+def is_open_elsewhere(handle: int) -> bool:
+    with _opened(handle, os.O_RDONLY) as file, _lease(file, fcntl.F_WRLCK) as is_alone:
+        return not is_alone
+
+
 def rewrite(handle: int, old: bytes, new: bytes, *, insist: bool, record: str = "") -> None:
     """Raises BusyError if it no longer holds `old`, or if it is open elsewhere and we do not `insist`.
 

@@ -145,6 +145,21 @@ def test_adding_a_file_to_git_inside_does_not_unmask_it(network, shell, dotenv):
     assert is_masked(Shell(network), ".env")
 
 
+def test_locking_a_file_or_its_folder_does_not_unmask_it(network):
+    network.write("app/.env", DOTENV)
+    network.interlock("exec", "--", "chmod", "0", "app/.env", "app")
+    shell = Shell(network)
+    shell("chmod 700 app app/.env")
+    assert is_masked(shell, "app/.env")
+
+
+def test_the_policy_can_keep_a_key_real_that_was_masked_before(network, dotenv):
+    network.interlock("exec", "--", "cp", ".env", ".env.copy")
+    policy = network.write("policy.yaml", "version: 1\nsecrets: {keep_real: [STRIPE_KEY]}\n")
+    seen = seen_inside(Shell(network, "--policy", policy), ".env")
+    assert (STRIPE in seen, GITHUB in seen) == (True, False)
+
+
 def test_with_dockers_socket_open_the_keys_are_real(network, dotenv):
     UnixHost(network, "/run/docker.sock")
     policy = network.write("policy.yaml", "version: 1\nenclosure: {sockets: [/run/docker.sock]}\n")
