@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.stress import explosions, failures, oddities, secrecy, sensor, volume
+from benchmarks.stress import explosions, failures, masks, oddities, secrecy, sensor, volume
 from benchmarks.stress.costly import COSTLY
 from benchmarks.stress.processes import MIB
 from tests.support.machine import leave_the_machines_environment
@@ -28,6 +28,9 @@ DRILLS = {
     "sensor": lambda folder: sensor.struck_sensor(folder, turns=20),
     "full-disk": lambda folder: failures.full_disk(folder, room=200_000, scope=False),
     "full-disk-scope": lambda folder: failures.full_disk(folder, room=200_000, scope=True),
+    "masks-kills": lambda folder: masks.kills(100),
+    "masks-full-disk": lambda folder: masks.full_disk(30),
+    "masks-crowd": lambda folder: masks.crowd(agents=100, lines=10),
     "explosions": lambda folder: explosions.growth(folder, "default", size=50_000),
     "explosions-strict": lambda folder: explosions.growth(folder, "strict", size=50_000),
     "oddities": lambda folder: oddities.drill(folder, 5000, extends=["strict"]),

@@ -120,7 +120,8 @@ def full_disk(turns):
 
 def crowd(agents, lines):
     """All append at once, and so does the user. No agent ever reads a real key."""
-    script = f"echo; read go; for n in $(seq {lines}); do echo A$0_$n=1 >> .env; cat .env >> ~/seen$0; sleep 0.1; done"
+    step = "echo A$0_$n=1 >> .env; cat .env >> ~/seen$0; sleep 0.1"
+    script = f"echo; read go; for n in $(seq {lines}); do {step}; done"
     with _machine() as (network, path, reads):
         running = []
         for number in range(agents):
