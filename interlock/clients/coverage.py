@@ -69,7 +69,7 @@ def _add_launcher(found: Coverage, can_enclose: bool) -> None:
         found.gaps.append(gap)
     else:
         is_read = str(launchers.launchers_folder()) in os.get_exec_path()
-        where = f"{' or '.join(ready)}{'' if is_read else ', in a new terminal'}"
+        where = f"{', '.join(ready)}{'' if is_read else ' (in a new terminal)'}"
         found.guards.append(f"`{client.program}` starts inside the enclosure from {where}.")
         if launchers.login_shell() in files.keys() - ready:
             found.gaps.append(Gap(f"From {launchers.login_shell()} it starts with no enclosure.", _RUN_INIT))

@@ -43,8 +43,17 @@ if [ ! -x {program} ]; then
   printf 'interlock: %s is gone. Run interlock init again. Unguarded, it is %s.\\n' {program} "$_real" >&2
   exit 127
 fi
-{variables}exec {command} -- "$_real" "$@"
+{own}{variables}exec {command} -- "$_real" "$@"
 """
+# Codex runs its tools in a background server that its terminals share, and hangs when that is out of reach.
+# Only a version that has made this folder knows the option.
+_OWN_STEPS = {
+    "codex": """case " $* " in
+  " queue "* | " agents "* | " remote-control "* | *" --remote"* | *" --no-daemon "*) ;;
+  *) [ -d "${CODEX_HOME:-$HOME/.codex}/app-server-control" ] && set -- --no-daemon "$@" ;;
+esac
+"""
+}
 _POSIX = """{heading}
 case $PATH in {folder}:*) ;; *) export PATH={folder}":$PATH" ;; esac
 if [ -n "${{BASH_VERSION-}}${{ZSH_VERSION-}}" ]; then
@@ -68,6 +77,7 @@ def _launcher(client: Client, target: WrapTarget) -> str:
         heading=_HEADING,
         start=START_SCRIPT,
         name=client.program,
+        own=_OWN_STEPS.get(client.id, ""),
         program=shlex.quote(target.program[0]),
         variables="" if target.home_is_default else f"export INTERLOCK_HOME={shlex.quote(target.home)}\n",
         command=shlex.join([*target.program, "exec", "--scope", target.scope, "--policy", target.policy]),

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
+from interlock.clients.coverage import Coverage, coverage
 from interlock.doctor.checks import (
     Check,
     check_audit_log,
@@ -49,10 +50,20 @@ async def _checks(named: str | None) -> AsyncIterator[Check]:
     yield check_audit_log(policy)
     for server in policy.servers:
         yield await check_server(policy, server, source, start=source == find_policy(named, use_cwd=False))
-    yield await check_enclosure()
+    yield (enclosure := await check_enclosure())
     yield check_stand_ins(policy)
+    for found in coverage(Path.cwd(), can_enclose=enclosure.state != "warn"):
+        yield _check_client(found)
     async for check in check_sensor(policy):
         yield check
+
+
+def _check_client(found: Coverage) -> Check:
+    lead = [] if found.guards else ["Not guarded." if found.gaps else "It has no MCP servers to guard."]
+    detail = "\n".join([*lead, *found.guards, *(gap.cause for gap in found.gaps)])
+    fix = " ".join(dict.fromkeys(gap.fix for gap in found.gaps))
+    is_broken = any(gap.is_broken for gap in found.gaps)
+    return Check(found.client.title, "FAIL" if is_broken else "warn" if found.gaps else "ok", detail, fix)
 
 
 def _check_policy(source: Path | str | None) -> tuple[Policy, Check]:

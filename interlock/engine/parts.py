@@ -136,6 +136,7 @@ class MessageCall(Call):
             ),
             runs_commands=bool(reach.commands),
             command=self._written_as.route.command if self._written_as else command,
+            enclosed=event.enclosed,
         )
 
     @cached_property

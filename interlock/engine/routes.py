@@ -37,6 +37,8 @@ class Route(Struct, frozen=True):
     runs_commands: bool = False
     command: str = ""
     """Empty if other arguments have a say in what it does."""
+    enclosed: bool = False
+    """What it sends is judged again at the gateway, which knows an entry only by its `host`."""
 
     def hiding(self, secret: bytes) -> "Route":
         if not self.command:
@@ -86,6 +88,7 @@ def narrowest(route: Route, *, exact_command: bool = False) -> JsonObject | None
     host = _one_pattern(route.hosts)
     if route.runs_commands and (exact_command or route.opaque or not host):
         entry["command"] = route.command
+        entry |= {"host": host} if route.enclosed and host and not route.opaque else {}
     elif route.opaque:
         return None
     else:

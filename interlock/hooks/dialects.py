@@ -319,6 +319,10 @@ class Gemini(Dialect):
         result: JsonObject = {"content": _blocks(list(filter(None, texts)))}
         return result | {"structuredContent": {"parts": rest}} if rest else result
 
+    def tell_person(self, answer: JsonObject | None, text: str) -> JsonObject | None:
+        """Gemini CLI adds the hook's command line, which must not seem to be part of ours."""
+        return super().tell_person(answer, text + "\n")
+
     def deny(self, reason: str) -> JsonObject:
         return {"decision": "deny", "reason": reason}
 

@@ -12,4 +12,12 @@ tool_tags:
   grep_files: [local]
   view_image: [local]
   update_plan: [local]
+  request_user_input: [local]
+  request_user_input_async: [local]
+  send_message_to_user_async: [local]
+  spawn_agent: [local]
   web_search: [untrusted, external_sink]
+  # A hook gets a tool's namespace and name with nothing between them.
+  webrun: [untrusted, external_sink]
+  "clock*": [local]
+  "collaboration*": [local]
