@@ -167,9 +167,13 @@ INLINE bool awaits_plaintext(struct socket_state *state, u64 cookie, u32 end)
         return false;
     struct release_key key = {cookie, RELEASE_SEALED};
     struct release *release = releases.lookup(&key);
-    if (release && is_after(release->ticket, state->ticket_judged)) {
+    if (release && release->is_partial) {
+        /* A write may be given up halfway, and then the ciphertext of a later one takes its place. */
+        if (release->ticket == state->ticket_asked && !is_after(end, release->sequence))
+            return false;
+    } else if (release && is_after(release->ticket, state->ticket_judged)) {
         state->sealed_from = release->sequence;
-        state->ticket_judged = release->ticket - release->is_partial;
+        state->ticket_judged = release->ticket;
     }
     return state->ticket_asked != state->ticket_judged && is_after(end, state->sealed_from);
 }

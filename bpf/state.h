@@ -54,7 +54,7 @@ struct tls_state {
     u64 unsealed;             /* plaintext bytes that no socket has claimed yet */
     u32 sequence;             /* where the buffer's ciphertext starts, once is_located */
     u8 is_located;
-    u8 is_unfinished;         /* it is a large buffer, and the call that brought it may have to be made again */
+    u8 is_unfinished;         /* the buffer is too large to be read twice, and its call may not be over */
 };
 
 struct seen_key {

@@ -30,6 +30,14 @@ INLINE void report_plaintext(struct group *group, struct tls_state *tls, u64 con
     }
 }
 
+/* One write call may be made through another, and one that found its socket full is made again. */
+INLINE bool is_same_call(struct tls_state *tls)
+{
+    u64 cookie = tls->socket;
+    struct socket_state *state = sockets.lookup(&cookie);
+    return tls->is_unfinished && (!tls->is_located || (state && state->is_writing));
+}
+
 /* SSL_write, SSL_write_ex and SSL_write_ex2 all start with (connection, buffer, length). */
 int tls_write(struct pt_regs *registers)
 {
@@ -45,12 +53,10 @@ int tls_write(struct pt_regs *registers)
         return 0;
     tls_writers.update(&thread, &key.connection);
 
-    /* After a partial write the caller offers the rest of the same buffer, which has gone up or will. After one
-     * that could not go on it offers all again, and a large buffer would then be read over and over.
-     */
+    /* After a partial write the caller offers the rest of the same buffer, which has gone up or will. */
     u64 last_word = read_user(end - 8);
     if (end == tls->end && last_word == tls->last_word) {
-        if (start == tls->start && tls->is_unfinished)
+        if (start == tls->start && is_same_call(tls))
             return 0;
         tls->is_unfinished = false;
         if (start > tls->start && start <= tls->reported)
@@ -97,7 +103,8 @@ INLINE void claim_plaintext(struct group *group, struct socket_state *state, u64
 
     /* A large buffer goes up a stretch at a time, each ahead of its ciphertext, which is never the shorter. */
     u64 written = sequence - tls->sequence, covered = tls->reported - tls->start;
-    if (written + length >= tls->end - tls->start)
+    /* OpenSSL writes a record at a time, so this is its caller, and the call has returned. */
+    if (length > CHUNK_BYTES)
         tls->is_unfinished = false;
     if (tls->reported < tls->end && written + length + CHUNK_BYTES > covered) {
         if (read_user(tls->end - 8) == tls->last_word) {

@@ -58,8 +58,10 @@ int syscall_entered(struct bpf_raw_tracepoint_args *call)
     u64 registers = call->args[0];
     u32 number = call->args[1];
     struct writing to;
-    if (note_writer(registers, number, &to) && to.state->encrypted)
-        claim_plaintext(to.group, to.state, to.sock, to.cookie, length_of(registers, number));
+    if (!note_writer(registers, number, &to) || !to.state->encrypted)
+        return 0;
+    to.state->is_writing = true;
+    claim_plaintext(to.group, to.state, to.sock, to.cookie, length_of(registers, number));
     return 0;
 }
 

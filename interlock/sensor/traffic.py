@@ -5,12 +5,12 @@ write is then judged and released a part at a time, just ahead of its packets, s
 """
 
 import asyncio
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 from weakref import WeakSet
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from interlock.engine.sockets.connections import UNFINISHED_SECONDS
 from interlock.model.capped import CappedMap
@@ -132,6 +132,7 @@ class _Write(Struct):
     sealed: KernelRecord
     text: bytearray
     judged: int = 0
+    released: int = 0
 
     def is_far_ahead_of(self, packet: KernelRecord | None) -> bool:
         """Ciphertext is never the shorter, so at least this much has been released and is yet to be sent."""
@@ -150,8 +151,8 @@ class _Socket(Struct):
     wire: Hold
     plain: Hold
     opened_at: int
-    writes: deque[_Write] = field(default_factory=deque)
-    """Not yet judged to their end."""
+    write: _Write | None = None
+    """One that is not yet judged to its end."""
     last_packet: KernelRecord | None = None
     peer: str = ""
     is_interlocks: bool = False
@@ -190,7 +191,7 @@ class SocketTraffic:
 
     async def judge_the_rest(self) -> None:
         for socket in list(self._sockets.values()):
-            await self._judge_writes(socket, to_the_end=True)
+            await self._judge_write(socket, to_the_end=True)
 
     def keep_all_held(self) -> None:
         for socket in self._sockets.values():
@@ -218,7 +219,7 @@ class SocketTraffic:
                 closed = self._sockets.pop(record.socket, None)
                 last = closed.last_packet if closed else None
                 if closed:
-                    await self._judge_writes(closed, to_the_end=True)
+                    await self._judge_write(closed, to_the_end=True)
                 await self._judge(SocketClose(**self._place(last or record)), False)
 
     async def _sent(self, record: KernelRecord, data: bytes) -> None:
@@ -241,41 +242,44 @@ class SocketTraffic:
             self._tail = (self._tail + data)[-LONG:]
         if await self._judge(event, is_first):
             socket.wire.judged(record, data)
-        if socket.writes:
-            await self._judge_writes(socket)
+        await self._judge_write(socket)
 
     async def _sealed(self, record: KernelRecord) -> None:
         socket = self._socket(record)
+        await self._judge_write(socket, to_the_end=True)
         texts = self._plaintext.take(record, socket.opened_at)
-        socket.writes.append(_Write(record, texts[0] if len(texts) == 1 else bytearray().join(texts)))
-        await self._judge_writes(socket)
+        socket.write = _Write(record, texts[0] if len(texts) == 1 else bytearray().join(texts))
+        # Of several writes one may have been cut short, so nothing says where the next one's ciphertext is.
+        await self._judge_write(socket, to_the_end=len(texts) != 1)
 
-    async def _judge_writes(self, socket: _Socket, *, to_the_end: bool = False) -> None:
-        while socket.writes and (to_the_end or not socket.writes[0].is_far_ahead_of(socket.last_packet)):
-            write = socket.writes[0]
+    async def _judge_write(self, socket: _Socket, *, to_the_end: bool = False) -> None:
+        while (write := socket.write) and (to_the_end or not write.is_far_ahead_of(socket.last_packet)):
             sealed, start, held = write.sealed, write.judged, records.is_held(write.sealed)
             event = Egress(
                 payload=bytes(write.text[start : start + MAX_EVENT_BYTES]),
                 via="tls",
                 syscall="SSL_write",
                 held=held,
-                held_before=socket.plain.waiting + min(start, MAX_EVENT_BYTES) if held else 0,
+                held_before=socket.plain.waiting + start - write.released if held else 0,
                 **self._place(sealed),
             )
             write.judged += len(event.payload)
-            is_last = write.judged == len(write.text)
-            if is_last:
-                self._plaintext.size -= len(socket.writes.popleft().text)
+            if is_last := write.judged == len(write.text):
+                self._drop_write(socket)
             if event.payload and not await self._judge(event, False):
-                self._plaintext.size -= sum(len(each.text) for each in socket.writes)
-                socket.writes.clear()
+                self._drop_write(socket)
             elif is_last:
                 socket.plain.judged(sealed, write.text)
-            elif held and start:
+            elif held and start and not to_the_end:
                 # The part that was judged last may end in the middle of a secret.
                 socket.plain.cancel()
-                socket.plain.waiting = 0
+                socket.plain.waiting, write.released = 0, start
                 self._holding.link.tell("release_part", packed(sealed), length=start)
+
+    def _drop_write(self, socket: _Socket) -> None:
+        if socket.write:
+            self._plaintext.size -= len(socket.write.text)
+        socket.write = None
 
     def _socket(self, record: KernelRecord) -> _Socket:
         socket = self._sockets.get(record.socket) or _Socket(

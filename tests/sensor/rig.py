@@ -6,12 +6,14 @@ import json
 import os
 import select
 import socket
+import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import yaml
 
+from interlock.doctor import leak
 from interlock.trace.keys import Keyring
 from interlock.trace.reader import read_trace
 from tests.support.command import INTERLOCK
@@ -98,6 +100,11 @@ class Listener:
                 if self._wrap and part.endswith(b"END"):
                     sock.sendall(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
                     return
+
+
+def anonymous_tls(sock):
+    """For a Listener."""
+    return leak.anonymous_tls(ssl.PROTOCOL_TLS_SERVER).wrap_socket(sock, server_side=True)
 
 
 def longest_run(secret, received):

@@ -2,14 +2,13 @@
 
 import hashlib
 import random
-import ssl
 
 import pytest
 
 from interlock.doctor import leak
 from interlock.sensor import sensor
 from interlock.sensor.loader import layout
-from tests.sensor.rig import PYTHON, SENDER, Listener, file_of, longest_run
+from tests.sensor.rig import PYTHON, SENDER, Listener, anonymous_tls, file_of, longest_run
 from tests.sensor.watched import watched
 from tests.support.secrets import make_dotenv, make_secret
 
@@ -51,8 +50,7 @@ def send(folder, way, port, data, *more, **options):
 
 
 def send_over_tls(private, folder, data):
-    context = leak.anonymous_tls(ssl.PROTOCOL_TLS_SERVER)
-    with Listener(lambda sock: context.wrap_socket(sock, server_side=True)) as listener:
+    with Listener(anonymous_tls) as listener:
         command = (PYTHON, "-IS", leak.__file__, listener.port, file_of(folder, data), "tls")
         return watched(*command, secret=SECRET, env={"LD_LIBRARY_PATH": str(private)}), listener
 

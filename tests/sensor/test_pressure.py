@@ -5,16 +5,24 @@ import hashlib
 import os
 import random
 import signal
-import ssl
 import subprocess
 
 import pytest
 
-from interlock.doctor import leak
 from interlock.model.events import Egress
 from interlock.sensor import traffic
 from interlock.sensor.loader.cgroups import Cgroup
-from tests.sensor.rig import PYTHON, SENDER, TIMEOUT, Listener, cgroup_of, file_of, guarded, verdicts
+from tests.sensor.rig import (
+    PYTHON,
+    SENDER,
+    TIMEOUT,
+    Listener,
+    anonymous_tls,
+    cgroup_of,
+    file_of,
+    guarded,
+    verdicts,
+)
 from tests.sensor.watched import watched
 from tests.support.secrets import make_secret
 
@@ -50,6 +58,31 @@ def upload():
     sock.sendall(outgoing.read())
 for _ in range(2 if way == "threads" else 1):
     threading.Thread(target=upload).start()
+"""
+OPENSSL = """
+import ctypes, select, socket, sys, time
+ssl, pointer = ctypes.CDLL("libssl.so.3"), ctypes.c_void_p
+ssl.TLS_client_method.restype = ssl.SSL_CTX_new.restype = ssl.SSL_new.restype = pointer
+tls = pointer(ssl.SSL_new(pointer(ssl.SSL_CTX_new(pointer(ssl.TLS_client_method())))))
+sock = socket.create_connection(("127.0.0.1", sys.argv[1]))
+ssl.SSL_set_cipher_list(tls, b"aNULL:!eNULL:@SECLEVEL=0")
+ssl.SSL_set_fd(tls, sock.fileno())
+ssl.SSL_connect(tls)
+"""
+# As libpq does: no partial writes, so the same call is made again whenever the socket is full.
+RETRYING = f"""{OPENSSL}
+sock.setblocking(False)
+buffer = ctypes.create_string_buffer(6 << 20)
+for text in sys.argv[2:]:
+    buffer[5 << 20 : (5 << 20) + len(text)] = text.encode()
+    while ssl.SSL_write(tls, buffer, len(buffer)) <= 0:
+        select.select([], [sock], [])
+"""
+GIVING_UP = f"""{OPENSSL}
+ssl.SSL_ctrl(tls, 33, 1, None)  # SSL_MODE_ENABLE_PARTIAL_WRITE
+for text in (bytes(6 << 20), sys.argv[2].encode()):
+    ssl.SSL_write(tls, text, len(text))
+    time.sleep(2)
 """
 STORM = (
     "import socket, sys\n"
@@ -112,8 +145,7 @@ def test_a_flood_of_datagrams_is_read_whole():
 @pytest.mark.needs("openssl", "curl")
 def test_tls_that_is_encrypted_ahead_of_its_socket_is_read_whole(private, tmp_path, way):
     data = random.Random(2).randbytes(18 << 20)
-    context = leak.anonymous_tls(ssl.PROTOCOL_TLS_SERVER)
-    with Listener(lambda sock: context.wrap_socket(sock, server_side=True)) as listener:
+    with Listener(anonymous_tls) as listener:
         env = {"LD_LIBRARY_PATH": str(private)}
         seen = watched(
             PYTHON, "-Ic", AHEAD, listener.port, file_of(tmp_path, data), way, secret=SECRET, env=env
@@ -128,11 +160,27 @@ def test_tls_that_is_encrypted_ahead_of_its_socket_is_read_whole(private, tmp_pa
 
 
 @pytest.mark.needs("openssl", "curl")
+def test_a_large_write_is_read_once_however_often_it_is_tried_and_again_when_it_is_new(private):
+    with Listener(anonymous_tls) as listener:
+        command = (PYTHON, "-Ic", RETRYING, listener.port, "harmless", SECRET)
+        seen = watched(*command, secret=SECRET, env={"LD_LIBRARY_PATH": str(private)})
+    assert (seen.findings, seen.sent("tls").count(b"harmless")) == ({("secret-overlap", "prevented")}, 1)
+    assert 6 << 20 <= listener.size <= 11 << 20
+
+
+@pytest.mark.needs("openssl", "curl")
+def test_what_is_released_of_a_write_that_was_given_up_does_not_cover_the_next(private):
+    with Listener(anonymous_tls) as listener:
+        command = (PYTHON, "-Ic", GIVING_UP, listener.port, SECRET)
+        seen = watched(*command, secret=SECRET, env={"LD_LIBRARY_PATH": str(private)})
+    assert (seen.findings, listener.received.strip(b"\0")) == ({("secret-overlap", "prevented")}, b"")
+
+
+@pytest.mark.needs("openssl", "curl")
 def test_plaintext_past_the_cap_is_reported_as_lost(private, tmp_path, monkeypatch):
     monkeypatch.setattr(traffic, "ASSURED_PLAINTEXT_BYTES", 1 << 20)
     monkeypatch.setattr(traffic, "MAX_PLAINTEXT_BYTES", 2 << 20)
-    context = leak.anonymous_tls(ssl.PROTOCOL_TLS_SERVER)
-    with Listener(lambda sock: context.wrap_socket(sock, server_side=True)) as listener:
+    with Listener(anonymous_tls) as listener:
         command = (PYTHON, "-Ic", AHEAD, listener.port, file_of(tmp_path, bytes(3 << 20)), "whole")
         seen = watched(*command, secret=SECRET, env={"LD_LIBRARY_PATH": str(private)})
     assert (seen.findings, listener.size) == ({("events-lost", "allowed_monitor")}, 3 << 20)
