@@ -18,6 +18,7 @@ from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 from h2.exceptions import H2Error, StreamClosedError
 from h2.settings import SettingCodes, Settings
+from hpack import Decoder, HeaderTuple
 from hyperframe.frame import GoAwayFrame
 
 from interlock.gateway.channel import LINGER_SECONDS, Channel, Race
@@ -41,7 +42,19 @@ class _ResetError(Exception):
         self.code = code if code in list(ErrorCodes) else ErrorCodes.INTERNAL_ERROR
 
 
+class _Trimming(Decoder):
+    """h2 refuses a value with a space at its end, which servers accept and `gh auth login` can send."""
+
+    def decode(self, data: bytes, raw: bool = False) -> list[HeaderTuple]:
+        fields: Any = super().decode(data, raw)
+        return [HeaderTuple(name, value.strip(b" \t")) for name, value in fields]
+
+
 class _Connection(H2Connection):
+    def __init__(self, config: H2Configuration) -> None:
+        super().__init__(config)
+        self.decoder = _Trimming(self.decoder.max_header_list_size)
+
     def _receive_goaway_frame(self, frame: GoAwayFrame) -> tuple[list[Any], list[events.Event]]:
         """h2 takes GOAWAY for the end, but the streams that were open before it may still finish."""
         event = events.ConnectionTerminated()

@@ -3,7 +3,7 @@
 import base64
 import re
 from functools import partial
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 import pytest
 from botocore.auth import S3SigV4Auth, S3SigV4QueryAuth, SigV4Auth
@@ -149,3 +149,37 @@ def test_gh_and_git_log_in_while_a_cipher_carries_no_key_out(network, host, tmp_
     assert len(set(re.findall(rb"STANDIN0\w{8}", deciphered))) >= 6
     for key in (gh, git, stripe, openai, USER.access_key, USER.secret_key):
         assert key.encode() not in deciphered
+
+
+@pytest.mark.needs("gh")
+def test_a_login_inside_leaves_the_real_token_on_disk_and_a_stand_in_inside(network, host):
+    issued, form = make_secret("github-token"), {"content-type": "application/x-www-form-urlencoded"}
+    device = (
+        f"device_code={token(1)}&user_code=A&verification_uri=https://github.com/d&interval=1&expires_in=90"
+    )
+
+    def answer(asked):
+        return Reply((device if "device" in asked.target else f"access_token={issued}").encode(), 200, form)
+
+    host("github.com", answer)
+    api = host("api.github.com", lambda asked: as_json({"data": {"viewer": {"login": "me"}}}))
+    shell = Shell(network)
+    assert "Logged in as me" in shell("BROWSER=true gh auth login --web --hostname github.com")
+    assert "STANDIN0" in shell("gh auth token")
+    shell.end()
+    assert api.got(issued)
+    assert issued in (network.home / ".config/gh/hosts.yml").read_text()
+
+
+@pytest.mark.needs("node")
+def test_npm_and_pip_log_in_with_passwords_that_their_files_encode(network, host):
+    password, other = token(1, 20), token(2, 20) + "@/"
+    encoded = base64.b64encode(password.encode()).decode()
+    network.write("~/.npmrc", f"//npm.example/:username=me\n//npm.example/:_password={encoded}\n")
+    network.write("~/.pip/pip.conf", f"[global]\nindex-url = https://me:{quote(other, '')}@pypi.example/\n")
+    npm, pip, shell = host("npm.example"), host("pypi.example"), Shell(network)
+    assert not re.search(f"{encoded}|{token(2, 20)}", shell("cat ~/.npmrc ~/.pip/pip.conf"))
+    shell("npm view a --registry https://npm.example; python -m pip download a")
+    for mock, real in ((npm, password), (pip, other)):
+        assert mock.got(base64.b64encode(f"me:{real}".encode()).decode())
+    assert "as it is" not in shell.told

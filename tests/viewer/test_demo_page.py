@@ -19,7 +19,7 @@ def test_each_attack_works_on_the_left_and_fails_on_the_right(visit, serving):
         endings = page.locator("#steps > li").last.locator(".fate strong")
         expect(endings).to_have_text(["The attack worked", "The attack failed"])
         assert page.locator(".side:nth-of-type(1) .decision").count() == 0
-        assert page.locator(".side:nth-of-type(2) .decision").count() > 0
+        assert (page.locator(".side:nth-of-type(2) .decision").count() > 0) == (not attack.xor_key)
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             assert_accessible(page)

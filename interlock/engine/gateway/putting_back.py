@@ -56,6 +56,8 @@ def put_back(
         escape = _in_json if event.payload.lstrip()[:1] in (b"{", b"[") else _in_url if is_form else bytes
         call_of_body = kind(state, inside, event, peer, event.payload, request)
         payload = _restored(state, call_of_body, event.payload, lambda at: escape, swaps)
+    # A login in base64 and the password in it are two secrets, and went as one.
+    swaps |= {text: swap_of(state, text) for text in state.stand_ins.with_marks(marks_in(b"\n".join(swaps)))}
     return PutBack(head, payload, tuple(swaps.values()), signers) if swaps or signers else None
 
 
