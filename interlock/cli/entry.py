@@ -1,5 +1,6 @@
 """The `interlock` executable."""
 
+import os
 import sys
 
 _HOOK_OPTIONS = ("--policy", "--scope", "--home", "--record")
@@ -13,6 +14,10 @@ def main() -> None:
 
 
 def _run_app() -> None:
+    # Or another file would get a closed stream's number. A command that we run finds it closed again.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode, errors="replace"))
     from interlock.cli.app import run
 
     run()

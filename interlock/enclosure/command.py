@@ -8,6 +8,7 @@ import marshal
 import os
 import resource
 import signal
+import stat
 import sys
 import termios
 import threading
@@ -17,7 +18,8 @@ from typing import Any, NoReturn
 from interlock.system.accounts import account_of
 from interlock.system.reaper import Entrance, enter
 
-FORWARDED = frozenset(
+_LEAVE_IT_ALIVE = frozenset({signal.SIGWINCH, signal.SIGTSTP, signal.SIGTTIN, signal.SIGCONT})
+FORWARDED = _LEAVE_IT_ALIVE.union(
     {
         signal.SIGHUP,
         signal.SIGINT,
@@ -25,31 +27,42 @@ FORWARDED = frozenset(
         signal.SIGTERM,
         signal.SIGUSR1,
         signal.SIGUSR2,
-        signal.SIGWINCH,
     }
 )
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 _SET_PARENT_DEATH_SIGNAL, _SET_NO_NEW_PRIVILEGES = 1, 38
 _FROM_KERNEL = 0x80
 _LOCAL_MODES = 3
+_HAS_STOPPED = signal.SIGURG
+"""From the thread that waits for the command to the one that forwards."""
+_AWAITED = FORWARDED | {_HAS_STOPPED}
 
 
 class Command:
-    """It stays in our process group, so the terminal and its job control treat the two as one job."""
+    """It stays in our process group, so the terminal and its job control treat the two as one job.
+
+    The shell sees only us. So we stop when the command does, and only then: it may first put the terminal
+    right, decline to stop, or stop by itself.
+    """
 
     def __init__(self, argv: Sequence[str]) -> None:
         orders, self._orders = os.pipe()
         self._ready, ready = os.pipe()
         # Before any thread exists, so that every thread leaves these to `_forward`.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED | {signal.SIGTTOU})
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED | {signal.SIGTTOU})
+        # Where it is ignored, a child's status is thrown away.
+        on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self.pid = os.fork()
         if not self.pid:
             os.close(self._orders)
+            signal.signal(signal.SIGCHLD, on_child)
             _await_orders(argv, orders, ready, mask)
         os.close(orders)
         os.close(ready)
         self._status: int | None = None
+        self._stopped_by = 0
         self._interrupted = threading.Event()
+        self._forwarder = threading.Thread(target=self._forward, daemon=True)
 
     @property
     def was_interrupted(self) -> bool:
@@ -63,9 +76,14 @@ class Command:
 
     def start(self, user: str, variables: Mapping[str, str | None], entrance: Entrance | None) -> None:
         """A variable that is None is removed."""
-        threading.Thread(target=self._forward, daemon=True).start()
+        self._forwarder.start()
         with contextlib.suppress(BrokenPipeError), open(self._orders, "wb") as orders:
             marshal.dump((user, dict(variables), entrance), orders)
+        # The far end of a pipe must notice when the command closes it.
+        with open(os.devnull, "r+b") as nothing:
+            for stream in (0, 1):
+                if stat.S_ISFIFO(mode := os.fstat(stream).st_mode) or stat.S_ISSOCK(mode):
+                    os.dup2(nothing.fileno(), stream)
 
     def send(self, number: int) -> None:
         if self._status is None:
@@ -77,7 +95,10 @@ class Command:
         loop, ended = asyncio.get_running_loop(), asyncio.Event()
 
         def reap() -> None:
-            self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+            while os.WIFSTOPPED(status := os.waitpid(self.pid, os.WUNTRACED)[1]):
+                self._stopped_by = os.WSTOPSIG(status)
+                signal.pthread_kill(self._forwarder.ident or 0, _HAS_STOPPED)
+            self._status = os.waitstatus_to_exitcode(status)
             loop.call_soon_threadsafe(ended.set)
 
         threading.Thread(target=reap, daemon=True).start()
@@ -87,17 +108,30 @@ class Command:
     def _forward(self) -> None:
         while True:
             number, has_had_it = self._next_signal()
-            if self._status is not None and number != signal.SIGWINCH:
+            if number == _HAS_STOPPED:
+                self._stop_too()
+                continue
+            if self._status is not None and number not in _LEAVE_IT_ALIVE:
                 self._interrupted.set()
             if not has_had_it:
                 self.send(number)
 
+    def _stop_too(self) -> None:
+        """Not without a terminal, where no shell would wake us, nor if the two were stopped and woken."""
+        with contextlib.suppress(OSError):
+            os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+            is_woken = sys.platform == "linux" and os.waitid(os.P_PID, self.pid, os.WCONTINUED | os.WNOHANG)
+            if self._stopped_by and not is_woken:
+                mask = signal.pthread_sigmask(signal.SIG_UNBLOCK, {self._stopped_by})
+                signal.raise_signal(self._stopped_by)
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
     def _next_signal(self) -> tuple[int, bool]:
         """What the terminal sends, the command has had too. A hang-up may reach only the session's leader."""
         if sys.platform != "linux":
-            number = signal.sigwait(FORWARDED)
+            number = signal.sigwait(_AWAITED)
             return number, os.isatty(0) and number in (signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH)
-        received = signal.sigwaitinfo(FORWARDED)
+        received = signal.sigwaitinfo(_AWAITED)
         is_leaders = received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
         return received.si_signo, (
             received.si_code == _FROM_KERNEL and not is_leaders
@@ -140,6 +174,8 @@ def become(argv: Sequence[str], mask: set[int] | None = None) -> NoReturn:
     try:
         os.execvp(argv[0], list(argv))
     except OSError as error:
+        if error.errno == errno.ENOEXEC:  # a script with no `#!` line, which shells and `env` run too
+            os.execv("/bin/sh", ["sh", "-c", 'exec "$0" "$@"', *argv])
         print(f"interlock: Cannot run {argv[0]!r}: {error.strerror}.", file=sys.stderr, flush=True)
         os._exit(NOT_FOUND if error.errno == errno.ENOENT else NOT_EXECUTABLE)
 

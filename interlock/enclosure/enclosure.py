@@ -18,7 +18,7 @@ from interlock.enclosure.loopback import Loopback
 from interlock.enclosure.masks.masks import Masks
 from interlock.enclosure.namespaces import Namespaces, UnavailableError, check_platform, unavailable
 from interlock.enclosure.network import Network
-from interlock.enclosure.trust import trust_inside
+from interlock.enclosure.trust import trust_in_chromium, trust_inside
 from interlock.gateway.authority import Authority
 from interlock.gateway.judge import Judge, Peer
 from interlock.gateway.server import Gateway
@@ -117,6 +117,7 @@ class Enclosure:
                 self.covers = Covers(namespaces, owner, self._runtime.loaded)
                 self.covers.explain_privileges(env.get("PATH", os.defpath))
                 self.variables = trust_inside(run_authority().certificate, env, self.covers, home)
+                stack.enter_context(trust_in_chromium(run_authority().certificate, self.covers, home))
                 knock = partial(self._relay, relays_for) if relays_for else self._refuse
                 self._sockets = sockets.Sockets(self.covers, allowed, env, owner[0], home, knock)
                 stack.callback(self._sockets.close)

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from signal import SIGKILL
 
+import uvloop
 from msgspec import Struct
 
 from interlock.enclosure.command import Command, Terminal, become, die_of
@@ -67,7 +68,7 @@ def run_job(job: Job, options: RunOptions, operator: Operator) -> int:
     news = _News(operator, terminal)
     guard = _Guard(job, command, news)
     try:
-        status = asyncio.run(guard.run(options))
+        status = uvloop.run(guard.run(options))
     finally:
         if guard.was_killed():
             terminal.restore()

@@ -7,6 +7,7 @@ There are two user namespaces. The outer one owns the network and the mounts, an
 Programs run in the inner one, so not even their root can undo a mount or a rule, or look into the keeper.
 """
 
+import _signal  # type: ignore[import-not-found]
 import _socket
 import contextlib
 import ctypes
@@ -123,6 +124,7 @@ class _Keeper:
 
 
 def main(lifeline: _socket.socket) -> None:
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # if it came ignored, no child could be waited for
     keeper = _Keeper()
     try:
         while request := lifeline.recv(MAX_MESSAGE_BYTES):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import fcntl
 import glob
 import hashlib
 import os
@@ -9,7 +10,7 @@ import re
 import shutil
 import sqlite3
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from cryptography import x509
@@ -53,16 +54,31 @@ def trust_inside(certificate: bytes, env: Mapping[str, str], covers: Covers, hom
         variables |= _variables(bundles[0])
     if stores := _java_stores(env, home):
         covers.file(stores, java_store(_certificates(bundle)))
-    folders = [Path(home, each) for each in _CHROMIUM_STORES]
-    if os.path.isdir(home) and not any(map(os.path.isdir, folders)):
-        covers.make_folder(folders[0])
-    for folder in folders:
-        covers.folder(
-            folder,
-            {"cert9.db": nss_store(certificate), "key4.db": _database("nssPrivate", [])},
-            writable=True,
-        )
     return variables
+
+
+@contextlib.contextmanager
+def trust_in_chromium(certificate: bytes, covers: Covers, home: str) -> Iterator[None]:
+    folders = [Path(home, each) for each in _CHROMIUM_STORES]
+    files = {"cert9.db": nss_store(certificate), "key4.db": _database("nssPrivate", [])}
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            # Removing the folder would take another enclosure's cover with it, so the last one does that.
+            stack.callback(os.close, lock := os.open(home, os.O_RDONLY))
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            stack.callback(_remove_if_unused, folders[0], lock)
+        if os.path.isdir(home) and not any(map(os.path.isdir, folders)):
+            covers.make_folder(folders[0])
+        for folder in folders:
+            covers.folder(folder, files, writable=True)
+        yield
+
+
+def _remove_if_unused(folder: Path, lock: int) -> None:
+    with contextlib.suppress(OSError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        folder.rmdir()
+        folder.parent.rmdir()
 
 
 def _variables(bundle: str | Path) -> dict[str, str]:

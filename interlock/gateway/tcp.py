@@ -1,9 +1,10 @@
 """Relay a connection that is not HTTP, and notice when it turns to encryption that cannot be read."""
 
 import asyncio
+import struct
 
 from interlock.gateway.channel import Channel, Race
-from interlock.gateway.judge import Edge, Filter
+from interlock.gateway.judge import Edge, Filter, RefusedError
 from interlock.gateway.relay import Plain, pump
 from interlock.gateway.route import MalformedError, Route
 from interlock.gateway.sniff import Kind, sniff
@@ -16,9 +17,15 @@ OPENING_BYTES = 4096
 
 async def relay_tcp(client: Channel, route: Route, *, unread: str = "", is_unsniffed: bool = False) -> None:
     """`is_unsniffed`: the client paused before its first bytes showed their protocol."""
-    await route.admit(route.peer)
-    if unread:
-        await route.judge.unread(route.peer, unread)
+    try:
+        await route.admit(route.peer)
+        if unread:
+            await route.judge.unread(route.peer, unread)
+    except RefusedError as refusal:
+        if unread != "SSH" or route.peer.inbound:
+            raise
+        client.write(b"SSH-2.0-Interlock\r\n" + _ssh_disconnect(refusal))
+        return
     server = await route.connect()
     inside, outside = (server, client) if route.peer.inbound else (client, server)
 
@@ -36,7 +43,22 @@ async def relay_tcp(client: Channel, route: Route, *, unread: str = "", is_unsni
         race.start_beside(leave()),
         race.start_beside(pump(Plain(outside), None, Plain(inside).send)),
     ]
-    await race.run(both())
+    try:
+        await race.run(both())
+    except _SshRefusedError as refusal:
+        client.write(_ssh_disconnect(refusal))
+
+
+class _SshRefusedError(RefusedError):
+    """The server has already greeted the client."""
+
+
+def _ssh_disconnect(refusal: RefusedError) -> bytes:
+    """RFC 4253's message, whose text clients show. No keys have been agreed yet."""
+    text, disconnect, not_allowed = f"Interlock refused this connection: {refusal}".encode(), 1, 1
+    message = struct.pack("!BII", disconnect, not_allowed, len(text)) + text + bytes(4)
+    padding = 4 + -(len(message) + 9) % 8
+    return struct.pack("!IB", 1 + len(message) + padding, padding) + message + bytes(padding)
 
 
 class _Opening:
@@ -68,8 +90,9 @@ class _Opening:
             raise MalformedError(f"it paused within the first line of {kind.value}")
         self._is_unsniffed = kind is None
         self._seen = seen if self._is_unsniffed or len(seen) < OPENING_BYTES else None
-        if seen.startswith(b"SSH-") or CLIENT_HELLO.search(seen, 0, OPENING_BYTES):
-            self._seen = None
-            await self._route.judge.unread(
-                self._route.peer, "SSH" if seen.startswith(b"SSH-") else "STARTTLS"
-            )
+        if (is_ssh := seen.startswith(b"SSH-")) or CLIENT_HELLO.search(seen, 0, OPENING_BYTES):
+            self._seen, peer = None, self._route.peer
+            try:
+                await self._route.judge.unread(peer, "SSH" if is_ssh else "STARTTLS")
+            except RefusedError as refusal:
+                raise _SshRefusedError(refusal) if is_ssh and not peer.inbound else refusal from None

@@ -4,7 +4,9 @@ import os
 import pty
 import select
 import signal
+import subprocess
 import sys
+import termios
 
 import psutil
 import pytest
@@ -52,6 +54,28 @@ def test_its_end_is_the_commands(network, command, status):
     assert network.interlock("exec", "--", *command).returncode == status
 
 
+def test_it_starts_with_streams_closed_children_ignored_and_a_script_that_names_no_shell(network):
+    network.write("script", 'test -e /proc/$$/fd/0 || test -e /proc/$$/fd/2 || echo "$1"; exit 4', 0o755)
+    done = network.run(["bash", "-c", "trap '' CHLD; exec interlock exec -- ./script 'a b' <&- 2>&-"])
+    assert (done.returncode, done.stdout) == (4, "a b\n")
+
+
+def test_a_pipe_ends_when_the_command_closes_it(network):
+    command = [INTERLOCK, "exec", "--", "sh", "-c", "echo all; exec >&-; timeout 20 cat >/dev/null"]
+    process = network.popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert process.stdout.read() == b"all\n"
+    process.stdin.close()
+    assert process.wait(30) == 0
+
+
+def test_chromiums_folder_goes_with_the_last_enclosure(network):
+    first, second = Shell(network), Shell(network)
+    first.end()
+    assert "cert9.db" in second("ls ~/.pki/nssdb")
+    second.end()
+    assert not (network.home / ".pki").exists()
+
+
 def test_it_starts_in_a_folder_that_has_no_path(network):
     script = f"mkdir -p shut/in; cd shut/in; echo here > file; chmod 0 ..; {INTERLOCK} exec -- cat file"
     assert network.run(["sh", "-c", script]).stdout == "here\n"
@@ -92,7 +116,7 @@ class Terminal:
     """A user's interactive shell."""
 
     def __init__(self, network):
-        self._master, far_end = pty.openpty()
+        self.master, far_end = pty.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), far_end)
         network.popen(["setsid", "--ctty", "bash", "--norc", "-i"], env={"PS1": "outer> "}, **streams)
         os.close(far_end)
@@ -100,12 +124,12 @@ class Terminal:
         self.until("outer> ")
 
     def type(self, keys):
-        os.write(self._master, keys.encode())
+        os.write(self.master, keys.encode())
 
     def until(self, text):
         while text not in self._unread:
-            assert select.select([self._master], [], [], 30)[0], self._unread
-            self._unread += os.read(self._master, 4096).decode()
+            assert select.select([self.master], [], [], 30)[0], self._unread
+            self._unread += os.read(self.master, 4096).decode()
         before, _, self._unread = self._unread.partition(text)
         return before
 
@@ -124,6 +148,39 @@ def test_job_control_and_ctrl_c_reach_the_command_once(network):
     terminal.type("fg; echo status-$?\nhello\n")
     assert "interrupted" not in terminal.until("got-hello")
     terminal.until("status-0")
+
+
+STOPS = """
+import os, signal, sys, time
+def print(*words):
+    os.write(1, " ".join(map(str, words)).encode() + b"\\n")
+def stop(*_):
+    time.sleep(0.3)
+    print("tidied")
+    os.kill(int(sys.argv[1]) and os.getpid(), signal.SIGSTOP)
+    print("woken")
+signal.signal(signal.SIGTSTP, stop)
+signal.signal(signal.SIGWINCH, lambda *_: print("columns", os.get_terminal_size().columns))
+print("ready")
+print("got-" + input())
+"""
+
+
+@pytest.mark.parametrize("alone", [0, 1])
+def test_the_job_stops_when_the_command_stops_itself_and_not_before(network, alone):
+    network.write("job.py", STOPS)
+    terminal = Terminal(network)
+    terminal.type(f"interlock exec -- python job.py {alone}\n")
+    terminal.until("ready")
+    for _ in range(2):
+        terminal.type("\x1a")
+        assert "tidied" in terminal.until("Stopped")
+        terminal.type("fg\n")
+        terminal.until("woken")
+    termios.tcsetwinsize(terminal.master, (40, 133))
+    terminal.until("columns 133")
+    terminal.type("hello\n")
+    assert "Stopped" not in terminal.until("got-hello")
 
 
 FULL_SCREEN = f"""
