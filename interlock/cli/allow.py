@@ -63,7 +63,7 @@ def allow(
         say("No narrow entry would permit this, so nothing was changed.")
         raise typer.Exit(1)
     changes = [change for each in refusals for change in _changes(each)]
-    planned = amendment(policy_source(policy) or first.policy_file, changes, _comment(first))
+    planned = amendment(policy_source(policy) or first.policy_file, changes, _comment(refusals))
     if planned.changes:
         say(
             f"This will be added to {planned.path}:", *(f"  {line}" for line in planned.fragment.splitlines())
@@ -116,7 +116,8 @@ def _find_in(refusals: Iterator[Refusal], name: str | None) -> list[Refusal]:
         if name_of(refusal).startswith(name) if name else is_in_the_way(refusal) and not _is_aimed(refusal):
             near = (*newer, *islice(refusals, MAX_INTERLEAVED))
             others = (each for each in near if _is_same_call(refusal, each) and (name or not _is_aimed(each)))
-            return list({name_of(each): each for each in (refusal, *others)}.values())
+            found = list({name_of(each): each for each in (refusal, *others)}.values())
+            return found if name else sorted(found, key=lambda each: each.time)
         newer = [*newer[-MAX_INTERLEAVED:], refusal]
     return []
 
@@ -146,11 +147,11 @@ def _told(refusal: Refusal) -> list[str]:
     return f"  {render(news).removeprefix('interlock: ')}".splitlines()
 
 
-def _comment(refusal: Refusal) -> str:
+def _comment(refusals: Sequence[Refusal]) -> str:
     """A fingerprint says nothing to whoever reads the policy later."""
-    secrets = refusal.finding.secrets if isinstance(refusal, Trip) else ()
-    names = ", ".join(dict.fromkeys(one.secret.name or one.secret.kind for one in secrets[:MAX_NAMED]))
-    return f"trip {name_of(refusal)}, {refusal.time.astimezone():%Y-%m-%d}" + (names and f": {names}")
+    secrets = (one.secret for each in refusals if isinstance(each, Trip) for one in each.finding.secrets)
+    names = ", ".join(list(dict.fromkeys(secret.name or secret.kind for secret in secrets))[:MAX_NAMED])
+    return f"trip {name_of(refusals[0])}, {refusals[0].time.astimezone():%Y-%m-%d}" + (names and f": {names}")
 
 
 def _cautions(refusals: Sequence[Refusal], changes: Sequence[Change]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from interlock.clients import launchers
 from interlock.clients.document import ConfigFile, read_file
 from interlock.clients.entries import read_launch
-from interlock.clients.hook_settings import codex_runs, hooks_are_off, installed
+from interlock.clients.hook_settings import codex_runs, gemini_distrusts, hooks_are_off, installed
 from interlock.clients.known import Client, client_files, installed_program, server_tables
 from interlock.model.errors import InterlockError
 from interlock.model.values import JsonObject
@@ -104,7 +104,8 @@ def _add_hooks(found: Coverage, project: Path) -> None:
     elif missing := [event for event, each in hooks.items() if not each]:
         found.gaps.append(Gap(f"It has hooks, but none for {', '.join(missing)}.", _RUN_INIT))
     else:
-        found.guards.append("Hooks judge its built-in tools.")
+        where = ", in folders that it trusts" if client.id == "gemini" else ""
+        found.guards.append(f"Hooks judge its built-in tools{where}.")
 
 
 def why_hooks_do_not_run(client: Client, project: Path, planned: Mapping[Path, JsonObject]) -> Gap | None:
@@ -113,6 +114,11 @@ def why_hooks_do_not_run(client: Client, project: Path, planned: Mapping[Path, J
     files = _hook_files(client, project, planned)
     if off := next((path for path, value in files.items() if hooks_are_off(value)), None):
         return Gap(f"{off} turns hooks off.", "Take that setting out.")
+    if client.id == "gemini":
+        trusted = _value(client.hooks.path.with_name("trustedFolders.json"))
+        if gemini_distrusts(project, files[client.hooks.path], trusted):
+            cause = "It runs no hook in this folder, which you told it not to trust."
+            return Gap(cause, "Rely on the enclosure here, or change that with /permissions.")
     if client.id != "codex":
         return None
     config = files[client.user_files[0]]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -115,3 +116,15 @@ def codex_runs(hook: Installed, event: str, path: Path, config: JsonObject) -> b
     )
     states = (object_at(config, "hooks", "state", key) for key in keys)
     return any(state.get("trusted_hash") == digest and state.get("enabled") is not False for state in states)
+
+
+def gemini_distrusts(folder: Path, settings: JsonObject, trusted_folders: JsonObject) -> bool:
+    """There it runs no hook at all. The longest path decides, and of a folder under none it asks first."""
+    if object_at(settings, "security", "folderTrust").get("enabled") is False:
+        return False
+    for path, level in sorted(trusted_folders.items(), key=lambda rule: -len(rule[0])):
+        if folder.is_relative_to(
+            os.path.realpath(os.path.dirname(path) if level == "TRUST_PARENT" else path)
+        ):
+            return bool(level == "DO_NOT_TRUST")
+    return False

@@ -105,11 +105,15 @@ def test_doctor_says_how_each_client_is_guarded(network):
     assert user.doctor_on("Claude Code").startswith("ok Claude Code `claude` starts inside the enclosure")
     assert re.match("warn .*not trusted.*/hooks", user.doctor_on("Codex"))
     assert re.match("warn .*Hooks judge.*not wrapped: old", user.doctor_on("Cursor"))
+    user.install("~/bin/gemini", "1")
+    network.write(
+        "~/.gemini/trustedFolders.json", f'{{"/": "TRUST_FOLDER", "{network.work}": "DO_NOT_TRUST"}}'
+    )
     network.write(".claude/settings.local.json", '{"disableAllHooks": true}')
     network.write("~/.bash_aliases", "alias claude=~/bin/claude\n")
     said = user.interlock("init", "--dry-run").stdout
     assert "nothing to change" not in said
-    assert all(words in said for words in ("/hooks", "turns hooks off", "alias"))
+    assert all(words in said for words in ("/hooks", "turns hooks off", "alias", "not to trust"))
     assert re.match("warn Claude Code Not guarded.*alias.*turns hooks off", user.doctor_on("Claude Code"))
     (network.home / ".local/share/interlock/interlock.yaml").unlink()
     assert re.match("FAIL .*interlock.yaml, which is gone", user.doctor_on("Claude Code"))
