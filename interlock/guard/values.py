@@ -71,33 +71,43 @@ class _Reader:
             return None
         if self._room < 0 or depth > MAX_DEPTH:
             raise UncheckableError(f"it has more than {MAX_VALUES:,} values, or {MAX_DEPTH} levels")
-        if type(value) is str or value is None or type(value) is bool:
+        if (kind := type(value)) is str or value is None or kind is bool:
             return value
+        if kind is int or kind is float:
+            return _scalar(value)
+        if kind is dict or kind is list:
+            return self._parts(value, value if kind is dict else None, depth, is_data=is_data)
         if (inner := _unwrapped(value)) is not value:
             return self.read(inner, depth + 1, is_data=is_data)
         if isinstance(value, str | int | float | bytes | bytearray | memoryview):
             return _scalar(value)
         if is_data and is_lazy(value):
             raise UncheckableError("it holds an iterator, which reading would use up; make that a list")
-        if id(value) in self._open or isinstance(value, _CODE) or inspect.isroutine(value):
+        if isinstance(value, _CODE) or inspect.isroutine(value):
+            return None
+        if (members := _members(value)) is not None or isinstance(value, Sequence | Set | ValuesView):
+            return self._parts(value, members, depth, is_data=is_data)
+        return None if id(value) in self._open else self._object(value, depth)
+
+    def _parts(self, value: Any, members: Mapping[Any, Any] | None, depth: int, *, is_data: bool) -> Json:
+        """Without `members`, it is a list."""
+        if id(value) in self._open:
             return None
         self._open[id(value)] = value
-        if (members := _members(value)) is not None:
-            found: Json = {}
-            for key, item in list(members.items()):
-                name = key if type(key) is str else str(self.read(key, depth + 1, is_data=False))
-                while name in found:
-                    name += "'"
-                found[name] = self.read(item, depth + 1, is_data=is_data)
-        elif isinstance(value, Sequence | Set | ValuesView):
+        found: Json = {}
+        if members is None:
             found = [self.read(item, depth + 1, is_data=is_data) for item in value]
-        else:
-            return self._object(value, depth)
+        for key, item in list(members.items()) if members else ():
+            name = key if type(key) is str else str(self.read(key, depth + 1, is_data=False))
+            while name in found:
+                name += "'"
+            found[name] = self.read(item, depth + 1, is_data=is_data)
         if is_data:
             del self._open[id(value)]
         return found
 
     def _object(self, value: object, depth: int) -> Json:
+        self._open[id(value)] = value
         below = depth + MAX_DEPTH // MAX_OBJECTS
         shown = {name: self.read(item, below, is_data=False) for name, item in _public(value).items()}
         kind = type(value)
