@@ -312,6 +312,8 @@ def test_encryption_that_cannot_be_read_is_asked_about_before_it_goes(bench, nam
     client.sendall(sent)
     if name == "pinned.example":
         read_until(client, sent)
+    elif protocol == "SSH":
+        assert (b"Interlock refused this connection" in read_all(client), host.received) == (True, b"")
     else:
         with pytest.raises(ConnectionResetError):
             read_all(client)

@@ -152,12 +152,12 @@ class Stream:
         scanners = [self.wire, *filter(None, [self.content])]
         if any(scanner.unsearched for scanner in scanners):
             return Hold(held, KEYSTROKE_SECONDS, ask_again=True)
-        started = beginnings.at_the_end_of(self.trail.last(held))
+        started = beginnings.at_the_end_of(self.trail.last(_LONGEST_START))
         if is_mid_message or started >= _SURE_START or any(scanner.advanced for scanner in scanners):
             seconds = UNFINISHED_SECONDS
         elif started >= _LIKELY_START:
             seconds = PERHAPS_SECONDS
-        elif started == held:
+        elif started >= held:
             seconds = KEYSTROKE_SECONDS
         elif len(event.payload) >= BULK_BYTES and not self._is_grpc:
             seconds = PAUSE_SECONDS

@@ -47,6 +47,12 @@ def test_nor_when_it_is_sent_slowly(judged, form, size, pause):
     assert gate.pump(gate.judge.stream(TCP), [b"hello\n", *pieces], pause=pause) == (b"hello\n", False)
 
 
+@pytest.mark.parametrize(("size", "pause", "most"), [(5, 1.5, 5), (1, 0.5, 3), (2, 2.0, 4)])
+def test_a_start_that_has_left_still_counts_towards_the_wait(judged, size, pause, most):
+    gate, pieces = judged(DOTENV), [KEY[at : at + size].encode() for at in range(0, len(KEY), size)]
+    assert gate.pump(gate.judge.stream(TCP), pieces, pause=pause) == (KEY[:most].encode(), False)
+
+
 def test_what_outwaited_the_hold_is_reported_as_having_left(judged):
     gate = judged(DOTENV)
     left, passed = gate.pump(gate.judge.stream(TCP), [KEY[:10].encode(), KEY[10:].encode()], pause=60)
