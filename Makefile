@@ -39,12 +39,14 @@ check: .venv/.dev
 	$(BIN)/lint-imports
 
 # Real clients and servers for the tests that need Node or the 1.x Python SDK, and real agent frameworks.
-tools: .tools/frameworks .tools/node_modules .tools/mcp1
+tools: .tools/frameworks .tools/node_modules .tools/mcp1 .tools/clients/node_modules
 
 .tools/node_modules: tests/package.json
-	mkdir -p .tools
-	cp $< .tools/
-	cd .tools && npm install --no-package-lock --no-audit --no-fund --loglevel=error
+.tools/clients/node_modules: tests/agents/package.json
+.tools/node_modules .tools/clients/node_modules:
+	mkdir -p $(@D)
+	cp $^ $(@D)/
+	cd $(@D) && npm install --no-package-lock --no-audit --no-fund --loglevel=error
 	touch $@
 
 .tools/mcp1:

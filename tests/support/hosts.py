@@ -4,7 +4,9 @@ Every one keeps what it was sent, so that a test can ask what really left.
 """
 
 import contextlib
+import os
 import socket
+import subprocess
 import threading
 from dataclasses import dataclass, field
 
@@ -104,6 +106,10 @@ class WebHost(Host):
         first = self.read(connection)
         (self._http2 if first.startswith(b"PRI") else self._http1)(connection, first)
 
+    def respond(self, message):
+        """The messages that answer one on a WebSocket."""
+        return [message]
+
     def _answer(self, asked):
         self.requests.append(asked)
         return self.answer(asked)
@@ -156,7 +162,8 @@ class WebHost(Host):
                     self.received += event.data.encode() if isinstance(event.data, str) else event.data
                     if event.message_finished:
                         self.messages.append(event.data[:0].join(pieces))
-                        connection.sendall(peer.send(type(event)(self.messages[-1])))
+                        for answer in self.respond(self.messages[-1]):
+                            connection.sendall(peer.send(type(event)(answer)))
                         pieces.clear()
                 elif isinstance(event, wsproto.events.Ping):
                     self.received += event.payload
@@ -280,3 +287,26 @@ class DatagramHost:
             while (arrived := bound.recvfrom(65536))[1]:
                 self.received += arrived[0]
                 bound.sendto(*arrived)
+
+
+def git_server(root):
+    """The `answer` of a `WebHost` that serves the bare repositories in `root`, to anybody."""
+
+    def answer(asked):
+        path, _, query = asked.target.partition("?")
+        variables = {f"HTTP_{name.upper().replace('-', '_')}": text for name, text in asked.headers.items()}
+        variables |= {
+            "PATH": os.defpath,
+            "GIT_PROJECT_ROOT": str(root),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": "me",
+            "REQUEST_METHOD": asked.method,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": asked.headers.get("content-type", ""),
+        }
+        said = subprocess.run(["git", "http-backend"], env=variables, input=asked.body, capture_output=True)
+        head, _, body = said.stdout.partition(b"\r\n\r\n")
+        return Reply(body, headers=dict(line.lower().split(": ", 1) for line in head.decode().splitlines()))
+
+    return answer

@@ -16,6 +16,7 @@ from interlock import native
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
+CLIENTS = TOOLS / "clients" / "node_modules" / ".bin"
 SDK1_PYTHON = TOOLS / "mcp1" / "bin" / "python"
 FRAMEWORKS = TOOLS / "frameworks"
 
@@ -40,6 +41,7 @@ CHECKS = {
     "compiled": (lambda: native.IS_COMPILED, "the C loops, which `make install` builds with gcc or clang"),
     "node": (lambda: bool(shutil.which("node")) and NODE_MODULES.is_dir(), "Node and `make tools`"),
     "frameworks": (FRAMEWORKS.exists, "the agent frameworks from `make tools`"),
+    "clients": (CLIENTS.is_dir, "Claude Code, Codex and Gemini CLI from `make tools`"),
     "mcp1": (SDK1_PYTHON.exists, "the 1.x Python SDK from `make tools`"),
 }
 
