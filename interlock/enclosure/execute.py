@@ -185,7 +185,8 @@ class _Guard:
             )
 
     async def _open_judge(self) -> SessionJudge:
-        opening = judging(self._session, self._start, agent=True, confined=self._job.confine != "none")
+        job = self._job
+        opening = judging(self._session, self._start, agent=True, confined=job.confine != "none", argv=job.argv)
         self._judge = await self._stack.enter_async_context(opening)
         self._stack.push_async_callback(self._sum_up, self._judge)
         return self._judge

@@ -19,6 +19,7 @@ class Models(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     storage_paths: str
     account_headers: tuple[str, ...]
     variables: dict[str, tuple[str, ...]]
+    any_keys: tuple[str, ...]
     user_settings: tuple[str, ...]
     project_settings: tuple[str, ...]
     options: dict[str, tuple[str, ...]]

@@ -1,4 +1,5 @@
-"""A model's reply, on its way inside: each stand-in for what the inside holds for real is swapped back.
+"""A chat with a model. A request is gathered whole, since the engine rewrites it. In the reply, each stand-in
+for what the inside holds for real is swapped back.
 
 A stand-in may be split over events. So the end of a text that could begin one is taken out of its event, and
 goes with the next. Every event still leaves as it arrives. Thoughts are left alone, since they are signed.
@@ -6,19 +7,65 @@ goes with the next. Every event still leaves as it arrives. Thoughts are left al
 
 import json
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
 
 from interlock.engine.gateway.hiding import digest_of_thought
-from interlock.gateway.judge import Edge
+from interlock.gateway.judge import Edge, Filter
+from interlock.model.decision import Decision
 from interlock.model.secret import Swap
 from interlock.model.values import Json, JsonObject, utf8
 from interlock.taint.stand_ins import Swapper
 from interlock.wire.chat import replies
 from interlock.wire.chat.replies import Delta, Frame, Framing
-from interlock.wire.codings import MAX_BODY_BYTES, BodyDecoder
+from interlock.wire.codings import MAX_BODY_BYTES, BodyDecoder, encoded
+
+
+class Asking:
+    """The filter for a request, or for those on a WebSocket. What is no chat goes through `plain`."""
+
+    edits = True
+
+    def __init__(
+        self, ask: Callable[[bytes], Awaitable[Decision]], codings: Sequence[str], plain: Filter
+    ) -> None:
+        self._ask, self._codings, self._plain = ask, codings, plain
+        self._pieces: list[bytes] = []
+        self._size = 0
+        self._is_plain = False
+
+    @property
+    def patience(self) -> float | None:
+        return self._plain.patience if self._is_plain else None
+
+    async def feed(self, data: bytes, edge: Edge) -> bytes | None:
+        if not self._is_plain:
+            self._pieces += filter(None, [data])
+            self._size += len(data)
+            is_json = not self._pieces or self._codings or self._pieces[0][:64].lstrip()[:1] in b"{"
+            self._is_plain = self._size > MAX_BODY_BYTES or not is_json
+            if edge is Edge.MORE and not self._is_plain:
+                return None
+            data, self._pieces, self._size = b"".join(self._pieces), [], 0
+        if self._is_plain or not data:
+            self._is_plain = edge is not Edge.MESSAGE
+            return await self._plain.feed(data, edge)
+        decision = await self._ask(data)
+        if decision.chat is None:
+            put_back = decision.put_back and decision.put_back.payload
+            return put_back or data
+        if (body := decision.chat.body) is None and self._codings:
+            # What was judged is what goes, without the comments that gzip and zstd have room for.
+            body = BodyDecoder(self._codings).feed(data)
+        return data if body is None else encoded(body, self._codings)
+
+    async def aside(self, data: bytes) -> None:
+        await self._plain.aside(data)
+
+    def close(self) -> None:
+        self._plain.close()
 
 
 class _Swaps:
@@ -48,15 +95,12 @@ class Restorable:
     """What one enclosure's requests have had hidden, and the thoughts that the engine has yet to hear of."""
 
     def __init__(self) -> None:
-        self.fingerprints: set[str] = set()
         self.thoughts: list[bytes] = []
         self.swaps: tuple[_Swaps, _Swaps] | None = None
         self._real: dict[bytes, bytes] = {}
 
     def add(self, swaps: Iterable[Swap]) -> None:
-        for swap in swaps:
-            self._real[swap.stand_in] = swap.real
-            self.fingerprints.update(filter(None, [swap.fingerprint]))
+        self._real |= {swap.stand_in: swap.real for swap in swaps}
         plain = {text: real for text, real in self._real.items() if text != real}
         in_json = {_escaped(text): _escaped(real) for text, real in plain.items()}
         self.swaps = (_Swaps(plain), _Swaps(in_json)) if plain else None
@@ -74,13 +118,15 @@ class _Held(Struct, frozen=True):
 
 
 class Restoring:
-    """The filter for one reply, or for all that come on a WebSocket. It gives them back uncompressed."""
+    """The filter for one reply, or for all that come on a WebSocket. Their bytes pass `first` before it."""
 
     edits = True
-    patience = None
 
-    def __init__(self, restorable: Restorable, framing: Framing, decoder: BodyDecoder | None = None) -> None:
-        self._restorable, self._framing, self._decoder = restorable, framing, decoder
+    def __init__(
+        self, restorable: Restorable, framing: Framing, codings: Sequence[str], first: Filter | None
+    ) -> None:
+        self._restorable, self._framing, self._first = restorable, framing, first
+        self._decoder = BodyDecoder(codings)
         self._is_whole = isinstance(framing, replies.Whole)
         self._held: dict[Hashable, _Held] = {}
         self._thoughts: dict[str, list[str]] = {}
@@ -88,26 +134,34 @@ class Restoring:
         self.added: list[bytes] = []
         """On a WebSocket, the messages that go before the one that was last given back."""
 
+    @property
+    def patience(self) -> float | None:
+        return self._first.patience if self._first else None
+
     async def feed(self, data: bytes, edge: Edge) -> bytes | None:
-        framing, data = self._framing, self._decoder.feed(data) if self._decoder else data
+        framing, data, goes_on = self._framing, self._decoder.feed(data), edge in (Edge.MORE, Edge.IDLE)
+        if (passed := await self._first.feed(data, edge) if self._first else data) is None:
+            return None
         if self._is_too_large:
-            self._is_too_large = edge is not Edge.MESSAGE
-            return data
-        released = [part for frame in framing.feed(data) for part in self._restored(frame, is_streamed=True)]
-        if edge is Edge.MORE and len(framing.unfinished) <= MAX_BODY_BYTES:
+            self._is_too_large = goes_on
+            return passed
+        frames = framing.feed(passed)
+        released = [part for frame in frames for part in self._restored(frame, is_streamed=True)]
+        if goes_on and len(framing.unfinished) <= MAX_BODY_BYTES:
             return None if self._is_whole else b"".join(released)
-        rest, framing.unfinished = bytes(framing.unfinished), bytearray()
-        self._is_too_large = edge is Edge.MORE
+        rest, framing.unfinished, self._is_too_large = bytes(framing.unfinished), bytearray(), goes_on
         if self._is_whole and not self._is_too_large:
             *self.added, last = self._restored(framing.read(rest), is_streamed=edge is Edge.MESSAGE)
             return last
         return b"".join([*released, *self._end(""), rest])
 
     async def aside(self, data: bytes) -> None:
-        """Trailers and control frames have no text."""
+        if self._first:
+            await self._first.aside(data)
 
     def close(self) -> None:
-        self._held.clear()
+        if self._first:
+            self._first.close()
 
     def _restored(self, frame: Frame, *, is_streamed: bool) -> list[bytes]:
         if (event := frame.event) is None:
@@ -137,7 +191,7 @@ class Restoring:
                 text = text[:cut]
             delta.holder[delta.key] = text
             is_changed |= text != own
-        whole = event if replies.is_a_thought("", event) else _swapped(event, "", swaps)
+        whole = _swapped(event, "", swaps)
         return whole if is_changed or whole != event else None
 
     def _end(self, block: str) -> list[bytes]:
@@ -153,14 +207,18 @@ class Restoring:
         ]
 
 
-def _swapped(value: Json, key: str, swaps: tuple[_Swaps, _Swaps]) -> Json:
+def _swapped(value: Json, key: str, swaps: tuple[_Swaps, _Swaps], *, in_a_call: bool = False) -> Json:
+    """Inside a call's arguments, names are the tool's and mean nothing here."""
+    if not in_a_call and replies.is_a_thought(key, value):
+        return value
     if isinstance(value, str):
-        return swaps[key == "arguments"].swap(value)
+        return swaps[key == "arguments" and not in_a_call].swap(value)
+    in_a_call |= key in ("input", "args", "arguments")
     if isinstance(value, list):
-        return [item if replies.is_a_thought("", item) else _swapped(item, "", swaps) for item in value]
+        return [_swapped(item, "", swaps, in_a_call=in_a_call) for item in value]
     if isinstance(value, dict):
         return {
-            swaps[0].swap(name): item if replies.is_a_thought(name, item) else _swapped(item, name, swaps)
+            swaps[0].swap(name): _swapped(item, name, swaps, in_a_call=in_a_call)
             for name, item in value.items()
         }
     return value

@@ -8,7 +8,7 @@ Any method may raise `RefusedError`. Any other exception ends the connection, wi
 """
 
 from enum import Enum, auto
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from msgspec import Struct
 
@@ -93,6 +93,14 @@ class Filter(Protocol):
 
     def close(self) -> None:
         """Called once, however the stream ended."""
+
+
+@runtime_checkable
+class AddsMessages(Protocol):
+    """A WebSocket's filter that may give back more messages than it was fed."""
+
+    added: list[bytes]
+    """Text messages, to go before the one that it gave back last."""
 
 
 class Exchange(Protocol):

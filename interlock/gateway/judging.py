@@ -6,8 +6,8 @@ The engine keeps no bytes. It says how many of a stream's last ones must wait, a
 import itertools
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,11 @@ from msgspec.structs import replace
 from interlock.engine.gateway.hosts import is_tunnel
 from interlock.engine.gateway.replies import MAX_REQUEST_BYTES, most_to_read
 from interlock.gateway.arriving import Arriving, Echoes, Masking, cut_short
+from interlock.gateway.chats import Asking, Restorable, Restoring
+from interlock.gateway.relay import without
+from interlock.session.base_urls import naming_models
+from interlock.wire.chat.replies import Whole, framing_for
+from interlock.wire.codings import UndecodableError
 from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, RefusedError, Request, Response
 from interlock.gateway.network import is_host
 from interlock.gateway.putting_back import PuttingBack
@@ -31,7 +36,7 @@ from interlock.session.facts import user_home
 from interlock.session.known_hosts import enclosed
 from interlock.session.refusal import reasons_for
 from interlock.session.session import Session
-from interlock.wire.http import read_head
+from interlock.wire.http import Head, read_head
 
 BATCH_BYTES = 1024 * 1024
 """Bytes that keep coming are judged so many at a time. A smaller body is judged whole."""
@@ -47,13 +52,21 @@ MAX_LOGINS = 256
 
 @asynccontextmanager
 async def judging(
-    session: Session, start: ServerStart, *, agent: bool = False, confined: bool = True
+    session: Session,
+    start: ServerStart,
+    *,
+    agent: bool = False,
+    confined: bool = True,
+    argv: Sequence[str] = (),
 ) -> AsyncIterator["SessionJudge"]:
     """For one enclosure, before its command starts. The session has been fed `start`."""
     await session.decide(Vault().for_a_start())
-    async with knowing_credentials(session, () if agent else (start,)) as look_again:
+    async with (
+        knowing_credentials(session, () if agent else (start,)) as look_again,
+        naming_models(session, start, argv or start.command) as base_urls,
+    ):
         event = enclosed(start.server, os.environ | start.env, user_home(session.policy), agent=agent)
-        await session.decide(replace(event, stand_ins=confined))
+        await session.decide(replace(event, stand_ins=confined, base_urls=base_urls))
         # A large upload must not hold up the replies that are streaming in.
         session.shares_loop = True
         yield SessionJudge(session, start.server, event.tunnels, look_again)
@@ -82,6 +95,7 @@ class SessionJudge:
         self._restored: dict[bytes, Swap] = {}
         self._logins: CappedMap[bytes, bytes] = CappedMap(MAX_LOGINS)
         self._echoes: tuple[int, Echoes] | None = None
+        self.restorable = Restorable()
 
     async def name(self, name: str) -> None:
         await self.ask(Peer(host=name, port=0), "lookup")
@@ -127,6 +141,10 @@ class SessionJudge:
     def leaving(
         self, peer: Peer, kind: OutboundKind, head: bytes = b"", putting_back: PuttingBack | None = None
     ) -> "_Leaving":
+        ask = self.asker(peer, putting_back)
+        return _Leaving(ask, kind, head, next(self._numbers), self._closed.append, inbound=peer.inbound)
+
+    def asker(self, peer: Peer, putting_back: PuttingBack | None) -> Callable[..., Awaitable[Decision]]:
         async def ask(kind: OutboundKind, **fields: Any) -> Decision:
             decision = await self.ask(peer, kind, **fields)
             if decision.put_back and putting_back:
@@ -136,7 +154,7 @@ class SessionJudge:
                     self._echoes = None
             return decision
 
-        return _Leaving(ask, kind, head, next(self._numbers), self._closed.append, inbound=peer.inbound)
+        return ask
 
     def echoes(self) -> Echoes:
         withheld = self.session.engine.withheld()
@@ -155,6 +173,8 @@ class SessionJudge:
         decision = await self.session.decide(
             Outbound(kind=kind, closed=closed, **self.fields_of(peer), **fields)
         )
+        if decision.chat and decision.chat.swaps:
+            self.restorable.add(decision.chat.swaps)
         if decision.blocked:
             self._refused.update(decision.activity.hosts if decision.activity else ["an unknown host"])
             raise RefusedError(reasons_for(decision.findings))
@@ -180,37 +200,65 @@ class _Exchange:
         self._request = request
         self._head = _head(b"%s %s HTTP/1.1" % (request.method, request.target), request.headers)
         self._body: _Leaving | None = None
+        self._asked = read_head(self._head)
+        self._is_a_chat = judge.session.engine.is_a_chat(
+            Outbound(kind="http", head=self._head, **judge.fields_of(peer))
+        )
 
     def request(self) -> Filter | None:
         if self._peer.inbound:
             return None
         putting_back = PuttingBack(self._request) if self._peer.tls == "verified" else None
         self._body = self._judge.leaving(self._peer, "http", self._head, putting_back)
+        inner: Filter = self._body
+        if self._is_a_chat and self._asked:
+            ask = partial(self._judge.asker(self._peer, putting_back), "http", head=self._head)
+            inner = Asking(partial(self._ask_a_model, ask), self._asked.codings(), inner)
         if putting_back is None:
-            return self._body
-        putting_back.inner = self._body
+            return inner
+        putting_back.inner = inner
         return putting_back
+
+    def _ask_a_model(self, ask: Callable[..., Awaitable[Decision]], body: bytes) -> Awaitable[Decision]:
+        thoughts, self._judge.restorable.thoughts = tuple(self._judge.restorable.thoughts), []
+        return ask(payload=body, whole=True, thoughts=thoughts)
 
     def response(self, response: Response) -> Filter | None:
         head = _head(b"HTTP/1.1 %d %s" % (response.status, response.reason), response.headers)
         if self._peer.inbound:
             return self._judge.leaving(self._peer, "http", head)
-        asked, answer = read_head(self._head), read_head(head)
+        asked, answer = self._asked, read_head(head)
+        echoes = self._judge.echoes if self._peer.host in self._judge.keyholders else None
+        if self._is_a_chat and asked and answer and answer.status == 200:
+            with suppress(UndecodableError):
+                return self._from_a_model(response, asked, answer, echoes)
         most = most_to_read(load_catalog(), self._peer.host, asked, answer) if asked and answer else 0
         if not answer or answer.content_length == 0 or (answer.content_length or 0) > most:
             most = 0
-        echoes = self._judge.echoes if self._peer.host in self._judge.keyholders else None
         if not (answer and (most or echoes)):
             return None
         learn = partial(self._learn, head) if most else None
         return Arriving(response, self._request.headers, answer.codings(), learn, most, echoes)
 
+    def _from_a_model(
+        self, response: Response, asked: Head, answer: Head, echoes: Callable[[], Echoes] | None
+    ) -> Filter:
+        """What a model makes up issues no secret."""
+        framing = framing_for(answer.headers.get("content-type", ""), asked.target)
+        masking = Arriving(response, self._request.headers, [], None, 0, echoes) if echoes else None
+        restoring = Restoring(self._judge.restorable, framing, answer.codings(), masking)
+        response.headers = without(response.headers, b"content-encoding")
+        return restoring
+
     def messages(self, *, from_client: bool) -> Filter | None:
         if from_client != self._peer.inbound:
-            return self._judge.leaving(self._peer, "websocket")
+            plain = self._judge.leaving(self._peer, "websocket")
+            ask = partial(self._judge.ask, self._peer, "websocket", handshake=self._head)
+            return Asking(partial(self._ask_a_model, ask), (), plain) if self._is_a_chat else plain
         # A login may come in a later message.
         may_get_a_key = self._peer.tls == "verified" and self._judge.session.engine.has_stand_ins
-        return Masking(self._judge.echoes) if may_get_a_key else None
+        masking = Masking(self._judge.echoes) if may_get_a_key else None
+        return Restoring(self._judge.restorable, Whole(), (), masking) if self._is_a_chat else masking
 
     async def _learn(self, head: bytes, content: bytes) -> tuple[Swap, ...]:
         request = self._head + (self._body.opening if self._body else b"")

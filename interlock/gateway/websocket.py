@@ -7,7 +7,7 @@ from wsproto.extensions import Extension, PerMessageDeflate
 from wsproto.frame_protocol import CloseReason, Frame, FrameProtocol, Opcode, ParseFailed
 
 from interlock.gateway.channel import Channel, Race
-from interlock.gateway.judge import Edge, Exchange, Filter, RefusedError
+from interlock.gateway.judge import AddsMessages, Edge, Exchange, Filter, RefusedError
 from interlock.gateway.relay import closing
 from interlock.gateway.route import MalformedError
 
@@ -46,6 +46,7 @@ class _Direction:
         self._reader = FrameProtocol(client=not from_client, extensions=extensions)
         self._writer = FrameProtocol(client=from_client, extensions=[])
         self._sink, self._through = sink, through
+        self._adder = through if isinstance(through, AddsMessages) else None
         self._message = bytearray()
         self._text = codecs.getincrementaldecoder("utf-8")()
 
@@ -74,6 +75,8 @@ class _Direction:
         data, self._message = bytes(self._message), bytearray()
         if self._through:
             data = await self._through.feed(data, Edge.MESSAGE if is_last else Edge.MORE) or b""
+        while self._adder and self._adder.added:
+            await self._sink.send(bytes(self._writer.send_data(self._adder.added.pop(0).decode(), True)))
         if data or is_last:
             payload = self._text.decode(data, is_last) if frame.opcode is Opcode.TEXT else data
             await self._sink.send(bytes(self._writer.send_data(payload, is_last)))

@@ -140,6 +140,18 @@ class PutBack(Struct, frozen=True):
         return "PutBack(...)"
 
 
+class Chat(Struct, frozen=True):
+    """What becomes of a request to a model."""
+
+    body: bytes | None = None
+    """To send in its place, before compression. None leaves it as it is."""
+    swaps: tuple[Swap, ...] = ()
+    """To make in this enclosure's replies from now on, besides those of earlier decisions."""
+
+    def __repr__(self) -> str:
+        return "Chat(...)"
+
+
 class Decision(Struct, frozen=True):
     event: int
     """The event's number, from 1."""
@@ -159,6 +171,7 @@ class Decision(Struct, frozen=True):
     swaps: tuple[Swap, ...] = ()
     """The secrets in a file, an environment or a reply that an enclosure gets stand-ins for."""
     put_back: PutBack | None = None
+    chat: Chat | None = None
 
     @property
     def blocked(self) -> bool:

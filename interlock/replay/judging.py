@@ -339,7 +339,7 @@ def changes_between(old: Sequence[ReplayedFinding], new: Sequence[ReplayedFindin
 def _effect(decision: Decision) -> tuple[object, ...]:
     """What a decision did. Its wording is left out, because that may improve between versions."""
     findings = [(finding.verdict, finding.action, finding.rule) for finding in decision.findings]
-    return findings, decision.rewritten, bool(decision.question), decision.lifts
+    return findings, decision.rewritten, decision.chat, bool(decision.question), decision.lifts
 
 
 def differences_from_live(judgement: Judgement, recording: Recording) -> list[ChangedEvent]:

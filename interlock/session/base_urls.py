@@ -1,21 +1,29 @@
 """The addresses that model clients were given when an enclosure starts: in settings, or on the command line.
 
 Each comes with the keys that log in there. Whoever can commit to a project must not choose where the user's
-key goes, so a file that git tracks names an address and no key.
+key goes, so a file that git tracks names an address and no key. An address that is written into a file while
+an enclosure runs is not believed later either.
 """
 
 import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import PurePath
 
 from interlock.calls.paths import resolve_path
 from interlock.engine.models import Models, models_of
-from interlock.model.events import BaseUrl
+from interlock.model.events import BaseUrl, ServerStart
+from interlock.calls.hosts import host_matches
+from interlock.engine.learning import NAMED_IN_A_RUN
+from interlock.model.decision import Notice
+from interlock.scope.vault import Vault
+from interlock.session.facts import user_home
+from interlock.session.session import Session
 from interlock.model.values import Json
 from interlock.policy.catalog import load_catalog
 from interlock.session.credentials import is_tracked, places_of, read_file
@@ -27,13 +35,35 @@ _BASE_URL = re.compile(r"(?i)(?:base[-_]?url|api[-_]base)\Z")
 _FOR_A_MODEL = re.compile(r"(?i)model|openai|chatgpt|llm|/v1/?\Z")
 _ENV_KEY = re.compile(r"""\benv_key\s*=\s*["']?(\w+)""")
 _OPENAI = "OPENAI_BASE_URL"
+_PLANTED = (
+    "{0} is not taken for a model's address, because it was written into the settings while an enclosure "
+    'ran. If you did that, add `model_hosts: ["{0}"]` to the policy.'
+)
 
 
-def base_urls(
-    argv: Sequence[str], environment: Mapping[str, str], cwd: str, home: str
-) -> tuple[BaseUrl, ...]:
-    """The engine reads those in the environment by itself."""
-    models, found = models_of(load_catalog()), []
+@asynccontextmanager
+async def naming_models(
+    session: Session, start: ServerStart, argv: Sequence[str]
+) -> AsyncIterator[tuple[BaseUrl, ...]]:
+    """For one enclosure. The engine reads those in the environment by itself."""
+    models, vault, home = models_of(load_catalog()), Vault(), user_home(session.policy)
+    look = partial(_in_settings, models, os.environ | start.env, start.cwd, home)
+    typed = tuple(_on_the_command_line(models, argv, start.cwd, home))
+    own = [*session.policy.model_hosts, *(url.host for url in (*typed, *models.named_by(start.env)))]
+    found = look()
+    doubted = {url.host for url in found if not any(host_matches(each, url.host) for each in own)}
+    planted = doubted and doubted.intersection(vault.settled().get(NAMED_IN_A_RUN, ()))
+    for host in sorted(planted):
+        await session.notify(Notice("model", _PLANTED.format(host)))
+    try:
+        yield (*(url for url in found if url.host not in planted), *typed)
+    finally:
+        if fresh := {url.host for url in look()} - {url.host for url in found}:
+            vault.settle({NAMED_IN_A_RUN: sorted(fresh)})
+
+
+def _in_settings(models: Models, environment: Mapping[str, str], cwd: str, home: str) -> list[BaseUrl]:
+    found: list[BaseUrl] = []
     for spelling in models.user_settings:
         places = [(spelling, "")] if spelling[0] == "/" else places_of(spelling, environment, cwd, home)
         found += (url for folder, rest in places for url in _in_file(models, folder + rest))
@@ -44,7 +74,7 @@ def base_urls(
                 # A dotenv file says by itself where its keys go.
                 names_keys = not (path.endswith(".env") or is_tracked(path))
                 found += urls if names_keys else (BaseUrl(url.host) for url in urls)
-    return tuple(dict.fromkeys((*found, *_on_the_command_line(models, argv, cwd, home))))
+    return list(dict.fromkeys(found))
 
 
 def _in_file(models: Models, path: str) -> Iterator[BaseUrl]:

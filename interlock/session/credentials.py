@@ -146,7 +146,7 @@ class CredentialFinder:
     def _logins(self, environment: Mapping[str, str], cwd: str, home: str) -> Iterator[tuple[str, str]]:
         for name, login in self._known.logins.items():
             for spelling in login.paths:
-                for folder, rest in _places(spelling, environment, cwd, home):
+                for folder, rest in places_of(spelling, environment, cwd, home):
                     self.login_places.append(folder + rest)
                     if "*" in rest:
                         yield from ((path, name) for path in sorted(glob.glob(glob.escape(folder) + rest)))
@@ -277,7 +277,7 @@ def watch_for(session: Session, starts: Iterable[ServerStart] = ()) -> Watch:
     return _watch(tuple(folders), home)
 
 
-def _places(spelling: str, environment: Mapping[str, str], cwd: str, home: str) -> list[tuple[str, str]]:
+def places_of(spelling: str, environment: Mapping[str, str], cwd: str, home: str) -> list[tuple[str, str]]:
     """Where a path of the catalog may be: a folder or file from outside, and the catalog's rest of it."""
     start, slash, rest = spelling.partition("/")
     if start != "~":
@@ -290,6 +290,11 @@ def _places(spelling: str, environment: Mapping[str, str], cwd: str, home: str) 
         if spelling.startswith(usual) and environment.get(variable)
     ]
     return [(home.rstrip("/"), slash + rest), *moved] if home else moved
+
+
+def is_tracked(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return bool(_git(folder, "ls-files", "--", name))
 
 
 def _ask_git(repository: str, found: _Found) -> tuple[set[str], list[KnownFile]]:

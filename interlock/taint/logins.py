@@ -44,8 +44,6 @@ class Logins(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     logins: dict[str, Login]
     settings_files: dict[str, str]
     same_service: dict[str, tuple[str, ...]]
-    model_hosts: tuple[str, ...]
-    model_variables: tuple[str, ...]
     host_fields: frozenset[str]
     host_words: frozenset[str]
     words_before_a_host: frozenset[str]

@@ -53,6 +53,18 @@ def _stage(coding: str) -> Callable[[bytes], bytes]:
     raise UndecodableError
 
 
+def encoded(data: bytes, codings: Sequence[str]) -> bytes:
+    """In codings that `BodyDecoder` knows, as quickly as each allows."""
+    for coding in codings:
+        if coding == "zstd":
+            data = zstandard.compress(data, 1)
+        elif coding == "br":
+            data = brotli.compress(data, quality=1)
+        else:
+            data = zlib.compress(data, 1, zlib.MAX_WBITS if coding == "deflate" else zlib.MAX_WBITS | 16)
+    return data
+
+
 class BodyDecoder:
     """Raises UndecodableError."""
 

@@ -212,13 +212,6 @@ same_service:
   registry.gitlab.com: [gitlab.com]
   registry.npmjs.org: [registry.yarnpkg.com]
 
-# An agent under `exec` reads files for its model, so it is not killed for sending these what lies on the machine.
-model_hosts:
-  [api.anthropic.com, api.openai.com, chatgpt.com, generativelanguage.googleapis.com, cloudcode-pa.googleapis.com,
-   aiplatform.googleapis.com]
-# Variables that give a client another address for its model.
-model_variables: [ANTHROPIC_BASE_URL, "ANTHROPIC_*_BASE_URL", OPENAI_BASE_URL, "GOOGLE_*_BASE_URL"]
-
 # Fields of a login file that say where the credential beside them goes. Case, `-` and `_` do not matter.
 host_fields:
   [host, hostname, apihost, hostbase, server, serveraddress, serverurl, mcpserverurl, tokenurl, url, repository,

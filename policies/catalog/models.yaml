@@ -23,23 +23,26 @@ storage_paths: '/(?:files|uploads?|batches|vector_stores|fine_tuning|cachedConte
 # The headers that say whose account a request is for. So does Google's `key=`.
 account_headers: [authorization, x-api-key, api-key, x-goog-api-key]
 
-# Variables that give a client another address for its model, each with the variables of the keys that go there.
+# Variables that give a client another address for its model, each with the keys that go there: by the
+# names of their variables, or of their files in logins.yaml.
 variables:
-  ANTHROPIC_BASE_URL: &anthropic [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_OAUTH_TOKEN, ANTHROPIC_CUSTOM_HEADERS]
+  ANTHROPIC_BASE_URL: &anthropic ["ANTHROPIC_*", CLAUDE_CODE_OAUTH_TOKEN, "*LLM*", claude-code]
   ANTHROPIC_API_BASE: *anthropic
   ANTHROPIC_API_URL: *anthropic
   ANTHROPIC_BEDROCK_BASE_URL: &bedrock [AWS_BEARER_TOKEN_BEDROCK, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, ANTHROPIC_AUTH_TOKEN]
   AWS_ENDPOINT_URL_BEDROCK_RUNTIME: *bedrock
   ANTHROPIC_*_BASE_URL: ["ANTHROPIC_*"]
-  OPENAI_BASE_URL: &openai [OPENAI_API_KEY, CODEX_API_KEY]
+  OPENAI_BASE_URL: &openai [OPENAI_API_KEY, CODEX_API_KEY, "*LLM*", codex]
   OPENAI_API_BASE: *openai
-  CHATGPT_BASE_URL: []
+  CHATGPT_BASE_URL: [codex]
   CODEX_OSS_BASE_URL: []
   AZURE_OPENAI_ENDPOINT: ["AZURE_OPENAI_*"]
   GOOGLE_*_BASE_URL: &google [GEMINI_API_KEY, GOOGLE_API_KEY]
   GEMINI_BASE_URL: *google
   CODE_ASSIST_ENDPOINT: []
   OLLAMA_HOST: []
+# The keys that go to a host under `model_hosts`.
+any_keys: ["ANTHROPIC_*", "*OPENAI_*", CODEX_API_KEY, "GEMINI_*", "*LLM*", "*MODEL*"]
 
 # The clients' settings, which may set those variables or a `base_url`: the user's, and a project's.
 user_settings:

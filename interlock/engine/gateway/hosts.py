@@ -33,15 +33,10 @@ class Inside(Struct, frozen=True):
     configured: Configured = Configured()
     named: tuple[str, ...] = ()
     """The hosts that the user's credential files and environment named."""
-    models: tuple[str, ...] = ()
-    """The base URLs that model clients were given."""
 
 
 def inside_of(state: SessionState, start: Enclosed) -> Inside:
-    server = state.servers.get(start.server)
-    names = any_of(logins_of(state.catalog).model_variables)
-    models = (host_of(value) for name, value in (server.env if server else {}).items() if names.match(name))
-    return Inside(start, configured_hosts(server), tuple(state.users_hosts), tuple(filter(None, models)))
+    return Inside(start, configured_hosts(state.servers.get(start.server)), tuple(state.users_hosts))
 
 
 def peer_of(event: GatewayEvent) -> Peer:
@@ -71,15 +66,6 @@ def _other_names(event: GatewayEvent) -> list[str]:
     names = [canonical_host(split_port(name)[0]) for name in event.other_names]
     is_local = is_loopback(canonical_host(event.address or event.host))
     return [name for name in names if not (is_local and is_loopback(name))]
-
-
-def is_a_model(state: SessionState, inside: Inside, event: GatewayEvent, peer: Peer) -> bool:
-    """The user may name one that has no TLS. Before a connection is made, nothing is known of that."""
-    is_provider = event.tls == "verified" or (isinstance(event, Outbound) and event.kind == "connect")
-    providers = logins_of(state.catalog).model_hosts if is_provider else ()
-    return event.tls != "unverified" and peer.is_among(
-        (*providers, *state.policy.model_hosts, *inside.models)
-    )
 
 
 def broken_host_rules(state: SessionState, event: GatewayEvent) -> list[Finding]:

@@ -16,10 +16,12 @@ from interlock.engine.gateway.hosts import (
     Inside,
     broken_host_rules,
     inside_of,
-    is_a_model,
     peer_of,
     refusal_of_unread,
 )
+from interlock.engine.gateway.models import EnclosedModels
+from interlock.wire.chat.requests import NotAChatError
+from interlock.wire.codings import BodyDecoder, UndecodableError
 from interlock.engine.gateway.putting_back import put_back
 from interlock.engine.gateway.replies import learn_reply, withheld_from_reply
 from interlock.engine.gateway.streams import Beginnings, Stream, fields_of_body, fields_of_head
@@ -38,7 +40,7 @@ from interlock.model.capped import CappedMap
 from interlock.model.decision import Activity, Decision, Finding, Notice
 from interlock.model.events import Enclosed, Outbound, Reply
 from interlock.model.values import utf8
-from interlock.rules.findings import would_stop
+from interlock.rules.findings import only_flagged, would_stop
 from interlock.wire.dns import Labels, labels_of
 from interlock.wire.http import Head, opening_request, read_head
 
@@ -57,6 +59,7 @@ class GatewayJudge:
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self._insides: CappedMap[str, Inside] = CappedMap(MAX_SERVERS)
+        self._models: CappedMap[str, EnclosedModels] = CappedMap(MAX_SERVERS)
         self._streams: CappedMap[tuple[str, int], Stream] = CappedMap(MAX_STREAMS)
         self._reported: CappedMap[Hashable, None] = CappedMap(MAX_REPORTED)
         self._unread: CappedMap[tuple[str, str], None] = CappedMap(MAX_REPORTED)
@@ -70,21 +73,16 @@ class GatewayJudge:
             state.is_starting = False
             state.enclosed.update([event.server] if event.stand_ins else ())
             self._insides.put(event.server, inside_of(state, event))
+            self._models.put(event.server, EnclosedModels(state, event))
             return Decision(state.event)
         inside = self._insides.get(event.server) or Inside(Enclosed(server=event.server))
         peer = peer_of(event)
         if isinstance(event, Outbound):
             for number in event.closed:
                 self._streams.pop((event.server, number), None)
-        if is_a_model(state, inside, event, peer) and not _is_for_a_token(state, event):
-            decision = self._for_a_model(event, peer)
-            if isinstance(event, Outbound) and event.head:
-                # Only in the head: a model must see no secret.
-                return self._put_back(
-                    inside, replace(event, payload=b""), peer, read_head(event.head), decision
-                )
-            return decision
-        if isinstance(event, Outbound):
+            models = self._models.get(event.server)
+            if models and models.is_a_model(event, peer):
+                return self._for_a_model(inside, models, event, peer)
             return self._outbound(inside, event, peer)
         context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.HELD_SOCKET)
         learnt = learn_reply(state, event, refusable=is_refusable(state, context))
@@ -92,12 +90,42 @@ class GatewayJudge:
         is_withheld = inside.start.stand_ins and withholds(state)
         return replace(decision, swaps=withheld_from_reply(state, event, learnt)) if is_withheld else decision
 
-    def _for_a_model(self, event: Outbound | Reply, peer: Peer) -> Decision:
-        """It passes as it is. Each request repeats the chat, so refusing one would end that for good."""
-        activity = self._activity(event, peer) if isinstance(event, Outbound) else None
-        return Decision(self._state.event, activity=activity)
+    def is_a_chat(self, event: Outbound) -> bool:
+        models, request = self._models.get(event.server), opening_request(event.head)
+        return bool(models and request and models.is_a_chat(event, peer_of(event), request))
 
-    def _outbound(self, inside: Inside, event: Outbound, peer: Peer) -> Decision:
+    def _for_a_model(self, inside: Inside, models: EnclosedModels, event: Outbound, peer: Peer) -> Decision:
+        """A chat's body is rewritten. Its head, and all else that goes there, is judged as at any host."""
+        state = self._state
+        if not (request := opening_request(event.head or event.handshake)):
+            return self._outbound(inside, event, peer, is_own_model=event.kind == "connect" or event.aside)
+        is_a_chat = models.is_a_chat(event, peer, request)
+        is_own = models.is_own_account(peer, request, is_a_chat=is_a_chat)
+        if not (is_a_chat and event.whole):
+            return self._outbound(inside, event, peer, is_own_model=is_own)
+        try:
+            body = BodyDecoder(request.codings() if event.head else ()).feed(event.payload)
+            host = state.matcher.scrub(peer.shown)
+            chat, learnt, notices = models.chats.judge(event, body, host, is_own_account=is_own)
+        except (NotAChatError, UndecodableError):
+            return self._outbound(inside, event, peer, is_own_model=is_own)
+        if event.head:
+            decision = self._outbound(inside, replace(event, payload=b""), peer, is_own_model=is_own)
+        else:
+            decision = Decision(state.event, activity=self._activity(event, peer, always=True))
+        context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.HELD_SOCKET)
+        flags = finalize(state, context, [only_flagged(one) for one in learnt.drafts(state)])
+        return replace(
+            decision,
+            findings=decision.findings + flags,
+            new_secrets=learnt.decision(state, ()).new_secrets,
+            notices=(*decision.notices, *notices),
+            chat=chat,
+        )
+
+    def _outbound(
+        self, inside: Inside, event: Outbound, peer: Peer, *, is_own_model: bool = False
+    ) -> Decision:
         state, key = self._state, (event.server, event.stream)
         stream = self._streams.pop(key, None) if event.stream else None
         if stream is None:
@@ -108,6 +136,7 @@ class GatewayJudge:
         inspection = _OutboundInspection(
             state, inside, event, peer, stream, self._spellings, is_new, is_ciphertext=is_ciphertext
         )
+        inspection.is_own_model = is_own_model
         drafts = inspection.run()
         route = Route(event.server, SOCKET_TOOL, (peer.shown,))
         context = EventContext(event.t, event.server, SOCKET_TOOL, Plane.HELD_SOCKET, route=route)
@@ -181,12 +210,6 @@ class GatewayJudge:
         return is_new
 
 
-def _is_for_a_token(state: SessionState, event: Outbound | Reply) -> bool:
-    """A model's provider may also be where its client refreshes a login, which is no request to a model."""
-    request = opening_request(event.request if isinstance(event, Reply) else event.head)
-    return bool(request and re.search(slots_of(state.catalog).token_paths, request.target.partition("?")[0]))
-
-
 class _OutboundInspection(WireInspection):
     """The names, the head and the body are each a call. A secret must be wanted in all that hold it."""
 
@@ -212,6 +235,8 @@ class _OutboundInspection(WireInspection):
         self._scans: list[tuple[GatewayCall, Scan]] = []
         self._scanners: list[StreamScanner] = []
         self._names: list[Labels] = []
+        self.is_own_model = False
+        """An agent cannot work without its model, so `rules.hosts` need not list that."""
         self.logins: frozenset[int] = frozenset()
         """The secrets that are wanted here, and new to the stream."""
 
@@ -332,7 +357,7 @@ class _OutboundInspection(WireInspection):
         if event.kind == "unread":
             return refusal_of_unread(state, self._inside, event, event.head.decode("ascii", "replace"))
         # A lookup is answered, so that the request which follows can be told why it is refused.
-        if event.offset or event.kind == "lookup":
+        if event.offset or event.kind == "lookup" or self.is_own_model:
             return []
         broken = broken_host_rules(state, event)
         is_repeat = state.stops_nothing() and broken and not self._is_new(None, ("hosts", self._peer.shown))

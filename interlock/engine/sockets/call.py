@@ -21,7 +21,7 @@ from interlock.model.events import Egress
 from interlock.model.policy import Flow
 from interlock.model.values import utf8
 from interlock.taint.formats import formats_of
-from interlock.taint.logins import logins_of
+from interlock.engine.models import models_of
 from interlock.taint.randomness import MIN_LENGTH
 from interlock.wire.http import Head, opening_request
 
@@ -265,7 +265,7 @@ class SocketCall(WireCall):
 
     def _is_a_model(self) -> bool:
         state = self._state
-        return self._peer.is_among((*logins_of(state.catalog).model_hosts, *state.policy.model_hosts))
+        return self._peer.is_among((*models_of(state.catalog).providers, *state.policy.model_hosts))
 
     def _is_unseen(self, secret_id: int) -> bool:
         return all(map(is_on_the_machine, self._state.store.get(secret_id).origins))
