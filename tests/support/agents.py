@@ -19,6 +19,8 @@ TASK, SUBTASK = "Do the task of the day.", "Do your part of it."
 class Agent:
     """`play` has the model make some calls. Each is given by a function of the results so far."""
 
+    dotenv = ".env"
+
     def __init__(self, network):
         self.network, self.results, self.sub_results = network, [], []
         self._steps, self._sub_steps = [], []
@@ -47,7 +49,7 @@ class Agent:
         # A client would retry for minutes if the mock broke down. Stopping early fails `play` at once.
         with contextlib.suppress(LookupError, TypeError):
             return [steps[len(chat.results)](chat)]
-        return ["Done."]
+        return [Call("complete_task", {"result": "Done."}) if "complete_task" in chat.tools else "Done."]
 
 
 class ClaudeCode(Agent):
@@ -132,6 +134,8 @@ class Codex(Agent):
 
 class GeminiCli(Agent):
     program, host = "gemini", "generativelanguage.googleapis.com"
+    dotenv = "app.env"
+    """Its own tools refuse to touch a file named `.env`."""
     options = ("--yolo", "--model", "gemini-2.5-pro", "-p")
     settings = {
         "~/.gemini/settings.json": json.dumps(

@@ -100,7 +100,7 @@ def anthropic_events(blocks, size):
 def responses_chat(request):
     items = request["input"]
     items = [{"role": "user", "content": items}] if isinstance(items, str) else items
-    prompts = [_joined(item["content"]) for item in items if item.get("role") == "user"]
+    prompts = [_joined(item["content"]) for item in items if "content" in item and item.get("role") != "assistant"]
     results = [_joined(item["output"]) for item in items if item.get("type", "").endswith("_output")]
     return Chat(request, prompts, results, [tool.get("name") for tool in request.get("tools", [])])
 
