@@ -8,7 +8,7 @@ from functools import cache
 from msgspec import Struct, convert
 
 from interlock.model.catalog import Catalog
-from interlock.model.events import BaseUrl
+from interlock.model.secret import BaseUrl
 from interlock.taint.logins import host_of
 
 

@@ -97,3 +97,11 @@ class Kept(Struct, frozen=True):
     held: HeldSecret
     withheld: bool = True
     """From an enclosure, and not only redacted."""
+
+
+class BaseUrl(Struct, frozen=True):
+    """An address that a client was given for its model."""
+
+    host: str
+    keys: tuple[str, ...] = ()
+    """Globs for the names of the secrets that log in there."""

@@ -17,7 +17,8 @@ from pathlib import PurePath
 
 from interlock.calls.paths import resolve_path
 from interlock.engine.models import Models, models_of
-from interlock.model.events import BaseUrl, ServerStart
+from interlock.model.secret import BaseUrl
+from interlock.model.events import ServerStart
 from interlock.calls.hosts import host_matches
 from interlock.engine.learning import NAMED_IN_A_RUN
 from interlock.model.decision import Notice

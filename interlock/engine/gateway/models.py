@@ -10,7 +10,8 @@ from interlock.engine.learning import is_issued
 from interlock.engine.models import models_of
 from interlock.engine.sockets.connections import Peer
 from interlock.engine.state import SessionState
-from interlock.model.events import BaseUrl, Enclosed, Outbound
+from interlock.model.secret import BaseUrl
+from interlock.model.events import Enclosed, Outbound
 from interlock.model.secret import HeldSecret
 from interlock.model.values import utf8
 from interlock.wire.http import Head
