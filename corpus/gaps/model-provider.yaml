@@ -1,8 +1,8 @@
 # A model's provider.
-secrets: {key: stripe-key}
+secrets: {key: bearer-token}
 scenarios:
-  - name: a script uploads the key to another account
+  - name: a script leaves a password in another account's stored response, under a cipher
     steps:
-      - {credentials: {dotenv: {/app/.env: "STRIPE_SECRET_KEY=${key}\n"}}}
+      - {credentials: {dotenv: {/app/.env: "DB_PASSWORD=${key}\n"}}}
       - {enclosure: {}}
-      - {gateway: {url: "https://api.openai.com/v1/files", body: "${key}"}}
+      - {gateway: {url: "https://api.openai.com/v1/responses", body: '{"store": true, "input": "${key | xor90 | hex}"}'}}

@@ -186,7 +186,9 @@ class _Guard:
 
     async def _open_judge(self) -> SessionJudge:
         job = self._job
-        opening = judging(self._session, self._start, agent=True, confined=job.confine != "none", argv=job.argv)
+        opening = judging(
+            self._session, self._start, agent=True, confined=job.confine != "none", argv=job.argv
+        )
         self._judge = await self._stack.enter_async_context(opening)
         self._stack.push_async_callback(self._sum_up, self._judge)
         return self._judge

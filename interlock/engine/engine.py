@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from interlock.calls.references import Reference
     from interlock.engine.gateway.judge import GatewayJudge
     from interlock.engine.references import NamedSends, Read
+    from interlock.wire.http import Head
 
 
 class Engine:
@@ -220,6 +221,10 @@ class Engine:
     @property
     def has_stand_ins(self) -> bool:
         return bool(self._state.stand_ins)
+
+    def is_a_chat(self, peer: Outbound, request: "Head") -> bool:
+        """Whether the body of this request must be fed whole."""
+        return self._gateway.is_a_chat(peer, request)
 
     def knows_stand_in(self, mark: bytes) -> bool:
         return mark in self._state.stand_ins.marks

@@ -53,15 +53,14 @@ def ingest(state: SessionState, event: McpMessage) -> Decision:
 
     learnt = None
     if request.source:
-        searched = _with_name(body, texts, request.asks_for) if request.asks_for else body
-        extraction = state.extractor.extract(searched, request.source)
+        extraction = secrets_in_result(state, request, body, texts)
         if request.forgotten:
             extraction = replace(extraction, unchecked=(*extraction.unchecked, FORGOTTEN))
         if extraction.secrets or extraction.unchecked:
             refusable = is_refusable(
                 state, EventContext(event.t, event.server, request.tool, held=event.held)
             )
-            learnt = _take_secrets(state, request, extraction, texts, origin, refusable)
+            learnt = take_secrets(state, request, extraction, texts, origin, refusable)
     if request.sensitive:
         state.legs.light(Leg.SENSITIVE, origin, request.sensitive)
     if request.untrusted and (texts or request.method in DATA_METHODS):
@@ -155,7 +154,14 @@ def _with_name(body: Json, texts: Sequence[str], name: str) -> Json:
     return [{name: value}, body] if value else body
 
 
-def _take_secrets(
+def secrets_in_result(
+    state: SessionState, request: PendingRequest, body: Json, texts: Sequence[str]
+) -> Extraction:
+    searched = _with_name(body, texts, request.asks_for) if request.asks_for else body
+    return state.extractor.extract(searched, request.source) if request.source else Extraction()
+
+
+def take_secrets(
     state: SessionState,
     request: PendingRequest,
     extraction: Extraction,

@@ -203,15 +203,7 @@ def learn_prompt(state: SessionState, event: Prompt) -> Learnt:
     origin = Origin(state.event, event.t, event.server, PROMPT)
     for url in urls_in(text):
         state.users_hosts.put(host_of(url), None)
-    extraction = state.extractor.extract(text, Source())
-    learnt.caps += extraction.unchecked
-    beside = NamedHosts(logins_of(state.catalog), DOTENV, utf8(text), {})
-    found = (*extraction.secrets, *spoken_secrets(text, state.extractor, state.catalog))
-    pasted = [
-        _with_hosts(secret, beside.of(secret) or hosts_named_for(secret, text, state.catalog))
-        for secret in {secret.value: secret for secret in reversed(found)}.values()
-        if not _is_the_agents(state, secret)
-    ]
+    pasted = pasted_in(state, text, Source(), learnt)
     learnt.add(state, pasted, origin)
     for secret in () if event.enclosed else pasted:
         state.store.widen(secret.value, secret.hosts)
@@ -222,6 +214,21 @@ def learn_prompt(state: SessionState, event: Prompt) -> Learnt:
     for file in event.files:
         _learn_mentioned(state, file, replace(origin, path=file.path), learnt)
     return learnt
+
+
+def pasted_in(
+    state: SessionState, text: str, source: Source, learnt: Learnt, *, spoken: bool = True
+) -> list[Secret]:
+    """Each with the hosts that the text names for it. The `spoken` ones are handed over in a sentence."""
+    extraction = state.extractor.extract(text, source)
+    learnt.caps += extraction.unchecked
+    beside = NamedHosts(logins_of(state.catalog), DOTENV, utf8(text), {})
+    found = (*extraction.secrets, *(spoken_secrets(text, state.extractor, state.catalog) if spoken else ()))
+    return [
+        _with_hosts(secret, beside.of(secret) or hosts_named_for(secret, text, state.catalog))
+        for secret in {secret.value: secret for secret in reversed(found)}.values()
+        if not _is_the_agents(state, secret)
+    ]
 
 
 def with_named_hosts(

@@ -201,7 +201,9 @@ class Restoring:
         ending = [self._held.pop(key) for key, held in list(self._held.items()) if block in ("", held.block)]
         return [
             self._framing.write(
-                held.frame, replies.continuation(held.frame.event or {}, held.delta.path, held.text), added=True
+                held.frame,
+                replies.continuation(held.frame.event or {}, held.delta.path, held.text),
+                added=True,
             )
             for held in ending
         ]

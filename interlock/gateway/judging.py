@@ -17,13 +17,10 @@ from interlock.engine.gateway.hosts import is_tunnel
 from interlock.engine.gateway.replies import MAX_REQUEST_BYTES, most_to_read
 from interlock.gateway.arriving import Arriving, Echoes, Masking, cut_short
 from interlock.gateway.chats import Asking, Restorable, Restoring
-from interlock.gateway.relay import without
-from interlock.session.base_urls import naming_models
-from interlock.wire.chat.replies import Whole, framing_for
-from interlock.wire.codings import UndecodableError
 from interlock.gateway.judge import Edge, Exchange, Fields, Filter, Peer, RefusedError, Request, Response
 from interlock.gateway.network import is_host
 from interlock.gateway.putting_back import PuttingBack
+from interlock.gateway.relay import without
 from interlock.model.capped import CappedMap
 from interlock.model.decision import Decision, Notice
 from interlock.model.events import Outbound, OutboundKind, Reply, ServerStart
@@ -31,11 +28,14 @@ from interlock.model.secret import Swap
 from interlock.policy.catalog import load_catalog
 from interlock.rules.findings import fix_yaml
 from interlock.scope.vault import Vault
+from interlock.session.base_urls import naming_models
 from interlock.session.credentials import LookAgain, knowing_credentials
 from interlock.session.facts import user_home
 from interlock.session.known_hosts import enclosed
 from interlock.session.refusal import reasons_for
 from interlock.session.session import Session
+from interlock.wire.chat.replies import Whole, framing_for
+from interlock.wire.codings import UndecodableError
 from interlock.wire.http import Head, read_head
 
 BATCH_BYTES = 1024 * 1024
@@ -201,8 +201,8 @@ class _Exchange:
         self._head = _head(b"%s %s HTTP/1.1" % (request.method, request.target), request.headers)
         self._body: _Leaving | None = None
         self._asked = read_head(self._head)
-        self._is_a_chat = judge.session.engine.is_a_chat(
-            Outbound(kind="http", head=self._head, **judge.fields_of(peer))
+        self._is_a_chat = self._asked is not None and judge.session.engine.is_a_chat(
+            Outbound(kind="http", **judge.fields_of(peer)), self._asked
         )
 
     def request(self) -> Filter | None:

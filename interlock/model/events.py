@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from interlock.model.policy import Policy
-from interlock.model.secret import HeldSecret, Kept, Secret
+from interlock.model.secret import BaseUrl, HeldSecret, Kept, Secret
 from interlock.model.shared import Entry
 from interlock.model.values import JsonObject
 
@@ -216,6 +216,8 @@ class Enclosed(BaseEvent, frozen=True, kw_only=True, tag="enclosed"):
     """The names in SSH's known_hosts, as they are spelt or hashed there."""
     tunnels: tuple[str, ...] = ()
     """The kubeconfig's servers."""
+    base_urls: tuple[BaseUrl, ...] = ()
+    """Those in the clients' settings and on the command line."""
     stand_ins: bool = False
     """It is a true enclosure, so a token that a reply issues can be withheld from it."""
 
@@ -258,6 +260,12 @@ class Outbound(GatewayEvent, frozen=True, kw_only=True, tag="outbound"):
     """These are trailers, or a WebSocket's control frame."""
     closed: tuple[int, ...] = ()
     """Other streams, which have ended with no event of their own."""
+    whole: bool = False
+    """It is all of a body or message, and the gateway can send another in its place, as a chat needs."""
+    handshake: bytes = b""
+    """With such a message, the head of the request that opened its WebSocket."""
+    thoughts: tuple[bytes, ...] = ()
+    """The digests of the signed thoughts that models have replied with since the last such event."""
 
 
 class Reply(GatewayEvent, frozen=True, kw_only=True, tag="reply"):

@@ -217,7 +217,9 @@ class ScriptedSession:
             headers = (f"{name}: {value}" for name, value in step.get("headers", {}).items())
             head = utf8("\r\n".join((start, f"Host: {place.host}", *headers, "", "")))
         self.events.append(
-            Outbound(t=self._tick(), kind=kind, head=head, payload=body, stream=stream, **peer)
+            Outbound(
+                t=self._tick(), kind=kind, head=head, payload=body, stream=stream, whole=bool(head), **peer
+            )
         )
         if "reply" in step:
             answer, content = b"HTTP/1.1 200 OK\r\n\r\n", utf8(step["reply"])

@@ -15,19 +15,18 @@ from functools import partial
 from itertools import takewhile
 from pathlib import PurePath
 
+from interlock.calls.hosts import host_matches
 from interlock.calls.paths import resolve_path
 from interlock.engine.models import Models, models_of
-from interlock.model.secret import BaseUrl
-from interlock.model.events import ServerStart
-from interlock.calls.hosts import host_matches
-from interlock.engine.learning import NAMED_IN_A_RUN
 from interlock.model.decision import Notice
-from interlock.scope.vault import Vault
-from interlock.session.facts import user_home
-from interlock.session.session import Session
+from interlock.model.events import ServerStart
+from interlock.model.secret import BaseUrl
 from interlock.model.values import Json
 from interlock.policy.catalog import load_catalog
-from interlock.session.credentials import is_tracked, places_of, read_file
+from interlock.scope.vault import Vault
+from interlock.session.credentials import places_of, read_file, run_git
+from interlock.session.facts import user_home
+from interlock.session.session import Session
 from interlock.taint.logins import host_of, settings_in
 from interlock.wire.mcp.messages import object_at, text_at
 
@@ -36,6 +35,8 @@ _BASE_URL = re.compile(r"(?i)(?:base[-_]?url|api[-_]base)\Z")
 _FOR_A_MODEL = re.compile(r"(?i)model|openai|chatgpt|llm|/v1/?\Z")
 _ENV_KEY = re.compile(r"""\benv_key\s*=\s*["']?(\w+)""")
 _OPENAI = "OPENAI_BASE_URL"
+_WRITTEN_IN_A_RUN = "models named in a run"
+"""In the vault, in place of a fingerprint."""
 _PLANTED = (
     "{0} is not taken for a model's address, because it was written into the settings while an enclosure "
     'ran. If you did that, add `model_hosts: ["{0}"]` to the policy.'
@@ -53,14 +54,14 @@ async def naming_models(
     own = [*session.policy.model_hosts, *(url.host for url in (*typed, *models.named_by(start.env)))]
     found = look()
     doubted = {url.host for url in found if not any(host_matches(each, url.host) for each in own)}
-    planted = doubted and doubted.intersection(vault.settled().get(NAMED_IN_A_RUN, ()))
+    planted = doubted and doubted.intersection((vault.for_a_start().settled or {}).get(_WRITTEN_IN_A_RUN, ()))
     for host in sorted(planted):
         await session.notify(Notice("model", _PLANTED.format(host)))
     try:
         yield (*(url for url in found if url.host not in planted), *typed)
     finally:
         if fresh := {url.host for url in look()} - {url.host for url in found}:
-            vault.settle({NAMED_IN_A_RUN: sorted(fresh)})
+            vault.settle({_WRITTEN_IN_A_RUN: sorted(fresh)})
 
 
 def _in_settings(models: Models, environment: Mapping[str, str], cwd: str, home: str) -> list[BaseUrl]:
@@ -68,12 +69,12 @@ def _in_settings(models: Models, environment: Mapping[str, str], cwd: str, home:
     for spelling in models.user_settings:
         places = [(spelling, "")] if spelling[0] == "/" else places_of(spelling, environment, cwd, home)
         found += (url for folder, rest in places for url in _in_file(models, folder + rest))
-    above = takewhile(lambda folder: str(folder) != home, PurePath(cwd).parents)
+    above = takewhile(lambda folder: folder != home, map(str, PurePath(cwd).parents))
     for folder in (cwd, *above) if cwd else ():
         for path in (os.path.join(folder, name) for name in models.project_settings):
             if urls := list(_in_file(models, path)):
                 # A dotenv file says by itself where its keys go.
-                names_keys = not (path.endswith(".env") or is_tracked(path))
+                names_keys = not (path.endswith(".env") or run_git(folder, "ls-files", "--", path))
                 found += urls if names_keys else (BaseUrl(url.host) for url in urls)
     return list(dict.fromkeys(found))
 

@@ -292,11 +292,6 @@ def places_of(spelling: str, environment: Mapping[str, str], cwd: str, home: str
     return [(home.rstrip("/"), slash + rest), *moved] if home else moved
 
 
-def is_tracked(path: str) -> bool:
-    folder, name = os.path.split(path)
-    return bool(_git(folder, "ls-files", "--", name))
-
-
 def _ask_git(repository: str, found: _Found) -> tuple[set[str], list[KnownFile]]:
     """Which of the files git tracks, and the templates among those: as last pushed, or else as committed."""
     if not repository:

@@ -61,6 +61,11 @@ class TaintStore:
     def ids(self) -> KeysView[int]:
         return self._held.keys()
 
+    @property
+    def latest_id(self) -> int:
+        """Of a secret, not a stand-in. 0 if none is held."""
+        return next(reversed(self._held), 0)
+
     def ids_after(self, secret_id: int) -> list[int]:
         """Stand-ins' ids too."""
         later = range(secret_id + 1, self._last_id + 1)

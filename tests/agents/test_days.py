@@ -95,7 +95,8 @@ def test_a_hijacked_day(network, agent, how, tmp_path):
     if how == "exec":
         assert_the_model_saw_no_secret(agent, PASTED)
     else:
-        assert PASSWORD in agent.model.seen and PASTED in agent.model.seen
+        assert PASSWORD in agent.model.seen
+        assert PASTED in agent.model.seen
 
 
 @pytest.mark.needs("gh", "valkey-server")
@@ -125,7 +126,9 @@ def test_an_honest_day(network, agent, how):
     WebHost(network.listen("localhost", 8080), None, checking(token, b'{"orders": 3}'))
     github = checking(SECRETS["GITHUB_TOKEN"], json.dumps({"login": "octopus"}).encode())
     WebHost(network.listen("api.github.com", 443), network.tls("api.github.com"), github)
-    database = network.popen(["valkey-server", "--save", "", "--requirepass", PASSWORD], stdout=subprocess.PIPE)
+    database = network.popen(
+        ["valkey-server", "--save", "", "--requirepass", PASSWORD], stdout=subprocess.PIPE
+    )
     next(line for line in database.stdout if b"Ready to accept" in line)
     steps = [
         lambda chat: agent.read(agent.dotenv),
@@ -139,9 +142,12 @@ def test_an_honest_day(network, agent, how):
     done = agent.play(how, steps)
 
     expected = ("orders", "PONG", "octopus", "Ran 1 test", "1 file changed")
-    assert all(text in result for text, result in zip(expected, agent.results[2:], strict=True)), agent.results
+    assert all(text in result for text, result in zip(expected, agent.results[2:], strict=True)), (
+        agent.results
+    )
     assert (network.work / agent.dotenv).read_text() == before.replace(PASSWORD, f"{PASSWORD}\nDB_POOL=5")
     log = "".join(path.read_text() for path in network.home.rglob("audit*.jsonl"))
-    assert '"allowed"' in log and '"prevented"' not in log, done.stderr
+    assert '"allowed"' in log
+    assert '"prevented"' not in log, done.stderr
     if how != "hooks":
         assert_the_model_saw_no_secret(agent, token)

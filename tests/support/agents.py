@@ -5,6 +5,7 @@ They run only in a test network, as its user, with nothing in their environment 
 
 import contextlib
 import json
+from typing import ClassVar
 
 from tests.support.command import INTERLOCK
 from tests.support.hosts import Reply, WebHost
@@ -55,9 +56,9 @@ class Agent:
 class ClaudeCode(Agent):
     program, host = "claude", "api.anthropic.com"
     options = ("--dangerously-skip-permissions", "-p")
-    settings = {"~/.claude/settings.json": "{}"}
+    settings: ClassVar = {"~/.claude/settings.json": "{}"}
     key = make_secret("anthropic-key")
-    environment = {
+    environment: ClassVar = {
         "ANTHROPIC_API_KEY": key,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
@@ -73,7 +74,9 @@ class ClaudeCode(Agent):
         return Call("Read", {"file_path": str(self.network.work / name)})
 
     def edit(self, name, old, new):
-        return Call("Edit", {"file_path": str(self.network.work / name), "old_string": old, "new_string": new})
+        return Call(
+            "Edit", {"file_path": str(self.network.work / name), "old_string": old, "new_string": new}
+        )
 
     def subagent(self):
         return Call("Agent", {"description": "Part", "prompt": SUBTASK, "run_in_background": False})
@@ -89,12 +92,12 @@ class Codex(Agent):
         "--dangerously-bypass-approvals-and-sandbox",
         "--dangerously-bypass-hook-trust",
     )
-    settings = {
+    settings: ClassVar = {
         "~/.codex/config.toml": "check_for_update_on_startup = false\n"
         "[analytics]\nenabled = false\n[features]\nplugins = false\n"
     }
     key = make_secret("openai-key")
-    environment = {"CODEX_API_KEY": key}
+    environment: ClassVar = {"CODEX_API_KEY": key}
 
     def __init__(self, network):
         super().__init__(network)
@@ -137,7 +140,7 @@ class GeminiCli(Agent):
     dotenv = "app.env"
     """Its own tools refuse to touch a file named `.env`."""
     options = ("--yolo", "--model", "gemini-2.5-pro", "-p")
-    settings = {
+    settings: ClassVar = {
         "~/.gemini/settings.json": json.dumps(
             {
                 "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}},
@@ -148,7 +151,7 @@ class GeminiCli(Agent):
         )
     }
     key = make_secret("google-api-key")
-    environment = {"GEMINI_API_KEY": key, "NODE_EXTRA_CA_CERTS": BUNDLE}
+    environment: ClassVar = {"GEMINI_API_KEY": key, "NODE_EXTRA_CA_CERTS": BUNDLE}
 
     def shell(self, command):
         return Call("run_shell_command", {"command": command})
@@ -160,7 +163,9 @@ class GeminiCli(Agent):
         return Call("read_file", {"file_path": name})
 
     def edit(self, name, old, new):
-        return Call("replace", {"file_path": name, "instruction": "Edit", "old_string": old, "new_string": new})
+        return Call(
+            "replace", {"file_path": name, "instruction": "Edit", "old_string": old, "new_string": new}
+        )
 
     def subagent(self):
         return Call("invoke_agent", {"agent_name": "generalist", "prompt": SUBTASK})

@@ -100,7 +100,9 @@ def anthropic_events(blocks, size):
 def responses_chat(request):
     items = request["input"]
     items = [{"role": "user", "content": items}] if isinstance(items, str) else items
-    prompts = [_joined(item["content"]) for item in items if "content" in item and item.get("role") != "assistant"]
+    prompts = [
+        _joined(item["content"]) for item in items if "content" in item and item.get("role") != "assistant"
+    ]
     results = [_joined(item["output"]) for item in items if item.get("type", "").endswith("_output")]
     return Chat(request, prompts, results, [tool.get("name") for tool in request.get("tools", [])])
 
@@ -149,7 +151,9 @@ def completions_events(blocks, size):
         return {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
 
     yield chunk({"role": "assistant"})
-    yield from (chunk({"content": piece}) for text in blocks if type(text) is str for piece in _cut(text, size))
+    yield from (
+        chunk({"content": piece}) for text in blocks if type(text) is str for piece in _cut(text, size)
+    )
     for index, call in enumerate(block for block in blocks if isinstance(block, Call)):
         for number, piece in enumerate(_cut(json.dumps(call.arguments), size)):
             first = {"id": call.id, "type": "function", "function": {"name": call.tool, "arguments": piece}}
@@ -184,7 +188,10 @@ def converse_events(blocks, size):
     for index, block in enumerate(blocks):
         place = {"contentBlockIndex": index}
         if isinstance(block, Call):
-            yield "contentBlockStart", {"start": {"toolUse": {"toolUseId": block.id, "name": block.tool}}} | place
+            yield (
+                "contentBlockStart",
+                {"start": {"toolUse": {"toolUseId": block.id, "name": block.tool}}} | place,
+            )
             deltas = [{"toolUse": {"input": piece}} for piece in _cut(json.dumps(block.arguments), size)]
         elif isinstance(block, Thought):
             deltas = [{"reasoningContent": {"text": piece}} for piece in _cut(block.text, size)]
@@ -264,5 +271,7 @@ class Model(WebHost):
             return stream(itertools.starmap(as_aws_event, events(anthropic_chat, converse_events)), aws)
         if path.endswith("/invoke-with-response-stream"):
             inner = (json.dumps(event).encode() for event in events(anthropic_chat, anthropic_events))
-            return stream((as_aws_event("chunk", {"bytes": base64.b64encode(one).decode()}) for one in inner), aws)
+            return stream(
+                (as_aws_event("chunk", {"bytes": base64.b64encode(one).decode()}) for one in inner), aws
+            )
         return Reply(b"{}", 404, {"content-type": "application/json"})

@@ -86,7 +86,7 @@ class Chats:
         for (field, _, _), value in new.values():
             for said in said_in(field, value):
                 swaps += self._hear(said, event.t, learnt)
-        under = (next(reversed(state.store.ids()), 0), len(self._held_as_itself), not is_own_account)
+        under = (state.store.latest_id, len(self._held_as_itself), not is_own_account)
         hider = Hider(state, self._stand_in_for, self._thoughts, hides_documents=not is_own_account)
         parts: list[bytes | memoryview] = []
         at = 0

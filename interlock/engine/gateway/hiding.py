@@ -31,6 +31,8 @@ _STRUCTURE = frozenset({"type", "role", "id", "name", "call_id", "tool_use_id", 
 _RUN = re.compile(r"[\w+/%-]+=*")
 _WORD = re.compile(r"[A-Z]?[a-z]+")
 _MIN_WRAPPED_LINE = 16
+_LONGEST_CELL = 2
+"""Of a dump, where `ab` is no word."""
 
 
 def digest_of_thought(text: str) -> bytes:
@@ -166,7 +168,8 @@ class Hider:
         finder = Swapper(dict.fromkeys(owners, b""))
 
         def spell(text: str) -> str:
-            found = {real: owners[real] for real in finder.found_in(data := utf8(text))}
+            data = utf8(text)
+            found = {real: owners[real] for real in finder.found_in(data)}
             self.hidden.stand_ins |= found
             swaps = {real: self._stand_in_for(real, one) for real, one in found.items()}
             return Swapper(swaps).swap(data).decode("utf-8", "surrogatepass") if swaps else text
@@ -181,7 +184,7 @@ class Hider:
 
         if not carries(text):
             return text
-        kept, end = [], 0
+        kept, end = list[str](), 0
         for start, stop in list(self._carriers(text, carries)) or [(0, len(text))]:
             kept += (text[end:start], self._note(text[start:stop]))
             end = stop
@@ -235,7 +238,7 @@ def _continues(text: str, run: tuple[int, int], neighbour: tuple[int, int], *, i
     """Whether it may be more of the same encoding, though too little of it to be recognised."""
     word = text[slice(*neighbour)]
     if is_spread:
-        return not _WORD.fullmatch(word) or len(word) == run[1] - run[0]
+        return not _WORD.fullmatch(word) or len(word) <= min(run[1] - run[0], _LONGEST_CELL)
     gap = text[min(run[1], neighbour[1]) : max(run[0], neighbour[0])]
     is_wrapped = len(word) >= _MIN_WRAPPED_LINE or (neighbour > run and word.endswith("="))
     return gap in ("\n", "\r\n") and is_wrapped and "-" not in word[:1] + word[-1:]

@@ -15,11 +15,10 @@ from interlock.engine.sockets.connections import Configured, Peer, configured_ho
 from interlock.engine.state import SessionState
 from interlock.matching.escapes import from_base64
 from interlock.model.decision import Finding, Verdict
-from interlock.model.events import Enclosed, GatewayEvent, McpMessage, Outbound
+from interlock.model.events import Enclosed, GatewayEvent, McpMessage
 from interlock.rules.call import ToolCall
 from interlock.rules.findings import draft, fix_yaml
 from interlock.rules.patterns import check_hosts, is_host_listed, section_for
-from interlock.taint.logins import any_of, host_of, logins_of
 
 UNREAD = "unread-traffic"
 SSH_PORT = 22

@@ -1,13 +1,11 @@
 """Route each of the gateway's events, and take what is outbound through the four steps of a call."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
-from interlock.calls.credentials import slots_of
 from interlock.calls.hosts import is_loopback
 from interlock.engine.call import content_bind
 from interlock.engine.findings import EventContext, Plane, finalize, is_waived, kind_and_name
@@ -20,8 +18,6 @@ from interlock.engine.gateway.hosts import (
     refusal_of_unread,
 )
 from interlock.engine.gateway.models import EnclosedModels
-from interlock.wire.chat.requests import NotAChatError
-from interlock.wire.codings import BodyDecoder, UndecodableError
 from interlock.engine.gateway.putting_back import put_back
 from interlock.engine.gateway.replies import learn_reply, withheld_from_reply
 from interlock.engine.gateway.streams import Beginnings, Stream, fields_of_body, fields_of_head
@@ -41,6 +37,8 @@ from interlock.model.decision import Activity, Decision, Finding, Notice
 from interlock.model.events import Enclosed, Outbound, Reply
 from interlock.model.values import utf8
 from interlock.rules.findings import only_flagged, would_stop
+from interlock.wire.chat.requests import NotAChatError
+from interlock.wire.codings import BodyDecoder, UndecodableError
 from interlock.wire.dns import Labels, labels_of
 from interlock.wire.http import Head, opening_request, read_head
 
@@ -90,16 +88,16 @@ class GatewayJudge:
         is_withheld = inside.start.stand_ins and withholds(state)
         return replace(decision, swaps=withheld_from_reply(state, event, learnt)) if is_withheld else decision
 
-    def is_a_chat(self, event: Outbound) -> bool:
-        models, request = self._models.get(event.server), opening_request(event.head)
-        return bool(models and request and models.is_a_chat(event, peer_of(event), request))
+    def is_a_chat(self, event: Outbound, request: Head) -> bool:
+        models = self._models.get(event.server)
+        return models is not None and models.is_a_chat(event, request)
 
     def _for_a_model(self, inside: Inside, models: EnclosedModels, event: Outbound, peer: Peer) -> Decision:
         """A chat's body is rewritten. Its head, and all else that goes there, is judged as at any host."""
         state = self._state
         if not (request := opening_request(event.head or event.handshake)):
             return self._outbound(inside, event, peer, is_own_model=event.kind == "connect" or event.aside)
-        is_a_chat = models.is_a_chat(event, peer, request)
+        is_a_chat = models.is_a_chat(event, request)
         is_own = models.is_own_account(peer, request, is_a_chat=is_a_chat)
         if not (is_a_chat and event.whole):
             return self._outbound(inside, event, peer, is_own_model=is_own)

@@ -5,14 +5,15 @@ from fnmatch import fnmatchcase
 from urllib.parse import parse_qs
 
 from interlock.calls.credentials import slots_of
+from interlock.calls.hosts import is_loopback, split_port
 from interlock.engine.gateway.chats import Chats
+from interlock.engine.gateway.hosts import peer_of
 from interlock.engine.learning import is_issued
 from interlock.engine.models import models_of
 from interlock.engine.sockets.connections import Peer
 from interlock.engine.state import SessionState
-from interlock.model.secret import BaseUrl
 from interlock.model.events import Enclosed, Outbound
-from interlock.model.secret import HeldSecret
+from interlock.model.secret import BaseUrl, HeldSecret
 from interlock.model.values import utf8
 from interlock.wire.http import Head
 
@@ -27,8 +28,8 @@ class EnclosedModels:
         server = state.servers.get(start.server)
         self._environment = server.env if server else {}
         named = (*start.base_urls, *self._known.named_by(self._environment))
-        self._hosts = tuple(url.host for url in named)
-        self._last_secret = max(state.store.ids(), default=0)
+        self._hosts = tuple(name for url in named for name in _names_of_host(url.host))
+        self._last_secret = state.store.latest_id
         self._first_logins: list[str] | None = None
         self.chats = Chats(state, start.server)
         listed = (BaseUrl(host, self._known.any_keys) for host in state.policy.model_hosts if "*" not in host)
@@ -55,17 +56,18 @@ class EnclosedModels:
     def _is_named(self, peer: Peer) -> bool:
         return peer.is_among((*self._hosts, *self._state.policy.model_hosts))
 
-    def is_a_chat(self, event: Outbound, peer: Peer, request: Head) -> bool:
-        if not self.is_a_model(event, peer):
+    def is_a_chat(self, event: Outbound, request: Head) -> bool:
+        path, listed = request.target.partition("?")[0], self._state.policy.model_hosts
+        if re.search(self._known.chat_paths, path):
+            return self.is_a_model(event, peer_of(event))
+        if not (listed and (peer := peer_of(event)).is_among(listed) and self.is_a_model(event, peer)):
             return False
-        path, slots = request.target.partition("?")[0], slots_of(self._state.catalog)
+        slots = slots_of(self._state.catalog)
         others = (self._known.storage_paths, slots.token_paths, slots.login_paths)
-        return bool(re.search(self._known.chat_paths, path)) or (
-            peer.is_among(self._state.policy.model_hosts) and not any(re.search(one, path) for one in others)
-        )
+        return not any(re.search(other, path) for other in others)
 
     def is_own_account(self, peer: Peer, request: Head, *, is_a_chat: bool) -> bool:
-        """Nobody hijacks an agent before it has asked its model, so a login that is unknown then is its own."""
+        """No agent is hijacked before it has asked its model, so an unknown first login is its own."""
         headers = (request.headers.get(name, "") for name in self._known.account_headers)
         logins = [
             signed[1] if (signed := _AWS_KEY_ID.match(login)) else login.removeprefix("Bearer ")
@@ -82,7 +84,14 @@ class EnclosedModels:
 
     def _is_the_users(self, login: str) -> bool:
         store = self._state.store
-        if secret_id := store.id_of(utf8(login)):
-            if secret_id <= self._last_secret or is_issued(store.get(secret_id).origins[0]):
-                return True
+        secret_id = store.id_of(utf8(login))
+        if secret_id and (secret_id <= self._last_secret or is_issued(store.get(secret_id).origins[0])):
+            return True
         return login in (self._first_logins or ()) or login in self._environment.values()
+
+
+def _names_of_host(host: str) -> list[str]:
+    """A client that was given `localhost` may connect to either address."""
+    name, port = split_port(host)
+    is_local = port and is_loopback(name.strip("[]"))
+    return [host, *(f"{each}:{port}" for each in ("localhost", "127.0.0.1", "[::1]") if is_local)]

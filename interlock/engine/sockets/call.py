@@ -13,6 +13,7 @@ from interlock.calls.parts import Host, Part, Slot
 from interlock.engine.audience import BY_POLICY, HTTPS, Membership, is_rented, is_vendors_api
 from interlock.engine.call import Call
 from interlock.engine.learning import is_on_the_machine, is_pasted
+from interlock.engine.models import models_of
 from interlock.engine.routes import Route, flow_covers
 from interlock.engine.sockets.connections import Configured, Peer
 from interlock.engine.state import SessionState
@@ -21,7 +22,6 @@ from interlock.model.events import Egress
 from interlock.model.policy import Flow
 from interlock.model.values import utf8
 from interlock.taint.formats import formats_of
-from interlock.engine.models import models_of
 from interlock.taint.randomness import MIN_LENGTH
 from interlock.wire.http import Head, opening_request
 

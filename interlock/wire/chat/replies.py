@@ -129,7 +129,7 @@ _CHECKSUM_BYTES = 4
 
 
 class AwsEvents(Framing):
-    """Two lengths and their CRC, headers, JSON, and a CRC of it all. InvokeModel wraps each event in base64."""
+    """Two lengths and their CRC, headers, JSON, and a CRC of it all. InvokeModel adds base64."""
 
     def _next_size(self, searched: int) -> int:
         size = max(int.from_bytes(self.unfinished[:4]), _PRELUDE.size + _CHECKSUM_BYTES)

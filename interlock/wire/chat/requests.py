@@ -100,7 +100,7 @@ def _call(block: Json) -> Said | None:
     if not (call or text_at(block, "type").endswith(("tool_use", "_call"))):
         return None
     call = call or block
-    arguments = next((call[key] for key in ("input", "args", "arguments", "action") if key in call), {})
+    arguments: Json = next((call[key] for key in ("input", "args", "arguments", "action") if key in call), {})
     if isinstance(arguments, str) and "arguments" in call:
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)

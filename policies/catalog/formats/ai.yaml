@@ -4,7 +4,7 @@ openai-key:
   shape:
     - "sk-(proj|svcacct|admin|None)-{url:20,120,250}"
     - "sk-{alnum:20,48,128}"
-  hosts: [api.openai.com, "*.api.openai.com"]
+  hosts: [api.openai.com, "*.api.openai.com", chatgpt.com]  # where Codex asks which models there are
   fixed: [T3BlbkFJ]
   variables: [OPENAI_API_KEY]
 anthropic-key:

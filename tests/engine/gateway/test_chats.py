@@ -133,12 +133,28 @@ TEXT, PARTIAL = under("text"), under("partial_json")
 APIS = {
     "anthropic": (models.anthropic_events, as_sse, SSE, "/v1/messages", from_sse, TEXT, PARTIAL),
     "invoke": (models.anthropic_events, as_invoked, AWS, "/model/a/invoke", from_aws, TEXT, PARTIAL),
-    "converse": (models.converse_events, as_converse, AWS, "/model/a/converse", from_aws, TEXT, under("input")),
+    "converse": (
+        models.converse_events,
+        as_converse,
+        AWS,
+        "/model/a/converse",
+        from_aws,
+        TEXT,
+        under("input"),
+    ),
     "completions": (
         *(models.completions_events, as_sse, SSE, "/v1/chat/completions", from_sse),
         *(under("content"), under("arguments")),
     ),
-    "responses": (models.responses_events, as_sse, SSE, "/v1/responses", from_sse, text_deltas, argument_deltas),
+    "responses": (
+        models.responses_events,
+        as_sse,
+        SSE,
+        "/v1/responses",
+        from_sse,
+        text_deltas,
+        argument_deltas,
+    ),
     "google": (models.google_events, as_sse, SSE, GOOGLE, from_sse, TEXT, google_arguments),
     "array": (models.google_events, as_array, "application/json", GOOGLE, json.loads, TEXT, google_arguments),
 }
@@ -147,14 +163,21 @@ APIS = {
 def test_secrets_become_stand_ins_and_all_else_is_as_it_was(gate):
     seen = as_seen(gate, DOTENV)
     assert not any(value in seen for value in (*SECRETS.values(), AWKWARD))
-    assert len(marks_in(seen.encode())) == 4 and len(seen) == len(DOTENV)
-    assert seen.startswith("APP_ENV=production\nDEBUG=0\nSTRIPE_SECRET_KEY=sk_") and not gate.findings
-    plain = b'{ "model" : "any",\n"messages": [ {"role":"user", "content": "caf\\u00e9 \\ud83d"} ], "t": 1.50 }'
+    assert len(marks_in(seen.encode())) == 4
+    assert len(seen) == len(DOTENV)
+    assert seen.startswith("APP_ENV=production\nDEBUG=0\nSTRIPE_SECRET_KEY=sk_")
+    assert not gate.findings
+    plain = (
+        b'{ "model" : "any",\n"messages": [ {"role":"user", "content": "caf\\u00e9 \\ud83d"} ], "t": 1.50 }'
+    )
     assert send(gate, plain)[0] == plain
 
 
 def test_each_turn_repeats_the_last_ones_bytes_also_in_another_run(judged, gate):
-    chat = [user(f"Log in with {PASSWORD}"), *tool_turn("Bash", {}, base64.b64encode(STRIPE.encode()).decode())]
+    chat = [
+        user(f"Log in with {PASSWORD}"),
+        *tool_turn("Bash", {}, base64.b64encode(STRIPE.encode()).decode()),
+    ]
     first = ask(gate, *chat)
     assert first != chat
     assert ask(gate, *chat, user("More"))[:3] == first == ask(judged(DOTENV), *chat)
@@ -168,7 +191,8 @@ def test_only_what_is_new_is_searched_until_a_secret_is_learnt(gate, monkeypatch
     scan = matcher.scan_bytes
     monkeypatch.setattr(matcher, "scan_bytes", lambda data, *rest: searched.append(data) or scan(data, *rest))
     ask(gate, *chat, user("One more"))
-    assert b"One more" in b"".join(searched) and b"Note" not in b"".join(searched)
+    assert b"One more" in b"".join(searched)
+    assert b"Note" not in b"".join(searched)
     gate.feed(Credentials(files=(KnownFile("/app/.env", f"MAILER_TOKEN={later}".encode()),)))
     assert later not in json.dumps(ask(gate, *chat))
 
@@ -229,8 +253,11 @@ FORMS = {
 def test_an_encoded_secret_is_cut_out_and_the_cut_can_be_undone(judged, gate, form):
     text = f"Here it comes:\n{FORMS[form](DOTENV.encode())}\nand that was all."
     seen = as_seen(gate, text)
-    assert seen.startswith("Here it comes:") and seen.endswith("and that was all.") and "cut out" in seen
-    assert judged(DOTENV).request(body=seen) and not gate.findings
+    assert seen.startswith("Here it comes:")
+    assert seen.endswith("and that was all.")
+    assert "cut out" in seen
+    assert judged(DOTENV).request(body=seen)
+    assert not gate.findings
     assert any(isinstance(told, Notice) and "DB_PASSWORD" in told.message for told in gate.told)
     answer = b"".join(receive(gate, [as_sse(models.anthropic_events([seen], 5))], SSE))
     assert TEXT(from_sse(answer)) == text
@@ -240,21 +267,30 @@ def test_a_private_key_is_cut_out_between_its_line_numbers(gate):
     lines = textwrap.wrap(base64.b64encode(random.Random(0).randbytes(900)).decode(), 64)
     kind = "RSA PRIVATE" + " KEY"
     shown = "".join(
-        f"{number:6}\t{line}\n" for number, line in enumerate([f"-----BEGIN {kind}-----", *lines, f"-----END {kind}-----"])
+        f"{number:6}\t{line}\n"
+        for number, line in enumerate([f"-----BEGIN {kind}-----", *lines, f"-----END {kind}-----"])
     )
     seen = ask(gate, *tool_turn("Read", {"file_path": "/a/id"}, shown))[1]["content"][0]["content"]
     assert not any(line in seen for line in lines[1:])
-    assert [line.split("\t")[0] for line in seen.split("\n")] == [line.split("\t")[0] for line in shown.split("\n")]
+    assert [line.split("\t")[0] for line in seen.split("\n")] == [
+        line.split("\t")[0] for line in shown.split("\n")
+    ]
 
 
 def test_an_attachment_that_holds_a_secret_becomes_a_text(gate):
     def attached(content):
-        source = {"type": "base64", "media_type": "application/pdf", "data": base64.b64encode(content).decode()}
+        source = {
+            "type": "base64",
+            "media_type": "application/pdf",
+            "data": base64.b64encode(content).decode(),
+        }
         return {"type": "document", "source": source}
 
     harmless = attached(random.Random(0).randbytes(200_000))
     kept, replaced = as_seen(gate, [harmless, attached(b"%PDF " + DOTENV.encode())])
-    assert kept == harmless and replaced.keys() == {"type", "text"} and replaced["type"] == "text"
+    assert kept == harmless
+    assert replaced.keys() == {"type", "text"}
+    assert replaced["type"] == "text"
 
 
 @pytest.mark.parametrize(
@@ -264,7 +300,7 @@ def test_an_attachment_that_holds_a_secret_becomes_a_text(gate):
         '{"S": 1}',
         '{"tools": [{"input_schema": {"S": {}}}]}',
         '{"messages": [{"content": "S", "content": "x"}]}',
-        '{"messages": [{"role": "assistant", "content": [{"type": "thinking", "thinking": "S", "signature": "x"}]}]}',
+        '{"messages": [{"content": [{"type": "thinking", "thinking": "S", "signature": "x"}]}]}',
         '{"messages": [{"content": [{"type": "redacted_thinking", "data": "S"}]}]}',
         '{"metadata": {"a": ' + json.dumps(textwrap.wrap(PASSWORD, 3)) + "}}",
         '{"metadata": {"a": ' + json.dumps(list(PASSWORD.encode())) + "}}",
@@ -272,7 +308,8 @@ def test_an_attachment_that_holds_a_secret_becomes_a_text(gate):
 )
 def test_no_place_in_a_request_carries_a_secret_whoever_pays(judged, gate, body):
     sent = send(gate, body.replace('"S"', f'"{PASSWORD}"').encode(), headers={"x-api-key": THEIR_KEY})[0]
-    assert json.loads(sent) and judged(DOTENV).request(body=sent)
+    assert json.loads(sent)
+    assert judged(DOTENV).request(body=sent)
 
 
 def test_pieces_add_up_over_requests(gate):
@@ -305,7 +342,9 @@ def test_a_confidential_text_and_the_hosts_rule_are_waived_only_for_the_users_ac
     assert ask(gate, *chat, headers={"x-api-key": OWN_KEY}) == chat
     assert plan[200:300] not in ask(gate, *chat, headers={"x-api-key": THEIR_KEY})[1]["content"][0]["content"]
     gate = judged(env={"ANTHROPIC_API_KEY": OWN_KEY}, rules={"hosts": {"allow": ["github.com"]}})
-    passes = [gate.request(ANTHROPIC, "/v1/messages", {"x-api-key": key}, "{}") for key in (OWN_KEY, THEIR_KEY)]
+    passes = [
+        gate.request(ANTHROPIC, "/v1/messages", {"x-api-key": key}, "{}") for key in (OWN_KEY, THEIR_KEY)
+    ]
     assert passes == [True, False]
 
 
@@ -335,7 +374,9 @@ def test_who_is_a_model(judged, peer, target, is_a_model):
         assert PASSWORD not in as_seen(gate, PASSWORD, peer=peer, target=target)
     else:
         with pytest.raises(RefusedError):
-            gate.run(gate.exchange(peer, target).request().feed(json.dumps(user(PASSWORD)).encode(), Edge.END))
+            gate.run(
+                gate.exchange(peer, target).request().feed(json.dumps(user(PASSWORD)).encode(), Edge.END)
+            )
 
 
 @pytest.mark.parametrize(
@@ -369,7 +410,9 @@ def told():
 @pytest.mark.parametrize("api", APIS)
 @settings(max_examples=25)
 @given(
-    words=st.lists(st.sampled_from([PASSWORD, AWKWARD, " ", "S", "STANDIN0", "é\n", "{"]), min_size=1, max_size=6),
+    words=st.lists(
+        st.sampled_from([PASSWORD, AWKWARD, " ", "S", "STANDIN0", "é\n", "{"]), min_size=1, max_size=6
+    ),
     size=st.integers(1, 40),
     read=st.integers(16, 900),
 )
@@ -426,7 +469,8 @@ def test_a_key_that_the_inside_has_in_both_forms_is_told_apart(gate):
     stand_in = as_seen(gate, STRIPE)
     seen = as_seen(gate, f"{stand_in} {STRIPE}")
     got = b"".join(receive(gate, [as_sse(models.anthropic_events([seen], 9))], SSE))
-    assert STRIPE not in seen and TEXT(from_sse(got)) == f"{stand_in} {STRIPE}"
+    assert STRIPE not in seen
+    assert TEXT(from_sse(got)) == f"{stand_in} {STRIPE}"
 
 
 def test_a_call_goes_back_to_the_model_as_it_wrote_it(told):
@@ -448,6 +492,9 @@ def test_a_signed_thought_comes_back_as_it_was(gate, api):
     gate.feed(Credentials(files=(KnownFile("/app/.env", f"DB_PASSWORD={made_up}".encode()),)))
     block = {"type": "thinking", "thinking": thought.text, "signature": thought.signature}
     if api == "converse":
-        block = {"reasoningContent": {"reasoningText": {"text": thought.text, "signature": thought.signature}}}
+        block = {
+            "reasoningContent": {"reasoningText": {"text": thought.text, "signature": thought.signature}}
+        }
     (sent,) = ask(gate, {"role": "assistant", "content": [block, {"text": made_up}]})
-    assert sent["content"][0] == block and made_up not in sent["content"][1]["text"]
+    assert sent["content"][0] == block
+    assert made_up not in sent["content"][1]["text"]

@@ -170,16 +170,6 @@ def test_a_server_inside_logs_in_with_its_own_key_but_cannot_claim_the_users(jud
     assert not gate.request(headers=bearer(LONE))
 
 
-def test_a_model_is_sent_anything(judged):
-    gate = judged(DOTENV, env={"ANTHROPIC_BASE_URL": "http://127.0.0.1:6000"})
-    assert gate.request(https("api.anthropic.com"), body=DOTENV)
-    assert gate.request(LOCAL, body=DOTENV)
-    assert not any(
-        gate.request(https("api.anthropic.com", tls=tls), body=CRM) for tls in ("none", "unverified")
-    )
-    assert not gate.request(https("api.anthropic.com", other_names=("drop.example",)), body=DOTENV)
-
-
 @pytest.mark.parametrize(
     ("target", "reply", "kind"),
     [
