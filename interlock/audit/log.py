@@ -129,6 +129,8 @@ def rotation_number(file: Path) -> int:
 
 
 def all_files(path: Path) -> list[Path]:
+    if path.is_fifo() or path == Path("-"):
+        raise InterlockError("An audit log cannot be read from a pipe.", "Save it to a file, and name that.")
     if not path.is_file():
         default = home() / DEFAULT_NAME
         hint = "The first guarded session starts it." if path == default else f"By default it is {default}."

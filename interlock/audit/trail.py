@@ -37,6 +37,7 @@ MAX_INJECTIONS = 4
 MAX_DETAIL = 300
 MAX_READS = 8
 """The places in a timeline where the call's secrets were read. Each secret has its own origin besides."""
+SAME_READ_SECONDS = 0.5
 MAX_LIST_LENGTH = 128 * 1024
 """Of the secrets in one record. More go into the next."""
 MAX_SIGHTINGS = 200_000
@@ -246,11 +247,11 @@ class _Timeline:
             )
             for event, then, its_plane, activity, refused in self._recent
         ]
-        moments += (
-            _moment(lit.origin, _ROLES[lit.leg], lit.reason) for lit in finding.legs if lit.leg in _ROLES
-        )
+        reads = list(_reads(finding))
+        legs = (_moment(lit.origin, _ROLES[lit.leg], lit.reason) for lit in finding.legs if lit.leg in _ROLES)
+        moments += (leg for leg in legs if not any(_is_same_read(leg, read) for read in reads))
         moments += self._injections
-        moments += _reads(finding)
+        moments += reads
         if origin := finding.excerpt_origin:
             role: Role = "injection" if finding.excerpt else "sensitive"
             moments.append(_moment(origin, role, finding.excerpt or origin.path))
@@ -266,6 +267,12 @@ class _Timeline:
 def _key(moment: Moment) -> tuple[float, int, bool]:
     """By time, as the events of other sessions have no numbers."""
     return moment.t, moment.event, moment.role == "sensitive"
+
+
+def _is_same_read(one: Moment, other: Moment) -> bool:
+    """Another session's leg and its secret come in two records, whose times differ a little."""
+    is_alike = replace(one, t=other.t, detail=other.detail) == other
+    return is_alike and abs(one.t - other.t) < SAME_READ_SECONDS
 
 
 def _reads(finding: Finding) -> Iterator[Moment]:

@@ -149,6 +149,7 @@ _REFUSALS = {
         "does not let this user run its commands",
         "Give it `~interlock:* +@read +@write +@scripting +@connection +select +time +info`.",
     ),
+    "DB": ("has no database of that number", "Correct the number at the end of the URL, or leave it out."),
     "MOVED": ("is a cluster", "Use a single server, or the primary of a replicated one."),
 }
 

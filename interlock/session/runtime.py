@@ -41,7 +41,7 @@ from interlock.scope.place import CALLERS, scope_folder
 from interlock.scope.store import DamagedError
 from interlock.session import facts
 from interlock.session.session import Observer, Operator, Session
-from interlock.system.home import allowed_mark, amended_preset_path, user_policy_path
+from interlock.system.home import allowed_mark, amended_preset_path, default_home, home, user_policy_path
 from interlock.system.stamp import stamp
 
 if TYPE_CHECKING:
@@ -257,7 +257,10 @@ class Runtime:
         )
         session.edited = partial(self._follow_edit, session)
         is_elsewhere = self.policy.audit.path and self._policy_file not in ("", str(user_policy_path()))
-        session.allow_options = ("--policy", self._policy_file) if is_elsewhere else ()
+        session.allow_options = [
+            *(("--policy", self._policy_file) if is_elsewhere else ()),
+            *(("--home", str(home())) if home() != default_home() else ()),
+        ]
         return session
 
     def is_edited(self) -> bool:

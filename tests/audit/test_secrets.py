@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import os
 import random
 import shutil
 
@@ -185,7 +186,9 @@ def test_what_is_no_log_is_one_clear_error(log, tmp_path):
         (tmp_path / name).mkdir()
     shutil.copy(log, tmp_path / "packed")
     (tmp_path / "packed" / "old.jsonl.gz").write_bytes(gzip.compress(log.read_bytes()))
+    os.mkfifo(tmp_path / "pipe")
     for name, cause in [
+        ("pipe", "Save it to a file"),
         ("empty", "no audit log in"),
         ("packed", "Unpack it"),
         ("missing", "no audit log at"),

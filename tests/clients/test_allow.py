@@ -9,7 +9,7 @@ import pytest
 from interlock.audit.allowing import name_of, newest_first
 from interlock.clients.known import known_clients
 from tests.hooks.hooking import Agent, member, ruling, upload
-from tests.support.client import is_blocked, proxied
+from tests.support.client import is_blocked, proxied, wait_until
 from tests.support.command import INTERLOCK, interlock
 from tests.support.servers import fixture
 
@@ -57,6 +57,17 @@ def test_a_running_proxy_follows_at_once(tmp_path, key, own_log):
         assert not is_blocked(client.call("send_message", to="a@b.example", body=key))
         assert is_blocked(client.call("send_message", to="c@d.example", body=key))
     assert policy.read_text().startswith(text)
+
+
+def test_the_command_finds_a_proxy_that_has_a_folder_of_its_own(tmp_path, key):
+    (tmp_path / "notes").write_text(key)
+    with proxied("--home", "replica 1", "--no-scope", "--", *fixture(), cwd=tmp_path) as client:
+        client.initialize()
+        client.call("read_file", path=str(tmp_path / "notes"))
+        assert is_blocked(client.call("send_message", to="a@b.example", body=key))
+        wait_until(lambda: "interlock allow" in client.stderr)
+        assert interlock(*offered(client.stderr), "--yes").returncode == 0
+        assert not is_blocked(client.call("send_message", to="a@b.example", body=key))
 
 
 def test_a_proxys_finding_reaches_the_person_through_the_hook(key):

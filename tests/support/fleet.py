@@ -53,6 +53,11 @@ class Store:
 
     start, kill = __enter__, __exit__
 
+    def settle(self):
+        """As if it had long been in use, so that its first members need not wait for others' copies."""
+        state = {"epoch": "first", "run": self.client.info("server")["run_id"], "count": 0}
+        self.client.hset("interlock:{default}:state", mapping=state)
+
 
 class Replica:
     def __init__(self, folder, url, received, callers, *arguments, key=FLEET_KEY, **policy):
@@ -61,7 +66,6 @@ class Replica:
         self.port, self.health_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}/mcp"
         self.env = os.environ | {"INTERLOCK_HOME": str(self.home), "STORE_URL": url, "FLEET_KEY": key}
-        self.env |= {f"TOKEN_{caller}": token_of(caller) for caller in callers}
         self.policy = {
             "servers": [entry("tools", fixture("--log", received), startup_timeout="5m")],
             "metrics": {"listen": f"127.0.0.1:{self.health_port}"},
@@ -72,7 +76,8 @@ class Replica:
         self.write_policy()
 
     def write_policy(self):
-        tokens = [{"name": caller, "token": f"${{TOKEN_{caller}}}"} for caller in self.callers]
+        # Not in variables: each caller's session would take time to learn all of those as secrets.
+        tokens = [{"name": caller, "token": token_of(caller)} for caller in self.callers]
         transport = {"mode": "http", "listen": f"127.0.0.1:{self.port}", "tokens": tokens}
         self.policy_path = write_policy(self.folder, transport=transport, **self.policy)
 
@@ -122,6 +127,7 @@ class Fleet(contextlib.ExitStack):
         self.received = folder / "received.jsonl"
         """All that any replica's servers were sent."""
         self.store = self.enter_context(Store(folder, *store_options))
+        self.store.settle()
 
     def add(self, *arguments, callers=("alice", "bob"), url=None, **policy):
         folder = self.folder / f"replica-{len(self.replicas)}"

@@ -101,6 +101,22 @@ def test_the_page_of_secrets_follows_the_log(visit, serving, path, viewport):
     expect(page.locator("#trip .fate")).to_contain_text("The secret was let through")
 
 
+def test_no_count_of_secrets_is_shown_before_they_are_read(visit, path):
+    audited(path, exchanges(reading(keys(1))))
+    page = visit(saved(path))
+    page.evaluate("() => { Response.prototype.json = () => new Promise(() => {}); }")
+    page.click("#tabs >> text=Secrets")
+    expect(page.locator("#table .choices a")).to_have_text(["All", "Left", "Unknown", "Prevented", "Read"])
+
+
+@pytest.mark.parametrize("caller", ["billing", ""])
+def test_a_callers_reads_are_said_to_be_those_of_one_replica(visit, path, caller):
+    audited(path, exchanges(reading(keys(1))), caller=caller)
+    page = visit(saved(path) + "#view=touched", viewport=PHONE)
+    expect(page.locator("td a")).to_have_text(["/srv/.env"])
+    assert ("another replica" in page.inner_text("#table")) == bool(caller)
+
+
 def test_an_uploads_banner_says_that_the_file_holds_a_secret(visit, path):
     audited(
         path,

@@ -72,7 +72,8 @@ export function secrets(log, here) {
     link(
       { ...here, fate, page: 0 },
       { "aria-current": fate === chosen, "data-key": `fate-${fate}` },
-      `${FATES.get(fate)?.[1] ?? "All"} ${number(having(fate).reduce((sum, one) => sum + one.count, 0))}`,
+      FATES.get(fate)?.[1] ?? "All",
+      all && ` ${number(having(fate).reduce((sum, one) => sum + one.count, 0))}`,
     ),
   );
   const cells = (secret) => [

@@ -89,6 +89,8 @@ export function touched(log, here) {
         link(toggle, { "data-key": "alone" }, here.alone ? `Take in ${others}` : "Show this session alone"),
       ],
     ),
+    rows.some((row) => row.caller) &&
+      el("p.quiet", "This is one log. In a fleet, what a caller read through another replica is in that replica's log."),
     unlisted > 0 && el("p.banner", `The log had no room for ${count(unlisted, "more name")} in these calls.`),
     table(plural, [singular, "Through", "Calls", "Latest"], uses, cells),
   ];

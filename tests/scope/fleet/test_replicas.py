@@ -38,7 +38,8 @@ def running(tmp_path_factory):
     """Two replicas, for the tests that leave them running. Their recordings must replay exactly."""
     with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
         limits = [{"tool": "whoami", "calls": 10, "per": "1h"}]
-        fleet.start(2, "--record", "traces", callers=["alice", "bob", "carol"], rules={"limits": limits})
+        callers = ["alice", "bob", "carol", "dave"]
+        fleet.start(2, "--record", "traces", callers=callers, rules={"limits": limits})
         yield fleet
     for replica in fleet.replicas:
         logged = replica.proxy.stderr + (replica.home / "audit.jsonl").read_text()
@@ -98,6 +99,13 @@ def test_records_name_the_caller_and_its_conversation_and_fingerprints_agree(run
         ("carol", second.headers["Mcp-Session-Id"]),
     ]
     assert len({trip["finding"]["secret"]["fingerprint"] for trip in trips}) == 1
+
+
+def test_a_trip_tells_once_of_a_read_on_another_replica(running, pair):
+    assert send(pair[1], read(running, pair[0], "dave"), "dave") == "EXFIL"
+    timeline = pair[1].records("trip")[-1]["timeline"]
+    [told] = [moment["detail"] for moment in timeline if moment["role"] == "sensitive"]
+    assert told.startswith(f"github-token in {running.folder}")
 
 
 def test_pieces_add_up_across_replicas(running, pair):
@@ -206,18 +214,22 @@ def test_forgetting_reaches_every_replica_and_outlasts_a_wipe(running, pair):
 
 
 def test_a_replica_with_another_key_or_password_does_not_start(running, pair):
-    with Fleet(running.folder) as other:
+    def refusal(replica):
+        return interlock("run", "--sensor", "disabled", "--policy", replica.policy_path, env=replica.env)
+
+    with Fleet(running.folder) as other, ThreadPoolExecutor() as pool:
         other.replicas += [None] * 2
-        for settings, words in (
+        cases = (
             ({"key": FLEET_KEY[::-1], "url": running.store.url}, "another scope.key"),
             ({"url": running.store.url.replace(PASSWORD, PASSWORD[::-1])}, "refused the login"),
             ({"url": running.store.url.replace(PASSWORD, f"1/{PASSWORD}")}, "not the URL"),
             ({"url": f"{running.store.url}?colour={PASSWORD}"}, "not the URL"),
+            ({"url": f"{running.store.url}/99"}, "no database of that number"),
             ({"key": FLEET_KEY[:31]}, "shorter than 32"),
             ({"key": " "}, "is empty"),
-        ):
-            replica = other.add(**settings)
-            ran = interlock("run", "--sensor", "disabled", "--policy", replica.policy_path, env=replica.env)
+        )
+        runs = pool.map(refusal, [other.add(**settings) for settings, _ in cases])
+        for (_, words), ran in zip(cases, runs, strict=True):
             assert (ran.returncode, words in ran.stderr) == (2, True), ran.stderr
             assert not any(text in ran.stderr for text in (PASSWORD, PASSWORD[::-1], FLEET_KEY[:31]))
 
