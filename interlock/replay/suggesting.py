@@ -46,6 +46,7 @@ MAX_ROUNDS = 20
 """A need that is uncovered only later is reported as not met."""
 MAX_PROBES = 128
 """Of the search for one ceiling in one session."""
+_SHADOWED = "shadowed"
 _ATTACKS = ("malicious", "gap")
 
 Result = TypeVar("Result")
@@ -211,6 +212,7 @@ class _Search:
     def __init__(self, plan: Plan, sessions: Sessions) -> None:
         self._job, self._sessions = plan.job, sessions
         self.document = _document_of(plan)
+        _, self._old_warnings = self._lint(())
         self.refused: dict[Change, Refusal] = {}
         self._needs: dict[tuple[int, int, tuple[Way, ...]], Need] = {}
         """By the session's place in the input, the event and the ways."""
@@ -229,7 +231,8 @@ class _Search:
                 self._note(place, found[1] if found else [])
         # A change is of no use to an event that something else still stops.
         chosen = self._chosen(need for key, need in self._needs.items() if key[:2] not in self._stopped)
-        return {change: chosen[change] for change in merged(chosen, self._job.policy)}
+        covered, _ = self._lint(chosen)
+        return {one: chosen[one] for one in merged(chosen, self._job.policy) if one not in covered}
 
     def ways_for(self, session: str, finding: Finding) -> tuple[Way, ...]:
         return self._ways.get((session, finding.event, finding.verdict), ())
@@ -291,18 +294,37 @@ class _Search:
         """Each refusal may bring in another way, which has to be tried in its turn."""
         while True:
             changes = tuple(self._chosen(self._needs.values()))
-            refused = self._linted(changes) or self._tried(changes)
+            refused = self._spoiling(changes) or self._linted(changes) or self._tried(changes)
             if not refused:
                 return changes
             self.refused = refused | self.refused
 
     def _linted(self, changes: Sequence[Change]) -> dict[Change, Refusal]:
+        """One that only another change shadows is not refused: that one may yet be, and else does its job."""
+        faulty, _ = self._lint(changes)
+        if len(faulty) < len(changes) and _SHADOWED in faulty.values():
+            others = {change: Refusal(lint=rule) for change, rule in faulty.items() if rule != _SHADOWED}
+            return others or self._linted(list(faulty))
+        return {change: Refusal(lint=rule) for change, rule in faulty.items()}
+
+    def _spoiling(self, changes: Sequence[Change]) -> dict[Change, Refusal]:
+        """Those that bring a warning on another line, as by shadowing an entry of the policy's own."""
+        if not (fresh := self._lint(changes)[1] - self._old_warnings):
+            return {}
+        if len(changes) == 1:
+            return {changes[0]: Refusal(lint=next(iter(fresh)))}
+        return self._spoiling(changes[: len(changes) // 2]) | self._spoiling(changes[len(changes) // 2 :])
+
+    def _lint(self, changes: Iterable[Change]) -> tuple[dict[Change, str], Counter[str]]:
+        """The rules that are broken by changes, and those that are broken on other lines."""
         text = PolicyText(self.document, self._job.policy, dict.fromkeys(changes, ""))
-        return {
-            text.change_at[one.line]: Refusal(lint=one.rule)
-            for one in diagnose(*text.load())
-            if one.file == SUGGESTED and one.line in text.change_at
-        }
+        faulty, elsewhere = dict[Change, str](), Counter[str]()
+        for one in diagnose(*text.load()):
+            if one.file == SUGGESTED and one.line in text.change_at:
+                faulty[text.change_at[one.line]] = one.rule
+            else:
+                elsewhere[one.rule] += 1
+        return faulty, elsewhere
 
     def _tried(self, changes: tuple[Change, ...]) -> dict[Change, Refusal]:
         refused: dict[Change, Refusal] = {}

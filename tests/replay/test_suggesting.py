@@ -109,6 +109,24 @@ def test_a_waiver_separates_what_an_entry_of_the_rule_cannot(suggested):
     assert [(one["rule"], one["tool"]) for one in policy["waivers"]] == [("hosts", "tools/fetch")]
 
 
+@pytest.mark.parametrize("attacked", [False, True])
+def test_a_path_in_a_folder_that_is_allowed_too_needs_no_entry(suggested, attacked):
+    paths = ["/srv/app/src/main.py", "/srv/app", "/srv/app/src"]
+    work = ("work", "benign", calls("read_file", *({"path": path} for path in paths)))
+    attack = ("attack", "malicious", calls("read_file", {"path": "/srv/app/billing.db"}))
+    policy, _, stopped = suggested([work, *[attack] * attacked], "rules: {paths: {allow: [/opt]}}")
+    assert stopped == []
+    assert policy["rules"]["paths"]["allow"] == ["/opt", "/srv/app/src" if attacked else "/srv/app"]
+    assert [one["path"] for one in policy.get("waivers", ())] == ["/srv/app"] * attacked
+
+
+def test_a_folder_above_the_policys_own_entry_still_lints_clean(suggested):
+    work = ("work", "benign", calls("read_file", {"path": "/srv/app"}))
+    policy, _, stopped = suggested([work], "rules: {paths: {allow: [/srv/app/src]}}")
+    assert stopped == []
+    assert "/srv/app/src" in policy["rules"]["paths"]["allow"]
+
+
 def test_limits_rise_to_just_what_was_needed(suggested):
     amounts = [random.Random(seed).randrange(1, 400) / 4 for seed in range(60)]
     policy, _, stopped = suggested(

@@ -133,6 +133,20 @@ def test_the_store_holds_nothing_readable_and_nothing_for_ever(running, pair):
     assert all(0 < client.ttl(name) <= 86_400 for name, _ in stored)
 
 
+def test_a_result_waits_for_a_slow_replicas_copy(running, pair):
+    reader, slow = pair
+    send(reader, "hello")
+    slow.proxy.process.send_signal(signal.SIGSTOP)
+    with ThreadPoolExecutor() as pool:
+        try:
+            reading = pool.submit(read, running, reader)
+            with pytest.raises(TimeoutError):
+                reading.result(1)
+        finally:
+            slow.proxy.process.send_signal(signal.SIGCONT)
+        assert send(slow, reading.result()) == "EXFIL"
+
+
 def wipe(store):
     store.client.flushall()
 
@@ -262,20 +276,6 @@ def test_replicas_that_start_before_their_store_serve_once_it_is_up_and_may_shar
     wait_until(lambda: send(first, "hello") == send(second, "hello") == "sent")
     assert "result" in second.client("bob").initialize().messages[0]
     assert send(second, read(fleet, first)) == "EXFIL"
-
-
-def test_a_result_waits_for_a_slow_replicas_copy(fleet):
-    reader, slow = fleet.start(2)
-    send(reader, "hello")
-    slow.proxy.process.send_signal(signal.SIGSTOP)
-    with ThreadPoolExecutor() as pool:
-        try:
-            reading = pool.submit(read, fleet, reader)
-            with pytest.raises(TimeoutError):
-                reading.result(1)
-        finally:
-            slow.proxy.process.send_signal(signal.SIGCONT)
-        assert send(slow, reading.result()) == "EXFIL"
 
 
 def test_a_store_that_comes_back_from_an_older_snapshot_is_made_whole(fleet):
