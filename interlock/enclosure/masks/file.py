@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from interlock.enclosure.files import Covers
 from interlock.enclosure.masks.finding import Finder
-from interlock.enclosure.masks.keys import Keys, Place
+from interlock.enclosure.masks.keys import Keys, Place, as_utf8
 from interlock.enclosure.masks.merge import added, merge
 from interlock.enclosure.masks.rewrite import BusyError, is_open_elsewhere, path_of, read, rewrite
 from interlock.enclosure.masks.search import is_seen_uncovered, other_paths
 from interlock.system.stamp import stamp
+from interlock.taint.stand_ins import marks_in
 
 PATIENCE_SECONDS = 1.0
 """A file that stays open and unchanged for so long is not in the middle of being saved."""
@@ -175,6 +176,8 @@ class MaskedFile:
         current, is_being_written = read(self.real)
         if is_being_written and not insist:
             raise BusyError
+        if (written, current) == (self._view, self._on_disk) and not marks_in(as_utf8(current)):
+            return
         if current != self._on_disk:
             await self._finder.learn({self.place: current})
             swaps = await self._keys.swaps_for({self.path: current})

@@ -6,7 +6,7 @@ import os
 import socket
 import stat
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
 
@@ -18,6 +18,7 @@ from interlock.enclosure.masks.finding import NO_LOGIN, Finder
 from interlock.enclosure.masks.keys import Keys, Place, as_utf8
 from interlock.enclosure.masks.renames import EXCHANGE, NO_REPLACE, Link, Renames, Request
 from interlock.enclosure.masks.rewrite import BusyError, finish_torn, path_of, read
+from interlock.model.capped import CappedMap
 from interlock.model.errors import InterlockError
 from interlock.session.credentials import Watch
 from interlock.session.session import Session
@@ -32,7 +33,7 @@ RETRY_SECONDS = 0.01
 SAVE_SECONDS = 30.0
 """How long a rename, or the end of the run, waits for a file that others keep changing."""
 MAX_QUOTED_CHARACTERS = 2000
-_GIT_WRITES_SECONDS = 10.0
+_GIT_WRITES_SECONDS, _CALL_SECONDS = 10.0, 0.1
 
 
 class Masks:
@@ -50,6 +51,8 @@ class Masks:
         self._indexes: dict[str, tuple[int, ...]] = {}
         self._retry_at: dict[MaskedFile, float] = {}
         self._once_held: set[tuple[str, bytes, str]] = set()
+        self._left_to_the_kernel: CappedMap[str, float] = CappedMap(64)
+        """When each was last about to be renamed or deleted, which a new mask would make fail."""
         self._turn, self._wake = asyncio.Lock(), asyncio.Event()
         self._is_running = False
 
@@ -201,11 +204,15 @@ class Masks:
             path: os.path.realpath(path) for path in stamps if stamps[path] != self._examined.get(path, ())
         }
         places: dict[str, Place] = {}
+        busy: set[str] = set()
         for path, real in sorted(changed.items(), key=lambda each: candidates[each[0]].login != NO_LOGIN):
             self._copies.pop(real, None)
-            if stamps[path] and real not in masked:
+            if time.monotonic() - self._left_to_the_kernel.get(real, 0.0) < _CALL_SECONDS:
+                busy.add(real)
+            elif stamps[path] and real not in masked:
                 places[real] = candidates[path]._replace(path=real)
-        busy = await self._mask(places) if places else set()
+        self._catch_renames_of(places)
+        busy |= await self._mask(places) if places else set()
         self._examined |= {path: stamps[path] for path, real in changed.items() if real not in busy}
         for file in self._files:
             # `sed -i` puts a file in a symlink's place.
@@ -214,7 +221,7 @@ class Masks:
                     os.path.join(os.path.realpath(os.path.dirname(link)), os.path.basename(link))
                 )
         self._keys.ledger.save()
-        self._update_names()
+        self._catch_renames_of(())
         return bool(busy)
 
     async def _mask(self, places: Mapping[str, Place]) -> set[str]:
@@ -280,7 +287,6 @@ class Masks:
         )
         self._keys.ledger.add(each._replace(path=path) for each in self._keys.entries_of(place.path))
         self._files.append(file)
-        self._update_names()
         file.cover(path)
         self._wake.set()
 
@@ -304,22 +310,27 @@ class Masks:
                     self._namespaces.unmount(each)
                 self._drop(files[path], "git has come to track it")
 
-    def _update_names(self) -> None:
-        masked = (name for file in self._files for path in file.paths for name in path.split("/"))
-        remembered = (os.path.basename(entry.path) for entry in self._keys.ledger.all())
-        self._renames.names = frozenset(map(os.fsencode, filter(None, (*masked, *remembered))))
+    def _catch_renames_of(self, paths: Iterable[str]) -> None:
+        """And of every mask, the folders above it, and the places that one has had."""
+        names = {name for file in self._files for path in file.paths for name in path.split("/")}
+        names.update(map(os.path.basename, {*paths, *(entry.path for entry in self._keys.ledger.all())}))
+        self._renames.names = frozenset(map(os.fsencode, names - {""}))
 
     # Renaming and deleting, on behalf of a program inside.
 
     async def _answer(self, request: Request) -> bool:
         async with self._turn:
             try:
-                return await self._carry_out(request)
+                if not (is_done := await self._carry_out(request)):
+                    links = (link for link in (request.source, request.target) if link and link.status())
+                    for link in links:
+                        self._left_to_the_kernel.put(link.path, time.monotonic())
+                return is_done
             except InterlockError as error:
                 self._tell(f"{request.source.path} is left as it is. {error}")
                 raise OSError(errno.EIO, error.cause) from None
             finally:
-                self._update_names()
+                self._catch_renames_of(())
 
     async def _carry_out(self, request: Request) -> bool:
         status = request.source.status()
