@@ -158,13 +158,13 @@ class Masks:
             if names and (stamp(path) or (0,))[-1] >= self._finder.began_ns:
                 self._tell(
                     f"{path} holds a stand-in for {', '.join(names)}, which works only inside an enclosure. "
-                    "`interlock reveal` has the real value."
+                    "`interlock vault reveal --file` gives it with the real keys."
                 )
         for path, name in sorted({(path, name) for path, _, name in self._once_held}):
             # A key that was replaced by a newer one is not missed.
             if all(keys.is_in_no_file(each.stand_in) for each in keys.entries_of(path) if each.name == name):
                 self._tell(
-                    f"{path} no longer has the key {name or 'that it had'}. `interlock reveal` has it."
+                    f"{path} no longer has the key {name or 'that it had'}. `interlock vault` still has it."
                 )
 
     def _note(self, file: MaskedFile) -> None:
