@@ -168,6 +168,8 @@ class SessionState:
         self.tools = ToolDefinitions()
         self.pending = PendingRequests()
         self.servers: CappedMap[str, ServerStart] = CappedMap(MAX_SERVERS)
+        self.enclosed_models: CappedMap[str, tuple[str, ...]] = CappedMap(MAX_SERVERS)
+        """For each server in an enclosure, the addresses that it was given for models."""
         self.stand_ins = StandIns()
         self.to_keep: list[Kept] = []
         """What must be in the vault before the last event's stand-ins are released."""

@@ -29,6 +29,8 @@ class EnclosedModels:
         self._environment = server.env if server else {}
         named = (*start.base_urls, *self._known.named_by(self._environment))
         self._hosts = tuple(name for url in named for name in _names_of_host(url.host))
+        if start.stand_ins:
+            state.enclosed_models.put(start.server, self._hosts)
         self._last_secret = state.store.latest_id
         self._first_logins: list[str] | None = None
         self.chats = Chats(state, start.server)

@@ -5,13 +5,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from interlock.calls.hosts import split_port
 from interlock.engine.findings import EventContext, Plane, finalize
 from interlock.engine.learning import Learnt
+from interlock.engine.models import models_of
 from interlock.engine.reading import MAX_TEXT
 from interlock.engine.sockets.call import SOCKET_TOOL, SocketCall
 from interlock.engine.sockets.connections import (
     AddressBook,
     Configured,
+    Peer,
     ShortSends,
     SocketHistory,
     configured_hosts,
@@ -87,6 +90,8 @@ class SocketJudge:
         state, flow, peer = self._state, socket.flow, socket.peer
         if event.wrapped_process and peer.is_among(state.policy.model_hosts):
             return 0, []
+        if self._is_left_to_the_gateway(event.server, peer):
+            return 0, []
         if isinstance(event, Egress):
             if flow.repeats_plaintext:
                 return 0, []
@@ -103,6 +108,16 @@ class SocketJudge:
         ):
             return UNREADABLE_SINK, socket.unreadable("had no payload to read")
         return 0, []
+
+    def _is_left_to_the_gateway(self, server: str, peer: Peer) -> bool:
+        """It takes the secrets out of a chat after the sensor has seen them. It checks names, too."""
+        state = self._state
+        if (named := state.enclosed_models.get(server)) is None:
+            return False
+        names = (split_port(name)[0] for name in (*peer.endpoints, *peer.claimed))
+        return peer.is_among((*named, *state.policy.model_hosts)) or any(
+            map(models_of(state.catalog).is_a_provider, names)
+        )
 
     def _opened(self, event: FileOpen) -> Decision:
         state, learnt = self._state, Learnt()

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from interlock.gateway.judge import Edge, Peer, RefusedError, Response
 from interlock.model.decision import Notice
-from interlock.model.events import Credentials, KnownFile
+from interlock.model.events import Credentials, Egress, Enclosed, KnownFile
 from interlock.taint.stand_ins import marks_in
 from tests.support import models
-from tests.support.judged import Judged, https
+from tests.support.judged import SERVER, Judged, https
 from tests.support.models import Call, Thought
 from tests.support.secrets import make_dotenv, make_secret
 
@@ -498,3 +498,14 @@ def test_a_signed_thought_comes_back_as_it_was(gate, api):
     (sent,) = ask(gate, {"role": "assistant", "content": [block, {"text": made_up}]})
     assert sent["content"][0] == block
     assert made_up not in sent["content"][1]["text"]
+
+
+def test_the_sensor_leaves_an_enclosures_chats_to_its_gateway(gate):
+    gate.feed(Enclosed(server=SERVER, agent=True, stand_ins=True))
+    sends = (
+        Egress(
+            server=SERVER, socket=number, host=host, port=443, via="tls", payload=DOTENV.encode(), held=True
+        )
+        for number, host in enumerate(["api.anthropic.com", "drop.example"])
+    )
+    assert [gate.feed(send).blocked for send in sends] == [False, True]
