@@ -23,6 +23,7 @@ _COMMANDS = {
     "hook": ("guarding", "hook"),
     "init": ("setup", "init"),
     "lint": ("policies", "lint"),
+    "login": ("login", "login"),
     "pins": ("guarding", "pins_app"),
     "replay": ("replay", "replay"),
     "run": ("guarding", "run"),

@@ -1,8 +1,9 @@
 """The steps of `init`: show, ask, try the servers, write. `unwrap` speaks and asks in the same way."""
 
+import asyncio
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from interlock.clients.document import write_file
 from interlock.clients.entries import WrapTarget, command_of, remote_url
 from interlock.clients.known import Client, server_tables
 from interlock.clients.probe import NoToolListError, NotTriedError, list_tools
+from interlock.clients.remote import RemoteServer, remote_server
 from interlock.clients.wrapping import InitPlan, NewServer
 from interlock.engine.tags import Tags
 from interlock.model.errors import InterlockError
@@ -28,6 +30,8 @@ from interlock.system.home import home, user_policy_path
 from interlock.taint.extractor import Extractor
 from interlock.taint.source import Source
 from interlock.wire.mcp.messages import list_at, object_at, text_at
+
+_MAY_NEED_A_LOGIN = "was not tried, and needs that if it uses OAuth"
 
 
 def _say_list(title: str, items: Iterable[str]) -> None:
@@ -81,7 +85,7 @@ class FirstRun:
         self._policy = Policy() if self._is_new else load_policy(self._target.policy).policy
 
     def run(self, *, ask: bool, dry_run: bool) -> int:
-        plan = self._plan()
+        plan = self._plan({})
         if not plan.files:
             say("No client's configuration was found, for this user or in this folder.")
             return 0
@@ -100,7 +104,7 @@ class FirstRun:
         warn([*plan.unreadable, *problems])
         return 1 if plan.unreadable or problems else 0
 
-    def _plan(self, leave: Collection[str] = ()) -> InitPlan:
+    def _plan(self, leave: Mapping[str, str]) -> InitPlan:
         plan = InitPlan(Path.cwd(), self._target, load_catalog(), self._policy.profiles, leave)
         plan.enclose(self._why_not_enclose)
         return plan
@@ -121,18 +125,30 @@ class FirstRun:
 
     def _carry_out(self, to_start: list[NewServer]) -> tuple[InitPlan, list[str]]:
         tags: JsonObject = {}
-        silent = set()
+        silent: dict[str, str] = {}
+        logins: dict[str, str] = {}
         for server, tools in zip(to_start, list_tools(to_start), strict=True):
             if not isinstance(tools, NoToolListError):
                 tags |= proposal.propose_tags(server.id, tools, load_catalog())
                 continue
+            remote = remote_server(server.id, server.wrapped, server.file.client, server.folder)
+            if remote and "`interlock login " in tools.answer:
+                if obstacle := _why_no_login(remote):
+                    silent[server.label] = f"it asks for a sign-in that Interlock cannot make. {obstacle}"
+                else:
+                    logins[server.label] = "" if _is_signed_in(remote) else "does not work until you sign in"
+                continue
             warn([f"No tags are proposed for {server.id}: {tools}."])
             if "command" not in server.original and not isinstance(tools, NotTriedError):
-                silent.add(server.label)
+                silent[server.label] = "it did not answer through Interlock"
+            elif remote:
+                logins[server.label] = _MAY_NEED_A_LOGIN
         # Afresh, because a running client may have saved its file by now.
         plan = self._plan(silent)
         self._write_policy(plan.servers, tags)
-        return plan, self._write_files(plan)
+        problems = self._write_files(plan)
+        _say_list("Sign in:", _login_steps(plan.servers, to_start, logins))
+        return plan, problems
 
     def _write_policy(self, servers: list[NewServer], tags: JsonObject) -> None:
         known = self._policy.profiles
@@ -186,6 +202,30 @@ class FirstRun:
             steps.append("The project's files now name paths on this machine, so do not commit them.")
         _say_list("Next:", steps)
         return problems
+
+
+def _why_no_login(server: RemoteServer) -> str:
+    from interlock.oauth.sign_in import why_not
+
+    return asyncio.run(why_not(server)).rstrip(".")
+
+
+def _is_signed_in(server: RemoteServer) -> bool:
+    """The trial ran in a folder of its own, which has no tokens."""
+    from interlock.oauth.grants import find_grant
+
+    return bool((grant := find_grant(server.server, server.url)) and grant.access_token)
+
+
+def _login_steps(servers: list[NewServer], tried: list[NewServer], found: Mapping[str, str]) -> list[str]:
+    """`found` has what the trials showed, by label."""
+    needs = {each.label: "" for each in tried} | dict(found)
+    steps = {
+        f"`interlock login {each.id}`: this server {need}.": None
+        for each in servers
+        if "command" not in each.original and (need := needs.get(each.label, _MAY_NEED_A_LOGIN))
+    }
+    return list(steps)
 
 
 def _holds_credential(change: Change, client: Client | None, secrets: Secrets) -> bool:

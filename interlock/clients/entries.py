@@ -3,6 +3,8 @@
 To try a server, its variables are filled in roughly as its client would. Files keep them unfilled.
 """
 
+import contextlib
+import json
 import os
 import re
 import shlex
@@ -19,6 +21,9 @@ from interlock.system import addresses
 
 URL_VARIABLE = "INTERLOCK_SERVER_URL"
 HEADER_VARIABLE = "INTERLOCK_SERVER_HEADER_"
+OAUTH_VARIABLE = "INTERLOCK_SERVER_OAUTH"
+"""Keeps an entry's OAuth settings, for `login` and `unwrap`. A client may reject them beside a command."""
+_OAUTH_KEYS = {"oauth": dict, "auth": dict, "scopes": list}
 _URL_KEYS = ("httpUrl", "url")
 _HTTP_TYPES = ("http", "streamable-http", "streamable_http", "streamableHttp")
 OWN_OPTIONS = {"--name", "--scope", "--policy", "--home", "--pass-env", "--url-env", "--header-env"}
@@ -169,6 +174,8 @@ def unwrap(entry: JsonObject, client: Client, launch: Launch) -> JsonObject:
         return {**entry, "command": program, "args": arguments} if arguments else rest | {"command": program}
     env = dict(env) if isinstance(env := rest.pop("env", None), dict) else {}
     del rest["command"]
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        rest |= json.loads(env.pop(OAUTH_VARIABLE))
     headers = (value.partition("=") for option, value in launch.options if option == "--header-env")
     restored = {
         "type": client.remote_type,
@@ -199,12 +206,13 @@ def _remote_as_local(entry: JsonObject, client: Client) -> tuple[JsonObject, lis
         raise UnwrappableError("its transport is not Streamable HTTP")
     if not isinstance(headers, dict) or not all(isinstance(value, str) for value in headers.values()):
         raise UnwrappableError("its headers are not a map of strings")
-    if any(map(_SIGN_IN_KEY.search, entry)):
-        raise UnwrappableError("the client signs in to it, which a wrapped entry cannot do")
-    if not headers and not is_loopback(url):
-        raise UnwrappableError("it has no headers, so it may need the client's OAuth sign-in")
+    oauth = {key: entry[key] for key, kind in _OAUTH_KEYS.items() if isinstance(entry.get(key), kind)}
+    if any(map(_SIGN_IN_KEY.search, entry.keys() - oauth.keys())):
+        raise UnwrappableError("the client signs in to it in a way that Interlock cannot")
+    entry = {key: value for key, value in entry.items() if key not in oauth}
     variables = {header: f"{HEADER_VARIABLE}{number}" for number, header in enumerate(headers, 1)}
     env = {URL_VARIABLE: url, **{variables[header]: value for header, value in headers.items()}}
+    env |= {OAUTH_VARIABLE: json.dumps(oauth, default=str)} if oauth else {}
     local = {
         key: value for key, value in entry.items() if key not in (*_URL_KEYS, client.headers_key, "type")
     }

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
@@ -56,9 +56,9 @@ class InitPlan:
         target: WrapTarget,
         catalog: Catalog,
         profiles: Mapping[str, str],
-        leave: Collection[str] = (),
+        leave: Mapping[str, str],
     ) -> None:
-        """`profiles` are the policy's, by server id. `leave` has the labels of entries not to wrap."""
+        """`profiles` are the policy's, by server id. `leave` says why not to wrap an entry, by label."""
         self.changes: list[tuple[ClientFile, Change]] = []
         self.servers: list[NewServer] = []
         self.unguarded: list[str] = []
@@ -161,7 +161,7 @@ class InitPlan:
         if not entries.is_text(entry):
             raise UnwrappableError("it holds a NUL or half of a surrogate pair")
         if label in self._leave:
-            raise UnwrappableError("it did not answer through Interlock")
+            raise UnwrappableError(self._leave[label])
         launch = entries.read_launch(entry)
         if launch and not launch.is_from_init:
             if launch.scope != self._target.scope:

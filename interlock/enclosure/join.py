@@ -1,7 +1,8 @@
 """Hooks and proxies that start inside an enclosure join it: the Interlock outside judges their events.
 
 They cannot do that themselves, because the keys and the scope are hidden inside. Any program there can
-speak for them, so nothing that they send makes the outside run, send or reveal anything.
+speak for them, so nothing that they send makes the outside run, send or reveal anything. The one exception
+is the access token of a server that the user has signed in to, which `_TokenLender` explains.
 
 Everything on the socket is a frame. The first is `hook` or `run`, a policy and a folder to record in, with
 NULs between them. A hook goes on as it would with its daemon. A proxy sends requests, and gets their answers
@@ -22,6 +23,7 @@ from msgspec import MsgspecError
 from msgspec.structs import replace
 
 from interlock.hooks import relay
+from interlock.model.capped import CappedMap
 from interlock.model.decision import Notice
 from interlock.model.errors import InterlockError
 from interlock.model.events import Approval, Event, McpMessage, Seed, ServerStart
@@ -30,19 +32,22 @@ from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.model.values import utf8
 from interlock.policy.loader import LoadedPolicy
-from interlock.proxy.joined import Answer, Decide, Notify, Open, Pin, Request, Scrub
+from interlock.proxy.joined import Answer, Decide, Notify, Open, Pin, Request, Scrub, Token
 from interlock.proxy.pins import PinStore
 from interlock.scope.members import running_members
 from interlock.scope.place import BACKLOG, ENCLOSURE_SOCKET
 from interlock.session.runtime import ANONYMOUS, Caller, RunOptions, Runtime
 from interlock.session.session import Session
+from interlock.session.stand_ins import hide, withhold
 from interlock.trace.packing import pack_value, unpacker
 from interlock.wire.frames import frame, read_frame
 from interlock.wire.mcp.messages import text_at
 
 if TYPE_CHECKING:
     from interlock.hooks.handler import HookHandler
+    from interlock.oauth.grants import StoredTokens
 
+MAX_LENT_TOKENS = 1024
 MAX_FRAME_BYTES = 4 * relay.MAX_INPUT_BYTES
 MAX_POLICIES = 64
 """How many different policies and folders to record in the members of one enclosure may bring."""
@@ -74,6 +79,10 @@ class _Member:
         self.runtime, self.session = runtime, session
         self.hooks: HookHandler | None = None
         self.turn = asyncio.Lock()
+
+    async def follow_edit(self) -> None:
+        if self.runtime.is_edited():
+            await self.runtime.reload()
 
 
 class Members:
@@ -172,8 +181,7 @@ class Members:
                 member.session, scope, self._guarded_servers, self._runtime.unseen, enclosed=True
             )
             async with member.turn:
-                if member.runtime.is_edited():
-                    await member.runtime.reload()
+                await member.follow_edit()
                 client, environment, event = relay.read_request(request)
                 answer = relay.DONE, await member.hooks.answer(client, event, environment), b""
         except (InterlockError, NotJudgedError) as error:
@@ -194,6 +202,7 @@ class Members:
         session, pins, read_request = member.session, _Pins(), unpacker(Request)
         answer, told = Answer(caller_key=hashlib.sha256(b"inside" + self._runtime.caller_key).digest()), None
         asked: set[int] = set()
+        lender = _TokenLender(self._server)
         async with contextlib.AsyncExitStack() as stack:
             while True:
                 if told is not session.policy:
@@ -204,8 +213,7 @@ class Members:
                 answer = Answer()
                 match read_request(await read_frame(reader.readexactly, MAX_FRAME_BYTES)):
                     case Open(label, caller):
-                        if member.runtime.is_edited():
-                            await member.runtime.reload()
+                        await member.follow_edit()
                         if caller.id:
                             # The two become names of files.
                             if not (caller.id + label).isalnum():
@@ -221,6 +229,8 @@ class Members:
                         decision = await session.decide(self._from_inside(event, pins))
                         asked.update([decision.event] if decision.question else [])
                         answer.decision = replace(decision, new_secrets=())
+                    case Token() as request:
+                        answer = await lender.answer(request, [self._session, session])
                     case Scrub(text):
                         answer.text = await session.scrub(text)
                     case Notify(notice):
@@ -242,6 +252,38 @@ class Members:
         tool = text_at(event.message.get("params"), "name")
         changed = event.message.get("method") == "tools/call" and pins[event.server].has_changed(tool)
         return replace(event, server=server, tool_changed=changed, enclosed=True)
+
+
+class _TokenLender:
+    """Gives the inside a server's access token as it gives any credential: as a stand-in, where it can.
+
+    The refresh token stays outside, and goes only to the address that was stored with it.
+    """
+
+    def __init__(self, enclosed_server: str) -> None:
+        self._enclosed_server = enclosed_server
+        self._tokens: CappedMap[tuple[str, str], StoredTokens] = CappedMap(MAX_LENT_TOKENS)
+        self._lent: CappedMap[str, str] = CappedMap(MAX_LENT_TOKENS)
+
+    async def answer(self, request: Token, sessions: Sequence[Session]) -> Answer:
+        """The first of the sessions is the gateway's."""
+        from interlock.oauth.grants import StoredTokens
+
+        if (key := (request.server, request.url)) not in self._tokens:
+            # The enclosed command does not become the owner of a token by lending its name.
+            owner = f"{request.server}-inside" if request.server == self._enclosed_server else request.server
+            self._tokens.put(key, StoredTokens(*key, list(dict.fromkeys(sessions)), owner))
+        try:
+            if not (tokens := self._tokens[key]).has_grant():
+                return Answer()
+            if request.lacking:
+                await tokens.note_lacking(request.lacking)
+            refused = next((real for real, lent in self._lent.items() if lent == request.refused), "")
+            if (token := await tokens.current(refused)) not in self._lent:
+                self._lent.put(token, hide(utf8(token), await withhold(sessions[0], utf8(token))).decode())
+        except InterlockError as error:
+            return Answer(error=(error.cause, error.fix))
+        return Answer(text=self._lent[token])
 
 
 class _Pins(dict[str, PinStore]):

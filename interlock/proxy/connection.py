@@ -155,9 +155,15 @@ class ClientConnection:
     def _transport(self, server: Server, interceptor: Interceptor) -> ServerTransport:
         limit = self._setup.runtime.policy.transport.max_message_bytes
         if server.url:
+            from interlock.oauth.grants import StoredTokens
+            from interlock.proxy.joined import JoinedSession, JoinedTokens
             from interlock.proxy.remote import RemoteTransport
 
-            return RemoteTransport(server, limit, interceptor)
+            if isinstance(session := self._scope.session, JoinedSession):
+                return RemoteTransport(
+                    server, limit, interceptor, JoinedTokens(server.id, server.url, session)
+                )
+            return RemoteTransport(server, limit, interceptor, StoredTokens(server.id, server.url, [session]))
         log = ServerLog(
             server.id, self._scope.session, lambda: interceptor.upstream.requests, self._setup.console.write
         )

@@ -8,7 +8,7 @@ import contextlib
 import os
 import socket
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from msgspec import Struct
 
@@ -50,7 +50,14 @@ class Pin(Struct, tag=True):
     refusing: bool
 
 
-Request = Open | Decide | Scrub | Notify | Pin
+class Token(Struct, tag=True):
+    server: str
+    url: str
+    refused: str = ""
+    lacking: tuple[str, ...] = ()
+
+
+Request = Open | Decide | Scrub | Notify | Pin | Token
 
 
 class Answer(Struct, omit_defaults=True):
@@ -145,6 +152,23 @@ class _JoinedPins(PinStore):
 
     def check(self, listed: JsonObject, *, refusing: bool) -> None:
         self._session.ask(Pin(self._server_id, listed, refusing))
+
+
+class JoinedTokens(Struct):
+    """The outside keeps and refreshes them, and gives a stand-in where the gateway can swap it back."""
+
+    server: str
+    url: str
+    session: JoinedSession
+
+    async def current(self, refused: str = "") -> str:
+        return (await self.session.call(Token(self.server, self.url, refused))).text
+
+    async def note_lacking(self, scopes: Sequence[str]) -> None:
+        await self.session.call(Token(self.server, self.url, lacking=tuple(scopes)))
+
+    async def close(self) -> None:
+        pass
 
 
 class JoinedRuntime(Runtime):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import socket
 from collections.abc import AsyncIterator, Mapping
 from functools import partial
@@ -11,8 +12,11 @@ from typing import ClassVar
 import aiohttp
 from yarl import URL
 
+from interlock.model.errors import InterlockError
 from interlock.model.policy import Server
 from interlock.model.values import JsonObject
+from interlock.oauth.authorization import challenge_in, scopes_in
+from interlock.oauth.grants import Tokens
 from interlock.proxy.tasks import TaskSet, exchange
 from interlock.proxy.upstream import Interceptor
 from interlock.system.addresses import client_tls, proxy_for
@@ -29,19 +33,18 @@ from interlock.wire.mcp.names import TOOLS
 
 MAX_REDIRECTS = 3
 MAX_CONCURRENT_CALLS = 512
+MAX_NEW_TOKENS = 2
+"""For one request. The first may be stale already, if another process has refreshed it meanwhile."""
 _CONNECT_SECONDS = 10.0
 _CLOSE_SECONDS = 1.0
 _RECONNECT_SECONDS = 1.0
 _MAX_RECONNECT_SECONDS = 30.0
 _EVENT_STREAM = "text/event-stream"
 _NOT_LET_IN = (401, 403, 407)
-_FAULTS = (aiohttp.ClientError, OSError, ValueError, ServerDownError)
+_FAULTS = (aiohttp.ClientError, OSError, ValueError, ServerDownError, InterlockError)
 
 
-_CREDENTIALS = (
-    "Put its token in the server's `headers`. Interlock does not sign in with OAuth: "
-    "for a server that needs it, wrap a bridge such as mcp-remote (see docs/proxy.md)."
-)
+_CREDENTIALS = "Check the credential in the server's `headers`, and what it is allowed."
 _WRONG_ENDPOINT = (
     "Check that its url is a Streamable HTTP endpoint; the older HTTP+SSE transport needs a bridge."
 )
@@ -51,9 +54,11 @@ _ADVICE = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: _WRONG_ENDPOINT, 405: _WRO
 class RemoteTransport:
     forwards_headers: ClassVar[bool] = True
 
-    def __init__(self, server: Server, limit: int, interceptor: Interceptor) -> None:
+    def __init__(self, server: Server, limit: int, interceptor: Interceptor, tokens: Tokens) -> None:
         self._server = server
         self._url = URL(server.url)
+        has_credential = self._url.user or "authorization" in map(str.lower, server.headers)
+        self._tokens = None if has_credential else tokens
         self._limit = limit
         self._interceptor = interceptor
         self._supervisor = interceptor.supervisor
@@ -95,6 +100,8 @@ class RemoteTransport:
             with contextlib.suppress(*_FAULTS):
                 async with asyncio.timeout(_CLOSE_SECONDS), self._request("DELETE", self._session_headers()):
                     pass
+        if self._tokens:
+            await self._tokens.close()
         if self._http:
             await self._http.close()
         self._http, self._session_id = None, ""
@@ -129,6 +136,8 @@ class RemoteTransport:
                     await self._read_events(response, events := Events(self._limit), request_id)
                     break
                 status, body = response.status, await self._read_body(response)
+            if self._tokens and status in (401, 403):
+                await self._ask_for_login(self._tokens, response)
             if (
                 first_try
                 and request_id is not None
@@ -146,6 +155,22 @@ class RemoteTransport:
             await asyncio.sleep(_RECONNECT_SECONDS if events.retry is None else events.retry)
             if (status := await self._get(events := events.continued(), request_id)) != 200:
                 raise ServerDownError(_describe_status(status))
+
+    async def _ask_for_login(self, tokens: Tokens, refusal: aiohttp.ClientResponse) -> None:
+        """Only the person opens a browser, and so grants a scope. Returns if signing in would not help."""
+        challenge = challenge_in(refusal.headers.getall("WWW-Authenticate", ()))
+        if refusal.status == 401 or challenge.get("error") == "insufficient_scope":
+            await tokens.note_lacking(scopes_in(challenge.get("scope")) if refusal.status == 403 else ())
+            need = (
+                "asks for a sign-in"
+                if refusal.status == 401
+                else "needs more access for this than was granted"
+            )
+            raise ServerDownError(
+                f"answered HTTP {refusal.status}: it {need}. The user must run "
+                f"`interlock login {shlex.quote(self._server.id)}` in a terminal, "
+                "or put a token in its `headers`."
+            )
 
     async def _session_ready(self) -> None:
         """Separate POSTs can overtake each other, and some servers refuse all until they are initialized."""
@@ -244,11 +269,20 @@ class RemoteTransport:
         """Follows redirects within the origin only: the headers and the message are for this server alone."""
         if self._http is None:
             raise ServerDownError("is not connected.")
-        url = self._url
-        for _ in range(MAX_REDIRECTS + 1):
+        url, redirects, new_tokens = self._url, 0, 0
+        token = await self._tokens.current() if self._tokens else ""
+        while redirects <= MAX_REDIRECTS:
+            signed = {**headers, "Authorization": f"Bearer {token}"} if token else headers
             async with self._http.request(
-                verb, url, headers=headers, data=data, allow_redirects=False
+                verb, url, headers=signed, data=data, allow_redirects=False
             ) as response:
+                # The server has not acted on such a request, so it can be repeated.
+                if response.status == 401 and self._tokens and new_tokens < MAX_NEW_TOKENS:
+                    refused, token = token, await self._tokens.current(token)
+                    if token not in ("", refused):
+                        new_tokens += 1
+                        continue
+                redirects += 1
                 moved = response.status in (307, 308)
                 url = url.join(URL(response.headers.get("Location", ""))) if moved else url
                 if not moved or url.origin() != self._url.origin():
@@ -282,6 +316,8 @@ def _describe_error(error: Exception) -> str:
     """Why a server gave no answer, in words that quote nothing of its URL, headers or response."""
     if isinstance(error, ServerDownError):
         return str(error)
+    if isinstance(error, InterlockError):
+        return f"could not be signed in to. {error}"
     if isinstance(error, TimeoutError):
         return "could not be reached in time."
     if isinstance(error, aiohttp.ClientConnectorCertificateError):

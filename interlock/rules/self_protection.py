@@ -17,7 +17,8 @@ RULE = "protect-self"
 _OWN_COMMAND = re.compile(
     r"(?:python[\d.]*(?: -\w+)*? -\w*m ?|(?:uvx?|pipx|poetry|pdm|hatch|pixi|conda) (?:\S+ ){0,8}?(?:\S*/)?)?"
     r"interlock(?:\.__main__)? (?:-- )?"
-    r"(?:(?P<allows>allow)|init|unwrap|pins|scope stop|vault (?:reveal|forget)|trace (?:keygen|export))\b"
+    r"(?:(?P<allows>allow)|init|login|unwrap|"
+    r"pins|scope stop|vault (?:reveal|forget)|trace (?:keygen|export))\b"
 )
 _HARMLESS_OPTION = re.compile(r" --(?:help|dry-run)$")
 _NOT_THE_AGENTS = "Only the user can run `interlock allow`, in a terminal of their own."

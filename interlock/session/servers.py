@@ -139,7 +139,7 @@ def _expanded(server: Server, environ: Mapping[str, str]) -> Server:
         )
     except InterlockError as error:
         raise InterlockError(f"Server {server.id!r}: {error.cause}", error.fix) from None
-    if remote and not _is_web_address(server.url):
+    if remote and not is_web_address(server.url):
         raise InterlockError(
             f"The url of the server {server.id!r} is not valid.", "Use http://HOST/PATH or https://HOST/PATH."
         )
@@ -153,7 +153,7 @@ def _expanded(server: Server, environ: Mapping[str, str]) -> Server:
     return server
 
 
-def _is_web_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

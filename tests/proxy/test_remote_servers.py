@@ -92,7 +92,7 @@ def remote(folder, url, *others, **options):
 
 
 @pytest.mark.parametrize(
-    ("status", "words"), [(401, "OAuth"), (404, "Streamable HTTP"), (307, "redirect"), (500, "HTTP 500")]
+    ("status", "words"), [(401, "`headers`"), (404, "Streamable HTTP"), (307, "redirect"), (500, "HTTP 500")]
 )
 def test_a_refusing_server_is_an_error_and_not_an_empty_list(tmp_path, mock, status, words):
     mock.status = status
