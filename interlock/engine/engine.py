@@ -19,7 +19,7 @@ from interlock.engine.findings import (
     variant_for,
 )
 from interlock.engine.incoming import ingest, text_for_a_model
-from interlock.engine.learning import PROMPT, SEED, Learnt, learn_credentials, learn_prompt
+from interlock.engine.learning import PROMPT, SEED, Learnt, learn_credentials, learn_prompt, learn_tokens
 from interlock.engine.outgoing import Approvals, judge_outgoing
 from interlock.engine.parts import MessageCall
 from interlock.engine.reading import CallReader, CallSummary
@@ -112,7 +112,9 @@ class Engine:
                 self._sharing.expire(event.t)
             if not isinstance(event, McpMessage):
                 decision = self._judge_other(event)
-                if isinstance(event, ServerStart | Credentials):
+                if isinstance(event, ServerStart | Credentials) or (
+                    isinstance(event, Seed) and event.signed_in
+                ):
                     self._sharing.given.update(state.sighted)
                 return decision
             if event.to == "client":
@@ -298,6 +300,8 @@ class Engine:
 
     def _take_over(self, event: Seed) -> Decision:
         state, learnt = self._state, Learnt()
+        if event.signed_in:
+            return self._report(learn_tokens(state, event), EventContext(event.t, event.server, "login"))
         origin = Origin(state.event, event.t, event.server, "sidecar")
         learnt.add(state, event.secrets, origin)
         state.legs.light(Leg.SENSITIVE, origin, "the pod's proxy saw a secret")

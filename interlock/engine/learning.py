@@ -14,7 +14,7 @@ from interlock.engine.findings import EventContext, cap_reached, is_waived
 from interlock.engine.state import SessionState
 from interlock.model.catalog import Catalog
 from interlock.model.decision import Decision, Finding, Leg, Notice, Verdict
-from interlock.model.events import Credentials, KnownFile, Prompt, ServerStart
+from interlock.model.events import Credentials, KnownFile, Prompt, Seed, ServerStart
 from interlock.model.secret import Origin, Secret
 from interlock.model.values import JsonObject, utf8
 from interlock.rules.call import ToolCall
@@ -22,7 +22,7 @@ from interlock.rules.findings import draft
 from interlock.taint.formats import formats_of
 from interlock.taint.logins import DOTENV, NamedHosts, host_of, logins_of, urls_in
 from interlock.taint.prompts import hosts_named_for, spoken_secrets
-from interlock.taint.randomness import looks_random
+from interlock.taint.randomness import MIN_LENGTH, looks_random
 from interlock.taint.source import Source
 
 TAINT_CAP = "taint-cap"
@@ -190,6 +190,20 @@ def _settle(state: SessionState, values: Iterable[bytes], new_hosts: Sequence[st
     if new_hosts and not state.is_starting:
         state.to_settle[NAMED_IN_A_RUN] = (*state.settled.get(NAMED_IN_A_RUN, ()), *new_hosts)
     state.settled |= state.to_settle
+
+
+def learn_tokens(state: SessionState, event: Seed) -> Learnt:
+    """They are secrets whatever they look like. The extractor only knows better which parts are their own."""
+    learnt, secrets = Learnt(), []
+    for token in (each for each in event.secrets if len(each.value) >= MIN_LENGTH):
+        header = {"Authorization": f"Bearer {token.value.decode('utf-8', 'replace')}"}
+        found = state.extractor.configured(ServerStart(server=event.server, headers=header))
+        spans = next((each.spans for each in found if each.value == token.value), ())
+        secrets.append(replace(token, spans=spans or ((0, len(token.value)),)))
+        for host in token.hosts:
+            state.https_hosts.put(host, None)
+    learnt.add(state, secrets, Origin(state.event, event.t, event.server, configured=True))
+    return learnt
 
 
 def note_https_hosts(state: SessionState, settings: str) -> None:

@@ -57,6 +57,8 @@ class Seed(BaseEvent, frozen=True, kw_only=True, tag="seed"):
 
     server: str
     secrets: tuple[Secret, ...]
+    signed_in: bool = False
+    """Or else these are the tokens that Interlock holds for the server, which no agent has seen."""
 
 
 class Shared(BaseEvent, frozen=True, kw_only=True, tag="shared"):

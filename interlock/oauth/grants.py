@@ -96,9 +96,7 @@ class Grant(Struct, frozen=True, omit_defaults=True):
             ("client_secret", self.client.secret if self.client else "", ()),
         )
         return tuple(
-            Secret(utf8(value), "oauth-token", ((0, len(utf8(value))),), name, hosts)
-            for name, value, hosts in held
-            if value
+            Secret(utf8(value), "oauth-token", (), name, hosts) for name, value, hosts in held if value
         )
 
 
@@ -252,7 +250,7 @@ class StoredTokens:
     async def _taint(self, grant: Grant | None) -> None:
         if grant and grant != self._tainted and (secrets := grant.secrets()):
             for session in self._sessions:
-                decision = await session.decide(Seed(server=self._owner, secrets=secrets))
+                decision = await session.decide(Seed(server=self._owner, secrets=secrets, signed_in=True))
                 if decision.blocked:
                     raise InterlockError(decision.findings[-1].message)
             self._tainted = grant

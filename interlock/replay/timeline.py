@@ -113,7 +113,8 @@ def _describe(event: events.Event) -> tuple[str, str]:
                 (event.text, *(f"[{file.path}]" for file in event.files))
             )
         case events.Seed():
-            return f"{event.server} shared its secrets", f"{len(event.secrets)} in all"
+            title = "was signed in to" if event.signed_in else "shared its secrets"
+            return f"{event.server} {title}", f"{len(event.secrets)} in all"
         case events.Shared():
             title = "the scope was forgotten" if event.forget else "heard from the scope"
             return title, f"{len(event.secrets)} secrets and {len(event.entries)} other entries"
