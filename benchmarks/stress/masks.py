@@ -87,7 +87,8 @@ def kills(count):
             family = [psutil.Process(agent.pid), *psutil.Process(agent.pid).children()]
             keepers = [each for each in family if "keeper.py" in " ".join(each.cmdline())]
             for victim in (family[:1], keepers, family)[turn % 3]:
-                victim.send_signal(signal.SIGKILL)
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    victim.send_signal(signal.SIGKILL)
             agent.communicate()
             last = int(saved.read_text()) if saved.exists() else 0
             assert not last or f"N_{last}=1\n" in _check(path) or f"N_{last + 1}=1\n" in _check(path)
