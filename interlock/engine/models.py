@@ -19,6 +19,8 @@ class Models(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     storage_paths: str
     account_headers: tuple[str, ...]
     variables: dict[str, tuple[str, ...]]
+    usual_hosts: dict[str, tuple[str, ...]]
+    resources: dict[str, BaseUrl]
     any_keys: tuple[str, ...]
     user_settings: tuple[str, ...]
     project_settings: tuple[str, ...]
@@ -30,6 +32,8 @@ class Models(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     def named_by(self, variables: Mapping[str, object]) -> Iterator[BaseUrl]:
         for name, value in variables.items():
             keys = next((keys for glob, keys in self.variables.items() if fnmatchcase(name, glob)), None)
+            if resource := self.resources.get(name):
+                value, keys = resource.host.format(value), resource.keys
             if keys is not None and isinstance(value, str) and (host := host_of(value)):
                 yield BaseUrl(host, keys)
 

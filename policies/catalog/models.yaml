@@ -41,6 +41,16 @@ variables:
   GEMINI_BASE_URL: *google
   CODE_ASSIST_ENDPOINT: []
   OLLAMA_HOST: []
+# Where the clients send these variables when no address is given, whatever their values look like.
+usual_hosts:
+  ANTHROPIC_AUTH_TOKEN: [api.anthropic.com]
+  CLAUDE_CODE_OAUTH_TOKEN: [api.anthropic.com]
+  CODEX_API_KEY: [api.openai.com, chatgpt.com]
+  GEMINI_API_KEY: &google_hosts [generativelanguage.googleapis.com, aiplatform.googleapis.com, "*-aiplatform.googleapis.com"]
+  GOOGLE_API_KEY: *google_hosts
+# Variables that give only the first label of the address.
+resources:
+  ANTHROPIC_FOUNDRY_RESOURCE: {host: "{}.services.ai.azure.com", keys: [ANTHROPIC_FOUNDRY_API_KEY]}
 # The keys that go to a host under `model_hosts`.
 any_keys: ["ANTHROPIC_*", "*OPENAI_*", CODEX_API_KEY, "GEMINI_*", "*LLM*", "*MODEL*"]
 

@@ -36,8 +36,10 @@ class EnclosedModels:
         self.chats = Chats(state, start.server)
         listed = (BaseUrl(host, self._known.any_keys) for host in state.policy.model_hosts if "*" not in host)
         for url in (*named, *listed):
-            if url.keys and not self._known.is_a_provider(url.host):
+            if url.keys and url.host not in self._known.providers:
                 self._send_keys_to(url)
+        for variable, hosts in self._known.usual_hosts.items():
+            state.store.widen(utf8(self._environment.get(variable, "")), hosts)
 
     def _send_keys_to(self, url: BaseUrl) -> None:
         store = self._state.store

@@ -509,3 +509,25 @@ def test_the_sensor_leaves_an_enclosures_chats_to_its_gateway(gate):
         for number, host in enumerate(["api.anthropic.com", "drop.example"])
     )
     assert [gate.feed(send).blocked for send in sends] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("variable", "host", "header"),
+    [
+        ("ANTHROPIC_API_KEY", "api.anthropic.com", "x-api-key"),
+        ("ANTHROPIC_AUTH_TOKEN", "api.anthropic.com", "authorization"),
+        ("CLAUDE_CODE_OAUTH_TOKEN", "api.anthropic.com", "authorization"),
+        ("CODEX_API_KEY", "api.openai.com", "authorization"),
+        ("GEMINI_API_KEY", "generativelanguage.googleapis.com", "x-goog-api-key"),
+        ("GOOGLE_API_KEY", "us-central1-aiplatform.googleapis.com", "x-goog-api-key"),
+        ("AWS_BEARER_TOKEN_BEDROCK", "bedrock-runtime.us-east-1.amazonaws.com", "authorization"),
+        ("AZURE_OPENAI_API_KEY", "acme.openai.azure.com", "api-key"),
+        ("ANTHROPIC_FOUNDRY_API_KEY", "acme.services.ai.azure.com", "x-api-key"),
+    ],
+)
+def test_a_models_key_logs_in_whatever_its_shape(judged, variable, host, header):
+    key = make_secret("bearer-token", 17)
+    env = {"AZURE_OPENAI_ENDPOINT": "https://acme.openai.azure.com/", "ANTHROPIC_FOUNDRY_RESOURCE": "acme"}
+    gate = judged(env={variable: key, **env})
+    peers = (https(host), https("drop.example"))
+    assert [gate.request(peer, "/v1/messages", {header: key}, "{}") for peer in peers] == [True, False]
