@@ -6,7 +6,7 @@ mode, owner, links and ACL. What a rename would have given comes from three othe
 
 - A lease holds off whoever opens the file, so nobody reads half of a change or writes in the middle of it.
 - Room is taken first, as blank lines at the end. A full disk then fails before any old byte is touched.
-- The content is replaced by one `write`. A sealed record lets the next start finish one that a crash tore.
+- One call replaces the content. A sealed record lets the next start finish one that a power cut tore.
 
 Files are given as O_PATH descriptors, which no change to a path can redirect.
 """
@@ -15,6 +15,7 @@ import errno
 import fcntl
 import hashlib
 import marshal
+import mmap
 import os
 import signal
 import stat
@@ -99,9 +100,10 @@ def _replace(file: int, old: bytes, new: bytes) -> None:
         if start:
             # Should a program without a lease append too, neither overwrites the other.
             fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+            _write(file, new[start:], start)
         else:
             _write(file, b"\n" * (len(new) - len(old)), len(old))
-        _write(file, new[start:].ljust(len(old) - start, b"\n"), start)
+            _overwrite(file, old.ljust(len(new), b"\n"), new.ljust(len(old), b"\n"))
     except OSError:
         os.ftruncate(file, len(old))
         if _content(file) != old:
@@ -109,6 +111,27 @@ def _replace(file: int, old: bytes, new: bytes) -> None:
         raise
     if len(new) < len(old):
         os.ftruncate(file, len(new))
+
+
+def _overwrite(file: int, old: bytes, new: bytes) -> None:
+    """A kill stops `write` between two pages, but not a read from memory into pages that are mapped.
+
+    The old bytes are copied first, which maps the pages and changes nothing.
+    """
+    try:
+        pages = mmap.mmap(file, len(new)) if len(new) > mmap.PAGESIZE else None
+    except OSError:
+        pages = None  # A file system that cannot map files.
+    if pages is None:
+        _write(file, new, 0)
+        return
+    with pages, open(os.memfd_create("rewrite"), "r+b", buffering=0) as memory:
+        _write(memory.fileno(), old + new, 0)
+        for at in (0, len(old)):
+            if os.preadv(memory.fileno(), [pages], at) != len(new):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    # Watchers hear nothing of a mapping, so one byte is written the usual way.
+    _write(file, new[:1], 0)
 
 
 def _write(file: int, data: bytes, at: int) -> None:

@@ -1,10 +1,12 @@
 """Joining two edits, naming a stand-in, and rewriting a file all or nothing."""
 
+import itertools
 import json
 import os
 import random
 import resource
 import signal
+import time
 
 import pytest
 
@@ -93,7 +95,7 @@ OLD, LONGER, SHORTER = b"A=1\n" * 3000, b"B=22\n" * 3000, b"C\n" * 3000
 
 
 @pytest.mark.parametrize("new", [LONGER, SHORTER])
-def test_a_crash_at_any_step_leaves_a_file_that_the_next_start_makes_whole(held, monkeypatch, new):
+def test_a_power_cut_at_any_step_leaves_a_file_that_the_next_start_makes_whole(held, monkeypatch, new):
     path, handle = held
     outcomes, write = set(), os.pwrite
     for pages in range(7):
@@ -107,6 +109,7 @@ def test_a_crash_at_any_step_leaves_a_file_that_the_next_start_makes_whole(held,
 
         with monkeypatch.context() as patched:
             patched.setattr(os, "pwrite", write_a_page)
+            patched.setattr(rewrite.mmap, "PAGESIZE", 1 << 20)
             try:
                 rewrite.rewrite(handle, OLD, new, insist=False, record=str(path))
             except SystemExit:
@@ -129,6 +132,24 @@ def test_a_write_that_does_not_fit_changes_nothing(held, new):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
     assert path.read_bytes() == OLD
+
+
+def test_a_kill_in_the_middle_of_a_write_never_mixes_two_versions(held):
+    path, _ = held
+    rng, versions = random.Random(1), (b"A=1\n" * 250_000, b"B=2\n" * 250_000)
+    for _ in range(40):
+        path.write_bytes(versions[0])
+        if not (child := os.fork()):
+            try:
+                file = os.open(path, os.O_RDWR)
+                for old, new in itertools.cycle((versions, versions[::-1])):
+                    rewrite._replace(file, old, new)
+            finally:
+                os._exit(1)
+        time.sleep(rng.uniform(0.01, 0.03))
+        os.kill(child, signal.SIGKILL)
+        assert os.waitpid(child, 0)[1] == signal.SIGKILL
+        assert versions.count(path.read_bytes()) == 1
 
 
 def test_a_file_that_has_changed_or_is_open_is_left_alone(held):
