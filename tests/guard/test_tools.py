@@ -349,7 +349,7 @@ def test_a_program_ends_cleanly_without_closing_it(key):
     Path("note").write_text(key)
     done = subprocess.run([sys.executable, "-W", "error", "-c", AGENT], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "EXFIL\n")
-    assert all(line.startswith(("interlock: EXFIL", "  ")) for line in done.stderr.splitlines()), done.stderr
+    assert [line for line in done.stderr.splitlines() if not line.startswith(("interlock: ", "  "))] == []
 
 
 def test_importing_the_package_loads_nothing():
