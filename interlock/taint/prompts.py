@@ -4,6 +4,7 @@ This only finds a value and the name that the sentence gives it. The extractor j
 other, so "my password is wrong" and "the key is PROJ-12" teach nothing.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import takewhile
@@ -57,10 +58,22 @@ def _wording(catalog: Catalog) -> Wording:
     return convert(catalog.document("prompts"), Wording)
 
 
+@cache
+def _telling(catalog: Catalog) -> re.Pattern[str]:
+    """What the first word of a credential's name, or of a login, ends in."""
+    wording = _wording(catalog)
+    words = sorted(re.escape(phrase.split()[0]) for phrase in (*wording.nouns, *wording.logins))
+    return re.compile(f"(?:{'|'.join(words)})(?![a-z])")
+
+
 def spoken_secrets(prompt: str, extractor: Extractor, catalog: Catalog) -> Iterator[Secret]:
     wording = _wording(catalog)
+    telling = _telling(catalog)
     for sentence in _sentences(prompt):
-        for name, word in dict.fromkeys(_candidates(_WORD.findall(sentence), wording)):
+        # Most sentences name no credential, and need not be taken apart.
+        if not telling.search(sentence.lower()):
+            continue
+        for name, word in dict.fromkeys(_candidates(_WORD.findall(sentence), wording, telling)):
             yield from _judged(name, word, extractor)
 
 
@@ -97,11 +110,15 @@ def _bare(word: str) -> str:
     return word.strip(_QUOTES + ".,:;!?()*").lower().replace("’", "'")  # noqa: RUF001
 
 
-def _candidates(words: Sequence[str], wording: Wording) -> Iterator[tuple[str, str]]:
+def _candidates(
+    words: Sequence[str], wording: Wording, telling: re.Pattern[str]
+) -> Iterator[tuple[str, str]]:
     """Each word that may be a credential, under the name of what the sentence calls it."""
     bare = list(map(_bare, words))
     links = wording.links if wording.setting_verbs.isdisjoint(bare) else wording.links | {"to"}
     for at, word in enumerate(bare):
+        if not telling.search(word):
+            continue
         following = range(at + 1, min(at + 2 + MAX_GAP, len(words)))
         if word in wording.logins or " ".join(bare[at : at + 2]) in wording.logins:
             for ahead in following:

@@ -6,6 +6,7 @@ it and whoever pays for it. An entry that was seen before is only looked up, unt
 
 import hashlib
 import json
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -63,6 +64,7 @@ class Chats:
         self._restored: dict[bytes, bytes] = {}
         self._held_as_itself: set[bytes] = set()
         """Stand-ins that programs inside have too. The model must be able to name them and their secret."""
+        self._last: tuple[bytes, list[Entry], list[bytes]] = b"", [], []
         self._told: set[object] = set()
 
     def judge(
@@ -76,7 +78,7 @@ class Chats:
         for thought in event.thoughts:
             self._thoughts.put(thought, None)
         entries = entries_of(body)
-        digests = [hashlib.sha256(view[start:end]).digest() for _, start, end in entries]
+        digests = self._digests(body, entries)
         new = {
             digest: (entry, _parsed(body, entry))
             for digest, entry in zip(digests, entries, strict=True)
@@ -103,6 +105,18 @@ class Chats:
                 at = end
         chat = Chat(b"".join([*parts, view[at:]]) if parts else None, (*swaps, *self._swaps(hider.hidden)))
         return chat, learnt, self._notices(hider.hidden, host)
+
+    def _digests(self, body: bytes, entries: list[Entry]) -> list[bytes]:
+        """Most requests begin as the last one did, and comparing is quicker than hashing."""
+        view, (last_body, last_entries, last_digests) = memoryview(body), self._last
+
+        def differs(at: int) -> bool:
+            return entries[at] != last_entries[at] or not last_body.startswith(view[: entries[at][2]])
+
+        same = bisect_left(range(min(len(entries), len(last_entries))), True, key=differs)
+        fresh = (hashlib.sha256(view[start:end]).digest() for _, start, end in entries[same:])
+        self._last = body, entries, [*last_digests[:same], *fresh]
+        return self._last[2]
 
     def _hear(self, said: Said, t: float, learnt: Learnt) -> list[Swap]:
         """Gives the stand-ins that are from now on left as they are in replies."""
