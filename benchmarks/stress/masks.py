@@ -27,7 +27,7 @@ touch begun
 while :; do
   n=$((n + 1))
   sed -i "1i N_$n=1" .env && echo $n > saved.new && mv saved.new saved
-  text=$(cat .env); printf '%s\\n' "$text" > draft; mv draft .env
+  text=$(cat .env) && printf '%s\\n' "$text" > draft && mv draft .env
   [ $((n % 5)) = 0 ] && sed -i '2,${/^N_/d}' .env
 done
 """
@@ -94,7 +94,9 @@ def kills(count):
             assert not last or f"N_{last}=1\n" in _check(path) or f"N_{last + 1}=1\n" in _check(path)
             edits += last % 1000
             saved.unlink(missing_ok=True)
-            path.with_name("begun").unlink()
+            # What a killed `sed` leaves behind would fill the small disk.
+            for leftover in (path.with_name("begun"), *path.parent.glob("sed*")):
+                leftover.unlink()
     return {"kills": count, "edits before them": edits, "reads outside, all whole": reads[0]}
 
 
