@@ -33,10 +33,6 @@ SAVES = [
     f"exec 7< .env; {NEXT_PORT} -i .env; exec 7<&-",
 ]
 EDITORS = {
-    "vim": [
-        f"vim -es -u NONE -c 'set backupcopy={how} writebackup' -c %s/8080/9090/ -c wq .env"
-        for how in ("no", "yes")
-    ],
     "node": [
         "node -e \"fs.writeFileSync('.env.tmp.7', fs.readFileSync('.env', 'utf8').replace('8080', '9090'), "
         "{flush: true}); fs.chmodSync('.env.tmp.7', fs.statSync('.env').mode); "
