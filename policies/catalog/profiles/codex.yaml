@@ -19,5 +19,11 @@ tool_tags:
   web_search: [untrusted, external_sink]
   # A hook gets a tool's namespace and name with nothing between them.
   webrun: [untrusted, external_sink]
-  "clock*": [local]
-  "collaboration*": [local]
+  clockcurr_time: [local]
+  clocksleep: [local]
+  collaborationspawn_agent: [local]
+  collaborationsend_message: [local]
+  collaborationfollowup_task: [local]
+  collaborationinterrupt_agent: [local]
+  collaborationlist_agents: [local]
+  collaborationwait_agent: [local]
