@@ -38,6 +38,10 @@ EDITORS = {
         "{flush: true}); fs.chmodSync('.env.tmp.7', fs.statSync('.env').mode); "
         "fs.renameSync('.env.tmp.7', '.env')\""
     ],
+    "vim": [
+        f"vim -u NONE -i NONE -N -es -c 'set {way}' -c %s/8080/9090/ -c wq .env"
+        for way in ("backupcopy=auto", "backupcopy=yes", "backupcopy=no", "nowritebackup")
+    ],
     "bwrap": [f"bwrap --ro-bind / / --bind . $PWD --dev /dev {NEXT_PORT} -i .env"],
 }
 
