@@ -174,10 +174,11 @@ def _as_settled(
     state: SessionState, value: bytes, named: Iterable[str], planted: Container[str]
 ) -> list[str]:
     """A credential that an enclosure has known keeps its hosts, whatever its file has come to say."""
-    settled = (state.settled or {}).get(state.store.fingerprint(value))
+    settled = (state.settled or {}).get(fingerprint := state.store.fingerprint(value))
     if settled is None:
         return [host for host in named if host not in planted]
     state.store.widen(value, settled)
+    state.named_late[fingerprint] = [host for host in named if host not in settled]
     return [*settled, *(host for host in named if is_loopback(split_port(host)[0].strip("[]")))]
 
 

@@ -31,6 +31,10 @@ from interlock.taint.stand_ins import Swapper, stand_in_for, wrapped_login
 from interlock.text.words import words_of
 
 NO_AUDIENCE = "nothing says which service it is for"
+_NAMED_LATE = (
+    "{} was named for it only after an enclosure first met it. "
+    "If that was you, and the key is refused there, run `interlock allow`"
+)
 _SIGNS = "programs sign, verify or encrypt with it"
 _NOT_HTTPS = "it is not known to go to its service over HTTPS"
 
@@ -103,7 +107,8 @@ def _why_its_hosts_need_it(
     named = [host for host in secret.hosts if host not in formats.hosts and "*" not in host]
     issuers = [issuer.host] if issuer and issuer.host and not has_a_vendor else []
     if not (has_a_vendor or secret.hosts or declared or issuers):
-        return NO_AUDIENCE
+        late = state.named_late.get(state.store.fingerprint(secret.value))
+        return _NAMED_LATE.format(split_port(late[0])[0]) if late else NO_AUDIENCE
     for host in (*named, *declared, *issuers):
         name, port = split_port(host)
         if is_loopback(name.strip("[]")):

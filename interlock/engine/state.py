@@ -177,6 +177,8 @@ class SessionState:
         """With an enclosure, the hosts that each credential was first found with, by fingerprint."""
         self.to_settle: dict[str, tuple[str, ...]] = {}
         """What the last event added to that."""
+        self.named_late: dict[str, list[str]] = {}
+        """The hosts that a credential's file has named for it since, which do not count."""
         self.once_withheld: set[str] = set()
         """The fingerprints of the secrets that an enclosure has had a stand-in for, in any run."""
         self.enclosed: set[str] = set()

@@ -84,3 +84,12 @@ def test_doctor_says_which_and_why(network):
     assert "stand-in    GITHUB_TOKEN (github-token) in ~/work/.env" in said
     assert "~/work/.env: nothing says which service it is for" in said
     assert GITHUB not in said
+
+
+def test_doctor_says_that_a_host_came_later(network):
+    network.write(".env", f"CRM_API_KEY={KEY}\n")
+    assert network.interlock("exec", "--", "true").returncode == 0
+    network.write(".env", f"CRM_API_KEY={KEY}\n{URL}\n")
+    said = network.interlock("doctor").stdout
+    assert "~/work/.env: crm.example was named for it only after an enclosure first met it" in said
+    assert "`interlock allow`" in said
