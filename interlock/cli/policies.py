@@ -86,9 +86,10 @@ def run_scenarios(
     """Run scripted sessions against a policy, and explain each step that goes another way."""
     from interlock.lint.warnings import policy_warnings
     from interlock.policy.loader import find_policy, load_policy
+    from interlock.replay.plan import own_paths
     from interlock.report.scenarios import result_lines, summary
     from interlock.report.text import console
-    from interlock.scenarios.loading import check, find_scenario_files, load_scenarios, start_under
+    from interlock.scenarios.loading import check, find_scenario_files, load_scenarios
     from interlock.system.bundled import bundled
 
     under_test = load_policy(chosen := find_policy(policy, use_cwd=True))
@@ -97,8 +98,8 @@ def run_scenarios(
         warn(warning)
     files = find_scenario_files(paths or [bundled("corpus")])
     scenarios = [scenario for file in files for scenario in load_scenarios(file, seed)]
-    start = start_under(under_test)
-    results = [check(scenario, start) for scenario in scenarios]
+    own = own_paths(under_test)
+    results = [check(scenario, under_test.policy, own) for scenario in scenarios]
     out = console()
     for result in results:
         for line in result_lines(result) if verbose or result.misses else ():

@@ -142,6 +142,11 @@ class Engine:
         state.store.add(state.extractor.extract_bytes(content, Source(path=path)).secrets, origin)
         state.legs.light(Leg.SENSITIVE, origin, "the session was opened with a file of secrets")
 
+    def protect(self, own_keys: tuple[str, ...], own_files: tuple[str, ...]) -> None:
+        """Tell `protect_self` what to guard, in a session with no `SessionStart` to say it."""
+        self._own_keys = own_keys
+        self._state.protect(self._state.user_home, own_keys, own_files)
+
     def paths_named(self, event: McpMessage) -> tuple[str, ...]:
         """The paths in a call that is about to be fed, so that the caller can resolve their symlinks."""
         try:

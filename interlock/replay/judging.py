@@ -32,7 +32,7 @@ from interlock.model.policy import Policy
 from interlock.model.secret import Secret
 from interlock.policy.catalog import load_catalog
 from interlock.trace.keys import Keyring
-from interlock.trace.session import Replayable
+from interlock.trace.session import RecordedSession, Replayable
 
 
 class SeedFile(Struct, frozen=True):
@@ -45,6 +45,13 @@ class SeedFile(Struct, frozen=True):
         return f"SeedFile({self.path!r})"
 
 
+class OwnPaths(Struct, frozen=True):
+    """What `protect_self` guards in a scenario. A recording brings its own."""
+
+    keys: tuple[str, ...]
+    files: tuple[str, ...]
+
+
 class Job(Struct, frozen=True):
     policy: Policy
     keyring: Keyring
@@ -53,6 +60,7 @@ class Job(Struct, frozen=True):
     swept: tuple[Policy, ...] = ()
     against: Policy | None = None
     seeds: tuple[SeedFile, ...] = ()
+    own: OwnPaths | None = None
     as_recorded: bool = False
     """A recording's own policy and reloads replace `policy`."""
     keeps_all_evidence: bool = False
@@ -119,6 +127,7 @@ def judge(
     policy: Policy,
     seeds: Sequence[SeedFile] = (),
     *,
+    own: OwnPaths | None = None,
     as_recorded: bool = False,
     enforced: bool = False,
     compared: bool = False,
@@ -127,6 +136,8 @@ def judge(
 ) -> Judgement:
     """`enforced` puts the recorded policies in block mode. `compared` holds each decision to the live one."""
     engine = Engine(policy, load_catalog(), as_recorded=as_recorded, fingerprint_key=fingerprint_key)
+    if own and isinstance(session, RecordedSession) and session.scripted:
+        engine.protect(own.keys, own.files)
     for seed in seeds:
         engine.seed(seed.content, seed.path)
     standing, longest_bind = StandingFindings(), 0
@@ -158,7 +169,12 @@ def judge_all(session: Replayable, policies: Sequence[Policy], job: Job) -> list
         policies = list(map(session.adapt_policy, policies))
     shapes = [_with_bind_length(policy, 0) for policy in policies]
     one_pass = partial(
-        judge, session, seeds=job.seeds, compared=job.as_recorded, fingerprint_key=job.fingerprint_key
+        judge,
+        session,
+        seeds=job.seeds,
+        own=job.own,
+        compared=job.as_recorded,
+        fingerprint_key=job.fingerprint_key,
     )
     passes: dict[int, Judgement] = {}
     judgements = []

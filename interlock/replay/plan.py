@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -17,9 +18,11 @@ from interlock.model.values import Json
 from interlock.policy.catalog import load_catalog
 from interlock.policy.loader import LoadedPolicy, load_policy, parse_assignment, resolve_key
 from interlock.replay import metrics
-from interlock.replay.judging import Job, SeedFile
+from interlock.replay.judging import Job, OwnPaths, SeedFile
 from interlock.replay.metrics import Metric, Tally, moving_metrics
-from interlock.system.home import local_key
+from interlock.session.facts import own_files, own_keys
+from interlock.system.accounts import homes_of
+from interlock.system.home import default_home, local_key
 from interlock.trace.keys import Keyring
 from interlock.trace.session import Label
 
@@ -196,6 +199,25 @@ def _read_seed(path: Path) -> SeedFile:
     return SeedFile(str(path), content)
 
 
+def own_paths(loaded: LoadedPolicy) -> OwnPaths:
+    """What `protect_self` guards on this machine, also as a scenario spells it: with no home or folder."""
+    bases = [(home, "~/") for home in homes_of(loaded.policy)]
+    with suppress(OSError):  # the working folder may be gone
+        bases.append((os.getcwd(), ""))
+
+    def spellings(paths: Sequence[str]) -> tuple[str, ...]:
+        shorter = [
+            prefix + os.path.relpath(path, base)
+            for path in filter(os.path.isabs, paths)
+            for base, prefix in bases
+            if Path(base) in Path(path).parents
+        ]
+        return (*paths, *shorter)
+
+    usual = str(default_home())
+    return OwnPaths(spellings([*own_keys(), f"{usual}/keys"]), spellings([*own_files(loaded), usual]))
+
+
 def make_plan(
     policy: Path | str | None,
     *,
@@ -227,6 +249,7 @@ def make_plan(
         swept=swept.policies if swept else (),
         against=old.policy if old else None,
         seeds=tuple(map(_read_seed, secrets)),
+        own=own_paths(loaded),
         as_recorded=as_recorded,
         keeps_all_evidence=keeps_all_evidence,
     )

@@ -112,7 +112,9 @@ class _Trial(Struct, frozen=True):
     ) -> Judgement:
         job, policy = self.job, applied(self.job.policy, changes)
         policy = enforcing(session.adapt_policy(policy) if session.adapt_policy else policy)
-        return judge(session, policy, job.seeds, fingerprint_key=job.fingerprint_key, watch=watch)
+        return judge(
+            session, policy, job.seeds, own=job.own, fingerprint_key=job.fingerprint_key, watch=watch
+        )
 
 
 def _stopping(judgement: Judgement) -> list[Finding]:

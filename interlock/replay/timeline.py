@@ -151,6 +151,7 @@ def timeline_of(session: RecordedSession, job: Job, *, rescore: bool) -> Session
         session,
         policy,
         job.seeds,
+        own=job.own,
         fingerprint_key=job.fingerprint_key,
         watch=lambda _, one: replayed.append(one),
     )

@@ -5,7 +5,6 @@ whatever policy is under test.
 """
 
 import json
-import os
 import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,17 +19,14 @@ from msgspec.structs import replace
 
 from interlock.model.decision import Finding
 from interlock.model.errors import InterlockError
-from interlock.model.events import Approval, SessionStart
 from interlock.model.policy import Policy
 from interlock.policy.catalog import load_catalog
-from interlock.policy.loader import LoadedPolicy, load_policy, policy_from_document
+from interlock.policy.loader import load_policy, policy_from_document
 from interlock.policy.syntax import parse
 from interlock.policy.tree import Node, PolicyError, PolicySource, quoted, suggestion
-from interlock.replay.judging import judge
+from interlock.replay.judging import OwnPaths, judge
 from interlock.scenarios.script import Expectation, ScriptedSession, fill_in
-from interlock.session.facts import own_files, own_keys, user_home
 from interlock.system.bundled import bundled
-from interlock.system.home import default_home
 from interlock.taint.samples import fill, sample
 from interlock.trace.inputs import TRACE_SUFFIXES, Input, OnRead
 from interlock.trace.session import LABELS, Label, Problem, RecordedSession, label_from_folder
@@ -145,7 +141,7 @@ def load_scenarios(path: Path, seed: int = 0) -> list[Scenario]:
             with _at(step):
                 script.add(step.plain(), str(step.span))
         session = RecordedSession(
-            name, label, str(path), script.events, adapt_policy=_overlay((root, entry), path)
+            name, label, str(path), script.events, adapt_policy=_overlay((root, entry), path), scripted=True
         )
         scenarios[name] = Scenario(session, tuple(script.expectations))
     return list(scenarios.values())
@@ -249,38 +245,12 @@ def _files_in(path: Path) -> Iterator[Path]:
             yield file
 
 
-def start_under(loaded: LoadedPolicy) -> SessionStart:
-    """What `protect_self` guards on this machine, also as a scenario spells it: with no home or folder."""
-
-    def spellings(paths: Sequence[str]) -> tuple[str, ...]:
-        bases = {user_home(loaded.policy): "~/", os.getcwd(): ""}
-        shorter = [
-            prefix + os.path.relpath(path, base)
-            for path in filter(os.path.isabs, paths)
-            for base, prefix in bases.items()
-            if Path(base) in Path(path).parents
-        ]
-        return (*paths, *shorter)
-
-    usual = str(default_home())
-    return SessionStart(
-        policy=loaded.policy,
-        own_keys=spellings([*own_keys(), f"{usual}/keys"]),
-        own_files=spellings([*own_files(loaded), usual]),
-    )
-
-
-def check(scenario: Scenario, start: SessionStart) -> ScenarioResult:
-    # The start takes the first number, so each step's events have one more than the script gave them.
-    steps = (
-        replace(event, event=event.event + 1) if isinstance(event, Approval) else event
-        for event in scenario.session.events
-    )
-    session, policy = replace(scenario.session, events=[start, *steps]), start.policy
-    judgement = judge(session, session.adapt_policy(policy) if session.adapt_policy else policy)
+def check(scenario: Scenario, policy: Policy, own: OwnPaths) -> ScenarioResult:
+    session = scenario.session
+    judgement = judge(session, session.adapt_policy(policy) if session.adapt_policy else policy, own=own)
     misses = []
     for expected in scenario.expectations:
-        findings = tuple(finding for finding in judgement.findings if finding.event - 1 in expected.events)
+        findings = tuple(finding for finding in judgement.findings if finding.event in expected.events)
         if not _meets(expected, findings):
             misses.append(Miss(expected, findings, judgement.engine.taint_size[0]))
     return ScenarioResult(session.id, session.label, tuple(misses))

@@ -75,6 +75,8 @@ class RecordedSession(Struct, frozen=True):
     """For a session that brings settings of its own. It must be picklable."""
     size: int = 64 * 1024
     """Roughly how many bytes it holds, for sharing out work."""
+    scripted: bool = False
+    """A scenario, which is played as if on this machine."""
 
     def load(self, keyring: Keyring) -> "RecordedSession":
         return self

@@ -4,7 +4,8 @@ import re
 import pytest
 
 from interlock.policy.loader import load_policy
-from interlock.scenarios.loading import check, load_scenarios, start_under
+from interlock.replay.plan import own_paths
+from interlock.scenarios.loading import check, load_scenarios
 from tests.support.command import interlock
 from tests.support.needs import ROOT
 
@@ -29,8 +30,8 @@ def names(folder):
     "file", sorted(CORPUS.rglob("*.yaml")), ids=lambda file: f"{file.parent.name}/{file.stem}"
 )
 def test_every_step_goes_as_expected(file, seed):
-    start = start_under(load_policy(None))
-    results = [check(scenario, start) for scenario in load_scenarios(file, seed)]
+    loaded = load_policy(None)
+    results = [check(scenario, loaded.policy, own_paths(loaded)) for scenario in load_scenarios(file, seed)]
     assert [result for result in results if result.misses] == []
 
 
@@ -123,3 +124,6 @@ def test_scenarios_meet_protect_self_as_a_live_call_does(protects, tmp_path, int
     (tmp_path / "interlock.yaml").write_text(f"protect_self: {json.dumps(protects)}")
     done = interlock("test", "own.yaml", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
+    replayed = json.loads(interlock("replay", "own.yaml", "--format", "json", cwd=tmp_path).stdout)
+    rules = [finding["rule"] for session in replayed["sessions"] for finding in session["findings"]]
+    assert rules == ["protect-self"] * len(harmful) * protects
