@@ -264,8 +264,10 @@ class SocketCall(WireCall):
         )
 
     def _is_a_model(self) -> bool:
-        state = self._state
-        return self._peer.is_among((*models_of(state.catalog).providers, *state.policy.model_hosts))
+        state, names = self._state, (split_port(each)[0] for each in self._peer.endpoints)
+        return self._peer.is_among(state.policy.model_hosts) or any(
+            map(models_of(state.catalog).is_a_provider, names)
+        )
 
     def _is_unseen(self, secret_id: int) -> bool:
         return all(map(is_on_the_machine, self._state.store.get(secret_id).origins))
