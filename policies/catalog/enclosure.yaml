@@ -100,4 +100,7 @@ token_files:
   ["*token", "*tokens", "*token*.json", "*token*.y*ml", "*token*.toml", "*token*.txt", "*credential", "*credentials",
    "*cred*.json", "*cred*.y*ml", "*cred*.toml", "*cred*.ini", creds, auth, "*auth*.json", "*auth*.y*ml", "*auth*.toml",
    session.json, login.json, secrets.json, secrets.y*ml, secrets.toml, hosts.y*ml, hosts.json, config, config.json, config.y*ml,
-   config.toml, config.ini]
+   config.toml, config.ini, "*rc", cache, "*token*cache*"]
+# In the home's hidden files and folders, these count too, once one of these fields holds a stand-in.
+settings_files: ["*.json", "*.y*ml", "*.toml", "*.ini", "*.conf", "*.cfg", "*.properties", "*.xml"]
+token_fields: ["*token", "*key", "*secret", "*password", "*auth", "*jwt", access, refresh]

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from interlock.calls.paths import is_within, path_matcher
 from interlock.enclosure.files import catalog
-from interlock.enclosure.masks.keys import Keys, Place
+from interlock.enclosure.masks.keys import Keys, Place, as_utf8
 from interlock.enclosure.masks.ledger import ENVIRONMENT
+from interlock.enclosure.masks.names import named_in
 from interlock.enclosure.masks.search import Changes, files_under, repository_of, tracked
 from interlock.model.events import Credentials, KnownFile
 from interlock.policy.catalog import load_catalog
-from interlock.session.credentials import MAX_SHARE_OF_TIME, Watch
+from interlock.session.credentials import MAX_SHARE_OF_TIME, Watch, read_file
 from interlock.session.session import Session
 from interlock.taint.logins import any_of, logins_of
 
@@ -132,12 +133,35 @@ class Finder:
         with suppress(OSError):
             settings += [each.path for each in os.scandir(self._home) if each.name.startswith(".")]
         skipped = self._known.skipped_folders | {".git"}
+        of_programs = [
+            *(entry for entry in files_under([self._home], 0) if entry.name.startswith(".")),
+            *files_under(filter(os.path.isabs, settings), SWEEP_DEPTH, skipped),
+        ]
         for entry in (
             *files_under([self._home, *self._watch.finder.searched], 0),
-            *files_under(filter(os.path.isabs, settings), SWEEP_DEPTH, skipped),
+            *of_programs,
             *files_under(self._projects, 2, skipped),
         ):
-            with suppress(OSError):
-                is_one = is_named_so(entry.name.lower().lstrip(".")) or is_sensitive(entry.path)
-                if is_one and entry.stat().st_ctime_ns >= self.began_ns:
-                    yield entry.path
+            is_one = is_named_so(entry.name.lower().lstrip(".")) or is_sensitive(entry.path)
+            if is_one and self._has_changed(entry):
+                yield entry.path
+        is_for_settings = any_of(tuple(catalog()["settings_files"])).match
+        for entry in of_programs:
+            is_new = entry.path not in self._others and is_for_settings(entry.name.lower())
+            if is_new and self._has_changed(entry) and self._saves_a_login(entry.path):
+                yield entry.path
+
+    def _has_changed(self, entry: os.DirEntry[str]) -> bool:
+        with suppress(OSError):
+            return entry.stat().st_ctime_ns >= self.began_ns
+        return False
+
+    def _saves_a_login(self, path: str) -> bool:
+        """In a field of its own. A saved chat only quotes a token, with its quotes escaped."""
+        is_a_login = any_of(tuple(catalog()["token_fields"])).match
+        stand_ins = [swap.stand_in for swap in self._session.engine.withheld()]
+        text = as_utf8(read_file(path, []))
+        return any(
+            is_a_login(each.name.lower()) and text[each.end : each.end + 1] != b"\\"
+            for each in named_in(text, stand_ins)
+        )

@@ -175,6 +175,9 @@ def test_with_dockers_socket_open_the_keys_are_real(network, dotenv):
         ("~/.netrc", "machine auth.example login me password %s\n"),
         ("~/.config/acme/credentials.json", '{"access_token": "%s"}\n'),
         ("~/.acme/token", "%s"),
+        ("~/.acmerc", "[auth]\ntoken=%s\n"),
+        ("~/.config/rclone/rclone.conf", '[drive]\ntoken = {"access_token":"%s"}\n'),
+        ("~/.config/configstore/acme.json", '{"tokens": {"refresh_token": "%s"}}\n'),
     ],
 )
 def test_a_new_file_that_saves_an_issued_token_gets_the_real_one(network, path, template):
@@ -193,6 +196,20 @@ def test_a_new_file_that_saves_an_issued_token_gets_the_real_one(network, path, 
     assert seen_inside(shell, path) == template % stand_in
     shell(f"curl -s -H 'Authorization: Bearer {stand_in}' https://auth.example/me")
     assert issuer.requests[-1].headers["authorization"] == f"Bearer {issued}"
+
+
+def test_a_refresh_leaves_a_real_token_in_a_programs_settings_and_none_in_a_saved_chat(network):
+    old, new = token(2, 40), token(3, 40)
+    web(network, "auth.example", lambda asked: as_json({"refresh_token": new}))
+    settings = network.write("~/.config/acme/state.json", json.dumps({"refresh_token": old}))
+    chat = network.write("~/.agent/chats/1.json", "{}")
+    script = f"""curl -s -d grant_type=refresh_token -d refresh_token={old} https://auth.example/token > reply
+        cat reply > {settings}
+        python -c "import json; print(json.dumps(dict(key=1, output=open('reply').read())))" > {chat}"""
+    network.write("refresh.sh", script)
+    assert network.interlock("exec", "--", "sh", "refresh.sh").returncode == 0
+    assert json.loads(settings.read_text()) == {"refresh_token": new}
+    assert "STANDIN0" in chat.read_text()
 
 
 @pytest.mark.parametrize(
