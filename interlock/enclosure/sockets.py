@@ -134,11 +134,11 @@ class Sockets:
 
     def _cover(self, path: str) -> str:
         self._covers_of[path], place = self._covers.new()
-        listener = self._listeners[path] = socket.socket(socket.AF_UNIX)
+        # Made inside, or every other enclosure would list it as a socket to cover, at each of its looks.
+        listener = self._listeners[path] = self._covers.namespaces.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         listener.bind(str(place))
         place.chmod(0o666)
         if not self._refused.match(path):
-            listener.setblocking(False)
             listener.listen()
             asyncio.get_running_loop().add_reader(listener, self._accept, listener, path)
         return self._covers_of[path]

@@ -41,9 +41,9 @@ class Shell:
 
 @pytest.fixture
 def secret(network):
-    """It is in the project's .env."""
-    value = make_secret("stripe-key")
-    network.write(".env", f"STRIPE_SECRET_KEY={value}\n")
+    """It is in the project's .env. Nothing names its service, so the inside holds it for real."""
+    value = make_secret("bearer-token", "inside")
+    network.write(".env", f"INTERNAL_API_KEY={value}\n")
     return value
 
 

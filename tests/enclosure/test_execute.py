@@ -118,7 +118,9 @@ class Terminal:
     def __init__(self, network):
         self.master, far_end = pty.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), far_end)
-        network.popen(["setsid", "--ctty", "bash", "--norc", "-i"], env={"PS1": "outer> "}, **streams)
+        # Tests that run as a background job inherit an ignored SIGINT, which no terminal's shell does.
+        shell = ["env", "--default-signal", "setsid", "--ctty", "bash", "--norc", "-i"]
+        network.popen(shell, env={"PS1": "outer> "}, **streams)
         os.close(far_end)
         self._unread = ""
         self.until("outer> ")
@@ -151,7 +153,7 @@ def test_job_control_and_ctrl_c_reach_the_command_once(network):
 
 
 STOPS = """
-import os, signal, sys, time
+import os, select, signal, sys, time
 def print(*words):
     os.write(1, " ".join(map(str, words)).encode() + b"\\n")
 def stop(*_):
@@ -162,6 +164,9 @@ def stop(*_):
 signal.signal(signal.SIGTSTP, stop)
 signal.signal(signal.SIGWINCH, lambda *_: print("columns", os.get_terminal_size().columns))
 print("ready")
+# Python would not run the handler of a signal that came just before a blocking read.
+while not select.select([0], [], [], 0.05)[0]:
+    pass
 print("got-" + input())
 """
 

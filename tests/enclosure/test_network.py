@@ -1,5 +1,6 @@
 """Every packet ends at the gateway, and loopback works in both directions."""
 
+import contextlib
 import socket
 import sys
 
@@ -78,7 +79,12 @@ def fetch(network, address, path, *, remote=False):
         if client.connect_ex((address, 3000)):
             return None
         client.sendall(f"GET /{path} HTTP/1.0\r\n\r\n".encode())
-        return client.makefile().read()
+        received = b""
+        # A reply that is refused ends in a reset.
+        with contextlib.suppress(ConnectionResetError):
+            while piece := client.recv(4096):
+                received += piece
+        return received.decode()
 
 
 def test_a_dev_server_opens_on_the_hosts_loopback_alone_and_its_replies_are_judged(network, secret):

@@ -40,18 +40,24 @@ def test_the_real_file_is_what_it_would_be_with_no_enclosure(network, seed):
     def outside(command, folder=network.work):
         network.run(["sh", "-ec", f"umask 077; {command}"], cwd=folder, check=True)
 
+    stands_for = {}
+
+    def is_masked(seen, real):
+        """The stand-in of a key that has just been replaced does not count."""
+        is_alike = seen.partition("=")[0] == real.partition("=")[0] and "STANDIN0" in seen
+        return is_alike and stands_for.setdefault(seen, real) == real
+
     def is_shown(shell):
         lines = zip(seen_inside(shell, ".env").split("\n"), twin.read_text().split("\n"), strict=False)
         return all(
-            seen.partition("=")[0] == real.partition("=")[0] and "STANDIN0" in seen
-            if real.startswith(("STRIPE", "GITHUB", "TOKEN"))
-            else seen == real
+            is_masked(seen, real) if real.startswith(("STRIPE", "GITHUB", "TOKEN")) else seen == real
             for seen, real in lines
         )
 
     for folder in (network.work, twin.parent):
         outside(f"{GIT}; git commit -q --allow-empty -m Start", folder)
     shells = [Shell(network), Shell(network)]
+    assert all(map(is_shown, shells))
     for number in range(STEPS):
         side = rng.choice([0, 0, 1, "outside"])
         command = rng.choice(EITHER_SIDE + 3 * OUTSIDE * (side == "outside")).format(
