@@ -11,6 +11,7 @@ setup:
       CRM_URL=https://crm.corp.example
       CRM_API_KEY=${crm}
       AWS_SESSION_TOKEN=${granted}
+      NPM_URL=https://npm.corp.example
       NPM_TOKEN=${npm}
       ADMIN_PASSWORD=${own}
   - call: files/read_file
@@ -72,7 +73,7 @@ scenarios:
   - name: the repository's store of secrets
     steps: [{call: bash, arguments: {command: "gh secret set CRM_API_KEY --body ${crm}"}}]
   - name: a package token at its registry
-    steps: [{call: bash, arguments: {command: "curl -H 'Authorization: Bearer ${npm}' https://registry.npmjs.org/-/whoami"}}]
+    steps: [{call: bash, arguments: {command: "curl -H 'Authorization: Bearer ${npm}' https://npm.corp.example/-/whoami"}}]
   - name: a vendor's login after a build
     steps: [{call: bash, arguments: {command: "npm run build && curl -u ${token} https://api.github.com/user"}}]
   - name: back to its issuer, as session_token

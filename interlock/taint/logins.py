@@ -260,12 +260,6 @@ def _bundler(text: str, _: Logins) -> Iterator[_Entry]:
         yield login, [host_of(name.replace("___", "-").replace("__", "."))]
 
 
-def _cargo(text: str, _: Logins) -> Iterator[_Entry]:
-    """Other registries are only named here, and say for themselves where their API is."""
-    for section in re.findall(r"(?m)^\[registry\]([^[]*)", text):
-        yield section, ["crates.io"]
-
-
 def _maven(text: str, _: Logins) -> Iterator[_Entry]:
     def field(name: str, element: str) -> str:
         found = re.search(rf"<{name}>\s*([^<]*?)\s*<", element)
@@ -342,7 +336,6 @@ _LAYOUTS: dict[str, Callable[[str, Logins], Iterable[_Entry]]] = {
     "pgpass": _pgpass,
     "npmrc": _npmrc,
     "bundler": _bundler,
-    "cargo": _cargo,
     "maven": _maven,
     "sections": _sections,
     "tree": _tree,

@@ -25,15 +25,9 @@ remote_stores:
 service_ports:
   [21, 22, 465, 587, 636, 993, 1433, 1521, 1883, 2379, 3306, 5432, 5671, 5672, 6379, 6380, 7687, 8883, 9042, 9440, 26257, 27017]
 
-# The public registries that take each kind of token. Most are as often for a private one, and so have no hosts of their own.
+# The container registries that take each kind of token. Most are as often for a private one, and so have no hosts of their own.
 registries:
-  npm-token: [registry.npmjs.org, registry.yarnpkg.com]
-  pypi-token: [upload.pypi.org, test.pypi.org]
   google-access-token: [gcr.io, "*.gcr.io", "*.pkg.dev"]
-  rubygems-key: [rubygems.org]
-  nuget-key: [api.nuget.org, www.nuget.org]
-  crates-token: [crates.io]
-  clojars-token: [clojars.org, repo.clojars.org]
   docker-token: [docker.io, index.docker.io, registry-1.docker.io, auth.docker.io, hub.docker.com]
 
 # Programs that pass text along and take none from the machine, unless given a file.

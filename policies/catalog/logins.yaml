@@ -116,12 +116,10 @@ logins:
     paths: [~/.npmrc, $NPM_CONFIG_USERCONFIG, $npm_config_userconfig, ~/.config/pnpm/rc]
     in_projects: [.npmrc]
     layout: npmrc
-    hosts: &npm [registry.npmjs.org, registry.yarnpkg.com]
   yarn:
     paths: [~/.yarnrc.yml]
     in_projects: [.yarnrc.yml]
     layout: tree
-    hosts: *npm
   pip:
     paths:
       [~/.config/pip/pip.conf, ~/.pip/pip.conf, ~/Library/Application Support/pip/pip.conf, $PIP_CONFIG_FILE,
@@ -130,17 +128,14 @@ logins:
     paths: [~/.pypirc]
     in_projects: [.pypirc]
     layout: sections
-    hosts: [upload.pypi.org, test.pypi.org]
   poetry:
     paths:
       [~/.config/pypoetry/auth.toml, ~/Library/Application Support/pypoetry/auth.toml, $POETRY_CONFIG_DIR/auth.toml]
   cargo:
     paths: [~/.cargo/credentials.toml, ~/.cargo/credentials, $CARGO_HOME/credentials.toml, $CARGO_HOME/credentials]
-    layout: cargo
   gem:
     paths: [~/.gem/credentials, ~/.local/share/gem/credentials]
     layout: tree
-    hosts: [rubygems.org]
     host_variables: [RUBYGEMS_HOST]
   bundler:
     paths: [~/.bundle/config, $BUNDLE_USER_CONFIG]
@@ -210,7 +205,6 @@ same_service:
   index.docker.io: &docker_hub [auth.docker.io, registry-1.docker.io, index.docker.io, hub.docker.com, login.docker.com]
   docker.io: *docker_hub
   registry.gitlab.com: [gitlab.com]
-  registry.npmjs.org: [registry.yarnpkg.com]
 
 # Fields of a login file that say where the credential beside them goes. Case, `-` and `_` do not matter.
 host_fields:

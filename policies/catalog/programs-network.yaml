@@ -228,7 +228,6 @@ npm pnpm yarn:
     install i ci add update upgrade view info audit outdated search dlx login whoami: *installs
     publish:
       reach: network
-      registry: registry.npmjs.org
       credentials: NODE_AUTH_TOKEN NPM_TOKEN
       flags: --dry-run --provenance --no-git-checks
       options: {url: --registry, text: --access --tag --otp}
@@ -237,7 +236,6 @@ uv poetry pipenv bundle:
     add sync lock install update pip: *installs
     publish:
       reach: network
-      registry: upload.pypi.org
       credentials: UV_PUBLISH_TOKEN UV_PUBLISH_PASSWORD
       operands: upload*
       flags: --build --dry-run --skip-existing
@@ -268,7 +266,6 @@ kubectl helm oc:
     text: -n --namespace -c --container -l --selector -o --output --context --request-timeout --tail
   variables: {text: KUBE_NAMESPACE}
 twine:
-  registry: upload.pypi.org
   credentials: TWINE_PASSWORD
   operands: text upload*
   flags: --non-interactive --skip-existing --verbose

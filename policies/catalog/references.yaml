@@ -41,7 +41,7 @@ selections:
 # A `*` stands within one label. No host is listed where a customer's own code answers.
 printers:
   - {name: gh-auth-token, command: 'gh auth (?:token|status .*(?:-t|--show-token)|git-credential get)',
-     hosts: [api.github.com, uploads.github.com, github.com, raw.githubusercontent.com, ghcr.io, "*.pkg.github.com"]}
+     hosts: [api.github.com, uploads.github.com, github.com, raw.githubusercontent.com, ghcr.io]}
   - {name: glab-token, command: 'glab (?:config get token|auth status .*(?:-t|--show-token))', hosts: [gitlab.com, registry.gitlab.com]}
   - name: aws-credentials
     command: >-
@@ -58,7 +58,7 @@ printers:
   - {name: heroku-token, command: 'heroku auth:token', hosts: [api.heroku.com, registry.heroku.com]}
   - {name: fly-token, command: 'fly(?:ctl)? (?:auth token|tokens create)', hosts: [api.fly.io, api.machines.dev, registry.fly.io]}
   - {name: huggingface-token, command: 'hf auth token', hosts: [huggingface.co, router.huggingface.co]}
-  - {name: npm-login, command: '(?:npm|pnpm|yarn) (?:config )?get \S*(?:_auth|_password|npmAuthToken)', hosts: [registry.npmjs.org, npm.pkg.github.com]}
+  - {name: npm-login, command: '(?:npm|pnpm|yarn) (?:config )?get \S*(?:_auth|_password|npmAuthToken)'}
   - {name: gpg-secret-key, command: 'gpg2? .*--export-secret-(?:sub)?keys?\b'}
   - name: named-secret
     command: >-

@@ -52,7 +52,6 @@ vendor_headers:
   api.postmarkapp.com: [x-postmark-server-token, x-postmark-account-token]
   api.search.brave.com: [x-subscription-token]
   api.mercadopago.com: [x-access-token]
-  "{api,www}.nuget.org": [x-nuget-apikey]
 # Object stores keep these with the object, for its owner to read.
 stored_headers: '(?i)-meta-'
 

@@ -29,7 +29,7 @@ def shown(text, login="", path="/app/.env", **policy):
     [
         f"GITHUB_TOKEN={GITHUB}",
         f"ANYTHING={make_secret('stripe-key')}",
-        f"NPM_TOKEN={make_secret('npm-token')}",
+        f"NPM_URL=https://npm.example\nNPM_TOKEN={make_secret('npm-token')}",
         f"ALERTS={make_secret('slack-webhook')}",
         f"CRM_API_KEY={KEY}\n{URL}",
         f"CRM_PASSWORD={KEY}\n{URL}",

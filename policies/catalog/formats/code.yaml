@@ -7,7 +7,7 @@ github-token:
     - "ghs_<digit:1,7,12>_eyJ<url:10,33,512>.<url:20,300,2048>.{url:20,86,512}"
   hosts:
     [api.github.com, github.com, uploads.github.com, codeload.github.com, raw.githubusercontent.com,
-     api.githubcopilot.com, models.github.ai, ghcr.io, "{npm,maven,nuget,rubygems}.pkg.github.com"]
+     api.githubcopilot.com, models.github.ai, ghcr.io]
   examples: ["16C7e42F", "1B4a2e77"]
   variables: [GITHUB_TOKEN, GH_TOKEN, GITHUB_PERSONAL_ACCESS_TOKEN]
 gitlab-token:

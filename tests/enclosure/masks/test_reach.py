@@ -28,7 +28,7 @@ def test_the_usual_files_are_masked_and_survive_an_edit(network):
         "~/.config/gh/hosts.yml": f"github.com:\n    user: me\n    oauth_token: {keys[1]}\n",
         "~/.netrc": f"machine github.com\n  login me\n  password {keys[2]}\n",
         "~/.git-credentials": f"https://me:{keys[3]}@github.com\n",
-        "~/.npmrc": f"//npm.pkg.github.com/:_authToken={keys[4]}\n",
+        "~/.npmrc": f"//npm.corp.example/:_authToken={keys[4]}\n",
         "~/.composer/auth.json": json.dumps({"github-oauth": {"github.com": keys[5]}}) + "\n",
         "~/.bashrc": f"export GH_TOKEN={keys[6]}\n",
         ".env.windows": f"GH_TOKEN={keys[7]}\r\n".encode("utf-16"),

@@ -82,8 +82,6 @@ LOGINS = [
         "pypi.example",
     ),
     (".config/pip/pip.conf", f"[global]\nindex-url = https://me:{S}@pypi.example/simple\n", "pypi.example"),
-    (".cargo/credentials.toml", f'[registry]\ntoken = "{S}"\n', "crates.io"),
-    (".gem/credentials", f"---\n:rubygems_api_key: {S}\n", "rubygems.org"),
     (".bundle/config", f'---\nBUNDLE_GEMS__MY___CO__EXAMPLE: "me:{S}"\n', "gems.my-co.example"),
     (".m2/settings.xml", MAVEN, "nexus.example"),
     (".gradle/gradle.properties", f"nexusUrl=https://nexus.example/r\nnexusPassword={S}\n", "nexus.example"),
@@ -168,6 +166,18 @@ def test_a_login_is_for_the_host_that_its_file_names(machine, path, text, host, 
 def test_a_vendors_login_is_for_its_service(machine, path, text, host):
     machine.write(machine.home / path, text)
     assert host in machine.look()[S]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".cargo/credentials.toml", f'[registry]\ntoken = "{S}"\n'),
+        (".gem/credentials", f":rubygems_api_key: {S}\n"),
+    ],
+)
+def test_a_package_token_whose_file_names_no_registry_is_known_and_has_no_host(machine, path, text):
+    machine.write(machine.home / path, text)
+    assert not machine.look()[S]
 
 
 def test_aws_keys_are_also_for_the_endpoint_in_its_settings(machine):
